@@ -1,0 +1,16 @@
+description: A new listener waits for its plugin's config, then serves
+rules: [W3]
+dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
+resources:
+  - apiVersion: extensions.istio.io/v1alpha1
+    kind: WasmPlugin
+    metadata: {name: auth, namespace: istio-system}
+    spec: {url: "oci://registry.example.com/auth:1", phase: AUTHN}
+withhold: [auth]
+warming: auth
+steps:
+  - name: release the config
+    withhold: []
+    requests:
+      - expect: {status: 200, order: [auth, router]}

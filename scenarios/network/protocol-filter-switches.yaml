@@ -1,0 +1,19 @@
+description: Switches turn the Mongo filter off and the MySQL filter on
+rules: [B19]
+dialects: [istio-1.27, istio-1.30]
+set: {PILOT_ENABLE_MONGO_FILTER: false, PILOT_ENABLE_MYSQL_FILTER: true}
+proxy: {role: sidecar-outbound, namespace: shop, port: 27017, host: db.shop.svc.cluster.local, protocol: tcp}
+resources:
+  - apiVersion: v1
+    kind: Service
+    metadata: {name: db, namespace: shop}
+    spec:
+      clusterIP: 192.0.2.10
+      selector: {app: db}
+      ports: [{name: mongo, port: 27017}, {name: mysql, port: 3306}]
+requests:
+  - name: Mongo
+    expect: {exact_order: [istio.stats, tcp_proxy]}
+  - name: MySQL
+    port: 3306
+    expect: {exact_order: [istio.stats, net.mysql_proxy, tcp_proxy]}

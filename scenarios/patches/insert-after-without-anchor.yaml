@@ -1,0 +1,17 @@
+description: INSERT_AFTER with no anchor lands behind the router
+rules: [P12, P23]
+dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
+resources:
+  - apiVersion: networking.istio.io/v1alpha3
+    kind: EnvoyFilter
+    metadata: {name: extra, namespace: istio-system}
+    spec:
+      configPatches:
+        - applyTo: HTTP_FILTER
+          match: {context: GATEWAY}
+          patch:
+            operation: INSERT_AFTER
+            value: {name: extra, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}}
+rejected: terminal
+findings: [after-terminal]

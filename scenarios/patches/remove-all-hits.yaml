@@ -1,0 +1,44 @@
+description: REMOVE takes every filter of a name, inserted ones included
+rules: [P12, P27]
+dialects: [istio-1.27, istio-1.30]
+proxy: {role: gateway, namespace: istio-system, port: 8080}
+resources:
+  - apiVersion: networking.istio.io/v1alpha3
+    kind: EnvoyFilter
+    metadata: {name: twins, namespace: istio-system}
+    spec:
+      configPatches:
+        - applyTo: HTTP_FILTER
+          match: {context: GATEWAY}
+          patch:
+            operation: INSERT_FIRST
+            value:
+              name: twin
+              typed_config: &lua {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}
+        - applyTo: HTTP_FILTER
+          match:
+            context: GATEWAY
+            listener:
+              filterChain:
+                filter:
+                  name: envoy.filters.network.http_connection_manager
+                  subFilter: {name: envoy.filters.http.router}
+          patch: {operation: INSERT_BEFORE, value: {name: twin, typed_config: *lua}}
+        - applyTo: HTTP_FILTER
+          match:
+            context: GATEWAY
+            listener:
+              filterChain:
+                filter: {name: envoy.filters.network.http_connection_manager, subFilter: {name: twin}}
+          patch: {operation: REMOVE}
+        - applyTo: HTTP_FILTER
+          match:
+            context: GATEWAY
+            listener:
+              filterChain:
+                filter:
+                  name: envoy.filters.network.http_connection_manager
+                  subFilter: {name: envoy.filters.http.fault}
+          patch: {operation: REMOVE}
+requests:
+  - expect: {exact_order: [mx, grpc_stats, istio.alpn, cors, istio.stats, router]}

@@ -1,0 +1,17 @@
+description: A FAIL_OPEN plugin that traps is passed over
+rules: [W5]
+dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
+resources:
+  - apiVersion: extensions.istio.io/v1alpha1
+    kind: WasmPlugin
+    metadata: {name: flaky, namespace: istio-system}
+    spec: {url: "oci://registry.example.com/flaky:1", phase: AUTHN, failStrategy: FAIL_OPEN}
+  - apiVersion: extensions.istio.io/v1alpha1
+    kind: WasmPlugin
+    metadata: {name: next, namespace: istio-system}
+    spec: {url: "oci://registry.example.com/next:1", phase: AUTHZ}
+stand_ins:
+  flaky: {trap: true}
+requests:
+  - expect: {status: 200, order: [next, router]}

@@ -1,0 +1,48 @@
+description: A filter that is disabled by default runs only on the route that configures it
+rules: [P18]
+dialects: [istio-1.27, istio-1.30]
+proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
+resources:
+  - shop.manifests.yaml
+  - apiVersion: networking.istio.io/v1alpha3
+    kind: EnvoyFilter
+    metadata: {name: stamp, namespace: istio-system}
+    spec:
+      configPatches:
+        - applyTo: HTTP_FILTER
+          match:
+            context: GATEWAY
+            listener:
+              filterChain:
+                filter:
+                  name: envoy.filters.network.http_connection_manager
+                  subFilter: {name: envoy.filters.http.router}
+          patch:
+            operation: INSERT_BEFORE
+            value:
+              name: stamp
+              disabled: true
+              typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}
+        - applyTo: HTTP_ROUTE
+          match:
+            context: GATEWAY
+            routeConfiguration:
+              vhost: {route: {name: cart}}
+          patch:
+            operation: MERGE
+            value:
+              typed_per_filter_config:
+                stamp:
+                  "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.LuaPerRoute
+                  source_code:
+                    inline_string: |
+                      function envoy_on_response(handle)
+                        handle:headers():add("x-stamp", "yes")
+                      end
+requests:
+  - name: enabled
+    path: /cart
+    expect: {order: [stamp], response_headers: {x-stamp: "yes"}}
+  - name: disabled
+    path: /search
+    expect: {absent: [stamp], response_headers: {x-stamp: null}}

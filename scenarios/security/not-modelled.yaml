@@ -1,0 +1,25 @@
+description: A condition on the source is reported as not modelled, and its rbac still has its place
+rules: [B8]
+dialects: [istio-1.27, istio-1.30]
+proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
+resources:
+  - apiVersion: v1
+    kind: Service
+    metadata: {name: cart, namespace: shop}
+    spec:
+      selector: {app: cart}
+      ports: [{name: http, port: 80, targetPort: 8080}]
+  - apiVersion: security.istio.io/v1
+    kind: AuthorizationPolicy
+    metadata: {name: from-billing, namespace: shop}
+    spec:
+      action: ALLOW
+      rules:
+        - from: [{source: {namespaces: [billing]}}]
+  - apiVersion: extensions.istio.io/v1alpha1
+    kind: WasmPlugin
+    metadata: {name: auth, namespace: shop}
+    spec: {url: "oci://registry.example.com/auth:1", phase: AUTHZ}
+requests:
+  - expect: {order: [auth, rbac]}
+findings: [not-modelled]

@@ -1,0 +1,8 @@
+description: A sidecar's inbound side takes patches for its own context and for ANY
+rules: [S8]
+dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
+resources:
+  - contexts.envoyfilter.yaml
+requests:
+  - expect: {order: [for-inbound, for-any], absent: [for-gateway, for-outbound]}

@@ -1,0 +1,28 @@
+description: At equal priority the plugin precedes the phased ADD
+rules: [X3, M3]
+dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
+resources:
+  - apiVersion: extensions.istio.io/v1alpha1
+    kind: WasmPlugin
+    metadata: {name: auth, namespace: istio-system}
+    spec: {url: "oci://registry.example.com/auth:1", phase: AUTHN, priority: 100}
+  - apiVersion: networking.istio.io/v1alpha3
+    kind: EnvoyFilter
+    metadata: {name: extra, namespace: istio-system}
+    spec:
+      wasmPhase: AUTHN
+      wasmPriority: 100
+      configPatches:
+        - applyTo: HTTP_FILTER
+          match: {context: GATEWAY}
+          patch:
+            operation: ADD
+            value: {name: extra, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}}
+by_dialect:
+  istio-1.27: &istio {rejected: terminal, findings: [after-terminal]}
+  istio-1.30: *istio
+  higress-2.2: &higress
+    requests:
+      - expect: {order: [mx, auth, extra, rbac]}
+  proposal: *higress
