@@ -1,0 +1,90 @@
+//! Collects what the API server and the admission webhook would say about one resource.
+
+use serde::de::DeserializeOwned;
+
+use super::attachment::TargetRef;
+use super::{Labels, Meta};
+use crate::dialect::Dialect;
+use crate::finding::{Code, Finding};
+
+pub(super) struct Admission<'a> {
+    pub meta: &'a Meta,
+    pub dialect: &'static Dialect,
+    pub findings: &'a mut Vec<Finding>,
+    /// The first reason to refuse the resource.
+    pub refusal: Option<String>,
+}
+
+impl Admission<'_> {
+    /// Higress installs no webhook, so only the CRD's schema stands in the way (D9, V16).
+    pub fn has_webhook(&self) -> bool {
+        !self.dialect.higress
+    }
+
+    pub fn report(&mut self, code: Code, pointer: &str, message: impl Into<String>, help: impl Into<String>) {
+        self.findings.push(code.at(self.meta.locate(pointer), message).help(help));
+    }
+
+    pub fn refuse(&mut self, rule: &str, pointer: &str, cause: impl std::fmt::Display, help: impl Into<String>) {
+        self.report(Code::InvalidResource, pointer, format!("{} would be refused: {cause} ({rule})", self.meta), help);
+        self.refusal.get_or_insert_with(|| format!("{cause} ({rule})"));
+    }
+
+    /// Reads `spec`, reporting the fields that the API server would prune, apart from those in `also_known`.
+    pub fn read_spec<T: DeserializeOwned>(&mut self, rule: &str, also_known: &[&str]) -> Option<T> {
+        let mut unknown = Vec::new();
+        let spec = self.meta.document().read_noting_unknown("/spec", |pointer| unknown.push(pointer));
+        for pointer in unknown.iter().filter(|pointer| !also_known.contains(&&pointer["/spec/".len()..])) {
+            self.prune(pointer);
+        }
+        spec.inspect_err(|mismatch| self.refuse_mismatch(rule, mismatch)).ok()
+    }
+
+    pub fn refuse_mismatch(&mut self, rule: &str, mismatch: &crate::source::Mismatch) {
+        let message = format!("{} would be refused: {} ({rule})", self.meta, mismatch.message);
+        self.findings.push(Code::InvalidResource.at(mismatch.at.clone(), message).help("correct the value"));
+        self.refusal.get_or_insert_with(|| mismatch.message.clone());
+    }
+
+    pub fn prune(&mut self, pointer: &str) {
+        let field = pointer.rsplit('/').next().unwrap_or_default();
+        let message = format!(
+            "`{field}` is not a field here in {}'s {}: the API server prunes it, and a strict kubectl refuses the file",
+            self.dialect.name,
+            self.meta.kind.name()
+        );
+        let help = match heck::ToLowerCamelCase::to_lower_camel_case(field) {
+            camel if camel != field && field.contains('_') => format!("outside `patch.value`, fields are camelCase: `{camel}`"),
+            _ => "check its spelling and its indentation, or remove it".to_owned(),
+        };
+        self.report(Code::UnknownField, pointer, message, help);
+    }
+
+    pub fn check_selector(&mut self, pointer: &str, labels: &Labels) {
+        if let Some((key, value)) = labels.iter().find(|(k, v)| k.is_empty() || k.contains('*') || v.contains('*')) {
+            let cause = format!("the selector `{key}: {value}` has an empty key or a wildcard");
+            self.refuse("V2", pointer, cause, "selectors compare whole labels: name one that the pods have");
+        } else if labels.is_empty() && self.has_webhook() {
+            let help = "remove the selector if that is meant, or add labels";
+            self.report(Code::ValidationWarning, pointer, "a selector with no labels selects every proxy (V2)", help);
+        }
+    }
+
+    pub fn check_targets(&mut self, rule: &str, pointer: &str, targets: &[TargetRef]) {
+        if targets.len() > 16 {
+            self.refuse(rule, pointer, "it has over 16 target references", "split the resource");
+        }
+        for (index, target) in targets.iter().enumerate() {
+            let pointer = format!("{pointer}/{index}");
+            if !target.namespace.is_empty() {
+                let help = "put the resource in the target's namespace, and remove this one";
+                self.refuse(rule, &pointer, "a target reference has a namespace", help);
+            } else if target.name.is_empty() {
+                self.refuse(rule, &pointer, "a target reference has no name", "add `name`");
+            } else if target.target_kind().is_none() && rule == "V12" {
+                let cause = format!("`{}/{}` cannot be a target", target.group, target.kind);
+                self.refuse(rule, &pointer, cause, "name a Service, ServiceEntry, Gateway or GatewayClass, with its group");
+            }
+        }
+    }
+}

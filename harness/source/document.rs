@@ -1,0 +1,181 @@
+//! One YAML document: its value, and the line of everything in it.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::{Location, SourceFile};
+use crate::error::{Error, Result};
+
+/// Has the shape of the value that it belongs to: one child for each list item or map entry, in order.
+#[derive(Clone, Default)]
+pub(super) struct Lines {
+    pub line: u32,
+    pub children: Box<[Lines]>,
+}
+
+#[derive(Clone)]
+pub struct Document {
+    pub(super) value: Value,
+    pub(super) lines: Lines,
+    pub(super) file: Arc<SourceFile>,
+}
+
+/// A value that does not fit the type that it was read as.
+#[derive(Clone, Debug)]
+pub struct Mismatch {
+    pub at: Location,
+    pub message: String,
+}
+
+impl From<Mismatch> for Error {
+    fn from(mismatch: Mismatch) -> Self {
+        Error::invalid(mismatch.at, mismatch.message)
+    }
+}
+
+impl Document {
+    /// A document that no user wrote.
+    pub fn generated(name: &str, value: Value) -> Self {
+        Self { value, lines: Lines::default(), file: SourceFile::new(name, "") }
+    }
+
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// The same document with another value. Lines stay right as long as existing entries keep their places.
+    pub fn with_value(&self, value: Value) -> Self {
+        Self { value, lines: self.lines.clone(), file: self.file.clone() }
+    }
+
+    /// Where the value at a JSON Pointer stands, or else its nearest ancestor that exists.
+    pub fn locate(&self, pointer: &str) -> Location {
+        Location::new(&self.file, self.descend(pointer).1.line)
+    }
+
+    /// A copy of the part at a JSON Pointer, or of its nearest ancestor that exists.
+    pub fn part(&self, pointer: &str) -> Self {
+        let (value, lines) = self.descend(pointer);
+        Self { value: value.clone(), lines: lines.clone(), file: self.file.clone() }
+    }
+
+    fn descend(&self, pointer: &str) -> (&Value, &Lines) {
+        let (mut value, mut lines) = (&self.value, &self.lines);
+        for step in pointer.split('/').skip(1) {
+            let step = step.replace("~1", "/").replace("~0", "~");
+            let child = match value {
+                Value::Object(map) => map.iter().enumerate().find(|(_, (key, _))| **key == step).map(|(i, (_, v))| (i, v)),
+                Value::Array(items) => step.parse().ok().and_then(|index: usize| Some((index, items.get(index)?))),
+                _ => None,
+            };
+            let Some((index, child)) = child else { break };
+            (value, lines) = (child, lines.children.get(index).unwrap_or(lines));
+        }
+        (value, lines)
+    }
+
+    /// The items of a list, or of the list under `key`.
+    pub fn into_items(self, key: Option<&str>) -> Vec<Self> {
+        let Self { value, lines, file } = self;
+        let (list, lines) = match value {
+            Value::Object(map) => {
+                let mut entries = map.into_iter().zip(lines.children);
+                entries.find(|((name, _), _)| Some(name.as_str()) == key).map(|((_, v), l)| (v, l)).unwrap_or_default()
+            }
+            list => (list, lines),
+        };
+        let Value::Array(items) = list else { return Vec::new() };
+        items.into_iter().zip(lines.children).map(|(value, lines)| Self { value, lines, file: file.clone() }).collect()
+    }
+
+    /// Drops map entries whose value is null, as the Kubernetes API server does.
+    pub fn prune_nulls(&mut self) {
+        prune_nulls(&mut self.value, &mut self.lines);
+    }
+
+    /// Reads the part at a JSON Pointer. A missing part reads as an empty map.
+    pub fn read<T: DeserializeOwned>(&self, pointer: &str) -> Result<T, Mismatch> {
+        self.read_noting_unknown(pointer, |_| ())
+    }
+
+    /// As [`Self::read`], and passes the pointer of each field that `T` does not have.
+    pub fn read_noting_unknown<T: DeserializeOwned>(
+        &self,
+        pointer: &str,
+        mut unknown: impl FnMut(String),
+    ) -> Result<T, Mismatch> {
+        let empty = Value::Object(Default::default());
+        let mut note = |path: serde_ignored::Path| unknown(format!("{pointer}{}", ignored_pointer(&path)));
+        let input = serde_ignored::Deserializer::new(self.value.pointer(pointer).unwrap_or(&empty), &mut note);
+        serde_path_to_error::deserialize(input).map_err(|error| {
+            let steps = error.path().iter().map(|step| match step {
+                serde_path_to_error::Segment::Seq { index } => format!("/{index}"),
+                step => format!("/{}", escape(&step.to_string())),
+            });
+            let full = format!("{pointer}{}", steps.collect::<String>());
+            let field = full.trim_start_matches('/').replace('/', ".").replace("~1", "/");
+            let message = if field.is_empty() { error.inner().to_string() } else { format!("`{field}`: {}", error.inner()) };
+            Mismatch { at: self.locate(&full), message }
+        })
+    }
+}
+
+fn escape(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
+fn ignored_pointer(path: &serde_ignored::Path) -> String {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => String::new(),
+        Path::Seq { parent, index } => format!("{}/{index}", ignored_pointer(parent)),
+        Path::Map { parent, key } => format!("{}/{}", ignored_pointer(parent), escape(key)),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => ignored_pointer(parent),
+    }
+}
+
+fn prune_nulls(value: &mut Value, lines: &mut Lines) {
+    match value {
+        Value::Object(map) => {
+            if map.values().any(Value::is_null) {
+                let entries = map.values().zip(std::mem::take(&mut lines.children));
+                lines.children = entries.filter(|(value, _)| !value.is_null()).map(|(_, lines)| lines).collect();
+                map.retain(|_, value| !value.is_null());
+            }
+            map.values_mut().zip(&mut lines.children).for_each(|(value, lines)| prune_nulls(value, lines));
+        }
+        Value::Array(items) => items.iter_mut().zip(&mut lines.children).for_each(|(v, lines)| prune_nulls(v, lines)),
+        _ => {}
+    }
+}
+
+/// A string that people also type unquoted as a number or a boolean, such as a header value.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Text(pub String);
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match Value::deserialize(input)? {
+            Value::String(text) => Ok(Self(text)),
+            Value::Number(number) if number.is_f64() => {
+                // YAML has already turned 1.30 into 1.3.
+                Err(serde::de::Error::custom("this reads as a decimal number, which loses its spelling: put it in quotes"))
+            }
+            scalar @ (Value::Number(_) | Value::Bool(_)) => Ok(Self(scalar.to_string())),
+            _ => Err(serde::de::Error::custom("expected text")),
+        }
+    }
+}
+
+impl schemars::JsonSchema for Text {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Text".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": ["string", "integer", "boolean"]})
+    }
+}

@@ -1,0 +1,55 @@
+//! Small helpers for messages.
+
+use std::fmt::Display;
+
+use sha2::{Digest, Sha256};
+
+/// The candidate that `wanted` is most likely a slip for.
+pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = candidates.into_iter().map(|candidate| (strsim::damerau_levenshtein(wanted, candidate), candidate));
+    let (distance, best) = scored.min()?;
+    (distance <= (wanted.len() / 4).clamp(2, 4)).then_some(best)
+}
+
+/// `. Did you mean …?`, or nothing.
+pub fn suggestion<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(wanted, candidates).map(|best| format!(". Did you mean `{best}`?")).unwrap_or_default()
+}
+
+pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    let suffix = match (count, noun.ends_with("ch")) {
+        (1, _) => "",
+        (_, true) => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{suffix}")
+}
+
+/// Spells out the control characters in a user's text, which a terminal or an XML reader would act on.
+pub fn printable(text: &str) -> String {
+    let is_hazard = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
+        if is_hazard(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        shown
+    })
+}
+
+/// As [`printable`], for text that is meant to have several lines.
+pub fn printable_lines(text: &str) -> String {
+    join(text.lines().map(printable), "\n")
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// An error with its chain of causes, since transport errors say little on their own.
+pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut causes: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
+    causes.dedup_by(|cause, outer| outer.contains(cause.as_str()));
+    causes.join(": ")
+}

@@ -1,0 +1,214 @@
+//! The native tracer: an Envoy dynamic module (ABI v0.1.0, Envoy 1.38 and later) that stands in for a Golang filter.
+//!
+//! The build script compiles this file alone with `rustc`. It is `no_std` so that it needs nothing from libc but its
+//! oldest symbols, and loads in a container whose glibc is older than the builder's.
+
+#![no_std]
+
+#[allow(dead_code, reason = "shared with the Wasm tracer, which uses the rest")]
+#[path = "../shared/protocol.rs"]
+mod protocol;
+
+use core::ffi::{c_char, c_void};
+use core::ptr::{null, null_mut};
+
+use protocol::{REQUEST_TRACE, RESPONSE_TRACE};
+
+type Stream = *mut c_void;
+
+const REQUEST_HEADERS: u32 = 0;
+const RESPONSE_HEADERS: u32 = 2;
+const CONTINUE: u32 = 0;
+const STOP: u32 = 1;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Buffer {
+    start: *const u8,
+    length: usize,
+}
+
+impl Buffer {
+    const EMPTY: Self = Self { start: null(), length: 0 };
+
+    fn of(bytes: &[u8]) -> Self {
+        Self { start: bytes.as_ptr(), length: bytes.len() }
+    }
+
+    /// # Safety
+    /// The buffer must be empty, or point at `length` bytes that outlive `'a`.
+    unsafe fn bytes<'a>(self) -> &'a [u8] {
+        if self.start.is_null() { &[] } else { unsafe { core::slice::from_raw_parts(self.start, self.length) } }
+    }
+}
+
+#[link(name = "c")]
+unsafe extern "C" {
+    fn calloc(count: usize, size: usize) -> *mut u8;
+    fn free(memory: *mut u8);
+    safe fn abort() -> !;
+    fn envoy_dynamic_module_callback_http_get_header(
+        stream: Stream,
+        headers: u32,
+        name: Buffer,
+        value: *mut Buffer,
+        index: usize,
+        count: *mut usize,
+    ) -> bool;
+    fn envoy_dynamic_module_callback_http_set_header(stream: Stream, headers: u32, name: Buffer, value: Buffer)
+    -> bool;
+    fn envoy_dynamic_module_callback_http_send_response(
+        stream: Stream,
+        status: u32,
+        headers: *const c_void,
+        header_count: usize,
+        body: Buffer,
+        details: Buffer,
+    );
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    abort()
+}
+
+/// Joins the parts into a C string that the caller must `free`.
+fn joined(parts: &[&[u8]]) -> Buffer {
+    let length = parts.iter().map(|part| part.len()).sum();
+    // SAFETY: the allocation holds every part and a terminator, and overlaps none of them.
+    unsafe {
+        let start = calloc(length + 1, 1);
+        if start.is_null() {
+            abort();
+        }
+        parts.iter().fold(start, |at, part| {
+            at.copy_from_nonoverlapping(part.as_ptr(), part.len());
+            at.add(part.len())
+        });
+        Buffer { start, length }
+    }
+}
+
+/// One of a stream's header maps, for as long as a hook runs.
+struct Headers(Stream, u32);
+
+impl Headers {
+    fn get(&self, name: &str) -> Option<&[u8]> {
+        let mut value = Buffer::EMPTY;
+        let name = Buffer::of(name.as_bytes());
+        // SAFETY: the stream is live during the hook, and the value is used before the map changes.
+        unsafe {
+            envoy_dynamic_module_callback_http_get_header(self.0, self.1, name, &mut value, 0, null_mut())
+                .then(|| value.bytes())
+        }
+    }
+
+    fn set(&mut self, name: &str, value: Buffer) {
+        // SAFETY: the stream is live during the hook, and Envoy copies both buffers.
+        unsafe { envoy_dynamic_module_callback_http_set_header(self.0, self.1, Buffer::of(name.as_bytes()), value) };
+    }
+
+    fn mark(&mut self, trace: &str, config: &str) {
+        let mark = protocol::value(config, "mark").unwrap_or_default();
+        let marked = joined(&[self.get(trace).unwrap_or_default(), b" ", mark.as_bytes()]);
+        self.set(trace, marked);
+        // SAFETY: `joined` allocated it, and Envoy has its own copy.
+        unsafe { free(marked.start.cast_mut()) };
+    }
+}
+
+/// # Safety
+/// `config` must come from `envoy_dynamic_module_on_http_filter_config_new`.
+unsafe fn text<'a>(config: *const c_char) -> &'a str {
+    unsafe { core::ffi::CStr::from_ptr(config) }.to_str().unwrap_or_default()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn envoy_dynamic_module_on_program_init() -> *const c_char {
+    c"v0.1.0".as_ptr()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn envoy_dynamic_module_on_http_filter_config_new(
+    _envoy: *mut c_void,
+    _name: Buffer,
+    config: Buffer,
+) -> *const u8 {
+    // SAFETY: Envoy keeps the buffer for the call.
+    joined(&[unsafe { config.bytes() }]).start
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn envoy_dynamic_module_on_http_filter_config_destroy(config: *mut u8) {
+    // SAFETY: Envoy hands back what `config_new` returned, once, after its last stream.
+    unsafe { free(config) }
+}
+
+/// A stream needs no state of its own, so the config stands for it.
+#[unsafe(no_mangle)]
+extern "C" fn envoy_dynamic_module_on_http_filter_new(config: *const c_char, _stream: Stream) -> *const c_char {
+    config
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn envoy_dynamic_module_on_http_filter_request_headers(
+    stream: Stream,
+    config: *const c_char,
+    _end_of_stream: bool,
+) -> u32 {
+    // SAFETY: Envoy hands back what `filter_new` returned.
+    let config = unsafe { text(config) };
+    let mut headers = Headers(stream, REQUEST_HEADERS);
+    headers.mark(REQUEST_TRACE, config);
+    if let Some(status) = protocol::early_status(config, |name| headers.get(name).is_some()) {
+        // SAFETY: the stream is live during the hook.
+        unsafe {
+            envoy_dynamic_module_callback_http_send_response(stream, status, null(), 0, Buffer::EMPTY, Buffer::EMPTY);
+        }
+        return STOP;
+    }
+    for (name, value) in protocol::headers_to_set(config) {
+        headers.set(name, Buffer::of(value.as_bytes()));
+    }
+    CONTINUE
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn envoy_dynamic_module_on_http_filter_response_headers(
+    stream: Stream,
+    config: *const c_char,
+    _end_of_stream: bool,
+) -> u32 {
+    // SAFETY: Envoy hands back what `filter_new` returned.
+    Headers(stream, RESPONSE_HEADERS).mark(RESPONSE_TRACE, unsafe { text(config) });
+    CONTINUE
+}
+
+/// Envoy refuses a module that lacks a hook. These ignore their arguments, which the C ABI allows.
+macro_rules! idle_hooks {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> u32 {
+            CONTINUE
+        }
+    )*};
+}
+
+idle_hooks! {
+    envoy_dynamic_module_on_http_filter_destroy
+    envoy_dynamic_module_on_http_filter_downstream_above_write_buffer_high_watermark
+    envoy_dynamic_module_on_http_filter_downstream_below_write_buffer_low_watermark
+    envoy_dynamic_module_on_http_filter_http_callout_done
+    envoy_dynamic_module_on_http_filter_http_stream_complete
+    envoy_dynamic_module_on_http_filter_http_stream_data
+    envoy_dynamic_module_on_http_filter_http_stream_headers
+    envoy_dynamic_module_on_http_filter_http_stream_reset
+    envoy_dynamic_module_on_http_filter_http_stream_trailers
+    envoy_dynamic_module_on_http_filter_local_reply
+    envoy_dynamic_module_on_http_filter_request_body
+    envoy_dynamic_module_on_http_filter_request_trailers
+    envoy_dynamic_module_on_http_filter_response_body
+    envoy_dynamic_module_on_http_filter_response_trailers
+    envoy_dynamic_module_on_http_filter_scheduled
+    envoy_dynamic_module_on_http_filter_stream_complete
+}

@@ -1,0 +1,34 @@
+//! What the harness and its Rust tracers agree on. Uses `core` only, so that the native tracer can include it.
+//!
+//! A tracer's config is one `key=value` setting a line. Values are header names, header values and numbers, none of
+//! which can hold a line break.
+
+/// The request header that filters append their marks to, separated by spaces.
+pub const REQUEST_TRACE: &str = "x-chainproof-request";
+/// The same, on the response.
+pub const RESPONSE_TRACE: &str = "x-chainproof-response";
+/// The Wasm property that holds a connection's marks. Envoy stores it as filter state, with `wasm.` in front.
+pub const NETWORK_TRACE: &str = "chainproof_network";
+/// The cluster that a pausing tracer calls.
+pub const SERVICES_CLUSTER: &str = "chainproof.services";
+
+/// The values of every `key=` line.
+pub fn values<'a>(config: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+    config.lines().filter_map(move |line| line.strip_prefix(key)?.strip_prefix('='))
+}
+
+/// The value of the first `key=` line.
+pub fn value<'a>(config: &'a str, key: &'a str) -> Option<&'a str> {
+    values(config, key).next()
+}
+
+/// The request headers to set, from `set=name:value` lines.
+pub fn headers_to_set(config: &str) -> impl Iterator<Item = (&str, &str)> {
+    values(config, "set").filter_map(|header| header.split_once(':'))
+}
+
+/// The status to answer with, unless the request may pass.
+pub fn early_status(config: &str, has_header: impl Fn(&str) -> bool) -> Option<u32> {
+    let refused = value(config, "require").is_some_and(|header| !has_header(header));
+    value(config, if refused { "else" } else { "answer" })?.parse().ok()
+}
