@@ -168,8 +168,10 @@ pub const TCP: Skeleton = Skeleton { rule: "B19", entries: &[
 ] };
 
 /// B18, up to the connection manager.
-pub const BEFORE_HCM: Skeleton =
-    Skeleton { rule: "B18", entries: &[MetadataExchange, Slot(Authn), Slot(Authz), Slot(Phase::Stats), Slot(Unspecified)] };
+pub const BEFORE_HCM: Skeleton = Skeleton {
+    rule: "B18",
+    entries: &[MetadataExchange, Slot(Authn), Slot(Authz), Slot(Phase::Stats), Slot(Unspecified)],
+};
 
 impl Dialect {
     pub fn named(name: &str) -> Result<&'static Self, String> {
@@ -220,6 +222,12 @@ switches! {
     KubernetesSource "configSource.kubernetes" true,
 }
 
+impl Switch {
+    pub fn name(self) -> &'static str {
+        SWITCHES[self as usize].1
+    }
+}
+
 impl FromStr for Switch {
     type Err = String;
 
@@ -264,7 +272,10 @@ impl ControlPlane {
 
     pub fn is_on(&self, switch: Switch) -> bool {
         let everywhere = || SWITCHES.iter().any(|(known, _, on)| *known == switch && *on);
-        self.switches.get(&switch).copied().unwrap_or_else(|| self.dialect.switches_on.contains(&switch) || everywhere())
+        self.switches
+            .get(&switch)
+            .copied()
+            .unwrap_or_else(|| self.dialect.switches_on.contains(&switch) || everywhere())
     }
 
     pub fn has_scoped_routes(&self) -> bool {

@@ -31,6 +31,8 @@ pub(crate) enum Cause {
     Syntax(String),
     #[error("this is an unrendered template. Render it first, for example: helm template … | chainproof lint -")]
     Template,
+    #[error("this is not a Kubernetes manifest: it has no `kind`")]
+    NoKind,
     #[error("{what} is past the limit of {limit}")]
     Limit { what: String, limit: String },
     #[error("{0}")]
@@ -41,6 +43,11 @@ impl Error {
     /// The exit status of the `chainproof` command for this error: 2 for bad usage or input, 3 for Envoy or Docker.
     pub fn exit_code(&self) -> u8 {
         if matches!(*self.0, Kind::Envoy(_)) { 3 } else { 2 }
+    }
+
+    /// Whether no Envoy could be had at all, as opposed to one that broke down.
+    pub(crate) fn is_lack_of_envoy(&self) -> bool {
+        matches!(&*self.0, Kind::Envoy(breakdown) if !matches!(breakdown, Breakdown::Stopped { .. }))
     }
 
     pub(crate) fn kind(&self) -> &Kind {

@@ -102,5 +102,8 @@ pub const TRANSLATED_SUFFIX: &str = "~istio-translated-wasmplugin";
 /// A name short enough for a picture or a one-line trace.
 pub fn short(filter: &str) -> &str {
     let plugin = plugin_id(filter).and_then(|id| id.split_once('.')).map(|(_namespace, name)| name);
-    plugin.or_else(|| filter.strip_prefix(HTTP_PREFIX)).or_else(|| filter.strip_prefix(NETWORK_PREFIX)).unwrap_or(filter)
+    plugin
+        .or_else(|| filter.strip_prefix(HTTP_PREFIX))
+        .or_else(|| filter.strip_prefix(NETWORK_PREFIX))
+        .unwrap_or(filter)
 }

@@ -33,7 +33,11 @@ pub fn plural(count: usize, noun: &str) -> String {
 pub fn printable(text: &str) -> String {
     let is_hazard = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
-        if is_hazard(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if is_hazard(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
         shown
     })
 }
@@ -49,7 +53,8 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 
 /// An error with its chain of causes, since transport errors say little on their own.
 pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut causes: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
+    let mut causes: Vec<_> =
+        std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
     causes.dedup_by(|cause, outer| outer.contains(cause.as_str()));
     causes.join(": ")
 }

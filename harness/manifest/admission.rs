@@ -54,7 +54,9 @@ impl Admission<'_> {
             self.meta.kind.name()
         );
         let help = match heck::ToLowerCamelCase::to_lower_camel_case(field) {
-            camel if camel != field && field.contains('_') => format!("outside `patch.value`, fields are camelCase: `{camel}`"),
+            camel if camel != field && field.contains('_') => {
+                format!("outside `patch.value`, fields are camelCase: `{camel}`")
+            }
             _ => "check its spelling and its indentation, or remove it".to_owned(),
         };
         self.report(Code::UnknownField, pointer, message, help);
@@ -83,7 +85,12 @@ impl Admission<'_> {
                 self.refuse(rule, &pointer, "a target reference has no name", "add `name`");
             } else if target.target_kind().is_none() && rule == "V12" {
                 let cause = format!("`{}/{}` cannot be a target", target.group, target.kind);
-                self.refuse(rule, &pointer, cause, "name a Service, ServiceEntry, Gateway or GatewayClass, with its group");
+                self.refuse(
+                    rule,
+                    &pointer,
+                    cause,
+                    "name a Service, ServiceEntry, Gateway or GatewayClass, with its group",
+                );
             }
         }
     }

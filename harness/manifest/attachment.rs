@@ -62,7 +62,8 @@ pub(super) struct Targeting {
 
 impl From<Targeting> for Attachment {
     fn from(written: Targeting) -> Self {
-        let targets = if written.target_refs.is_empty() { Vec::from_iter(written.target_ref) } else { written.target_refs };
+        let targets =
+            if written.target_refs.is_empty() { Vec::from_iter(written.target_ref) } else { written.target_refs };
         Self { selector: written.selector.unwrap_or_default().match_labels, targets }
     }
 }

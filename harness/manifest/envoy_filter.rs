@@ -34,20 +34,60 @@ macro_rules! api_enum {
 }
 
 api_enum!(ApplyTo {
-    #[default] Invalid, Listener, FilterChain, NetworkFilter, HttpFilter, RouteConfiguration, VirtualHost, HttpRoute,
-    Cluster, ExtensionConfig, Bootstrap, ListenerFilter
+    #[default]
+    Invalid,
+    Listener,
+    FilterChain,
+    NetworkFilter,
+    HttpFilter,
+    RouteConfiguration,
+    VirtualHost,
+    HttpRoute,
+    Cluster,
+    ExtensionConfig,
+    Bootstrap,
+    ListenerFilter
 });
-api_enum!(Operation { #[default] Invalid, Merge, Add, Remove, InsertBefore, InsertAfter, InsertFirst, Replace });
-api_enum!(Context { #[default] Any, SidecarInbound, SidecarOutbound, Gateway, Waypoint });
-api_enum!(RouteAction { #[default] Any, Route, Redirect, DirectResponse });
-api_enum!(FilterClass { #[default] Unspecified, Authn, Authz, Stats });
+api_enum!(Operation {
+    #[default]
+    Invalid,
+    Merge,
+    Add,
+    Remove,
+    InsertBefore,
+    InsertAfter,
+    InsertFirst,
+    Replace
+});
+api_enum!(Context {
+    #[default]
+    Any,
+    SidecarInbound,
+    SidecarOutbound,
+    Gateway,
+    Waypoint
+});
+api_enum!(RouteAction {
+    #[default]
+    Any,
+    Route,
+    Redirect,
+    DirectResponse
+});
+api_enum!(FilterClass {
+    #[default]
+    Unspecified,
+    Authn,
+    Authz,
+    Stats
+});
 
 impl ApplyTo {
     /// The message that a patch's value must be.
     pub fn message(self) -> &'static str {
         match self {
             Self::Listener => proto::LISTENER,
-            Self::FilterChain => "envoy.config.listener.v3.FilterChain",
+            Self::FilterChain => proto::FILTER_CHAIN,
             Self::NetworkFilter => "envoy.config.listener.v3.Filter",
             Self::ListenerFilter => "envoy.config.listener.v3.ListenerFilter",
             Self::HttpFilter => "envoy.extensions.filters.network.http_connection_manager.v3.HttpFilter",
@@ -249,7 +289,9 @@ impl Patch {
     /// The name that a filter patch is placed by or acts on (P7).
     pub fn anchor(&self) -> Option<&str> {
         match self.apply_to {
-            ApplyTo::ListenerFilter => Some(self.matches.listener.as_ref()?.listener_filter.as_str()).filter(|a| !a.is_empty()),
+            ApplyTo::ListenerFilter => {
+                Some(self.matches.listener.as_ref()?.listener_filter.as_str()).filter(|a| !a.is_empty())
+            }
             ApplyTo::NetworkFilter => Some(&self.matches.filter()?.name),
             ApplyTo::HttpFilter => Some(&self.matches.filter()?.sub_filter.as_ref()?.name),
             _ => None,
@@ -284,23 +326,32 @@ impl fmt::Display for Patch {
 
 impl EnvoyFilter {
     pub(super) fn admit(meta: &Arc<Meta>, admission: &mut Admission, options: &LoadOptions) -> Self {
-        let mut spec: Spec = admission.read_spec("V10", &[]).unwrap_or_default();
-        if admission.dialect.higress && !std::mem::take(&mut spec.target_refs).is_empty() {
+        let spec: Spec = admission.read_spec("V10", &[]).unwrap_or_default();
+        if admission.dialect.higress && !spec.target_refs.is_empty() {
             admission.prune("/spec/targetRefs"); // D10
         }
         if let Some(selector) = &spec.workload_selector {
             admission.check_selector("/spec/workloadSelector", &selector.labels);
-            if !spec.target_refs.is_empty() {
-                admission.refuse("V10", "/spec/targetRefs", "it has both `workloadSelector` and `targetRefs`", "keep one");
+            if !spec.target_refs.is_empty() && !admission.dialect.higress {
+                admission.refuse(
+                    "V10",
+                    "/spec/targetRefs",
+                    "it has both `workloadSelector` and `targetRefs`",
+                    "keep one",
+                );
             }
         }
         admission.check_targets("V10", "/spec/targetRefs", &spec.target_refs);
         let slot = read_slot(&spec, admission).filter(|_| options.control_plane.mixing() != Mixing::None);
         let patches = spec.config_patches.into_iter().enumerate();
-        let patches = patches.map(|(index, written)| Arc::new(load_patch(meta, index, written, slot, admission, options)));
+        let patches =
+            patches.map(|(index, written)| Arc::new(load_patch(meta, index, written, slot, admission, options)));
         Self {
             meta: meta.clone(),
-            attachment: Attachment { selector: spec.workload_selector.unwrap_or_default().labels, targets: spec.target_refs },
+            attachment: Attachment {
+                selector: spec.workload_selector.unwrap_or_default().labels,
+                targets: spec.target_refs,
+            },
             priority: spec.priority,
             slot,
             patches: patches.collect(),
@@ -322,7 +373,8 @@ fn read_slot(spec: &Spec, admission: &mut Admission) -> Option<Slot> {
     }
     let read = admission.meta.document().read("/spec");
     let fields: Fields = read.inspect_err(|mismatch| admission.refuse_mismatch("V10", mismatch)).ok()?;
-    (fields.wasm_phase != Phase::Unspecified).then_some(Slot { phase: fields.wasm_phase, priority: fields.wasm_priority })
+    (fields.wasm_phase != Phase::Unspecified)
+        .then_some(Slot { phase: fields.wasm_phase, priority: fields.wasm_priority })
 }
 
 fn load_patch(
@@ -341,7 +393,9 @@ fn load_patch(
     let (value, zeros, dropped) = match checked {
         Ok(read) => (read.value, read.zeros, None),
         // The name lets a scenario say that this filter must be absent.
-        Err(cause) => (serde_json::json!({"name": text(&body.value.unwrap_or_default()["name"])}), Vec::new(), Some(cause)),
+        Err(cause) => {
+            (serde_json::json!({"name": text(&body.value.unwrap_or_default()["name"])}), Vec::new(), Some(cause))
+        }
     };
     Patch {
         owner: owner.clone(),

@@ -16,7 +16,10 @@ pub const CONFIG_MAP: &str = "higress-config";
 
 /// The labels of the gateway pods (C6).
 pub fn gateway_labels(root_namespace: &str) -> Labels {
-    Labels::from([("app".into(), "higress-gateway".into()), ("higress".into(), format!("{root_namespace}-higress-gateway"))])
+    Labels::from([
+        ("app".into(), "higress-gateway".into()),
+        ("higress".into(), format!("{root_namespace}-higress-gateway")),
+    ])
 }
 
 /// An Ingress annotation, under either of its prefixes.
@@ -61,7 +64,12 @@ pub(super) fn convert_plugin(mut plugin: Plugin, root_namespace: &str, admission
         wasm.plugin_config = configuration(rules, admission)?;
     }
     let selector = gateway_labels(root_namespace).into_iter().filter(|(key, _)| key == "higress").collect();
-    Some(Plugin { attachment: Attachment { selector, targets: Vec::new() }, layer: Layer::Http, traffic: Vec::new(), ..plugin })
+    Some(Plugin {
+        attachment: Attachment { selector, targets: Vec::new() },
+        layer: Layer::Http,
+        traffic: Vec::new(),
+        ..plugin
+    })
 }
 
 /// C3. `None` when there is no filter (C4).
@@ -71,9 +79,11 @@ fn configuration(rules: Rules, admission: &mut Admission) -> Option<Option<Map<S
         if let Some(route_type) = rule.route_type.filter(|route_type| route_type != "HTTP") {
             rule.ingress.fill(route_type);
         }
-        let conditions = [("_match_route_", rule.ingress), ("_match_service_", rule.service), ("_match_domain_", rule.domain)];
+        let conditions =
+            [("_match_route_", rule.ingress), ("_match_service_", rule.service), ("_match_domain_", rule.domain)];
         if conditions.iter().all(|(_, values)| values.is_empty()) {
-            let message = format!("{} is not converted: a rule has no `ingress`, `service` or `domain` (C4)", admission.meta);
+            let message =
+                format!("{} is not converted: a rule has no `ingress`, `service` or `domain` (C4)", admission.meta);
             admission.refusal = Some(message.clone());
             let help = "add one of them, or move the config to `defaultConfig`";
             admission.report(Code::ResourceIgnored, &format!("/spec/matchRules/{index}"), message, help);
@@ -87,7 +97,8 @@ fn configuration(rules: Rules, admission: &mut Admission) -> Option<Option<Map<S
     if !enabled.is_empty() {
         config.get_or_insert_default().insert("_rules_".to_owned(), enabled.into());
     } else if rules.default_config_disable {
-        let message = format!("{} adds no filter: its default config is disabled, and no rule is enabled (C4)", admission.meta);
+        let message =
+            format!("{} adds no filter: its default config is disabled, and no rule is enabled (C4)", admission.meta);
         let at = admission.meta.locate("/spec/defaultConfigDisable");
         // This is how the console switches a plugin off, so it is no fault.
         let finding = Code::ResourceIgnored.at(at, message).help("enable a rule, if the plugin should run");
@@ -115,12 +126,18 @@ struct Feature {
 }
 
 /// The EnvoyFilters of C5 and C6.
-pub(super) fn installed_filters(root_namespace: &str, settings: &Settings, ingresses: &[&Meta]) -> Result<Vec<Manifest>> {
+pub(super) fn installed_filters(
+    root_namespace: &str,
+    settings: &Settings,
+    ingresses: &[&Meta],
+) -> Result<Vec<Manifest>> {
     let merge_manager = |fields| {
         let value = json!({"name": HCM, "typed_config": any(HCM_TYPE, fields)});
         json!({"applyTo": "NETWORK_FILTER", "match": on_manager(None), "patch": {"operation": "MERGE", "value": value}})
     };
-    let router = |operation, fields| http_patch(operation, Some(ROUTER), json!({"name": ROUTER, "typed_config": any(ROUTER_TYPE, fields)}));
+    let router = |operation, fields| {
+        http_patch(operation, Some(ROUTER), json!({"name": ROUTER, "typed_config": any(ROUTER_TYPE, fields)}))
+    };
     let timeouts = json!({
         "common_http_protocol_options": {"idle_timeout": "180s"}, "max_request_headers_kb": 60, "stream_idle_timeout": "180s",
     });
@@ -139,7 +156,10 @@ pub(super) fn installed_filters(root_namespace: &str, settings: &Settings, ingre
     if settings.mcp_server.enable {
         generated.push(("higress-config-mcp-server".into(), golang_filter("mcp-session", "INSERT_AFTER", CORS)));
         if !settings.mcp_server.servers.is_empty() {
-            generated.push(("higress-config-mcp-server-server".into(), golang_filter("mcp-server", "INSERT_BEFORE", ROUTER)));
+            generated.push((
+                "higress-config-mcp-server-server".into(),
+                golang_filter("mcp-server", "INSERT_BEFORE", ROUTER),
+            ));
         }
     }
     if settings.tracing.enable {
@@ -160,7 +180,8 @@ pub(super) fn installed_filters(root_namespace: &str, settings: &Settings, ingre
         add(&name, Created::Generated, json!({"configPatches": patches}))?;
     }
     let config = any("envoy.extensions.filters.http.custom_response.v3.CustomResponse", json!({}));
-    let patch = http_patch("INSERT_FIRST", None, json!({"name": "envoy.filters.http.custom_response", "typed_config": config}));
+    let patch =
+        http_patch("INSERT_FIRST", None, json!({"name": "envoy.filters.http.custom_response", "typed_config": config}));
     let spec = json!({"workloadSelector": {"labels": gateway_labels(root_namespace)}, "configPatches": [patch]});
     add("higress-gateway-global-custom-response", Created::Installed, spec)?;
     Ok(manifests)
@@ -169,7 +190,8 @@ pub(super) fn installed_filters(root_namespace: &str, settings: &Settings, ingre
 /// The filters that Ingress annotations ask for, each once.
 fn ingress_filters(ingresses: &[&Meta]) -> Vec<(String, Vec<Value>)> {
     let asks_for_rpc = |ingress: &Manifest| annotation(ingress, "rpc-destination-name").is_some();
-    let asks_for_sessions = |ingress: &Manifest| annotation(ingress, "load-balance").is_some_and(|lb| lb.eq_ignore_ascii_case("mcp-sse"));
+    let asks_for_sessions =
+        |ingress: &Manifest| annotation(ingress, "load-balance").is_some_and(|lb| lb.eq_ignore_ascii_case("mcp-sse"));
     let filter = |asks: &dyn Fn(&Manifest) -> bool, resource: &str, name: &str, message: &str| {
         let ingress = ingresses.iter().find(|ingress| asks(&ingress.manifest))?;
         let config = typed_struct(&format!("envoy.extensions.filters.http.{name}.{message}"), json!({}));
@@ -178,7 +200,8 @@ fn ingress_filters(ingresses: &[&Meta]) -> Vec<(String, Vec<Value>)> {
         Some((resource, vec![http_patch("INSERT_BEFORE", Some(ROUTER), value)]))
     };
     let rpc = filter(&asks_for_rpc, "http2rpc", "http_dubbo_transcoder", "v3.HttpDubboTranscoder");
-    let sessions = filter(&asks_for_sessions, "mcp-lb-route", "mcp_sse_stateful_session", "v3alpha.McpSseStatefulSession");
+    let sessions =
+        filter(&asks_for_sessions, "mcp-lb-route", "mcp_sse_stateful_session", "v3alpha.McpSseStatefulSession");
     rpc.into_iter().chain(sessions).collect()
 }
 
@@ -194,7 +217,8 @@ fn http_patch(operation: &str, anchor: Option<&str>, value: Value) -> Value {
 fn golang_filter(plugin: &str, operation: &str, anchor: &str) -> Vec<Value> {
     let name = format!("golang-filter-{plugin}");
     let discovery = json!({"config_source": {"ads": {}}, "type_urls": [type_url(GOLANG_TYPE)]});
-    let config = json!({"name": name, "typed_config": any(GOLANG_TYPE, json!({"library_id": plugin, "plugin_name": plugin}))});
+    let config =
+        json!({"name": name, "typed_config": any(GOLANG_TYPE, json!({"library_id": plugin, "plugin_name": plugin}))});
     vec![
         http_patch(operation, Some(anchor), json!({"name": name, "config_discovery": discovery})),
         json!({"applyTo": "EXTENSION_CONFIG", "patch": {"operation": "ADD", "value": config}}),

@@ -1,13 +1,13 @@
 //! The manifests in the input, in the order in which they are applied.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Created, Labels};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::proto::text;
 use crate::source::{self, Document, Text};
 
@@ -93,7 +93,9 @@ impl Manifest {
         let Some(&(kind, ..)) = same_name.find(|(_, known, _)| *known == group) else {
             // Other projects have a Gateway or a WasmPlugin of their own. A slip must not pass for one of those.
             let groups = KINDS.iter().filter(|(.., other)| *other == name).map(|(_, group, _)| *group);
-            if first.adds_filters() && (group.is_empty() || group.ends_with("istio.io") || crate::text::nearest(group, groups).is_some()) {
+            if first.adds_filters()
+                && (group.is_empty() || group.ends_with("istio.io") || crate::text::nearest(group, groups).is_some())
+            {
                 let cause = format!("a {name} needs an apiVersion in the group {first_group}");
                 return Err(Error::invalid(document.locate("/apiVersion"), cause));
             }
@@ -101,12 +103,15 @@ impl Manifest {
         };
         document.prune_nulls();
         let metadata: Metadata = document.read("/metadata")?;
-        let Some(name) = metadata.name.map(|name| name.0).or(metadata.generate_name).filter(|name| !name.is_empty()) else {
+        let Some(name) = metadata.name.map(|name| name.0).or(metadata.generate_name).filter(|name| !name.is_empty())
+        else {
             return Err(Error::invalid(document.locate("/metadata"), format!("this {name} has no metadata.name")));
         };
         let pairs = |key: &str| {
             let entries = document.value()["metadata"][key].as_object().into_iter().flatten();
-            entries.map(|(key, value)| (key.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))).collect()
+            entries
+                .map(|(key, value)| (key.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+                .collect()
         };
         Ok(Some(Self {
             kind,
@@ -144,23 +149,26 @@ impl Inputs {
     /// Reads files, folders and `-`.
     pub fn from_paths(paths: &[PathBuf]) -> Result<Self> {
         let mut inputs = Self::default();
-        for path in paths {
-            let files = source::yaml_files(path)?;
-            if files.is_empty() {
-                return Err(Error::usage(format!("{} holds no YAML or JSON file", path.display())));
-            }
-            for file in files {
-                let documents = source::parse(&source::read(&file)?)?;
-                // A folder also holds values files and the like, but a file that was named must be meant.
-                if let Some(first) = documents.first().filter(|_| !path.is_dir())
-                    && !documents.iter().any(|d| is_manifest(d.value()) || d.value().get(0).is_some_and(is_manifest))
-                {
-                    return Err(Error::invalid(first.locate(""), "this is not a Kubernetes manifest: it has no `kind`"));
-                }
-                documents.into_iter().try_for_each(|document| inputs.add(document))?;
-            }
-        }
+        paths.iter().try_for_each(|path| inputs.add_path(path))?;
         Ok(inputs)
+    }
+
+    pub fn add_path(&mut self, path: &Path) -> Result<()> {
+        let files = source::yaml_files(path)?;
+        if files.is_empty() {
+            return Err(Error::usage(format!("{} holds no YAML or JSON file", path.display())));
+        }
+        for file in files {
+            let documents = source::parse(&source::read(&file)?)?;
+            // A folder also holds values files and the like, but a file that was named must be meant.
+            if let Some(first) = documents.first().filter(|_| !path.is_dir())
+                && !documents.iter().any(|d| is_manifest(d.value()) || d.value().get(0).is_some_and(is_manifest))
+            {
+                return Err(Error::input(first.locate(""), Cause::NoKind));
+            }
+            documents.into_iter().try_for_each(|document| self.add(document))?;
+        }
+        Ok(())
     }
 
     /// Adds an object, a `List` of objects or a bare list.
@@ -174,6 +182,14 @@ impl Inputs {
         }
         self.manifests.extend(Manifest::read(document, self.step)?.map(Arc::new));
         Ok(())
+    }
+
+    /// The same input with one manifest's value changed.
+    pub fn with_edit(&self, target: &Arc<Manifest>, value: Value) -> Self {
+        let edited = Arc::new(Manifest { document: target.document.with_value(value), ..Manifest::clone(target) });
+        let manifests =
+            self.manifests.iter().map(|manifest| if Arc::ptr_eq(manifest, target) { &edited } else { manifest });
+        Self { manifests: manifests.cloned().collect(), step: self.step }
     }
 
     /// What is added from here on is applied later than all before it.

@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use super::admission::Admission;
 use super::mesh_config::{self, MeshConfig};
-use super::policy::{PeerAuthentication, Policy, Telemetry};
-use super::routing::Gateway;
+use super::policy::{PeerAuthentication, RequestAuthentication, Telemetry};
 use super::service::Workload;
 use super::*;
 use crate::dialect::{ControlPlane, Switch};
@@ -83,7 +82,7 @@ pub struct Store {
     gateways_by_label: Index<Option<Label>, (usize, Arc<Gateway>)>,
     pub routes_by_gateway: Index<String, Arc<VirtualService>>,
     pub mesh_routes_by_host: Index<String, Arc<VirtualService>>,
-    pub destination_rules: Index<String, Arc<Resource<DestinationRule>>>,
+    pub destination_rules: Index<String, Arc<DestinationRule>>,
     /// Every filter name that the input or the install mentions, whether or not it ends up in a chain.
     pub filter_names: BTreeSet<String>,
 }
@@ -105,9 +104,11 @@ impl Mesh {
         let dialect = options.control_plane.dialect;
         let config = MeshConfig::find(&inputs.manifests, dialect)?;
         let root_namespace = options.root_namespace.as_deref().or(config.root_namespace.as_deref());
-        let root_namespace = root_namespace.filter(|name| !name.is_empty()).unwrap_or(dialect.root_namespace).to_owned();
+        let root_namespace =
+            root_namespace.filter(|name| !name.is_empty()).unwrap_or(dialect.root_namespace).to_owned();
         let default_namespace = options.namespace.clone().unwrap_or_else(|| {
-            let stated = inputs.manifests.iter().filter(|m| m.kind.adds_filters()).filter_map(|m| m.namespace.as_deref());
+            let stated =
+                inputs.manifests.iter().filter(|m| m.kind.adds_filters()).filter_map(|m| m.namespace.as_deref());
             let usual = if dialect.higress { &root_namespace } else { "default" };
             stated.min_by_key(|namespace| (*namespace == root_namespace, *namespace)).unwrap_or(usual).to_owned()
         });
@@ -124,7 +125,14 @@ impl Mesh {
         if dialect.higress {
             mesh.install_higress(inputs, &mut histories)?;
         }
-        histories.sort_by(|a, b| (a[0].created, &a[0].name, &a[0].namespace, a[0].kind).cmp(&(b[0].created, &b[0].name, &b[0].namespace, b[0].kind)));
+        histories.sort_by(|a, b| {
+            (a[0].created, &a[0].name, &a[0].namespace, a[0].kind).cmp(&(
+                b[0].created,
+                &b[0].name,
+                &b[0].namespace,
+                b[0].kind,
+            ))
+        });
         for history in &histories {
             // A refused update leaves the version before it in force.
             for meta in history.iter().rev() {
@@ -138,6 +146,18 @@ impl Mesh {
         Ok(mesh)
     }
 
+    /// What was assumed about the control plane and the resources.
+    pub fn filled(&self) -> Vec<String> {
+        let own = || self.resources.iter().filter(|meta| !meta.is_installed() && meta.kind.adds_filters());
+        let install = format!("a default install, with the root namespace {}", self.root_namespace);
+        let namespace = own()
+            .any(|meta| meta.manifest.namespace.is_none())
+            .then(|| format!("the namespace {} for resources without one", self.default_namespace));
+        let ages = (own().filter(|meta| matches!(meta.created, Created::OnApply(_))).count() > 1)
+            .then(|| "one creation time for resources without one (O8)".to_owned());
+        [Some(install), namespace, ages].into_iter().flatten().collect()
+    }
+
     /// The versions of each resource, in the order in which they are applied.
     fn histories(&mut self, manifests: &[Arc<Manifest>]) -> Vec<Vec<Arc<Meta>>> {
         let mut histories: HashMap<_, Vec<Arc<Meta>>> = HashMap::new();
@@ -147,7 +167,8 @@ impl Mesh {
             if let Some(earlier) = history.last() {
                 meta.created = earlier.created;
                 if earlier.manifest.step == manifest.step {
-                    let message = format!("{meta} is also at {}. The later one wins, as with kubectl apply", earlier.locate(""));
+                    let message =
+                        format!("{meta} is also at {}. The later one wins, as with kubectl apply", earlier.locate(""));
                     let finding = Code::DuplicateResource.at(meta.locate("/metadata/name"), message);
                     self.findings.push(finding.help("rename one of them, or remove the earlier"));
                 }
@@ -169,11 +190,14 @@ impl Mesh {
 
     fn install_higress(&self, inputs: &Inputs, histories: &mut Vec<Vec<Arc<Meta>>>) -> Result<()> {
         let current = || histories.iter().filter_map(|history| history.last());
-        let mut ingresses: Vec<&Meta> = current().filter(|meta| self.serves_ingress(meta)).map(|meta| &**meta).collect();
+        let mut ingresses: Vec<&Meta> =
+            current().filter(|meta| self.serves_ingress(meta)).map(|meta| &**meta).collect();
         ingresses.sort_by_key(|meta| (meta.created, &meta.name, &meta.namespace));
         let settings = mesh_config::higress_settings(&inputs.manifests)?;
         let mut installed = higress::installed_filters(&self.root_namespace, &settings, &ingresses)?;
-        let replaced = |name: &str| current().any(|m| m.kind == Kind::EnvoyFilter && m.name == name && m.namespace == self.root_namespace);
+        let replaced = |name: &str| {
+            current().any(|m| m.kind == Kind::EnvoyFilter && m.name == name && m.namespace == self.root_namespace)
+        };
         installed.retain(|manifest| !replaced(&manifest.name));
         histories.extend(installed.into_iter().map(|manifest| vec![Arc::new(self.meta(Arc::new(manifest)))]));
         Ok(())
@@ -182,7 +206,9 @@ impl Mesh {
     fn serves_ingress(&self, meta: &Meta) -> bool {
         let annotated = meta.manifest.annotations.get("kubernetes.io/ingress.class").map(String::as_str);
         let class = annotated.or(meta.manifest.spec()["ingressClassName"].as_str());
-        meta.kind == Kind::Ingress && self.control_plane.dialect.higress && class.is_none_or(|c| ["higress", "nginx"].contains(&c))
+        meta.kind == Kind::Ingress
+            && self.control_plane.dialect.higress
+            && class.is_none_or(|c| ["higress", "nginx"].contains(&c))
     }
 
     /// Whether the resource was accepted.
@@ -201,14 +227,16 @@ impl Mesh {
             Kind::Telemetry => store.telemetry.add(namespace, Policy::read(meta)?.into()),
             Kind::Sidecar => store.sidecars.add(namespace, Sidecar::read(meta)?.into()),
             Kind::Service | Kind::ServiceEntry => store.services.extend(Service::read(meta)?.into_iter().map(Arc::new)),
-            Kind::Pod | Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet => store.add_workload(Workload::read(meta)),
+            Kind::Pod | Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet => {
+                store.add_workload(Workload::read(meta))
+            }
             Kind::Gateway => store.add_gateway(Gateway::read(meta)?),
             Kind::ApiGateway => store.add_gateway(gateway_api::gateway(meta, self.control_plane.dialect)?),
             Kind::VirtualService => store.add_routes(VirtualService::read(meta)?),
             Kind::HttpRoute => gateway_api::http_route(meta)?.into_iter().for_each(|routes| store.add_routes(routes)),
             Kind::DestinationRule => {
                 let spec: DestinationRule = meta.document().read("/spec")?;
-                store.destination_rules.add(qualified_host(&spec.host, &namespace), Resource { meta: meta.clone(), spec }.into());
+                store.destination_rules.add(qualified_host(&spec.host, &namespace), spec.into());
             }
             _ => {}
         }
@@ -234,7 +262,9 @@ impl Mesh {
         if meta.kind == Kind::EnvoyFilter {
             let filter = Arc::new(EnvoyFilter::admit(meta, &mut admission, options));
             let written = crate::proto::items(&meta.manifest.spec()["configPatches"]).iter();
-            store.filter_names.extend(written.filter_map(|patch| Some(patch["patch"]["value"]["name"].as_str()?.to_owned())));
+            store
+                .filter_names
+                .extend(written.filter_map(|patch| Some(patch["patch"]["value"]["name"].as_str()?.to_owned())));
             if !meta.is_installed() {
                 store.user_envoy_filters.push(filter.clone());
             }
@@ -246,13 +276,24 @@ impl Mesh {
         store.filter_names.insert(plugin::names(meta, dialect).1);
         let is_untranslated = dialect.traffic_extensions && !self.control_plane.is_on(Switch::KubernetesSource);
         let ignored = match meta.kind {
-            Kind::HigressPlugin if !dialect.higress => Some(("has no Higress kinds (D2)", "use extensions.istio.io's WasmPlugin")),
-            Kind::TrafficExtension if !dialect.traffic_extensions => Some(("has no TrafficExtension (D2)", "use a WasmPlugin")),
-            Kind::WasmPlugin if is_untranslated => Some(("translates only WasmPlugins from Kubernetes (O7)", "use a TrafficExtension")),
+            Kind::HigressPlugin if !dialect.higress => {
+                Some(("has no Higress kinds (D2)", "use extensions.istio.io's WasmPlugin"))
+            }
+            Kind::TrafficExtension if !dialect.traffic_extensions => {
+                Some(("has no TrafficExtension (D2)", "use a WasmPlugin"))
+            }
+            Kind::WasmPlugin if is_untranslated => {
+                Some(("translates only WasmPlugins from Kubernetes (O7)", "use a TrafficExtension"))
+            }
             _ => None,
         };
         if let Some((cause, help)) = ignored {
-            admission.report(Code::ResourceIgnored, "/kind", format!("{meta} is ignored: {} {cause}", dialect.name), help);
+            admission.report(
+                Code::ResourceIgnored,
+                "/kind",
+                format!("{meta} is ignored: {} {cause}", dialect.name),
+                help,
+            );
             return true;
         }
         let mut plugin = Plugin::admit(meta, &mut admission);
@@ -272,14 +313,19 @@ impl Mesh {
         let store = &mut self.store;
         for service in store.services.clone() {
             let labels = [Some(&service.labels), namespace_labels.get(&service.namespace).copied()];
-            if let Some(labels) = labels.into_iter().flatten().find(|labels| labels.contains_key("istio.io/use-waypoint")) {
+            if let Some(labels) =
+                labels.into_iter().flatten().find(|labels| labels.contains_key("istio.io/use-waypoint"))
+            {
                 let namespace = labels.get("istio.io/use-waypoint-namespace").unwrap_or(&service.namespace);
-                store.services_by_waypoint.add(format!("{namespace}/{}", labels["istio.io/use-waypoint"]), service.clone());
+                store
+                    .services_by_waypoint
+                    .add(format!("{namespace}/{}", labels["istio.io/use-waypoint"]), service.clone());
             }
-            let is_backed = store.workloads.get(&service.namespace).iter().any(|pod| selects(&service.selector, &pod.labels));
+            let is_backed =
+                store.workloads.get(&service.namespace).iter().any(|pod| selects(&service.selector, &pod.labels));
             if !service.selector.is_empty() && !is_backed {
                 let (namespace, labels) = (service.namespace.clone(), service.selector.clone());
-                store.add_workload(Workload { namespace, labels, annotations: Labels::new(), named_ports: Default::default() });
+                store.add_workload(Workload { namespace, labels, named_ports: Default::default() });
             }
             service.ports.iter().for_each(|port| store.services_by_port.add(port.number, service.clone()));
             store.services_by_namespace.add(service.namespace.clone(), service.clone());
@@ -313,12 +359,21 @@ impl Store {
         }
     }
 
+    /// Whether a Gateway picks such a pod by its labels.
+    pub fn has_gateway_selecting(&self, namespace: &str, labels: &Labels) -> bool {
+        let mut found = labels.clone().into_iter().flat_map(|label| self.gateways_by_label.get(&Some(label)));
+        found.any(|(_, gateway)| gateway.applies_to(namespace, labels))
+    }
+
     /// The Gateways that apply to a gateway proxy, from oldest to newest (L9).
     pub fn gateways_for(&self, namespace: &str, labels: &Labels) -> Vec<&Gateway> {
         let keys = labels.clone().into_iter().map(Some).chain([None]);
         let mut found: Vec<_> = keys.flat_map(|key| self.gateways_by_label.get(&key)).collect();
         found.sort_by_key(|(age, _)| *age);
-        let reaches = |gateway: &Gateway| gateway.meta.kind != Kind::ApiGateway || gateway.meta.namespace == namespace;
-        found.into_iter().map(|(_, gateway)| &**gateway).filter(|g| selects(&g.selector, labels) && reaches(g)).collect()
+        found
+            .into_iter()
+            .map(|(_, gateway)| &**gateway)
+            .filter(|gateway| gateway.applies_to(namespace, labels))
+            .collect()
     }
 }

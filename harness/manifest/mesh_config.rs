@@ -36,7 +36,10 @@ impl MeshConfig {
         match candidates.max_by_key(|manifest| (manifest.name == higress::CONFIG_MAP) == dialect.higress) {
             Some(manifest) => read_key(manifest, "mesh"),
             None if dialect.higress => Ok(Self::default()),
-            None => Ok(Self { default_providers: DefaultProviders { metrics: vec!["prometheus".into()] }, ..Self::default() }),
+            None => Ok(Self {
+                default_providers: DefaultProviders { metrics: vec!["prometheus".into()] },
+                ..Self::default()
+            }),
         }
     }
 

@@ -22,11 +22,12 @@ pub use attachment::{Attachment, TargetKind};
 pub use envoy_filter::{ApplyTo, Context, EnvoyFilter, Match, Operation, Patch, RouteAction};
 pub use higress::gateway_labels as higress_gateway_labels;
 pub use inputs::{Inputs, Kind, Manifest, is_manifest};
-pub use mesh::{LoadOptions, Mesh};
-pub use plugin::{Code as PluginCode, FailStrategy, Mode, Plugin};
-pub use policy::{Action, AuthorizationPolicy, AuthorizationRule, MtlsMode, RequestAuthentication};
+pub use mesh::{Index, LoadOptions, Mesh};
+pub use plugin::{Code as PluginCode, FailStrategy, Mode, Plugin, Wasm};
+pub use policy::{Action, AuthorizationPolicy, AuthorizationRule, Conditions, JwtRule, MtlsMode, Policy};
 pub use routing::{
-    Destination, HttpMatch, HttpRoute, Server, StringMatch, TlsMode, VirtualService, host_matches, qualified_host,
+    Destination, Gateway, HttpMatch, HttpRoute, Server, StringMatch, TlsMode, VirtualService, Weighted, host_matches,
+    qualified_host,
 };
 pub use service::{DestinationRule, Protocol, Service, ServicePort, Sidecar};
 
@@ -80,10 +81,4 @@ impl fmt::Display for Meta {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} {}/{}", self.kind.name(), self.namespace, self.name)
     }
-}
-
-/// A resource whose spec is used as written.
-pub struct Resource<T> {
-    pub meta: Arc<Meta>,
-    pub spec: T,
 }

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::LoadOptions;
 use super::admission::Admission;
 use super::envoy_filter::{ApplyTo, Context, Operation, WrittenPatch};
-use super::LoadOptions;
 use crate::finding::Code;
 use crate::names::{HCM, Layer};
 use crate::proto::{self, Normalized, ParseError, Problem, text};
@@ -28,7 +28,10 @@ pub(super) fn check(
         check.match_block(written)?;
     }
     let dialect = check.admission.dialect;
-    let is_stand_in = options.stand_ins.iter().any(|name| [text(&value["name"]), crate::names::short(text(&value["name"]))].contains(&name.as_str()));
+    let is_stand_in = options
+        .stand_ins
+        .iter()
+        .any(|name| [text(&value["name"]), crate::names::short(text(&value["name"]))].contains(&name.as_str()));
     let knows = |message: &str| is_stand_in || check.admission.meta.is_installed() || dialect.linked.knows(message);
     match proto::normalize(written.apply_to.message(), value, &knows) {
         Ok(read) => {
@@ -74,7 +77,12 @@ impl Check<'_, '_> {
             let cause = format!("{} has no context WAYPOINT", dialect.name);
             self.refuse("V10", "/match/context", &cause, "a waypoint's listeners count as SIDECAR_INBOUND");
         } else if matches.waypoint.is_some() && matches.context != Context::Waypoint {
-            self.refuse("V10", "/match/waypoint", "`match.waypoint` needs the context WAYPOINT", "use `match.listener`");
+            self.refuse(
+                "V10",
+                "/match/waypoint",
+                "`match.waypoint` needs the context WAYPOINT",
+                "use `match.listener`",
+            );
         } else if families.iter().filter(|&&set| set).count() > 1 || (has_family && matches.waypoint.is_some()) {
             let cause = "`match` has more than one of `listener`, `routeConfiguration`, `cluster` and `waypoint`";
             self.refuse("V10", "/match", cause, "keep the one that suits `applyTo`");
@@ -121,13 +129,16 @@ impl Check<'_, '_> {
             ApplyTo::Cluster => ("cluster", matches.cluster.is_some()),
             _ => return Ok(()),
         };
-        if !is_present && (matches.listener.is_some() || matches.route_configuration.is_some() || matches.cluster.is_some()) {
+        if !is_present
+            && (matches.listener.is_some() || matches.route_configuration.is_some() || matches.cluster.is_some())
+        {
             let cause = format!("a {} patch has a match block of another family", written.apply_to);
             return Err(self.refuse("V5", "/match", &cause, &format!("use `match.{family}`")));
         }
         let Some(filter) = matches.filter() else { return Ok(()) };
         let at = "/match/listener/filterChain/filter";
-        let is_manager = filter.name == HCM || Layer::Network.current_name(&filter.name).is_some_and(|name| name == HCM);
+        let is_manager =
+            filter.name == HCM || Layer::Network.current_name(&filter.name).is_some_and(|name| name == HCM);
         let fault = match &filter.sub_filter {
             _ if filter.name.is_empty() => Some(("`filter` has no name", format!("add `name: {HCM}`"))),
             Some(_) if written.apply_to != ApplyTo::HttpFilter => {
@@ -154,7 +165,9 @@ impl Check<'_, '_> {
         let fate = if has_webhook { "the resource is refused (V8)" } else { "the patch is dropped silently (P2)" };
         let help = match &error.problem {
             Problem::UnknownType(name) if name.contains(".v2") => "Envoy's v2 API is gone: use the v3 type",
-            Problem::UnknownType(_) => "correct the type. For one that only your Envoy knows, use a udpa.type.v1.TypedStruct",
+            Problem::UnknownType(_) => {
+                "correct the type. For one that only your Envoy knows, use a udpa.type.v1.TypedStruct"
+            }
             Problem::MissingType => "add `\"@type\": type.googleapis.com/…`",
             _ => "correct the value",
         };
@@ -177,11 +190,18 @@ impl Check<'_, '_> {
             self.admission.report(Code::UnknownField, &at, unknown.to_string(), help);
         }
         let has_config = ["typed_config", "config_discovery"].iter().any(|field| read.value.get(field).is_some());
-        let adds = written.patch.as_ref().is_some_and(|body| body.operation.inserts() || body.operation == Operation::Replace);
+        let adds =
+            written.patch.as_ref().is_some_and(|body| body.operation.inserts() || body.operation == Operation::Replace);
         let takes_config = written.apply_to.layer().is_some() || written.apply_to == ApplyTo::ExtensionConfig;
         if adds && takes_config && !has_config && read.unknown.is_empty() {
-            let message = "the value has neither `typed_config` nor `config_discovery`, and Envoy finds filters by type (V9)";
-            self.admission.report(Code::ValidationWarning, &self.at("/patch/value"), message, "add a `typed_config` with its `@type`");
+            let message =
+                "the value has neither `typed_config` nor `config_discovery`, and Envoy finds filters by type (V9)";
+            self.admission.report(
+                Code::ValidationWarning,
+                &self.at("/patch/value"),
+                message,
+                "add a `typed_config` with its `@type`",
+            );
         }
     }
 }

@@ -161,10 +161,18 @@ impl Plugin {
         };
         let document = meta.document();
         let read = document.read("/spec").and_then(|placement| Ok((placement, document.read("/spec")?)));
-        let (placement, targeting): (Placement, Targeting) = read.inspect_err(|m| admission.refuse_mismatch("V12", m)).ok()?;
+        let (placement, targeting): (Placement, Targeting) =
+            read.inspect_err(|m| admission.refuse_mismatch("V12", m)).ok()?;
         let unset = if meta.kind == Kind::TrafficExtension { "UNSPECIFIED" } else { Phase::Unspecified.name() };
-        if placement.phase == Phase::Unspecified && meta.manifest.spec().get("phase").is_some_and(|phase| phase != unset) {
-            admission.refuse("V15", "/spec/phase", "that phase is not in its schema", format!("write {unset}, or leave it out"));
+        if placement.phase == Phase::Unspecified
+            && meta.manifest.spec().get("phase").is_some_and(|phase| phase != unset)
+        {
+            admission.refuse(
+                "V15",
+                "/spec/phase",
+                "that phase is not in its schema",
+                format!("write {unset}, or leave it out"),
+            );
         }
         if meta.kind != Kind::HigressPlugin {
             check_targeting(&targeting, &placement, admission);
@@ -226,7 +234,12 @@ fn read_extension(admission: &mut Admission) -> Option<Code> {
 fn check_targeting(targeting: &Targeting, placement: &Placement, admission: &mut Admission) {
     let ways = [targeting.selector.is_some(), targeting.target_ref.is_some(), !targeting.target_refs.is_empty()];
     if ways.iter().filter(|&&used| used).count() > 1 {
-        admission.refuse("V12", "/spec", "it has more than one of `selector`, `targetRef` and `targetRefs`", "keep one");
+        admission.refuse(
+            "V12",
+            "/spec",
+            "it has more than one of `selector`, `targetRef` and `targetRefs`",
+            "keep one",
+        );
     }
     if let Some(selector) = &targeting.selector {
         admission.check_selector("/spec/selector", &selector.match_labels);
@@ -241,11 +254,17 @@ fn check_targeting(targeting: &Targeting, placement: &Placement, admission: &mut
 fn check_wasm(wasm: &Wasm, pointer: &str, admission: &mut Admission) {
     let mut require = |holds: bool, rule, field: &str, demand: &str| {
         if !holds {
-            admission.refuse(rule, &format!("{pointer}/{field}"), format!("`{field}` must {demand}"), "correct the value");
+            admission.refuse(
+                rule,
+                &format!("{pointer}/{field}"),
+                format!("`{field}` must {demand}"),
+                "correct the value",
+            );
         }
     };
     let url = url::Url::parse(&wasm.full_url());
-    let is_usable = !wasm.url.is_empty() && url.is_ok_and(|url| ["file", "http", "https", "oci"].contains(&url.scheme()));
+    let is_usable =
+        !wasm.url.is_empty() && url.is_ok_and(|url| ["file", "http", "https", "oci"].contains(&url.scheme()));
     let is_garbled = wasm.url.starts_with(['#', '%']) || wasm.url.contains(char::is_whitespace);
     require(is_usable && !is_garbled, "V13", "url", "be a file, http, https or oci URL");
     let is_hex = wasm.sha256.len() == 64 && wasm.sha256.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));

@@ -82,6 +82,12 @@ struct ServerTls {
 }
 
 impl Gateway {
+    /// L9.
+    pub(super) fn applies_to(&self, namespace: &str, labels: &Labels) -> bool {
+        super::selects(&self.selector, labels)
+            && (self.meta.kind != super::Kind::ApiGateway || self.meta.namespace == namespace)
+    }
+
     pub(super) fn read(meta: &Arc<Meta>) -> Result<Self> {
         let spec: GatewaySpec = meta.document().read("/spec")?;
         let server = |written: WrittenServer| {
@@ -98,7 +104,11 @@ impl Gateway {
                 bindings: vec![format!("{}/{}", meta.namespace, meta.name)],
             }
         };
-        Ok(Self { meta: meta.clone(), selector: spec.selector, servers: spec.servers.into_iter().map(server).collect() })
+        Ok(Self {
+            meta: meta.clone(),
+            selector: spec.selector,
+            servers: spec.servers.into_iter().map(server).collect(),
+        })
     }
 }
 

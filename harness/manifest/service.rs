@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -110,7 +109,12 @@ impl WrittenPort {
         let speaks_first = protocol == Protocol::Undeclared && [25, 53, 3306, 27017].contains(&self.number);
         ServicePort {
             number: self.number,
-            target: self.target_port.as_u64().and_then(|port| port.try_into().ok()).filter(|&p| p != 0).unwrap_or(self.number),
+            target: self
+                .target_port
+                .as_u64()
+                .and_then(|port| port.try_into().ok())
+                .filter(|&p| p != 0)
+                .unwrap_or(self.number),
             target_name: self.target_port.as_str().map(str::to_owned),
             protocol: if speaks_first { Protocol::Tcp } else { protocol },
         }
@@ -122,11 +126,13 @@ impl Service {
     pub(super) fn read(meta: &Meta) -> Result<Vec<Self>> {
         let spec: Spec = meta.document().read("/spec")?;
         let ports = spec.ports.iter().map(|port| port.resolve(meta.kind));
-        let mut service = Self::assumed(&meta.namespace, &meta.name, ports.filter(|p| p.protocol != Protocol::Udp).collect());
+        let mut service =
+            Self::assumed(&meta.namespace, &meta.name, ports.filter(|p| p.protocol != Protocol::Udp).collect());
         service.labels = meta.manifest.labels.clone();
         if meta.kind == Kind::Service {
             let export_to = meta.manifest.annotations.get("networking.istio.io/exportTo");
-            service.export_to = export_to.into_iter().flat_map(|list| list.split(',')).map(|to| to.trim().to_owned()).collect();
+            service.export_to =
+                export_to.into_iter().flat_map(|list| list.split(',')).map(|to| to.trim().to_owned()).collect();
             service.address = spec.cluster_ip.parse().ok().or(service.address.filter(|_| spec.cluster_ip != "None"));
             return Ok(vec![Self { selector: spec.selector, ..service }]);
         }
@@ -181,7 +187,6 @@ fn made_up_address(host: &str) -> IpAddr {
 pub struct Workload {
     pub namespace: String,
     pub labels: Labels,
-    pub annotations: Labels,
     pub named_ports: BTreeMap<String, u16>,
 }
 
@@ -193,8 +198,9 @@ impl Workload {
             entries.map(|(key, value)| (key.clone(), text(value).to_owned())).collect()
         };
         let ports = items(&pod["spec"]["containers"]).iter().flat_map(|container| items(&container["ports"]));
-        let named = ports.filter_map(|p| Some((p["name"].as_str()?.to_owned(), p["containerPort"].as_u64()?.try_into().ok()?)));
-        Self { namespace: meta.namespace.clone(), labels: pairs("labels"), annotations: pairs("annotations"), named_ports: named.collect() }
+        let named =
+            ports.filter_map(|p| Some((p["name"].as_str()?.to_owned(), p["containerPort"].as_u64()?.try_into().ok()?)));
+        Self { namespace: meta.namespace.clone(), labels: pairs("labels"), named_ports: named.collect() }
     }
 }
 
@@ -242,7 +248,6 @@ impl TrafficPolicy {
 }
 
 pub struct Sidecar {
-    pub meta: Arc<Meta>,
     pub selector: Labels,
     pub ingress: Vec<ServicePort>,
     egress: Vec<SidecarListener>,
@@ -266,12 +271,15 @@ struct SidecarListener {
 }
 
 impl Sidecar {
-    pub(super) fn read(meta: &Arc<Meta>) -> Result<Self> {
+    pub(super) fn read(meta: &Meta) -> Result<Self> {
         let spec: SidecarSpec = meta.document().read("/spec")?;
         Ok(Self {
-            meta: meta.clone(),
             selector: spec.workload_selector.labels,
-            ingress: spec.ingress.iter().filter_map(|listener| Some(listener.port.as_ref()?.resolve(meta.kind))).collect(),
+            ingress: spec
+                .ingress
+                .iter()
+                .filter_map(|listener| Some(listener.port.as_ref()?.resolve(meta.kind)))
+                .collect(),
             egress: spec.egress,
             registry_only: spec.outbound_traffic_policy["mode"].as_str().map(|mode| mode == "REGISTRY_ONLY"),
         })

@@ -5,8 +5,6 @@
 pub enum Linked {
     Istio127,
     Istio130,
-    /// For config that some control plane has already produced.
-    Everything,
 }
 
 const EXTENSIONS: &str = "envoy.extensions.";
@@ -42,7 +40,6 @@ impl Linked {
             packages.split_whitespace().any(|package| rest(package).is_some_and(|rest| rest.starts_with('.')))
         };
         let (contrib, too_new) = match self {
-            Self::Everything => return true,
             Self::Istio127 => (CONTRIB_ONLY_127, NEWER_THAN_127),
             Self::Istio130 => (CONTRIB_ONLY_130, ""),
         };

@@ -14,10 +14,11 @@ pub use linked::Linked;
 pub use merge::{Lost, TypeMismatch, merge, merge_any};
 pub use normalize::{Normalized, ParseError, Problem, normalize};
 use prost::Message;
-use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, SerializeOptions};
+use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, ReflectMessage, SerializeOptions};
 use serde_json::{Value, json};
 
 pub const LISTENER: &str = "envoy.config.listener.v3.Listener";
+pub const FILTER_CHAIN: &str = "envoy.config.listener.v3.FilterChain";
 pub const ROUTE_CONFIGURATION: &str = "envoy.config.route.v3.RouteConfiguration";
 pub const CLUSTER: &str = "envoy.config.cluster.v3.Cluster";
 pub const EXTENSION_CONFIG: &str = "envoy.config.core.v3.TypedExtensionConfig";
@@ -65,8 +66,71 @@ pub fn any(message: &str, fields: Value) -> Value {
     Value::Object(packed)
 }
 
+/// As `json!`, which would copy the values.
+pub fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    fields.into_iter().collect()
+}
+
+/// Leaves out the fields that are null, empty or false, as the normal form does.
+pub fn compact(mut message: Value) -> Value {
+    if let Value::Object(fields) = &mut message {
+        fields.retain(|_, value| {
+            !(value.is_null() || *value == "" || *value == false || value.as_array().is_some_and(Vec::is_empty))
+        });
+    }
+    message
+}
+
 pub fn typed_struct(message: &str, fields: Value) -> Value {
-    any(TYPED_STRUCTS[0], json!({"type_url": type_url(message), "value": fields}))
+    any(TYPED_STRUCTS[0], object([("type_url", type_url(message).into()), ("value", fields)]))
+}
+
+/// The config inside a TypedStruct as an ordinary `Any`, if its type is known and it parses.
+pub fn unwrap_typed_struct(config: &Value) -> Option<Value> {
+    let message = Some(config).filter(|config| is_typed_struct(config)).map(config_type)?;
+    let fields = normalize(message, config.get("value").unwrap_or(&json!({})), &|_| true).ok()?;
+    Some(any(message, fields.value))
+}
+
+pub fn port(value: &Value) -> Option<u16> {
+    value.as_u64()?.try_into().ok()
+}
+
+/// Calls `visit` on every map in a message, outermost first.
+pub fn walk_mut(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+    if value.is_object() {
+        visit(value);
+    }
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(|field| walk_mut(field, visit)),
+        Value::Array(items) => items.iter_mut().for_each(|item| walk_mut(item, visit)),
+        _ => {}
+    }
+}
+
+/// The first answer that `test` gives for a map in a message.
+pub fn find_within<'a, T>(value: &'a Value, test: &impl Fn(&'a Value) -> Option<T>) -> Option<T> {
+    match value {
+        Value::Object(fields) => test(value).or_else(|| fields.values().find_map(|field| find_within(field, test))),
+        Value::Array(items) => items.iter().find_map(|item| find_within(item, test)),
+        _ => None,
+    }
+}
+
+/// Puts each `Any` that has no descriptor into a TypedStruct, so that the message can be encoded.
+pub fn wrap_opaque(message: &mut Value) {
+    let is_opaque = |value: &Value| value.get("@type").is_some() && descriptor(packed_type(value)).is_none();
+    match message {
+        _ if is_typed_struct(message) => {}
+        _ if is_opaque(message) => {
+            let name = packed_type(message).to_owned();
+            take(message, "@type");
+            *message = typed_struct(&name, message.take());
+        }
+        Value::Object(fields) => fields.values_mut().for_each(wrap_opaque),
+        Value::Array(items) => items.iter_mut().for_each(wrap_opaque),
+        _ => {}
+    }
 }
 
 /// The items of a list field, which may be absent.
@@ -86,6 +150,13 @@ pub fn text(value: &Value) -> &str {
 /// Removes a field, keeping the order of the others.
 pub fn take(message: &mut Value, key: &str) -> Option<Value> {
     message.as_object_mut()?.shift_remove(key)
+}
+
+pub fn take_list(message: &mut Value, key: &str) -> Vec<Value> {
+    match take(message, key) {
+        Some(Value::Array(items)) => items,
+        _ => Vec::new(),
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -61,7 +61,11 @@ pub(super) fn has_special_json(message: &MessageDescriptor) -> bool {
 
 /// The scalar inside a wrapper type such as BoolValue.
 pub(super) fn wrapped_kind(message: &MessageDescriptor) -> Option<Kind> {
-    has_special_json(message).then(|| message.get_field_by_name("value")).flatten().filter(|f| f.number() == 1).map(|f| f.kind())
+    has_special_json(message)
+        .then(|| message.get_field_by_name("value"))
+        .flatten()
+        .filter(|f| f.number() == 1)
+        .map(|f| f.kind())
 }
 
 struct Reader<'a> {
@@ -116,7 +120,9 @@ impl Reader<'_> {
         }
         let mut packed = Map::from_iter([("@type".to_owned(), super::type_url(name).into())]);
         match descriptor(name) {
-            None => packed.extend(written.iter().filter(|(key, _)| *key != "@type").map(|(k, v)| (k.clone(), v.clone()))),
+            None => {
+                packed.extend(written.iter().filter(|(key, _)| *key != "@type").map(|(k, v)| (k.clone(), v.clone())))
+            }
             Some(inner) if has_special_json(&inner) => {
                 let payload = self.within("value", |reader| reader.message(&inner, &value["value"]))?;
                 packed.insert("value".to_owned(), payload);
@@ -137,7 +143,9 @@ impl Reader<'_> {
                     return Ok(());
                 };
                 let rivals = field.containing_oneof().into_iter().flat_map(|oneof| oneof.fields().collect::<Vec<_>>());
-                if let Some(rival) = rivals.filter(|rival| *rival != field).find(|rival| read.contains_key(rival.name())) {
+                if let Some(rival) =
+                    rivals.filter(|rival| *rival != field).find(|rival| read.contains_key(rival.name()))
+                {
                     return Err(reader.error(Problem::Conflict(rival.name().to_owned())));
                 }
                 let value = reader.field(&field, value)?;
@@ -157,12 +165,15 @@ impl Reader<'_> {
             Kind::Message(entry) if field.is_map() => {
                 let kind = entry.map_entry_value_field().kind();
                 let entries = value.as_object().ok_or_else(|| self.expected("a map"))?.iter();
-                let read = entries.map(|(key, v)| Ok((key.clone(), self.within(key, |reader| reader.single(&kind, v))?)));
+                let read =
+                    entries.map(|(key, v)| Ok((key.clone(), self.within(key, |reader| reader.single(&kind, v))?)));
                 read.collect::<Result<_, _>>().map(Value::Object)
             }
             kind if field.is_list() => {
                 let items = value.as_array().ok_or_else(|| self.expected("a list"))?.iter().enumerate();
-                items.map(|(index, item)| self.within(&index.to_string(), |reader| reader.single(&kind, item))).collect()
+                items
+                    .map(|(index, item)| self.within(&index.to_string(), |reader| reader.single(&kind, item)))
+                    .collect()
             }
             kind => self.single(&kind, value),
         }
@@ -189,10 +200,10 @@ mod tests {
 
     #[test]
     fn p1_takes_either_spelling_quoted_numbers_and_go_durations() {
-        let written = json!({"connectTimeout": "1m30.5s", "per_connection_buffer_limit_bytes": "10", "lbPolicy": 1, "nmae": 1});
+        let written =
+            json!({"connectTimeout": "1m30.5s", "per_connection_buffer_limit_bytes": "10", "lbPolicy": 1, "nmae": 1});
         let read = read(CLUSTER, written).unwrap();
-        let expected =
-            json!({"connect_timeout": "90.500s", "per_connection_buffer_limit_bytes": 10, "lb_policy": "LEAST_REQUEST"});
+        let expected = json!({"connect_timeout": "90.500s", "per_connection_buffer_limit_bytes": 10, "lb_policy": "LEAST_REQUEST"});
         assert_eq!(read.value, expected);
         assert_eq!(read.unknown[0].to_string(), "`nmae` is not a field of Cluster. Did you mean `name`?");
     }

@@ -29,7 +29,8 @@ pub fn read(kind: &Kind, value: &Value) -> Result<Value, String> {
         Kind::Bool => boolean(value).map(Value::Bool).ok_or_else(|| "true or false".to_owned()),
         Kind::String => value.as_str().map(Value::from).ok_or_else(|| "a string".to_owned()),
         Kind::Bytes => {
-            let decode = |text| STANDARD_PAD_INDIFFERENT.decode(text).or_else(|_| URL_SAFE_PAD_INDIFFERENT.decode(text));
+            let decode =
+                |text| STANDARD_PAD_INDIFFERENT.decode(text).or_else(|_| URL_SAFE_PAD_INDIFFERENT.decode(text));
             let bytes = value.as_str().and_then(|text| decode(text).ok());
             bytes.map(|bytes| STANDARD.encode(bytes).into()).ok_or_else(|| "base64 text".to_owned())
         }

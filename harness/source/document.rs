@@ -56,6 +56,14 @@ impl Document {
         Location::new(&self.file, self.descend(pointer).1.line)
     }
 
+    /// From its first line to the line of its last value.
+    pub fn span(&self) -> std::ops::RangeInclusive<u32> {
+        fn last(lines: &Lines) -> u32 {
+            lines.children.iter().map(last).fold(lines.line, u32::max)
+        }
+        self.lines.line..=last(&self.lines)
+    }
+
     /// A copy of the part at a JSON Pointer, or of its nearest ancestor that exists.
     pub fn part(&self, pointer: &str) -> Self {
         let (value, lines) = self.descend(pointer);
@@ -67,7 +75,9 @@ impl Document {
         for step in pointer.split('/').skip(1) {
             let step = step.replace("~1", "/").replace("~0", "~");
             let child = match value {
-                Value::Object(map) => map.iter().enumerate().find(|(_, (key, _))| **key == step).map(|(i, (_, v))| (i, v)),
+                Value::Object(map) => {
+                    map.iter().enumerate().find(|(_, (key, _))| **key == step).map(|(i, (_, v))| (i, v))
+                }
                 Value::Array(items) => step.parse().ok().and_then(|index: usize| Some((index, items.get(index)?))),
                 _ => None,
             };
@@ -117,13 +127,15 @@ impl Document {
             });
             let full = format!("{pointer}{}", steps.collect::<String>());
             let field = full.trim_start_matches('/').replace('/', ".").replace("~1", "/");
-            let message = if field.is_empty() { error.inner().to_string() } else { format!("`{field}`: {}", error.inner()) };
+            let message =
+                if field.is_empty() { error.inner().to_string() } else { format!("`{field}`: {}", error.inner()) };
             Mismatch { at: self.locate(&full), message }
         })
     }
 }
 
-fn escape(key: &str) -> String {
+/// A map key as a step of a JSON Pointer.
+pub fn escape(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }
 
@@ -133,7 +145,9 @@ fn ignored_pointer(path: &serde_ignored::Path) -> String {
         Path::Root => String::new(),
         Path::Seq { parent, index } => format!("{}/{index}", ignored_pointer(parent)),
         Path::Map { parent, key } => format!("{}/{}", ignored_pointer(parent), escape(key)),
-        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => ignored_pointer(parent),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => {
+            ignored_pointer(parent)
+        }
     }
 }
 
@@ -162,7 +176,9 @@ impl<'de> Deserialize<'de> for Text {
             Value::String(text) => Ok(Self(text)),
             Value::Number(number) if number.is_f64() => {
                 // YAML has already turned 1.30 into 1.3.
-                Err(serde::de::Error::custom("this reads as a decimal number, which loses its spelling: put it in quotes"))
+                Err(serde::de::Error::custom(
+                    "this reads as a decimal number, which loses its spelling: put it in quotes",
+                ))
             }
             scalar @ (Value::Number(_) | Value::Bool(_)) => Ok(Self(scalar.to_string())),
             _ => Err(serde::de::Error::custom("expected text")),

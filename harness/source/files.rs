@@ -14,7 +14,8 @@ pub fn yaml_files(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let visible = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
     let mut found = Vec::new();
     for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
         let entry = entry.map_err(|error| Error::file(path, error.into()))?;
@@ -33,12 +34,16 @@ pub fn read(path: &Path) -> Result<Arc<SourceFile>> {
     let failed = |error| Error::file(&name, error);
     let too_large = || {
         let limit = format!("{} MB", limits::FILE_BYTES >> 20);
-        Error::input(Location::new(&SourceFile::new(&name, ""), 1), Cause::Limit { what: "the file's size".into(), limit })
+        Error::input(
+            Location::new(&SourceFile::new(&name, ""), 1),
+            Cause::Limit { what: "the file's size".into(), limit },
+        )
     };
     if !is_stdin && fs::metadata(path).map_err(failed)?.len() > limits::FILE_BYTES {
         return Err(too_large());
     }
-    let input: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path).map_err(failed)?) };
+    let input: Box<dyn Read> =
+        if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path).map_err(failed)?) };
     let mut input = input.take(limits::FILE_BYTES + 1);
     let mut text = String::new();
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();

@@ -7,7 +7,7 @@ mod yaml;
 use std::fmt;
 use std::sync::Arc;
 
-pub use document::{Document, Mismatch, Text};
+pub use document::{Document, Mismatch, Text, escape as pointer_step};
 pub use files::{read, write_atomically, yaml_files};
 pub use yaml::{parse, to_yaml};
 

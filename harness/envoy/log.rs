@@ -1,0 +1,49 @@
+//! The tail of Envoy's log. The end of the log is also how Envoy's exit is noticed.
+
+use std::collections::VecDeque;
+
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+use tokio::sync::watch;
+
+use crate::text::{join, printable};
+
+const LINES: usize = 12;
+const LINE_BYTES: u64 = 1000;
+
+#[derive(Clone)]
+pub(super) struct Log(watch::Receiver<VecDeque<String>>);
+
+impl Log {
+    pub fn follow(output: Option<impl AsyncBufRead + Send + Unpin + 'static>) -> Self {
+        let (sender, receiver) = watch::channel(VecDeque::new());
+        tokio::spawn(async move {
+            let mut output = output?;
+            let mut line = Vec::new();
+            while (&mut output).take(LINE_BYTES).read_until(b'\n', &mut line).await.ok()? > 0 {
+                let text = printable(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end());
+                // The frames of a crash would push out its cause.
+                sender.send_if_modified(|lines| {
+                    if !text.contains("] #") && !text.contains("[backtrace]") || text.contains("Caught") {
+                        lines.push_back(text);
+                        lines.drain(..lines.len().saturating_sub(LINES));
+                    }
+                    false
+                });
+            }
+            Some(())
+        });
+        Self(receiver)
+    }
+
+    pub async fn ended(&self) {
+        let mut receiver = self.0.clone();
+        while receiver.changed().await.is_ok() {}
+    }
+
+    pub fn quote(&self) -> String {
+        match &*self.0.borrow() {
+            lines if lines.is_empty() => "Envoy's log is empty.".to_owned(),
+            lines => format!("Envoy's log ends:\n{}", join(lines.iter().map(|line| format!("  | {line}")), "\n")),
+        }
+    }
+}

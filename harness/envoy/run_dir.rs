@@ -1,0 +1,82 @@
+//! The temporary folder of one run. Its lock tells later runs whether this one is still alive.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::{Breakdown, container};
+
+const PREFIX: &str = "chainproof-run-";
+const LOCK: &str = "lock";
+/// Present once the run has started a container.
+const HAS_CONTAINERS: &str = "containers";
+
+pub struct RunDir {
+    folder: tempfile::TempDir,
+    _lock: File,
+}
+
+impl RunDir {
+    pub fn create() -> Result<Self, Breakdown> {
+        let create = || -> io::Result<Self> {
+            let folder = tempfile::Builder::new()
+                .prefix(PREFIX)
+                .rand_bytes(12)
+                .tempdir_in(std::path::absolute(std::env::temp_dir())?)?;
+            // It gets its name only once it is held, or a sweep could take it for a dead run's.
+            let lock = tempfile::NamedTempFile::new_in(folder.path())?;
+            lock.as_file().lock()?;
+            Ok(Self { _lock: lock.persist(folder.path().join(LOCK))?, folder })
+        };
+        create().map_err(Breakdown::system("make a temporary folder"))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Puts a file where Envoy can read it, in a container too. One name must always have one content.
+    pub fn stage(&self, name: &str, content: &[u8]) -> Result<PathBuf, Breakdown> {
+        let path = self.path().join(name);
+        if !path.exists() {
+            fs::write(&path, content).map_err(Breakdown::system(format!("write {}", path.display())))?;
+        }
+        Ok(path)
+    }
+
+    /// The label for a container that is about to start.
+    pub(super) fn claim_container(&self) -> Result<String, Breakdown> {
+        self.stage(HAS_CONTAINERS, b"")?;
+        Ok(id_of(self.path()))
+    }
+
+    pub async fn remove(&self) {
+        remove(self.path()).await;
+    }
+
+    /// Removes what killed runs of this user left behind.
+    pub async fn sweep() {
+        let is_dead = |folder: &Path| {
+            let is_mine =
+                fs::symlink_metadata(folder).is_ok_and(|m| m.is_dir() && m.uid() == rustix::process::getuid().as_raw());
+            is_mine && File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok())
+        };
+        let folders = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten().map(|entry| entry.path());
+        for folder in folders.filter(|folder| id_of(folder).starts_with(PREFIX) && is_dead(folder)).collect::<Vec<_>>()
+        {
+            remove(&folder).await;
+        }
+    }
+}
+
+fn id_of(folder: &Path) -> String {
+    folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The folder stays while its containers do, so that a later run tries again.
+async fn remove(folder: &Path) {
+    if !folder.join(HAS_CONTAINERS).exists() || container::remove_all(&id_of(folder)).await.is_ok() {
+        let _ = fs::remove_dir_all(folder);
+    }
+}

@@ -1,0 +1,46 @@
+//! The marks that tracers and probes leave, and the headers that carry them back.
+
+use std::collections::HashMap;
+
+#[allow(dead_code, reason = "shared with the tracers, which use the rest")]
+#[path = "../../wasm-plugins/shared/protocol.rs"]
+pub mod protocol;
+
+/// Response headers, besides the two traces of [`protocol`], and the filter state behind two of them.
+pub mod headers {
+    pub const NETWORK: &str = "x-chainproof-network";
+    pub const STAMP: &str = "x-chainproof-stamp";
+    pub const ROUTE: &str = "x-chainproof-route";
+    pub const CLUSTER: &str = "x-chainproof-cluster";
+    /// On a request to the loopback upstream: it is being asked as an HTTP authorization service.
+    pub const AUTHORIZE: &str = "x-chainproof-authorize";
+    pub const STAMP_STATE: &str = "chainproof.stamp";
+    pub const NETWORK_STATE: &str = "wasm.chainproof_network";
+}
+
+/// Numbers stand for filter names. That keeps users' text out of headers, scripts and format strings, and lets
+/// scenarios share tracer configs: Envoy clones a VM to try each Wasm config that it has not seen before.
+#[derive(Default)]
+pub struct Legend {
+    names: Vec<String>,
+    numbers: HashMap<String, usize>,
+}
+
+impl Legend {
+    pub(super) fn number(&mut self, name: &str) -> usize {
+        self.numbers.get(name).copied().unwrap_or_else(|| {
+            self.numbers.insert(name.to_owned(), self.names.len());
+            self.names.push(name.to_owned());
+            self.names.len() - 1
+        })
+    }
+
+    pub fn read(&self, trace: &str) -> Vec<String> {
+        trace.split([' ', ',']).filter_map(|mark| self.names.get(mark.parse::<usize>().ok()?)).cloned().collect()
+    }
+}
+
+/// The name itself as a mark, with only the characters that mean nothing anywhere.
+pub(super) fn readable(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-~/".contains(c), "_")
+}

@@ -1,0 +1,150 @@
+//! The gRPC services that real filters call, and the access log that reports connections.
+
+use std::sync::Arc;
+
+use envoy_types::pb::envoy::config::core::v3::{HeaderValue, HeaderValueOption, address, socket_address};
+use envoy_types::pb::envoy::data::accesslog::v3::AccessLogCommon;
+use envoy_types::pb::envoy::service::accesslog::v3 as log;
+use envoy_types::pb::envoy::service::auth::v3 as auth;
+use envoy_types::pb::envoy::service::ext_proc::v3 as processing;
+use envoy_types::pb::envoy::service::ratelimit::v3 as limit;
+use envoy_types::pb::google::rpc;
+use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use prost::Message;
+use tonic::service::Routes;
+use tonic::{Request, Response, Status, Streaming};
+
+use super::upstream::Mailboxes;
+use crate::instrument::headers;
+
+#[derive(Clone)]
+pub(super) struct Fakes(pub Arc<Mailboxes>);
+
+pub(super) fn is_denied(path: &str) -> bool {
+    path.contains("/deny")
+}
+
+impl Fakes {
+    pub fn routes(self) -> Routes {
+        Routes::new(auth::authorization_server::AuthorizationServer::new(self.clone()))
+            .add_service(processing::external_processor_server::ExternalProcessorServer::new(self.clone()))
+            .add_service(limit::rate_limit_service_server::RateLimitServiceServer::new(self.clone()))
+            .add_service(log::access_log_service_server::AccessLogServiceServer::new(self))
+    }
+
+    fn note_connection(&self, entry: AccessLogCommon) -> Option<()> {
+        let address::Address::SocketAddress(source) = entry.downstream_remote_address?.address? else { return None };
+        let socket_address::PortSpecifier::PortValue(ticket) = source.port_specifier? else { return None };
+        // Envoy logs these as a StringValue and a BytesValue, which are alike on the wire.
+        let state = |key| {
+            entry.filter_state_objects.get(key).and_then(|any| String::decode(&*any.value).ok()).unwrap_or_default()
+        };
+        self.0.deliver(ticket.try_into().ok()?, |mail| {
+            mail.log = Some((state(headers::STAMP_STATE), state(headers::NETWORK_STATE)))
+        });
+        Some(())
+    }
+}
+
+#[tonic::async_trait]
+impl log::access_log_service_server::AccessLogService for Fakes {
+    async fn stream_access_logs(
+        &self,
+        request: Request<Streaming<log::StreamAccessLogsMessage>>,
+    ) -> Result<Response<log::StreamAccessLogsResponse>, Status> {
+        let mut messages = request.into_inner();
+        while let Some(message) = messages.message().await? {
+            if let Some(log::stream_access_logs_message::LogEntries::TcpLogs(logs)) = message.log_entries {
+                for entry in logs.log_entry.into_iter().filter_map(|entry| entry.common_properties) {
+                    self.note_connection(entry);
+                }
+            }
+        }
+        Ok(Response::new(Default::default()))
+    }
+}
+
+#[tonic::async_trait]
+impl auth::authorization_server::Authorization for Fakes {
+    async fn check(&self, request: Request<auth::CheckRequest>) -> Result<Response<auth::CheckResponse>, Status> {
+        let http = request.into_inner().attributes.and_then(|attributes| attributes.request?.http);
+        let code = if http.is_some_and(|http| is_denied(&http.path)) {
+            tonic::Code::PermissionDenied
+        } else {
+            tonic::Code::Ok
+        };
+        Ok(Response::new(auth::CheckResponse {
+            status: Some(rpc::Status { code: code.into(), ..Default::default() }),
+            ..Default::default()
+        }))
+    }
+}
+
+#[tonic::async_trait]
+impl limit::rate_limit_service_server::RateLimitService for Fakes {
+    async fn should_rate_limit(
+        &self,
+        request: Request<limit::RateLimitRequest>,
+    ) -> Result<Response<limit::RateLimitResponse>, Status> {
+        use limit::rate_limit_response::Code;
+        let mut entries = request.get_ref().descriptors.iter().flat_map(|descriptor| &descriptor.entries);
+        let code = if entries.any(|entry| entry.value.contains("over-limit")) { Code::OverLimit } else { Code::Ok };
+        Ok(Response::new(limit::RateLimitResponse { overall_code: code.into(), ..Default::default() }))
+    }
+}
+
+#[tonic::async_trait]
+impl processing::external_processor_server::ExternalProcessor for Fakes {
+    type ProcessStream = BoxStream<'static, Result<processing::ProcessingResponse, Status>>;
+
+    async fn process(
+        &self,
+        request: Request<Streaming<processing::ProcessingRequest>>,
+    ) -> Result<Response<Self::ProcessStream>, Status> {
+        let mut streamed = [false; 2];
+        Ok(Response::new(request.into_inner().map_ok(move |request| process(request, &mut streamed)).boxed()))
+    }
+}
+
+/// `streamed` says whether the request's and the response's body must be sent back, as only the first message tells.
+fn process(request: processing::ProcessingRequest, streamed: &mut [bool; 2]) -> processing::ProcessingResponse {
+    use envoy_types::pb::envoy::extensions::filters::http::ext_proc::v3::processing_mode::BodySendMode;
+    use processing::processing_request::Request::*;
+    use processing::processing_response::Response as Answer;
+    if let Some(modes) = request.protocol_config {
+        *streamed = [modes.request_body_mode, modes.response_body_mode]
+            .map(|mode| mode == BodySendMode::FullDuplexStreamed as i32);
+    }
+    let echo = |body: processing::HttpBody, is_streamed: bool| {
+        let chunk = processing::StreamedBodyResponse {
+            body: body.body,
+            end_of_stream: body.end_of_stream,
+            ..Default::default()
+        };
+        let mutation =
+            processing::BodyMutation { mutation: Some(processing::body_mutation::Mutation::StreamedResponse(chunk)) };
+        processing::BodyResponse {
+            response: Some(processing::CommonResponse {
+                body_mutation: is_streamed.then_some(mutation),
+                ..Default::default()
+            }),
+        }
+    };
+    let response = request.request.map(|request| match request {
+        RequestHeaders(_) => {
+            let header =
+                HeaderValue { key: "x-chainproof-ext-proc".into(), raw_value: b"seen".into(), ..Default::default() };
+            let set_headers = vec![HeaderValueOption { header: Some(header), ..Default::default() }];
+            let header_mutation = Some(processing::HeaderMutation { set_headers, ..Default::default() });
+            Answer::RequestHeaders(processing::HeadersResponse {
+                response: Some(processing::CommonResponse { header_mutation, ..Default::default() }),
+            })
+        }
+        ResponseHeaders(_) => Answer::ResponseHeaders(Default::default()),
+        RequestBody(body) => Answer::RequestBody(echo(body, streamed[0])),
+        ResponseBody(body) => Answer::ResponseBody(echo(body, streamed[1])),
+        RequestTrailers(_) => Answer::RequestTrailers(Default::default()),
+        ResponseTrailers(_) => Answer::ResponseTrailers(Default::default()),
+    });
+    processing::ProcessingResponse { response, ..Default::default() }
+}

@@ -1,0 +1,111 @@
+//! The loopback upstream that every cluster leads to, and the mailboxes through which it and Envoy report back.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::io;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::{HeaderMap, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+
+use crate::instrument::headers;
+
+/// The request header that says whose mailbox a request belongs to.
+pub(super) const TICKET: &str = "x-chainproof-ticket";
+const TLS_HANDSHAKE: u8 = 0x16;
+
+/// What is learnt about one connection from elsewhere than its reply.
+#[derive(Clone, Default)]
+pub(super) struct Mail {
+    pub upstream_headers: Option<HeaderMap>,
+    /// The stamp and the network marks, once Envoy has logged the connection.
+    pub log: Option<(String, String)>,
+}
+
+/// By the source port that the connection's PROXY header claims.
+#[derive(Default)]
+pub(super) struct Mailboxes {
+    open: Mutex<HashMap<u16, watch::Sender<Mail>>>,
+    issued: AtomicU16,
+}
+
+pub(super) struct Mailbox<'a> {
+    pub ticket: u16,
+    pub mail: watch::Receiver<Mail>,
+    all: &'a Mailboxes,
+}
+
+impl Mailboxes {
+    fn lock(&self) -> MutexGuard<'_, HashMap<u16, watch::Sender<Mail>>> {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn open(&self) -> Mailbox<'_> {
+        let ticket = self.issued.fetch_add(1, Ordering::Relaxed) | 0x8000;
+        let (sender, mail) = watch::channel(Mail::default());
+        self.lock().insert(ticket, sender);
+        Mailbox { ticket, mail, all: self }
+    }
+
+    pub fn deliver(&self, ticket: u16, write: impl FnOnce(&mut Mail)) {
+        if let Some(sender) = self.lock().get(&ticket) {
+            sender.send_modify(write);
+        }
+    }
+}
+
+impl Drop for Mailbox<'_> {
+    fn drop(&mut self) {
+        self.all.lock().remove(&self.ticket);
+    }
+}
+
+/// Answers 200 to every request. Bytes that are not HTTP get a 400, which is reply enough for a TCP chain.
+pub(super) async fn serve(listener: TcpListener, mailboxes: Arc<Mailboxes>) {
+    while let Ok((stream, _)) = listener.accept().await {
+        tokio::spawn(accept(stream, mailboxes.clone()));
+    }
+}
+
+async fn accept(stream: TcpStream, mailboxes: Arc<Mailboxes>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut first = [0];
+    stream.peek(&mut first).await?;
+    // A passthrough chain hands the client's handshake on.
+    if first == [TLS_HANDSHAKE] {
+        converse(super::tls::acceptor()?.accept(stream).await?, mailboxes).await
+    } else {
+        converse(stream, mailboxes).await
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, mailboxes: Arc<Mailboxes>) -> io::Result<()> {
+    let service = hyper::service::service_fn(|request| answer(request, mailboxes.clone()));
+    hyper::server::conn::http1::Builder::new()
+        .serve_connection(TokioIo::new(stream), service)
+        .await
+        .map_err(io::Error::other)
+}
+
+async fn answer(
+    request: hyper::Request<Incoming>,
+    mailboxes: Arc<Mailboxes>,
+) -> Result<hyper::Response<Full<Bytes>>, Infallible> {
+    let (head, mut body) = request.into_parts();
+    while let Some(Ok(_)) = body.frame().await {}
+    let mut response = hyper::Response::new(Full::default());
+    if head.headers.contains_key(headers::AUTHORIZE) {
+        *response.status_mut() =
+            if super::fakes::is_denied(head.uri.path()) { StatusCode::FORBIDDEN } else { StatusCode::OK };
+    } else if let Some(ticket) = head.headers.get(TICKET).and_then(|ticket| ticket.to_str().ok()?.parse().ok()) {
+        mailboxes.deliver(ticket, |mail| mail.upstream_headers = Some(head.headers));
+    }
+    Ok(response)
+}

@@ -1,0 +1,9 @@
+//! Results as text, JUnit and HTML. Whatever a user wrote stays text in each.
+
+pub mod diagnostics;
+mod explanation;
+pub mod html;
+pub mod junit;
+pub mod terminal;
+
+pub use explanation::{Explanation, Filters, Observed, PatchReport};

@@ -1,0 +1,360 @@
+//! Runs one scenario, in one dialect, on one Envoy.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::expect::{self, Check};
+use super::format::ListenerFate;
+use super::golden::{self, Golden, GoldenMode};
+use super::origin::{ChainSource, Feed};
+use super::stages::{Stage, Wants};
+use super::{Failure, Job, Names, RequestResult, RunResult, Scenario, Verdict, bypasses};
+use crate::analysis;
+use crate::config::{Config, Connection};
+use crate::envoy::Envoy;
+use crate::error::{Error, Result};
+use crate::finding::{self, Code, Finding, Severity};
+use crate::instrument::Wishes;
+use crate::manifest::Mesh;
+use crate::observe::{Deployment, Lab, Modules, Observation, Outcome, Session};
+use crate::plan::{self, Proxy};
+use crate::text::join;
+use crate::webhook::{Hook, OnError};
+
+#[derive(Default)]
+pub struct RunOptions {
+    pub golden: GoldenMode,
+    pub source: ChainSource,
+    pub pull: bool,
+    /// Whether results keep their configs, for a report that draws the chains.
+    pub keeps_chains: bool,
+    /// The flags that a rerun needs, apart from the dialect and the Envoy version.
+    pub rerun_flags: Vec<String>,
+}
+
+/// A stage with its plan.
+struct Planned {
+    stage: Stage,
+    mesh: Mesh,
+    config: Config,
+    findings: Vec<Finding>,
+    filled: Vec<String>,
+}
+
+struct Run<'a> {
+    scenario: &'a Scenario,
+    options: &'a RunOptions,
+    proxy: Proxy,
+    connections: Vec<Connection>,
+    names: Names,
+    hook: Hook,
+    golden: Golden,
+    result: &'a mut RunResult,
+}
+
+pub async fn run(lab: &Lab, job: &Job, options: &RunOptions) -> RunResult {
+    let (started, choice) = (Instant::now(), &lab.settings.envoys[job.envoy]);
+    let mut result =
+        RunResult::new(job.scenario.path.display().to_string(), job.dialect.name, choice.label(), choice.runtime());
+    result.description = job.scenario.description().to_owned();
+    let words = ["chainproof", "run", &result.scenario, "--dialect", job.dialect.name].map(str::to_owned);
+    let words = words.into_iter().chain(choice.flags()).chain(options.rerun_flags.iter().cloned());
+    result.rerun = join(words.map(|word| shlex::try_quote(&word).map_or_else(|_| word.clone(), Into::into)), " ");
+    if let Err(error) = try_run(lab, job, options, &mut result).await {
+        (result.outcome, result.detail, result.error) = (Verdict::Error, Some(error.to_string()), Some(error));
+    } else if !result.failures.is_empty() {
+        let line = |failure: &Failure| {
+            failure.at.as_ref().map_or_else(|| failure.message.clone(), |at| format!("{at}: {}", failure.message))
+        };
+        (result.outcome, result.detail) = (Verdict::Fail, Some(join(result.failures.iter().map(line), "\n")));
+    }
+    finding::tidy(&mut result.findings);
+    result.duration = started.elapsed();
+    result
+}
+
+async fn try_run(lab: &Lab, job: &Job, options: &RunOptions, result: &mut RunResult) -> Result<()> {
+    let stages = job.scenario.stages(job.dialect)?;
+    if let Some(reason) = options.source.cannot_run(&stages) {
+        (result.outcome, result.detail) = (Verdict::Skip, Some(reason.to_owned()));
+        return Ok(());
+    }
+    let (mut run, planned) = Run::plan(&job.scenario, stages, options, result)?;
+    let lease = lab.lease(job.envoy).await?;
+    let version = lease.envoy.version;
+    run.result.envoy = version.to_string();
+    if let Some(least) = job.scenario.written.min_envoy.filter(|least| least.0 > version) {
+        (run.result.outcome, run.result.detail) = (Verdict::Skip, Some(format!("it needs Envoy {} or later", least.0)));
+        lab.release(lease, true).await;
+        return Ok(());
+    }
+    let mut feed = Feed::new(&options.source, lab.settings.deadline);
+    let outcome = run.stages(lab, &lease.envoy, planned, &mut feed).await;
+    let closed = feed.close().await;
+    lab.release(lease, outcome.as_ref().err().is_none_or(|error| error.exit_code() != 3)).await;
+    outcome.and(closed)?;
+
+    let text = run.golden.into_text();
+    if let Some(stem) = job.golden.as_ref().filter(|_| result.failures.is_empty() && options.source.is_planner()) {
+        let path = golden::path(stem, job.dialect.name, &result.envoy);
+        result.failures.extend(golden::check(&path, &text, options.golden)?);
+        result.golden = Some((path, text)).filter(|_| options.golden == GoldenMode::Leave);
+    }
+    Ok(())
+}
+
+impl<'a> Run<'a> {
+    /// Does all that needs no Envoy, so that a faulty scenario is refused even where there is none.
+    fn plan(
+        scenario: &'a Scenario,
+        stages: Vec<Stage>,
+        options: &'a RunOptions,
+        result: &'a mut RunResult,
+    ) -> Result<(Self, Vec<Planned>)> {
+        let requests = stages.iter().flat_map(|stage| &stage.wants.requests);
+        let mut connections: Vec<_> = requests.map(|wanted| wanted.request.connection.clone()).collect();
+        connections.extend(stages.first().filter(|_| connections.is_empty()).map(|first| first.connection.clone()));
+        connections.dedup();
+        let (mut names, mut planned, mut known_proxy) = (Names::default(), Vec::new(), None);
+        for stage in stages {
+            let mesh = Mesh::load(&stage.inputs, &stage.load)?;
+            let proxy = known_proxy.get_or_insert_with(|| analysis::infer(&mesh, &scenario.hints()));
+            let plan_options = plan::Options { connections: &connections, ..Default::default() };
+            let plan = plan::plan(&mesh, proxy, plan_options)?;
+            let findings = analysis::findings(&mesh, proxy, plan_options, &plan)?;
+            names.add_mesh(&mesh);
+            if options.source.is_planner() {
+                names.add_config(&plan.config);
+            }
+            let operations = stage
+                .webhook
+                .iter()
+                .filter_map(|(webhook, _)| webhook.patch.as_ref())
+                .flat_map(|patches| &patches.listeners.0);
+            operations
+                .filter_map(|operation| serde_json::to_value(operation).ok())
+                .for_each(|op| names.add(crate::proto::text(&op["value"]["name"])));
+            planned.push(Planned { stage, mesh, config: plan.config, findings, filled: plan.filled });
+        }
+        // A webhook of the user's or a real control plane may add names that are not known yet.
+        if options.source.is_planner()
+            && planned.iter().all(|p| p.stage.webhook.as_ref().is_none_or(|(webhook, _)| webhook.url.is_none()))
+        {
+            for Planned { stage, .. } in &planned {
+                stage.wishes(&names, false)?;
+                stage
+                    .wants
+                    .requests
+                    .iter()
+                    .try_for_each(|wanted| expect::resolve(wanted, &names, false, &scenario.document).map(drop))?;
+            }
+        }
+        let proxy = known_proxy.ok_or_else(|| Error::usage("a scenario has at least one stage"))?;
+        Ok((
+            Self {
+                scenario,
+                options,
+                proxy,
+                connections,
+                names,
+                hook: Hook::default(),
+                golden: Golden::default(),
+                result,
+            },
+            planned,
+        ))
+    }
+
+    async fn stages(&mut self, lab: &Lab, envoy: &Envoy, planned: Vec<Planned>, feed: &mut Feed<'_>) -> Result<()> {
+        let mut session = Session::new(lab, envoy, self.proxy.role);
+        self.note(bypasses(self.proxy.role).map(str::to_owned));
+        for Planned { stage, mesh, mut config, mut findings, mut filled } in planned {
+            if let Some(real) = feed.config(&stage, &mesh, &self.proxy).await? {
+                (config, filled) = (real.config, real.filled);
+                self.names.add_config(&config);
+            }
+            self.note(filled.into_iter().map(|what| format!("filled in: {what}")));
+            if !self.call_webhook(&stage, &mut config, &mut findings).await? {
+                return Ok(());
+            }
+            self.result.failures.extend(check_findings(&stage.wants, &findings));
+            self.result.findings.extend(findings);
+            if !self.stage(&mut session, &stage, config).await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, notes: impl IntoIterator<Item = String>) {
+        for note in notes {
+            if !self.result.notes.contains(&note) {
+                self.result.notes.push(note);
+            }
+        }
+    }
+
+    /// Whether there is a config to serve.
+    async fn call_webhook(&mut self, stage: &Stage, config: &mut Config, findings: &mut Vec<Finding>) -> Result<bool> {
+        if stage.changes.iter().any(|change| !change.manifests.is_empty()) {
+            self.hook.flush();
+        }
+        if let Some((webhook, at)) = &stage.webhook {
+            findings.extend(self.hook.transform(webhook, at, &self.proxy, config).await?);
+            self.result.webhook = Some(self.hook.counts);
+            self.names.add_config(config);
+            if let Some(failed) =
+                findings.iter().find(|finding| finding.code == Code::WebhookFailed && webhook.on_error == OnError::Fail)
+            {
+                self.result.failures.push(Failure::new(at, failed.message.clone()));
+                self.result.findings.append(findings);
+                return Ok(false);
+            }
+        }
+        let counts = self.hook.counts;
+        let differs = stage.wants.counts.as_ref().filter(|(wanted, _)| *wanted != counts);
+        self.result.failures.extend(differs.map(|(_, at)| {
+            Failure::new(at, format!("the webhook had {} calls and {} errors", counts.calls, counts.errors))
+        }));
+        Ok(true)
+    }
+
+    /// Whether it makes sense to go on.
+    async fn stage(&mut self, session: &mut Session<'_>, stage: &Stage, config: Config) -> Result<bool> {
+        let wants = &stage.wants;
+        let (wishes, modules) = stage.wishes(&self.names, self.options.pull)?;
+        let first = wants.requests.first().filter(|_| wants.concurrent.is_some()).map(|wanted| &wanted.request);
+        let (deployment, during) = match first.and_then(|request| session.target(request)) {
+            Some(target) => {
+                session.deploy_under_traffic((config.into(), &self.connections, wishes, &modules), target).await?
+            }
+            None => (session.deploy(config.into(), &self.connections, wishes, &modules).await?, Vec::new()),
+        };
+        self.golden.stage(stage.name.as_deref(), &deployment.outcome);
+        self.note(deployment.outcome.detail().map(|detail| format!("{}: {detail}", deployment.outcome.word())));
+        let unexpected = self.check_deployment(wants, &deployment)?;
+        let fresh: Vec<_> =
+            deployment.stand_ins.into_iter().filter(|stand_in| !self.result.stand_ins.contains(stand_in)).collect();
+        self.result.stand_ins.extend(fresh);
+        if let Some(failure) = unexpected {
+            self.result.failures.push(failure);
+            return Ok(false);
+        }
+        for (index, wanted) in wants.requests.iter().enumerate() {
+            let seen = session.send(&wanted.request).await?;
+            let place = session.config().and_then(|config| {
+                let dial = config.dial(self.proxy.role, &wanted.request.connection)?;
+                Some((Arc::clone(config), dial.listener, dial.chain?))
+            });
+            let mut result = RequestResult { name: wanted.name.clone(), observation: seen, chain: place };
+            let (chain, document) = (result.chain(), &self.scenario.document);
+            let expect =
+                expect::resolve(wanted, &self.names, chain.is_some_and(|chain| chain.manager().is_none()), document)?;
+            self.result.failures.extend(Check { document, wanted, seen: &result.observation, chain }.failures(&expect));
+            if let Some(at) = wants.concurrent.as_ref().filter(|_| index == 0) {
+                self.result
+                    .failures
+                    .extend(blend(&during, &result.observation).map(|message| Failure::new(at, message)));
+            }
+            self.golden.request(&wanted.name, &result.observation);
+            result.chain.take_if(|_| !self.options.keeps_chains);
+            result.observation.forget_headers();
+            if let Some(step) = &stage.name {
+                result.name = format!("{step}: {}", result.name);
+            }
+            self.result.requests.push(result);
+        }
+        Ok(true)
+    }
+
+    fn check_deployment(&self, wants: &Wants, deployment: &Deployment) -> Result<Option<Failure>> {
+        let outcome = &deployment.outcome;
+        let happened = outcome
+            .detail()
+            .map_or("Envoy served it".to_owned(), |detail| format!("it is {}: {detail}", outcome.word()));
+        let warming = wants.warming.as_ref().map(|(name, at)| {
+            Ok::<_, Error>((self.names.resolve(name, false).map_err(|cause| Error::invalid(at.clone(), cause))?, at))
+        });
+        Ok(match (outcome, &wants.rejected, warming.transpose()?) {
+            (Outcome::Rejected(message), Some((text, _)), _) if message.contains(text) => None,
+            (_, Some((text, at)), _) => {
+                Some(Failure::new(at, format!("the config should be rejected with `{text}`, but {happened}")))
+            }
+            (Outcome::Warming(names), _, Some((name, _))) if names.contains(&name) => None,
+            (_, _, Some((name, at))) => {
+                Some(Failure::new(at, format!("the listener should wait for {name}, but {happened}")))
+            }
+            (Outcome::Served, ..) => wants
+                .listener
+                .as_ref()
+                .filter(|(fate, _)| (*fate == ListenerFate::Replaced) != deployment.replaces_listener)
+                .map(|(_, at)| {
+                    Failure::new(
+                        at,
+                        format!("the listener was {}", if deployment.replaces_listener { "replaced" } else { "kept" }),
+                    )
+                }),
+            _ => {
+                let at = self.scenario.document.locate(wants.requests.first().map_or("", |wanted| &wanted.pointer));
+                let causes = self
+                    .result
+                    .findings
+                    .iter()
+                    .filter(|f| matches!(f.code, Code::AfterTerminal | Code::MissingTerminal | Code::EcdsMissing));
+                let note = Some(join(causes.map(|finding| format!("{}: {}", finding.at, finding.message)), "\n"))
+                    .filter(|note| !note.is_empty());
+                Some(Failure { note, ..Failure::new(&at, format!("the config should be served, but {happened}")) })
+            }
+        })
+    }
+}
+
+impl Stage {
+    pub fn wishes(&self, names: &Names, pull: bool) -> Result<(Wishes, Modules)> {
+        let is_tcp = self.connection.protocol == Some(crate::config::Wire::Tcp);
+        let full = |name: &str, at: &crate::source::Location| {
+            names.resolve(name, is_tcp).map_err(|cause| Error::invalid(at.clone(), cause))
+        };
+        let stand_ins = self.stand_ins.iter().map(|(name, (behaviour, at))| Ok((full(name, at)?, behaviour.clone())));
+        let mapped = self.modules.iter().map(|(name, (path, at))| Ok((full(name, at)?, path.clone())));
+        let withheld = self.withheld.iter().map(|(name, at)| full(name, at));
+        let wishes = Wishes {
+            stand_ins: stand_ins.collect::<Result<_>>()?,
+            withheld: withheld.collect::<Result<_>>()?,
+            ..Wishes::default()
+        };
+        Ok((wishes, Modules { mapped: mapped.collect::<Result<_>>()?, pull }))
+    }
+}
+
+fn check_findings(wants: &Wants, found: &[Finding]) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    let unwanted = |at, finding: &Finding| {
+        Failure::new(at, format!("{} should not be reported, but is: {}", finding.code.name(), finding.message))
+    };
+    if let Some((codes, at)) = &wants.findings {
+        let missing = codes.iter().filter(|code| found.iter().all(|finding| finding.code != **code));
+        failures
+            .extend(missing.map(|code| Failure::new(at, format!("{} should be reported, but is not", code.name()))));
+        failures.extend(
+            found
+                .iter()
+                .filter(|finding| codes.is_empty() && finding.severity != Severity::Note)
+                .map(|finding| unwanted(at, finding)),
+        );
+    }
+    if let Some((codes, at)) = &wants.no_findings {
+        failures
+            .extend(found.iter().filter(|finding| codes.contains(&finding.code)).map(|finding| unwanted(at, finding)));
+    }
+    failures
+}
+
+/// `during` starts with a request from before the change.
+fn blend(during: &[Observation], after: &Observation) -> Option<String> {
+    let Some(before) = during.first() else { return Some("no listener answered before the change".to_owned()) };
+    let is_like =
+        |a: &Observation, b: &Observation| (&a.network, &a.http, &a.response) == (&b.network, &b.http, &b.response);
+    let odd = during.iter().find(|seen| !is_like(seen, before) && !is_like(seen, after))?;
+    Some(format!("a request during the change saw neither the old order nor the new: {}", odd.http.join(", ")))
+}
