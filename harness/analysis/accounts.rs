@@ -117,10 +117,11 @@ fn unapplied(mesh: &Mesh, patch: &Patch, miss: &Miss, siblings: &[&Account]) -> 
                 no_match("widen the pattern, or pass --proxy-version if the proxies run another version".to_owned())?;
             Some(Finding { severity: Severity::Note, ..finding })
         }
-        Clause::Context
-            if all_stop_here
-                && (patch.matches.context == crate::manifest::Context::Waypoint || picks_its_pods(patch)) =>
-        {
+        Clause::Context if patch.matches.context == crate::manifest::Context::Waypoint => {
+            let message = format!("{patch} does nothing: no object has the context WAYPOINT (S8)");
+            Some(Code::NoOp.at(patch.locate(&pointer), message).help("a waypoint's listeners count as SIDECAR_INBOUND"))
+        }
+        Clause::Context if all_stop_here && picks_its_pods(patch) => {
             no_match(format!("write `context: {}`", closest(miss)?))
         }
         Clause::ProxyVersion | Clause::Context => None,

@@ -19,12 +19,21 @@ pub fn write(out: &Path) -> Result<()> {
         file.extension.clear();
         file.message_type.iter_mut().for_each(strip);
     }
-    for package in ["udpa.type.v1", "xds.type.v3"] {
+    let imports =
+        ["google/protobuf/struct.proto", "envoy/config/core/v3/address.proto", "xds/type/matcher/v3/matcher.proto"];
+    for (package, messages) in missing() {
         let declares_it = |file: &FileDescriptorProto| {
-            file.package() == package && file.message_type.iter().any(|message| message.name() == "TypedStruct")
+            file.package() == package && file.message_type.iter().any(|message| message.name == messages[0].name)
         };
         if !set.file.iter().any(declares_it) {
-            set.file.push(typed_struct(package));
+            set.file.push(FileDescriptorProto {
+                name: Some(format!("{package}.missing.proto")),
+                package: Some(package.to_owned()),
+                dependency: imports.map(str::to_owned).into(),
+                message_type: messages,
+                syntax: Some("proto3".to_owned()),
+                ..Default::default()
+            });
         }
     }
     Ok(fs::write(out.join("descriptors.bin"), set.encode_to_vec())?)
@@ -53,28 +62,37 @@ fn strip(message: &mut DescriptorProto) {
     message.nested_type.iter_mut().for_each(strip);
 }
 
-fn typed_struct(package: &str) -> FileDescriptorProto {
-    let field = |name: &str, number, kind: Type, type_name: Option<&str>| FieldDescriptorProto {
+/// A field's name, label and message type. No type means a string. Fields are numbered from 1.
+type Field<'a> = (&'a str, Label, Option<&'a str>);
+
+fn message(name: &str, fields: &[Field]) -> DescriptorProto {
+    let field = |(&(name, label, message), number): (&Field, i32)| FieldDescriptorProto {
         name: Some(name.to_owned()),
         number: Some(number),
-        label: Some(Label::Optional.into()),
-        r#type: Some(kind.into()),
-        type_name: type_name.map(str::to_owned),
+        label: Some(label.into()),
+        r#type: Some(if message.is_some() { Type::Message } else { Type::String }.into()),
+        type_name: message.map(str::to_owned),
         ..Default::default()
     };
-    FileDescriptorProto {
-        name: Some(format!("{package}.typed_struct.proto")),
-        package: Some(package.to_owned()),
-        dependency: vec!["google/protobuf/struct.proto".to_owned()],
-        message_type: vec![DescriptorProto {
-            name: Some("TypedStruct".to_owned()),
-            field: vec![
-                field("type_url", 1, Type::String, None),
-                field("value", 2, Type::Message, Some(".google.protobuf.Struct")),
-            ],
-            ..Default::default()
-        }],
-        syntax: Some("proto3".to_owned()),
+    DescriptorProto {
+        name: Some(name.to_owned()),
+        field: fields.iter().zip(1..).map(field).collect(),
         ..Default::default()
     }
+}
+
+/// The messages that control planes send and that the set lacks, by package.
+fn missing() -> [(&'static str, Vec<DescriptorProto>); 3] {
+    let typed_struct = || {
+        let fields = [("type_url", Label::Optional, None), ("value", Label::Optional, Some(".google.protobuf.Struct"))];
+        vec![message("TypedStruct", &fields)]
+    };
+    // Envoy's CidrRange has the same fields as the one that this really uses.
+    let range = [
+        ("ranges", Label::Repeated, Some(".envoy.config.core.v3.CidrRange")),
+        ("on_match", Label::Optional, Some(".xds.type.matcher.v3.Matcher.OnMatch")),
+    ];
+    let ranges = [("range_matchers", Label::Repeated, Some(".xds.type.matcher.v3.IPRangeMatcher"))];
+    let matcher = vec![message("IPMatcher", &ranges), message("IPRangeMatcher", &range)];
+    [("udpa.type.v1", typed_struct()), ("xds.type.v3", typed_struct()), ("xds.type.matcher.v3", matcher)]
 }

@@ -103,7 +103,7 @@ async fn download(version: Version, run_dir: &RunDir) -> Result<Vec<u8>, Breakdo
     let files =
         || walkdir::WalkDir::new(folder.path()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
     // A wheel is about this large. The bar is hidden where stderr is no terminal.
-    let bar = ProgressBar::new(35 << 20);
+    let bar = ProgressBar::new(30 << 20);
     bar.set_style(
         ProgressStyle::with_template("{wide_bar} {bytes} {bytes_per_sec}")
             .unwrap_or_else(|_| ProgressStyle::default_bar()),

@@ -10,6 +10,12 @@ use crate::text::{join, printable};
 const LINES: usize = 12;
 const LINE_BYTES: u64 = 1000;
 
+/// Warnings that every run gives, and the frames of a crash, which would push out its cause.
+fn is_noise(line: &str) -> bool {
+    let is_frame = line.contains("[backtrace]") && !line.contains("Caught");
+    is_frame || line.contains("marked as work-in-progress") || line.contains("no configured limit to the number")
+}
+
 #[derive(Clone)]
 pub(super) struct Log(watch::Receiver<VecDeque<String>>);
 
@@ -21,9 +27,8 @@ impl Log {
             let mut line = Vec::new();
             while (&mut output).take(LINE_BYTES).read_until(b'\n', &mut line).await.ok()? > 0 {
                 let text = printable(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end());
-                // The frames of a crash would push out its cause.
                 sender.send_if_modified(|lines| {
-                    if !text.contains("] #") && !text.contains("[backtrace]") || text.contains("Caught") {
+                    if !is_noise(&text) {
                         lines.push_back(text);
                         lines.drain(..lines.len().saturating_sub(LINES));
                     }

@@ -43,12 +43,16 @@ impl Instrumenter<'_> {
         let mut chains: Vec<_> = listener.chains.iter().enumerate().collect();
         match self.rig.entry {
             Entry::Pooled { .. } => {
-                body["address"] = socket_address((Ipv4Addr::LOCALHOST, 0).into());
+                // With one address, even at port 0, two new listeners would both inherit a draining one's socket.
+                let host =
+                    Ipv4Addr::from_bits(Ipv4Addr::LOCALHOST.to_bits() + self.legend.listener_number(listener.name()));
+                body["address"] = socket_address((host, 0).into());
                 body["access_log"] = connection_log();
                 // The client's PROXY header restores the address and port that chains and policies match on.
                 listener_filters.insert(0, own_filter("proxy_protocol", any(PROXY_PROTOCOL_TYPE, json!({}))));
                 if let Some(matcher) = listener.body.get("filter_chain_matcher") {
                     body["filter_chain_matcher"] = matcher.clone();
+                    proto::wrap_opaque(&mut body["filter_chain_matcher"]);
                 }
             }
             Entry::Direct(address) => {

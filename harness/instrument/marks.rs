@@ -24,6 +24,7 @@ pub mod headers {
 pub struct Legend {
     names: Vec<String>,
     numbers: HashMap<String, usize>,
+    listeners: HashMap<String, u32>,
 }
 
 impl Legend {
@@ -33,6 +34,11 @@ impl Legend {
             self.names.push(name.to_owned());
             self.names.len() - 1
         })
+    }
+
+    pub(super) fn listener_number(&mut self, name: &str) -> u32 {
+        let next = self.listeners.len() as u32;
+        *self.listeners.entry(name.to_owned()).or_insert(next)
     }
 
     pub fn read(&self, trace: &str) -> Vec<String> {

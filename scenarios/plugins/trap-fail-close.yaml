@@ -1,4 +1,4 @@
-description: A FAIL_CLOSE plugin that traps answers 503
+description: A FAIL_CLOSE plugin that traps answers 503, then and from then on
 rules: [W5]
 dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
@@ -14,4 +14,7 @@ resources:
 stand_ins:
   flaky: {trap: true}
 requests:
-  - expect: {status: 503, absent: [next, router]}
+  - name: the request that traps
+    expect: {status: 503, answered_by: flaky}
+  - name: a later request
+    expect: {status: 503, absent: [next, router]}

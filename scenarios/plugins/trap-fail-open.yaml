@@ -1,4 +1,5 @@
-description: A FAIL_OPEN plugin that traps is passed over
+# Envoy applies `failure_policy` when it builds a request's chain, so it does not save the request that hits the trap.
+description: A FAIL_OPEN plugin fails the request that it traps on, and is passed over from then on
 rules: [W5]
 dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
@@ -14,4 +15,7 @@ resources:
 stand_ins:
   flaky: {trap: true}
 requests:
-  - expect: {status: 200, order: [next, router]}
+  - name: the request that traps
+    expect: {status: 503, answered_by: flaky}
+  - name: a later request
+    expect: {status: 200, order: [next, router], absent: [flaky]}
