@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Runs a chainproof binary on the reference cases, and on manifests and dumps from other projects.
+set -euo pipefail
+readonly binary=$1 inputs=$2
+failures=0
+
+# Its first argument is a pattern of the exit statuses that are allowed.
+exits() {
+    local output status=0
+    output=$("$binary" "${@:2}" 2>&1 </dev/null) || status=$?
+    if [[ ! $status =~ ^$1$ ]]; then
+        printf 'chainproof %s exited %s, not %s:\n%s\n' "${*:2}" "$status" "$1" "$output" >&2
+        failures=$((failures + 1))
+    fi
+}
+
+"$inputs/tools/check-cases" "$binary" --observe --findings
+
+shopt -s globstar failglob
+corpus=("$inputs"/corpus/**/*.yaml)
+for file in "${corpus[@]}"; do
+    exits '[01]' lint "$file"
+    exits 0 explain "$file" --observe
+done
+
+dumps=("$inputs"/dumps/*.json)
+for dump in "${dumps[@]}"; do
+    # That one has no listener.
+    if [[ $dump == */ecds-only.json ]]; then wanted=2; else wanted=0; fi
+    exits "$wanted" explain --config-dump "$dump" --observe
+done
+
+echo "${#corpus[@]} corpus files and ${#dumps[@]} dumps gave $failures wrong exit statuses"
+((failures == 0))
