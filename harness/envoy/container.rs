@@ -17,8 +17,8 @@ use crate::text::with_causes;
 
 const RUN_LABEL: &str = "chainproof.run";
 const CALL_DEADLINE: Duration = Duration::from_secs(15);
-/// Starting may pull the image.
-const START_DEADLINE: Duration = Duration::from_secs(600);
+pub(super) const START_DEADLINE: Duration = Duration::from_secs(60);
+const PULL_DEADLINE: Duration = Duration::from_secs(600);
 pub(super) const BINARY: &str = "/usr/local/bin/envoy";
 
 pub(super) async fn call<T, E: std::error::Error + 'static>(
@@ -38,6 +38,21 @@ pub(super) async fn connect() -> Result<Docker, Breakdown> {
     Ok(docker)
 }
 
+fn named(image: &str) -> GenericImage {
+    let (name, tag) = image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"));
+    GenericImage::new(name, tag)
+}
+
+/// Pulls a missing image ahead of the first start, because Ctrl-C can cut a pull short but has to wait for a start.
+pub(super) async fn pull(image: String) -> Result<String, Breakdown> {
+    let docker = connect().await?;
+    if call("looking for an image", CALL_DEADLINE, docker.inspect_image(&image)).await.is_err() {
+        eprintln!("Pulling the image {image}");
+        drop(call(&format!("pulling {image}"), PULL_DEADLINE, named(&image).pull_image()).await?);
+    }
+    Ok(image)
+}
+
 /// Removed by [`Self::stop`], or by its label when the run ends.
 pub(super) struct Container(std::mem::ManuallyDrop<ContainerAsync<GenericImage>>);
 
@@ -48,18 +63,19 @@ impl Container {
         environment: (&str, &Path),
         run_dir: &RunDir,
     ) -> Result<(Self, Log), Breakdown> {
-        let (name, tag) = image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"));
+        let (label, starting) = run_dir.claim_container().await?;
         let folder = run_dir.path().display().to_string();
-        let request = GenericImage::new(name, tag)
+        let request = named(image)
             .with_entrypoint(BINARY)
             .with_cmd(arguments)
             .with_network("host")
             .with_env_var(environment.0, environment.1.display().to_string())
             .with_user(format!("{}:{}", rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw()))
             .with_mount(Mount::bind_mount(&folder, &folder))
-            .with_label(RUN_LABEL, run_dir.claim_container()?);
+            .with_label(RUN_LABEL, label);
         // On a task of its own, because testcontainers blocks the runtime when a start is dropped half-way.
         let started = tokio::spawn(async {
+            let _starting = starting;
             request.start().await.map(std::mem::ManuallyDrop::new).map_err(std::io::Error::other)
         });
         let container = call(&format!("starting {image}"), START_DEADLINE, async { started.await? }).await?;

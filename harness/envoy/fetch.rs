@@ -36,6 +36,9 @@ pub(super) async fn binary(version: Version, run_dir: &RunDir) -> Result<PathBuf
     let pinned =
         versions::wheel_hash(version).ok_or_else(|| Breakdown::Unavailable(format!("none is pinned for {ARCH}")))?;
     let lock = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join("lock"))).map_err(cache_error)?;
+    if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        eprintln!("Waiting for another run to fetch Envoy {version}");
+    }
     let _held = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock))
         .await
         .map_err(io::Error::other)

@@ -54,6 +54,8 @@ fn context(programs: Vec<(PathBuf, PathBuf)>) -> io::Result<Vec<u8>> {
         files.insert(inside, program);
     }
     let mut archive = tar::Builder::new(Vec::new());
+    // Docker cannot unpack a sparse entry, and `cp` makes sparse copies of binaries.
+    archive.sparse(false);
     let mut header = tar::Header::new_gnu();
     header.set_size(DOCKERFILE.len() as u64);
     header.set_mode(0o644);

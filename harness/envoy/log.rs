@@ -10,10 +10,9 @@ use crate::text::{join, printable};
 const LINES: usize = 12;
 const LINE_BYTES: u64 = 1000;
 
-/// Warnings that every run gives, and the frames of a crash, which would push out its cause.
+/// Warnings that every run gives.
 fn is_noise(line: &str) -> bool {
-    let is_frame = line.contains("[backtrace]") && !line.contains("Caught");
-    is_frame || line.contains("marked as work-in-progress") || line.contains("no configured limit to the number")
+    line.contains("marked as work-in-progress") || line.contains("no configured limit to the number")
 }
 
 #[derive(Clone)]
@@ -24,14 +23,17 @@ impl Log {
         let (sender, receiver) = watch::channel(VecDeque::new());
         tokio::spawn(async move {
             let mut output = output?;
-            let mut line = Vec::new();
+            let (mut line, mut has_crashed) = (Vec::new(), false);
             while (&mut output).take(LINE_BYTES).read_until(b'\n', &mut line).await.ok()? > 0 {
                 let text = printable(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end());
+                // The frames and the dump of the request that follow a crash would push out its cause.
+                if has_crashed || is_noise(&text) {
+                    continue;
+                }
+                has_crashed = text.contains("[backtrace]") && text.contains("Caught");
                 sender.send_if_modified(|lines| {
-                    if !is_noise(&text) {
-                        lines.push_back(text);
-                        lines.drain(..lines.len().saturating_sub(LINES));
-                    }
+                    lines.push_back(text);
+                    lines.drain(..lines.len().saturating_sub(LINES));
                     false
                 });
             }

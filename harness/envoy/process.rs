@@ -39,7 +39,18 @@ pub(super) async fn check(path: &Path, deadline: Duration) -> Result<PathBuf, Br
     Err(refuse(format!("`--version` printed `{}`", said.lines().next().unwrap_or_default())))
 }
 
-pub(super) struct Process(Child);
+/// Kills the child's whole group once chainproof is gone. The death signal misses an Envoy under a wrapper script, and
+/// only Linux has it.
+fn guard(child: &Child) -> Option<Child> {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", "read -r _; kill -s KILL 0"]).process_group(child.id()?.try_into().ok()?);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+}
+
+pub(super) struct Process {
+    child: Child,
+    _guard: Option<Child>,
+}
 
 impl Process {
     pub fn start(binary: &Path, arguments: &[String], environment: (&str, &Path)) -> Result<(Self, Log), Breakdown> {
@@ -47,17 +58,17 @@ impl Process {
         command.args(arguments).env(environment.0, environment.1).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(Breakdown::system(format!("start {}", binary.display())))?;
         let log = Log::follow(child.stderr.take().map(tokio::io::BufReader::new));
-        Ok((Self(child), log))
+        Ok((Self { _guard: guard(&child), child }, log))
     }
 
     pub async fn stop(mut self) {
         self.kill();
-        drop(self.0.wait().await);
+        drop(self.child.wait().await);
     }
 
     /// The group is this child's own, and holds the real Envoy when `--envoy` names a wrapper script.
     fn kill(&self) {
-        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        if let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
             let _ = rustix::process::kill_process_group(group, Signal::KILL);
         }
     }

@@ -4,6 +4,9 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use super::{Breakdown, container};
 
@@ -13,7 +16,9 @@ const LOCK: &str = "lock";
 const HAS_CONTAINERS: &str = "containers";
 
 pub struct RunDir {
-    folder: tempfile::TempDir,
+    folder: PathBuf,
+    /// Shared by the containers that Docker is still starting, which a listing could miss.
+    starts: Arc<RwLock<()>>,
     _lock: File,
 }
 
@@ -27,13 +32,13 @@ impl RunDir {
             // It gets its name only once it is held, or a sweep could take it for a dead run's.
             let lock = tempfile::NamedTempFile::new_in(folder.path())?;
             lock.as_file().lock()?;
-            Ok(Self { _lock: lock.persist(folder.path().join(LOCK))?, folder })
+            Ok(Self { _lock: lock.persist(folder.path().join(LOCK))?, folder: folder.keep(), starts: Arc::default() })
         };
         create().map_err(Breakdown::system("make a temporary folder"))
     }
 
     pub fn path(&self) -> &Path {
-        self.folder.path()
+        &self.folder
     }
 
     /// Puts a file where Envoy can read it, in a container too. One name must always have one content.
@@ -45,13 +50,14 @@ impl RunDir {
         Ok(path)
     }
 
-    /// The label for a container that is about to start.
-    pub(super) fn claim_container(&self) -> Result<String, Breakdown> {
+    /// The label for a container that is about to start, and a guard to hold until it has.
+    pub(super) async fn claim_container(&self) -> Result<(String, OwnedRwLockReadGuard<()>), Breakdown> {
         self.stage(HAS_CONTAINERS, b"")?;
-        Ok(id_of(self.path()))
+        Ok((id_of(self.path()), self.starts.clone().read_owned().await))
     }
 
     pub async fn remove(&self) {
+        let _settled = tokio::time::timeout(container::START_DEADLINE, self.starts.write()).await;
         remove(self.path()).await;
     }
 
@@ -66,6 +72,14 @@ impl RunDir {
         for folder in folders.filter(|folder| id_of(folder).starts_with(PREFIX) && is_dead(folder)).collect::<Vec<_>>()
         {
             remove(&folder).await;
+        }
+    }
+}
+
+impl Drop for RunDir {
+    fn drop(&mut self) {
+        if !self.folder.join(HAS_CONTAINERS).exists() {
+            let _ = fs::remove_dir_all(&self.folder);
         }
     }
 }

@@ -1,4 +1,15 @@
-//! Placeholder.
+//! Faults, limits and containers. The tests watch processes through /proc, and use the pinned Linux binaries.
 
+#![cfg(target_os = "linux")]
+
+mod compose;
+mod containers;
+mod download;
+mod faults;
+mod isolation;
+mod limits;
+mod peers;
+mod rig;
+mod signals;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,0 +1,128 @@
+//! When Envoy or its ADS stream breaks down, one scenario ends as an error and the next still runs.
+
+use std::net::TcpListener;
+
+use rstest::rstest;
+use rustix::process::Signal;
+use tokio::net::TcpStream;
+use tokio::task::JoinHandle;
+
+use crate::peers::{Gate, RUNTIME, Relay, listen};
+use crate::rig::{Rig, Running, SOUND, assert_only_the_first_broke_down, signal, start};
+
+const RUN_BOTH: &str = "run a.yaml b.yaml --envoy ./envoy --jobs 1 --timeout 5 --format json";
+
+/// Starts two scenarios, and holds the first at the gate.
+fn held_run(rig: &Rig) -> (Running, Gate) {
+    let gate = Gate::new();
+    rig.write("a.yaml", gate.scenario()).write("b.yaml", SOUND);
+    let running = start(&mut rig.command(RUN_BOTH));
+    gate.wait_for_the_run();
+    (running, gate)
+}
+
+#[rstest]
+#[case::killed(Signal::KILL, "Envoy exited")]
+#[case::hung(Signal::STOP, "Envoy let 5s pass")]
+fn an_envoy_that_stops_mid_run_costs_one_scenario(#[case] fault: Signal, #[case] happened: &str) {
+    let rig = Rig::new();
+    rig.wrap_envoy("echo its last words >&2");
+    let (running, gate) = held_run(&rig);
+    signal(rig.children()[0], fault);
+    gate.open();
+    assert_only_the_first_broke_down(running.finish(), &[happened, "waited for its A", "| its last words"]);
+    rig.assert_children_end();
+    rig.assert_no_temporary_files();
+}
+
+#[rstest]
+#[case::exits("exit 1", "Envoy exited")]
+#[case::hangs("exec tail -f /dev/null", "pass while")]
+fn an_envoy_that_does_not_start_costs_one_scenario(#[case] fault: &str, #[case] happened: &str) {
+    let rig = Rig::new();
+    rig.wrap_envoy(&format!("[ -e pids ] || {{ echo $$ >pids; echo no luck >&2; {fault}; }}"));
+    rig.write("a.yaml", SOUND).write("b.yaml", SOUND);
+    assert_only_the_first_broke_down(rig.run(RUN_BOTH), &[happened, "waited for it to start", "| no luck"]);
+    rig.assert_children_end();
+}
+
+#[rstest]
+#[case::loops("while true do end", &["Envoy let 5s pass", "| ", "here goes"])]
+#[case::crashes("require('ffi').cast('int*', 0)[0] = 1", &["Envoy exited", "Segmentation fault"])]
+fn a_plugin_that_takes_envoy_down_costs_one_scenario(#[case] lua: &str, #[case] words: &[&str]) {
+    let plugin = format!(
+        r#"resources:
+  - apiVersion: networking.istio.io/v1alpha3
+    kind: EnvoyFilter
+    metadata: {{name: bad, namespace: istio-system}}
+    spec:
+      configPatches:
+        - applyTo: HTTP_FILTER
+          patch:
+            operation: INSERT_FIRST
+            value:
+              name: bad
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+                default_source_code:
+                  inline_string: function envoy_on_request(handle) handle:logErr('here goes') {lua} end
+"#
+    );
+    let rig = Rig::new();
+    rig.wrap_envoy("ulimit -c 0");
+    rig.write("a.yaml", format!("{SOUND}{plugin}")).write("b.yaml", SOUND);
+    assert_only_the_first_broke_down(rig.run(RUN_BOTH), &[words, &["waited for a reply to GET /"]].concat());
+    rig.assert_children_end();
+}
+
+/// Sends the first Envoy's ADS connections through a relay. The task accepts them.
+fn relay_ads(rig: &Rig) -> (Relay, JoinHandle<()>) {
+    let (listener, address) = listen();
+    rig.wrap_envoy(&format!(
+        r#"[ -e pids ] || for config; do case $config in *.json)
+             grep -o '"port_value":[1-9][0-9]*' "$config" | cut -d: -f2 >ads-port
+             sed -i "s/\"port_value\":$(cat ads-port)/\"port_value\":{}/" "$config"
+           esac; done"#,
+        address.port()
+    ));
+    let (relay, port_file) = (Relay::default(), rig.path("ads-port"));
+    let joiner = relay.clone();
+    let accepting = RUNTIME.spawn(async move {
+        while let Ok((near, _)) = listener.accept().await {
+            let port: u16 = std::fs::read_to_string(&port_file).unwrap().trim().parse().unwrap();
+            joiner.join(near, TcpStream::connect(("127.0.0.1", port)).await.unwrap());
+        }
+    });
+    (relay, accepting)
+}
+
+#[test]
+fn a_run_passes_when_envoy_reconnects_to_a_cut_ads_stream() {
+    let rig = Rig::new();
+    let (relay, _) = relay_ads(&rig);
+    let (running, gate) = held_run(&rig);
+    relay.cut();
+    gate.open();
+    running.finish().exits(0);
+    assert_eq!(rig.children().len(), 1, "the Envoy that lost its stream ran both scenarios");
+}
+
+#[test]
+fn an_ads_stream_that_stays_cut_costs_one_scenario() {
+    let rig = Rig::new();
+    let (relay, accepting) = relay_ads(&rig);
+    let (running, gate) = held_run(&rig);
+    accepting.abort();
+    RUNTIME.block_on(accepting).unwrap_err();
+    relay.cut();
+    gate.open();
+    assert_only_the_first_broke_down(running.finish(), &["waited for its ADS stream", "Envoy's log"]);
+}
+
+#[test]
+fn serve_names_an_ads_port_that_is_taken() {
+    let (rig, taken) = (Rig::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = taken.local_addr().unwrap();
+    rig.write("a.yaml", SOUND);
+    rig.run(&format!("serve a.yaml --ads {address}")).exits(3).says(&format!("listen on {address}")).says("in use");
+}
