@@ -1,4 +1,24 @@
-//! Placeholder.
+//! Black-box tests of the `chainproof` binary, one file a subject.
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod background;
+mod fixtures;
+
+mod bad_scenarios;
+mod diff;
+mod docs;
+mod dumps;
+mod explain;
+mod files;
+mod lint;
+mod modules;
+mod render;
+mod reports;
+mod setup;
+mod suites;
+mod validation;
+mod verdicts;
+mod webhook;
+mod xds;

@@ -1,0 +1,82 @@
+//! `init`, `schema`, `completions` and `--help`.
+
+use rstest::rstest;
+use serde_json::json;
+
+use crate::fixtures::*;
+use crate::support::Folder;
+
+#[test]
+fn the_starter_scenario_passes_in_an_empty_folder() {
+    let folder = Folder::new();
+    folder.run("init").exits(0).says("scenarios/first.yaml");
+    folder.run("run --bless").exits(0);
+    folder.run("run").exits(0).says("1 passed").says("401");
+}
+
+#[rstest]
+#[case::a_file("init mesh.yaml")]
+#[case::another_dialect("init mesh.yaml --dialect higress-2.2 --root-namespace istio-system")]
+#[case::another_role("init mesh.yaml --role sidecar-inbound -n shop --port 9080")]
+fn a_scenario_made_from_manifests_passes_and_guards_their_order(#[case] command: &str) {
+    let folder = mesh(&two_plugins());
+    folder.run(command).exits(0);
+    folder.run("run --bless").exits(0).says("auth > quota");
+    folder.write("mesh.yaml", two_plugins().replace("priority: 20", "priority: 5"));
+    folder.run("run --bless").exits(1).says("out of place");
+}
+
+#[rstest]
+#[case::the_enclosing_folder(".", two_plugins())]
+#[case::a_rejected_chain("mesh.yaml", envoy_filter("late", &[&insert("late", "ADD", "")]))]
+fn init_gives_a_passing_scenario_for(#[case] input: &str, #[case] manifests: String) {
+    let folder = mesh(&manifests);
+    folder.run(&format!("init {input}")).exits(0);
+    folder.run("run --bless").exits(0).says("1 passed");
+}
+
+#[test]
+fn init_overwrites_nothing() {
+    let folder = Folder::new();
+    folder.write("scenarios/first.yaml", "mine").run("init").exits(2).says("--output");
+    assert_eq!(folder.read("scenarios/first.yaml"), "mine");
+}
+
+#[test]
+fn the_schema_is_closed_and_has_the_documented_keys() {
+    let schema = Folder::new().run("schema").exits(0).json();
+    let docs = std::fs::read_to_string(crate::support::project("docs/scenarios.md")).unwrap();
+    let table = docs.split("\n## ").find(|section| section.starts_with("Top-level keys")).unwrap();
+    let cells = table.lines().filter_map(|line| line.split('|').nth(1));
+    let mut documented: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    let mut keys: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
+    documented.sort_unstable();
+    keys.sort();
+    assert_eq!(keys, documented);
+    assert_eq!(schema["additionalProperties"], false);
+}
+
+#[test]
+fn the_crd_patch_adds_both_fields() {
+    let patch: json_patch::Patch = serde_json::from_value(Folder::new().run("schema --crd").exits(0).json()).unwrap();
+    let spec = json!({"properties": {"spec": {"properties": {"priority": {"type": "integer"}}}}});
+    let mut crd = json!({"spec": {"versions": [{"schema": {"openAPIV3Schema": spec}}]}});
+    json_patch::patch(&mut crd, &patch).unwrap();
+    let fields = crd.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties").unwrap();
+    assert_eq!(fields["wasmPhase"]["enum"], json!(["UNSPECIFIED_PHASE", "AUTHN", "AUTHZ", "STATS"]));
+    assert_eq!([&fields["wasmPriority"]["type"], &fields["priority"]["type"]], ["integer"; 2]);
+}
+
+#[rstest]
+fn completions_know_commands_and_flags(#[values("bash", "zsh", "fish")] shell: &str) {
+    Folder::new().run(&format!("completions {shell}")).exits(0).says("explain").says("config-dump");
+}
+
+#[rstest]
+fn help_has_examples(
+    #[values("", "run", "explain", "lint", "diff", "render", "serve", "fuzz", "init", "completions")] command: &str,
+) {
+    let help = Folder::new().run(&format!("{command} --help")).exits(0).stdout;
+    let examples = help.split_once("\nExample").unwrap_or_default().1;
+    assert!(examples.contains(&format!("chainproof {command}")), "{help}");
+}
