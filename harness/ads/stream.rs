@@ -36,6 +36,8 @@ struct Subscription {
     has_named: bool,
     nonce: String,
     sent: Option<HashMap<String, Key>>,
+    /// The latest response that was rejected, and why.
+    rejected: Option<(HashMap<String, Key>, String)>,
 }
 
 #[derive(Default)]
@@ -63,7 +65,15 @@ impl Stream {
         self.status.names[kind as usize] = Arc::new(names);
         let reply = &mut self.status.replies[kind as usize];
         (*reply == Reply::Awaited).then(|| {
-            *reply = request.error_detail.map_or(Reply::Ack, |error| Reply::Nack(error.message));
+            let sent = subscription.sent.clone().unwrap_or_default();
+            // Envoy skips an extension that it has seen before, so an ACK does not clear one that it rejected.
+            subscription.rejected.take_if(|(rejected, _)| {
+                kind.is_whole() || rejected.iter().any(|(name, key)| sent.get(name) != Some(key))
+            });
+            if let Some(error) = request.error_detail {
+                subscription.rejected = Some((sent, error.message));
+            }
+            *reply = subscription.rejected.as_ref().map_or(Reply::Ack, |(_, message)| Reply::Nack(message.clone()));
             kind
         })
     }
@@ -86,7 +96,7 @@ impl Stream {
         if wanted.is_empty() && !kind.is_whole() {
             // Whatever was rejected is gone.
             *reply = Reply::Idle;
-            subscription.sent = None;
+            (subscription.sent, subscription.rejected) = (None, None);
             return None;
         }
         let is_current = |sent: &HashMap<String, Key>| {
@@ -153,6 +163,17 @@ mod tests {
         let nack = DiscoveryRequest { error_detail, ..request(Kind::Route, &routes.nonce, &["r"]) };
         assert!(exchange(&mut stream, nack, &snapshot).is_empty());
         assert_eq!(stream.status.replies, [Reply::Idle, Reply::Ack, Reply::Nack("no".into()), Reply::Idle]);
+    }
+
+    #[test]
+    fn a_rejection_stands_while_the_rejected_resources_are_still_served() {
+        let (mut stream, snapshot) = (Stream::default(), snapshot(&[], &["bad", "good"]));
+        let first = exchange(&mut stream, request(Kind::Route, "", &["bad"]), &snapshot).remove(0);
+        let error_detail = Some(rpc::Status { message: "no".into(), ..Default::default() });
+        let nack = DiscoveryRequest { error_detail, ..request(Kind::Route, &first.nonce, &["bad", "good"]) };
+        let second = exchange(&mut stream, nack, &snapshot).remove(0);
+        stream.receive(request(Kind::Route, &second.nonce, &["bad", "good"]));
+        assert_eq!(stream.status.replies[2], Reply::Nack("no".into()));
     }
 
     #[test]

@@ -181,9 +181,11 @@ fn anchor_help(miss: &Miss) -> String {
     let found = || miss.found.iter().map(String::as_str);
     let same_plugin =
         |name: &&str| plugin_id(name).is_some_and(|id| id == plugin_id(&miss.wanted).unwrap_or(&miss.wanted));
+    let misspelt = nearest(names::short(&miss.wanted), found().map(names::short));
+    let is_misspelt = |name: &&str| Some(names::short(name)) == misspelt;
     let same_short_name = |name: &&str| names::short(name) == names::short(&miss.wanted);
     if let Some(name) =
-        found().find(same_plugin).or_else(|| found().find(same_short_name)).or_else(|| nearest(&miss.wanted, found()))
+        found().find(same_plugin).or_else(|| found().find(same_short_name)).or_else(|| found().find(is_misspelt))
     {
         return format!("the filter is called {name} here");
     }

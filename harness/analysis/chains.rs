@@ -167,11 +167,11 @@ fn tie(plan: &Plan, first: &Filter, second: &Filter) -> Option<Finding> {
         // One is anchored on a filter that moves, and that has its own finding.
         _ => return None,
     };
-    let message = format!(
-        "{} runs before {} only because of when and under what names they were created ({rule})",
-        short(first.name()),
-        short(second.name())
-    );
+    let [a, b] = [first, second].map(|filter| match first.name() == second.name() {
+        true => format!("the {} of {}", short(filter.name()), filter.origin.source),
+        false => short(filter.name()).to_owned(),
+    });
+    let message = format!("{a} runs before {b} only because of when and under what names they were created ({rule})");
     Some(
         Code::OrderDependsOnCreation
             .at(meta.locate("/metadata/name"), message)

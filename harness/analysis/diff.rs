@@ -11,7 +11,7 @@ use crate::config::{Chain, Filter, Source};
 use crate::names::{Layer, plugin_id};
 use crate::plan::Account;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "change", rename_all = "kebab-case")]
 pub enum Change {
     Added { name: String, after: Option<String> },

@@ -61,17 +61,15 @@ fn could_tie(plan: &Plan) -> bool {
         .iter()
         .map(|account| &account.patch)
         .filter(|patch| patch.index == 0 && !patch.owner.is_installed());
-    let mut ranks: Vec<_> = patches
-        .map(|patch| (None, patch.owner.manifest.spec()["priority"].as_i64().unwrap_or(0), &patch.owner))
-        .collect();
-    ranks.extend(plan.config.filters().filter_map(|(_, filter)| match &filter.origin.source {
-        Source::Plugin(plugin) => Some((Some(plugin.phase), plugin.rank().into(), &plugin.meta)),
+    let priority = |patch: &Patch| patch.owner.manifest.spec()["priority"].as_i64().or(Some(0));
+    let filters =
+        patches.map(|patch| ((priority(patch), patch.slot.map(|slot| (slot.phase, slot.priority))), &patch.owner));
+    let plugins = plan.config.filters().filter_map(|(_, filter)| match &filter.origin.source {
+        Source::Plugin(plugin) => Some(((None, Some((plugin.phase, plugin.rank()))), &plugin.meta)),
         _ => None,
-    }));
+    });
     let mut first: HashMap<_, &Arc<Meta>> = HashMap::new();
-    ranks
-        .into_iter()
-        .any(|(phase, rank, meta)| !Arc::ptr_eq(first.entry((phase, rank, &meta.namespace)).or_insert(meta), meta))
+    filters.chain(plugins).any(|(rank, meta)| !Arc::ptr_eq(first.entry((rank, &meta.namespace)).or_insert(meta), meta))
 }
 
 /// The findings for one proxy, whose plan was made with `options`.

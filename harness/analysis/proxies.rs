@@ -70,9 +70,16 @@ pub fn addressed(mesh: &Mesh, hints: &Hints) -> BTreeSet<Proxy> {
         }
         let namespace =
             hints.namespace.as_ref().filter(|_| meta.namespace == mesh.root_namespace).unwrap_or(&meta.namespace);
-        for role in roles.into_iter().filter(|role| asked.insert((*role, namespace, &attachment.selector))) {
-            places.extend(selected(mesh, namespace, &attachment.selector, role.or(hints.role)));
+        asked.extend(roles.into_iter().map(|role| (namespace, &attachment.selector, role)));
+    }
+    for &(namespace, selector, role) in &asked {
+        let mut found = selected(mesh, namespace, selector, role.or(hints.role));
+        // A pod that is only assumed takes its role from the resources that name one.
+        let roles = [Role::Gateway, Role::SidecarInbound, Role::SidecarOutbound];
+        if role.is_none() && roles.into_iter().any(|named| asked.contains(&(namespace, selector, Some(named)))) {
+            found.retain(|(_, _, labels)| labels != selector);
         }
+        places.extend(found);
     }
     places.into_iter().map(|place| complete(mesh, hints, place)).collect()
 }

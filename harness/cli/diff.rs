@@ -44,7 +44,7 @@ pub struct Diff {
 }
 
 /// The changes that some chains of one proxy share.
-#[derive(Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 struct Difference {
     proxy: String,
     /// Empty for changes to patches.
@@ -143,6 +143,8 @@ fn compare_plans(old: &Subject, new: &Subject) -> Result<Vec<Difference>> {
             changes,
         }));
     }
+    let mut seen = HashSet::new();
+    differences.retain(|difference| seen.insert(difference.clone()));
     Ok(differences)
 }
 

@@ -8,11 +8,10 @@ use super::args::{CheckFormat, SubjectArgs};
 use super::subject::Subject;
 use super::{emit, emit_json, say};
 use crate::analysis;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Severity};
-use crate::manifest::Kind;
 use crate::report::diagnostics;
-use crate::text::plural;
+use crate::text::{join, plural};
 
 /// Prints findings, for every proxy that the files address unless flags name one
 #[derive(Args)]
@@ -49,12 +48,17 @@ enum Deny {
 impl Lint {
     pub fn execute(self) -> Result<u8> {
         let subject = Subject::load(&self.files, &self.subject, &[])?;
+        if subject.inputs.is_blank() {
+            return Err(Error::usage(format!(
+                "{} holds no manifest",
+                join(self.files.iter().map(|file| file.display()), ", ")
+            )));
+        }
         let (mut findings, proxies) = analysis::lint(&subject.mesh, &subject.hints, &subject.connection)?;
-        let cautioned = subject
-            .mesh
-            .resources
-            .iter()
-            .filter(|meta| self.pedantic && meta.kind == Kind::EnvoyFilter && !meta.is_installed());
+        let filters = subject.mesh.store.user_envoy_filters.iter().filter(|_| self.pedantic);
+        let cautioned = filters
+            .filter(|filter| !filter.refusal.as_ref().is_some_and(|why| why.ends_with("(V2)")))
+            .map(|filter| &filter.meta);
         findings.extend(cautioned.map(|meta| {
             let finding = Code::EnvoyFilterCaution
                 .at(meta.locate("/kind"), "an EnvoyFilter depends on internals that any upgrade may change (V1)");

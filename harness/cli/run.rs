@@ -143,13 +143,13 @@ impl Run {
             (_, Some(path)) => ChainSource::Dump(crate::live::read_dump(path)?.into()),
             _ => ChainSource::Planner,
         };
-        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
-        let valued =
-            [("--golden", path(&self.golden)), ("--apply", self.apply.clone()), ("--delete", self.delete.clone())];
+
+        let valued = [("--apply", self.apply.clone()), ("--delete", self.delete.clone())];
         let valued =
             valued.into_iter().chain(self.source.flags()).filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         Ok(RunOptions {
             golden: if self.bless { GoldenMode::Bless } else { GoldenMode::Compare },
+            golden_folder: self.golden.clone(),
             source,
             pull: self.pull,
             keeps_chains: self.html.is_some(),

@@ -109,8 +109,8 @@ impl Config {
     pub fn apparent_role(&self) -> Role {
         let has = |name| self.listeners.iter().any(|listener| listener.name() == name);
         match () {
-            () if has(WAYPOINT_MAIN) => Role::Waypoint,
             () if has(VIRTUAL_INBOUND) => Role::SidecarInbound,
+            () if has(WAYPOINT_MAIN) => Role::Waypoint,
             () if has(VIRTUAL_OUTBOUND) => Role::SidecarOutbound,
             () => Role::Gateway,
         }
@@ -235,8 +235,10 @@ fn offer<'a>(index: usize, listener: &'a Listener, chain: &'a Chain, role: Role)
     if role == Role::Waypoint {
         let name = text(&chain.body["name"]);
         let (port, service) = match name.split('|').collect::<Vec<_>>()[..] {
+            // Older releases put the protocol behind the host.
+            [_, port, "", host] => (port.parse().ok(), host.rsplit_once('-').map(|(host, _protocol)| host)),
             [_, port, _, host] => (port.parse().ok(), Some(host)),
-            _ => (None, None),
+            _ => (chain.destination_port(), None),
         };
         let ranges = items(
             &listener.body["filter_chain_matcher"]["matcher_tree"]["custom_match"]["typed_config"]["range_matchers"],

@@ -43,7 +43,10 @@ impl Instrumenter<'_> {
                 (proto::compact(object([("name", name.into()), ("typed_config", config)])), marking, stand_in)
             };
             let mut probes = Vec::new();
-            if marking != Marking::Own {
+            if marking == Marking::Backed {
+                let backup = format!("{}{}", self.mark(name), marks::BACKUP);
+                probes.push(own_filter(&format!("probe.{name}"), tracers::probe(None, Some(&backup))));
+            } else if marking != Marking::Own {
                 probes.push(own_filter(&format!("probe.{name}"), self.probe(layer, name, marking == Marking::Probe)));
             }
             if marking == Marking::WasmProbe {

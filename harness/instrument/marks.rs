@@ -42,9 +42,17 @@ impl Legend {
     }
 
     pub fn read(&self, trace: &str) -> Vec<String> {
-        trace.split([' ', ',']).filter_map(|mark| self.names.get(mark.parse::<usize>().ok()?)).cloned().collect()
+        let mut previous = "";
+        let counted = trace.split([' ', ',']).filter_map(|mark| {
+            let is_repeat = mark.strip_suffix(BACKUP) == Some(std::mem::replace(&mut previous, mark));
+            mark.trim_end_matches(BACKUP).parse::<usize>().ok().filter(|_| !is_repeat)
+        });
+        counted.filter_map(|number| self.names.get(number)).cloned().collect()
     }
 }
+
+/// Ends a probe's mark that counts only if the tracer has not just left its own.
+pub(super) const BACKUP: char = '?';
 
 /// The name itself as a mark, with only the characters that mean nothing anywhere.
 pub(super) fn readable(name: &str) -> String {

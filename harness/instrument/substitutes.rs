@@ -32,6 +32,8 @@ pub(super) enum Marking {
     Probe,
     /// As `Probe`, but after an early reply Envoy skips Wasm filters that saw no request, so Wasm marks the response.
     WasmProbe,
+    /// As `Own`, but Envoy does not show a native filter its own early reply, so a probe backs it up on the response.
+    Backed,
 }
 
 pub(super) struct Substitute {
@@ -117,7 +119,8 @@ impl Instrumenter<'_> {
             Some(cause) => Some(cause.clone()),
             // With no config at all, Envoy is the one to refuse it.
             None if confined.is_null() => None,
-            None if !self.rig.has(&message) => Some(format!("this Envoy has no {message}")),
+            None if message.is_empty() => Some("its config names no type".to_owned()),
+            None if !self.rig.has(&message) => Some(format!("stock Envoy has no {message}")),
             None if is_among(SELF_CONTAINED) || (is_among(CALLERS) && is_parsed && self.rig.services.is_some()) => {
                 obstacle(&confined)
             }
@@ -141,7 +144,7 @@ impl Instrumenter<'_> {
         let mark = self.mark(name);
         match layer {
             Layer::Network => tracers::wasm(layer, Behaviour::default().settings(&mark), &self.rig.wasm_tracer, None),
-            _ => tracers::probe(&mark, marks_response),
+            _ => tracers::probe(Some(&mark), marks_response.then_some(&mark)),
         }
     }
 
@@ -198,12 +201,18 @@ impl Instrumenter<'_> {
             }
             TracerKind::Native if self.rig.loads_native_tracer => ("native tracer", tracers::native(settings)),
             TracerKind::Native => {
-                reason.push_str(", and this Envoy cannot load the native tracer");
+                let is_known = self.rig.types.is_some();
+                reason.push_str(if is_known {
+                    ", and this Envoy cannot load the native tracer"
+                } else {
+                    ", and only the harness's own Envoys get the native tracer"
+                });
                 ("lua tracer", tracers::lua(&settings))
             }
             TracerKind::Lua => ("lua tracer", tracers::lua(&settings)),
         };
-        Substitute { config, marking: Marking::Own, stand_in: Some((runs_as, reason)) }
+        let marking = if proto::packed_type(&config) == tracers::NATIVE_TYPE { Marking::Backed } else { Marking::Own };
+        Substitute { config, marking, stand_in: Some((runs_as, reason)) }
     }
 }
 

@@ -164,9 +164,13 @@ fn mutation(request: Vec<Value>, response: Vec<Value>) -> Value {
 }
 
 /// Unlike Lua and Wasm, `header_mutation` leaves the route alone when it writes a header.
-pub(super) fn probe(mark: &str, marks_response: bool) -> Value {
-    let append = |side: &str, key: &str| object([("append", overwrite(key, format!("%{side}({key})% {mark}")))]);
-    mutation(vec![append("REQ", REQUEST_TRACE)], Vec::from_iter(marks_response.then(|| append("RESP", RESPONSE_TRACE))))
+pub(super) fn probe(request: Option<&str>, response: Option<&str>) -> Value {
+    let append =
+        |side: &str, key: &str, mark: &str| object([("append", overwrite(key, format!("%{side}({key})% {mark}")))]);
+    mutation(
+        Vec::from_iter(request.map(|mark| append("REQ", REQUEST_TRACE, mark))),
+        Vec::from_iter(response.map(|mark| append("RESP", RESPONSE_TRACE, mark))),
+    )
 }
 
 /// What a response carries back to the client.

@@ -7,6 +7,12 @@ use super::{Labels, Meta};
 use crate::dialect::Dialect;
 use crate::finding::{Code, Finding};
 
+/// The fields of EnvoyFilter and the plugin kinds, to suggest in place of a slip.
+const FIELDS: &str = "priority phase selector matchLabels workloadSelector labels targetRefs configPatches applyTo match \
+    context listener portNumber filterChain filter subFilter name patch operation value routeConfiguration vhost route \
+    cluster proxyVersion wasmPhase wasmPriority pluginConfig pluginName failStrategy sha256 vmConfig defaultConfig \
+    matchRules imagePullPolicy imagePullSecret";
+
 pub(super) struct Admission<'a> {
     pub meta: &'a Meta,
     pub dialect: &'static Dialect,
@@ -57,7 +63,10 @@ impl Admission<'_> {
             camel if camel != field && field.contains('_') => {
                 format!("outside `patch.value`, fields are camelCase: `{camel}`")
             }
-            _ => "check its spelling and its indentation, or remove it".to_owned(),
+            _ => match crate::text::nearest(field, FIELDS.split_whitespace().filter(|known| *known != field)) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => "check its spelling and its indentation, or remove it".to_owned(),
+            },
         };
         self.report(Code::UnknownField, pointer, message, help);
     }

@@ -89,7 +89,18 @@ impl Manifest {
         let value = document.value();
         let group = text(&value["apiVersion"]).rsplit_once('/').map_or("", |(group, _version)| group);
         let mut same_name = KINDS.iter().filter(|(.., name)| value["kind"] == *name).peekable();
-        let Some(&&(first, first_group, name)) = same_name.peek() else { return Ok(None) };
+        let Some(&&(first, first_group, name)) = same_name.peek() else {
+            let written = text(&value["kind"]).to_ascii_lowercase();
+            let is_meant = |name: &str| strsim::damerau_levenshtein(&written, &name.to_ascii_lowercase()) <= 1;
+            let meant = KINDS.iter().find(|(_, known, name)| *known == group && !group.is_empty() && is_meant(name));
+            let slip = |name| {
+                Error::invalid(
+                    document.locate("/kind"),
+                    format!("{group} has no kind {}. Did you mean `{name}`?", value["kind"]),
+                )
+            };
+            return meant.map_or(Ok(None), |(.., name)| Err(slip(name)));
+        };
         let Some(&(kind, ..)) = same_name.find(|(_, known, _)| *known == group) else {
             // Other projects have a Gateway or a WasmPlugin of their own. A slip must not pass for one of those.
             let groups = KINDS.iter().filter(|(.., other)| *other == name).map(|(_, group, _)| *group);
@@ -143,9 +154,15 @@ pub fn is_manifest(value: &Value) -> bool {
 pub struct Inputs {
     pub manifests: Vec<Arc<Manifest>>,
     step: u32,
+    has_objects: bool,
 }
 
 impl Inputs {
+    /// Whether there was no object at all, as when a command that should have printed some failed.
+    pub fn is_blank(&self) -> bool {
+        !self.has_objects
+    }
+
     /// Reads files, folders and `-`.
     pub fn from_paths(paths: &[PathBuf]) -> Result<Self> {
         let mut inputs = Self::default();
@@ -173,6 +190,7 @@ impl Inputs {
 
     /// Adds an object, a `List` of objects or a bare list.
     pub fn add(&mut self, document: Document) -> Result<()> {
+        self.has_objects = true;
         let value = document.value();
         if value.is_array() || (text(&value["kind"]).ends_with("List") && value["items"].is_array()) {
             return document.into_items(Some("items")).into_iter().try_for_each(|item| self.add(item));
@@ -189,7 +207,7 @@ impl Inputs {
         let edited = Arc::new(Manifest { document: target.document.with_value(value), ..Manifest::clone(target) });
         let manifests =
             self.manifests.iter().map(|manifest| if Arc::ptr_eq(manifest, target) { &edited } else { manifest });
-        Self { manifests: manifests.cloned().collect(), step: self.step }
+        Self { manifests: manifests.cloned().collect(), ..*self }
     }
 
     /// What is added from here on is applied later than all before it.

@@ -132,7 +132,7 @@ impl Check<'_, '_> {
         if !is_present
             && (matches.listener.is_some() || matches.route_configuration.is_some() || matches.cluster.is_some())
         {
-            let cause = format!("a {} patch has a match block of another family", written.apply_to);
+            let cause = format!("the match block is not of the family of {}", written.apply_to);
             return Err(self.refuse("V5", "/match", &cause, &format!("use `match.{family}`")));
         }
         let Some(filter) = matches.filter() else { return Ok(()) };
@@ -152,7 +152,7 @@ impl Check<'_, '_> {
             return Err(self.refuse("V6", at, cause, &help));
         }
         if matches!(written.apply_to, ApplyTo::Listener | ApplyTo::FilterChain) {
-            let message = format!("`filter` has no effect on a {} patch (V7)", written.apply_to);
+            let message = format!("`filter` has no effect on {} (V7)", written.apply_to);
             self.admission.report(Code::ValidationWarning, &self.at(at), message, "remove it");
         }
         Ok(())
@@ -189,19 +189,35 @@ impl Check<'_, '_> {
             let help = "the control plane drops it without a word (P1): correct it or remove it";
             self.admission.report(Code::UnknownField, &at, unknown.to_string(), help);
         }
-        let has_config = ["typed_config", "config_discovery"].iter().any(|field| read.value.get(field).is_some());
-        let adds =
-            written.patch.as_ref().is_some_and(|body| body.operation.inserts() || body.operation == Operation::Replace);
-        let takes_config = written.apply_to.layer().is_some() || written.apply_to == ApplyTo::ExtensionConfig;
-        if adds && takes_config && !has_config && read.unknown.is_empty() {
-            let message =
-                "the value has neither `typed_config` nor `config_discovery`, and Envoy finds filters by type (V9)";
+        // A MERGE without a config may only rename, which is sound.
+        let renames = written.patch.as_ref().is_some_and(|body| body.operation == Operation::Merge)
+            && written.apply_to.layer().is_some();
+        let has_value = written.patch.as_ref().is_some_and(|body| body.operation != Operation::Remove);
+        let bare =
+            proto::descriptor(written.apply_to.message()).and_then(|message| without_config(&message, &read.value));
+        if let Some(path) = bare.filter(|_| has_value && !renames && read.unknown.is_empty()) {
+            let message = format!(
+                "`value{}` has neither `typed_config` nor `config_discovery`, and Envoy finds extensions by type (V9)",
+                path.replace('/', ".")
+            );
             self.admission.report(
                 Code::ValidationWarning,
-                &self.at("/patch/value"),
+                &self.at(&format!("/patch/value{path}")),
                 message,
                 "add a `typed_config` with its `@type`",
             );
         }
     }
+}
+
+/// The pointer of the first message that could have a config and has none. Lists and packed configs are not entered.
+fn without_config(message: &prost_reflect::MessageDescriptor, value: &Value) -> Option<String> {
+    let has_config = ["typed_config", "config_discovery"].iter().any(|field| value.get(field).is_some());
+    if message.get_field_by_name("typed_config").is_some() && !has_config {
+        return Some(String::new());
+    }
+    value.as_object()?.iter().find_map(|(name, inner)| {
+        let field = message.get_field_by_name(name).filter(|field| !field.is_list() && !field.is_map())?;
+        Some(format!("/{name}{}", without_config(field.kind().as_message()?, inner)?))
+    })
 }

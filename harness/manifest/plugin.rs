@@ -234,9 +234,10 @@ fn read_extension(admission: &mut Admission) -> Option<Code> {
 fn check_targeting(targeting: &Targeting, placement: &Placement, admission: &mut Admission) {
     let ways = [targeting.selector.is_some(), targeting.target_ref.is_some(), !targeting.target_refs.is_empty()];
     if ways.iter().filter(|&&used| used).count() > 1 {
+        let pointer = if targeting.target_refs.is_empty() { "/spec/targetRef" } else { "/spec/targetRefs" };
         admission.refuse(
             "V12",
-            "/spec",
+            pointer,
             "it has more than one of `selector`, `targetRef` and `targetRefs`",
             "keep one",
         );

@@ -4,6 +4,7 @@ mod client;
 mod fakes;
 mod lab;
 mod modules;
+mod nack;
 mod pull;
 mod session;
 mod tls;

@@ -16,7 +16,7 @@ use crate::config::{Config, Connection, Role};
 use crate::envoy::{Breakdown, Envoy, Version};
 use crate::error::{Error, Result};
 use crate::instrument::{self, Entry, Instrumented, Legend, NATIVE_TRACER, Rig, StandIn, Wishes, headers, protocol};
-use crate::names::PROXY_PROTOCOL_TYPE;
+use crate::names::{PROXY_PROTOCOL_TYPE, ROUTER};
 use crate::proto::text;
 use crate::text::join;
 
@@ -202,8 +202,7 @@ impl<'a> Session<'a> {
             Ok(rejection(&*statuses.wait_for(|status| pending(status).is_none()).await.map_err(io::Error::other)?))
         };
         if let Some(message) = self.envoy.within(awaited, settled).await? {
-            // Envoy appends the whole resource to some messages, and that may hold keys.
-            return Ok(Outcome::Rejected(without_dump(message.replace(&self.suffix, "").trim())));
+            return Ok(Outcome::Rejected(super::nack::readable(self.envoy, message).await?.replace(&self.suffix, "")));
         }
         if served.awaited.is_empty() {
             return Ok(Outcome::Served);
@@ -304,28 +303,21 @@ impl<'a> Session<'a> {
         let header = |name| header_text(&trace.headers, name);
         let label =
             |(version, index): (&str, &str)| self.chain_labels.get(version)?.get(index.parse::<usize>().ok()?).cloned();
+        let http = self.legend.read(&header(protocol::REQUEST_TRACE));
+        let mut response = self.legend.read(&header(protocol::RESPONSE_TRACE));
+        // An early reply passes the router's probe, but the router has no part in a response that it did not start.
+        response.retain(|name| name != ROUTER || http.contains(name));
         Observation {
             status: trace.status,
             is_closed: trace.is_closed,
             filter_chain: trace.stamp.split_once('.').and_then(label),
             network: self.legend.read(&trace.network),
-            http: self.legend.read(&header(protocol::REQUEST_TRACE)),
-            response: self.legend.read(&header(protocol::RESPONSE_TRACE)),
+            http,
+            response,
             route: header(headers::ROUTE),
             cluster: header(headers::CLUSTER),
             upstream_headers: trace.upstream_headers,
             response_headers: trace.headers,
         }
     }
-}
-
-/// Keeps the verdict of a validation message, and drops the copy of the resource that Envoy puts around it.
-fn without_dump(message: &str) -> String {
-    const VERDICT: &str = "Proto constraint validation failed";
-    let Some(start) = message.find(VERDICT) else { return message.to_owned() };
-    let verdict = message[start..].lines().next().unwrap_or_default();
-    verdict
-        .split_once("): ")
-        .filter(|(_, rest)| !rest.contains("ValidationError"))
-        .map_or(verdict.to_owned(), |(verdict, _)| format!("{verdict})"))
 }

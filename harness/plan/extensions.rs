@@ -66,7 +66,7 @@ impl Planner<'_> {
             if patch.operation != Operation::Add {
                 patch.miss(Miss::new(
                     Clause::NoOp,
-                    format!("{} does nothing on an EXTENSION_CONFIG (P20)", patch.operation),
+                    format!("{} is not an operation of EXTENSION_CONFIG (P20)", patch.operation),
                 ));
             } else if !requested.contains(name) {
                 // The filter that asks for it is often in another file.

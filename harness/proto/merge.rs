@@ -15,7 +15,7 @@ pub struct Lost {
 
 /// Configs of different types, which makes the control plane panic (P31).
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("merges a {patch} into a {target}")]
+#[error("merges {patch} into {target}")]
 pub struct TypeMismatch {
     pub target: String,
     pub patch: String,

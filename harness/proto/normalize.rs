@@ -113,6 +113,10 @@ impl Reader<'_> {
 
     fn any(&mut self, value: &Value) -> Read {
         let written = value.as_object().ok_or_else(|| self.expected("a map"))?;
+        // Envoy dumps an empty `Any` this way. A control plane's parser, which knows no type without a name, refuses it.
+        if written.is_empty() && (self.knows)("") {
+            return Ok(Value::Null);
+        }
         let url = written.get("@type").and_then(Value::as_str).ok_or_else(|| self.error(Problem::MissingType))?;
         let name = message_name(url);
         if !(self.knows)(name) {
@@ -151,7 +155,7 @@ impl Reader<'_> {
                 let value = reader.field(&field, value)?;
                 if !field.supports_presence() && scalar::is_zero(&field.kind(), &value) {
                     reader.zeros.push(reader.pointer.clone());
-                } else if !(field.is_list() && super::items(&value).is_empty()) {
+                } else if !(value.is_null() || field.is_list() && super::items(&value).is_empty()) {
                     read.insert(field.name().to_owned(), value);
                 }
                 Ok(())

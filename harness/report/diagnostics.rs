@@ -64,7 +64,7 @@ impl Diagnostic<'_> {
 
 pub fn error(error: &Error) -> String {
     let (message, at) = match error.kind() {
-        Kind::Input { at, .. } => (error.to_string(), Some((at, at.line_text()))),
+        Kind::Input { at, .. } => (error.to_string(), at.line_text().map(|line| (at, Some(line)))),
         _ => (error.to_string(), None),
     };
     Diagnostic { severity: Severity::Error, code: None, message: &message, at, focus: None, help: None }.render()

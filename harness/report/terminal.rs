@@ -76,7 +76,10 @@ pub(super) fn observation(name: &str, seen: &Observation) -> String {
 }
 
 fn stand_ins(stand_ins: &[StandIn]) -> String {
-    let each = stand_ins.iter().map(|stand_in| format!("{} ({})", short(&stand_in.name), stand_in.runs_as));
+    let mut each: Vec<_> =
+        stand_ins.iter().map(|stand_in| format!("{} ({})", short(&stand_in.name), stand_in.runs_as)).collect();
+    let mut seen = BTreeSet::new();
+    each.retain(|shown| seen.insert(shown.clone()));
     if stand_ins.is_empty() { String::new() } else { paint(DIM, format!("stand-ins: {}", join(each, ", "))) }
 }
 

@@ -257,6 +257,15 @@ mod tests {
         }
     }
 
+    #[test]
+    fn the_cases_hold_plugins_patched_in_filters_and_rejections() {
+        let predictions: Vec<_> =
+            (0..40).map(|seed| Case::generate(seed, None).prediction().unwrap().0.to_string()).collect();
+        for sign in ["rejected", "extensions.istio.io/", "\"a\""] {
+            assert!(predictions.iter().any(|prediction| prediction.contains(sign)), "no case has {sign}");
+        }
+    }
+
     #[tokio::test]
     async fn a_failure_shrinks_to_the_one_patch_that_causes_it() {
         let fails = |case: &Case| case.value.to_string().contains("INSERT_FIRST");

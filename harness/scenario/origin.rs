@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Stage;
 use crate::error::Result;
 use crate::live::{Endpoint, Real, Watch, pipe_to};
-use crate::manifest::{Inputs, Mesh};
+use crate::manifest::{Created, Inputs, Kind, Manifest, Mesh};
 use crate::plan::Proxy;
 
 #[derive(Default)]
@@ -39,9 +39,23 @@ impl ChainSource {
             {
                 Some("it sets control-plane switches, which --apply cannot")
             }
+            Self::Xds(_, Some(_)) => stages
+                .iter()
+                .flat_map(|stage| &stage.changes[0].manifests)
+                .find_map(|manifest| unfit_to_apply(manifest)),
             _ => None,
         }
     }
+}
+
+/// Why a manifest must not go to a real cluster, or would not mean the same there.
+fn unfit_to_apply(manifest: &Manifest) -> Option<&'static str> {
+    let is_installs = manifest.kind == Kind::EnvoyFilter
+        && (manifest.name == "global-option" || manifest.name.starts_with("higress-"));
+    if is_installs || matches!(manifest.kind, Kind::ConfigMap | Kind::Namespace) {
+        return Some("it replaces a part of the install, which --delete would then remove");
+    }
+    matches!(manifest.created, Created::At(_)).then_some("it sets creation times, which the API server ignores")
 }
 
 /// One run's dealings with a real control plane.
@@ -59,7 +73,7 @@ fn manifests(inputs: &Inputs, mesh: &Mesh) -> String {
     let mut documents = Vec::new();
     for manifest in inputs.manifests.iter().rev().filter(|m| latest.insert((m.kind, &m.namespace, &m.name))) {
         let mut value = manifest.document.value().clone();
-        if manifest.namespace.is_none() && manifest.kind != crate::manifest::Kind::Namespace {
+        if manifest.namespace.is_none() {
             value["metadata"]["namespace"] = mesh.default_namespace.as_str().into();
         }
         documents.insert(0, crate::source::to_yaml(&value));

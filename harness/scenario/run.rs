@@ -24,11 +24,12 @@ use crate::webhook::{Hook, OnError};
 #[derive(Default)]
 pub struct RunOptions {
     pub golden: GoldenMode,
+    pub golden_folder: Option<std::path::PathBuf>,
     pub source: ChainSource,
     pub pull: bool,
     /// Whether results keep their configs, for a report that draws the chains.
     pub keeps_chains: bool,
-    /// The flags that a rerun needs, apart from the dialect and the Envoy version.
+    /// The flags that a rerun needs, apart from the dialect, the Envoy and the goldens.
     pub rerun_flags: Vec<String>,
 }
 
@@ -58,7 +59,9 @@ pub async fn run(lab: &Lab, job: &Job, options: &RunOptions) -> RunResult {
         RunResult::new(job.scenario.path.display().to_string(), job.dialect.name, choice.label(), choice.runtime());
     result.description = job.scenario.description().to_owned();
     let words = ["chainproof", "run", &result.scenario, "--dialect", job.dialect.name].map(str::to_owned);
-    let words = words.into_iter().chain(choice.flags()).chain(options.rerun_flags.iter().cloned());
+    let golden = options.golden_folder.iter().filter_map(|given| job.golden_flag(given));
+    let golden = golden.flat_map(|folder| ["--golden".to_owned(), folder.display().to_string()]);
+    let words = words.into_iter().chain(choice.flags()).chain(golden).chain(options.rerun_flags.iter().cloned());
     result.rerun = join(words.map(|word| shlex::try_quote(&word).map_or_else(|_| word.clone(), Into::into)), " ");
     if let Err(error) = try_run(lab, job, options, &mut result).await {
         (result.outcome, result.detail, result.error) = (Verdict::Error, Some(error.to_string()), Some(error));
@@ -250,6 +253,14 @@ impl<'a> Run<'a> {
             let (chain, document) = (result.chain(), &self.scenario.document);
             let expect =
                 expect::resolve(wanted, &self.names, chain.is_some_and(|chain| chain.manager().is_none()), document)?;
+            let is_astray = session.target(&wanted.request).is_none() && expect.closed != Some(true);
+            if let Some(config) = session.config().filter(|_| is_astray) {
+                let (role, ports) = (self.proxy.role, join(config.ports(self.proxy.role), ", "));
+                let message =
+                    format!("{}: this {role} has no listener for the request. Its ports are: {ports}", wanted.name);
+                self.result.failures.push(Failure::new(&document.locate(&wanted.pointer), message));
+                return Ok(false);
+            }
             self.result.failures.extend(Check { document, wanted, seen: &result.observation, chain }.failures(&expect));
             if let Some(at) = wants.concurrent.as_ref().filter(|_| index == 0) {
                 self.result

@@ -25,6 +25,15 @@ pub struct Job {
     pub golden: Option<PathBuf>,
 }
 
+impl Job {
+    /// The `--golden` that finds the same goldens when the scenario is run alone.
+    pub(super) fn golden_flag(&self, given: &Path) -> Option<PathBuf> {
+        let (path, stem) = (&self.scenario.path, self.golden.as_ref()?);
+        let is_same = mirror(path, path, Some(given)).is_some_and(|alone| alone.with_extension("") == *stem);
+        Some(if is_same { given } else { stem.parent()? }.to_owned())
+    }
+}
+
 /// Where the goldens of a file or folder go: below `golden`, or else in `golden/` beside the enclosing `scenarios/`.
 fn mirror(path: &Path, given: &Path, golden: Option<&Path>) -> Option<PathBuf> {
     let enclosing = |path: &Path| {
@@ -46,6 +55,12 @@ impl Suite {
         let (mut scenarios, mut golden_folders, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for given in paths {
             let before = scenarios.len();
+            if !given.exists() {
+                return Err(Error::usage(format!(
+                    "there is no {}. `chainproof init` writes a first scenario",
+                    given.display()
+                )));
+            }
             let files = source::yaml_files(given)?;
             for file in &files {
                 let Some(scenario) = Scenario::load(file)? else { continue };

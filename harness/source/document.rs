@@ -16,6 +16,17 @@ pub(super) struct Lines {
     pub children: Box<[Lines]>,
 }
 
+impl Lines {
+    fn blank(value: &Value) -> Self {
+        let children = match value {
+            Value::Array(items) => items.iter().map(Self::blank).collect(),
+            Value::Object(fields) => fields.values().map(Self::blank).collect(),
+            _ => Box::default(),
+        };
+        Self { line: 0, children }
+    }
+}
+
 #[derive(Clone)]
 pub struct Document {
     pub(super) value: Value,
@@ -39,7 +50,7 @@ impl From<Mismatch> for Error {
 impl Document {
     /// A document that no user wrote.
     pub fn generated(name: &str, value: Value) -> Self {
-        Self { value, lines: Lines::default(), file: SourceFile::new(name, "") }
+        Self { lines: Lines::blank(&value), value, file: SourceFile::new(name, "") }
     }
 
     pub fn value(&self) -> &Value {

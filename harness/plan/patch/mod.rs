@@ -13,14 +13,11 @@ use crate::manifest::Operation;
 
 /// The cell of the operations table that says "none".
 fn no_op(patch: &Tracked, rule: &str) -> Miss {
-    Miss::new(Clause::NoOp, format!("{} does nothing on a {} ({rule})", patch.written_operation, patch.apply_to))
+    Miss::new(Clause::NoOp, format!("{} is not an operation of {} ({rule})", patch.written_operation, patch.apply_to))
 }
 
 fn needs_anchor(patch: &Tracked, rule: &str) -> Miss {
-    Miss::new(
-        Clause::NoOp,
-        format!("{} on a {} does nothing without an anchor ({rule})", patch.operation, patch.apply_to),
-    )
+    Miss::new(Clause::NoOp, format!("{} on {} needs an anchor ({rule})", patch.operation, patch.apply_to))
 }
 
 /// Where P12 puts an insertion. `hit` is the anchor's first hit, and `None` without an anchor.

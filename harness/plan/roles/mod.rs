@@ -117,7 +117,9 @@ impl<'a> Planner<'a> {
         let mut named = Vec::new();
         for patch in self.patches.iter().filter(|patch| super::matching::context(patch, role.context()).is_ok()) {
             let (listener, routes) = (patch.matches.listener.as_ref(), patch.matches.route_configuration.as_ref());
-            let in_name = listener.and_then(|listener| listener.name.rsplit_once('_')?.1.parse().ok());
+            let names = [listener.map(|l| &l.name), routes.map(|r| &r.name), routes.map(|r| &r.vhost.name)];
+            let in_name =
+                names.into_iter().flatten().find_map(|name| name.rsplit(['_', '.', ':', '|']).next()?.parse().ok());
             let numbers = [
                 listener.map(|l| l.port_number),
                 listener.map(|l| l.filter_chain.destination_port),
