@@ -10,7 +10,7 @@ use crate::config::{Connection, Role, Tls, Wire};
 use crate::dialect::{DIALECTS, Dialect, Switch, parse_flag};
 use crate::envoy::{Choice, Runtime, Version, pinned};
 use crate::error::{Error, Result};
-use crate::live::Endpoint;
+use crate::live::{Endpoint, Freshness, Real, Watch, read_dump};
 use crate::observe::Settings;
 use crate::text::join;
 
@@ -166,10 +166,10 @@ impl SourceArgs {
     }
 
     /// The config, if the flags name a source.
-    pub async fn fetch(&self, proxy: &crate::plan::Proxy, deadline: Duration) -> Result<Option<crate::live::Real>> {
+    pub async fn fetch(&self, proxy: &crate::plan::Proxy, deadline: Duration) -> Result<Option<Real>> {
         match self.endpoint() {
-            Some(endpoint) => crate::live::Watch::open(&endpoint, proxy, deadline).await?.config(false).await.map(Some),
-            None => self.config_dump.as_deref().map(crate::live::read_dump).transpose(),
+            Some(endpoint) => Watch::open(&endpoint, proxy, deadline).await?.config(Freshness::Any).await.map(Some),
+            None => self.config_dump.as_deref().map(read_dump).transpose(),
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::config::{Config, Connection};
 use crate::dialect::{ControlPlane, Dialect};
 use crate::error::Result;
 use crate::plan::{self, Plan, Proxy, Reach};
-use crate::text::{plural, printable};
+use crate::text::{join, plural, printable};
 
 const XDS_DEADLINE: Duration = Duration::from_secs(20);
 
@@ -56,6 +56,7 @@ impl Diff {
     pub async fn execute(self) -> Result<u8> {
         let mut old = Subject::load(&self.files, &self.subject, &[])?;
         let mut differences = Vec::new();
+        let mut sides = <[String; 2]>::default();
         let proxy = old.proxy();
         let other = if let Some(real) = self.source.fetch(&proxy, XDS_DEADLINE).await? {
             old.hints.role = Some(old.role_in(&real.config, proxy.role));
@@ -82,6 +83,10 @@ impl Diff {
             let (rebased, new) = (old.under(plane(shared))?, side.under(plane(self.to.or(shared)))?);
             old = rebased;
             differences = compare_plans(&old, &new)?;
+            let files = |files: &[PathBuf]| join(files.iter().map(|file| file.display()), " ");
+            if !self.against.is_empty() {
+                sides = [files(&self.files), files(&self.against)].map(|files| format!("{files} in "));
+            }
             new.mesh.control_plane.to_string()
         };
         if self.format == Format::Json {
@@ -89,7 +94,10 @@ impl Diff {
                 &serde_json::json!({"dialect": old.mesh.control_plane.dialect.name, "to": other, "differences": differences}),
             )?;
         } else {
-            emit(&text(&differences, &format!("from {} to {other}", old.mesh.control_plane)))?;
+            emit(&text(
+                &differences,
+                &printable(&format!("from {}{} to {}{other}", sides[0], old.mesh.control_plane, sides[1])),
+            ))?;
         }
         Ok((!differences.is_empty()).into())
     }

@@ -2,6 +2,7 @@
 
 mod chain_match;
 mod connection;
+mod dialling;
 mod origin;
 
 pub use connection::{Connection, Dial, Role, Tls, Wire};

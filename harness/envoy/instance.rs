@@ -32,7 +32,7 @@ pub struct Launch<'a> {
 }
 
 enum Host {
-    Process(Process),
+    Process(Box<Process>),
     Container(Box<Container>),
 }
 
@@ -74,9 +74,8 @@ impl Envoy {
         let arguments: Vec<String> = fixed.split(' ').map(str::to_owned).chain(paths).collect();
         let environment = ("ENVOY_DYNAMIC_MODULES_SEARCH_PATH", launch.run_dir.path());
         let (host, log) = match launch.program {
-            Program::Binary(path) => {
-                Process::start(path, &arguments, environment).map(|(process, log)| (Host::Process(process), log))?
-            }
+            Program::Binary(path) => Process::start(path, &arguments, environment)
+                .map(|(process, log)| (Host::Process(process.into()), log))?,
             Program::Image(image) => {
                 let (container, log) = Container::start(image, &arguments, environment, launch.run_dir).await?;
                 (Host::Container(container.into()), log)

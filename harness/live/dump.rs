@@ -18,6 +18,7 @@ fn field<'a>(message: &'a Value, name: &str) -> &'a Value {
 
 pub fn read(path: &Path) -> Result<Real> {
     let file = source::read(path)?;
+    source::check_count(&file, b",[{", crate::limits::DUMP_VALUES)?;
     // An error must not quote the file, which holds keys.
     let at = |line: usize| Location::new(&SourceFile::new(&file.name, ""), line.try_into().unwrap_or(1));
     let dump: Value = serde_json::from_str(&file.text).map_err(|error| {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 pub use dump::read as read_dump;
 use serde_json::{Value, json};
-pub use xds::{Endpoint, Watch, pipe_to};
+pub use xds::{Endpoint, Freshness, Watch, pipe_to};
 
 use crate::config::{Config, Filter};
 use crate::names::{Layer, NETWORK_WASM_TYPE, WASM_TYPE};

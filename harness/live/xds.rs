@@ -36,6 +36,15 @@ pub struct Endpoint {
     pub server_name: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Freshness {
+    Any,
+    /// Some version must change.
+    New,
+    /// Waits for that until the deadline, and then takes the config as it is.
+    NewIfAny,
+}
+
 #[derive(Default)]
 struct Subscription {
     names: BTreeSet<String>,
@@ -124,8 +133,9 @@ impl Watch {
         self.subscriptions.each_ref().map(|subscription| subscription.version.clone())
     }
 
-    /// The config, once listeners and clusters have come and the stream is quiet. With `fresh`, once a version has changed.
-    pub async fn config(&mut self, fresh: bool) -> Result<Real> {
+    /// The config, once listeners and clusters have come and the stream is quiet.
+    pub async fn config(&mut self, freshness: Freshness) -> Result<Real> {
+        let fresh = freshness != Freshness::Any;
         let (before, deadline) = (self.versions(), Instant::now() + self.deadline);
         let doing =
             format!("get {} from {}", if fresh { "a new version of the config" } else { "the config" }, self.address);
@@ -141,7 +151,9 @@ impl Watch {
                 Ok(Ok(Some(response))) => self.accept(response).map_err(|error| failure(doing.clone(), error))?,
                 Ok(Ok(None)) => return Err(failure(doing, "the control plane closed the stream")),
                 Ok(Err(status)) => return Err(failure(doing, status.message())),
-                Err(_) if has_enough => return Ok(super::complete(self.assemble())),
+                Err(_) if has_enough || freshness == Freshness::NewIfAny => {
+                    return Ok(super::complete(self.assemble()));
+                }
                 Err(_) => return Err(failure(doing, format!("none came in {:?}", self.deadline))),
             }
         }

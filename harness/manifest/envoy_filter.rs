@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::admission::Admission;
 use super::attachment::{TargetRef, WorkloadSelector};
-use super::{Attachment, Labels, LoadOptions, Meta, patch_validation};
+use super::{Attachment, LoadOptions, Match, Meta, patch_validation};
 use crate::dialect::{Mixing, Phase};
 use crate::names::Layer;
 use crate::proto::{self, text};
@@ -114,98 +114,6 @@ impl ApplyTo {
 impl Operation {
     pub fn inserts(self) -> bool {
         matches!(self, Self::Add | Self::InsertBefore | Self::InsertAfter | Self::InsertFirst)
-    }
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Match {
-    pub context: Context,
-    pub proxy: ProxyMatch,
-    pub listener: Option<ListenerMatch>,
-    pub route_configuration: Option<RouteConfigurationMatch>,
-    pub cluster: Option<ClusterMatch>,
-    pub waypoint: Option<Value>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ProxyMatch {
-    pub proxy_version: String,
-    pub metadata: Labels,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ListenerMatch {
-    pub name: String,
-    pub port_number: u32,
-    pub port_name: String,
-    pub listener_filter: String,
-    pub filter_chain: ChainMatch,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ChainMatch {
-    pub name: String,
-    pub sni: String,
-    pub transport_protocol: String,
-    pub application_protocols: String,
-    pub destination_port: u32,
-    pub filter: Option<FilterMatch>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct FilterMatch {
-    pub name: String,
-    pub sub_filter: Option<SubFilterMatch>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct SubFilterMatch {
-    pub name: String,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct RouteConfigurationMatch {
-    pub name: String,
-    pub port_number: u32,
-    pub port_name: String,
-    pub gateway: String,
-    pub vhost: VirtualHostMatch,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct VirtualHostMatch {
-    pub name: String,
-    pub domain_name: String,
-    pub route: Option<RouteMatch>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct RouteMatch {
-    pub name: String,
-    pub action: RouteAction,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ClusterMatch {
-    pub name: String,
-    pub port_number: u32,
-    pub service: String,
-    pub subset: String,
-}
-
-impl Match {
-    pub fn filter(&self) -> Option<&FilterMatch> {
-        self.listener.as_ref()?.filter_chain.filter.as_ref()
     }
 }
 

@@ -1,14 +1,12 @@
-//! What a control plane holds once the input is applied, indexed so that planning one proxy need not read it all.
+//! What a control plane holds once the input is applied.
 
-use std::borrow::Borrow;
-use std::collections::{BTreeSet, HashMap};
-use std::hash::Hash;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::admission::Admission;
 use super::mesh_config::{self, MeshConfig};
-use super::policy::{PeerAuthentication, RequestAuthentication, Telemetry};
 use super::service::Workload;
+use super::store::Store;
 use super::*;
 use crate::dialect::{ControlPlane, Switch};
 use crate::error::Result;
@@ -28,63 +26,6 @@ impl LoadOptions {
     pub fn new(control_plane: ControlPlane) -> Self {
         Self { control_plane, root_namespace: None, namespace: None, stand_ins: Vec::new() }
     }
-}
-
-/// Lists by key, each from oldest to newest.
-pub struct Index<K, V>(HashMap<K, Vec<V>>);
-
-impl<K, V> Default for Index<K, V> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
-
-impl<K: Hash + Eq, V> Index<K, V> {
-    pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> &[V]
-    where
-        K: Borrow<Q>,
-    {
-        self.0.get(key).map_or(&[], Vec::as_slice)
-    }
-
-    fn add(&mut self, key: K, value: V) {
-        self.0.entry(key).or_default().push(value);
-    }
-}
-
-type ByNamespace<T> = Index<String, Arc<T>>;
-type Label = (String, String);
-
-#[derive(Default)]
-pub struct Store {
-    pub envoy_filters: ByNamespace<EnvoyFilter>,
-    pub plugins: ByNamespace<Plugin>,
-    /// The input's own, refused ones included, from oldest to newest.
-    pub user_envoy_filters: Vec<Arc<EnvoyFilter>>,
-    pub user_plugins: Vec<Arc<Plugin>>,
-    pub authorization: ByNamespace<AuthorizationPolicy>,
-    pub authentication: ByNamespace<RequestAuthentication>,
-    pub peer_authentication: ByNamespace<PeerAuthentication>,
-    pub telemetry: ByNamespace<Telemetry>,
-    pub sidecars: ByNamespace<Sidecar>,
-    pub services: Vec<Arc<Service>>,
-    pub services_by_namespace: ByNamespace<Service>,
-    pub services_by_host: Index<String, Arc<Service>>,
-    pub services_by_port: Index<u16, Arc<Service>>,
-    /// By the waypoint's `<namespace>/<name>`.
-    pub services_by_waypoint: Index<String, Arc<Service>>,
-    /// Pods, and the pods that Services imply.
-    pub workloads: ByNamespace<Workload>,
-    pub workloads_by_label: Index<Label, Arc<Workload>>,
-    pub gateways: Vec<Arc<Gateway>>,
-    pub gateways_by_namespace: ByNamespace<Gateway>,
-    /// By one label of the selector, and under `None` without one.
-    gateways_by_label: Index<Option<Label>, (usize, Arc<Gateway>)>,
-    pub routes_by_gateway: Index<String, Arc<VirtualService>>,
-    pub mesh_routes_by_host: Index<String, Arc<VirtualService>>,
-    pub destination_rules: Index<String, Arc<DestinationRule>>,
-    /// Every filter name that the input or the install mentions, whether or not it ends up in a chain.
-    pub filter_names: BTreeSet<String>,
 }
 
 pub struct Mesh {
@@ -331,49 +272,5 @@ impl Mesh {
             store.services_by_namespace.add(service.namespace.clone(), service.clone());
             store.services_by_host.add(service.host.clone(), service);
         }
-    }
-}
-
-impl Store {
-    fn add_workload(&mut self, workload: Workload) {
-        let workload = Arc::new(workload);
-        workload.labels.clone().into_iter().for_each(|label| self.workloads_by_label.add(label, workload.clone()));
-        self.workloads.add(workload.namespace.clone(), workload);
-    }
-
-    fn add_gateway(&mut self, gateway: Gateway) {
-        let gateway = Arc::new(gateway);
-        self.gateways_by_label.add(gateway.selector.clone().pop_last(), (self.gateways.len(), gateway.clone()));
-        self.gateways_by_namespace.add(gateway.meta.namespace.clone(), gateway.clone());
-        self.gateways.push(gateway);
-    }
-
-    fn add_routes(&mut self, routes: VirtualService) {
-        let routes = Arc::new(routes);
-        for gateway in &routes.gateways {
-            if gateway == VirtualService::MESH {
-                routes.hosts.iter().for_each(|host| self.mesh_routes_by_host.add(host.clone(), routes.clone()));
-            } else {
-                self.routes_by_gateway.add(gateway.clone(), routes.clone());
-            }
-        }
-    }
-
-    /// Whether a Gateway picks such a pod by its labels.
-    pub fn has_gateway_selecting(&self, namespace: &str, labels: &Labels) -> bool {
-        let mut found = labels.clone().into_iter().flat_map(|label| self.gateways_by_label.get(&Some(label)));
-        found.any(|(_, gateway)| gateway.applies_to(namespace, labels))
-    }
-
-    /// The Gateways that apply to a gateway proxy, from oldest to newest (L9).
-    pub fn gateways_for(&self, namespace: &str, labels: &Labels) -> Vec<&Gateway> {
-        let keys = labels.clone().into_iter().map(Some).chain([None]);
-        let mut found: Vec<_> = keys.flat_map(|key| self.gateways_by_label.get(&key)).collect();
-        found.sort_by_key(|(age, _)| *age);
-        found
-            .into_iter()
-            .map(|(_, gateway)| &**gateway)
-            .filter(|gateway| gateway.applies_to(namespace, labels))
-            .collect()
     }
 }

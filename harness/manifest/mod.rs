@@ -8,28 +8,34 @@ mod higress;
 mod inputs;
 mod mesh;
 mod mesh_config;
+mod patch_match;
 mod patch_validation;
 mod plugin;
 mod policy;
+mod reach;
 mod routing;
 mod service;
+mod store;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 pub use attachment::{Attachment, TargetKind};
-pub use envoy_filter::{ApplyTo, Context, EnvoyFilter, Match, Operation, Patch, RouteAction};
+pub use envoy_filter::{ApplyTo, Context, EnvoyFilter, Operation, Patch, RouteAction};
 pub use higress::gateway_labels as higress_gateway_labels;
 pub use inputs::{Inputs, Kind, Manifest, is_manifest};
-pub use mesh::{Index, LoadOptions, Mesh};
+pub use mesh::{LoadOptions, Mesh};
+pub use patch_match::Match;
 pub use plugin::{Code as PluginCode, FailStrategy, Mode, Plugin, Wasm};
 pub use policy::{Action, AuthorizationPolicy, AuthorizationRule, Conditions, JwtRule, MtlsMode, Policy};
+pub use reach::{DestinationRule, Sidecar};
 pub use routing::{
     Destination, Gateway, HttpMatch, HttpRoute, Server, StringMatch, TlsMode, VirtualService, Weighted, host_matches,
     qualified_host,
 };
-pub use service::{DestinationRule, Protocol, Service, ServicePort, Sidecar};
+pub use service::{Protocol, Service, ServicePort};
+pub use store::Index;
 
 use crate::source::{Document, Location};
 

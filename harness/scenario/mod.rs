@@ -7,6 +7,7 @@ mod fuzz;
 mod golden;
 mod names;
 mod origin;
+mod outcomes;
 mod result;
 mod run;
 mod stages;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Stage;
 use crate::error::Result;
-use crate::live::{Endpoint, Real, Watch, pipe_to};
+use crate::live::{Endpoint, Freshness, Real, Watch, pipe_to};
 use crate::manifest::{Created, Inputs, Kind, Manifest, Mesh};
 use crate::plan::Proxy;
 
@@ -20,6 +20,10 @@ pub enum ChainSource {
 impl ChainSource {
     pub fn is_planner(&self) -> bool {
         matches!(self, Self::Planner)
+    }
+
+    pub(super) fn applies(&self) -> bool {
+        matches!(self, Self::Xds(_, Some(_)))
     }
 
     /// Why a real control plane cannot be judged by these stages.
@@ -65,6 +69,7 @@ pub(super) struct Feed<'a> {
     watch: Option<Watch>,
     /// All that may be on the control plane because of this run.
     applied: Option<String>,
+    is_changed: bool,
 }
 
 /// Resources without a namespace get the one that the plan gives them.
@@ -83,11 +88,11 @@ fn manifests(inputs: &Inputs, mesh: &Mesh) -> String {
 
 impl<'a> Feed<'a> {
     pub fn new(source: &'a ChainSource, deadline: Duration) -> Self {
-        Self { source, deadline, watch: None, applied: None }
+        Self { source, deadline, watch: None, applied: None, is_changed: false }
     }
 
-    /// `None` when the planner is the source.
-    pub async fn config(&mut self, stage: &Stage, mesh: &Mesh, proxy: &Proxy) -> Result<Option<Real>> {
+    /// `None` when the planner is the source. A control plane need not push for manifests that are inert.
+    pub async fn config(&mut self, stage: &Stage, mesh: &Mesh, proxy: &Proxy, is_inert: bool) -> Result<Option<Real>> {
         let (endpoint, commands) = match self.source {
             ChainSource::Planner => return Ok(None),
             ChainSource::Dump(real) => return Ok(Some(Real::clone(real))),
@@ -97,13 +102,14 @@ impl<'a> Feed<'a> {
             Some(watch) => watch,
             closed => closed.insert(Watch::open(endpoint, proxy, self.deadline).await?),
         };
-        let mut real = watch.config(false).await?;
+        let mut real = watch.config(Freshness::Any).await?;
         if let Some([apply, delete]) = commands {
             for (command, change) in [(delete, &stage.changes[1]), (apply, &stage.changes[0])] {
                 if !change.manifests.is_empty() {
                     self.applied = Some(manifests(&stage.inputs, mesh)).filter(|applied| !applied.is_empty());
                     pipe_to(command, &manifests(change, mesh), self.deadline).await?;
-                    real = watch.config(true).await?;
+                    self.is_changed |= !is_inert;
+                    real = watch.config(if is_inert { Freshness::NewIfAny } else { Freshness::New }).await?;
                 }
             }
         }
@@ -116,7 +122,7 @@ impl<'a> Feed<'a> {
             (self.source, self.applied, self.watch)
         {
             pipe_to(delete, &applied, self.deadline).await?;
-            watch.config(true).await?;
+            watch.config(if self.is_changed { Freshness::New } else { Freshness::NewIfAny }).await?;
         }
         Ok(())
     }

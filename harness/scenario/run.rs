@@ -4,19 +4,18 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::expect::{self, Check};
-use super::format::ListenerFate;
 use super::golden::{self, Golden, GoldenMode};
 use super::origin::{ChainSource, Feed};
-use super::stages::{Stage, Wants};
+use super::outcomes::{blend, check_deployment, check_findings};
+use super::stages::Stage;
 use super::{Failure, Job, Names, RequestResult, RunResult, Scenario, Verdict, bypasses};
 use crate::analysis;
 use crate::config::{Config, Connection};
 use crate::envoy::Envoy;
 use crate::error::{Error, Result};
-use crate::finding::{self, Code, Finding, Severity};
-use crate::instrument::Wishes;
-use crate::manifest::Mesh;
-use crate::observe::{Deployment, Lab, Modules, Observation, Outcome, Session};
+use crate::finding::{self, Code, Finding};
+use crate::manifest::{Inputs, Mesh};
+use crate::observe::{Lab, Session};
 use crate::plan::{self, Proxy};
 use crate::text::join;
 use crate::webhook::{Hook, OnError};
@@ -40,6 +39,8 @@ struct Planned {
     config: Config,
     findings: Vec<Finding>,
     filled: Vec<String>,
+    /// Whether the model says that this stage's manifests leave the proxy as it was. Worked out only for `--apply`.
+    is_inert: bool,
 }
 
 struct Run<'a> {
@@ -137,7 +138,15 @@ impl<'a> Run<'a> {
             operations
                 .filter_map(|operation| serde_json::to_value(operation).ok())
                 .for_each(|op| names.add(crate::proto::text(&op["value"]["name"])));
-            planned.push(Planned { stage, mesh, config: plan.config, findings, filled: plan.filled });
+            let is_inert = options.source.applies()
+                && plan.config.to_json()
+                    == match planned.last() {
+                        Some(Planned { config, .. }) => config.to_json(),
+                        None => plan::plan(&Mesh::load(&Inputs::default(), &stage.load)?, proxy, plan_options)?
+                            .config
+                            .to_json(),
+                    };
+            planned.push(Planned { stage, mesh, config: plan.config, findings, filled: plan.filled, is_inert });
         }
         // A webhook of the user's or a real control plane may add names that are not known yet.
         if options.source.is_planner()
@@ -171,8 +180,8 @@ impl<'a> Run<'a> {
     async fn stages(&mut self, lab: &Lab, envoy: &Envoy, planned: Vec<Planned>, feed: &mut Feed<'_>) -> Result<()> {
         let mut session = Session::new(lab, envoy, self.proxy.role);
         self.note(bypasses(self.proxy.role).map(str::to_owned));
-        for Planned { stage, mesh, mut config, mut findings, mut filled } in planned {
-            if let Some(real) = feed.config(&stage, &mesh, &self.proxy).await? {
+        for Planned { stage, mesh, mut config, mut findings, mut filled, is_inert } in planned {
+            if let Some(real) = feed.config(&stage, &mesh, &self.proxy, is_inert).await? {
                 (config, filled) = (real.config, real.filled);
                 self.names.add_config(&config);
             }
@@ -235,7 +244,8 @@ impl<'a> Run<'a> {
         };
         self.golden.stage(stage.name.as_deref(), &deployment.outcome);
         self.note(deployment.outcome.detail().map(|detail| format!("{}: {detail}", deployment.outcome.word())));
-        let unexpected = self.check_deployment(wants, &deployment)?;
+        let start = self.scenario.document.locate(wants.requests.first().map_or("", |wanted| &wanted.pointer));
+        let unexpected = check_deployment(wants, &deployment, &self.names, &start, &self.result.findings)?;
         let fresh: Vec<_> =
             deployment.stand_ins.into_iter().filter(|stand_in| !self.result.stand_ins.contains(stand_in)).collect();
         self.result.stand_ins.extend(fresh);
@@ -277,95 +287,4 @@ impl<'a> Run<'a> {
         }
         Ok(true)
     }
-
-    fn check_deployment(&self, wants: &Wants, deployment: &Deployment) -> Result<Option<Failure>> {
-        let outcome = &deployment.outcome;
-        let happened = outcome
-            .detail()
-            .map_or("Envoy served it".to_owned(), |detail| format!("it is {}: {detail}", outcome.word()));
-        let warming = wants.warming.as_ref().map(|(name, at)| {
-            Ok::<_, Error>((self.names.resolve(name, false).map_err(|cause| Error::invalid(at.clone(), cause))?, at))
-        });
-        Ok(match (outcome, &wants.rejected, warming.transpose()?) {
-            (Outcome::Rejected(message), Some((text, _)), _) if message.contains(text) => None,
-            (_, Some((text, at)), _) => {
-                Some(Failure::new(at, format!("the config should be rejected with `{text}`, but {happened}")))
-            }
-            (Outcome::Warming(names), _, Some((name, _))) if names.contains(&name) => None,
-            (_, _, Some((name, at))) => {
-                Some(Failure::new(at, format!("the listener should wait for {name}, but {happened}")))
-            }
-            (Outcome::Served, ..) => wants
-                .listener
-                .as_ref()
-                .filter(|(fate, _)| (*fate == ListenerFate::Replaced) != deployment.replaces_listener)
-                .map(|(_, at)| {
-                    Failure::new(
-                        at,
-                        format!("the listener was {}", if deployment.replaces_listener { "replaced" } else { "kept" }),
-                    )
-                }),
-            _ => {
-                let at = self.scenario.document.locate(wants.requests.first().map_or("", |wanted| &wanted.pointer));
-                let causes = self
-                    .result
-                    .findings
-                    .iter()
-                    .filter(|f| matches!(f.code, Code::AfterTerminal | Code::MissingTerminal | Code::EcdsMissing));
-                let note = Some(join(causes.map(|finding| format!("{}: {}", finding.at, finding.message)), "\n"))
-                    .filter(|note| !note.is_empty());
-                Some(Failure { note, ..Failure::new(&at, format!("the config should be served, but {happened}")) })
-            }
-        })
-    }
-}
-
-impl Stage {
-    pub fn wishes(&self, names: &Names, pull: bool) -> Result<(Wishes, Modules)> {
-        let is_tcp = self.connection.protocol == Some(crate::config::Wire::Tcp);
-        let full = |name: &str, at: &crate::source::Location| {
-            names.resolve(name, is_tcp).map_err(|cause| Error::invalid(at.clone(), cause))
-        };
-        let stand_ins = self.stand_ins.iter().map(|(name, (behaviour, at))| Ok((full(name, at)?, behaviour.clone())));
-        let mapped = self.modules.iter().map(|(name, (path, at))| Ok((full(name, at)?, path.clone())));
-        let withheld = self.withheld.iter().map(|(name, at)| full(name, at));
-        let wishes = Wishes {
-            stand_ins: stand_ins.collect::<Result<_>>()?,
-            withheld: withheld.collect::<Result<_>>()?,
-            ..Wishes::default()
-        };
-        Ok((wishes, Modules { mapped: mapped.collect::<Result<_>>()?, pull }))
-    }
-}
-
-fn check_findings(wants: &Wants, found: &[Finding]) -> Vec<Failure> {
-    let mut failures = Vec::new();
-    let unwanted = |at, finding: &Finding| {
-        Failure::new(at, format!("{} should not be reported, but is: {}", finding.code.name(), finding.message))
-    };
-    if let Some((codes, at)) = &wants.findings {
-        let missing = codes.iter().filter(|code| found.iter().all(|finding| finding.code != **code));
-        failures
-            .extend(missing.map(|code| Failure::new(at, format!("{} should be reported, but is not", code.name()))));
-        failures.extend(
-            found
-                .iter()
-                .filter(|finding| codes.is_empty() && finding.severity != Severity::Note)
-                .map(|finding| unwanted(at, finding)),
-        );
-    }
-    if let Some((codes, at)) = &wants.no_findings {
-        failures
-            .extend(found.iter().filter(|finding| codes.contains(&finding.code)).map(|finding| unwanted(at, finding)));
-    }
-    failures
-}
-
-/// `during` starts with a request from before the change.
-fn blend(during: &[Observation], after: &Observation) -> Option<String> {
-    let Some(before) = during.first() else { return Some("no listener answered before the change".to_owned()) };
-    let is_like =
-        |a: &Observation, b: &Observation| (&a.network, &a.http, &a.response) == (&b.network, &b.http, &b.response);
-    let odd = during.iter().find(|seen| !is_like(seen, before) && !is_like(seen, after))?;
-    Some(format!("a request during the change saw neither the old order nor the new: {}", odd.http.join(", ")))
 }

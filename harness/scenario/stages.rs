@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::Scenario;
 use super::format::{self, Expect, FindingCode, ListenerFate, Step, WrittenToken};
-use crate::config::Connection;
+use super::{Names, Scenario};
+use crate::config::{Connection, Wire};
 use crate::dialect::Dialect;
 use crate::error::{Error, Result};
 use crate::finding::Code;
-use crate::instrument::Behaviour;
+use crate::instrument::{Behaviour, Wishes};
 use crate::manifest::{Inputs, LoadOptions, Manifest};
-use crate::observe::{Request, Token};
+use crate::observe::{Modules, Request, Token};
 use crate::source::{Location, Text, pointer_step};
 use crate::webhook::{Counts, Webhook};
 
@@ -259,5 +259,22 @@ impl Scenario {
         });
         let name = written.name.clone().map_or_else(|| format!("{} {}", request.method, request.path), |name| name.0);
         Ok(Wanted { name, request, expect: written.expect.clone(), pointer: format!("{pointer}/expect") })
+    }
+}
+
+impl Stage {
+    pub fn wishes(&self, names: &Names, pull: bool) -> Result<(Wishes, Modules)> {
+        let is_tcp = self.connection.protocol == Some(Wire::Tcp);
+        let full =
+            |name: &str, at: &Location| names.resolve(name, is_tcp).map_err(|cause| Error::invalid(at.clone(), cause));
+        let stand_ins = self.stand_ins.iter().map(|(name, (behaviour, at))| Ok((full(name, at)?, behaviour.clone())));
+        let mapped = self.modules.iter().map(|(name, (path, at))| Ok((full(name, at)?, path.clone())));
+        let withheld = self.withheld.iter().map(|(name, at)| full(name, at));
+        let wishes = Wishes {
+            stand_ins: stand_ins.collect::<Result<_>>()?,
+            withheld: withheld.collect::<Result<_>>()?,
+            ..Wishes::default()
+        };
+        Ok((wishes, Modules { mapped: mapped.collect::<Result<_>>()?, pull }))
     }
 }

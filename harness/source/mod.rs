@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use document::{Document, Mismatch, Text, escape as pointer_step};
 pub use files::{read, write_atomically, yaml_files};
-pub use yaml::{parse, to_yaml};
+pub use yaml::{check_count, parse, to_yaml};
 
 pub struct SourceFile {
     /// The path as the user gave it.

@@ -21,6 +21,7 @@ thread_local! {
 
 /// The file's documents, without the empty ones.
 pub fn parse(file: &Arc<SourceFile>) -> Result<Vec<Document>> {
+    check_count(file, b",\n", limits::NODES)?;
     EXPANDED_BYTES.set(0);
     let nodes: Vec<Spanned<Node>> =
         serde_saphyr::from_multiple_with_options(&file.text, options()).map_err(|error| explain(file, &error))?;
@@ -29,6 +30,15 @@ pub fn parse(file: &Arc<SourceFile>) -> Result<Vec<Document>> {
         Document { value, lines, file: file.clone() }
     });
     Ok(documents.collect())
+}
+
+/// Refuses a file with more `separators` than it may have values, long before a parser would have counted them.
+pub fn check_count(file: &SourceFile, separators: &[u8], limit: usize) -> Result<()> {
+    if file.text.len() <= limit || file.text.bytes().filter(|byte| separators.contains(byte)).count() <= limit {
+        return Ok(());
+    }
+    let cause = Cause::Limit { what: "the number of values".to_owned(), limit: limit.to_string() };
+    Err(Error::input(Location::new(&SourceFile::new(&file.name, ""), 1), cause))
 }
 
 pub fn to_yaml(value: &Value) -> String {

@@ -19,7 +19,8 @@ pub fn skip(reason: &str) {
     use std::io::Write;
     assert!(std::env::var_os("CHAINPROOF_NO_SKIP").is_none(), "this test may not be skipped here: {reason}");
     // `eprintln!` would be captured, and never seen.
-    writeln!(std::io::stderr(), "skipped {}: {reason}", std::thread::current().name().unwrap_or_default()).unwrap();
+    let line = format!("skipped {}: {reason}\n", std::thread::current().name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 pub struct Folder(tempfile::TempDir);
