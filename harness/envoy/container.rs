@@ -43,10 +43,13 @@ fn named(image: &str) -> GenericImage {
     GenericImage::new(name, tag)
 }
 
+pub(super) async fn has_image(docker: &Docker, image: &str) -> bool {
+    call("looking for an image", CALL_DEADLINE, docker.inspect_image(image)).await.is_ok()
+}
+
 /// Pulls a missing image ahead of the first start, because Ctrl-C can cut a pull short but has to wait for a start.
 pub(super) async fn pull(image: String) -> Result<String, Breakdown> {
-    let docker = connect().await?;
-    if call("looking for an image", CALL_DEADLINE, docker.inspect_image(&image)).await.is_err() {
+    if !has_image(&connect().await?, &image).await {
         eprintln!("Pulling the image {image}");
         drop(call(&format!("pulling {image}"), PULL_DEADLINE, named(&image).pull_image()).await?);
     }

@@ -18,7 +18,7 @@ const BUILD_DEADLINE: Duration = Duration::from_secs(600);
 pub async fn build_local(version: Version, run_dir: &RunDir, with_harness: Option<&str>) -> Result<String, Breakdown> {
     let docker = container::connect().await?;
     let name = with_harness.map_or_else(|| format!("chainproof-envoy:{version}"), str::to_owned);
-    if with_harness.is_none() && docker.inspect_image(&name).await.is_ok() {
+    if with_harness.is_none() && container::has_image(&docker, &name).await {
         return Ok(name);
     }
     let mut programs = vec![(PathBuf::from(container::BINARY), fetch::binary(version, run_dir).await?)];

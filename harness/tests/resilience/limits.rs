@@ -70,10 +70,12 @@ fn a_manifest_past_a_limit_is_refused(#[case] text: String, #[case] refusal: &st
     assert!(done.stderr.len() < 4000, "the refusal is {} bytes long", done.stderr.len());
 }
 
-#[test]
-fn a_dump_that_nests_too_deeply_is_refused() {
+#[rstest]
+#[case::nesting("[".repeat(100_000))]
+#[case::values(format!("[{}1]", r#"{"a":1},"#.repeat(13_000_000)))]
+fn a_dump_past_a_limit_is_refused(#[case] text: String) {
     let rig = Rig::new();
-    rig.write("dump.json", "[".repeat(100_000));
+    rig.write("dump.json", text);
     within_a_gigabyte(&mut rig.command("explain --config-dump dump.json")).exits(2).says("limit");
 }
 
