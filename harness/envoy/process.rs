@@ -49,7 +49,7 @@ fn guard(child: &Child) -> Option<Child> {
 
 pub(super) struct Process {
     child: Child,
-    _guard: Option<Child>,
+    _guard: Option<Box<Child>>,
 }
 
 impl Process {
@@ -58,7 +58,7 @@ impl Process {
         command.args(arguments).env(environment.0, environment.1).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(Breakdown::system(format!("start {}", binary.display())))?;
         let log = Log::follow(child.stderr.take().map(tokio::io::BufReader::new));
-        Ok((Self { _guard: guard(&child), child }, log))
+        Ok((Self { _guard: guard(&child).map(Box::new), child }, log))
     }
 
     pub async fn stop(mut self) {
