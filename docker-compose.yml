@@ -1,6 +1,6 @@
 # Serves one scenario to an Envoy, to try with curl. Saving the scenario's files changes the running chain.
 #
-#   cargo run --release -- image
+#   cargo run --release -- image    # first: without it, docker-compose 1.29 looks for the image in a registry
 #   docker compose up
 #   curl -i -H 'authorization: Bearer test' http://127.0.0.1:10000/mcp
 services:

@@ -10,9 +10,29 @@ use crate::text::{join, printable};
 const LINES: usize = 12;
 const LINE_BYTES: u64 = 1000;
 
-/// Warnings that every run gives.
-fn is_noise(line: &str) -> bool {
-    line.contains("marked as work-in-progress") || line.contains("no configured limit to the number")
+/// Picks the lines that are worth quoting, and safe to.
+#[derive(Default)]
+enum Sieve {
+    #[default]
+    Open,
+    /// Envoy goes on to print the config that it rejected, which may hold keys.
+    AfterRejection,
+    /// The frames and the dump of the request would push out the cause.
+    AfterCrash,
+}
+
+impl Sieve {
+    fn keeps(&mut self, line: &str) -> bool {
+        *self = match self {
+            Self::AfterCrash => return false,
+            Self::AfterRejection if !line.starts_with('[') => return false,
+            _ if line.contains("[backtrace]") && line.contains("Caught") => Self::AfterCrash,
+            _ if line.contains("rejected:") => Self::AfterRejection,
+            _ => Self::Open,
+        };
+        // Every run gives these warnings.
+        !line.contains("marked as work-in-progress") && !line.contains("no configured limit to the number")
+    }
 }
 
 #[derive(Clone)]
@@ -23,14 +43,12 @@ impl Log {
         let (sender, receiver) = watch::channel(VecDeque::new());
         tokio::spawn(async move {
             let mut output = output?;
-            let (mut line, mut has_crashed) = (Vec::new(), false);
+            let (mut line, mut sieve) = (Vec::new(), Sieve::default());
             while (&mut output).take(LINE_BYTES).read_until(b'\n', &mut line).await.ok()? > 0 {
                 let text = printable(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end());
-                // The frames and the dump of the request that follow a crash would push out its cause.
-                if has_crashed || is_noise(&text) {
+                if !sieve.keeps(&text) {
                     continue;
                 }
-                has_crashed = text.contains("[backtrace]") && text.contains("Caught");
                 sender.send_if_modified(|lines| {
                     lines.push_back(text);
                     lines.drain(..lines.len().saturating_sub(LINES));

@@ -46,11 +46,9 @@ fn an_envoy_that_does_not_start_costs_one_scenario(#[case] fault: &str, #[case] 
     rig.assert_children_end();
 }
 
-#[rstest]
-#[case::loops("while true do end", &["Envoy let 5s pass", "| ", "here goes"])]
-#[case::crashes("require('ffi').cast('int*', 0)[0] = 1", &["Envoy exited", "Segmentation fault"])]
-fn a_plugin_that_takes_envoy_down_costs_one_scenario(#[case] lua: &str, #[case] words: &[&str]) {
-    let plugin = format!(
+/// A scenario's `resources`, which insert one HTTP filter.
+fn inserted(message: &str, field: &str) -> String {
+    format!(
         r#"resources:
   - apiVersion: networking.istio.io/v1alpha3
     kind: EnvoyFilter
@@ -63,16 +61,43 @@ fn a_plugin_that_takes_envoy_down_costs_one_scenario(#[case] lua: &str, #[case] 
             value:
               name: bad
               typed_config:
-                "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
-                default_source_code:
-                  inline_string: function envoy_on_request(handle) handle:logErr('here goes') {lua} end
+                "@type": type.googleapis.com/envoy.extensions.filters.http.{message}
+                {field}
 "#
-    );
+    )
+}
+
+#[rstest]
+#[case::loops("while true do end", &["Envoy let 5s pass", "| ", "here goes"])]
+#[case::crashes("require('ffi').cast('int*', 0)[0] = 1", &["Envoy exited", "Segmentation fault"])]
+fn a_plugin_that_takes_envoy_down_costs_one_scenario(#[case] lua: &str, #[case] words: &[&str]) {
+    let code = format!("function envoy_on_request(handle) handle:logErr('here goes') {lua} end");
+    let plugin = inserted("lua.v3.Lua", &format!("default_source_code: {{inline_string: {code:?}}}"));
     let rig = Rig::new();
     rig.wrap_envoy("ulimit -c 0");
     rig.write("a.yaml", format!("{SOUND}{plugin}")).write("b.yaml", SOUND);
     assert_only_the_first_broke_down(rig.run(RUN_BOTH), &[words, &["waited for a reply to GET /"]].concat());
     rig.assert_children_end();
+}
+
+#[test]
+fn the_quoted_log_leaves_out_the_config_that_envoy_rejected() {
+    let (rig, gate) = (Rig::new(), Gate::new());
+    rig.wrap_envoy("");
+    // It lacks the required `stat_prefix`.
+    let field = "response_headers_to_add: [{header: {key: x-key, value: s3cret}}]";
+    let invalid = inserted("local_ratelimit.v3.LocalRateLimit", field);
+    let step = format!(
+        "- name: later\n  {}\n  delete: [EnvoyFilter/bad]\n  requests: [{{expect: {{status: 200}}}}]",
+        gate.webhook()
+    );
+    rig.write("a.yaml", format!("description: invalid\nrejected: StatPrefix\n{invalid}steps:\n{step}\n"));
+    let running = start(&mut rig.command("run a.yaml --envoy ./envoy"));
+    gate.wait_for_the_run();
+    signal(rig.children()[0], Signal::KILL);
+    gate.open();
+    let done = running.finish().exits(3).says("[warning][config]");
+    assert!(!format!("{done:?}").contains("s3cret"), "{}", done.stdout);
 }
 
 /// Sends the first Envoy's ADS connections through a relay. The task accepts them.

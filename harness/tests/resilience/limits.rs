@@ -61,6 +61,7 @@ fn a_file_past_the_size_limit_is_refused(#[case] arguments: &str) {
 )]
 #[case::aliased_values(aliases("x", 12), "alias expansion is past the limit")]
 #[case::aliased_text(aliases(&"x".repeat(1 << 20), 4), "alias expansion is past the limit")]
+#[case::values(format!("a: [{}]", "1,".repeat(40_000_000)), "number of values is past the limit")]
 #[case::filters(plugins(501), "past the limit of 500 filters")]
 fn a_manifest_past_a_limit_is_refused(#[case] text: String, #[case] refusal: &str) {
     let rig = Rig::new();

@@ -44,7 +44,11 @@ impl Gate {
 
     /// A scenario that passes, once it is through this gate.
     pub fn scenario(&self) -> String {
-        format!("{SOUND}webhook: {{url: 'http://{}', timeout_ms: {}}}\n", self.address, PATIENCE.as_millis())
+        format!("{SOUND}{}\n", self.webhook())
+    }
+
+    pub fn webhook(&self) -> String {
+        format!("webhook: {{url: 'http://{}', timeout_ms: {}}}", self.address, PATIENCE.as_millis())
     }
 
     #[track_caller]
