@@ -96,7 +96,10 @@ fn missing_terminal(plan: &Plan) -> Option<Finding> {
                 crate::proto::descriptor(last.config_type()).is_some() || !last.origin.source.is_users()
             })
     };
-    chains(&plan.config).flat_map(lists).find(|filters| is_open(filters))?;
+    let is_emptied = plan.config.listeners.iter().any(|listener| listener.chains.is_empty());
+    if !is_emptied && !chains(&plan.config).flat_map(lists).any(is_open) {
+        return None;
+    }
     let takes_terminal =
         |anchor: &str| ["router", "tcp_proxy", "http_connection_manager"].iter().any(|name| anchor.ends_with(name));
     let applied = plan.accounts.iter().filter(|account| account.is_applied()).map(|account| &account.patch);

@@ -96,7 +96,10 @@ pub fn lint(mesh: &Mesh, hints: &Hints, connection: &Connection) -> Result<(Vec<
             Options { connections: std::slice::from_ref(connection), reach: Reach::Sample, ages: Ages::AsGiven };
         let mut plan = plan::plan(mesh, proxy, options)?;
         let needs_more = |account: &Account| {
-            let is_on_match = |clause| (Clause::ListenerName..=Clause::ClusterSubset).contains(&clause);
+            // A sample has every listener, but not every host.
+            let is_on_match = |clause| {
+                clause == Clause::Sni || (Clause::RouteConfigurationName..=Clause::ClusterSubset).contains(&clause)
+            };
             let is_settled = account.is_applied()
                 || survey.accounts.get(&Arc::as_ptr(&account.patch).addr()).is_some_and(Account::is_applied);
             !is_settled && account.miss.as_ref().is_some_and(|miss| miss.is_certain && is_on_match(miss.clause))

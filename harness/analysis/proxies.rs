@@ -34,6 +34,9 @@ impl Hints {
     }
 }
 
+/// How many of the other namespaces' Gateways a guess looks at, so that a large mesh takes linear time.
+const GUESSES: usize = 8;
+
 type Place = (Role, String, Labels);
 
 /// Each resource that adds filters, with the roles that it names. `None` is a role left open.
@@ -207,10 +210,11 @@ fn selected(mesh: &Mesh, namespace: &str, selector: &Labels, role: Option<Role>)
         );
     }
     let own_gateways = store.gateways_by_namespace.get(namespace);
-    let gateways = if is_root || (own_gateways.is_empty() && role == Some(Role::Gateway) && pods.is_empty()) {
-        &store.gateways
-    } else {
-        own_gateways
+    let gateways = match own_gateways {
+        _ if is_root => &store.gateways[..],
+        // A Gateway need not be in its pods' namespace.
+        [] if role == Some(Role::Gateway) && pods.is_empty() => &store.gateways[..store.gateways.len().min(GUESSES)],
+        own => own,
     };
     let mut seen = BTreeSet::new();
     for gateway in gateways.iter().filter(|gateway| !is_waypoint(&gateway.meta) && selects(selector, &gateway.selector))
@@ -242,7 +246,7 @@ fn selected(mesh: &Mesh, namespace: &str, selector: &Labels, role: Option<Role>)
     if pods.is_empty() || role == Some(Role::Waypoint) {
         pods = vec![(namespace.to_owned(), selector.clone())];
     }
-    let serves_any_pod = store.gateways.iter().take(8).any(|gateway| gateway.selector.is_empty());
+    let serves_any_pod = store.gateways.iter().take(GUESSES).any(|gateway| gateway.selector.is_empty());
     let usual = |pod: &(String, Labels)| {
         let is_bare = pod.1.is_empty() && (serves_any_pod || is_root);
         if is_bare || looks_like_gateway(pod) { Role::Gateway } else { Role::SidecarInbound }

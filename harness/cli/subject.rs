@@ -109,11 +109,7 @@ impl Subject {
 
     /// Fails unless the connection reaches a chain.
     pub fn dial(&self, config: &Config, role: Role) -> Result<Dial> {
-        let ports = || join(config.ports(role), ", ");
-        let dial = config.dial(role, &self.connection);
-        let dial = dial.ok_or_else(|| {
-            Error::usage(format!("this {role} has no listener for that connection. Its ports are: {}", ports()))
-        })?;
+        let dial = config.dial(role, &self.connection).ok_or_else(|| Error::usage(config.no_listener(role)))?;
         let listener = &config.listeners[dial.listener];
         let chains = || join(listener.chains.iter().map(|chain| chain.label()), "; ");
         let unmatched = || {

@@ -97,6 +97,13 @@ impl Config {
         self.offers(role).filter_map(|offer| offer.port).collect()
     }
 
+    /// For a connection that reaches no listener.
+    pub fn no_listener(&self, role: Role) -> String {
+        let ports = crate::text::join(self.ports(role), ", ");
+        let others = if ports.is_empty() { "It has none at all".to_owned() } else { format!("Its ports are: {ports}") };
+        format!("this {role} has no listener for that connection. {others}")
+    }
+
     /// A connection for each chain that has a port.
     pub fn ways_in(&self, role: Role) -> impl Iterator<Item = Connection> {
         let is_own = |offer: &Offer| offer.port.is_some() && offer.chain.body["name"] != "PassthroughFilterChain";

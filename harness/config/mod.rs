@@ -207,6 +207,9 @@ impl Filter {
             // Still a TypedStruct, which the control plane cannot patch (P8, P31).
             take(&mut unwrapped, "@type");
             config["value"] = unwrapped;
+        } else if proto::is_typed_struct(config) {
+            self.origin.unmodelled = Some("its TypedStruct does not parse as a connection manager".to_owned());
+            return;
         }
         let filters = take_list(self.config_mut(), "http_filters").into_iter();
         self.http.extend(filters.map(|body| Self { body, http: Vec::new(), origin: origin.clone() }));
@@ -240,7 +243,7 @@ impl Filter {
     }
 
     pub fn is_manager(&self) -> bool {
-        self.config_type() == HCM_TYPE
+        self.config_type() == HCM_TYPE && self.origin.unmodelled.is_none()
     }
 
     pub fn is_discovered(&self) -> bool {

@@ -32,7 +32,12 @@ pub const TOKEN_KEY_ID: &str = "chainproof";
 
 /// The provider's own keys and the harness's, so that both the user's tokens and a scenario's verify.
 pub(super) fn key_set(own: &str) -> Value {
-    let own: Value = serde_json::from_str(own).unwrap_or_default();
+    let own: Value = match serde_json::from_str(own) {
+        Ok(parsed) => parsed,
+        Err(_) if ["", "[redacted]"].contains(&own) => Value::Null,
+        // Envoy is the one to refuse it.
+        Err(_) => return json!({"inline_string": own}),
+    };
     let secret = base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(*TOKEN_SECRET);
     let mut keys = crate::proto::items(&own["keys"]).to_vec();
     keys.push(json!({"kty": "oct", "alg": "HS256", "kid": TOKEN_KEY_ID, "k": secret}));

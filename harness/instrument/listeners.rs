@@ -67,7 +67,10 @@ impl Instrumenter<'_> {
             [..12]
             .to_owned();
         for ((index, _), chain) in chains.iter().zip(&mut built) {
-            chain["filters"][0] = own_filter("stamp", tracers::stamp(&format!("{version}.{index}")));
+            // Envoy takes a chain with no filter at all, but not one that ends with the stamp.
+            if let Some(filters) = chain["filters"].as_array_mut().filter(|filters| !filters.is_empty()) {
+                filters.insert(0, own_filter("stamp", tracers::stamp(&format!("{version}.{index}"))));
+            }
         }
         if chains.last().is_some_and(|(_, chain)| chain.is_default) {
             body["default_filter_chain"] = built.pop().into();
@@ -77,9 +80,8 @@ impl Instrumenter<'_> {
         self.out.stamps.push((dial.listener, version));
     }
 
-    /// Its first filter is left for the stamp.
     fn chain(&mut self, chain: &Chain) -> Value {
-        let mut filters = vec![Value::Null];
+        let mut filters = Vec::new();
         self.filters(Layer::Network, &chain.filters, &mut filters);
         let mut body = object([("name", text(&chain.body["name"]).into()), ("filters", filters.into())]);
         if matches!(self.rig.entry, Entry::Pooled { .. }) && !chain.matches().is_null() {

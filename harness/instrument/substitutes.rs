@@ -58,7 +58,8 @@ pub(super) fn confine(config: &mut Value) {
         }
         if let Some(service) = message.get_mut("http_service").filter(|service| service.get("server_uri").is_some()) {
             service["server_uri"] = json!({"uri": "http://localhost", "cluster": SERVICES_CLUSTER, "timeout": "10s"});
-            service["authorization_request"]["headers_to_add"] = json!([{"key": headers::AUTHORIZE, "value": "1"}]);
+            let marker = json!([{"key": headers::AUTHORIZE, "value": "1"}]);
+            json_patch::merge(service, &json!({"authorization_request": {"headers_to_add": marker}}));
         }
         if take(message, "remote_jwks").is_some() || message.get("local_jwks").is_some() {
             message["local_jwks"] = key_set(text(&message["local_jwks"]["inline_string"]));

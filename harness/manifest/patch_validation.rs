@@ -22,7 +22,9 @@ pub(super) fn check(
     let is_exempt = written.r#match.context == Context::Waypoint;
     let value = check.completeness(written, is_exempt)?;
     if is_exempt {
-        return Ok(Normalized { value: value.clone(), unknown: Vec::new(), zeros: Vec::new() });
+        let linked = check.admission.dialect.linked;
+        return proto::normalize(written.apply_to.message(), value, &|message| linked.knows(message))
+            .map_err(|error| format!("{error} (P2)"));
     }
     if check.admission.has_webhook() {
         check.match_block(written)?;

@@ -265,9 +265,7 @@ impl<'a> Run<'a> {
                 expect::resolve(wanted, &self.names, chain.is_some_and(|chain| chain.manager().is_none()), document)?;
             let is_astray = session.target(&wanted.request).is_none() && expect.closed != Some(true);
             if let Some(config) = session.config().filter(|_| is_astray) {
-                let (role, ports) = (self.proxy.role, join(config.ports(self.proxy.role), ", "));
-                let message =
-                    format!("{}: this {role} has no listener for the request. Its ports are: {ports}", wanted.name);
+                let message = format!("{}: {}", wanted.name, config.no_listener(self.proxy.role));
                 self.result.failures.push(Failure::new(&document.locate(&wanted.pointer), message));
                 return Ok(false);
             }

@@ -20,10 +20,13 @@ pub(super) fn build(planner: &Planner) -> (Vec<Listener>, Vec<Value>) {
     let (proxy, store) = (planner.proxy, &planner.mesh.store);
     let mut gateways = store.gateways_for(&proxy.namespace, &proxy.labels);
     if planner.options.reach == Reach::Sample {
-        let mut others = 0;
+        let (mut others, mut listened) = (0, BTreeSet::new());
         gateways.retain(|gateway| {
-            others += usize::from(gateway.meta.namespace != proxy.namespace);
-            gateway.meta.namespace == proxy.namespace || others <= SAMPLE
+            let adds_port =
+                gateway.servers.iter().filter(|server| listened.insert((server.port, &server.bind))).count() > 0;
+            let is_needed = adds_port || gateway.meta.namespace == proxy.namespace;
+            others += usize::from(!is_needed);
+            is_needed || others <= SAMPLE
         });
         planner.is_partial.set(others > SAMPLE);
     }
