@@ -51,13 +51,12 @@ fn rules_of(numbers: std::ops::RangeInclusive<u32>) -> BTreeSet<String> {
 }
 
 fn cited_by_scenarios() -> BTreeSet<String> {
-    let rules = Regex::new(r"(?m)^rules: *\[([^\]]*)\]").unwrap();
     let mut cited = BTreeSet::new();
     for entry in walkdir::WalkDir::new(project("scenarios")) {
+        // Folders and files of several manifests cite nothing.
         let content = std::fs::read_to_string(entry.unwrap().path()).unwrap_or_default();
-        cited.extend(
-            rules.captures(&content).iter().flat_map(|found| found[1].split(',')).map(|id| id.trim().to_owned()),
-        );
+        let scenario: serde_json::Value = serde_saphyr::from_str(&content).unwrap_or_default();
+        cited.extend(scenario.get("rules").into_iter().flat_map(list).map(|id| text(id).to_owned()));
     }
     cited
 }

@@ -94,6 +94,18 @@ fn a_misordered_dump_fails_the_scenario_and_differs_from_the_model() {
     assert_eq!(column(&changes(&done), "change"), ["moved"]);
 }
 
+#[test]
+fn a_sidecar_that_also_takes_hbone_is_not_taken_for_a_waypoint() {
+    let folder = mesh(&two_plugins());
+    let listeners = |role: &str| {
+        let config = folder.run(&format!("render mesh.yaml --role {role} --port 9080 --format json")).exits(0).json();
+        list(&config["listeners"]).to_vec()
+    };
+    save_listeners(&folder, &json!({"listeners": ([listeners("waypoint"), listeners("sidecar-inbound")].concat())}));
+    let report = folder.run("explain --config-dump dump.json --format json").exits(0).json();
+    assert_eq!([&report["listener"], &report["filter_chain"]], ["virtualInbound", "0.0.0.0_9080"]);
+}
+
 /// W4: Istio sends an empty `Any` for a plugin without `pluginConfig`.
 #[test]
 fn a_plugin_with_an_empty_configuration_is_read() {
@@ -128,15 +140,25 @@ fn a_dump_without_a_listener_exits_2(#[case] dump: &str, #[case] cause: &str) {
     }
 }
 
+/// Envoy quotes a message that fails its validation in full, with the key.
+fn add_invalid_jwt_filter(config: &mut Value, key: &str) {
+    let keys = json!({"keys": [{"kty": "oct", "alg": "HS256", "k": key}]}).to_string();
+    let provider = json!({"local_jwks": {"inline_string": keys}, "from_headers": [{"name": ""}]});
+    let kind = "type.googleapis.com/envoy.extensions.filters.http.jwt_authn.v3.JwtAuthentication";
+    let filter = json!({"name": "jwt", "typed_config": {"@type": kind, "providers": {"main": provider}}});
+    config.pointer_mut(HTTP_FILTERS).unwrap().as_array_mut().unwrap().insert(0, filter);
+}
+
+fn put_key_where_it_does_not_parse(config: &mut Value, key: &str) {
+    let context = &mut config["listeners"][0]["filter_chains"][0]["transport_socket"]["typed_config"];
+    context["common_tls_context"]["tls_certificates"][0]["private_key"] = key.into();
+}
+
 #[rstest]
-#[case::served(|_: &mut Value| {}, 0)]
-#[case::rejected_for_its_order(|config: &mut Value| config.pointer_mut(HTTP_FILTERS).unwrap().as_array_mut().unwrap().reverse(), 1)]
-#[case::rejected_with_the_listener_quoted(|config: &mut Value| config["listeners"][0]["filter_chains"][0]["filters"][0]["typed_config"]["stat_prefix"] = "".into(), 1)]
-#[case::unreadable(|config: &mut Value| {
-    let pair = &mut config["listeners"][0]["filter_chains"][0]["transport_socket"]["typed_config"]["common_tls_context"]["tls_certificates"][0];
-    pair["private_key"] = pair["private_key"]["inline_string"].take();
-}, 2)]
-fn keys_and_certificates_reach_no_report(#[case] spoil: fn(&mut Value), #[case] status: i32) {
+#[case::served(|_: &mut Value, _: &str| {}, 0)]
+#[case::rejected(add_invalid_jwt_filter, 1)]
+#[case::unreadable(put_key_where_it_does_not_parse, 2)]
+fn keys_and_certificates_reach_no_report(#[case] spoil: fn(&mut Value, &str), #[case] status: i32) {
     let made = rcgen::generate_simple_self_signed(["example.com".to_owned()]).unwrap();
     let (key, certificate) = (made.signing_key.serialize_pem(), made.cert.pem());
     let pair = json!({"private_key": {"inline_string": key}, "certificate_chain": {"inline_string": certificate}});
@@ -149,7 +171,7 @@ fn keys_and_certificates_reach_no_report(#[case] spoil: fn(&mut Value), #[case] 
             "common_tls_context": {"tls_certificates": [pair]},
         },
     });
-    spoil(&mut config);
+    spoil(&mut config, &key);
     save_listeners(&folder, &config);
 
     let mut reports = String::new();
@@ -157,7 +179,7 @@ fn keys_and_certificates_reach_no_report(#[case] spoil: fn(&mut Value), #[case] 
         let run = |command: &str| folder.run(&format!("{command} --config-dump dump.json --format {format}"));
         let all = [
             run("run checks --junit junit.xml --html run.html").exits(status),
-            run("explain --observe --html explain.html").exits(status & 2),
+            run("explain --observe --html explain.html").exits(if status == 2 { 2 } else { 0 }),
             run("diff mesh.yaml"),
         ];
         reports.extend(all.map(|done| done.stdout + &done.stderr));

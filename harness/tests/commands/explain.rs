@@ -76,18 +76,17 @@ fn phased(name: &str, priority: i32) -> String {
 
 /// In each, `a` runs before `b`.
 #[rstest]
-#[case::priorities("istio-1.30", plugin("a", "priority: 9") + &plugin("b", "priority: 2"), "O4", 1)]
-#[case::a_tie("istio-1.27", plugin("a", "phase: AUTHZ") + &plugin("b", "phase: AUTHZ"), "O5", 1)]
-#[case::phases("istio-1.27", plugin("a", "phase: AUTHN") + &plugin("b", "phase: STATS"), "phase", 1)]
-#[case::patch_order("istio-1.30", patched("a", "INSERT_BEFORE", ROUTER) + &patched("b", "INSERT_BEFORE", ROUTER), "O1", 1)]
-#[case::an_anchor("istio-1.30", plugin("a", "phase: AUTHN") + &patched("b", "INSERT_BEFORE", ROUTER), "P12", 1)]
-#[case::a_mixed_slot("higress-2.2", plugin("a", "phase: AUTHN, priority: 9") + &phased("b", 2), "M3", 1)]
-#[case::the_highest_priority("istio-1.27", plugin("a", "priority: 2147483647") + &plugin("b", "priority: 2"), "O4", 1)]
+#[case::priorities("istio-1.30", plugin("a", "priority: 9") + &plugin("b", "priority: 2"), "O4")]
+#[case::a_tie("istio-1.27", plugin("a", "phase: AUTHZ") + &plugin("b", "phase: AUTHZ"), "O5")]
+#[case::phases("istio-1.27", plugin("a", "phase: AUTHN") + &plugin("b", "phase: STATS"), "phase")]
+#[case::patch_order("istio-1.30", patched("a", "INSERT_BEFORE", ROUTER) + &patched("b", "INSERT_BEFORE", ROUTER), "O1")]
+#[case::an_anchor("istio-1.30", plugin("a", "phase: AUTHN") + &patched("b", "INSERT_BEFORE", ROUTER), "P12")]
+#[case::a_mixed_slot("higress-2.2", plugin("a", "phase: AUTHN, priority: 9") + &phased("b", 2), "M3")]
+#[case::the_highest_priority("istio-1.27", plugin("a", "priority: 2147483647") + &plugin("b", "priority: 2"), "O4")]
 fn the_edit_that_why_suggests_reverses_the_order(
     #[case] dialect: &str,
     #[case] manifests: String,
     #[case] cause: &str,
-    #[case] edits: usize,
 ) {
     let folder = mesh(&manifests);
     let explain = |flags: &str| {
@@ -98,7 +97,7 @@ fn the_edit_that_why_suggests_reverses_the_order(
     let (why, change) = (&before["why"], &before["why"]["change"]);
     assert_eq!(order_of(&before["http"], &["a", "b"]), ["a", "b"]);
     assert!(text(&why["reason"]).contains(cause), "{why:#}");
-    assert_eq!(list(&change["edits"]).len(), edits, "{why:#}");
+    assert_eq!(list(&change["edits"]).len(), 1, "{why:#}");
 
     let mut documents: Vec<Value> =
         manifests.split("---\n").skip(1).map(|d| serde_saphyr::from_str(d).unwrap()).collect();

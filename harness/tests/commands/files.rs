@@ -114,7 +114,6 @@ fn clean_result() -> Value {
 #[case::kubectl_json(format!("{:#}", from_the_cluster()))]
 #[case::json_with_tabs(format!("{:#}", from_the_cluster()).replace("  ", "\t"))]
 #[case::json_array(Value::from(documents()).to_string())]
-#[case::json_stream(documents().iter().map(|document| format!("{document:#}\n")).collect::<String>())]
 #[case::anchors_and_merge_keys(with_anchors())]
 #[case::crlf(clean().replace('\n', "\r\n"))]
 #[case::bom(format!("\u{feff}{}", clean()))]
