@@ -149,9 +149,10 @@ fn hostile_text_stays_text_in_html_and_xml() {
     let folder = hostile();
     folder.run("run checks --html run.html --junit junit.xml").exits(1);
     folder.run("explain mesh.yaml --observe --html explain.html").exits(0);
+    let attribute = Regex::new(r#"="[^"]*""#).unwrap();
     for file in ["run.html", "explain.html", "junit.xml"] {
         let Some(page) = in_chromium(&folder, file) else { return };
-        let outside_attributes = Regex::new(r#"="[^"]*""#).unwrap().replace_all(&page, "");
+        let outside_attributes = attribute.replace_all(&page, "");
         assert!(outside_attributes.contains("&lt;script&gt;document.title="), "{page}");
         for sign in ["<script>document", "<img", "<title>owned", "<parsererror", "\u{1b}"] {
             assert!(!outside_attributes.contains(sign), "{sign} in {page}");
