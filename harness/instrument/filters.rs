@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::substitutes::{Marking, Substitute};
 use super::tracers::{self, MUTATION_TYPE, NATIVE_TYPE};
-use super::{Entry, Instrumenter, OWN, StandIn, marks};
+use super::{Entry, Instrumenter, OWN, StandIn, guards, marks};
 use crate::config::Filter;
 use crate::names::*;
 use crate::proto::{self, items, object, text, type_url};
@@ -31,7 +31,7 @@ impl Instrumenter<'_> {
     }
 
     pub(super) fn filters(&mut self, layer: Layer, filters: &[Filter], out: &mut Vec<Value>) {
-        for filter in filters {
+        for (index, filter) in filters.iter().enumerate() {
             let name = filter.name();
             let (mut body, marking, stand_in) = if layer == Layer::Network && filter.is_manager() {
                 (object([("name", name.into()), ("typed_config", self.manager(filter))]), Marking::Probe, None)
@@ -47,7 +47,8 @@ impl Instrumenter<'_> {
                 let backup = format!("{}{}", self.mark(name), marks::BACKUP);
                 probes.push(own_filter(&format!("probe.{name}"), tracers::probe(None, Some(&backup))));
             } else if marking != Marking::Own {
-                probes.push(own_filter(&format!("probe.{name}"), self.probe(layer, name, marking == Marking::Probe)));
+                probes
+                    .push(own_filter(&format!("probe.{name}"), self.probe(layer, name, marking != Marking::WasmProbe)));
             }
             if marking == Marking::WasmProbe {
                 let settings = format!("mark={}\nresponse-only=\n", self.mark(name));
@@ -76,7 +77,12 @@ impl Instrumenter<'_> {
             if body["is_optional"] != true || body.get("typed_config").is_some() || filter.is_discovered() {
                 out.append(&mut probes);
             }
-            out.push(body);
+            // Behind the last filter, a guard would be the one that Envoy blames for a missing router.
+            if [Marking::Guarded, Marking::WasmProbe].contains(&marking) && index + 1 < filters.len() {
+                out.extend(guards::before(name).into_iter().chain([body]).chain(guards::after(name)));
+            } else {
+                out.push(body);
+            }
         }
     }
 

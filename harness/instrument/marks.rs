@@ -14,6 +14,8 @@ pub mod headers {
     pub const CLUSTER: &str = "x-chainproof-cluster";
     /// On a request to the loopback upstream: it is being asked as an HTTP authorization service.
     pub const AUTHORIZE: &str = "x-chainproof-authorize";
+    /// On the client's request: whose mailbox the upstream reports to.
+    pub const TICKET: &str = "x-chainproof-ticket";
     pub const STAMP_STATE: &str = "chainproof.stamp";
     pub const NETWORK_STATE: &str = "wasm.chainproof_network";
 }

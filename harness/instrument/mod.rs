@@ -2,6 +2,7 @@
 
 mod credentials;
 mod filters;
+mod guards;
 mod listeners;
 mod marks;
 mod routes;

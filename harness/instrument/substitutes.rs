@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::credentials::key_set;
 use super::marks::headers;
 use super::protocol::SERVICES_CLUSTER;
-use super::tracers::{self, Behaviour, TracerKind};
+use super::tracers::{self, Behaviour, MUTATION_TYPE, TracerKind};
 use super::{GRPC_CLUSTER, Instrumenter};
 use crate::config::Filter;
 use crate::names::*;
@@ -30,7 +30,9 @@ pub(super) enum Marking {
     Own,
     /// A probe goes in front of it.
     Probe,
-    /// As `Probe`, but after an early reply Envoy skips Wasm filters that saw no request, so Wasm marks the response.
+    /// As `Probe`, with [guards](super::guards) around it, since it can remove headers that it does not name.
+    Guarded,
+    /// As `Guarded`, but after an early reply Envoy skips Wasm filters that saw no request, so Wasm marks the response.
     WasmProbe,
     /// As `Own`, but Envoy does not show a native filter its own early reply, so a probe backs it up on the response.
     Backed,
@@ -128,7 +130,11 @@ impl Instrumenter<'_> {
             None => Some("it could reach beyond loopback, or needs a service that the harness lacks".to_owned()),
         };
         match reason {
-            None => Substitute { config: confined, marking: Marking::Probe, stand_in: None },
+            None => {
+                let is_guarded = layer == Layer::Http && [LUA_TYPE, MUTATION_TYPE].contains(&message.as_str());
+                let marking = if is_guarded { Marking::Guarded } else { Marking::Probe };
+                Substitute { config: confined, marking, stand_in: None }
+            }
             Some(reason) if layer == Layer::Network && filter.is_terminal() => {
                 let config = any(TCP_PROXY_TYPE, json!({"stat_prefix": "stand-in", "cluster": SERVICES_CLUSTER}));
                 Substitute { config, marking: Marking::Probe, stand_in: Some(("tcp_proxy", reason)) }

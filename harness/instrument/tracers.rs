@@ -153,7 +153,7 @@ fn overwrite(key: &str, value: String) -> Value {
     ])
 }
 
-fn mutation(request: Vec<Value>, response: Vec<Value>) -> Value {
+pub(super) fn mutation(request: Vec<Value>, response: Vec<Value>) -> Value {
     any(
         MUTATION_TYPE,
         object([(
@@ -174,8 +174,10 @@ pub(super) fn probe(request: Option<&str>, response: Option<&str>) -> Value {
 }
 
 /// What a response carries back to the client.
-pub(super) fn report_headers() -> [Value; 5] {
+pub(super) fn report_headers() -> [Value; 6] {
     [
+        // For a filter that removed the trace and then answered. Envoy does not overwrite with an empty value.
+        (REQUEST_TRACE, super::guards::saved(REQUEST_TRACE)),
         (REQUEST_TRACE, format!("%REQ({REQUEST_TRACE})%")),
         (headers::NETWORK, format!("%FILTER_STATE({}:PLAIN)%", headers::NETWORK_STATE)),
         (headers::STAMP, format!("%FILTER_STATE({}:PLAIN)%", headers::STAMP_STATE)),

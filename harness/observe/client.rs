@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::Token;
-use super::upstream::{Mailboxes, TICKET};
+use super::upstream::Mailboxes;
 use crate::config::{Connection, Dial, Tls, Wire};
 use crate::instrument::{headers, protocol};
 
@@ -66,6 +66,8 @@ pub struct Target {
     pub(super) dial: Dial,
     /// One for the harness's listener filter, and one for each of the user's.
     pub(super) proxy_headers: usize,
+    /// The connection manager speaks nothing else, whatever ALPN says.
+    pub(super) needs_h2: bool,
     pub(super) request: Request,
 }
 
@@ -95,10 +97,10 @@ pub(super) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<T
     let preface = format!("PROXY {family} {source} {} {} {}\r\n", destination.ip(), mailbox.ticket, destination.port());
     stream.write_all(preface.repeat(target.proxy_headers).as_bytes()).await?;
     let reply = match target.dial.tls {
-        Tls::None => exchange(stream, target, mailbox.ticket, false).await?,
+        Tls::None => exchange(stream, target, mailbox.ticket, target.needs_h2).await?,
         _ => match super::tls::connect(stream, &target.dial).await {
             Ok(stream) => {
-                let is_h2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+                let is_h2 = target.needs_h2 || stream.get_ref().1.alpn_protocol() == Some(b"h2");
                 exchange(stream, target, mailbox.ticket, is_h2).await?
             }
             Err(_) => None,
@@ -137,8 +139,9 @@ where
         return Ok(is_answered.then(Trace::default));
     }
     let Request { method, path, headers, body, .. } = target.request.clone();
-    let uri = if is_h2 { format!("https://{}{path}", target.dial.host) } else { path.to_string() };
-    let mut request = hyper::Request::builder().method(method).uri(uri).header(TICKET, ticket);
+    let scheme = if target.dial.tls == Tls::None { "http" } else { "https" };
+    let uri = if is_h2 { format!("{scheme}://{}{path}", target.dial.host) } else { path.to_string() };
+    let mut request = hyper::Request::builder().method(method).uri(uri).header(headers::TICKET, ticket);
     if !is_h2 {
         request = request.header(HOST, &target.dial.host);
     }

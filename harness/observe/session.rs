@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::client::{self, Target, Trace, header_text};
 use super::{Lab, Modules, Request};
 use crate::ads::{Kind, Reply, Snapshot, Status};
-use crate::config::{Config, Connection, Role};
+use crate::config::{Chain, Config, Connection, Role};
 use crate::envoy::{Breakdown, Envoy, Version};
 use crate::error::{Error, Result};
 use crate::instrument::{self, Entry, Instrumented, Legend, NATIVE_TRACER, Rig, StandIn, Wishes, headers, protocol};
@@ -243,13 +243,14 @@ impl<'a> Session<'a> {
             filter.config_type() == PROXY_PROTOCOL_TYPE
                 && filter.config()["allow_requests_without_proxy_protocol"] != true
         };
-        let mut request = request.clone();
-        if let Some(token) = request.token.take().and_then(|token| token.sign(serving.config.chain_of(&dial)).ok()) {
+        let (mut request, chain) = (request.clone(), serving.config.chain_of(&dial));
+        if let Some(token) = request.token.take().and_then(|token| token.sign(chain).ok()) {
             request.add_header("authorization", &format!("Bearer {token}")).ok()?;
         }
         Some(Target {
             address: *address,
             proxy_headers: 1 + listener_filters.iter().filter(needs_header).count(),
+            needs_h2: chain.and_then(Chain::manager).is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
             dial,
             request,
         })

@@ -17,8 +17,6 @@ use tokio::sync::watch;
 
 use crate::instrument::headers;
 
-/// The request header that says whose mailbox a request belongs to.
-pub(super) const TICKET: &str = "x-chainproof-ticket";
 const TLS_HANDSHAKE: u8 = 0x16;
 
 /// What is learnt about one connection from elsewhere than its reply.
@@ -104,7 +102,8 @@ async fn answer(
     if head.headers.contains_key(headers::AUTHORIZE) {
         *response.status_mut() =
             if super::fakes::is_denied(head.uri.path()) { StatusCode::FORBIDDEN } else { StatusCode::OK };
-    } else if let Some(ticket) = head.headers.get(TICKET).and_then(|ticket| ticket.to_str().ok()?.parse().ok()) {
+    } else if let Some(ticket) = head.headers.get(headers::TICKET).and_then(|ticket| ticket.to_str().ok()?.parse().ok())
+    {
         mailboxes.deliver(ticket, |mail| mail.upstream_headers = Some(head.headers));
     }
     Ok(response)
