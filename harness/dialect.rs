@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::proto::Linked;
 use crate::text::{join, suggestion};
 
+pub const HIGRESS_NAMESPACE: &str = "higress-system";
+
 /// A plugin slot in the chain.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -140,7 +142,7 @@ const ISTIO_1_30: Dialect = Dialect {
 #[rustfmt::skip]
 const HIGRESS_2_2: Dialect = Dialect {
     name: "higress-2.2",
-    root_namespace: "higress-system",
+    root_namespace: HIGRESS_NAMESPACE,
     proxy_version: "1.27.0",
     mixing: Mixing::Shipped,
     http: Skeleton { rule: "B2", entries: &[

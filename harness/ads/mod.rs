@@ -1,9 +1,11 @@
 //! A small state-of-the-world ADS server: snapshots in, ACK or NACK out.
 
+mod cache;
 mod server;
 mod snapshot;
 mod stream;
 
+pub use cache::Encoder;
 pub use server::{Ads, Node};
-pub use snapshot::{Encoder, Kind, Snapshot};
+pub use snapshot::{Kind, Snapshot};
 pub use stream::{Reply, Status};

@@ -88,11 +88,11 @@ impl Stream {
         let (subscription, names) = (&mut self.subscriptions[kind as usize], &self.status.names[kind as usize]);
         let reply = &mut self.status.replies[kind as usize];
         let is_wildcard = kind.is_whole() && (!subscription.has_named || names.contains("*"));
-        let wanted: Vec<_> =
-            snapshot.0[kind as usize].iter().filter(|r| is_wildcard || names.contains(&r.name)).collect();
         if !subscription.is_open {
             return None;
         }
+        let wanted: Vec<_> =
+            snapshot.0[kind as usize].iter().filter(|r| is_wildcard || names.contains(&r.name)).collect();
         if wanted.is_empty() && !kind.is_whole() {
             // Whatever was rejected is gone.
             *reply = Reply::Idle;

@@ -251,8 +251,8 @@ impl Filter {
     }
 
     pub fn is_terminal(&self) -> bool {
-        let package =
-            self.config_type().strip_prefix("envoy.extensions.filters.network.").and_then(|p| p.split('.').next());
-        self.config_type() == ROUTER_TYPE || TERMINAL.split_whitespace().any(|terminal| Some(terminal) == package)
+        let message = self.config_type();
+        let package = message.strip_prefix("envoy.extensions.filters.network.").and_then(|p| p.split('.').next());
+        message == ROUTER_TYPE || package.is_some_and(|package| TERMINAL.split_whitespace().any(|t| t == package))
     }
 }

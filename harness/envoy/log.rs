@@ -45,12 +45,13 @@ impl Log {
             let mut output = output?;
             let (mut line, mut sieve) = (Vec::new(), Sieve::default());
             while (&mut output).take(LINE_BYTES).read_until(b'\n', &mut line).await.ok()? > 0 {
-                let text = printable(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end());
+                let bytes = std::mem::take(&mut line);
+                let text = String::from_utf8_lossy(&bytes);
                 if !sieve.keeps(&text) {
                     continue;
                 }
                 sender.send_if_modified(|lines| {
-                    lines.push_back(text);
+                    lines.push_back(printable(text.trim_end()));
                     lines.drain(..lines.len().saturating_sub(LINES));
                     false
                 });

@@ -1,11 +1,14 @@
 //! What the Higress chart and controller contribute (C1 to C6).
 
+use std::sync::{Arc, OnceLock};
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::admission::Admission;
 use super::plugin::Code as PluginCode;
 use super::{Attachment, Created, FailStrategy, Kind, Labels, Manifest, Meta, Plugin};
+use crate::dialect::HIGRESS_NAMESPACE;
 use crate::error::Result;
 use crate::finding::Code;
 use crate::names::{CORS, GOLANG_TYPE, HCM, HCM_TYPE, Layer, ROUTER, ROUTER_TYPE};
@@ -109,7 +112,7 @@ fn configuration(rules: Rules, admission: &mut Admission) -> Option<Option<Map<S
 }
 
 /// The key `higress` of the ConfigMap.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, PartialEq)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Settings {
     gzip: Option<Feature>,
@@ -118,7 +121,7 @@ pub struct Settings {
     disable_x_envoy_headers: bool,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, PartialEq)]
 #[serde(default)]
 struct Feature {
     enable: bool,
@@ -130,7 +133,20 @@ pub(super) fn installed_filters(
     root_namespace: &str,
     settings: &Settings,
     ingresses: &[&Meta],
-) -> Result<Vec<Manifest>> {
+) -> Result<Vec<Arc<Manifest>>> {
+    /// Nearly every scenario of a suite has the stock install.
+    static STOCK: OnceLock<Vec<Arc<Manifest>>> = OnceLock::new();
+    let asked = ingress_filters(ingresses);
+    if root_namespace != HIGRESS_NAMESPACE || *settings != Settings::default() || !asked.is_empty() {
+        return install(root_namespace, settings, asked);
+    }
+    if let Some(stock) = STOCK.get() {
+        return Ok(stock.clone());
+    }
+    install(root_namespace, settings, asked).map(|stock| STOCK.get_or_init(|| stock).clone())
+}
+
+fn install(root_namespace: &str, settings: &Settings, asked: Vec<(String, Vec<Value>)>) -> Result<Vec<Arc<Manifest>>> {
     let merge_manager = |fields| {
         let value = json!({"name": HCM, "typed_config": any(HCM_TYPE, fields)});
         json!({"applyTo": "NETWORK_FILTER", "match": on_manager(None), "patch": {"operation": "MERGE", "value": value}})
@@ -166,14 +182,14 @@ pub(super) fn installed_filters(
         let patches = vec![merge_manager(json!({"tracing": {}})), router("MERGE", json!({"start_child_span": true}))];
         generated.push(("higress-config-tracing".into(), patches));
     }
-    generated.extend(ingress_filters(ingresses));
+    generated.extend(asked);
 
     let mut manifests = Vec::new();
     let mut add = |name: &str, created, spec: Value| -> Result<()> {
         let metadata = json!({"name": name, "namespace": root_namespace});
         let value = json!({"apiVersion": "networking.istio.io/v1alpha3", "kind": Kind::EnvoyFilter.name(), "metadata": metadata, "spec": spec});
         let manifest = Manifest::read(Document::generated("<Higress install>", value), 0)?;
-        manifests.extend(manifest.map(|manifest| Manifest { created, installed: true, ..manifest }));
+        manifests.extend(manifest.map(|manifest| Arc::new(Manifest { created, installed: true, ..manifest })));
         Ok(())
     };
     for (name, patches) in generated {

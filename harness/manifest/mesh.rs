@@ -140,7 +140,7 @@ impl Mesh {
             current().any(|m| m.kind == Kind::EnvoyFilter && m.name == name && m.namespace == self.root_namespace)
         };
         installed.retain(|manifest| !replaced(&manifest.name));
-        histories.extend(installed.into_iter().map(|manifest| vec![Arc::new(self.meta(Arc::new(manifest)))]));
+        histories.extend(installed.into_iter().map(|manifest| vec![Arc::new(self.meta(manifest))]));
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 //! Everything past this module sees the normal form: snake_case names, no unknown fields, enums by name, numbers as
 //! numbers, and no plain scalar at its zero value, since protobuf cannot tell that from an unset one.
 
+mod assemble;
 mod linked;
 mod merge;
 mod normalize;
@@ -10,6 +11,7 @@ mod scalar;
 
 use std::sync::LazyLock;
 
+pub use assemble::assemble;
 pub use linked::Linked;
 pub use merge::{Lost, TypeMismatch, merge, merge_any};
 pub use normalize::{Normalized, ParseError, Problem, normalize};
@@ -170,15 +172,19 @@ fn codec_error(message: &str, cause: impl ToString) -> CodecError {
     CodecError { message: message.to_owned(), cause: cause.to_string() }
 }
 
+fn known(message: &str) -> Result<MessageDescriptor, CodecError> {
+    descriptor(message).ok_or_else(|| codec_error(message, "unknown type"))
+}
+
 pub fn encode(message: &str, value: &Value) -> Result<Vec<u8>, CodecError> {
-    let descriptor = descriptor(message).ok_or_else(|| codec_error(message, "unknown type"))?;
-    Ok(DynamicMessage::deserialize(descriptor, value).map_err(|error| codec_error(message, error))?.encode_to_vec())
+    Ok(DynamicMessage::deserialize(known(message)?, value)
+        .map_err(|error| codec_error(message, error))?
+        .encode_to_vec())
 }
 
 /// Decodes a message. An `Any` of a type with no descriptor becomes an empty TypedStruct of that type.
 pub fn decode(message: &str, bytes: &[u8]) -> Result<Value, CodecError> {
-    let descriptor = descriptor(message).ok_or_else(|| codec_error(message, "unknown type"))?;
-    let mut decoded = DynamicMessage::decode(descriptor, bytes).map_err(|error| codec_error(message, error))?;
+    let mut decoded = DynamicMessage::decode(known(message)?, bytes).map_err(|error| codec_error(message, error))?;
     wrap_unknown_types(&mut decoded);
     let options = SerializeOptions::new().use_proto_field_name(true);
     decoded.serialize_with_options(serde_json::value::Serializer, &options).map_err(|error| codec_error(message, error))

@@ -48,16 +48,19 @@ impl Scenario {
             ));
         }
         let written: ScenarioFile = document.read("")?;
-        let at = |parent: &str, key: &str| document.locate(&format!("{parent}/{}", source::pointer_step(key)));
+        let pointer = |parent: &str, key: &str| format!("{parent}/{}", source::pointer_step(key));
         let switch = |(name, flag): (&String, &super::format::Flag)| {
-            Ok((name.parse().map_err(|cause: String| Error::invalid(at("/set", name), cause))?, flag.0))
+            Ok((
+                name.parse().map_err(|cause: String| Error::invalid(document.locate(&pointer("/set", name)), cause))?,
+                flag.0,
+            ))
         };
         let switches = written.set.iter().map(switch).collect::<Result<_>>()?;
         let mut scenario = Self {
             path: path.to_owned(),
             dialects: Vec::new(),
             files: vec![path.to_owned()],
-            document: document.clone(),
+            document,
             written,
             inputs: Inputs::default(),
             switches,
@@ -77,7 +80,7 @@ impl Scenario {
             let cause = Dialect::named(name)
                 .err()
                 .unwrap_or_else(|| format!("`{name}` is not among this scenario's `dialects`"));
-            return Err(Error::invalid(at("/by_dialect", name), cause));
+            return Err(Error::invalid(scenario.document.locate(&pointer("/by_dialect", name)), cause));
         }
         scenario.inputs = inputs;
         scenario.files.extend(scenario.named_files());

@@ -1,0 +1,55 @@
+//! Encodes a resource from parts, most of which the caller has met before.
+//!
+//! On the wire a message is its fields one after another, in any order, so each can be encoded alone.
+
+use prost::Message;
+use prost::encoding::bytes::encode as append_field;
+use prost_reflect::{DynamicMessage, MessageDescriptor};
+use serde::de::value::MapDeserializer;
+use serde_json::Value;
+
+use super::{ANY, CodecError, codec_error, known, packed_type, text};
+use crate::names::HCM_TYPE;
+
+/// The fields that lead from a listener to its filters.
+const PATH: [&str; 4] = ["filter_chains", "default_filter_chain", "filters", "http_filters"];
+const PARTS: [&str; 5] = ["typed_config", "config_discovery", "listener_filters", "access_log", "local_reply_config"];
+
+/// Does what [`super::encode`] does.
+type PartEncoder<'a> = dyn FnMut(&str, &Value) -> Result<bytes::Bytes, CodecError> + 'a;
+
+pub fn assemble(message: &str, value: &Value, part: &mut PartEncoder) -> Result<Vec<u8>, CodecError> {
+    let descriptor = known(message)?;
+    let written = value.as_object().ok_or_else(|| codec_error(message, "not a map"))?;
+    let (mut wire, mut others) = (Vec::new(), Vec::new());
+    for (key, value) in written.iter().filter(|(key, _)| *key != "@type") {
+        let Some((number, inner, items)) = set_apart(&descriptor, key, value) else {
+            others.push((key.as_str(), value));
+            continue;
+        };
+        for item in items {
+            if inner.full_name() == ANY && packed_type(item) == HCM_TYPE {
+                let (type_url, value) = (text(&item["@type"]).to_owned(), assemble(HCM_TYPE, item, part)?);
+                append_field(number, &prost_types::Any { type_url, value }.encode_to_vec(), &mut wire);
+            } else if PATH.contains(&key.as_str()) {
+                append_field(number, &assemble(inner.full_name(), item, part)?, &mut wire);
+            } else {
+                append_field(number, &part(inner.full_name(), item)?, &mut wire);
+            }
+        }
+    }
+    let others = DynamicMessage::deserialize(descriptor, MapDeserializer::new(others.into_iter()));
+    wire.extend(others.map_err(|error| codec_error(message, error))?.encode_to_vec());
+    Ok(wire)
+}
+
+/// The number, type and messages of a field that is encoded alone.
+fn set_apart<'a>(of: &MessageDescriptor, key: &str, value: &'a Value) -> Option<(u32, MessageDescriptor, &'a [Value])> {
+    let field = of.get_field_by_name((PATH.contains(&key) || PARTS.contains(&key)).then_some(key)?)?;
+    let items = match value {
+        Value::Array(items) if field.is_list() => items,
+        Value::Object(_) if !field.is_list() => std::slice::from_ref(value),
+        _ => return None,
+    };
+    Some((field.number(), field.kind().as_message()?.clone(), items))
+}
