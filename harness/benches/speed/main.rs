@@ -18,11 +18,18 @@ fn chainproof(folder: &Path, arguments: &str) -> Command {
     command
 }
 
-/// The run of median length.
-fn median(runs: usize, mut command: Command) -> Usage {
-    let mut usages: Vec<_> = (0..runs).map(|_| measure(&mut command)).collect();
-    usages.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    usages.swap_remove(runs / 2)
+fn repeat(runs: usize, mut command: Command) -> Vec<Usage> {
+    (0..runs).map(|_| measure(&mut command)).collect()
+}
+
+fn median(usages: &[Usage], figure: impl Fn(&Usage) -> f64) -> Usage {
+    let mut sorted = usages.to_vec();
+    sorted.sort_by(|a, b| figure(a).total_cmp(&figure(b)));
+    sorted[sorted.len() / 2]
+}
+
+fn seconds(usages: &[Usage]) -> f64 {
+    median(usages, |usage| usage.seconds).seconds
 }
 
 #[derive(Default)]
@@ -50,26 +57,27 @@ fn main() -> ExitCode {
     inputs::write_all(folder);
     // This fetches Envoy if need be, and warms the page cache.
     measure(&mut chainproof(folder, "run 200/0.yaml"));
-    let run = |runs, arguments: &str| median(runs, chainproof(folder, &format!("run --jobs {JOBS} {arguments}")));
+    let run = |runs, arguments: &str| repeat(runs, chainproof(folder, &format!("run --jobs {JOBS} {arguments}")));
 
     if wants("run") {
-        let (pooled, isolated, large) = (run(5, "200"), run(1, "200 --isolate"), run(3, "2000"));
+        let (pooled, isolated, large) = (run(15, "200"), run(1, "200 --isolate"), run(3, "2000"));
         table.row(
             "200 scenarios: --isolate / pooled",
-            [isolated.seconds, pooled.seconds],
+            [seconds(&isolated), seconds(&pooled)],
             "s",
             Some(("at least", 10.0)),
         );
+        let typical = median(&pooled, |usage| usage.own_cpu / usage.children_cpu);
         table.row(
             "CPU time of the pooled run: harness / Envoy",
-            [pooled.own_cpu, pooled.children_cpu],
+            [typical.own_cpu, typical.children_cpu],
             "s",
             Some(("at most", 1.0 / 3.0)),
         );
-        table.row("2,000 scenarios / 200", [large.seconds, pooled.seconds], "s", Some(("at most", 11.0)));
+        table.row("2,000 scenarios / 200", [seconds(&large), seconds(&pooled)], "s", Some(("at most", 11.0)));
         table.row(
             "peak memory of 2,000, with the Envoys / 1 GB",
-            [large.peak_megabytes, 1000.0],
+            [large.iter().map(|usage| usage.peak_megabytes).fold(0.0, f64::max), 1000.0],
             "MB",
             Some(("at most", 1.0)),
         );
@@ -80,19 +88,19 @@ fn main() -> ExitCode {
     {
         let (pooled, isolated) =
             (run(3, &format!("200 {in_containers}")), run(1, &format!("200 {in_containers} --isolate")));
-        table.row("200 scenarios in containers: --isolate / pooled", [isolated.seconds, pooled.seconds], "s", None);
+        table.row("200 scenarios in containers: --isolate / pooled", [seconds(&isolated), seconds(&pooled)], "s", None);
     } else if wants("container") {
         println!("containers are not measured, since Docker could not run one");
     }
     if wants("explain") {
         let mut version = Command::new(meter::cached_envoy());
         version.arg("--version");
-        let times = [median(31, chainproof(folder, "explain few.yaml")).seconds, median(31, version).seconds];
+        let times = [chainproof(folder, "explain few.yaml"), version].map(|command| seconds(&repeat(31, command)));
         table.row("explain on 6 resources / envoy --version", times, "s", Some(("at most", 3.0)));
     }
     if wants("lint") {
         let times = ["500", "50"]
-            .map(|namespaces| median(5, chainproof(folder, &format!("lint mesh-{namespaces}.yaml"))).seconds);
+            .map(|namespaces| seconds(&repeat(5, chainproof(folder, &format!("lint mesh-{namespaces}.yaml")))));
         table.row("lint on 10,000 resources / on 1,000", times, "s", Some(("at most", 12.0)));
     }
     ExitCode::from(u8::from(table.misses > 0))

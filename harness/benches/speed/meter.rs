@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
+#[derive(Clone, Copy)]
 pub struct Usage {
     pub seconds: f64,
     pub own_cpu: f64,
