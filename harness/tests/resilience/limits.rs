@@ -94,7 +94,7 @@ fn a_chain_of_200_filters_traces_whole() {
     assert_eq!(numbers("response"), (0..200).collect::<Vec<_>>());
 }
 
-/// Explains a file that `wrap` makes of many `item`s: 50 MB of them when `.ci/run` names a release binary, else 1 MB.
+/// Explains a file that `wrap` makes of many `item`s: 50 MB of them under `.ci/run release`, else 1 MB.
 fn explain_large(arguments: &str, item: impl Fn(usize) -> Value, wrap: impl Fn(Vec<Value>) -> Value) -> String {
     let (binary, bytes) =
         std::env::var("CHAINPROOF_RELEASE_BINARY").map_or((BINARY.into(), 1 << 20), |b| (b, 50 << 20));
