@@ -4,9 +4,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+trap 'rm -rf "$scratch"; cargo clean --quiet --package chainproof' EXIT
 
+# In a shared target folder, Cargo takes a build of any of these sources for a build of the others.
 install_as() {
+    cargo clean --quiet --package chainproof
     cargo install --locked --debug --root "$scratch/$1" "${@:2}"
 }
 
@@ -26,8 +28,7 @@ try git
 rm -f "$CARGO_TARGET_DIR"/package/chainproof-*.crate
 cargo package --locked --no-verify --allow-dirty
 mkdir "$scratch/source"
-# With the archive's old file times, Cargo would take an earlier build for this one.
-tar --extract --touch --strip-components 1 --directory "$scratch/source" --file "$CARGO_TARGET_DIR"/package/chainproof-*.crate
+tar --extract --strip-components 1 --directory "$scratch/source" --file "$CARGO_TARGET_DIR"/package/chainproof-*.crate
 install_as crate --path "$scratch/source"
 rm -r "$scratch/source"
 try crate
