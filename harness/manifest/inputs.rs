@@ -91,6 +91,10 @@ impl Manifest {
         let mut same_name = KINDS.iter().filter(|(.., name)| value["kind"] == *name).peekable();
         let Some(&&(first, first_group, name)) = same_name.peek() else {
             let written = text(&value["kind"]).to_ascii_lowercase();
+            if !written.is_ascii() {
+                let cause = format!("the kind {} has characters that are not ASCII", value["kind"]);
+                return Err(Error::invalid(document.locate("/kind"), cause));
+            }
             let is_meant = |name: &str| strsim::damerau_levenshtein(&written, &name.to_ascii_lowercase()) <= 1;
             let meant = KINDS.iter().find(|(_, known, name)| *known == group && !group.is_empty() && is_meant(name));
             let slip = |name| {

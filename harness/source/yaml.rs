@@ -83,6 +83,9 @@ fn explain(file: &Arc<SourceFile>, error: &serde_saphyr::Error) -> Error {
         limit("the number of values", limits::NODES.to_string())
     } else if let Some(line) = template_line(file, at.line) {
         return Error::input(Location::new(file, line), Cause::Template);
+    } else if let Some((line, found, name)) = look_alike(file, at.line) {
+        let cause = format!("{message}. This line has {name} (U+{:04X}), which YAML reads as text", found as u32);
+        return Error::input(Location::new(file, line), Cause::Syntax(cause));
     } else {
         Cause::Syntax(message)
     };
@@ -98,6 +101,19 @@ fn template_line(file: &SourceFile, failed: u32) -> Option<u32> {
     let lines = (1..=failed).zip(file.text.lines());
     let nearby = lines.filter(|(number, line)| !line.trim().is_empty() && number + 3 > failed);
     nearby.filter(|(_, line)| opens_action(line) || line.contains("{{-") || line.contains("{{ ")).map(|(n, _)| n).next()
+}
+
+/// A character that passes for YAML's punctuation, as web pages and input methods leave them. The parser often fails
+/// one line after it.
+fn look_alike(file: &SourceFile, failed: u32) -> Option<(u32, char, &'static str)> {
+    let names =
+        [('\u{a0}', "a no-break space"), ('\u{3000}', "a full-width space"), ('\u{ff1a}', "a full-width colon")];
+    let mut nearby = (1..=failed).zip(file.text.lines()).filter(|(number, _)| number + 1 >= failed);
+    nearby.find_map(|(number, line)| {
+        // Past a key's own colon, or in a comment, they are ordinary text.
+        let key = line.split(": ").next()?.split('#').next()?;
+        names.into_iter().find(|(found, _)| key.contains(*found)).map(|(found, name)| (number, found, name))
+    })
 }
 
 struct Node(Value, Box<[Lines]>);

@@ -201,6 +201,17 @@ fn a_file_without_manifests_is_not_called_clean(#[case] content: Vec<u8>) {
 }
 
 #[rstest]
-fn a_misspelt_kind_is_not_taken_for_an_unrelated_one(#[values("Wasmplugin", "WASMPLUGIN", "WasmPlugins")] kind: &str) {
+#[case::pasted_from_a_page("apiVersion: ", "apiVersion:\u{a0}", "a no-break space")]
+#[case::full_width_colon("kind: ", "kind：", "a full-width colon")]
+#[case::full_width_space("kind: ", "kind:\u{3000}", "a full-width space")]
+fn a_character_that_passes_for_punctuation_is_named(#[case] plain: &str, #[case] typed: &str, #[case] name: &str) {
+    let saved = plugin("auth", "").replacen(plain, typed, 1);
+    mesh(&saved).run("lint mesh.yaml").exits(2).says(name).says(&format!("mesh.yaml:{}", line_of(&saved, typed)));
+}
+
+#[rstest]
+fn a_misspelt_kind_is_not_taken_for_an_unrelated_one(
+    #[values("Wasmplugin", "WASMPLUGIN", "WasmPlugins", "ＷａｓｍPlugin")] kind: &str,
+) {
     mesh(&plugin("auth", "").replace("WasmPlugin", kind)).run("lint mesh.yaml").exits(2).says("mesh.yaml:3").says(kind);
 }
