@@ -60,6 +60,10 @@ fn ignored_phase(filter: &EnvoyFilter, plane: &ControlPlane) -> Vec<Finding> {
             "remove it, unless that is meant",
         );
     }
+    // The two fields could not be read, which is reported as `invalid-resource`.
+    if filter.slot.is_none() {
+        return Vec::new();
+    }
     let slotless = inserts.into_iter().filter(|patch| patch.slot_under(mixing).is_none());
     let finding = |patch: &std::sync::Arc<Patch>| match patch.apply_to {
         ApplyTo::HttpFilter => {

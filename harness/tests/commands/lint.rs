@@ -22,6 +22,13 @@ fn a_clean_file_is_quiet(#[values("istio-1.27", "istio-1.30", "higress-2.2", "pr
 }
 
 #[test]
+fn an_unreadable_wasm_priority_is_not_blamed_on_the_operation() {
+    let manifests = envoy_filter("audit", &[&insert("audit", "ADD", "")])
+        .replace("spec:\n", "spec:\n  wasmPhase: AUTHN\n  wasmPriority: '200'\n");
+    assert_eq!(column(&findings(&mesh(&manifests), ""), "code"), ["invalid-resource"]);
+}
+
+#[test]
 fn the_help_for_a_renamed_anchor_gives_its_current_name() {
     let current = "extensions.istio.io/trafficextension/istio-system.auth~istio-translated-wasmplugin";
     let manifests = two_plugins() + &envoy_filter("audit", &[&insert("audit", "INSERT_AFTER", &wasm_name("auth"))]);
