@@ -41,6 +41,7 @@ macro_rules! codes {
 codes! {
     AfterTerminal "after-terminal" Error,
     MissingTerminal "missing-terminal" Error,
+    MissingName "missing-name" Error,
     AnchorMissing "anchor-missing" Warning,
     AnchorAddedLater "anchor-added-later" Warning,
     AnchorIgnored "anchor-ignored" Warning,

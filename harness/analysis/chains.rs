@@ -68,6 +68,7 @@ pub(super) fn findings(mesh: &Mesh, plan: &Plan) -> Vec<Finding> {
         }
     }
     findings.extend(missing_terminal(plan));
+    findings.extend(missing_names(&plan.config));
     let answered: HashSet<_> =
         plan.config.extensions.iter().map(|extension| crate::proto::text(&extension["name"])).collect();
     for (_, filter) in
@@ -86,6 +87,16 @@ pub(super) fn findings(mesh: &Mesh, plan: &Plan) -> Vec<Finding> {
         }
     }
     findings
+}
+
+fn missing_names(config: &Config) -> impl Iterator<Item = Finding> {
+    let listener_filters = config.listeners.iter().flat_map(|listener| &listener.listener_filters);
+    let filters = listener_filters.chain(config.filters().map(|(_, filter)| filter));
+    filters.filter(|filter| filter.name().is_empty()).filter_map(place).map(|at| {
+        Code::MissingName
+            .at(at, "this patch leaves a filter with no name, so Envoy rejects the whole listener")
+            .help("add `name` to the filter in `value`")
+    })
 }
 
 fn missing_terminal(plan: &Plan) -> Option<Finding> {

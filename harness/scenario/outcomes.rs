@@ -43,9 +43,9 @@ pub(super) fn check_deployment(
                 )
             }),
         _ => {
-            let causes = found
-                .iter()
-                .filter(|f| matches!(f.code, Code::AfterTerminal | Code::MissingTerminal | Code::EcdsMissing));
+            let causes = found.iter().filter(|f| {
+                matches!(f.code, Code::AfterTerminal | Code::MissingTerminal | Code::MissingName | Code::EcdsMissing)
+            });
             let note = Some(join(causes.map(|finding| format!("{}: {}", finding.at, finding.message)), "\n"))
                 .filter(|note| !note.is_empty());
             Some(Failure { note, ..Failure::new(start, format!("the config should be served, but {happened}")) })
