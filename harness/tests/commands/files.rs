@@ -210,8 +210,10 @@ fn a_character_that_passes_for_punctuation_is_named(#[case] plain: &str, #[case]
 }
 
 #[rstest]
-fn a_misspelt_kind_is_not_taken_for_an_unrelated_one(
-    #[values("Wasmplugin", "WASMPLUGIN", "WasmPlugins", "ＷａｓｍPlugin")] kind: &str,
-) {
+#[case::lower_case("Wasmplugin")]
+#[case::upper_case("WASMPLUGIN")]
+#[case::plural("WasmPlugins")]
+#[case::full_width("ＷａｓｍPlugin")]
+fn a_misspelt_kind_is_not_taken_for_an_unrelated_one(#[case] kind: &str) {
     mesh(&plugin("auth", "").replace("WasmPlugin", kind)).run("lint mesh.yaml").exits(2).says("mesh.yaml:3").says(kind);
 }
