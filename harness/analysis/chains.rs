@@ -90,9 +90,7 @@ pub(super) fn findings(mesh: &Mesh, plan: &Plan) -> Vec<Finding> {
 }
 
 fn missing_names(config: &Config) -> impl Iterator<Item = Finding> {
-    let listener_filters = config.listeners.iter().flat_map(|listener| &listener.listener_filters);
-    let filters = listener_filters.chain(config.filters().map(|(_, filter)| filter));
-    filters.filter(|filter| filter.name().is_empty()).filter_map(place).map(|at| {
+    config.filters_of_every_layer().filter(|filter| filter.name().is_empty()).filter_map(place).map(|at| {
         Code::MissingName
             .at(at, "this patch leaves a filter with no name, so Envoy rejects the whole listener")
             .help("add `name` to the filter in `value`")

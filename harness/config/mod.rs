@@ -73,6 +73,12 @@ impl Config {
     pub fn filters(&self) -> impl Iterator<Item = (Layer, &Filter)> {
         self.listeners.iter().flat_map(|listener| &listener.chains).flat_map(Chain::all_filters)
     }
+
+    /// Those of [`Self::filters`], and the listener filters too.
+    pub fn filters_of_every_layer(&self) -> impl Iterator<Item = &Filter> {
+        let listener_filters = self.listeners.iter().flat_map(|listener| &listener.listener_filters);
+        self.filters().map(|(_, filter)| filter).chain(listener_filters)
+    }
 }
 
 impl Listener {

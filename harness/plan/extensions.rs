@@ -56,9 +56,8 @@ impl Planner<'_> {
                 format!("{} does not read BOOTSTRAP patches (P21)", self.dialect().name),
             ));
         }
-        let listener_filters = config.listeners.iter().flat_map(|listener| &listener.listener_filters);
-        let filters = config.filters().map(|(_, filter)| filter).chain(listener_filters);
-        let requested: BTreeSet<_> = filters.filter(|filter| filter.is_discovered()).map(Filter::name).collect();
+        let requested: BTreeSet<_> =
+            config.filters_of_every_layer().filter(|filter| filter.is_discovered()).map(Filter::name).collect();
         let mut unanswered = requested.clone();
         let mut answers = Vec::new();
         for patch in self.patches_to(ApplyTo::ExtensionConfig) {
