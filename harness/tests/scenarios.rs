@@ -1,5 +1,7 @@
 //! One test for each scenario file, on a real Envoy.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 use std::path::{Path, PathBuf};
 
 use chainproof::Harness;

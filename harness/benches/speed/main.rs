@@ -2,6 +2,8 @@
 //!
 //! Linux only, since CPU time and memory come from /proc. Name `run`, `container`, `explain` or `lint` to run a part.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 mod inputs;
 mod meter;
 

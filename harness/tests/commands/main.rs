@@ -1,5 +1,7 @@
 //! Black-box tests of the `chainproof` binary, one file a subject.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -13,6 +13,7 @@ use crate::support::{BINARY, Done};
 
 const GATEWAY: &str = "--dialect istio-1.30 --role gateway --namespace istio-system --port 8080";
 
+#[allow(unsafe_code, reason = "a limit can be set only between fork and exec")]
 fn within_a_gigabyte(command: &mut Command) -> Done {
     let cap = Rlimit { current: Some(1 << 30), maximum: Some(1 << 30) };
     // SAFETY: the closure makes one system call, and neither allocates nor locks.

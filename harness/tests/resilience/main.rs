@@ -1,5 +1,6 @@
 //! Faults, limits and containers. The tests watch processes through /proc, and use the pinned Linux binaries.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 #![cfg(target_os = "linux")]
 
 mod compose;

@@ -1,0 +1,246 @@
+//! The groups of flags that several commands share.
+
+use std::num::{NonZeroU16, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use chainproof_envoy::{Choice, Runtime, Version, pinned};
+use chainproof_lab::error::{Error, Result};
+use chainproof_lab::live::{Endpoint, Freshness, Real, Watch, read_dump};
+use chainproof_lab::observe::Settings;
+use chainproof_model::config::{Connection, Role, Tls, Wire};
+use chainproof_model::dialect::{DIALECTS, Dialect, Switch, parse_flag};
+use chainproof_text::join;
+use clap::{Args, Parser, ValueEnum};
+
+pub fn dialect_parser() -> impl clap::builder::TypedValueParser<Value = &'static Dialect> {
+    use clap::builder::{PossibleValuesParser, TypedValueParser};
+    PossibleValuesParser::new(DIALECTS.iter().map(|dialect| dialect.name)).try_map(|name| Dialect::named(&name))
+}
+
+pub fn pair(written: &str) -> Result<(String, String), String> {
+    let (key, value) = written.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+fn switch(written: &str) -> Result<(Switch, bool), String> {
+    let (name, value) = pair(written)?;
+    Ok((name.parse()?, parse_flag(&value)?))
+}
+
+fn seconds(written: &str) -> Result<Duration, String> {
+    let seconds = written.trim_end_matches('s').parse().ok().filter(|seconds| (0.001..=86400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| "write a number of seconds, up to 86400".to_owned())
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Human,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum CheckFormat {
+    Human,
+    Json,
+    /// Annotations for GitHub Actions
+    Github,
+}
+
+/// The control plane, the proxy and the connection.
+#[derive(Args, Clone, Default)]
+pub struct SubjectArgs {
+    /// [default: higress-2.2 for input with a Higress kind or wasmPhase, else the newest Istio]
+    #[arg(long, value_parser = dialect_parser(), help_heading = "Control plane")]
+    pub dialect: Option<&'static Dialect>,
+    /// The proposal's feature flag [default: on]
+    #[arg(long, value_name = "on|off", value_parser = parse_flag, help_heading = "Control plane")]
+    pub mixed_sort: Option<bool>,
+    /// A control-plane switch, such as PILOT_ENABLE_ALPN_FILTER=false
+    #[arg(long, value_name = "FLAG=V", value_parser = switch, help_heading = "Control plane")]
+    pub set: Vec<(Switch, bool)>,
+    /// [default: the mesh ConfigMap's, else the dialect's]
+    #[arg(long, value_name = "NAME", help_heading = "Control plane")]
+    pub root_namespace: Option<String>,
+
+    /// The kind of proxy
+    #[arg(long, help_heading = PROXY)]
+    pub role: Option<Role>,
+    /// Its namespace, and that of resources without one
+    #[arg(long, short, value_name = "NAME", help_heading = PROXY)]
+    pub namespace: Option<String>,
+    /// A label of its pod
+    #[arg(long, value_name = "K=V", value_parser = pair, help_heading = PROXY)]
+    pub label: Vec<(String, String)>,
+    /// An entry of its node metadata
+    #[arg(long, value_name = "K=V", value_parser = pair, help_heading = PROXY)]
+    pub metadata: Vec<(String, String)>,
+    /// Its ISTIO_VERSION [default: the dialect's]
+    #[arg(long, value_name = "VERSION", help_heading = PROXY)]
+    pub proxy_version: Option<String>,
+
+    /// A gateway's or an inbound sidecar's target port, otherwise the service port
+    #[arg(long, help_heading = CONNECTION)]
+    pub port: Option<NonZeroU16>,
+    /// What the client speaks
+    #[arg(long, help_heading = CONNECTION)]
+    pub protocol: Option<Wire>,
+    /// The Host header. On an outbound sidecar or a waypoint it also picks the service
+    #[arg(long, help_heading = CONNECTION)]
+    pub host: Option<String>,
+    /// Whether the client uses TLS, and with a certificate
+    #[arg(long, help_heading = CONNECTION)]
+    pub tls: Option<Tls>,
+    /// The TLS server name
+    #[arg(long, value_name = "NAME", help_heading = CONNECTION)]
+    pub sni: Option<String>,
+    /// The protocols that the client offers
+    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = CONNECTION)]
+    pub alpn: Option<Vec<String>>,
+}
+
+const PROXY: &str = "Proxy (what is left out is inferred)";
+const CONNECTION: &str = "Connection (by default one that the port's first server accepts)";
+
+impl SubjectArgs {
+    pub fn connection(&self) -> Connection {
+        let (host, sni, alpn) = (self.host.clone(), self.sni.clone(), self.alpn.clone());
+        Connection { port: self.port.map(u16::from), protocol: self.protocol, host, tls: self.tls, sni, alpn }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "A real control plane, in place of the planner")]
+pub struct SourceArgs {
+    /// Envoy's admin dump, or the JSON of `istioctl proxy-config listener` or `all`
+    #[arg(long, value_name = "FILE", conflicts_with = "xds")]
+    pub config_dump: Option<PathBuf>,
+    /// An ADS server: HOST:PORT for plain text, or https://HOST:PORT
+    #[arg(long, value_name = "ADDRESS")]
+    xds: Option<String>,
+    /// [default: as Istio's agent would form it for the proxy]
+    #[arg(long, value_name = "ID", requires = "xds")]
+    node_id: Option<String>,
+    /// The PEM certificate to trust [default: the system's]
+    #[arg(long, value_name = "FILE", requires = "xds")]
+    xds_ca: Option<PathBuf>,
+    /// The client's PEM certificate
+    #[arg(long, value_name = "FILE", requires_all = ["xds", "xds_key"])]
+    xds_cert: Option<PathBuf>,
+    /// The client's PEM key
+    #[arg(long, value_name = "FILE", requires = "xds_cert")]
+    xds_key: Option<PathBuf>,
+    /// The name on the server's certificate, if it is not the address's
+    #[arg(long, value_name = "NAME", requires = "xds")]
+    xds_server_name: Option<String>,
+}
+
+impl SourceArgs {
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        let (node_id, ca, server_name) = (self.node_id.clone(), self.xds_ca.clone(), self.xds_server_name.clone());
+        Some(Endpoint {
+            address: self.xds.clone()?,
+            node_id,
+            ca,
+            server_name,
+            identity: self.xds_cert.clone().zip(self.xds_key.clone()),
+        })
+    }
+
+    /// Each flag with its value, for a command that reruns.
+    pub fn flags(&self) -> impl Iterator<Item = (&'static str, Option<String>)> {
+        let paths = [
+            ("--config-dump", &self.config_dump),
+            ("--xds-ca", &self.xds_ca),
+            ("--xds-cert", &self.xds_cert),
+            ("--xds-key", &self.xds_key),
+        ];
+        let words = [("--xds", &self.xds), ("--node-id", &self.node_id), ("--xds-server-name", &self.xds_server_name)];
+        let paths = paths.map(|(flag, path)| (flag, path.as_ref().map(|path| path.display().to_string())));
+        words.map(|(flag, word)| (flag, word.clone())).into_iter().chain(paths)
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.config_dump.is_some() || self.xds.is_some()
+    }
+
+    /// The config, if the flags name a source.
+    pub async fn fetch(&self, proxy: &chainproof_model::plan::Proxy, deadline: Duration) -> Result<Option<Real>> {
+        match self.endpoint() {
+            Some(endpoint) => Watch::open(&endpoint, proxy, deadline).await?.config(Freshness::Any).await.map(Some),
+            None => self.config_dump.as_deref().map(read_dump).transpose(),
+        }
+    }
+}
+
+#[derive(Parser)]
+#[command(next_help_heading = "Envoy", about = None, long_about = None)]
+pub struct EnvoyArgs {
+    /// Pinned versions, or `all` [default: the newest]
+    #[arg(long, value_name = "VERSION", value_delimiter = ',', env = "CHAINPROOF_ENVOY_VERSION")]
+    envoy_version: Vec<String>,
+    /// An Envoy binary of your own, in place of the pinned ones
+    #[arg(long, value_name = "PATH", env = "CHAINPROOF_ENVOY")]
+    envoy: Option<PathBuf>,
+    /// [default: process on Linux, else container]
+    #[arg(long, env = "CHAINPROOF_RUNTIME")]
+    runtime: Option<Runtime>,
+    /// `local` builds an image from the pinned binary [default: envoyproxy/envoy]
+    #[arg(long, value_name = "REF|local", env = "CHAINPROOF_IMAGE")]
+    image: Option<String>,
+    /// How long to wait for any one thing
+    #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = seconds, env = "CHAINPROOF_TIMEOUT")]
+    pub timeout: Duration,
+}
+
+impl EnvoyArgs {
+    pub fn from_environment() -> Result<Self> {
+        Self::try_parse_from(["chainproof"])
+            .map_err(|error| Error::usage(format!("a CHAINPROOF_* variable is invalid: {}", error.render())))
+    }
+
+    fn versions(&self, takes_any: bool) -> Result<Vec<Version>> {
+        let mut versions = Vec::new();
+        for written in self.envoy_version.iter().filter(|written| !written.is_empty()) {
+            let is_named = |pin: &Version| {
+                written == "all" || format!("{pin}.").starts_with(&format!("{}.", written.trim_start_matches('v')))
+            };
+            let found: Vec<_> = pinned().into_iter().filter(is_named).collect();
+            let unpinned = || {
+                Error::usage(format!(
+                    "Envoy {written} is not pinned. Choose from {} and all, or pass --envoy PATH",
+                    join(pinned(), ", ")
+                ))
+            };
+            versions.extend(if found.is_empty() {
+                vec![written.parse().ok().filter(|_| takes_any).ok_or_else(unpinned)?]
+            } else {
+                found
+            });
+        }
+        versions.sort();
+        versions.dedup();
+        versions.extend(pinned().pop().filter(|_| versions.is_empty()));
+        Ok(versions)
+    }
+
+    pub fn settings(&self, jobs: Option<NonZeroUsize>, isolate: bool) -> Result<Settings> {
+        let implied = self.envoy.as_ref().map(|_| Runtime::Process).or(self.image.as_ref().map(|_| Runtime::Container));
+        let each = |choice: fn(Version) -> Choice, takes_any| {
+            Ok::<_, Error>(self.versions(takes_any)?.into_iter().map(choice).collect())
+        };
+        let envoys = match (self.runtime.or(implied).unwrap_or_default(), &self.envoy, self.image.as_deref()) {
+            (Runtime::Process, Some(path), _) => vec![Choice::Binary(path.clone())],
+            (Runtime::Process, None, _) => each(Choice::Pinned, false)?,
+            (Runtime::Container, Some(_), _) => {
+                return Err(Error::usage("--envoy names a binary, which needs --runtime process"));
+            }
+            (Runtime::Container, _, None | Some("")) => each(Choice::OfficialImage, true)?,
+            (Runtime::Container, _, Some("local")) => each(Choice::LocalImage, false)?,
+            (Runtime::Container, _, Some(image)) => vec![Choice::Image(image.to_owned())],
+        };
+        // The harness's one thread keeps about four Envoys busy.
+        let usual = || std::thread::available_parallelism().map_or(1, usize::from).min(4);
+        Ok(Settings { envoys, jobs: jobs.map_or_else(usual, usize::from).min(256), isolate, deadline: self.timeout })
+    }
+}

@@ -1,0 +1,87 @@
+//! `chainproof fuzz`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use chainproof_lab::error::Result;
+use chainproof_lab::observe::Lab;
+use chainproof_lab::scenario::{Case, check_case, shrink};
+use chainproof_model::dialect::Dialect;
+use chainproof_source::{to_yaml, write_atomically};
+use chainproof_text::{plural, printable_lines};
+use clap::Args;
+use futures_util::StreamExt;
+
+use super::args::{EnvoyArgs, dialect_parser};
+use super::run::Progress;
+use super::{INTERRUPTED, emit, say, with_lab};
+
+/// Sends random inputs through the planner and Envoy, and shrinks a failure to a scenario file
+#[derive(Args)]
+#[command(after_help = "Example:\n  chainproof fuzz --cases 10000 --seed 1")]
+pub struct Fuzz {
+    #[arg(long, value_name = "N", default_value_t = 200)]
+    cases: usize,
+    /// The seed of the first case. Each later case takes the next number [default: random]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// [default: each in turn]
+    #[arg(long, value_parser = dialect_parser())]
+    dialect: Option<&'static Dialect>,
+    /// The folder for the scenario that a failure shrinks to
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    out: PathBuf,
+    /// How many Envoys run at once
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    envoy: EnvoyArgs,
+}
+
+impl Fuzz {
+    pub async fn execute(self) -> Result<u8> {
+        let seed = self.seed.unwrap_or_else(|| rand::random::<u32>().into());
+        say(&format!("Fuzzing from the seed {seed}"));
+        let settings = self.envoy.settings(self.jobs, false)?;
+        Ok(with_lab(settings, async |lab| self.hunt(lab, seed).await).await?.unwrap_or(INTERRUPTED))
+    }
+
+    async fn hunt(&self, lab: &Lab, seed: u64) -> Result<u8> {
+        let envoys = lab.settings.envoys.len();
+        let cases =
+            (0..envoys).flat_map(|envoy| (0..self.cases).map(move |index| (envoy, seed.wrapping_add(index as u64))));
+        let check = async |(envoy, seed)| {
+            let case = Case::generate(seed, self.dialect);
+            (check_case(lab, envoy, &case).await, envoy, case)
+        };
+        let mut running = futures_util::stream::iter(cases).map(check).buffered(lab.settings.jobs);
+        let mut progress = Progress::new(self.cases.saturating_mul(envoys));
+        let mut rejections = 0;
+        while let Some((verdict, envoy, case)) = running.next().await {
+            progress.advance();
+            let detail = match verdict? {
+                Ok(is_rejected) => {
+                    rejections += usize::from(is_rejected);
+                    continue;
+                }
+                Err(detail) => detail,
+            };
+            drop((running, progress));
+            let (case, detail) =
+                shrink(case, detail, async |case| Ok(check_case(lab, envoy, case).await?.err())).await?;
+            let path = self.out.join(format!("fuzz-{}.yaml", case.seed));
+            write_atomically(&path, to_yaml(&case.to_scenario()?).as_bytes())?;
+            emit(&printable_lines(&format!(
+                "The seed {} fails: {detail}\nIt shrinks to {}",
+                case.seed,
+                path.display()
+            )))?;
+            return emit("\n").map(|()| 1);
+        }
+        emit(&format!(
+            "{} passed, of which Envoy rejected {rejections} as planned\n",
+            plural(self.cases * envoys, "case")
+        ))
+        .map(|()| 0)
+    }
+}

@@ -1,0 +1,95 @@
+//! `chainproof lint`.
+
+use std::path::PathBuf;
+
+use chainproof_lab::error::{Error, Result};
+use chainproof_model::analysis;
+use chainproof_model::finding::{Code, Finding, Severity};
+use chainproof_text::{join, plural};
+use clap::{Args, ValueEnum};
+
+use super::args::{CheckFormat, SubjectArgs};
+use super::subject::Subject;
+use super::{emit, emit_json, say};
+use crate::report::diagnostics;
+
+/// Prints findings, for every proxy that the files address unless flags name one
+#[derive(Args)]
+#[command(after_help = "Examples:
+  chainproof lint k8s/
+  helm template . | chainproof lint - --deny warnings --format github
+  kubectl get envoyfilters,wasmplugins,gateways.networking.istio.io,services -A -o yaml | chainproof lint -
+
+To silence a finding on one resource, annotate it:  chainproof/allow: anchor-missing")]
+pub struct Lint {
+    /// Manifest files, folders or `-`
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Silence a finding
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    allow: Vec<Code>,
+    /// Exit with 1 for more than errors
+    #[arg(long)]
+    deny: Option<Deny>,
+    /// Also give the caution that Istio's webhook gives for every EnvoyFilter (V1)
+    #[arg(long)]
+    pedantic: bool,
+    #[arg(long, default_value = "human")]
+    format: CheckFormat,
+    #[command(flatten)]
+    subject: SubjectArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Deny {
+    Warnings,
+}
+
+impl Lint {
+    pub fn execute(self) -> Result<u8> {
+        let subject = Subject::load(&self.files, &self.subject, &[])?;
+        if subject.inputs.is_blank() {
+            return Err(Error::usage(format!(
+                "{} holds no manifest",
+                join(self.files.iter().map(|file| file.display()), ", ")
+            )));
+        }
+        let (mut findings, proxies) = analysis::lint(&subject.mesh, &subject.hints, &subject.connection)?;
+        let filters = subject.mesh.store.user_envoy_filters.iter().filter(|_| self.pedantic);
+        let cautioned = filters
+            .filter(|filter| filter.refusal.as_ref().is_none_or(|refusal| refusal.rule != Some("V2")))
+            .map(|filter| &filter.meta);
+        findings.extend(cautioned.map(|meta| {
+            let finding = Code::EnvoyFilterCaution
+                .at(meta.locate("/kind"), "an EnvoyFilter depends on internals that any upgrade may change (V1)");
+            finding.help("run `chainproof diff --to` the next release before upgrading")
+        }));
+        findings.retain(|finding| !self.allow.contains(&finding.code));
+        let dialect = &subject.mesh.control_plane;
+        let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
+        let checked = match (proxies.first(), proxies.len()) {
+            (Some(only), 1) => format!("the {only}"),
+            (None, _) => "no proxy, since no EnvoyFilter or plugin is in force".to_owned(),
+            (_, count) => format!("{count} proxies"),
+        };
+        let counts = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")]
+            .map(|(severity, noun)| plural(count(severity), noun));
+        match self.format {
+            CheckFormat::Json => {
+                emit_json(&serde_json::json!({"dialect": dialect.dialect.name, "findings": findings}))?
+            }
+            CheckFormat::Github => emit(&findings.iter().map(annotation).collect::<String>())?,
+            CheckFormat::Human => emit(&diagnostics::findings(&findings))?,
+        }
+        say(&format!("{}, in {dialect}, for {checked}", counts.join(", ")));
+        let status = count(Severity::Error) > 0 || (self.deny.is_some() && count(Severity::Warning) > 0);
+        // Freeing a cluster export value by value takes a good part of the run.
+        std::mem::forget((subject, findings));
+        Ok(status.into())
+    }
+}
+
+fn annotation(finding: &Finding) -> String {
+    let message = finding.help.iter().fold(finding.message.clone(), |message, help| format!("{message}\nhelp: {help}"));
+    diagnostics::github(finding.severity, Some(&finding.at), finding.code.name(), &message)
+}

@@ -1,0 +1,196 @@
+//! The `chainproof` command.
+
+mod args;
+mod diff;
+mod explain;
+mod fuzz;
+mod init;
+mod lint;
+mod render;
+mod run;
+mod serve;
+mod subject;
+mod watch;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+pub(crate) use args::EnvoyArgs;
+use chainproof_envoy::{Breakdown, RunDir};
+use chainproof_lab::error::{Error, Result};
+use chainproof_lab::observe::{Lab, Settings};
+use clap::{CommandFactory, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::report::diagnostics;
+
+const INTERRUPTED: u8 = 130;
+
+/// Works out the Envoy filter order that Istio and Higress manifests give, and checks it on a real Envoy.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 110,
+    after_help = "\
+Examples:
+  chainproof explain filters.yaml --observe     the chain, why, and what Envoy really runs
+  helm template . | chainproof lint -           patches that do nothing, or that Envoy rejects
+  chainproof diff k8s/ --dialect istio-1.27 --to istio-1.30
+  chainproof init k8s/ && chainproof run --bless
+
+Exit status: 0 all is well, 1 a check failed, 2 bad usage or input, 3 Envoy or Docker broke down."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
+enum Command {
+    Run(run::Run),
+    Explain(explain::Explain),
+    Lint(lint::Lint),
+    Diff(diff::Diff),
+    Render(render::Render),
+    Serve(serve::Serve),
+    Fuzz(fuzz::Fuzz),
+    Init(init::Init),
+    /// Prints the JSON Schema of scenario files
+    Schema {
+        /// Print the JSON Patch that adds wasmPhase and wasmPriority to the EnvoyFilter CRD
+        #[arg(long)]
+        crd: bool,
+    },
+    /// Builds the image that docker-compose.yml uses, from the pinned Envoy and this binary
+    Image {
+        #[arg(long, default_value = "chainproof:local")]
+        tag: String,
+    },
+    /// Prints shell completions
+    #[command(after_help = "Example:\n  source <(chainproof completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+pub fn main() -> ExitCode {
+    let status = match Cli::parse().command {
+        Command::Run(run) => block_on(run.execute()),
+        Command::Explain(explain) => block_on(explain.execute()),
+        Command::Lint(lint) => lint.execute(),
+        Command::Diff(diff) => block_on(diff.execute()),
+        Command::Render(render) => render.execute(),
+        Command::Serve(serve) => block_on(serve.execute()),
+        Command::Fuzz(fuzz) => block_on(fuzz.execute()),
+        Command::Init(init) => init.execute(),
+        Command::Schema { crd } => {
+            emit_json(&if crd { crd_patch() } else { chainproof_lab::scenario::schema() }).map(|()| 0)
+        }
+        Command::Image { tag } => block_on(build_image(&tag)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "chainproof", &mut script);
+            emit(&String::from_utf8_lossy(&script)).map(|()| 0)
+        }
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
+        report(&error);
+        error.exit_code()
+    }))
+}
+
+fn crd_patch() -> serde_json::Value {
+    let add = |field: &str, schema| serde_json::json!({"op": "add", "path": format!("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/{field}"), "value": schema});
+    let phases = ["UNSPECIFIED_PHASE", "AUTHN", "AUTHZ", "STATS"];
+    serde_json::json!([
+        add(
+            "wasmPhase",
+            serde_json::json!({"type": "string", "enum": phases, "description": "The plugin slot that this resource's HTTP filters join."})
+        ),
+        add(
+            "wasmPriority",
+            serde_json::json!({"type": "integer", "format": "int32", "description": "Their place in that slot. Higher runs first."})
+        ),
+    ])
+}
+
+async fn build_image(tag: &str) -> Result<u8> {
+    let (newest, run_dir) = (chainproof_envoy::pinned().pop().unwrap_or_default(), RunDir::create()?);
+    tokio::select! {
+        built = chainproof_envoy::build_local_image(newest, &run_dir, Some(tag)) => emit(&format!("{}\n", built?)).map(|()| 0),
+        () = interrupted() => Ok(INTERRUPTED),
+    }
+}
+
+/// One thread does all of the harness's work. It is far less than Envoy's, and threads would add to it.
+pub(crate) fn runtime() -> Result<tokio::runtime::Runtime, Breakdown> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Breakdown::system("start the async runtime"))
+}
+
+fn block_on(command: impl Future<Output = Result<u8>>) -> Result<u8> {
+    let runtime = runtime()?;
+    let status = runtime.block_on(command);
+    // A thread may still be waiting for the cache's lock.
+    runtime.shutdown_background();
+    status
+}
+
+/// Listens from the moment that it is called.
+pub(crate) fn interrupted() -> impl Future<Output = ()> {
+    let signals = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+    async {
+        let waits = signals.into_iter().flatten().map(|mut signal| Box::pin(async move { signal.recv().await }));
+        futures_util::StreamExt::next(&mut waits.collect::<futures_util::stream::FuturesUnordered<_>>()).await;
+    }
+}
+
+/// Cleans up after `work`, however that ends. `None` after Ctrl-C.
+async fn with_lab<T>(settings: Settings, work: impl AsyncFnOnce(&Lab) -> Result<T>) -> Result<Option<T>> {
+    let stop = interrupted();
+    let lab = Lab::open(settings).await?;
+    let outcome = tokio::select! {
+        biased;
+        () = stop => Ok(None),
+        done = work(&lab) => done.map(Some),
+    };
+    lab.close().await;
+    outcome
+}
+
+/// Results go to stdout. A reader that has had enough, such as `head`, is no error.
+fn emit(text: &str) -> Result<()> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::file("<stdout>", error)),
+        _ => Ok(()),
+    }
+}
+
+fn emit_json(value: &impl serde::Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(value).map_err(|error| Error::file("<stdout>", error.into()))?;
+    // JSON escapes the other control characters, and the output would drop this one.
+    emit(&(json.replace('\x7f', "\\u007f") + "\n"))
+}
+
+/// Progress goes to stderr.
+fn say(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", chainproof_text::printable_lines(text));
+}
+
+fn report(error: &Error) {
+    let _ = write!(anstream::stderr(), "{}", diagnostics::error(error));
+}
+
+fn write_report(
+    path: &std::path::Path,
+    content: Result<String, impl std::error::Error + Send + Sync + 'static>,
+) -> Result<()> {
+    let content = content.map_err(|error| Error::file(path, std::io::Error::other(error)))?;
+    path.parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::write(path, content))
+        .map_err(|error| Error::file(path, error))
+}

@@ -1,0 +1,71 @@
+//! `chainproof render`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use chainproof_lab::error::Result;
+use chainproof_lab::instrument::static_bootstrap;
+use chainproof_source::to_yaml;
+use clap::{Args, ValueEnum};
+
+use super::args::SubjectArgs;
+use super::subject::Subject;
+use super::{emit, emit_json, say};
+
+/// Prints the proxy's xDS resources
+#[derive(Args)]
+#[command(after_help = "Examples:
+  chainproof render filters.yaml --format json
+  chainproof render filters.yaml --static > envoy.yaml && envoy -c envoy.yaml
+  chainproof render scenarios/mixed-sort/rag-mcp.yaml --manifests | kubectl apply -f -")]
+pub struct Render {
+    /// Manifest files, folders or `-`, or one scenario
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Print a bootstrap for plain `envoy -c`: one chain, with its tracers and an upstream
+    #[arg(long = "static")]
+    is_static: bool,
+    /// Where that Envoy listens
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:10000", requires = "is_static")]
+    listen: SocketAddr,
+    /// Print a scenario's resources
+    #[arg(long, conflicts_with = "is_static")]
+    manifests: bool,
+    #[arg(long, default_value = "yaml")]
+    format: Syntax,
+    #[command(flatten)]
+    subject: SubjectArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Syntax {
+    #[value(alias = "human")]
+    Yaml,
+    Json,
+}
+
+impl Render {
+    pub fn execute(self) -> Result<u8> {
+        let subject = Subject::load(&self.files, &self.subject, &[])?;
+        if self.manifests {
+            let items: Vec<_> = subject.inputs.manifests.iter().map(|manifest| manifest.document.value()).collect();
+            let list = || emit_json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}));
+            return if self.format == Syntax::Json { list() } else { emit(&subject.inputs.to_yaml()) }.map(|()| 0);
+        }
+        let proxy = subject.proxy();
+        let config = subject.plan(&proxy)?.config;
+        say(&format!("{}, for the {proxy}", subject.mesh.control_plane));
+        let mut value = config.to_json();
+        if self.is_static {
+            let (mut wishes, modules) = subject.wishes(&config)?;
+            wishes.modules = modules.mapped;
+            let (bootstrap, stand_ins) =
+                static_bootstrap(&config, &subject.dial(&config, proxy.role)?, &wishes, self.listen);
+            stand_ins
+                .iter()
+                .for_each(|s| say(&format!("stand-in: {} runs as a {}, because {}", s.name, s.runs_as, s.reason)));
+            value = bootstrap;
+        }
+        if self.format == Syntax::Json { emit_json(&value) } else { emit(&to_yaml(&value)) }.map(|()| 0)
+    }
+}

@@ -1,0 +1,137 @@
+//! What a command is asked about: manifests or a scenario, with the flags laid over it.
+
+use std::path::PathBuf;
+
+use chainproof_lab::error::{Cause, Error, Kind, Result};
+use chainproof_lab::instrument::Wishes;
+use chainproof_lab::observe::Modules;
+use chainproof_lab::scenario::{Names, Scenario, Stage};
+use chainproof_model::analysis::{self, Hints};
+use chainproof_model::config::{Config, Connection, Dial, Dialling, Role};
+use chainproof_model::dialect::{ControlPlane, Dialect};
+use chainproof_model::manifest::{Inputs, LoadOptions, Mesh};
+use chainproof_model::plan::{self, Plan, Proxy};
+use chainproof_text::join;
+
+use super::args::SubjectArgs;
+
+pub struct Subject {
+    pub inputs: Inputs,
+    pub load: LoadOptions,
+    pub hints: Hints,
+    pub connection: Connection,
+    pub mesh: Mesh,
+    /// The files to watch.
+    pub files: Vec<PathBuf>,
+    /// A scenario's first stage.
+    stage: Option<Stage>,
+}
+
+/// A single file that is no manifest may be a scenario.
+fn read(files: &[PathBuf]) -> Result<(Inputs, Option<Scenario>)> {
+    let error = match Inputs::from_paths(files) {
+        Ok(inputs) => return Ok((inputs, None)),
+        Err(error) => error,
+    };
+    let has_scenario_keys = |text: &str| ["requests", "resources", "rejected"].iter().any(|key| text.contains(key));
+    match (error.kind(), files) {
+        (Kind::Input { at, cause: Cause::NoKind }, [only]) if only.is_file() && has_scenario_keys(&at.file.text) => {
+            Ok((Inputs::default(), Scenario::load(only)?))
+        }
+        _ => Err(error.into()),
+    }
+}
+
+impl Subject {
+    pub fn load(files: &[PathBuf], args: &SubjectArgs, stand_ins: &[String]) -> Result<Self> {
+        let (inputs, scenario) = read(files)?;
+        let stage_in = |scenario: &Scenario| {
+            let listed =
+                args.dialect.filter(|asked| scenario.dialects.iter().any(|dialect| dialect.name == asked.name));
+            scenario.stages(listed.unwrap_or(scenario.dialects[0])).map(|stages| stages.into_iter().next())
+        };
+        let stage = scenario.as_ref().map(stage_in).transpose()?.flatten();
+        let (inputs, mut load, connection) = match stage.clone() {
+            Some(stage) => (stage.inputs, stage.load, stage.connection),
+            None => {
+                let load = LoadOptions::new(ControlPlane::new(Dialect::default_for(inputs.needs_higress())));
+                (inputs, load, Connection::default())
+            }
+        };
+        let plane = &mut load.control_plane;
+        (plane.dialect, plane.mixed_sort) =
+            (args.dialect.unwrap_or(plane.dialect), args.mixed_sort.unwrap_or(plane.mixed_sort));
+        plane.switches.extend(args.set.iter().copied());
+        load.root_namespace = args.root_namespace.clone().or(load.root_namespace);
+        load.namespace = args.namespace.clone().or(load.namespace);
+        load.stand_ins.extend_from_slice(stand_ins);
+
+        let mut hints = scenario.as_ref().map(Scenario::hints).unwrap_or_default();
+        (hints.role, hints.namespace) = (args.role.or(hints.role), load.namespace.clone());
+        hints.labels = Some(args.label.iter().cloned().collect()).filter(|_| !args.label.is_empty()).or(hints.labels);
+        hints.metadata.extend(args.metadata.iter().cloned());
+        hints.version = args.proxy_version.clone().or(hints.version);
+        let connection = args.connection().or(connection);
+        connection.check().map_err(Error::usage)?;
+        let files = scenario.map_or_else(|| files.to_vec(), |scenario| scenario.files);
+        Ok(Self { mesh: Mesh::load(&inputs, &load)?, inputs, load, hints, connection, files, stage })
+    }
+
+    /// The same input under another control plane.
+    pub fn under(&self, control_plane: ControlPlane) -> Result<Self> {
+        let load = LoadOptions { control_plane, ..self.load.clone() };
+        let (inputs, hints, connection) = (self.inputs.clone(), self.hints.clone(), self.connection.clone());
+        Ok(Self { mesh: Mesh::load(&inputs, &load)?, inputs, load, hints, connection, files: Vec::new(), stage: None })
+    }
+
+    pub fn proxy(&self) -> Proxy {
+        analysis::infer(&self.mesh, &self.hints)
+    }
+
+    pub fn options(&self) -> plan::Options<'_> {
+        plan::Options { connections: std::slice::from_ref(&self.connection), ..Default::default() }
+    }
+
+    pub fn plan(&self, proxy: &Proxy) -> Result<Plan> {
+        Ok(plan::plan(&self.mesh, proxy, self.options())?)
+    }
+
+    /// The role of a real proxy. Its listeners tell all but which side of a sidecar is meant.
+    pub fn role_in(&self, config: &Config, inferred: Role) -> Role {
+        let has_port = |role| self.connection.port.is_none_or(|port| config.ports(role).contains(&port));
+        self.hints.role.unwrap_or(match config.apparent_role() {
+            Role::SidecarInbound if inferred == Role::SidecarOutbound => inferred,
+            Role::SidecarInbound if !has_port(Role::SidecarInbound) && has_port(Role::SidecarOutbound) => {
+                Role::SidecarOutbound
+            }
+            apparent => apparent,
+        })
+    }
+
+    /// Fails unless the connection reaches a chain.
+    pub fn dial(&self, config: &Config, role: Role) -> Result<Dial> {
+        let dial = config.dial(role, &self.connection).ok_or_else(|| Error::usage(config.no_listener(role)))?;
+        let listener = &config.listeners[dial.listener];
+        let chains = || join(listener.chains.iter().map(|chain| chain.label()), "; ");
+        let unmatched = || {
+            Error::usage(format!(
+                "no filter chain of {} takes a connection with {dial}. Its chains are: {}",
+                listener.name(),
+                chains()
+            ))
+        };
+        dial.chain.map(|_| dial.clone()).ok_or_else(unmatched)
+    }
+
+    pub fn names(&self, config: &Config) -> Names {
+        let mut names = Names::default();
+        names.add_mesh(&self.mesh);
+        names.add_config(config);
+        names
+    }
+
+    /// A scenario's stand-ins and modules.
+    pub fn wishes(&self, config: &Config) -> Result<(Wishes, Modules)> {
+        self.stage.as_ref().map_or_else(|| Ok(Default::default()), |stage| stage.wishes(&self.names(config), false))
+    }
+}

@@ -1,0 +1,65 @@
+//! Waiting for files to be saved.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use chainproof_envoy::Breakdown;
+use notify::{EventKind, RecursiveMode, Watcher as _};
+use tokio::sync::mpsc;
+
+/// An editor saves in several steps, and these count as one.
+const SETTLE: Duration = Duration::from_millis(60);
+
+pub struct Watcher {
+    watcher: notify::RecommendedWatcher,
+    events: mpsc::UnboundedReceiver<PathBuf>,
+    watched: HashSet<(PathBuf, bool)>,
+}
+
+/// The path as events name it. The file itself need not exist.
+pub fn real_path(path: &Path) -> PathBuf {
+    let beside = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(beside).unwrap_or_else(|| path.to_owned())
+}
+
+impl Watcher {
+    pub fn new() -> Result<Self, Breakdown> {
+        let (sender, events) = mpsc::unbounded_channel();
+        let forward = move |event: notify::Result<notify::Event>| {
+            let changes = event.into_iter().filter(|event| !matches!(event.kind, EventKind::Access(_)));
+            changes.flat_map(|event| event.paths).for_each(|path| drop(sender.send(path)));
+        };
+        Ok(Self {
+            watcher: notify::recommended_watcher(forward).map_err(Breakdown::system("watch files"))?,
+            events,
+            watched: HashSet::new(),
+        })
+    }
+
+    /// A file is watched through its folder, since editors replace it.
+    pub fn add(&mut self, path: &Path) -> Result<(), Breakdown> {
+        let path = real_path(path);
+        let (folder, is_deep) =
+            if path.is_dir() { (path.as_path(), true) } else { (path.parent().unwrap_or(&path), false) };
+        let is_covered = folder.ancestors().any(|above| self.watched.contains(&(above.to_owned(), true)));
+        if !is_covered && self.watched.insert((folder.to_owned(), is_deep)) {
+            let mode = if is_deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
+            self.watcher.watch(folder, mode).map_err(Breakdown::system(format!("watch {}", folder.display())))?;
+        }
+        Ok(())
+    }
+
+    pub async fn changes(&mut self) -> HashSet<PathBuf> {
+        let mut changed = HashSet::from_iter(self.events.recv().await);
+        while let Ok(Some(path)) = tokio::time::timeout(SETTLE, self.events.recv()).await {
+            changed.insert(path);
+        }
+        changed
+    }
+}
+
+/// Whether one of the files, or something below one of the folders, has changed.
+pub fn affects(changed: &HashSet<PathBuf>, files: &[PathBuf]) -> bool {
+    files.iter().map(|file| real_path(file)).any(|file| changed.iter().any(|path| path.starts_with(&file)))
+}

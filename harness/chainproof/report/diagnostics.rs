@@ -1,0 +1,106 @@
+//! Messages that point at a line of the user's.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
+use chainproof_lab::error::Error;
+use chainproof_model::finding::{Finding, Severity};
+use chainproof_source::Location;
+use chainproof_text::{printable, printable_lines};
+
+/// A longer line is a whole JSON file, and not worth quoting.
+const QUOTED_BYTES: usize = 400;
+
+pub(super) struct Diagnostic<'a> {
+    pub severity: Severity,
+    pub code: Option<&'a str>,
+    pub message: &'a str,
+    pub at: Option<(&'a Location, Option<&'a str>)>,
+    /// A word of the line to underline, in place of all of it.
+    pub focus: Option<&'a str>,
+    pub help: Option<&'a str>,
+}
+
+impl Diagnostic<'_> {
+    pub fn render(&self) -> String {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
+        };
+        let mut title = level.primary_title(printable_lines(self.message));
+        if let Some(code) = self.code {
+            title = title.id(code);
+        }
+        let mut group = annotate_snippets::Group::with_title(title);
+        if let Some((at, line)) = self.at {
+            let path = printable(&at.file.name);
+            group = match line
+                .filter(|line| line.len() <= QUOTED_BYTES && !line.trim().is_empty())
+                .map(|line| printable(&line.replace('\t', " ")))
+            {
+                Some(line) => {
+                    let whole = line.len() - line.trim_start().len()..line.trim_end().len();
+                    let span = self
+                        .focus
+                        .and_then(|word| line.rfind(word).map(|start| start..start + word.len()))
+                        .unwrap_or(whole);
+                    group.element(
+                        Snippet::source(line)
+                            .path(path)
+                            .line_start(at.line as usize)
+                            .annotation(AnnotationKind::Primary.span(span)),
+                    )
+                }
+                None => group.element(Origin::path(path).line(at.line as usize)),
+            };
+        }
+        let group = group.elements(self.help.map(|help| Level::HELP.message(printable(help))));
+        Renderer::styled().render(&[group]) + "\n"
+    }
+}
+
+pub fn error(error: &Error) -> String {
+    let message = error.to_string();
+    let at = error.location().and_then(|at| Some((at, Some(at.line_text()?))));
+    Diagnostic { severity: Severity::Error, code: None, message: &message, at, focus: None, help: None }.render()
+}
+
+pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
+    // Finding a line from the top of a large file, for each finding, would take quadratic time.
+    let mut lines: HashMap<_, Vec<&str>> = HashMap::new();
+    let render = |finding: &'a Finding| {
+        let file = &finding.at.file;
+        let line = lines
+            .entry(Arc::as_ptr(file))
+            .or_insert_with(|| file.text.lines().collect())
+            .get(finding.at.line as usize - 1)
+            .copied();
+        let (code, help) = (Some(finding.code.name()), finding.help.as_deref());
+        Diagnostic {
+            severity: finding.severity,
+            code,
+            message: &finding.message,
+            at: Some((&finding.at, line)),
+            focus: None,
+            help,
+        }
+        .render()
+            + "\n"
+    };
+    findings.into_iter().map(render).collect()
+}
+
+/// A workflow command of GitHub Actions, which shows as an annotation on the line.
+pub fn github(severity: Severity, at: Option<&Location>, title: &str, message: &str) -> String {
+    let data = |text: &str| printable_lines(text).replace('%', "%25").replace('\n', "%0A");
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let place = at.map(|at| format!("file={},line={},", property(&at.file.name), at.line)).unwrap_or_default();
+    format!(
+        "::{} {place}title={}::{}\n",
+        ["error", "warning", "notice"][severity as usize],
+        property(title),
+        data(message)
+    )
+}

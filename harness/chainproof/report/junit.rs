@@ -1,0 +1,31 @@
+//! JUnit XML, with one suite for each Envoy, and errors apart from failures.
+
+use chainproof_lab::scenario::{RunResult, Verdict};
+use chainproof_text::printable;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::terminal;
+
+pub fn render(results: &[RunResult]) -> Result<String, quick_junit::SerializeError> {
+    let mut suites = std::collections::BTreeMap::new();
+    for result in results {
+        let mut status = match result.outcome {
+            Verdict::Pass => TestCaseStatus::success(),
+            Verdict::Skip => TestCaseStatus::skipped(),
+            Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        };
+        if let Some(detail) = &result.detail {
+            status.set_message(printable(detail.lines().next().unwrap_or_default()));
+            status.set_description(anstream::adapter::strip_str(&terminal::result(result, true)).to_string());
+        }
+        let mut case = TestCase::new(printable(format!("{} {}", result.scenario, result.dialect).trim_end()), status);
+        case.set_classname(printable(&result.scenario)).set_time(result.duration);
+        let name =
+            if result.envoy.is_empty() { "goldens".to_owned() } else { printable(&format!("Envoy {}", result.envoy)) };
+        suites.entry(name.clone()).or_insert_with(|| TestSuite::new(name)).add_test_case(case);
+    }
+    let mut report = Report::new("chainproof");
+    report.add_test_suites(suites.into_values());
+    report.to_string()
+}

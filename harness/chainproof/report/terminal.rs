@@ -1,0 +1,160 @@
+//! Run results for a terminal. The colours are stripped where the output is not one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{Display, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use chainproof_lab::instrument::StandIn;
+use chainproof_lab::observe::Observation;
+use chainproof_lab::scenario::{Failure, RunResult, Verdict};
+use chainproof_model::finding::Severity;
+use chainproof_model::names::short;
+use chainproof_text::{join, plural, printable, printable_lines};
+
+use super::diagnostics::{self, Diagnostic};
+
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dimmed();
+
+pub(super) fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", printable(&text.to_string()))
+}
+
+fn verdict_style(verdict: Verdict) -> Style {
+    [AnsiColor::Yellow, AnsiColor::Green, AnsiColor::Red, AnsiColor::Magenta][verdict as usize].on_default().bold()
+}
+
+fn indent(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect()
+}
+
+/// With `shows_traces`, also what each request met.
+pub fn result(result: &RunResult, shows_traces: bool) -> String {
+    let on =
+        if result.dialect.is_empty() { String::new() } else { format!("  {}, Envoy {}", result.dialect, result.envoy) };
+    let mut out = format!(
+        "{} {}{}\n",
+        paint(verdict_style(result.outcome), result.outcome.word().to_uppercase()),
+        printable(&result.scenario),
+        paint(DIM, on)
+    );
+    if shows_traces {
+        for request in &result.requests {
+            out += &indent(&observation(&request.name, &request.observation));
+        }
+        out += &indent(&stand_ins(&result.stand_ins));
+        out.extend(result.notes.iter().map(|note| indent(&paint(DIM, note))));
+    }
+    match (&result.error, &result.detail) {
+        (Some(error), _) => out += &indent(&diagnostics::error(error)),
+        (_, Some(reason)) if result.outcome == Verdict::Skip => out += &indent(&printable(reason)),
+        _ => out.extend(result.failures.iter().map(|failed| indent(&failure(failed)))),
+    }
+    if result.outcome > Verdict::Pass && !result.rerun.is_empty() {
+        out += &format!("  rerun: {}\n\n", printable(&result.rerun));
+    }
+    out
+}
+
+pub(super) fn observation(name: &str, seen: &Observation) -> String {
+    let reply =
+        seen.status.map_or(if seen.is_closed { "closed" } else { "answered" }.to_owned(), |status| status.to_string());
+    let mut out = format!("{}: {reply}\n", paint(BOLD, name));
+    // A connection manager alone says nothing that the HTTP list does not.
+    let network = if seen.network.len() == 1 && !seen.http.is_empty() { &[][..] } else { &seen.network };
+    for (label, names) in [("network", network), ("request", &seen.http), ("response", &seen.response)] {
+        out.extend((!names.is_empty()).then(|| {
+            format!(
+                "  {} {}\n",
+                paint(DIM, format!("{label:8}")),
+                printable(&join(names.iter().map(|name| short(name)), " > "))
+            )
+        }));
+    }
+    out
+}
+
+fn stand_ins(stand_ins: &[StandIn]) -> String {
+    let mut each: Vec<_> =
+        stand_ins.iter().map(|stand_in| format!("{} ({})", short(&stand_in.name), stand_in.runs_as)).collect();
+    let mut seen = BTreeSet::new();
+    each.retain(|shown| seen.insert(shown.clone()));
+    if stand_ins.is_empty() { String::new() } else { paint(DIM, format!("stand-ins: {}", join(each, ", "))) }
+}
+
+pub(super) fn failure(failure: &Failure) -> String {
+    let (at, focus) = (failure.at.as_ref().map(|at| (at, at.line_text())), failure.culprit.as_deref().map(short));
+    let mut out =
+        Diagnostic { severity: Severity::Error, code: None, message: &failure.message, at, focus, help: None }.render();
+    if let Some([expected, observed]) = &failure.orders {
+        let cell = |names: &[String], row: usize| names.get(row).map_or(String::new(), |name| printable(short(name)));
+        let width =
+            (0..expected.len()).map(|row| cell(expected, row).chars().count()).fold("expected".len(), usize::max);
+        let _ = writeln!(out, "  {}", paint(BOLD, format!("{:width$}    observed", "expected")));
+        for row in 0..expected.len().max(observed.len()) {
+            let mark = if observed.get(row) == failure.culprit.as_ref() {
+                paint(verdict_style(Verdict::Fail), "  <- out of place")
+            } else {
+                String::new()
+            };
+            let _ = writeln!(out, "  {:width$}    {}{mark}", cell(expected, row), cell(observed, row));
+        }
+    }
+    out + &failure.note.as_deref().map(|note| indent(&printable_lines(note))).unwrap_or_default()
+}
+
+/// The worst verdict of each group of results, by Envoy version.
+pub(super) fn grid<'a>(
+    results: &'a [RunResult],
+    group: impl Fn(&'a RunResult) -> String,
+) -> (Vec<&'a str>, BTreeMap<String, Vec<Vec<&'a RunResult>>>) {
+    let runs = || results.iter().filter(|result| !result.envoy.is_empty());
+    let versions = Vec::from_iter(runs().map(|result| result.envoy.as_str()).collect::<BTreeSet<_>>());
+    let mut rows = BTreeMap::new();
+    for result in runs() {
+        let column = versions.partition_point(|version| *version < result.envoy.as_str());
+        rows.entry(group(result)).or_insert_with(|| vec![Vec::new(); versions.len()])[column].push(result);
+    }
+    (versions, rows)
+}
+
+/// A row for each scenario, or in a large suite for each folder.
+fn version_grid(results: &[RunResult]) -> String {
+    let is_large = results.iter().map(|result| &result.scenario).collect::<BTreeSet<_>>().len() > 30;
+    let row = |result: &RunResult| {
+        result.scenario.rsplit_once('/').filter(|_| is_large).map_or(&*result.scenario, |(folder, _)| folder).to_owned()
+    };
+    let (versions, rows) = grid(results, row);
+    if versions.len() < 2 {
+        return String::new();
+    }
+    let width = rows.keys().map(|name| name.chars().count()).max().unwrap_or(0);
+    let mut out = format!(
+        "\n{:width$}{}\n",
+        "",
+        join(versions.iter().map(|version| paint(BOLD, format!("  {version:>10}"))), "")
+    );
+    for (name, cells) in rows {
+        let cell = |runs: &Vec<&RunResult>| {
+            let count = |verdict| runs.iter().filter(|run| run.outcome == verdict).count();
+            let shown = [Verdict::Error, Verdict::Fail, Verdict::Skip]
+                .into_iter()
+                .find(|&verdict| count(verdict) > 0)
+                .unwrap_or(Verdict::Pass);
+            paint(verdict_style(shown), format!("  {:>10}", format!("{} {}", count(shown), shown.word())))
+        };
+        let _ = writeln!(out, "{:width$}{}", printable(&name), join(cells.iter().map(cell), ""));
+    }
+    out
+}
+
+pub fn summary(results: &[RunResult], took: Option<Duration>) -> String {
+    let count = |verdict| results.iter().filter(|result| result.outcome == verdict).count();
+    let worst = results.iter().map(|result| result.outcome).fold(Verdict::Pass, Verdict::max);
+    let mut parts = vec![format!("{} passed", count(Verdict::Pass)), format!("{} failed", count(Verdict::Fail))];
+    parts.extend((count(Verdict::Error) > 0).then(|| plural(count(Verdict::Error), "error")));
+    parts.extend((count(Verdict::Skip) > 0).then(|| format!("{} skipped", count(Verdict::Skip))));
+    let took = took.map(|took| format!(" in {:.1}s", took.as_secs_f64())).unwrap_or_default();
+    format!("{}\n{}{took}\n", version_grid(results), paint(verdict_style(worst), parts.join(", ")))
+}

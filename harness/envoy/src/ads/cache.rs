@@ -1,0 +1,136 @@
+//! The generation cache, which spares encoding a resource, or a part of one, again.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytes::Bytes;
+use chainproof_xds::proto::{self, CodecError};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::snapshot::{Key, Kind, Resource, Snapshot};
+
+#[derive(Debug, thiserror::Error)]
+pub enum EncodeError {
+    #[error(transparent)]
+    Codec(#[from] CodecError),
+    #[error("the generation cache holds another value under the key of {0}")]
+    KeyClash(String),
+}
+
+const CACHE_BYTES: usize = 4 << 20;
+
+/// A key is a type and a whole JSON value, which is all that an encoding depends on.
+pub struct Encoder {
+    cache: Mutex<Cache>,
+    /// Encodes each resource without the cache too, and fails if the two differ.
+    is_strict: bool,
+}
+
+#[derive(Default)]
+struct Cache {
+    resources: HashMap<Key, Arc<Resource>>,
+    /// No two runs have the same listener, but most of its filters are probes that they share.
+    parts: HashMap<Key, Bytes>,
+    bytes: usize,
+}
+
+fn key_of(message: &str, value: &Value) -> Key {
+    Sha256::new().chain_update(message).chain_update(serde_json::to_vec(value).unwrap_or_default()).finalize().into()
+}
+
+impl Cache {
+    fn resource(&mut self, key: Key, kind: Kind, value: &Value) -> Result<Arc<Resource>, CodecError> {
+        if let Some(hit) = self.resources.get(&key) {
+            return Ok(hit.clone());
+        }
+        if self.bytes > CACHE_BYTES {
+            *self = Self::default();
+        }
+        let bytes = proto::assemble(kind.message(), value, &mut |message, part| self.part(message, part))?;
+        // A part is held only with a resource that contains it, so this bounds both.
+        self.bytes += bytes.len();
+        let resource = Arc::new(Resource { name: proto::text(&value["name"]).to_owned(), key, bytes });
+        self.resources.insert(key, resource.clone());
+        Ok(resource)
+    }
+
+    fn part(&mut self, message: &str, value: &Value) -> Result<Bytes, CodecError> {
+        Ok(match self.parts.entry(key_of(message, value)) {
+            Entry::Occupied(hit) => hit.get().clone(),
+            Entry::Vacant(slot) => slot.insert(proto::encode(message, value)?.into()).clone(),
+        })
+    }
+}
+
+impl Default for Encoder {
+    fn default() -> Self {
+        let is_strict = cfg!(debug_assertions) || std::env::var_os("CHAINPROOF_STRICT_CACHE").is_some();
+        Self { cache: Mutex::default(), is_strict }
+    }
+}
+
+impl Encoder {
+    /// The lists are in the order of [`Kind::ALL`].
+    pub fn snapshot(&self, lists: [&[Value]; 4]) -> Result<Snapshot, EncodeError> {
+        let mut snapshot = Snapshot::default();
+        for (kind, list) in Kind::ALL.into_iter().zip(lists) {
+            for value in list {
+                snapshot.0[kind as usize].push(self.encode(key_of(kind.message(), value), kind, value)?);
+            }
+        }
+        Ok(snapshot)
+    }
+
+    fn encode(&self, key: Key, kind: Kind, value: &Value) -> Result<Arc<Resource>, EncodeError> {
+        let resource = self.cache.lock().unwrap_or_else(PoisonError::into_inner).resource(key, kind, value)?;
+        // Protobuf maps have no fixed order on the wire, so the bytes cannot be compared.
+        let read = |bytes: &[u8]| proto::decode(kind.message(), bytes);
+        if self.is_strict && read(&resource.bytes)? != read(&proto::encode(kind.message(), value)?)? {
+            return Err(EncodeError::KeyClash(resource.name.clone()));
+        }
+        Ok(resource)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chainproof_xds::names::{HCM_TYPE, LUA_TYPE, ROUTER_TYPE};
+    use chainproof_xds::proto::any;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_resource_is_encoded_once_for_each_type_and_content() {
+        let (encoder, named) = (Encoder::default(), [json!({"name": "a"})]);
+        let first = encoder.snapshot([&named, &named, &[], &[]]).unwrap();
+        let second = encoder.snapshot([&named, &[json!({"name": "a", "stat_prefix": "b"})], &[], &[]]).unwrap();
+        assert!(Arc::ptr_eq(&first.0[0][0], &second.0[0][0]));
+        assert_ne!(first.0[0][0].key, first.0[1][0].key);
+        assert_ne!(first.0[1][0].key, second.0[1][0].key);
+    }
+
+    #[test]
+    fn two_listeners_share_the_config_that_they_have_in_common() {
+        let listener = |name: &str, script: &str| {
+            let lua = json!({"name": "lua", "typed_config": any(LUA_TYPE, json!({"inline_code": script}))});
+            let router = json!({"name": "router", "typed_config": any(ROUTER_TYPE, json!({}))});
+            let manager = any(HCM_TYPE, json!({"stat_prefix": name, "http_filters": [lua, router]}));
+            json!({"name": name, "filter_chains": [{"filters": [{"name": "manager", "typed_config": manager}]}]})
+        };
+        let (encoder, listeners) = (Encoder::default(), [listener("a", "-- a"), listener("b", "-- b")]);
+        let snapshot = encoder.snapshot([&[], &listeners, &[], &[]]).unwrap();
+        assert_eq!(encoder.cache.lock().unwrap().parts.len(), 3);
+        assert_eq!(proto::decode(proto::LISTENER, &snapshot.0[1][1].bytes).unwrap(), listeners[1]);
+    }
+
+    #[test]
+    fn strict_mode_fails_when_one_key_yields_two_values() {
+        let encoder = Encoder { cache: Mutex::default(), is_strict: true };
+        encoder.encode([0; 32], Kind::Cluster, &json!({"name": "a"})).unwrap();
+        let clash = encoder.encode([0; 32], Kind::Cluster, &json!({"name": "a", "connect_timeout": "1s"}));
+        assert!(matches!(clash, Err(EncodeError::KeyClash(_))));
+    }
+}

@@ -1,0 +1,58 @@
+//! The pinned Envoy versions.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Version(pub u32, pub u32, pub u32);
+
+impl FromStr for Version {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let numbers: Result<Vec<u32>, _> = written.trim_start_matches('v').split('.').map(str::parse).collect();
+        match numbers.as_deref() {
+            Ok(&[major, minor]) => Ok(Self(major, minor, 0)),
+            Ok(&[major, minor, patch]) => Ok(Self(major, minor, patch)),
+            _ => Err(format!("`{written}` is not a version such as 1.38 or 1.38.2")),
+        }
+    }
+}
+
+impl TryFrom<String> for Version {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        written.parse()
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+    }
+}
+
+#[derive(Deserialize)]
+struct Pin {
+    version: Version,
+    wheels: BTreeMap<String, String>,
+}
+
+static PINS: LazyLock<Vec<Pin>> = LazyLock::new(|| {
+    serde_saphyr::from_str(include_str!("../configs/versions.yaml")).expect("versions.yaml is well formed")
+});
+
+/// Oldest first.
+pub fn pinned() -> Vec<Version> {
+    PINS.iter().map(|pin| pin.version).collect()
+}
+
+pub(super) fn wheel_hash(version: Version) -> Option<&'static str> {
+    Some(PINS.iter().find(|pin| pin.version == version)?.wheels.get(std::env::consts::ARCH)?)
+}

@@ -1,0 +1,141 @@
+//! One list of filters, with probes between them and with their ECDS resources.
+
+use chainproof_model::config::Filter;
+use chainproof_model::names::*;
+use chainproof_xds::proto::{self, items, object, text, type_url};
+use serde_json::{Value, json};
+
+use super::substitutes::{Marking, Substitute};
+use super::tracers::{self, MUTATION_TYPE, NATIVE_TYPE};
+use super::{Entry, Instrumenter, OWN, StandIn, guards, marks};
+
+/// What an HTTP filter became.
+#[derive(Clone)]
+pub(super) struct Fate {
+    /// Its name on Envoy.
+    pub name: String,
+    pub is_real: bool,
+    pub probes: Vec<String>,
+}
+
+pub(super) fn own_filter(name: &str, config: Value) -> Value {
+    object([("name", format!("{OWN}{name}").into()), ("typed_config", config)])
+}
+
+impl Instrumenter<'_> {
+    pub(super) fn mark(&mut self, name: &str) -> String {
+        match self.rig.entry {
+            Entry::Pooled { .. } => self.legend.number(name).to_string(),
+            Entry::Direct(_) => marks::readable(name),
+        }
+    }
+
+    pub(super) fn filters(&mut self, layer: Layer, filters: &[Filter], out: &mut Vec<Value>) {
+        for (index, filter) in filters.iter().enumerate() {
+            let name = filter.name();
+            let (mut body, marking, stand_in) = if layer == Layer::Network && filter.is_manager() {
+                (object([("name", name.into()), ("typed_config", self.manager(filter))]), Marking::Probe, None)
+            } else if filter.is_discovered() {
+                self.discovered(layer, filter)
+            } else {
+                let Substitute { config, marking, stand_in } =
+                    self.substitute(layer, filter, &filter.body["typed_config"]);
+                (proto::compact(object([("name", name.into()), ("typed_config", config)])), marking, stand_in)
+            };
+            let mut probes = Vec::new();
+            if marking == Marking::Backed {
+                let backup = format!("{}{}", self.mark(name), marks::BACKUP);
+                probes.push(own_filter(&format!("probe.{name}"), tracers::probe(None, Some(&backup))));
+            } else if marking != Marking::Own {
+                probes
+                    .push(own_filter(&format!("probe.{name}"), self.probe(layer, name, marking != Marking::WasmProbe)));
+            }
+            if marking == Marking::WasmProbe {
+                let settings = format!("mark={}\nresponse-only=\n", self.mark(name));
+                probes.push(own_filter(
+                    &format!("response.{name}"),
+                    tracers::wasm(layer, settings, &self.rig.wasm_tracer, None),
+                ));
+            }
+            if layer == Layer::Http {
+                if filter.body["disabled"] == true {
+                    probes.iter_mut().chain([&mut body]).for_each(|filter| filter["disabled"] = true.into());
+                }
+                if filter.body["is_optional"] == true {
+                    body["is_optional"] = true.into();
+                }
+                let names = probes.iter().map(|probe| text(&probe["name"]).to_owned()).collect();
+                self.fates.insert(
+                    name.to_owned(),
+                    Fate { name: text(&body["name"]).to_owned(), is_real: stand_in.is_none(), probes: names },
+                );
+            }
+            let stand_in = stand_in.map(|(runs_as, reason)| StandIn { name: name.to_owned(), runs_as, reason });
+            let unreported = stand_in.filter(|stand_in| !self.out.stand_ins.contains(stand_in));
+            self.out.stand_ins.extend(unreported);
+            // Envoy skips an optional filter that has no config, and a probe would claim that it ran.
+            if body["is_optional"] != true || body.get("typed_config").is_some() || filter.is_discovered() {
+                out.append(&mut probes);
+            }
+            // Behind the last filter, a guard would be the one that Envoy blames for a missing router.
+            if [Marking::Guarded, Marking::WasmProbe].contains(&marking) && index + 1 < filters.len() {
+                out.extend(guards::before(name).into_iter().chain([body]).chain(guards::after(name)));
+            } else {
+                out.push(body);
+            }
+        }
+    }
+
+    /// A filter whose config comes over ECDS.
+    fn discovered(&mut self, layer: Layer, filter: &Filter) -> (Value, Marking, Option<(&'static str, String)>) {
+        let (name, written) = (filter.name(), &filter.body["config_discovery"]);
+        let served_name = self.rig.suffixed(name);
+        let payload = self.config.extension(name).map(|extension| &extension["typed_config"]);
+        let payload = payload.or(self.wishes.stand_ins.contains_key(name).then_some(&Value::Null));
+        let substitute = payload.map(|payload| self.substitute(layer, filter, payload));
+        // W7's empty Composite does nothing, so it needs no stand-in.
+        let default =
+            written.get("default_config").map(|config| match proto::packed_type(config).ends_with(".Composite") {
+                true if config.as_object().is_some_and(|fields| fields.len() == 1) => {
+                    Substitute { config: config.clone(), marking: Marking::Own, stand_in: None }
+                }
+                _ => self.substitute(layer, filter, config),
+            });
+
+        let written_urls = items(&written["type_urls"]).iter().map(|url| proto::message_name(text(url)));
+        let mut types: Vec<&str> = written_urls.clone().filter(|message| self.rig.has(message)).collect();
+        // Envoy refuses a payload of a type that the filter does not list, and must refuse its stand-in too.
+        if payload.is_none_or(|payload| {
+            payload.is_null() || written_urls.clone().any(|listed| listed == proto::config_type(payload))
+        }) {
+            let native = self.rig.loads_native_tracer.then_some(NATIVE_TYPE);
+            let ours =
+                if layer == Layer::Http { vec![WASM_TYPE, LUA_TYPE, MUTATION_TYPE] } else { vec![NETWORK_WASM_TYPE] };
+            types.extend(ours.into_iter().chain(native.filter(|_| layer == Layer::Http)));
+        } else if types.is_empty() {
+            types.push(if layer == Layer::Http { ROUTER_TYPE } else { TCP_PROXY_TYPE });
+        }
+        types.sort_unstable();
+        types.dedup();
+        let mut discovery =
+            json!({"config_source": {"ads": {}, "initial_fetch_timeout": "0s", "resource_api_version": "V3"}});
+        discovery["type_urls"] = types.into_iter().map(type_url).collect();
+        let skips_warming = default.is_some() && written["apply_default_config_without_warming"] == true;
+        if let Some(default) = &default {
+            discovery["default_config"] = default.config.clone();
+            discovery["apply_default_config_without_warming"] = skips_warming.into();
+        }
+
+        let is_served = substitute.is_some() && !self.wishes.withheld.contains(name);
+        let (config, marking, stand_in) =
+            substitute.or(default).map_or((Value::Null, Marking::Own, None), |s| (s.config, s.marking, s.stand_in));
+        if !is_served && !skips_warming {
+            self.out.awaited.insert(served_name.clone());
+        } else if is_served && self.out.extensions.iter().all(|extension| extension["name"] != served_name) {
+            self.out
+                .extensions
+                .push(proto::compact(object([("name", served_name.as_str().into()), ("typed_config", config)])));
+        }
+        (object([("name", served_name.into()), ("config_discovery", discovery)]), marking, stand_in)
+    }
+}

@@ -1,0 +1,149 @@
+//! Listeners, chains and connection managers, moved to loopback.
+
+use std::net::Ipv4Addr;
+
+use chainproof_model::config::{Chain, Dial, Filter, Listener};
+use chainproof_model::names::*;
+use chainproof_xds::proto::{self, any, items_mut, object, take, text};
+use serde_json::{Value, json};
+
+use super::filters::own_filter;
+use super::marks::headers;
+use super::substitutes::obstacle;
+use super::{Entry, GRPC_CLUSTER, Instrumenter, credentials, socket_address, tracers};
+
+/// Where a listener's metadata keeps the address that it had.
+pub(super) const ORIGINAL: &str = "chainproof";
+const KEPT_FIELDS: [&str; 4] = [
+    "traffic_direction",
+    "listener_filters_timeout",
+    "continue_on_listener_filters_timeout",
+    "per_connection_buffer_limit_bytes",
+];
+/// These write to files, or call services that are not clusters.
+const DROPPED_MANAGER_FIELDS: [&str; 8] = [
+    "access_log",
+    "access_log_options",
+    "tracing",
+    "scoped_routes",
+    "rds",
+    "route_config",
+    "http3_protocol_options",
+    "http_filters",
+];
+
+impl Instrumenter<'_> {
+    pub(super) fn listener(&mut self, dial: &Dial) {
+        let listener = &self.config.listeners[dial.listener];
+        let mut body = object([("name", self.rig.suffixed(listener.name()).into())]);
+        for field in KEPT_FIELDS.into_iter().filter(|field| listener.body.get(field).is_some()) {
+            body[field] = listener.body[field].clone();
+        }
+        let mut listener_filters = inspectors(listener);
+        let mut chains: Vec<_> = listener.chains.iter().enumerate().collect();
+        match self.rig.entry {
+            Entry::Pooled { .. } => {
+                // With one address, even at port 0, two new listeners would both inherit a draining one's socket.
+                let host =
+                    Ipv4Addr::from_bits(Ipv4Addr::LOCALHOST.to_bits() + self.legend.listener_number(listener.name()));
+                body["address"] = socket_address((host, 0).into());
+                body["access_log"] = connection_log();
+                // The client's PROXY header restores the address and port that chains and policies match on.
+                listener_filters.insert(0, own_filter("proxy_protocol", any(PROXY_PROTOCOL_TYPE, json!({}))));
+                if let Some(matcher) = listener.body.get("filter_chain_matcher") {
+                    body["filter_chain_matcher"] = matcher.clone();
+                    proto::wrap_opaque(&mut body["filter_chain_matcher"]);
+                }
+            }
+            Entry::Direct(address) => {
+                body["address"] = socket_address(address);
+                body["metadata"] = json!({"filter_metadata": {ORIGINAL: {"address": listener.body["address"]}}});
+                listener_filters.retain(|filter| proto::packed_type(&filter["typed_config"]) != PROXY_PROTOCOL_TYPE);
+                chains.retain(|(index, _)| Some(*index) == dial.chain);
+            }
+        }
+        let mut built: Vec<_> = chains.iter().map(|(_, chain)| self.chain(chain)).collect();
+        let version =
+            chainproof_text::sha256(serde_json::to_vec(&(&body, &listener_filters, &built)).unwrap_or_default())[..12]
+                .to_owned();
+        for ((index, _), chain) in chains.iter().zip(&mut built) {
+            // Envoy takes a chain with no filter at all, but not one that ends with the stamp.
+            if let Some(filters) = chain["filters"].as_array_mut().filter(|filters| !filters.is_empty()) {
+                filters.insert(0, own_filter("stamp", tracers::stamp(&format!("{version}.{index}"))));
+            }
+        }
+        if chains.last().is_some_and(|(_, chain)| chain.is_default) {
+            body["default_filter_chain"] = built.pop().into();
+        }
+        (body["listener_filters"], body["filter_chains"]) = (listener_filters.into(), built.into());
+        self.out.listeners.push(body);
+        self.out.stamps.push((dial.listener, version));
+    }
+
+    fn chain(&mut self, chain: &Chain) -> Value {
+        let mut filters = Vec::new();
+        self.filters(Layer::Network, &chain.filters, &mut filters);
+        let mut body = object([("name", text(&chain.body["name"]).into()), ("filters", filters.into())]);
+        if matches!(self.rig.entry, Entry::Pooled { .. }) && !chain.matches().is_null() {
+            body["filter_chain_match"] = chain.matches().clone();
+        }
+        let socket = &chain.body["transport_socket"]["typed_config"];
+        if proto::config_type(socket) == DOWNSTREAM_TLS_TYPE {
+            let context = credentials::tls_context(proto::unwrap_typed_struct(socket).as_ref().unwrap_or(socket));
+            body["transport_socket"] = object([("name", TLS_SOCKET.into()), ("typed_config", context)]);
+        }
+        body
+    }
+
+    pub(super) fn manager(&mut self, manager: &Filter) -> Value {
+        let mut config = any(HCM_TYPE, manager.config().clone());
+        DROPPED_MANAGER_FIELDS.into_iter().for_each(|field| drop(take(&mut config, field)));
+        items_mut(&mut config, "upgrade_configs").iter_mut().for_each(|upgrade| drop(take(upgrade, "filters")));
+        if let Some(fields) = config.as_object_mut() {
+            fields.retain(|_, value| obstacle(value).is_none() && value != "HTTP3");
+        }
+        let mut filters = vec![own_filter("collector", tracers::collector())];
+        self.filters(Layer::Http, &manager.http, &mut filters);
+        config["http_filters"] = filters.into();
+
+        // A reply that a filter sends while handling a response passes no filter, not even the collector.
+        let mut mappers = proto::take_list(&mut config["local_reply_config"], "mappers");
+        mappers.push(json!({"filter": {"status_code_filter": {"comparison": {"op": "GE", "value": {"default_value": 0, "runtime_key": "chainproof"}}}}}));
+        for mapper in &mut mappers {
+            mapper["headers_to_add"] =
+                proto::take_list(mapper, "headers_to_add").into_iter().chain(tracers::report_headers()).collect();
+        }
+        config["local_reply_config"]["mappers"] = mappers.into();
+
+        let (field, routes) = self.routes_for(manager);
+        config[field] = routes;
+        config
+    }
+}
+
+/// The listener filters that work without traffic capture.
+fn inspectors(listener: &Listener) -> Vec<Value> {
+    let works = |filter: &&Filter| {
+        [TLS_INSPECTOR_TYPE, HTTP_INSPECTOR_TYPE, PROXY_PROTOCOL_TYPE, ""].contains(&filter.config_type())
+    };
+    let kept = listener.listener_filters.iter().filter(|filter| !filter.is_discovered()).filter(works);
+    kept.map(|filter| {
+        let mut body = filter.body.clone();
+        if let Some(config) = proto::unwrap_typed_struct(&body["typed_config"]) {
+            body["typed_config"] = config;
+        }
+        body
+    })
+    .collect()
+}
+
+/// Carries the marks of a connection that gives no HTTP response.
+fn connection_log() -> Value {
+    let common = json!({
+        "log_name": "connections", "grpc_service": {"envoy_grpc": {"cluster_name": GRPC_CLUSTER}}, "buffer_size_bytes": 0,
+        "transport_api_version": "V3", "filter_state_objects_to_log": [headers::STAMP_STATE, headers::NETWORK_STATE],
+    });
+    let config =
+        any("envoy.extensions.access_loggers.grpc.v3.TcpGrpcAccessLogConfig", object([("common_config", common)]));
+    vec![own_filter("log", config)].into()
+}

@@ -1,0 +1,142 @@
+//! Turns a config into one that a stock Envoy can run on loopback, and that leaves a trace. It never reorders.
+
+mod credentials;
+mod filters;
+mod guards;
+mod listeners;
+mod marks;
+mod routes;
+mod standalone;
+mod strip;
+mod substitutes;
+mod tracers;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use chainproof_model::config::{Config, Dial};
+use chainproof_xds::proto::{any, text};
+pub use credentials::{CERTIFICATE, TOKEN_KEY_ID, TOKEN_SECRET};
+pub use marks::{Legend, headers, protocol};
+use serde::Serialize;
+use serde_json::{Value, json};
+pub use standalone::static_bootstrap;
+pub use strip::strip;
+pub use substitutes::module_source;
+pub use tracers::{Behaviour, NATIVE_FILE, NATIVE_TRACER, WASM_TRACER, warm_vm};
+
+/// Everything that the harness adds has a name that starts with this.
+const OWN: &str = "chainproof.";
+const GRPC_CLUSTER: &str = "chainproof.grpc";
+
+/// What the Envoy at hand, and the harness around it, have to offer.
+pub struct Rig<'a> {
+    /// The config types that Envoy has. `None` when it is not known yet, and a stock build is assumed.
+    pub types: Option<&'a HashSet<String>>,
+    pub loads_native_tracer: bool,
+    /// The Wasm tracer, as a DataSource.
+    pub wasm_tracer: Value,
+    /// The Envoy address of the loopback upstream.
+    pub upstream: Value,
+    /// The Envoy address of the loopback gRPC services.
+    pub services: Option<Value>,
+    pub entry: Entry,
+}
+
+pub enum Entry {
+    /// For the harness's client, on a shared Envoy. Names get the suffix, so that no run meets an earlier one's state.
+    Pooled { suffix: String },
+    /// For any client: one chain at one address, with marks that a person can read.
+    Direct(SocketAddr),
+}
+
+/// What the user asks for. All keys are full filter names.
+#[derive(Clone, Default)]
+pub struct Wishes {
+    pub stand_ins: BTreeMap<String, Behaviour>,
+    /// Wasm modules that are at hand.
+    pub modules: BTreeMap<String, PathBuf>,
+    pub withheld: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct StandIn {
+    pub name: String,
+    pub runs_as: &'static str,
+    pub reason: String,
+}
+
+#[derive(Default)]
+pub struct Instrumented {
+    pub listeners: Vec<Value>,
+    /// For each of `listeners`: its index in the config, and the stamp that its replies carry.
+    pub stamps: Vec<(usize, String)>,
+    pub routes: Vec<Value>,
+    pub clusters: Vec<Value>,
+    pub extensions: Vec<Value>,
+    /// The ECDS names that a listener waits for, and that are not served.
+    pub awaited: BTreeSet<String>,
+    pub stand_ins: Vec<StandIn>,
+}
+
+struct Instrumenter<'a> {
+    config: &'a Config,
+    rig: &'a Rig<'a>,
+    wishes: &'a Wishes,
+    legend: &'a mut Legend,
+    /// How each HTTP filter ended up, for its per-route config.
+    fates: HashMap<String, filters::Fate>,
+    out: Instrumented,
+}
+
+/// Only the dialled listeners are served.
+pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, wishes: &Wishes, legend: &mut Legend) -> Instrumented {
+    let mut instrumenter =
+        Instrumenter { config, rig, wishes, legend, fates: HashMap::new(), out: Instrumented::default() };
+    let mut served = BTreeSet::new();
+    for dial in dials.iter().filter(|dial| served.insert(dial.listener)) {
+        instrumenter.listener(dial);
+    }
+    let mut out = instrumenter.out;
+    out.clusters =
+        config.clusters.iter().map(|cluster| loopback_cluster(text(&cluster["name"]), &rig.upstream)).collect();
+    out.clusters.push(loopback_cluster(protocol::SERVICES_CLUSTER, &rig.upstream));
+    if let Some(address) = &rig.services {
+        let message = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
+        let mut cluster = loopback_cluster(GRPC_CLUSTER, address);
+        cluster["typed_extension_protocol_options"] =
+            json!({message: any(message, json!({"explicit_http_config": {"http2_protocol_options": {}}}))});
+        out.clusters.push(cluster);
+    }
+    out
+}
+
+impl Instrumented {
+    /// In the order of [`chainproof_envoy::ads::Kind::ALL`].
+    pub fn lists(&self) -> [&[Value]; 4] {
+        [&self.clusters, &self.listeners, &self.routes, &self.extensions]
+    }
+}
+
+impl Rig<'_> {
+    fn suffixed(&self, name: &str) -> String {
+        match &self.entry {
+            Entry::Pooled { suffix } => format!("{name}{suffix}"),
+            Entry::Direct(_) => name.to_owned(),
+        }
+    }
+
+    fn has(&self, message: &str) -> bool {
+        self.types.map_or_else(|| chainproof_xds::proto::descriptor(message).is_some(), |types| types.contains(message))
+    }
+}
+
+pub fn socket_address(address: SocketAddr) -> Value {
+    json!({"socket_address": {"address": address.ip().to_string(), "port_value": address.port()}})
+}
+
+fn loopback_cluster(name: &str, address: &Value) -> Value {
+    let endpoints = json!([{"lb_endpoints": [{"endpoint": {"address": address}}]}]);
+    json!({"name": name, "connect_timeout": "5s", "load_assignment": {"cluster_name": name, "endpoints": endpoints}})
+}

@@ -1,0 +1,56 @@
+//! A bootstrap that holds everything, for a plain `envoy -c`.
+
+use std::net::SocketAddr;
+
+use base64::Engine;
+use chainproof_model::config::{Config, Dial};
+use chainproof_model::names::{HCM, HCM_TYPE, ROUTER, ROUTER_TYPE};
+use chainproof_xds::proto::{self, any, take};
+use serde_json::{Value, json};
+
+use super::{Entry, Legend, Rig, StandIn, WASM_TRACER, Wishes, instrument};
+
+const UPSTREAM: &str = "chainproof.upstream";
+
+impl Rig<'_> {
+    /// For an Envoy that the harness did not start, and that cannot read its files.
+    pub fn foreign(address: SocketAddr, upstream: Value, services: Option<Value>) -> Self {
+        let wasm_tracer = json!({"inline_bytes": base64::engine::general_purpose::STANDARD.encode(WASM_TRACER)});
+        Self { types: None, loads_native_tracer: false, wasm_tracer, upstream, services, entry: Entry::Direct(address) }
+    }
+}
+
+/// The upstream is a second listener inside Envoy.
+pub fn static_bootstrap(config: &Config, dial: &Dial, wishes: &Wishes, address: SocketAddr) -> (Value, Vec<StandIn>) {
+    let rig = Rig::foreign(address, json!({"envoy_internal_address": {"server_listener_name": UPSTREAM}}), None);
+    let mut out = instrument(config, std::slice::from_ref(dial), &rig, wishes, &mut Legend::default());
+    let named = |list: &[Value], name: &Value| list.iter().find(|resource| resource["name"] == *name).cloned();
+    for listener in &mut out.listeners {
+        proto::walk_mut(listener, &mut |message| {
+            if let Some(routes) = take(message, "rds").and_then(|rds| named(&out.routes, &rds["route_config_name"])) {
+                message["route_config"] = routes;
+            }
+            if message.get("config_discovery").is_some()
+                && let Some(extension) = named(&out.extensions, &message["name"])
+            {
+                take(message, "config_discovery");
+                message["typed_config"] = extension["typed_config"].clone();
+            }
+        });
+    }
+    let route = json!({"match": {"prefix": "/"}, "direct_response": {"status": 200}});
+    let manager = json!({
+        "stat_prefix": UPSTREAM,
+        "route_config": {"virtual_hosts": [{"name": UPSTREAM, "domains": ["*"], "routes": [route]}]},
+        "http_filters": [{"name": ROUTER, "typed_config": any(ROUTER_TYPE, json!({}))}],
+    });
+    let chain = json!({"filters": [{"name": HCM, "typed_config": any(HCM_TYPE, manager)}]});
+    out.listeners.push(json!({"name": UPSTREAM, "internal_listener": {}, "filter_chains": [chain]}));
+    let internal = any("envoy.extensions.bootstrap.internal_listener.v3.InternalListener", json!({}));
+    let bootstrap = json!({
+        "node": {"id": "chainproof", "cluster": "chainproof"},
+        "bootstrap_extensions": [{"name": "envoy.bootstrap.internal_listener", "typed_config": internal}],
+        "static_resources": {"listeners": out.listeners, "clusters": out.clusters},
+    });
+    (bootstrap, out.stand_ins)
+}

@@ -1,0 +1,8 @@
+//! Runs plans on Envoy: instrumenting, stand-ins, the client, scenarios and goldens.
+
+pub mod error;
+pub mod instrument;
+pub mod live;
+pub mod observe;
+pub mod scenario;
+pub mod webhook;

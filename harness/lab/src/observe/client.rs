@@ -1,0 +1,173 @@
+//! One connection to Envoy, with one request on it.
+
+use std::io;
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+use chainproof_model::config::{Connection, Dial, Tls, Wire};
+use http_body_util::Full;
+use hyper::client::conn::{http1, http2};
+use hyper::header::{HOST, HeaderName, HeaderValue};
+use hyper::http::uri::PathAndQuery;
+use hyper::{HeaderMap, Method};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use super::Token;
+use super::upstream::Mailboxes;
+use crate::instrument::{headers, protocol};
+
+#[derive(Clone)]
+pub struct Request {
+    pub connection: Connection,
+    pub method: Method,
+    pub path: PathAndQuery,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub token: Option<Token>,
+}
+
+impl Request {
+    pub fn new(connection: Connection) -> Self {
+        let path = PathAndQuery::from_static("/");
+        Self { connection, method: Method::GET, path, headers: HeaderMap::new(), body: Bytes::new(), token: None }
+    }
+
+    /// Each of these gives the cause if HTTP does not allow the text.
+    pub fn set_method(&mut self, method: &str) -> Result<(), String> {
+        self.method = method.to_ascii_uppercase().parse().map_err(|_| format!("`{method}` is not an HTTP method"))?;
+        Ok(())
+    }
+
+    pub fn set_path(&mut self, path: &str) -> Result<(), String> {
+        let parsed = path.parse().ok().filter(|_| path.starts_with('/'));
+        self.path =
+            parsed.ok_or_else(|| format!("`{path}` is not a path: start it with / and percent-encode spaces"))?;
+        Ok(())
+    }
+
+    pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let key = HeaderName::try_from(name).map_err(|_| format!("`{name}` is not a header name"))?;
+        if key == HOST {
+            self.connection.host = Some(value.to_owned());
+            return Ok(());
+        }
+        let value =
+            HeaderValue::try_from(value).map_err(|_| format!("the value of `{name}` has a control character"))?;
+        self.headers.try_append(key, value).map(drop).map_err(|error| error.to_string())
+    }
+}
+
+/// Everything needed to send a request, with no tie to the session.
+#[derive(Clone)]
+pub struct Target {
+    pub(super) address: SocketAddr,
+    pub(super) dial: Dial,
+    /// One for the harness's listener filter, and one for each of the user's.
+    pub(super) proxy_headers: usize,
+    /// The connection manager speaks nothing else, whatever ALPN says.
+    pub(super) needs_h2: bool,
+    pub(super) request: Request,
+}
+
+/// What came back, with the marks still as numbers.
+#[derive(Default)]
+pub struct Trace {
+    pub(super) status: Option<u16>,
+    pub(super) is_closed: bool,
+    pub(super) stamp: String,
+    pub(super) network: String,
+    pub(super) headers: HeaderMap,
+    pub(super) upstream_headers: Option<HeaderMap>,
+}
+
+/// All the values of a header.
+pub fn header_text(headers: &HeaderMap, name: &str) -> String {
+    chainproof_text::join(headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())), ",")
+}
+
+/// Fails only if Envoy cannot be reached. A connection that it closes is a result.
+pub(super) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<Trace> {
+    let mut mailbox = mailboxes.open();
+    let mut stream = TcpStream::connect(target.address).await?;
+    stream.set_nodelay(true)?;
+    let destination = target.dial.destination;
+    let (family, source) = if destination.is_ipv4() { ("TCP4", "192.0.2.1") } else { ("TCP6", "2001:db8::1") };
+    let preface = format!("PROXY {family} {source} {} {} {}\r\n", destination.ip(), mailbox.ticket, destination.port());
+    stream.write_all(preface.repeat(target.proxy_headers).as_bytes()).await?;
+    let reply = match target.dial.tls {
+        Tls::None => exchange(stream, target, mailbox.ticket, target.needs_h2).await?,
+        _ => match super::tls::connect(stream, &target.dial).await {
+            Ok(stream) => {
+                let is_h2 = target.needs_h2 || stream.get_ref().1.alpn_protocol() == Some(b"h2");
+                exchange(stream, target, mailbox.ticket, is_h2).await?
+            }
+            Err(_) => None,
+        },
+    };
+    let mut trace = reply.unwrap_or(Trace { is_closed: true, ..Trace::default() });
+    (trace.stamp, trace.network) = match header_text(&trace.headers, headers::STAMP) {
+        // No connection manager answered, so the marks come with the log of the closed connection.
+        stamp if stamp.is_empty() => {
+            trace.headers.remove(protocol::RESPONSE_TRACE);
+            mailbox
+                .mail
+                .wait_for(|mail| mail.log.is_some())
+                .await
+                .map_err(io::Error::other)?
+                .log
+                .clone()
+                .unwrap_or_default()
+        }
+        stamp => (stamp, header_text(&trace.headers, headers::NETWORK)),
+    };
+    trace.upstream_headers = mailbox.mail.borrow().upstream_headers.clone();
+    Ok(trace)
+}
+
+/// `None` if the connection ends without a reply. It is closed on return.
+async fn exchange<S>(mut stream: S, target: &Target, ticket: u16, is_h2: bool) -> io::Result<Option<Trace>>
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    if target.dial.protocol == Wire::Tcp {
+        // The first byte tells the HTTP inspector at once that this is not HTTP.
+        let is_answered = stream.write_all(b"\x00chainproof\r\n").await.is_ok()
+            && stream.flush().await.is_ok()
+            && stream.read_u8().await.is_ok();
+        return Ok(is_answered.then(Trace::default));
+    }
+    let Request { method, path, headers, body, .. } = target.request.clone();
+    let scheme = if target.dial.tls == Tls::None { "http" } else { "https" };
+    let uri = if is_h2 { format!("{scheme}://{}{path}", target.dial.host) } else { path.to_string() };
+    let mut request = hyper::Request::builder().method(method).uri(uri).header(headers::TICKET, ticket);
+    if !is_h2 {
+        request = request.header(HOST, &target.dial.host);
+    }
+    let mut request = request.body(Full::new(body)).map_err(io::Error::other)?;
+    request.headers_mut().extend(headers);
+    let stream = TokioIo::new(stream);
+    let response = async {
+        if is_h2 {
+            let (mut sender, connection) = http2::handshake(TokioExecutor::new(), stream).await.ok()?;
+            drive(sender.send_request(request), connection).await
+        } else {
+            let (mut sender, connection) = http1::handshake(stream).await.ok()?;
+            drive(sender.send_request(request), connection).await
+        }
+    };
+    let head = response.await.map(|response| response.into_parts().0);
+    Ok(head.map(|head| Trace { status: Some(head.status.as_u16()), headers: head.headers, ..Trace::default() }))
+}
+
+/// Runs the connection until the response's head has come. The head may be handed over just as the connection ends.
+async fn drive<T>(response: impl Future<Output = hyper::Result<T>>, connection: impl Future) -> Option<T> {
+    let mut response = std::pin::pin!(response);
+    tokio::select! {
+        biased;
+        head = &mut response => return head.ok(),
+        _ = connection => {}
+    }
+    response.await.ok()
+}

@@ -1,0 +1,156 @@
+//! What all runs of one process share: the loopback servers and the warm Envoys.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use chainproof_envoy::ads::{Ads, Encoder};
+use chainproof_envoy::{Breakdown, Choice, Envoy, Launch, Program, RunDir};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+use tokio::task::JoinSet;
+use tonic::transport::server::TcpIncoming;
+
+use super::fakes::Fakes;
+use super::upstream::{self, Mailboxes};
+use crate::instrument::{NATIVE_FILE, NATIVE_TRACER, WASM_TRACER, warm_vm};
+
+/// Envoy keeps a little of each config for good, so it is replaced now and then.
+const RUNS_PER_ENVOY: usize = 1500;
+
+/// The ADS server with the gRPC fakes, and the upstream. Dropping it stops them.
+pub struct Loopback {
+    pub ads: Ads,
+    pub services: SocketAddr,
+    pub upstream: SocketAddr,
+    pub(super) mailboxes: Arc<Mailboxes>,
+    _tasks: JoinSet<()>,
+}
+
+impl Loopback {
+    pub async fn start(ads_address: SocketAddr) -> Result<Self, Breakdown> {
+        let bind = async |address: SocketAddr| {
+            let bound = async {
+                let listener = TcpListener::bind(address).await?;
+                std::io::Result::Ok((listener.local_addr()?, listener))
+            };
+            bound.await.map_err(Breakdown::system(format!("listen on {address}")))
+        };
+        let ((services, grpc), (upstream, http)) =
+            (bind(ads_address).await?, bind((Ipv4Addr::LOCALHOST, 0).into()).await?);
+        let (ads, mailboxes) = (Ads::default(), Arc::<Mailboxes>::default());
+        let routes = Fakes(mailboxes.clone()).routes().add_service(ads.service());
+        let incoming = TcpIncoming::from(grpc).with_nodelay(Some(true));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(async move {
+            drop(tonic::transport::Server::builder().add_routes(routes).serve_with_incoming(incoming).await)
+        });
+        tasks.spawn(upstream::serve(http, mailboxes.clone()));
+        Ok(Self { ads, services, upstream, mailboxes, _tasks: tasks })
+    }
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub envoys: Vec<Choice>,
+    pub jobs: usize,
+    /// A fresh Envoy for each run.
+    pub isolate: bool,
+    /// For each thing that Envoy is awaited for.
+    pub deadline: Duration,
+}
+
+pub struct Lab {
+    pub settings: Settings,
+    pub(super) loopback: Loopback,
+    pub(super) run_dir: RunDir,
+    pub(super) encoder: Encoder,
+    pub(super) wasm_tracer: Value,
+    programs: Vec<OnceCell<Result<Program, Breakdown>>>,
+    /// Each with its index among the choices, and how many runs it has had.
+    idle: Mutex<Vec<(usize, usize, Envoy)>>,
+    jobs: Semaphore,
+    serial: AtomicUsize,
+}
+
+/// One Envoy, for one run at a time. Dropping it kills the Envoy, and [`Lab::release`] keeps it warm.
+pub struct Lease<'a> {
+    pub envoy: Envoy,
+    choice: usize,
+    runs: usize,
+    _job: SemaphorePermit<'a>,
+}
+
+impl Lab {
+    pub async fn open(settings: Settings) -> Result<Self, Breakdown> {
+        RunDir::sweep().await;
+        let run_dir = RunDir::create()?;
+        run_dir.stage(NATIVE_FILE, NATIVE_TRACER)?;
+        Ok(Self {
+            loopback: Loopback::start((Ipv4Addr::LOCALHOST, 0).into()).await?,
+            wasm_tracer: json!({"filename": run_dir.stage("tracer.wasm", WASM_TRACER)?.to_string_lossy()}),
+            run_dir,
+            encoder: Encoder::default(),
+            programs: settings.envoys.iter().map(|_| OnceCell::new()).collect(),
+            idle: Mutex::default(),
+            jobs: Semaphore::new(settings.jobs),
+            serial: AtomicUsize::new(0),
+            settings,
+        })
+    }
+
+    /// A number that is given out once.
+    pub(super) fn serial(&self) -> usize {
+        self.serial.fetch_add(1, Ordering::Relaxed)
+    }
+
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<(usize, usize, Envoy)>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn lease(&self, choice: usize) -> Result<Lease<'_>, Breakdown> {
+        let obtain = || self.settings.envoys[choice].obtain(&self.run_dir, self.settings.deadline);
+        let program = self.programs[choice].get_or_init(obtain).await.as_ref().map_err(Clone::clone)?;
+        let _job = self.jobs.acquire().await.map_err(Breakdown::system("wait for an Envoy"))?;
+        let found = {
+            let mut idle = self.idle();
+            let warm = idle.iter().rposition(|(held, ..)| *held == choice);
+            // An Envoy of another version makes room, so that there are never more than there are jobs.
+            warm.or(idle.len().checked_sub(1)).map(|index| idle.remove(index))
+        };
+        match found {
+            Some((held, runs, envoy)) if held == choice && !envoy.has_exited() => {
+                return Ok(Lease { envoy, choice, runs, _job });
+            }
+            Some((.., envoy)) => envoy.stop().await,
+            None => {}
+        }
+        let launch = Launch {
+            program,
+            run_dir: &self.run_dir,
+            ads: &self.loopback.ads,
+            ads_port: self.loopback.services.port(),
+            node_id: format!("chainproof-{}", self.serial()),
+            bootstrap_extensions: warm_vm(&self.wasm_tracer),
+            deadline: self.settings.deadline,
+        };
+        Ok(Lease { envoy: Envoy::start(launch).await?, choice, runs: 0, _job })
+    }
+
+    pub async fn release(&self, lease: Lease<'_>, is_sound: bool) {
+        if is_sound && !self.settings.isolate && lease.runs < RUNS_PER_ENVOY {
+            self.idle().push((lease.choice, lease.runs + 1, lease.envoy));
+        } else {
+            lease.envoy.stop().await;
+        }
+    }
+
+    /// Stops every idle Envoy, and removes the run's containers and files.
+    pub async fn close(&self) {
+        let idle = std::mem::take(&mut *self.idle());
+        futures_util::future::join_all(idle.into_iter().map(|(.., envoy)| envoy.stop())).await;
+        self.run_dir.remove().await;
+    }
+}

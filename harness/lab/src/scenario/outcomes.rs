@@ -1,0 +1,87 @@
+//! The checks on a stage as a whole: what Envoy made of the config, the findings, and traffic during a change.
+
+use chainproof_model::finding::{Code, Finding, Severity};
+use chainproof_source::Location;
+use chainproof_text::join;
+
+use super::format::ListenerFate;
+use super::stages::Wants;
+use super::{Failure, Names};
+use crate::error::{Error, Result};
+use crate::observe::{Deployment, Observation, Outcome};
+
+/// `start` is where to point when nothing was said of the outcome, and `found` may tell why it is not served.
+pub(super) fn check_deployment(
+    wants: &Wants,
+    deployment: &Deployment,
+    names: &Names,
+    start: &Location,
+    found: &[Finding],
+) -> Result<Option<Failure>> {
+    let outcome = &deployment.outcome;
+    let happened =
+        outcome.detail().map_or("Envoy served it".to_owned(), |detail| format!("it is {}: {detail}", outcome.word()));
+    let warming = wants.warming.as_ref().map(|(name, at)| {
+        Ok::<_, Error>((names.resolve(name, false).map_err(|cause| Error::invalid(at.clone(), cause))?, at))
+    });
+    Ok(match (outcome, &wants.rejected, warming.transpose()?) {
+        (Outcome::Rejected(message), Some((text, _)), _) if message.contains(text) => None,
+        (_, Some((text, at)), _) => {
+            Some(Failure::new(at, format!("the config should be rejected with `{text}`, but {happened}")))
+        }
+        (Outcome::Warming(names), _, Some((name, _))) if names.contains(&name) => None,
+        (_, _, Some((name, at))) => {
+            Some(Failure::new(at, format!("the listener should wait for {name}, but {happened}")))
+        }
+        (Outcome::Served, ..) => wants
+            .listener
+            .as_ref()
+            .filter(|(fate, _)| (*fate == ListenerFate::Replaced) != deployment.replaces_listener)
+            .map(|(_, at)| {
+                Failure::new(
+                    at,
+                    format!("the listener was {}", if deployment.replaces_listener { "replaced" } else { "kept" }),
+                )
+            }),
+        _ => {
+            let causes = found.iter().filter(|f| {
+                matches!(f.code, Code::AfterTerminal | Code::MissingTerminal | Code::MissingName | Code::EcdsMissing)
+            });
+            let note = Some(join(causes.map(|finding| format!("{}: {}", finding.at, finding.message)), "\n"))
+                .filter(|note| !note.is_empty());
+            Some(Failure { note, ..Failure::new(start, format!("the config should be served, but {happened}")) })
+        }
+    })
+}
+
+pub(super) fn check_findings(wants: &Wants, found: &[Finding]) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    let unwanted = |at, finding: &Finding| {
+        Failure::new(at, format!("{} should not be reported, but is: {}", finding.code.name(), finding.message))
+    };
+    if let Some((codes, at)) = &wants.findings {
+        let missing = codes.iter().filter(|code| found.iter().all(|finding| finding.code != **code));
+        failures
+            .extend(missing.map(|code| Failure::new(at, format!("{} should be reported, but is not", code.name()))));
+        failures.extend(
+            found
+                .iter()
+                .filter(|finding| codes.is_empty() && finding.severity != Severity::Note)
+                .map(|finding| unwanted(at, finding)),
+        );
+    }
+    if let Some((codes, at)) = &wants.no_findings {
+        failures
+            .extend(found.iter().filter(|finding| codes.contains(&finding.code)).map(|finding| unwanted(at, finding)));
+    }
+    failures
+}
+
+/// `during` starts with a request from before the change.
+pub(super) fn blend(during: &[Observation], after: &Observation) -> Option<String> {
+    let Some(before) = during.first() else { return Some("no listener answered before the change".to_owned()) };
+    let is_like =
+        |a: &Observation, b: &Observation| (&a.network, &a.http, &a.response) == (&b.network, &b.http, &b.response);
+    let odd = during.iter().find(|seen| !is_like(seen, before) && !is_like(seen, after))?;
+    Some(format!("a request during the change saw neither the old order nor the new: {}", odd.http.join(", ")))
+}

@@ -1,0 +1,289 @@
+//! Runs one scenario, in one dialect, on one Envoy.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use chainproof_envoy::Envoy;
+use chainproof_model::analysis;
+use chainproof_model::config::{Config, Connection, Dialling};
+use chainproof_model::finding::{self, Code, Finding};
+use chainproof_model::manifest::{Inputs, Mesh};
+use chainproof_model::plan::{self, Proxy};
+use chainproof_text::join;
+
+use super::expect::{self, Check};
+use super::golden::{self, Golden, GoldenMode};
+use super::origin::{ChainSource, Feed};
+use super::outcomes::{blend, check_deployment, check_findings};
+use super::stages::Stage;
+use super::{Failure, Job, Names, RequestResult, RunResult, Scenario, Verdict, bypasses};
+use crate::error::{Error, Result};
+use crate::observe::{Lab, Session};
+use crate::webhook::{Hook, OnError};
+
+#[derive(Default)]
+pub struct RunOptions {
+    pub golden: GoldenMode,
+    pub golden_folder: Option<std::path::PathBuf>,
+    pub source: ChainSource,
+    pub pull: bool,
+    /// Whether results keep their configs, for a report that draws the chains.
+    pub keeps_chains: bool,
+    /// The flags that a rerun needs, apart from the dialect, the Envoy and the goldens.
+    pub rerun_flags: Vec<String>,
+}
+
+/// A stage with its plan.
+struct Planned {
+    stage: Stage,
+    mesh: Mesh,
+    config: Config,
+    findings: Vec<Finding>,
+    filled: Vec<String>,
+    /// Whether the model says that this stage's manifests leave the proxy as it was. Worked out only for `--apply`.
+    is_inert: bool,
+}
+
+struct Run<'a> {
+    scenario: &'a Scenario,
+    options: &'a RunOptions,
+    proxy: Proxy,
+    connections: Vec<Connection>,
+    names: Names,
+    hook: Hook,
+    golden: Golden,
+    result: &'a mut RunResult,
+}
+
+pub async fn run(lab: &Lab, job: &Job, options: &RunOptions) -> RunResult {
+    let (started, choice) = (Instant::now(), &lab.settings.envoys[job.envoy]);
+    let mut result =
+        RunResult::new(job.scenario.path.display().to_string(), job.dialect.name, choice.label(), choice.runtime());
+    result.description = job.scenario.description().to_owned();
+    let words = ["chainproof", "run", &result.scenario, "--dialect", job.dialect.name].map(str::to_owned);
+    let golden = options.golden_folder.iter().filter_map(|given| job.golden_flag(given));
+    let golden = golden.flat_map(|folder| ["--golden".to_owned(), folder.display().to_string()]);
+    let words = words.into_iter().chain(choice.flags()).chain(golden).chain(options.rerun_flags.iter().cloned());
+    result.rerun = join(words.map(|word| shlex::try_quote(&word).map_or_else(|_| word.clone(), Into::into)), " ");
+    if let Err(error) = try_run(lab, job, options, &mut result).await {
+        (result.outcome, result.detail, result.error) = (Verdict::Error, Some(error.to_string()), Some(error));
+    } else if !result.failures.is_empty() {
+        let line = |failure: &Failure| {
+            failure.at.as_ref().map_or_else(|| failure.message.clone(), |at| format!("{at}: {}", failure.message))
+        };
+        (result.outcome, result.detail) = (Verdict::Fail, Some(join(result.failures.iter().map(line), "\n")));
+    }
+    finding::tidy(&mut result.findings);
+    result.duration = started.elapsed();
+    result
+}
+
+async fn try_run(lab: &Lab, job: &Job, options: &RunOptions, result: &mut RunResult) -> Result<()> {
+    let stages = job.scenario.stages(job.dialect)?;
+    if let Some(reason) = options.source.cannot_run(&stages) {
+        (result.outcome, result.detail) = (Verdict::Skip, Some(reason.to_owned()));
+        return Ok(());
+    }
+    let (mut run, planned) = Run::plan(&job.scenario, stages, options, result)?;
+    let lease = lab.lease(job.envoy).await?;
+    let version = lease.envoy.version;
+    run.result.envoy = version.to_string();
+    if let Some(least) = job.scenario.written.min_envoy.filter(|least| least.0 > version) {
+        (run.result.outcome, run.result.detail) = (Verdict::Skip, Some(format!("it needs Envoy {} or later", least.0)));
+        lab.release(lease, true).await;
+        return Ok(());
+    }
+    let mut feed = Feed::new(&options.source, lab.settings.deadline);
+    let outcome = run.stages(lab, &lease.envoy, planned, &mut feed).await;
+    let closed = feed.close().await;
+    lab.release(lease, outcome.as_ref().err().is_none_or(|error| error.exit_code() != 3)).await;
+    outcome.and(closed)?;
+
+    let text = run.golden.into_text();
+    if let Some(stem) = job.golden.as_ref().filter(|_| result.failures.is_empty() && options.source.is_planner()) {
+        let path = golden::path(stem, job.dialect.name, &result.envoy);
+        result.failures.extend(golden::check(&path, &text, options.golden)?);
+        result.golden = Some((path, text)).filter(|_| options.golden == GoldenMode::Leave);
+    }
+    Ok(())
+}
+
+impl<'a> Run<'a> {
+    /// Does all that needs no Envoy, so that a faulty scenario is refused even where there is none.
+    fn plan(
+        scenario: &'a Scenario,
+        stages: Vec<Stage>,
+        options: &'a RunOptions,
+        result: &'a mut RunResult,
+    ) -> Result<(Self, Vec<Planned>)> {
+        let requests = stages.iter().flat_map(|stage| &stage.wants.requests);
+        let mut connections: Vec<_> = requests.map(|wanted| wanted.request.connection.clone()).collect();
+        connections.extend(stages.first().filter(|_| connections.is_empty()).map(|first| first.connection.clone()));
+        connections.dedup();
+        let (mut names, mut planned, mut known_proxy) = (Names::default(), Vec::new(), None);
+        for stage in stages {
+            let mesh = Mesh::load(&stage.inputs, &stage.load)?;
+            let proxy = known_proxy.get_or_insert_with(|| analysis::infer(&mesh, &scenario.hints()));
+            let plan_options = plan::Options { connections: &connections, ..Default::default() };
+            let plan = plan::plan(&mesh, proxy, plan_options)?;
+            let findings = analysis::findings(&mesh, proxy, plan_options, &plan)?;
+            names.add_mesh(&mesh);
+            if options.source.is_planner() {
+                names.add_config(&plan.config);
+            }
+            let operations = stage
+                .webhook
+                .iter()
+                .filter_map(|(webhook, _)| webhook.patch.as_ref())
+                .flat_map(|patches| &patches.listeners.0);
+            operations
+                .filter_map(|operation| serde_json::to_value(operation).ok())
+                .for_each(|op| names.add(chainproof_xds::proto::text(&op["value"]["name"])));
+            let is_inert = options.source.applies()
+                && plan.config.to_json()
+                    == match planned.last() {
+                        Some(Planned { config, .. }) => config.to_json(),
+                        None => plan::plan(&Mesh::load(&Inputs::default(), &stage.load)?, proxy, plan_options)?
+                            .config
+                            .to_json(),
+                    };
+            planned.push(Planned { stage, mesh, config: plan.config, findings, filled: plan.filled, is_inert });
+        }
+        // A webhook of the user's or a real control plane may add names that are not known yet.
+        if options.source.is_planner()
+            && planned.iter().all(|p| p.stage.webhook.as_ref().is_none_or(|(webhook, _)| webhook.url.is_none()))
+        {
+            for Planned { stage, .. } in &planned {
+                stage.wishes(&names, false)?;
+                stage
+                    .wants
+                    .requests
+                    .iter()
+                    .try_for_each(|wanted| expect::resolve(wanted, &names, false, &scenario.document).map(drop))?;
+            }
+        }
+        let proxy = known_proxy.ok_or_else(|| Error::usage("a scenario has at least one stage"))?;
+        Ok((
+            Self {
+                scenario,
+                options,
+                proxy,
+                connections,
+                names,
+                hook: Hook::default(),
+                golden: Golden::default(),
+                result,
+            },
+            planned,
+        ))
+    }
+
+    async fn stages(&mut self, lab: &Lab, envoy: &Envoy, planned: Vec<Planned>, feed: &mut Feed<'_>) -> Result<()> {
+        let mut session = Session::new(lab, envoy, self.proxy.role);
+        self.note(bypasses(self.proxy.role).map(str::to_owned));
+        for Planned { stage, mesh, mut config, mut findings, mut filled, is_inert } in planned {
+            if let Some(real) = feed.config(&stage, &mesh, &self.proxy, is_inert).await? {
+                (config, filled) = (real.config, real.filled);
+                self.names.add_config(&config);
+            }
+            self.note(filled.into_iter().map(|what| format!("filled in: {what}")));
+            if !self.call_webhook(&stage, &mut config, &mut findings).await? {
+                return Ok(());
+            }
+            self.result.failures.extend(check_findings(&stage.wants, &findings));
+            self.result.findings.extend(findings);
+            if !self.stage(&mut session, &stage, config).await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, notes: impl IntoIterator<Item = String>) {
+        for note in notes {
+            if !self.result.notes.contains(&note) {
+                self.result.notes.push(note);
+            }
+        }
+    }
+
+    /// Whether there is a config to serve.
+    async fn call_webhook(&mut self, stage: &Stage, config: &mut Config, findings: &mut Vec<Finding>) -> Result<bool> {
+        if stage.changes.iter().any(|change| !change.manifests.is_empty()) {
+            self.hook.flush();
+        }
+        if let Some((webhook, at)) = &stage.webhook {
+            findings.extend(self.hook.transform(webhook, at, &self.proxy, config).await?);
+            self.result.webhook = Some(self.hook.counts);
+            self.names.add_config(config);
+            if let Some(failed) =
+                findings.iter().find(|finding| finding.code == Code::WebhookFailed && webhook.on_error == OnError::Fail)
+            {
+                self.result.failures.push(Failure::new(at, failed.message.clone()));
+                self.result.findings.append(findings);
+                return Ok(false);
+            }
+        }
+        let counts = self.hook.counts;
+        let differs = stage.wants.counts.as_ref().filter(|(wanted, _)| *wanted != counts);
+        self.result.failures.extend(differs.map(|(_, at)| {
+            Failure::new(at, format!("the webhook had {} calls and {} errors", counts.calls, counts.errors))
+        }));
+        Ok(true)
+    }
+
+    /// Whether it makes sense to go on.
+    async fn stage(&mut self, session: &mut Session<'_>, stage: &Stage, config: Config) -> Result<bool> {
+        let wants = &stage.wants;
+        let (wishes, modules) = stage.wishes(&self.names, self.options.pull)?;
+        let first = wants.requests.first().filter(|_| wants.concurrent.is_some()).map(|wanted| &wanted.request);
+        let (deployment, during) = match first.and_then(|request| session.target(request)) {
+            Some(target) => {
+                session.deploy_under_traffic((config.into(), &self.connections, wishes, &modules), target).await?
+            }
+            None => (session.deploy(config.into(), &self.connections, wishes, &modules).await?, Vec::new()),
+        };
+        self.golden.stage(stage.name.as_deref(), &deployment.outcome);
+        self.note(deployment.outcome.detail().map(|detail| format!("{}: {detail}", deployment.outcome.word())));
+        let start = self.scenario.document.locate(wants.requests.first().map_or("", |wanted| &wanted.pointer));
+        let unexpected = check_deployment(wants, &deployment, &self.names, &start, &self.result.findings)?;
+        let fresh: Vec<_> =
+            deployment.stand_ins.into_iter().filter(|stand_in| !self.result.stand_ins.contains(stand_in)).collect();
+        self.result.stand_ins.extend(fresh);
+        if let Some(failure) = unexpected {
+            self.result.failures.push(failure);
+            return Ok(false);
+        }
+        for (index, wanted) in wants.requests.iter().enumerate() {
+            let seen = session.send(&wanted.request).await?;
+            let place = session.config().and_then(|config| {
+                let dial = config.dial(self.proxy.role, &wanted.request.connection)?;
+                Some((Arc::clone(config), dial.listener, dial.chain?))
+            });
+            let mut result = RequestResult { name: wanted.name.clone(), observation: seen, chain: place };
+            let (chain, document) = (result.chain(), &self.scenario.document);
+            let expect =
+                expect::resolve(wanted, &self.names, chain.is_some_and(|chain| chain.manager().is_none()), document)?;
+            let is_astray = session.target(&wanted.request).is_none() && expect.closed != Some(true);
+            if let Some(config) = session.config().filter(|_| is_astray) {
+                let message = format!("{}: {}", wanted.name, config.no_listener(self.proxy.role));
+                self.result.failures.push(Failure::new(&document.locate(&wanted.pointer), message));
+                return Ok(false);
+            }
+            self.result.failures.extend(Check { document, wanted, seen: &result.observation, chain }.failures(&expect));
+            if let Some(at) = wants.concurrent.as_ref().filter(|_| index == 0) {
+                self.result
+                    .failures
+                    .extend(blend(&during, &result.observation).map(|message| Failure::new(at, message)));
+            }
+            self.golden.request(&wanted.name, &result.observation);
+            result.chain.take_if(|_| !self.options.keeps_chains);
+            result.observation.forget_headers();
+            if let Some(step) = &stage.name {
+                result.name = format!("{step}: {}", result.name);
+            }
+            self.result.requests.push(result);
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,142 @@
+//! Gathers the findings of one proxy or of many.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use chainproof_source::error::Result;
+
+use super::{Hints, accounts, chains, proxies, written};
+use crate::config::{Connection, Role, Source};
+use crate::finding::{self, Code, Finding};
+use crate::manifest::{Mesh, Meta, Patch};
+use crate::plan::{self, Account, Ages, Clause, Options, Plan, Proxy, Reach};
+
+/// Lists the finding codes that a resource has on purpose, separated by commas.
+const ALLOW_ANNOTATION: &str = "chainproof/allow";
+
+#[derive(Default)]
+struct Survey {
+    findings: Vec<Finding>,
+    /// A patch is at fault only if it applies on no proxy at all.
+    accounts: HashMap<usize, Account>,
+}
+
+impl Survey {
+    fn add(&mut self, mesh: &Mesh, proxy: &Proxy, options: Options, plan: &Plan) -> Result<()> {
+        let mut found = [plan.findings.clone(), chains::findings(mesh, plan)].concat();
+        if could_tie(plan) {
+            found.extend(chains::creation_order(
+                plan,
+                &plan::plan(mesh, proxy, Options { ages: Ages::Reversed, ..options })?,
+            ));
+        }
+        finding::tidy(&mut found);
+        self.findings.extend(found);
+        for account in plan.accounts.iter().filter(|account| !account.patch.owner.is_installed()) {
+            let key = Arc::<Patch>::as_ptr(&account.patch).addr();
+            self.accounts
+                .entry(key)
+                .and_modify(|held| held.combine(account.clone()))
+                .or_insert_with(|| account.clone());
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, mesh: &Mesh) -> Vec<Finding> {
+        for filter in &mesh.store.user_envoy_filters {
+            let own: Vec<_> =
+                filter.patches.iter().filter_map(|patch| self.accounts.get(&Arc::as_ptr(patch).addr())).collect();
+            self.findings.extend(own.iter().flat_map(|account| accounts::findings(mesh, account, &own)));
+        }
+        self.findings.extend(mesh.findings.iter().cloned().chain(written::findings(mesh)));
+        silence(mesh, &mut self.findings);
+        finding::tidy(&mut self.findings);
+        self.findings
+    }
+}
+
+/// Whether two of the user's resources have the same kind of rank, and the same rank.
+fn could_tie(plan: &Plan) -> bool {
+    let patches = plan
+        .accounts
+        .iter()
+        .map(|account| &account.patch)
+        .filter(|patch| patch.index == 0 && !patch.owner.is_installed());
+    let priority = |patch: &Patch| patch.owner.manifest.spec()["priority"].as_i64().or(Some(0));
+    let filters =
+        patches.map(|patch| ((priority(patch), patch.slot.map(|slot| (slot.phase, slot.priority))), &patch.owner));
+    let plugins = plan.config.filters().filter_map(|(_, filter)| match &filter.origin.source {
+        Source::Plugin(plugin) => Some(((None, Some((plugin.phase, plugin.rank()))), &plugin.meta)),
+        _ => None,
+    });
+    let mut first: HashMap<_, &Arc<Meta>> = HashMap::new();
+    filters.chain(plugins).any(|(rank, meta)| !Arc::ptr_eq(first.entry((rank, &meta.namespace)).or_insert(meta), meta))
+}
+
+/// The findings for one proxy, whose plan was made with `options`.
+pub fn findings(mesh: &Mesh, proxy: &Proxy, options: Options, plan: &Plan) -> Result<Vec<Finding>> {
+    let mut survey = Survey::default();
+    survey.add(mesh, proxy, options, plan)?;
+    Ok(survey.finish(mesh))
+}
+
+/// The findings for every proxy that the input addresses, or for the one that the hints name. Also gives the proxies.
+pub fn lint(mesh: &Mesh, hints: &Hints, connection: &Connection) -> Result<(Vec<Finding>, BTreeSet<Proxy>)> {
+    // One plan holds both sides of a sidecar.
+    let one_side = |proxy: Proxy| Proxy {
+        role: if proxy.role == Role::SidecarOutbound { Role::SidecarInbound } else { proxy.role },
+        ..proxy
+    };
+    let proxies: BTreeSet<_> = match hints.name_a_proxy() {
+        true => [proxies::infer(mesh, hints)].into(),
+        false => proxies::addressed(mesh, hints).into_iter().map(one_side).collect(),
+    };
+    let mut survey = Survey::default();
+    for proxy in &proxies {
+        let mut options =
+            Options { connections: std::slice::from_ref(connection), reach: Reach::Sample, ages: Ages::AsGiven };
+        let mut plan = plan::plan(mesh, proxy, options)?;
+        let needs_more = |account: &Account| {
+            // A sample has every listener, but not every host.
+            let is_on_match = |clause| {
+                clause == Clause::Sni || (Clause::RouteConfigurationName..=Clause::ClusterSubset).contains(&clause)
+            };
+            let is_settled = account.is_applied()
+                || survey.accounts.get(&Arc::as_ptr(&account.patch).addr()).is_some_and(Account::is_applied);
+            !is_settled && account.miss.as_ref().is_some_and(|miss| miss.is_certain && is_on_match(miss.clause))
+        };
+        if plan.is_partial && plan.accounts.iter().any(needs_more) {
+            options.reach = Reach::Whole;
+            plan = plan::plan(mesh, proxy, options)?;
+        }
+        survey.add(mesh, proxy, options, &plan)?;
+    }
+    Ok((survey.finish(mesh), proxies))
+}
+
+/// Drops the findings that the annotation of their resource allows.
+fn silence(mesh: &Mesh, findings: &mut Vec<Finding>) {
+    let mut allowed = HashMap::new();
+    let mut slips = Vec::new();
+    for meta in &mesh.resources {
+        let Some(list) = meta.manifest.annotations.get(ALLOW_ANNOTATION) else { continue };
+        for code in list.split([',', ' ', '\n']).filter(|code| !code.is_empty()).map(str::parse::<Code>) {
+            match code {
+                Ok(code) => allowed
+                    .entry((Arc::as_ptr(&meta.locate("").file).addr(), code))
+                    .or_insert_with(Vec::new)
+                    .push(meta.document().span()),
+                Err(cause) => slips.push(
+                    Code::ValidationWarning
+                        .at(meta.locate("/metadata/annotations/chainproof~1allow"), cause)
+                        .help("correct the code"),
+                ),
+            }
+        }
+    }
+    findings.retain(|finding| {
+        let spans = allowed.get(&(Arc::as_ptr(&finding.at.file).addr(), finding.code));
+        !spans.is_some_and(|spans| spans.iter().any(|span| span.contains(&finding.at.line)))
+    });
+    findings.extend(slips);
+}

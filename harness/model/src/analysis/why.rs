@@ -1,0 +1,184 @@
+//! Why one filter runs before another, and the smallest edit that reverses them.
+
+use std::sync::Arc;
+
+use chainproof_text::join;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::chains::predicts_rejection;
+use crate::config::{Chain, Connection, Dialling, Filter, Source};
+use crate::dialect::{Mixing, Phase};
+use crate::manifest::{Inputs, LoadOptions, Mesh, Meta};
+use crate::names::{HCM, Layer, short};
+use crate::plan::{self, Options, Proxy};
+
+#[derive(Serialize)]
+pub struct Why {
+    pub first: String,
+    pub second: String,
+    pub reason: String,
+    /// `None` if no edit to either filter's resource reverses them in this dialect.
+    pub change: Option<Reversal>,
+}
+
+#[derive(Serialize)]
+pub struct Reversal {
+    pub resource: String,
+    pub file: String,
+    pub line: u32,
+    pub edits: Vec<Edit>,
+}
+
+/// A null value removes the field.
+#[derive(Clone, Serialize)]
+pub struct Edit {
+    pub path: String,
+    pub value: Value,
+}
+
+/// `None` unless both filters are in the chain.
+pub fn why(
+    inputs: &Inputs,
+    load: &LoadOptions,
+    proxy: &Proxy,
+    connection: &Connection,
+    chain: &Chain,
+    names: [&str; 2],
+) -> Option<Why> {
+    let filters: Vec<_> = chain.all_filters().collect();
+    let position = |name: &str| filters.iter().position(|(_, filter)| filter.name() == name);
+    let (a, b) = (position(names[0])?, position(names[1])?);
+    let ((first_layer, first), (second_layer, second)) = (filters[a.min(b)], filters[a.max(b)]);
+    let before: Vec<_> = filters.iter().map(|(_, filter)| filter.name()).collect();
+
+    // How many places an edit disturbs, if planning again shows the two reversed in a chain that Envoy would take.
+    let trial = |meta: &Arc<Meta>, edits: &[Edit]| {
+        let mut value = meta.document().value().clone();
+        edits.iter().for_each(|edit| apply(&mut value, edit));
+        let mesh = Mesh::load(&inputs.with_edit(&meta.manifest, value), load).ok()?;
+        let config =
+            plan::plan(&mesh, proxy, Options { connections: std::slice::from_ref(connection), ..Options::default() })
+                .ok()?
+                .config;
+        let dial = config.dial(proxy.role, connection)?;
+        let after: Vec<_> = config.chain_of(&dial)?.all_filters().map(|(_, filter)| filter.name()).collect();
+        let place = |filter: &Filter| after.iter().position(|name| *name == filter.name());
+        let holds = place(second)? < place(first)?
+            && after.len() >= before.len()
+            && !predicts_rejection(&config.listeners[dial.listener]);
+        holds.then(|| before.iter().zip(&after).filter(|(old, new)| old != new).count())
+    };
+    let mixing = load.control_plane.mixing();
+    let mut candidates = [candidates(second, first, true, mixing), candidates(first, second, false, mixing)].concat();
+    candidates.retain(|_| first_layer == second_layer);
+    candidates.sort_by_key(|(_, edits)| edits.len());
+    let best = candidates.chunk_by(|a, b| a.1.len() == b.1.len()).find_map(|same_size| {
+        let working = same_size.iter().filter_map(|candidate| Some((trial(candidate.0, &candidate.1)?, candidate)));
+        working.min_by_key(|(disturbance, _)| *disturbance)
+    });
+    let change = best.map(|(_, (meta, edits))| {
+        let at = meta.locate(&edits[0].path);
+        Reversal { resource: meta.to_string(), file: at.file.name.clone(), line: at.line, edits: edits.clone() }
+    });
+    let reason = if first_layer == second_layer {
+        reason(first, second)
+    } else {
+        "network filters run before all HTTP filters (B18)".to_owned()
+    };
+    Some(Why { first: first.name().to_owned(), second: second.name().to_owned(), reason, change })
+}
+
+fn reason(first: &Filter, second: &Filter) -> String {
+    let is_patched_in =
+        |filter: &Filter| filter.origin.slot.is_none() && matches!(filter.origin.source, Source::Patch(_));
+    let decisive = match (first.origin.slot, second.origin.slot) {
+        (Some(a), Some(b)) if a == b && rank(first) != rank(second) => {
+            "They share a slot, and the higher priority runs first (O4, M3)."
+        }
+        (Some(a), Some(b)) if a == b => {
+            "They tie in one slot, where plugins come first, and then namespace, age and name decide (O5, M3)."
+        }
+        (Some(_), Some(_)) => "They are in different slots, and the phase counts before any priority (O4).",
+        _ if is_patched_in(first) && is_patched_in(second) => {
+            "Patches placed both, in the order of `priority`, namespace, age and name (O1, P22)."
+        }
+        _ if is_patched_in(first) || is_patched_in(second) => {
+            "A patch placed one of them by its operation and anchor, which no plugin priority affects (P12)."
+        }
+        _ => "The control plane's skeleton fixes their places.",
+    };
+    let each = [first, second].map(|filter| {
+        format!("{}: {} ({}).", short(filter.name()), filter.origin.reason, filter.origin.rules.join(", "))
+    });
+    format!("{decisive} {}", join(each, " "))
+}
+
+fn rank(filter: &Filter) -> Option<i64> {
+    match &filter.origin.source {
+        Source::Plugin(plugin) => Some(plugin.rank().into()),
+        Source::Patch(patch) => patch.slot.map(|slot| slot.priority.into()),
+        _ => None,
+    }
+}
+
+/// Every combination of edits that might move a filter ahead of, or behind, another.
+fn candidates<'a>(moved: &'a Filter, other: &Filter, ahead: bool, mixing: Mixing) -> Vec<(&'a Arc<Meta>, Vec<Edit>)> {
+    let Some(meta) = moved.origin.source.resource().filter(|meta| !meta.is_installed()) else { return Vec::new() };
+    let set = |path: &str, value: Value| vec![Edit { path: path.to_owned(), value }];
+    let outranking =
+        rank(other).map(|rank| if rank == i64::from(i32::MIN) { 0 } else { rank + if ahead { 1 } else { -1 } });
+    let ranks = |path: &str| outranking.into_iter().map(|rank| set(path, rank.into())).collect::<Vec<_>>();
+    let phases = |path: &str| {
+        let values =
+            Phase::ALL.map(|phase| if phase == Phase::Unspecified { Value::Null } else { phase.name().into() });
+        values.map(|value| set(path, value)).to_vec()
+    };
+    let dimensions = match &moved.origin.source {
+        Source::Plugin(_) => vec![ranks("/spec/priority"), phases("/spec/phase")],
+        Source::Patch(patch) => {
+            let others_priority =
+                other.origin.source.resource().and_then(|meta| meta.manifest.spec()["priority"].as_i64()).unwrap_or(0);
+            let priorities = [1, -1].map(|step| set("/spec/priority", (others_priority + step).into())).to_vec();
+            let operation = |name: &str| set(&patch.pointer("/patch/operation"), name.into());
+            let operations = vec![
+                operation(if ahead { "INSERT_BEFORE" } else { "INSERT_AFTER" }),
+                operation("INSERT_FIRST"),
+                operation("ADD"),
+            ];
+            let anchor = match patch.matches.filter() {
+                None if patch.apply_to.layer() == Some(Layer::Http) => set(
+                    &patch.pointer("/match/listener/filterChain/filter"),
+                    json!({"name": HCM, "subFilter": {"name": other.name()}}),
+                ),
+                _ => set(&patch.pointer(patch.anchor_pointer()), other.name().into()),
+            };
+            let mixed = (mixing != Mixing::None).then(|| [ranks("/spec/wasmPriority"), phases("/spec/wasmPhase")]);
+            mixed.into_iter().flatten().chain([priorities, operations, vec![anchor]]).collect()
+        }
+        _ => Vec::new(),
+    };
+    let changes_something =
+        |edits: &&Vec<Edit>| meta.document().value().pointer(&edits[0].path).unwrap_or(&Value::Null) != &edits[0].value;
+    let combinations = dimensions.iter().fold(vec![Vec::new()], |so_far, choices| {
+        let extended = so_far.iter().flat_map(|edits| {
+            choices.iter().filter(changes_something).map(move |more| [edits.clone(), more.clone()].concat())
+        });
+        so_far.iter().cloned().chain(extended).collect()
+    });
+    combinations.into_iter().filter(|edits| !edits.is_empty()).map(|edits| (meta, edits)).collect()
+}
+
+fn apply(document: &mut Value, edit: &Edit) {
+    let Some((parents, field)) = edit.path.rsplit_once('/') else { return };
+    let parent = parents.split('/').skip(1).try_fold(document, |value, step| match value {
+        Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
+        Value::Object(fields) => Some(fields.entry(step).or_insert_with(|| json!({}))),
+        _ => None,
+    });
+    match parent.and_then(Value::as_object_mut) {
+        Some(fields) if edit.value.is_null() => drop(fields.shift_remove(field)),
+        Some(fields) => drop(fields.insert(field.to_owned(), edit.value.clone())),
+        None => {}
+    }
+}

@@ -1,0 +1,15 @@
+//! A proxy's config, in which each filter names the resource that it came from.
+
+mod dialling;
+mod origin;
+mod role;
+
+pub use chainproof_xds::config::{Connection, Dial, Tls, Wire};
+pub use dialling::Dialling;
+pub use origin::{Origin, Source};
+pub use role::Role;
+
+pub type Config = chainproof_xds::config::Config<Origin>;
+pub type Listener = chainproof_xds::config::Listener<Origin>;
+pub type Chain = chainproof_xds::config::Chain<Origin>;
+pub type Filter = chainproof_xds::config::Filter<Origin>;

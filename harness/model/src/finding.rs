@@ -1,0 +1,126 @@
+//! Things worth telling the author of a manifest.
+
+use chainproof_source::Location;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+    Note,
+}
+
+macro_rules! codes {
+    ($($code:ident $name:literal $severity:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Code {
+            $($code,)*
+        }
+
+        impl Code {
+            pub const ALL: &[Self] = &[$(Self::$code,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$code => $name,)*
+                }
+            }
+
+            fn severity(self) -> Severity {
+                match self {
+                    $(Self::$code => Severity::$severity,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    AfterTerminal "after-terminal" Error,
+    MissingTerminal "missing-terminal" Error,
+    MissingName "missing-name" Error,
+    AnchorMissing "anchor-missing" Warning,
+    AnchorAddedLater "anchor-added-later" Warning,
+    AnchorIgnored "anchor-ignored" Warning,
+    NoMatch "no-match" Warning,
+    NoOp "no-op" Warning,
+    LegacyName "legacy-name" Warning,
+    FilterClassIgnored "filter-class-ignored" Warning,
+    PhaseIgnored "phase-ignored" Warning,
+    OrderDependsOnCreation "order-depends-on-creation" Warning,
+    MergeNoEffect "merge-no-effect" Warning,
+    MergeAborts "merge-aborts" Error,
+    EcdsMissing "ecds-missing" Warning,
+    UnknownType "unknown-type" Error,
+    UnknownField "unknown-field" Warning,
+    InvalidResource "invalid-resource" Error,
+    ValidationWarning "validation-warning" Warning,
+    DuplicateResource "duplicate-resource" Warning,
+    ResourceIgnored "resource-ignored" Warning,
+    NotModelled "not-modelled" Note,
+    EnvoyFilterCaution "envoyfilter-caution" Note,
+    WebhookFailed "webhook-failed" Warning,
+    StaleCache "stale-cache" Warning,
+    RelativeOperation "IST0151" Note,
+    ReplaceMisused "IST0152" Note,
+    AddMisused "IST0153" Note,
+    RemoveMisused "IST0154" Note,
+    RelativeWithProxyVersion "IST0155" Note,
+}
+
+impl Code {
+    pub fn at(self, at: Location, message: impl Into<String>) -> Finding {
+        Finding { code: self, severity: self.severity(), at, message: message.into(), help: None }
+    }
+}
+
+impl std::str::FromStr for Code {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let hint = || chainproof_text::suggestion(name, Self::ALL.iter().map(|code| code.name()));
+        let code = Self::ALL.iter().find(|code| code.name() == name);
+        code.copied().ok_or_else(|| format!("`{name}` is not a finding code{}", hint()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub at: Location,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Finding {
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+/// Orders findings by where they point, and drops repeats.
+pub fn tidy(findings: &mut Vec<Finding>) {
+    fn key(finding: &Finding) -> (&str, u32, Code, &str) {
+        (&finding.at.file.name, finding.at.line, finding.code, &finding.message)
+    }
+    findings.sort_by(|a, b| key(a).cmp(&key(b)));
+    findings.dedup_by(|a, b| key(a) == key(b));
+}
+
+impl Serialize for Finding {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        let mut map = output.serialize_map(None)?;
+        map.serialize_entry("code", self.code.name())?;
+        map.serialize_entry("severity", &self.severity)?;
+        map.serialize_entry("file", &self.at.file.name)?;
+        map.serialize_entry("line", &self.at.line)?;
+        map.serialize_entry("message", &self.message)?;
+        if let Some(help) = &self.help {
+            map.serialize_entry("help", help)?;
+        }
+        map.end()
+    }
+}

@@ -1,0 +1,9 @@
+//! What a control plane makes of manifests: the planner, and the findings and differences that rest on it.
+
+pub mod analysis;
+pub mod config;
+pub mod dialect;
+pub mod finding;
+pub mod manifest;
+pub mod names;
+pub mod plan;

@@ -1,0 +1,277 @@
+//! What a control plane holds once the input is applied.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use chainproof_source::error::Result;
+
+use super::admission::Admission;
+use super::mesh_config::{self, MeshConfig};
+use super::service::Workload;
+use super::store::Store;
+use super::*;
+use crate::dialect::{ControlPlane, Switch};
+use crate::finding::{Code, Finding};
+
+#[derive(Clone)]
+pub struct LoadOptions {
+    pub control_plane: ControlPlane,
+    pub root_namespace: Option<String>,
+    /// The proxy's namespace, which resources without one are applied to.
+    pub namespace: Option<String>,
+    /// Filters whose `@type` counts as known.
+    pub stand_ins: Vec<String>,
+}
+
+impl LoadOptions {
+    pub fn new(control_plane: ControlPlane) -> Self {
+        Self { control_plane, root_namespace: None, namespace: None, stand_ins: Vec::new() }
+    }
+}
+
+pub struct Mesh {
+    pub control_plane: ControlPlane,
+    pub root_namespace: String,
+    pub default_namespace: String,
+    pub config: MeshConfig,
+    pub store: Store,
+    /// Every resource in force, and those refused.
+    pub resources: Vec<Arc<Meta>>,
+    /// What applying the input would have said.
+    pub findings: Vec<Finding>,
+}
+
+impl Mesh {
+    pub fn load(inputs: &Inputs, options: &LoadOptions) -> Result<Self> {
+        let dialect = options.control_plane.dialect;
+        let config = MeshConfig::find(&inputs.manifests, dialect)?;
+        let root_namespace = options.root_namespace.as_deref().or(config.root_namespace.as_deref());
+        let root_namespace =
+            root_namespace.filter(|name| !name.is_empty()).unwrap_or(dialect.root_namespace).to_owned();
+        let default_namespace = options.namespace.clone().unwrap_or_else(|| {
+            let stated =
+                inputs.manifests.iter().filter(|m| m.kind.adds_filters()).filter_map(|m| m.namespace.as_deref());
+            let usual = if dialect.bundled_gateway { &root_namespace } else { "default" };
+            stated.min_by_key(|namespace| (*namespace == root_namespace, *namespace)).unwrap_or(usual).to_owned()
+        });
+        let mut mesh = Self {
+            control_plane: options.control_plane.clone(),
+            root_namespace,
+            default_namespace,
+            config,
+            store: Store::default(),
+            resources: Vec::new(),
+            findings: Vec::new(),
+        };
+        let mut histories = mesh.histories(&inputs.manifests);
+        if dialect.ingress_controller {
+            mesh.install_higress(inputs, &mut histories)?;
+        }
+        histories.sort_by(|a, b| {
+            (a[0].created, &a[0].name, &a[0].namespace, a[0].kind).cmp(&(
+                b[0].created,
+                &b[0].name,
+                &b[0].namespace,
+                b[0].kind,
+            ))
+        });
+        for history in &histories {
+            // A refused update leaves the version before it in force.
+            for meta in history.iter().rev() {
+                mesh.resources.push(meta.clone());
+                if mesh.add(meta, options)? {
+                    break;
+                }
+            }
+        }
+        mesh.index_services();
+        Ok(mesh)
+    }
+
+    /// What was assumed about the control plane and the resources.
+    pub fn filled(&self) -> Vec<String> {
+        let own = || self.resources.iter().filter(|meta| !meta.is_installed() && meta.kind.adds_filters());
+        let install = format!("a default install, with the root namespace {}", self.root_namespace);
+        let namespace = own()
+            .any(|meta| meta.manifest.namespace.is_none())
+            .then(|| format!("the namespace {} for resources without one", self.default_namespace));
+        let ages = (own().filter(|meta| matches!(meta.created, Created::OnApply(_))).count() > 1)
+            .then(|| "one creation time for resources without one (O8)".to_owned());
+        [Some(install), namespace, ages].into_iter().flatten().collect()
+    }
+
+    /// The versions of each resource, in the order in which they are applied.
+    fn histories(&mut self, manifests: &[Arc<Manifest>]) -> Vec<Vec<Arc<Meta>>> {
+        let mut histories: HashMap<_, Vec<Arc<Meta>>> = HashMap::new();
+        for manifest in manifests {
+            let mut meta = self.meta(manifest.clone());
+            let history = histories.entry((meta.kind, meta.namespace.clone(), &manifest.name)).or_default();
+            if let Some(earlier) = history.last() {
+                meta.created = earlier.created;
+                if earlier.manifest.step == manifest.step {
+                    let message =
+                        format!("{meta} is also at {}. The later one wins, as with kubectl apply", earlier.locate(""));
+                    let finding = Code::DuplicateResource.at(meta.locate("/metadata/name"), message);
+                    self.findings.push(finding.help("rename one of them, or remove the earlier"));
+                }
+            }
+            history.push(Arc::new(meta));
+        }
+        histories.into_values().collect()
+    }
+
+    fn meta(&self, manifest: Arc<Manifest>) -> Meta {
+        Meta {
+            kind: manifest.kind,
+            name: manifest.name.clone(),
+            namespace: manifest.namespace.clone().unwrap_or_else(|| self.default_namespace.clone()),
+            created: if manifest.kind == Kind::HigressPlugin { Created::Generated } else { manifest.created },
+            manifest,
+        }
+    }
+
+    fn install_higress(&self, inputs: &Inputs, histories: &mut Vec<Vec<Arc<Meta>>>) -> Result<()> {
+        let current = || histories.iter().filter_map(|history| history.last());
+        let mut ingresses: Vec<&Meta> =
+            current().filter(|meta| self.serves_ingress(meta)).map(|meta| &**meta).collect();
+        ingresses.sort_by_key(|meta| (meta.created, &meta.name, &meta.namespace));
+        let settings = mesh_config::higress_settings(&inputs.manifests)?;
+        let mut installed = higress::installed_filters(&self.root_namespace, &settings, &ingresses)?;
+        let replaced = |name: &str| {
+            current().any(|m| m.kind == Kind::EnvoyFilter && m.name == name && m.namespace == self.root_namespace)
+        };
+        installed.retain(|manifest| !replaced(&manifest.name));
+        histories.extend(installed.into_iter().map(|manifest| vec![Arc::new(self.meta(manifest))]));
+        Ok(())
+    }
+
+    fn serves_ingress(&self, meta: &Meta) -> bool {
+        let annotated = meta.manifest.annotations.get("kubernetes.io/ingress.class").map(String::as_str);
+        let class = annotated.or(meta.manifest.spec()["ingressClassName"].as_str());
+        meta.kind == Kind::Ingress
+            && self.control_plane.dialect.ingress_controller
+            && class.is_none_or(|c| ["higress", "nginx"].contains(&c))
+    }
+
+    /// Whether the resource was accepted.
+    fn add(&mut self, meta: &Arc<Meta>, options: &LoadOptions) -> Result<bool> {
+        if meta.kind.adds_filters() {
+            return Ok(self.add_filters(meta, options));
+        }
+        if self.serves_ingress(meta) {
+            self.add_ingress(meta);
+        }
+        let (store, namespace) = (&mut self.store, meta.namespace.clone());
+        match meta.kind {
+            Kind::AuthorizationPolicy => store.authorization.add(namespace, Policy::read(meta)?.into()),
+            Kind::RequestAuthentication => store.authentication.add(namespace, Policy::read(meta)?.into()),
+            Kind::PeerAuthentication => store.peer_authentication.add(namespace, Policy::read(meta)?.into()),
+            Kind::Telemetry => store.telemetry.add(namespace, Policy::read(meta)?.into()),
+            Kind::Sidecar => store.sidecars.add(namespace, Sidecar::read(meta)?.into()),
+            Kind::Service | Kind::ServiceEntry => store.services.extend(Service::read(meta)?.into_iter().map(Arc::new)),
+            Kind::Pod | Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet => {
+                store.add_workload(Workload::read(meta))
+            }
+            Kind::Gateway => store.add_gateway(Gateway::read(meta)?),
+            Kind::ApiGateway => store.add_gateway(gateway_api::gateway(meta, self.control_plane.dialect)?),
+            Kind::VirtualService => store.add_routes(VirtualService::read(meta)?),
+            Kind::HttpRoute => gateway_api::http_route(meta)?.into_iter().for_each(|routes| store.add_routes(routes)),
+            Kind::DestinationRule => {
+                let spec: DestinationRule = meta.document().read("/spec")?;
+                store.destination_rules.add(qualified_host(&spec.host, &namespace), spec.into());
+            }
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    fn add_ingress(&mut self, meta: &Arc<Meta>) {
+        let (gateway, routes) = gateway_api::ingress(meta, &self.root_namespace);
+        self.store.add_gateway(gateway);
+        routes.into_iter().for_each(|routes| self.store.add_routes(routes));
+        if higress::annotation(&meta.manifest, "auth-type").is_some() {
+            self.store.filter_names.insert("basic-auth".to_owned());
+            let message = format!("the basic-auth annotations of {meta} add no filter since Higress 2.0 (C5)");
+            let finding = Code::ResourceIgnored.at(meta.locate("/metadata/annotations"), message);
+            self.findings.push(finding.help("use the basic-auth plugin"));
+        }
+    }
+
+    fn add_filters(&mut self, meta: &Arc<Meta>, options: &LoadOptions) -> bool {
+        let dialect = self.control_plane.dialect;
+        let mut admission = Admission { meta, dialect, findings: &mut self.findings, refusal: None };
+        let store = &mut self.store;
+        if meta.kind == Kind::EnvoyFilter {
+            let filter = Arc::new(EnvoyFilter::admit(meta, &mut admission, options));
+            let written = chainproof_xds::proto::items(&meta.manifest.spec()["configPatches"]).iter();
+            store
+                .filter_names
+                .extend(written.filter_map(|patch| Some(patch["patch"]["value"]["name"].as_str()?.to_owned())));
+            if !meta.is_installed() {
+                store.user_envoy_filters.push(filter.clone());
+            }
+            if filter.refusal.is_none() {
+                store.envoy_filters.add(meta.namespace.clone(), filter);
+            }
+            return admission.refusal.is_none();
+        }
+        store.filter_names.insert(plugin::names(meta, dialect).1);
+        let is_untranslated = dialect.traffic_extensions && !self.control_plane.is_on(Switch::KubernetesSource);
+        let ignored = match meta.kind {
+            Kind::HigressPlugin if !dialect.controller_plugins => {
+                Some(("has no Higress kinds (D2)", "use extensions.istio.io's WasmPlugin"))
+            }
+            Kind::TrafficExtension if !dialect.traffic_extensions => {
+                Some(("has no TrafficExtension (D2)", "use a WasmPlugin"))
+            }
+            Kind::WasmPlugin if is_untranslated => {
+                Some(("translates only WasmPlugins from Kubernetes (O7)", "use a TrafficExtension"))
+            }
+            _ => None,
+        };
+        if let Some((cause, help)) = ignored {
+            admission.report(
+                Code::ResourceIgnored,
+                "/kind",
+                format!("{meta} is ignored: {} {cause}", dialect.name),
+                help,
+            );
+            return true;
+        }
+        let mut plugin = Plugin::admit(meta, &mut admission);
+        if meta.kind == Kind::HigressPlugin {
+            plugin = plugin.and_then(|plugin| higress::convert_plugin(plugin, &self.root_namespace, &mut admission));
+        }
+        if let Some(plugin) = plugin.filter(|_| admission.refusal.is_none()).map(Arc::new) {
+            store.plugins.add(meta.namespace.clone(), plugin.clone());
+            store.user_plugins.push(plugin);
+        }
+        admission.refusal.is_none()
+    }
+
+    fn index_services(&mut self) {
+        let namespaces = self.resources.iter().filter(|meta| meta.kind == Kind::Namespace);
+        let namespace_labels: HashMap<_, _> = namespaces.map(|meta| (&meta.name, &meta.manifest.labels)).collect();
+        let store = &mut self.store;
+        for service in store.services.clone() {
+            let labels = [Some(&service.labels), namespace_labels.get(&service.namespace).copied()];
+            if let Some(labels) =
+                labels.into_iter().flatten().find(|labels| labels.contains_key("istio.io/use-waypoint"))
+            {
+                let namespace = labels.get("istio.io/use-waypoint-namespace").unwrap_or(&service.namespace);
+                store
+                    .services_by_waypoint
+                    .add(format!("{namespace}/{}", labels["istio.io/use-waypoint"]), service.clone());
+            }
+            let is_backed =
+                store.workloads.get(&service.namespace).iter().any(|pod| selects(&service.selector, &pod.labels));
+            if !service.selector.is_empty() && !is_backed {
+                let (namespace, labels) = (service.namespace.clone(), service.selector.clone());
+                store.add_workload(Workload { namespace, labels, named_ports: Default::default() });
+            }
+            service.ports.iter().for_each(|port| store.services_by_port.add(port.number, service.clone()));
+            store.services_by_namespace.add(service.namespace.clone(), service.clone());
+            store.services_by_host.add(service.host.clone(), service);
+        }
+    }
+}

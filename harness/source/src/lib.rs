@@ -1,0 +1,54 @@
+//! Reading YAML and JSON files into values that know their lines.
+
+mod document;
+pub mod error;
+mod files;
+pub mod limits;
+mod yaml;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use document::{Document, Mismatch, Text, escape as pointer_step};
+pub use files::{read, write_atomically, yaml_files};
+pub use yaml::{check_count, parse, to_yaml};
+
+pub struct SourceFile {
+    /// The path as the user gave it.
+    pub name: String,
+    pub text: String,
+}
+
+impl SourceFile {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), text: text.into() })
+    }
+}
+
+#[derive(Clone)]
+pub struct Location {
+    pub file: Arc<SourceFile>,
+    pub line: u32,
+}
+
+impl Location {
+    pub fn new(file: &Arc<SourceFile>, line: u32) -> Self {
+        Self { file: file.clone(), line: line.max(1) }
+    }
+
+    pub fn line_text(&self) -> Option<&str> {
+        self.file.text.lines().nth(self.line as usize - 1)
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.file.name, self.line)
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

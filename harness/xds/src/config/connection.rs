@@ -1,0 +1,91 @@
+//! A connection to a proxy: as far as a user describes it, and complete.
+
+use std::fmt;
+use std::net::SocketAddr;
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+macro_rules! choice {
+    ($name:ident { $($variant:ident),* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema, ValueEnum)]
+        #[serde(rename_all = "kebab-case")]
+        #[allow(clippy::enum_variant_names, reason = "the variants are the words that users write")]
+        pub enum $name {
+            $($variant),*
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
+            }
+        }
+    };
+}
+
+choice!(Wire { Http, Tcp });
+choice!(Tls { None, Tls, Mtls });
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Connection {
+    pub port: Option<u16>,
+    pub protocol: Option<Wire>,
+    pub host: Option<String>,
+    pub tls: Option<Tls>,
+    pub sni: Option<String>,
+    pub alpn: Option<Vec<String>>,
+}
+
+impl Connection {
+    /// Takes what this one leaves open from another.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            port: self.port.or(other.port),
+            protocol: self.protocol.or(other.protocol),
+            host: self.host.or(other.host),
+            tls: self.tls.or(other.tls),
+            sni: self.sni.or(other.sni),
+            alpn: self.alpn.or(other.alpn),
+        }
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        let is_name =
+            |name: &&String| name.is_empty() || (name.parse::<http::uri::Authority>().is_ok() && !name.contains('@'));
+        self.host
+            .iter()
+            .chain(&self.sni)
+            .find(|name| !is_name(name))
+            .map_or(Ok(()), |name| Err(format!("`{name}` is not a host name")))
+    }
+
+    /// The host without a port.
+    pub fn hostname(&self) -> Option<&str> {
+        self.host.as_deref().map(|host| host.split(':').next().unwrap_or(host))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Dial {
+    pub listener: usize,
+    /// The chain that Envoy should pick. An observation names the one that it did pick.
+    pub chain: Option<usize>,
+    /// The address that the proxy is to believe was dialled.
+    pub destination: SocketAddr,
+    pub protocol: Wire,
+    pub host: String,
+    pub tls: Tls,
+    pub sni: Option<String>,
+    pub alpn: Vec<String>,
+}
+
+impl fmt::Display for Dial {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "port {}, {}, host {}", self.destination.port(), self.protocol, self.host)?;
+        match self.tls {
+            Tls::None => write!(f, ", no TLS"),
+            tls => write!(f, ", {tls}, SNI {}, ALPN [{}]", self.sni.as_deref().unwrap_or("none"), self.alpn.join(", ")),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Envoy config as values: JSON, protobuf and MERGE by descriptors, and which chain a connection picks.
+
+pub mod config;
+pub mod names;
+pub mod proto;

@@ -1,0 +1,227 @@
+//! Lenient parsing of a JSON value as a protobuf message (P1, P2).
+
+use std::fmt;
+
+use chainproof_text::suggestion;
+use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
+use serde_json::{Map, Value};
+
+use super::{ANY, descriptor, message_name, scalar};
+
+pub struct Normalized {
+    pub value: Value,
+    /// Fields that the message does not have.
+    pub unknown: Vec<ParseError>,
+    /// Pointers to plain scalars that were written as false, 0 or empty, which protobuf reads as unset.
+    pub zeros: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ParseError {
+    /// A JSON Pointer into the input.
+    pub pointer: String,
+    pub problem: Problem,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("has no `@type`")]
+    MissingType,
+    #[error("names the type `{0}`, which the control plane does not know")]
+    UnknownType(String),
+    #[error("must be {0}")]
+    Expected(String),
+    #[error("cannot be set together with `{0}`")]
+    Conflict(String),
+    #[error("is not a field of {message}{hint}")]
+    UnknownField { message: String, hint: String },
+}
+
+impl fmt::Display for ParseError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/").as_str() {
+            "" => write!(f, "the value {}", self.problem),
+            field => write!(f, "`{field}` {}", self.problem),
+        }
+    }
+}
+
+/// Reads `value` as `message`. `knows` says which types an `Any` may hold; those without a descriptor stay opaque.
+pub fn normalize(message: &str, value: &Value, knows: &dyn Fn(&str) -> bool) -> Result<Normalized, ParseError> {
+    let mut reader = Reader { knows, pointer: String::new(), unknown: Vec::new(), zeros: Vec::new() };
+    let descriptor = descriptor(message).ok_or_else(|| reader.error(Problem::UnknownType(message.to_owned())))?;
+    let value = reader.message(&descriptor, value)?;
+    Ok(Normalized { value, unknown: reader.unknown, zeros: reader.zeros })
+}
+
+/// Whether the message's JSON form is something other than a map of its fields.
+pub(super) fn has_special_json(message: &MessageDescriptor) -> bool {
+    message.package_name() == "google.protobuf" && message.name() != "Empty"
+}
+
+/// The scalar inside a wrapper type such as BoolValue.
+pub(super) fn wrapped_kind(message: &MessageDescriptor) -> Option<Kind> {
+    has_special_json(message)
+        .then(|| message.get_field_by_name("value"))
+        .flatten()
+        .filter(|f| f.number() == 1)
+        .map(|f| f.kind())
+}
+
+struct Reader<'a> {
+    knows: &'a dyn Fn(&str) -> bool,
+    pointer: String,
+    unknown: Vec<ParseError>,
+    zeros: Vec<String>,
+}
+
+type Read = Result<Value, ParseError>;
+
+impl Reader<'_> {
+    fn error(&self, problem: Problem) -> ParseError {
+        ParseError { pointer: self.pointer.clone(), problem }
+    }
+
+    fn expected(&self, what: impl Into<String>) -> ParseError {
+        self.error(Problem::Expected(what.into()))
+    }
+
+    fn within<T>(&mut self, step: &str, read: impl FnOnce(&mut Self) -> T) -> T {
+        let parent = self.pointer.len();
+        self.pointer.push('/');
+        self.pointer.push_str(&step.replace('~', "~0").replace('/', "~1"));
+        let result = read(self);
+        self.pointer.truncate(parent);
+        result
+    }
+
+    fn message(&mut self, message: &MessageDescriptor, value: &Value) -> Read {
+        if let Some(kind) = wrapped_kind(message) {
+            return self.single(&kind, value);
+        }
+        let unchanged = |fits: bool, what: &str| if fits { Ok(value.clone()) } else { Err(self.expected(what)) };
+        match message.full_name() {
+            ANY => self.any(value),
+            "google.protobuf.Duration" => scalar::duration(value).map_err(|what| self.expected(what)),
+            "google.protobuf.Struct" => unchanged(value.is_object(), "a map"),
+            "google.protobuf.ListValue" => unchanged(value.is_array(), "a list"),
+            "google.protobuf.Value" => Ok(value.clone()),
+            "google.protobuf.Timestamp" | "google.protobuf.FieldMask" => unchanged(value.is_string(), "a string"),
+            _ => self.fields(message, value, Map::new()),
+        }
+    }
+
+    fn any(&mut self, value: &Value) -> Read {
+        let written = value.as_object().ok_or_else(|| self.expected("a map"))?;
+        // Envoy dumps an empty `Any` this way. A control plane's parser, which knows no type without a name, refuses it.
+        if written.is_empty() && (self.knows)("") {
+            return Ok(Value::Null);
+        }
+        let url = written.get("@type").and_then(Value::as_str).ok_or_else(|| self.error(Problem::MissingType))?;
+        let name = message_name(url);
+        if !(self.knows)(name) {
+            return Err(self.within("@type", |reader| reader.error(Problem::UnknownType(name.to_owned()))));
+        }
+        let mut packed = Map::from_iter([("@type".to_owned(), super::type_url(name).into())]);
+        match descriptor(name) {
+            None => {
+                packed.extend(written.iter().filter(|(key, _)| *key != "@type").map(|(k, v)| (k.clone(), v.clone())))
+            }
+            Some(inner) if has_special_json(&inner) => {
+                let payload = self.within("value", |reader| reader.message(&inner, &value["value"]))?;
+                packed.insert("value".to_owned(), payload);
+            }
+            Some(inner) => return self.fields(&inner, value, packed),
+        }
+        Ok(Value::Object(packed))
+    }
+
+    fn fields(&mut self, message: &MessageDescriptor, value: &Value, mut read: Map<String, Value>) -> Read {
+        let written = value.as_object().ok_or_else(|| self.expected("a map"))?;
+        for (key, value) in written.iter().filter(|(key, value)| *key != "@type" && !value.is_null()) {
+            self.within(key, |reader| {
+                let Some(field) = message.get_field_by_name(key).or_else(|| message.get_field_by_json_name(key)) else {
+                    let names: Vec<_> = message.fields().map(|field| field.name().to_owned()).collect();
+                    let hint = suggestion(key, names.iter().map(String::as_str));
+                    reader.unknown.push(reader.error(Problem::UnknownField { message: message.name().into(), hint }));
+                    return Ok(());
+                };
+                let rivals = field.containing_oneof().into_iter().flat_map(|oneof| oneof.fields().collect::<Vec<_>>());
+                if let Some(rival) =
+                    rivals.filter(|rival| *rival != field).find(|rival| read.contains_key(rival.name()))
+                {
+                    return Err(reader.error(Problem::Conflict(rival.name().to_owned())));
+                }
+                let value = reader.field(&field, value)?;
+                if !field.supports_presence() && scalar::is_zero(&field.kind(), &value) {
+                    reader.zeros.push(reader.pointer.clone());
+                } else if !(value.is_null() || field.is_list() && super::items(&value).is_empty()) {
+                    read.insert(field.name().to_owned(), value);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(Value::Object(read))
+    }
+
+    fn field(&mut self, field: &FieldDescriptor, value: &Value) -> Read {
+        match field.kind() {
+            Kind::Message(entry) if field.is_map() => {
+                let kind = entry.map_entry_value_field().kind();
+                let entries = value.as_object().ok_or_else(|| self.expected("a map"))?.iter();
+                let read =
+                    entries.map(|(key, v)| Ok((key.clone(), self.within(key, |reader| reader.single(&kind, v))?)));
+                read.collect::<Result<_, _>>().map(Value::Object)
+            }
+            kind if field.is_list() => {
+                let items = value.as_array().ok_or_else(|| self.expected("a list"))?.iter().enumerate();
+                items
+                    .map(|(index, item)| self.within(&index.to_string(), |reader| reader.single(&kind, item)))
+                    .collect()
+            }
+            kind => self.single(&kind, value),
+        }
+    }
+
+    fn single(&mut self, kind: &Kind, value: &Value) -> Read {
+        match kind {
+            Kind::Message(message) => self.message(message, value),
+            _ => scalar::read(kind, value).map_err(|what| self.expected(what)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::proto::{CLUSTER, EXTENSION_CONFIG, any};
+
+    fn read(message: &str, value: Value) -> Result<Normalized, ParseError> {
+        normalize(message, &value, &|name| name == "known.Config")
+    }
+
+    #[test]
+    fn p1_takes_either_spelling_quoted_numbers_and_go_durations() {
+        let written =
+            json!({"connectTimeout": "1m30.5s", "per_connection_buffer_limit_bytes": "10", "lbPolicy": 1, "nmae": 1});
+        let read = read(CLUSTER, written).unwrap();
+        let expected = json!({"connect_timeout": "90.500s", "per_connection_buffer_limit_bytes": 10, "lb_policy": "LEAST_REQUEST"});
+        assert_eq!(read.value, expected);
+        assert_eq!(read.unknown[0].to_string(), "`nmae` is not a field of Cluster. Did you mean `name`?");
+    }
+
+    #[test]
+    fn p2_refuses_wrong_json_types_and_unknown_enum_names() {
+        assert_eq!(read(CLUSTER, json!({"name": 5})).err().unwrap().to_string(), "`name` must be a string");
+        assert!(matches!(read(CLUSTER, json!({"type": "STATIK"})).err().unwrap().problem, Problem::Expected(_)));
+    }
+
+    #[test]
+    fn p2_keeps_a_known_type_with_no_descriptor_as_written_and_refuses_an_unknown_one() {
+        let config = |message| json!({"typed_config": any(message, json!({"libraryId": "x"}))});
+        assert_eq!(read(EXTENSION_CONFIG, config("known.Config")).unwrap().value, config("known.Config"));
+        assert_eq!(read(EXTENSION_CONFIG, config("other.Config")).err().unwrap().pointer, "/typed_config/@type");
+    }
+}
