@@ -8,7 +8,7 @@ use chainproof_lab::error::Result;
 use chainproof_model::analysis::{self, Change, Hints};
 use chainproof_model::config::{Config, Connection, Dialling};
 use chainproof_model::dialect::{ControlPlane, Dialect};
-use chainproof_model::plan::{self, Plan, Proxy, Reach};
+use chainproof_model::plan::{self, Coverage, Plan, Proxy};
 use chainproof_text::{join, plural, printable};
 use clap::{ArgGroup, Args};
 use serde::Serialize;
@@ -109,7 +109,7 @@ fn compare_plans(old: &Subject, new: &Subject) -> Result<Vec<Difference>> {
         proxies.extend([old, new].into_iter().flat_map(|side| analysis::addressed(&side.mesh, &side.hints)));
     }
     proxies.extend(proxies.is_empty().then(|| old.proxy()));
-    let reach = if proxies.len() > 1 { Reach::Sample } else { Reach::Whole };
+    let coverage = if proxies.len() > 1 { Coverage::Sample } else { Coverage::Whole };
     let patches = new.mesh.store.user_envoy_filters.iter().flat_map(|filter| &filter.patches);
     let remaining: HashSet<_> = patches.map(ToString::to_string).collect();
     let mut differences = Vec::new();
@@ -130,7 +130,7 @@ fn compare_plans(old: &Subject, new: &Subject) -> Result<Vec<Difference>> {
             continue;
         }
         let plan = |side: &Subject, proxy, connections: &[Connection]| -> Result<Plan> {
-            Ok(plan::plan(&side.mesh, proxy, plan::Options { connections, reach, ..Default::default() })?)
+            Ok(plan::plan(&side.mesh, proxy, plan::Options { connections, coverage, ..Default::default() })?)
         };
         // A port that is filled in on one side is filled in on both.
         let first = [
@@ -139,12 +139,12 @@ fn compare_plans(old: &Subject, new: &Subject) -> Result<Vec<Difference>> {
         ];
         let filled = first
             .iter()
-            .filter(|plan| plan.filled.iter().any(|what| what.starts_with("a listener")))
+            .filter(|plan| plan.assumptions.iter().any(|what| matches!(what, plan::Assumption::Listener { .. })))
             .map(|plan| &plan.config);
         let dialled = [connections(&old.connection, &was, filled), vec![old.connection.clone()]].concat();
         let (before, after) = (plan(old, &was, &dialled)?, plan(new, &now, &dialled)?);
         differences.extend(compare_chains(&old.connection, &was, [&before.config, &after.config]));
-        let changes = analysis::compare_accounts(&before.accounts, &after.accounts, |patch| remaining.contains(patch));
+        let changes = analysis::compare_outcomes(&before.outcomes, &after.outcomes, |patch| remaining.contains(patch));
         differences.extend((!changes.is_empty()).then(|| Difference {
             proxy: was.to_string(),
             chains: Vec::new(),

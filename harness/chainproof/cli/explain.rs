@@ -10,7 +10,7 @@ use chainproof_lab::scenario::bypasses;
 use chainproof_model::analysis;
 use chainproof_model::config::{Config, Connection, Role, Wire};
 use chainproof_model::manifest::{Mesh, Patch};
-use chainproof_model::plan::Account;
+use chainproof_model::plan::PatchOutcome;
 use clap::Args;
 
 use super::args::{EnvoyArgs, Format, SourceArgs, SubjectArgs, pair};
@@ -102,7 +102,10 @@ impl Explain {
                 proxy.role = subject.role_in(&real.config, proxy.role);
                 (real.config, real.filled, Vec::new())
             }
-            None => (plan.config, plan.filled, patch_reports(&subject.mesh, &plan.accounts)),
+            None => {
+                let (filled, patches) = (plan.filled(), patch_reports(&subject.mesh, &plan.outcomes));
+                (plan.config, filled, patches)
+            }
         };
         let config = Arc::new(config);
         let dial = subject.dial(&config, proxy.role)?;
@@ -211,16 +214,16 @@ impl Explain {
 }
 
 /// Those that reach the proxy in patch order, and then the rest.
-fn patch_reports(mesh: &Mesh, accounts: &[Account]) -> Vec<PatchReport> {
+fn patch_reports(mesh: &Mesh, outcomes: &[PatchOutcome]) -> Vec<PatchReport> {
     let report = |patch: &Patch, applied, detail| {
         let at = patch.locate("");
         let operation = format!("{} {}", patch.written_operation, patch.apply_to);
         PatchReport { patch: patch.to_string(), operation, file: at.file.name.clone(), line: at.line, applied, detail }
     };
-    let own = accounts.iter().filter(|account| !account.patch.owner.is_installed());
+    let own = outcomes.iter().filter(|outcome| !outcome.patch.owner.is_installed());
     let mut reports: Vec<_> =
-        own.map(|account| report(&account.patch, account.is_applied(), analysis::describe_account(account))).collect();
-    let reaching: HashSet<_> = accounts.iter().map(|account| Arc::as_ptr(&account.patch.owner)).collect();
+        own.map(|outcome| report(&outcome.patch, outcome.is_applied(), analysis::describe_outcome(outcome))).collect();
+    let reaching: HashSet<_> = outcomes.iter().map(|outcome| Arc::as_ptr(&outcome.patch.owner)).collect();
     for filter in mesh.store.user_envoy_filters.iter().filter(|filter| !reaching.contains(&Arc::as_ptr(&filter.meta))) {
         let cause = match &filter.refusal {
             Some(refusal) => format!("the resource would be refused: {refusal}"),

@@ -147,7 +147,7 @@ impl<'a> Run<'a> {
                             .config
                             .to_json(),
                     };
-            planned.push(Planned { stage, mesh, config: plan.config, findings, filled: plan.filled, is_inert });
+            planned.push(Planned { stage, mesh, filled: plan.filled(), config: plan.config, findings, is_inert });
         }
         // A webhook of the user's or a real control plane may add names that are not known yet.
         if options.source.is_planner()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chainproof_source::Location;
 
-use crate::config::{Chain, Config, Filter, Listener, Source};
+use crate::config::{Chain, Config, Filter, Listener, Reason, Source};
 use crate::dialect::Mixing;
 use crate::finding::{Code, Finding};
 use crate::manifest::{Mesh, Meta, Operation};
@@ -46,7 +46,7 @@ pub(super) fn findings(mesh: &Mesh, plan: &Plan) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (terminal, behind) in chains(&plan.config).flat_map(lists).filter_map(past_terminal) {
         for filter in behind {
-            let rule = if filter.origin.rules.contains(&"M7") { "M7" } else { "P23" };
+            let rule = if matches!(filter.origin.reason, Reason::NoSlot(_)) { "M7" } else { "P23" };
             let message = format!(
                 "{} lands behind {}, so Envoy rejects the whole listener ({rule})",
                 filter.name(),
@@ -112,7 +112,7 @@ fn missing_terminal(plan: &Plan) -> Option<Finding> {
     }
     let takes_terminal =
         |anchor: &str| ["router", "tcp_proxy", "http_connection_manager"].iter().any(|name| anchor.ends_with(name));
-    let applied = plan.accounts.iter().filter(|account| account.is_applied()).map(|account| &account.patch);
+    let applied = plan.outcomes.iter().filter(|outcome| outcome.is_applied()).map(|outcome| &outcome.patch);
     let patch = applied.rev().find(|p| {
         matches!(p.operation, Operation::Remove | Operation::Replace) && p.anchor().is_some_and(takes_terminal)
     })?;
@@ -170,9 +170,9 @@ fn tie(plan: &Plan, first: &Filter, second: &Filter) -> Option<Finding> {
         }
         (Source::Patch(a), Source::Patch(b)) => {
             let later = &plan
-                .accounts
+                .outcomes
                 .iter()
-                .rfind(|account| Arc::ptr_eq(&account.patch, a) || Arc::ptr_eq(&account.patch, b))?
+                .rfind(|outcome| Arc::ptr_eq(&outcome.patch, a) || Arc::ptr_eq(&outcome.patch, b))?
                 .patch
                 .owner;
             ("O1", later, format!("priority: {}", later.manifest.spec()["priority"].as_i64().unwrap_or(0) + 1))

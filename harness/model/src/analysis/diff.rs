@@ -6,10 +6,10 @@ use std::fmt;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag};
 
-use super::accounts::describe;
+use super::outcomes::describe;
 use crate::config::{Chain, Filter, Source};
 use crate::names::{Layer, plugin_id};
-use crate::plan::Account;
+use crate::plan::PatchOutcome;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "change", rename_all = "kebab-case")]
@@ -89,10 +89,14 @@ pub fn compare_chains(old: Option<&Chain>, new: Option<&Chain>) -> Vec<Change> {
     changes
 }
 
-/// `still_exists` says whether the new input has a patch that has no account there, as when its resource is refused.
-pub fn compare_accounts(old: &[Account], new: &[Account], still_exists: impl Fn(&str) -> bool) -> Vec<Change> {
-    let new: HashMap<_, _> = new.iter().map(|account| (account.patch.to_string(), account)).collect();
-    let change = |was: &Account| {
+/// `still_exists` says whether the new input has a patch that has no outcome there, as when its resource is refused.
+pub fn compare_outcomes(
+    old: &[PatchOutcome],
+    new: &[PatchOutcome],
+    still_exists: impl Fn(&str) -> bool,
+) -> Vec<Change> {
+    let new: HashMap<_, _> = new.iter().map(|outcome| (outcome.patch.to_string(), outcome)).collect();
+    let change = |was: &PatchOutcome| {
         let patch = was.patch.to_string();
         let now = new.get(&patch).filter(|now| now.is_applied() != was.is_applied());
         let at = now.map_or(&was.patch, |now| &now.patch).locate("");
@@ -111,5 +115,5 @@ pub fn compare_accounts(old: &[Account], new: &[Account], still_exists: impl Fn(
             None => None,
         }
     };
-    old.iter().filter(|account| !account.patch.owner.is_installed()).filter_map(change).collect()
+    old.iter().filter(|outcome| !outcome.patch.owner.is_installed()).filter_map(change).collect()
 }

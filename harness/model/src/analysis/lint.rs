@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use chainproof_source::error::Result;
 
-use super::{Hints, accounts, chains, proxies, written};
+use super::{Hints, chains, outcomes, proxies, written};
 use crate::config::{Connection, Role, Source};
 use crate::finding::{self, Code, Finding};
 use crate::manifest::{Mesh, Meta, Patch};
-use crate::plan::{self, Account, Ages, Clause, Options, Plan, Proxy, Reach};
+use crate::plan::{self, Clause, Coverage, CreationOrder, Options, PatchOutcome, Plan, Proxy};
 
 /// Lists the finding codes that a resource has on purpose, separated by commas.
 const ALLOW_ANNOTATION: &str = "chainproof/allow";
@@ -18,7 +18,7 @@ const ALLOW_ANNOTATION: &str = "chainproof/allow";
 struct Survey {
     findings: Vec<Finding>,
     /// A patch is at fault only if it applies on no proxy at all.
-    accounts: HashMap<usize, Account>,
+    outcomes: HashMap<usize, PatchOutcome>,
 }
 
 impl Survey {
@@ -27,17 +27,17 @@ impl Survey {
         if could_tie(plan) {
             found.extend(chains::creation_order(
                 plan,
-                &plan::plan(mesh, proxy, Options { ages: Ages::Reversed, ..options })?,
+                &plan::plan(mesh, proxy, Options { creation_order: CreationOrder::Reversed, ..options })?,
             ));
         }
         finding::tidy(&mut found);
         self.findings.extend(found);
-        for account in plan.accounts.iter().filter(|account| !account.patch.owner.is_installed()) {
-            let key = Arc::<Patch>::as_ptr(&account.patch).addr();
-            self.accounts
+        for outcome in plan.outcomes.iter().filter(|outcome| !outcome.patch.owner.is_installed()) {
+            let key = Arc::<Patch>::as_ptr(&outcome.patch).addr();
+            self.outcomes
                 .entry(key)
-                .and_modify(|held| held.combine(account.clone()))
-                .or_insert_with(|| account.clone());
+                .and_modify(|held| held.combine(outcome.clone()))
+                .or_insert_with(|| outcome.clone());
         }
         Ok(())
     }
@@ -45,8 +45,8 @@ impl Survey {
     fn finish(mut self, mesh: &Mesh) -> Vec<Finding> {
         for filter in &mesh.store.user_envoy_filters {
             let own: Vec<_> =
-                filter.patches.iter().filter_map(|patch| self.accounts.get(&Arc::as_ptr(patch).addr())).collect();
-            self.findings.extend(own.iter().flat_map(|account| accounts::findings(mesh, account, &own)));
+                filter.patches.iter().filter_map(|patch| self.outcomes.get(&Arc::as_ptr(patch).addr())).collect();
+            self.findings.extend(own.iter().flat_map(|outcome| outcomes::findings(mesh, outcome, &own)));
         }
         self.findings.extend(mesh.findings.iter().cloned().chain(written::findings(mesh)));
         silence(mesh, &mut self.findings);
@@ -58,9 +58,9 @@ impl Survey {
 /// Whether two of the user's resources have the same kind of rank, and the same rank.
 fn could_tie(plan: &Plan) -> bool {
     let patches = plan
-        .accounts
+        .outcomes
         .iter()
-        .map(|account| &account.patch)
+        .map(|outcome| &outcome.patch)
         .filter(|patch| patch.index == 0 && !patch.owner.is_installed());
     let priority = |patch: &Patch| patch.owner.manifest.spec()["priority"].as_i64().or(Some(0));
     let filters =
@@ -93,20 +93,23 @@ pub fn lint(mesh: &Mesh, hints: &Hints, connection: &Connection) -> Result<(Vec<
     };
     let mut survey = Survey::default();
     for proxy in &proxies {
-        let mut options =
-            Options { connections: std::slice::from_ref(connection), reach: Reach::Sample, ages: Ages::AsGiven };
+        let mut options = Options {
+            connections: std::slice::from_ref(connection),
+            coverage: Coverage::Sample,
+            creation_order: CreationOrder::AsGiven,
+        };
         let mut plan = plan::plan(mesh, proxy, options)?;
-        let needs_more = |account: &Account| {
+        let needs_more = |outcome: &PatchOutcome| {
             // A sample has every listener, but not every host.
             let is_on_match = |clause| {
                 clause == Clause::Sni || (Clause::RouteConfigurationName..=Clause::ClusterSubset).contains(&clause)
             };
-            let is_settled = account.is_applied()
-                || survey.accounts.get(&Arc::as_ptr(&account.patch).addr()).is_some_and(Account::is_applied);
-            !is_settled && account.miss.as_ref().is_some_and(|miss| miss.is_certain && is_on_match(miss.clause))
+            let is_settled = outcome.is_applied()
+                || survey.outcomes.get(&Arc::as_ptr(&outcome.patch).addr()).is_some_and(PatchOutcome::is_applied);
+            !is_settled && outcome.miss.as_ref().is_some_and(|miss| miss.is_certain && is_on_match(miss.clause))
         };
-        if plan.is_partial && plan.accounts.iter().any(needs_more) {
-            options.reach = Reach::Whole;
+        if plan.is_partial && plan.outcomes.iter().any(needs_more) {
+            options.coverage = Coverage::Whole;
             plan = plan::plan(mesh, proxy, options)?;
         }
         survey.add(mesh, proxy, options, &plan)?;

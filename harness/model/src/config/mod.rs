@@ -2,11 +2,13 @@
 
 mod dialling;
 mod origin;
+mod reason;
 mod role;
 
 pub use chainproof_xds::config::{Connection, Dial, Tls, Wire};
 pub use dialling::Dialling;
 pub use origin::{Origin, Source};
+pub use reason::Reason;
 pub use role::Role;
 
 pub type Config = chainproof_xds::config::Config<Origin>;

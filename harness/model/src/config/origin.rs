@@ -1,19 +1,22 @@
 //! Where a filter came from, and why it is where it is.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use super::Reason;
 use crate::dialect::Phase;
+use crate::finding::Finding;
 use crate::manifest::{Meta, Patch, Plugin};
 
 #[derive(Clone)]
 pub struct Origin {
     pub source: Source,
     pub rules: Vec<&'static str>,
-    pub reason: Cow<'static, str>,
+    pub reason: Reason,
     /// The plugin slot that it sits in.
     pub slot: Option<Phase>,
+    /// What its config leaves out. The plan reports these.
+    pub caveats: Vec<Finding>,
 }
 
 #[derive(Clone)]
@@ -27,8 +30,8 @@ pub enum Source {
 }
 
 impl Origin {
-    pub fn new(source: Source, rules: &[&'static str], reason: impl Into<Cow<'static, str>>) -> Self {
-        Self { source, rules: rules.to_vec(), reason: reason.into(), slot: None }
+    pub fn new(source: Source, rules: &[&'static str], reason: impl Into<Reason>) -> Self {
+        Self { source, rules: rules.to_vec(), reason: reason.into(), slot: None, caveats: Vec::new() }
     }
 
     pub fn external(source: &'static str) -> Self {

@@ -32,8 +32,8 @@ pub use plugin::{Code as PluginCode, FailStrategy, Mode, Plugin, Wasm};
 pub use policy::{Action, AuthorizationPolicy, AuthorizationRule, Conditions, JwtRule, MtlsMode, Policy};
 pub use reach::{DestinationRule, Sidecar};
 pub use routing::{
-    Destination, Gateway, HttpMatch, HttpRoute, Server, StringMatch, TlsMode, VirtualService, Weighted, host_matches,
-    qualified_host,
+    Destination, Gateway, HttpMatch, HttpRoute, Server, StreamRoute, StringMatch, TlsMode, VirtualService, Weighted,
+    host_matches, qualified_host,
 };
 pub use service::{Protocol, Service, ServicePort};
 pub use store::Index;

@@ -27,6 +27,7 @@ pub struct Gateway {
     pub servers: Vec<Server>,
 }
 
+#[derive(Clone)]
 pub struct Server {
     pub port: u16,
     pub port_name: String,
@@ -187,7 +188,7 @@ pub struct Destination {
 }
 
 impl Weighted {
-    pub(super) fn to(host: String, port: Option<u16>, weight: u32) -> Self {
+    pub fn to(host: String, port: Option<u16>, weight: u32) -> Self {
         let port = port.map(|number| {
             let mut port = WrittenPort::default();
             port.number = number;

@@ -1,50 +1,59 @@
 //! The pass over clusters (P19, P24, P26, P30).
 
+use std::collections::HashSet;
+
 use chainproof_xds::proto::{self, Lost, items_mut, text};
 use serde_json::Value;
 
-use super::no_op;
+use super::{Miss, NoOp, Outcomes, Target, matching};
 use crate::manifest::{ApplyTo, Context, Operation};
-use crate::plan::Planner;
-use crate::plan::ledger::{Clause, Miss, Tracked};
-use crate::plan::matching::{self, Knowledge};
+use crate::plan::generate::{Cluster, ClusterBatch};
+use crate::plan::select::{Numbered, Patches};
 
-/// A generated cluster, before patches.
-pub struct Cluster {
-    pub body: Value,
-    /// The hosts that an inbound cluster serves.
-    pub served: Vec<String>,
-    pub knowledge: Knowledge,
+pub fn patch(patches: &Patches, batches: Vec<ClusterBatch>, outcomes: &mut Outcomes) -> Vec<Value> {
+    let (mut clusters, mut inbound) = (Vec::new(), Vec::new());
+    for batch in batches {
+        let list = if batch.context == Some(Context::SidecarInbound) { &mut inbound } else { &mut clusters };
+        match batch.context {
+            Some(context) => list.extend(patch_batch(patches, batch.clusters, context, outcomes)),
+            None => list.extend(batch.clusters.into_iter().map(|cluster| cluster.body)),
+        }
+    }
+    // The control plane lists the inbound ones last, and keeps the first cluster of a name.
+    clusters.append(&mut inbound);
+    let mut names = HashSet::new();
+    clusters.retain(|cluster| names.insert(text(&cluster["name"]).to_owned()));
+    clusters
 }
 
-impl Planner<'_> {
-    pub(in crate::plan) fn patch_clusters(&self, clusters: Vec<Cluster>, context: Context) -> Vec<Value> {
-        let patches = self.patches_to(ApplyTo::Cluster).filter(|patch| patch.passes(matching::context(patch, context)));
-        let (additions, edits): (Vec<_>, Vec<_>) = patches.partition(|patch| patch.operation == Operation::Add);
-        let mut patched: Vec<_> = clusters.into_iter().filter_map(|cluster| patch_cluster(cluster, &edits)).collect();
-        for patch in
-            additions.into_iter().filter(|p| context != Context::SidecarInbound || p.matches.context != Context::Any)
-        {
-            patch.hit(format_args!("cluster {}", patch.value_name()));
+fn patch_batch(patches: &Patches, clusters: Vec<Cluster>, context: Context, outcomes: &mut Outcomes) -> Vec<Value> {
+    let in_context = outcomes.passing(patches.to(ApplyTo::Cluster), |patch| matching::context(patch, context));
+    let (additions, edits): (Vec<_>, Vec<_>) =
+        in_context.into_iter().partition(|patch| patch.operation == Operation::Add);
+    let mut patched: Vec<_> =
+        clusters.into_iter().filter_map(|cluster| patch_cluster(cluster, &edits, outcomes)).collect();
+    for patch in additions {
+        if context != Context::SidecarInbound || patch.matches.context != Context::Any {
+            outcomes.hit(patch, &Target::Cluster(patch.value_name().to_owned()));
             patched.push(patch.value.clone());
         }
-        patched
     }
+    patched
 }
 
-fn patch_cluster(Cluster { mut body, served, knowledge }: Cluster, patches: &[&Tracked]) -> Option<Value> {
+fn patch_cluster(cluster: Cluster, patches: &[&Numbered], outcomes: &mut Outcomes) -> Option<Value> {
+    let Cluster { mut body, served, knowledge } = cluster;
     for patch in patches {
         let name = text(&body["name"]).to_owned();
-        if !patch.passes(matching::cluster(patch, &name, &served, knowledge)) {
+        if !outcomes.passes(patch, matching::cluster(patch, &name, &served, knowledge)) {
             continue;
         }
-        let outcome = if patch.operation == Operation::Replace {
-            Err(no_op(patch, "P19"))
-        } else {
-            merge_cluster(&mut body, patch)
+        let merged = match patch.operation {
+            Operation::Replace => Err(NoOp::Unsupported.into()),
+            _ => merge_cluster(&mut body, patch, outcomes),
         };
-        if patch.passes(outcome) {
-            patch.hit(format_args!("cluster {name}"));
+        if outcomes.passes(patch, merged) {
+            outcomes.hit(patch, &Target::Cluster(name));
         }
         if patch.operation == Operation::Remove {
             return None;
@@ -53,9 +62,9 @@ fn patch_cluster(Cluster { mut body, served, knowledge }: Cluster, patches: &[&T
     Some(body)
 }
 
-fn merge_cluster(cluster: &mut Value, patch: &Tracked) -> Result<(), Miss> {
+fn merge_cluster(cluster: &mut Value, patch: &Numbered, outcomes: &mut Outcomes) -> Result<(), Miss> {
     let Some(socket) = patch.value.get("transport_socket").filter(|_| patch.operation == Operation::Merge) else {
-        patch.lose(proto::merge(proto::CLUSTER, cluster, &patch.value));
+        outcomes.lose(patch, proto::merge(proto::CLUSTER, cluster, &patch.value));
         return Ok(());
     };
     let is_same = |held: &&mut Value| held["name"] == socket["name"];
@@ -69,36 +78,31 @@ fn merge_cluster(cluster: &mut Value, patch: &Tracked) -> Result<(), Miss> {
         cluster.get_mut("transport_socket").filter(is_same)
     };
     match held {
-        Some(held) => drop(merge_socket(held, patch)),
-        None if has_matches => {
-            let cause = format!("the cluster has socket matches, and none is named {} (P30)", text(&socket["name"]));
-            return Err(Miss::new(Clause::NoOp, cause));
-        }
+        Some(held) => drop(merge_socket(held, patch, outcomes)),
+        None if has_matches => return Err(NoOp::NoSocketMatch.into()),
         None => {
             cluster["transport_socket"] = socket.clone();
-            patch.lose(ignored_beside_socket(patch));
+            outcomes.lose(patch, ignored_beside_socket(patch));
         }
     }
     Ok(())
 }
 
 /// Merges the two socket configs, and nothing else of the value. `None` if their types differ.
-pub(super) fn merge_socket(held: &mut Value, patch: &Tracked) -> Option<()> {
+pub(super) fn merge_socket(held: &mut Value, patch: &Numbered, outcomes: &mut Outcomes) -> Option<()> {
     let mut lost = ignored_beside_socket(patch);
     if let (Some(held), Some(config)) =
         (held.get_mut("typed_config"), patch.value["transport_socket"].get("typed_config"))
     {
         lost.extend(
-            proto::merge_any(held, config)
-                .map_err(|mismatch| patch.account.borrow_mut().aborts = Some(mismatch))
-                .ok()?,
+            proto::merge_any(held, config).map_err(|mismatch| outcomes.of(patch).aborts = Some(mismatch)).ok()?,
         );
     }
-    patch.lose(lost);
+    outcomes.lose(patch, lost);
     Some(())
 }
 
-fn ignored_beside_socket(patch: &Tracked) -> Vec<Lost> {
+fn ignored_beside_socket(patch: &Numbered) -> Vec<Lost> {
     let fields = patch.value.as_object().into_iter().flatten().filter(|(field, _)| *field != "transport_socket");
     fields.map(|(field, _)| Lost { field: field.clone(), kept: Value::Null }).collect()
 }

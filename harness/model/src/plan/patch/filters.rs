@@ -2,20 +2,20 @@
 
 use chainproof_xds::proto;
 
-use super::{insertion_point, needs_anchor};
-use crate::config::{Filter, Origin, Source};
+use super::matching::names_filter;
+use super::{Clause, Miss, NoOp, Outcomes, Target, insertion_point};
+use crate::config::{Filter, Origin, Reason, Source};
 use crate::dialect::Mixing;
-use crate::manifest::{Operation, Patch};
-use crate::names::{Layer, short};
-use crate::plan::ledger::{Clause, Miss, Tracked};
-use crate::plan::matching::names_filter;
+use crate::manifest::{Created, Operation, Patch};
+use crate::names::Layer;
+use crate::plan::select::Numbered;
 
 /// A MERGE of different types, which ends the patching of its batch (P31).
-pub(super) struct Abort<'a>(pub &'a Tracked);
+pub(super) struct Abort<'a>(pub &'a Numbered);
 
 pub(super) struct FilterList<'a> {
     pub layer: Layer,
-    pub site: &'a str,
+    pub target: &'a Target,
     pub takes_legacy: bool,
     pub mixing: Mixing,
 }
@@ -26,39 +26,39 @@ impl FilterList<'_> {
     }
 
     /// Runs the patches other than MERGE.
-    pub fn edit(&self, filters: &mut Vec<Filter>, patches: &[&Tracked]) {
+    pub fn edit(&self, filters: &mut Vec<Filter>, patches: &[&Numbered], outcomes: &mut Outcomes) {
         let mut stranded = Vec::new();
         for patch in patches.iter().filter(|patch| patch.operation != Operation::Merge) {
             match self.edit_once(filters, patch) {
-                Ok(()) => patch.hit(self.site),
+                Ok(()) => outcomes.hit(patch, self.target),
                 Err(miss) if miss.clause == Clause::Anchor => stranded.push((patch, miss)),
-                Err(miss) => patch.miss(miss),
+                Err(miss) => outcomes.miss(patch, miss),
             }
         }
         for (patch, miss) in stranded {
             let late = filters.iter().find(|filter| filter.name() == miss.wanted);
-            patch.miss(match late.map(|filter| &filter.origin.source) {
-                Some(Source::Patch(culprit)) => {
-                    Miss { clause: Clause::AnchorAddedLater, culprit: Some(culprit.clone()), ..miss }
-                }
-                _ => miss,
-            });
+            outcomes.miss(
+                patch,
+                match late.map(|filter| &filter.origin.source) {
+                    Some(Source::Patch(culprit)) => {
+                        Miss { clause: Clause::AnchorAddedLater, culprit: Some(culprit.clone()), ..miss }
+                    }
+                    _ => miss,
+                },
+            );
         }
     }
 
-    pub fn edit_once(&self, filters: &mut Vec<Filter>, patch: &Tracked) -> Result<(), Miss> {
+    pub fn edit_once(&self, filters: &mut Vec<Filter>, patch: &Numbered) -> Result<(), Miss> {
         let is_slotted = patch.slot_under(self.mixing).is_some();
         let name = patch.value_name();
         if is_slotted && !name.is_empty() && filters.iter().any(|filter| filter.name() == name) {
-            return Err(Miss::new(
-                Clause::NoOp,
-                format!("the chain already has a filter named {name}, so a phased ADD is skipped (M7)"),
-            ));
+            return Err(NoOp::NameTaken.into());
         }
         let hit = patch.anchor().map(|anchor| filters.iter().position(|filter| self.is_anchor(anchor, filter)));
         let make = || Filter::from_json(patch.value.clone(), self.origin(patch, is_slotted));
         match (patch.operation, hit) {
-            (Operation::Remove | Operation::Replace, None) => return Err(needs_anchor(patch, self.rule())),
+            (Operation::Remove | Operation::Replace, None) => return Err(NoOp::NeedsAnchor.into()),
             (Operation::Remove | Operation::Replace, Some(None)) => return Err(self.anchor_miss(patch, filters)),
             (Operation::Remove, _) => {
                 filters.retain(|filter| !self.is_anchor(patch.anchor().unwrap_or_default(), filter))
@@ -77,72 +77,77 @@ impl FilterList<'_> {
         Miss::new(Clause::Anchor, patch.anchor().unwrap_or_default()).among(filters.iter().map(Filter::name))
     }
 
-    fn rule(&self) -> &'static str {
-        if self.layer == Layer::Listener { "P13" } else { "P12" }
-    }
-
-    fn origin(&self, patch: &Tracked, is_slotted: bool) -> Origin {
-        let (rule, place) = match (patch.operation, patch.anchor().map(short)) {
-            _ if is_slotted => ("M7", "found no slot, so it is appended to the chain".to_owned()),
-            (Operation::Add, _) => ("P23", "appends it to the chain".to_owned()),
-            (Operation::InsertAfter, None) => ("P23", "has no anchor, so it is appended to the chain".to_owned()),
-            (Operation::InsertFirst, _) => ("P22", "puts it first, ahead of earlier patches".to_owned()),
-            (Operation::InsertBefore, None) => {
-                ("P22", "has no anchor, so it goes first, ahead of earlier patches".to_owned())
-            }
-            (Operation::InsertBefore, Some(anchor)) => ("P22", format!("puts it just before {anchor}")),
-            (Operation::InsertAfter, Some(anchor)) => ("P22", format!("puts it just after {anchor}")),
-            (_, anchor) => ("P7", format!("puts it in the place of {}", anchor.unwrap_or_default())),
+    fn origin(&self, patch: &Numbered, is_slotted: bool) -> Origin {
+        let (operation, anchor) = (patch.operation, patch.anchor());
+        let placing_rule = match (operation, anchor) {
+            _ if is_slotted => "M7",
+            (Operation::Add, _) | (Operation::InsertAfter, None) => "P23",
+            _ if operation.inserts() => "P22",
+            _ => "P7",
         };
-        let mut rules = vec![self.rule(), rule, "O1"];
-        let mut reason = format!("{} {place}", patch.operation);
-        if patch.slot.is_some() && !is_slotted {
+        let mut rules = vec![if self.layer == Layer::Listener { "P13" } else { "P12" }, placing_rule, "O1"];
+        let runs_early = patch.slot.is_some() && !is_slotted;
+        if runs_early {
             rules.extend(["O2", "M5"]);
-            reason.push_str("; wasmPhase only makes the patch run early");
         }
         if patch.owner.is_installed() {
-            rules.push(if patch.owner.created == crate::manifest::Created::Generated { "C5" } else { "C6" });
+            rules.push(if patch.owner.created == Created::Generated { "C5" } else { "C6" });
         }
+        let reason = match is_slotted {
+            true => Reason::NoSlot(operation),
+            false => Reason::Patched { operation, anchor: anchor.map(str::to_owned), runs_early },
+        };
         Origin::new(Source::Patch(patch.patch.clone()), &rules, reason)
     }
 
     /// Runs the MERGEs that name this filter.
-    pub fn merge<'p>(&self, filter: &mut Filter, patches: &[&'p Tracked]) -> Result<(), Abort<'p>> {
+    pub fn merge<'p>(
+        &self,
+        filter: &mut Filter,
+        patches: &[&'p Numbered],
+        outcomes: &mut Outcomes,
+    ) -> Result<(), Abort<'p>> {
         for patch in patches.iter().filter(|patch| patch.operation == Operation::Merge) {
             match patch.anchor() {
                 Some(anchor) if !self.is_anchor(anchor, filter) => {
-                    patch.miss(self.anchor_miss(patch, std::slice::from_ref(filter)))
+                    outcomes.miss(patch, self.anchor_miss(patch, std::slice::from_ref(filter)))
                 }
-                _ => self.merge_once(filter, patch)?,
+                _ => self.merge_once(filter, patch, outcomes)?,
             }
         }
         Ok(())
     }
 
-    pub fn merge_once<'p>(&self, filter: &mut Filter, patch: &'p Tracked) -> Result<(), Abort<'p>> {
+    pub fn merge_once<'p>(
+        &self,
+        filter: &mut Filter,
+        patch: &'p Numbered,
+        outcomes: &mut Outcomes,
+    ) -> Result<(), Abort<'p>> {
         let Some(held) = filter.body.get_mut("typed_config") else {
-            patch.miss(Miss::new(Clause::NoConfig, filter.name()));
+            outcomes.miss(patch, Miss::new(Clause::NoConfig, filter.name()));
             return Ok(());
         };
         if let Some(config) = patch.value.get("typed_config") {
-            patch.lose(proto::merge_any(held, config).map_err(|mismatch| {
-                patch.account.borrow_mut().aborts = Some(mismatch);
+            let lost = proto::merge_any(held, config).map_err(|mismatch| {
+                outcomes.of(patch).aborts = Some(mismatch);
                 Abort(patch)
-            })?);
+            })?;
+            outcomes.lose(patch, lost);
             filter.absorb(&appended_by(patch));
         }
         if !patch.value_name().is_empty() && patch.value_name() != filter.name() && self.layer != Layer::Listener {
-            filter.origin.reason =
-                format!("{}; renamed from {} by {}", filter.origin.reason, filter.name(), patch.patch).into();
+            let placed = Box::new(filter.origin.reason.clone());
+            filter.origin.reason = Reason::Renamed { placed, from: filter.name().to_owned(), by: patch.patch.clone() };
             filter.origin.rules.push("P29");
             filter.body["name"] = patch.value_name().into();
         }
-        patch.hit(self.site);
+        outcomes.hit(patch, self.target);
         Ok(())
     }
 }
 
 /// The origin of a filter that comes inside a merged value.
-pub(super) fn appended_by(patch: &Tracked) -> Origin {
-    Origin::new(Source::Patch(patch.patch.clone()), &["P28"], "MERGE appends it to the list")
+pub(super) fn appended_by(patch: &Numbered) -> Origin {
+    Origin::new(Source::Patch(patch.patch.clone()), &["P28"], Reason::Merged)
 }

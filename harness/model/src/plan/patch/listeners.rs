@@ -1,197 +1,203 @@
 //! The passes over listeners and their chains (P14, P15, P24, P25, P27, P30).
 
+use std::sync::Arc;
+
 use chainproof_xds::proto;
 use serde_json::Value;
 
 use super::filters::{Abort, FilterList, appended_by};
-use super::{needs_anchor, no_op};
-use crate::config::{Chain, Filter, Listener, Origin, Source};
+use super::{Clause, Miss, NoOp, Outcomes, Target, clusters, matching};
+use crate::config::{Chain, Filter, Listener, Origin, Reason, Source};
 use crate::dialect::Mixing;
 use crate::manifest::{ApplyTo, Context, Operation};
 use crate::names::{HCM, Layer};
-use crate::plan::Planner;
-use crate::plan::ledger::{Clause, Miss, Tracked};
-use crate::plan::matching::{self, Knowledge, ListenerSite};
+use crate::plan::generate::{ListenerBatch, ListenerSite, SitedListener};
+use crate::plan::select::{Knowledge, Numbered, Selection};
 
-/// A generated listener, before patches.
-pub struct Built {
-    pub site: ListenerSite,
-    pub listener: Listener,
+pub fn patch(selection: &Selection, batch: ListenerBatch, outcomes: &mut Outcomes) -> Vec<Listener> {
+    batch.listeners.iter().for_each(|sited| note_phased(selection, sited, outcomes));
+    let mut patched = Vec::new();
+    let mut pending = batch.listeners.into_iter();
+    while let Some(SitedListener { mut site, mut listener, .. }) = pending.next() {
+        match patch_listener(selection, &mut site, &mut listener, outcomes) {
+            Ok(true) => patched.push(listener),
+            Ok(false) => {}
+            Err(Abort(culprit)) => {
+                note_abort(selection, culprit, site.context, outcomes);
+                return patched.into_iter().chain([listener]).chain(pending.map(|sited| sited.listener)).collect();
+            }
+        }
+    }
+    let Some(context) = batch.adds else { return patched };
+    let additions = selection.patches.to(ApplyTo::Listener).filter(|patch| patch.operation == Operation::Add);
+    let on_this_side =
+        additions.filter(|patch| context != Context::SidecarInbound || patch.matches.context != Context::Any);
+    for patch in outcomes.passing(on_this_side, |patch| matching::context(patch, context)) {
+        outcomes.hit(patch, &Target::Listener(patch.value_name().to_owned()));
+        patched.push(Listener::from_json(patch.value.clone(), &added_by(patch, "P14")));
+    }
+    patched
 }
 
-fn added_by(patch: &Tracked, rule: &'static str) -> Origin {
-    let reason = format!("part of an added {}, which no other patch touches", patch.apply_to);
-    Origin::new(Source::Patch(patch.patch.clone()), &[rule, "P27"], reason)
+fn added_by(patch: &Numbered, rule: &'static str) -> Origin {
+    Origin::new(Source::Patch(patch.patch.clone()), &[rule, "P27"], Reason::PartOfAdded(patch.apply_to))
 }
 
-impl<'a> Planner<'a> {
-    /// Patches one batch. `adds` is the context that LISTENER ADD runs in, if it runs in this batch.
-    pub(in crate::plan) fn patch_listeners(&self, batch: Vec<Built>, adds: Option<Context>) -> Vec<Listener> {
-        let mut patched = Vec::new();
-        let mut batch = batch.into_iter();
-        while let Some(Built { mut site, mut listener }) = batch.next() {
-            match self.patch_listener(&mut site, &mut listener) {
-                Ok(true) => patched.push(listener),
-                Ok(false) => {}
-                Err(Abort(culprit)) => {
-                    self.note_abort(culprit, site.context);
-                    return patched.into_iter().chain([listener]).chain(batch.map(|built| built.listener)).collect();
-                }
-            }
-        }
-        for patch in self.patches_to(ApplyTo::Listener).filter(|patch| patch.operation == Operation::Add) {
-            let is_its_side = |context| context != Context::SidecarInbound || patch.matches.context != Context::Any;
-            if adds.is_some_and(|context| is_its_side(context) && patch.passes(matching::context(patch, context))) {
-                patch.hit(format_args!("listener {}", patch.value_name()));
-                patched.push(Listener::from_json(patch.value.clone(), &added_by(patch, "P14")));
-            }
-        }
-        patched
-    }
-
-    fn note_abort(&self, culprit: &Tracked, context: Context) {
-        let is_on_listeners = |patch: &Tracked| {
-            patch.apply_to.layer().is_some() || matches!(patch.apply_to, ApplyTo::Listener | ApplyTo::FilterChain)
-        };
-        for patch in
-            self.patches.iter().filter(|patch| is_on_listeners(patch) && matching::context(patch, context).is_ok())
-        {
-            patch.miss(Miss { culprit: Some(culprit.patch.clone()), ..Miss::new(Clause::Aborted, &culprit.patch) });
-        }
-    }
-
-    fn filter_list<'s>(&self, layer: Layer, site: &'s str) -> FilterList<'s> {
-        FilterList {
-            layer,
-            site,
-            takes_legacy: self.dialect().legacy_network_anchors,
-            mixing: self.mesh.control_plane.mixing(),
-        }
-    }
-
-    /// Whether the listener stays.
-    fn patch_listener(&self, site: &mut ListenerSite, listener: &mut Listener) -> Result<bool, Abort<'a>> {
-        let label = format!("listener {}", site.name);
-        for patch in self.patches_to(ApplyTo::Listener).filter(|patch| patch.operation != Operation::Add) {
-            match patch.operation {
-                _ if !patch.passes(site.fits(patch, true)) => {}
-                Operation::Remove => {
-                    patch.hit(&label);
-                    return Ok(false);
-                }
-                Operation::Merge => {
-                    patch.lose(proto::merge(proto::LISTENER, &mut listener.body, &patch.value));
-                    patch.hit(&label);
-                    listener.absorb(&appended_by(patch));
-                    (site.name, site.port) = (listener.name().to_owned(), listener.port());
-                }
-                _ => patch.miss(no_op(patch, "P14")),
-            }
-        }
-        let list = self.filter_list(Layer::Listener, &label);
-        for patch in self.patches_to(ApplyTo::ListenerFilter).filter(|patch| patch.passes(site.fits(patch, false))) {
-            let filters = &mut listener.listener_filters;
-            match (patch.operation, patch.anchor()) {
-                (Operation::Merge, None) => patch.miss(needs_anchor(patch, "P13")),
-                (Operation::Merge, Some(_)) => {
-                    filters.iter_mut().try_for_each(|filter| list.merge_once(filter, patch))?
-                }
-                // Which listener filters there are depends on the chains.
-                _ => match list.edit_once(filters, patch) {
-                    Ok(()) => patch.hit(&label),
-                    Err(miss) => patch.miss(miss.certain_if(site.knowledge == Knowledge::Declared)),
-                },
-            }
-        }
-        let outcome = listener.chains.iter_mut().try_for_each(|chain| self.patch_chain(site, chain));
-        if outcome.is_ok() {
-            for patch in self.patches_to(ApplyTo::FilterChain).filter(|patch| patch.operation == Operation::Add) {
-                if patch.passes(site.fits(patch, false)) {
-                    patch.hit(&label);
-                    listener.add_chain(Chain::from_json(patch.value.clone(), &added_by(patch, "P15")));
-                }
-            }
-        }
-        listener.chains.retain(|chain| !chain.filters.is_empty());
-        outcome.map(|()| true)
-    }
-
-    fn patch_chain(&self, site: &ListenerSite, chain: &mut Chain) -> Result<(), Abort<'a>> {
-        let label = site.label(&chain.body);
-        for patch in self.patches_to(ApplyTo::FilterChain).filter(|patch| patch.operation != Operation::Add) {
-            match patch.operation {
-                _ if !patch.passes(site.fits_chain(patch, &chain.body)) => {}
-                Operation::Remove => {
-                    patch.hit(&label);
-                    chain.filters.clear();
-                    return Ok(());
-                }
-                Operation::Merge => {
-                    merge_chain(chain, patch)?;
-                    patch.hit(&label);
-                }
-                _ => patch.miss(no_op(patch, "P15")),
-            }
-        }
-        let fitting = |apply_to| -> Vec<_> {
-            self.patches_to(apply_to).filter(|p| p.passes(site.fits_chain(p, &chain.body))).collect()
-        };
-        let (network, mut http) = (fitting(ApplyTo::NetworkFilter), fitting(ApplyTo::HttpFilter));
-        let list = self.filter_list(Layer::Network, &label);
-        list.edit(&mut chain.filters, &network);
-        if chain.manager().is_none() {
-            let miss = Miss::new(Clause::NoManager, HCM).certain_if(site.knowledge == Knowledge::Declared);
-            http.drain(..).for_each(|patch| patch.miss(miss.clone()));
-        }
-        http.retain(|patch| patch.passes(matching::manager(patch, list.takes_legacy)));
-        // A slotted patch was placed while the chain was built, and never runs again (Q9).
-        http.retain(|patch| list.mixing != Mixing::Proposed || patch.slot_under(list.mixing).is_none());
-        for filter in &mut chain.filters {
-            list.merge(filter, &network)?;
-            if filter.name() == HCM && filter.is_manager() && !proto::is_typed_struct(&filter.body["typed_config"]) {
-                self.patch_http_filters(filter, &http, &label)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn patch_http_filters(&self, manager: &mut Filter, patches: &[&'a Tracked], label: &str) -> Result<(), Abort<'a>> {
-        let list = self.filter_list(Layer::Http, label);
-        let before = patches.iter().any(|patch| patch.operation == Operation::Merge).then(|| manager.http.clone());
-        let sites_before: Vec<_> = patches.iter().map(|patch| patch.account.borrow().sites.len()).collect();
-        list.edit(&mut manager.http, patches);
-        let outcome = manager.http.iter_mut().try_for_each(|filter| list.merge(filter, patches));
-        if let (Err(_), Some(before)) = (&outcome, before) {
-            // The control plane edits an unpacked copy, which an abort throws away (P31).
-            manager.http = before;
-            patches
-                .iter()
-                .zip(sites_before)
-                .for_each(|(patch, count)| patch.account.borrow_mut().sites.truncate(count));
-        }
-        outcome
+fn chain_target(site: &ListenerSite, chain: &Value) -> Target {
+    match Chain::label_of(chain) {
+        label if label == "default" => Target::Listener(site.name.clone()),
+        chain => Target::Chain { listener: site.name.clone(), chain },
     }
 }
 
-impl ListenerSite {
-    pub(in crate::plan) fn label(&self, chain: &Value) -> String {
-        match Chain::label_of(chain).as_str() {
-            "default" => format!("listener {}", self.name),
-            chain => format!("listener {}, chain {chain}", self.name),
+/// A patch that took a plugin slot was placed while its chain was generated.
+fn note_phased(selection: &Selection, sited: &SitedListener, outcomes: &mut Outcomes) {
+    for patch in selection.patches.to(ApplyTo::HttpFilter).filter(|patch| patch.slot.is_some()) {
+        let is_its =
+            |filter: &Filter| matches!(&filter.origin.source, Source::Patch(by) if Arc::ptr_eq(by, &patch.patch));
+        for chain in sited.listener.chains.iter().filter(|chain| chain.http_filters().iter().any(is_its)) {
+            outcomes.hit(patch, &chain_target(&sited.site, &chain.body));
         }
     }
+}
+
+fn note_abort(selection: &Selection, culprit: &Numbered, context: Context, outcomes: &mut Outcomes) {
+    for patch in &selection.patches.in_force {
+        let is_on_listeners =
+            patch.apply_to.layer().is_some() || matches!(patch.apply_to, ApplyTo::Listener | ApplyTo::FilterChain);
+        if is_on_listeners && matching::context(patch, context).is_ok() {
+            let miss = Miss::new(Clause::Aborted, &culprit.patch);
+            outcomes.miss(patch, Miss { culprit: Some(culprit.patch.clone()), ..miss });
+        }
+    }
+}
+
+fn filter_list<'t>(selection: &Selection, layer: Layer, target: &'t Target) -> FilterList<'t> {
+    let takes_legacy = selection.dialect().legacy_network_anchors;
+    FilterList { layer, target, takes_legacy, mixing: selection.mesh.control_plane.mixing() }
+}
+
+/// Whether the listener stays.
+fn patch_listener<'p>(
+    selection: &'p Selection,
+    site: &mut ListenerSite,
+    listener: &mut Listener,
+    outcomes: &mut Outcomes,
+) -> Result<bool, Abort<'p>> {
+    let target = Target::Listener(site.name.clone());
+    for patch in selection.patches.to(ApplyTo::Listener).filter(|patch| patch.operation != Operation::Add) {
+        match patch.operation {
+            _ if !outcomes.passes(patch, site.fits(patch, true)) => {}
+            Operation::Remove => {
+                outcomes.hit(patch, &target);
+                return Ok(false);
+            }
+            Operation::Merge => {
+                outcomes.lose(patch, proto::merge(proto::LISTENER, &mut listener.body, &patch.value));
+                outcomes.hit(patch, &target);
+                listener.absorb(&appended_by(patch));
+                (site.name, site.port) = (listener.name().to_owned(), listener.port());
+            }
+            _ => outcomes.miss(patch, NoOp::Unsupported.into()),
+        }
+    }
+    let list = filter_list(selection, Layer::Listener, &target);
+    for patch in selection.patches.to(ApplyTo::ListenerFilter) {
+        let filters = &mut listener.listener_filters;
+        match (patch.operation, patch.anchor()) {
+            _ if !outcomes.passes(patch, site.fits(patch, false)) => {}
+            (Operation::Merge, None) => outcomes.miss(patch, NoOp::NeedsAnchor.into()),
+            (Operation::Merge, Some(_)) => {
+                filters.iter_mut().try_for_each(|filter| list.merge_once(filter, patch, outcomes))?
+            }
+            // Which listener filters there are depends on the chains.
+            _ => match list.edit_once(filters, patch) {
+                Ok(()) => outcomes.hit(patch, &target),
+                Err(miss) => outcomes.miss(patch, miss.certain_if(site.knowledge == Knowledge::Declared)),
+            },
+        }
+    }
+    let patched = listener.chains.iter_mut().try_for_each(|chain| patch_chain(selection, site, chain, outcomes));
+    if patched.is_ok() {
+        let additions = selection.patches.to(ApplyTo::FilterChain).filter(|patch| patch.operation == Operation::Add);
+        for patch in outcomes.passing(additions, |patch| site.fits(patch, false)) {
+            outcomes.hit(patch, &target);
+            listener.add_chain(Chain::from_json(patch.value.clone(), &added_by(patch, "P15")));
+        }
+    }
+    listener.chains.retain(|chain| !chain.filters.is_empty());
+    patched.map(|()| true)
+}
+
+fn patch_chain<'p>(
+    selection: &'p Selection,
+    site: &ListenerSite,
+    chain: &mut Chain,
+    outcomes: &mut Outcomes,
+) -> Result<(), Abort<'p>> {
+    let target = chain_target(site, &chain.body);
+    for patch in selection.patches.to(ApplyTo::FilterChain).filter(|patch| patch.operation != Operation::Add) {
+        match patch.operation {
+            _ if !outcomes.passes(patch, site.fits_chain(patch, &chain.body)) => {}
+            Operation::Remove => {
+                outcomes.hit(patch, &target);
+                chain.filters.clear();
+                return Ok(());
+            }
+            Operation::Merge => {
+                merge_chain(chain, patch, outcomes)?;
+                outcomes.hit(patch, &target);
+            }
+            _ => outcomes.miss(patch, NoOp::Unsupported.into()),
+        }
+    }
+    let [network, mut http] = [ApplyTo::NetworkFilter, ApplyTo::HttpFilter]
+        .map(|layer| outcomes.passing(selection.patches.to(layer), |patch| site.fits_chain(patch, &chain.body)));
+    let list = filter_list(selection, Layer::Network, &target);
+    list.edit(&mut chain.filters, &network, outcomes);
+    if chain.manager().is_none() {
+        let miss = Miss::new(Clause::NoManager, HCM).certain_if(site.knowledge == Knowledge::Declared);
+        http.drain(..).for_each(|patch| outcomes.miss(patch, miss.clone()));
+    }
+    http.retain(|patch| outcomes.passes(patch, matching::manager(patch, list.takes_legacy)));
+    // A slotted patch was placed while the chain was built, and never runs again (Q9).
+    http.retain(|patch| list.mixing != Mixing::Proposed || patch.slot_under(list.mixing).is_none());
+    for filter in &mut chain.filters {
+        list.merge(filter, &network, outcomes)?;
+        if filter.name() == HCM && filter.is_manager() && !proto::is_typed_struct(&filter.body["typed_config"]) {
+            patch_http_filters(&filter_list(selection, Layer::Http, &target), filter, &http, outcomes)?;
+        }
+    }
+    Ok(())
+}
+
+fn patch_http_filters<'p>(
+    list: &FilterList,
+    manager: &mut Filter,
+    patches: &[&'p Numbered],
+    outcomes: &mut Outcomes,
+) -> Result<(), Abort<'p>> {
+    let can_abort = patches.iter().any(|patch| patch.operation == Operation::Merge);
+    let before = can_abort.then(|| manager.http.clone());
+    let hits_before: Vec<_> = patches.iter().map(|patch| outcomes.of(patch).targets.len()).collect();
+    list.edit(&mut manager.http, patches, outcomes);
+    let merged = manager.http.iter_mut().try_for_each(|filter| list.merge(filter, patches, outcomes));
+    if let (Err(_), Some(before)) = (&merged, before) {
+        // The control plane edits an unpacked copy, which an abort throws away (P31).
+        manager.http = before;
+        patches.iter().zip(hits_before).for_each(|(patch, count)| outcomes.of(patch).targets.truncate(count));
+    }
+    merged
 }
 
 /// P30.
-fn merge_chain<'p>(chain: &mut Chain, patch: &'p Tracked) -> Result<(), Abort<'p>> {
-    let socket = &patch.value["transport_socket"];
-    if socket.is_null()
-        || chain.body["transport_socket"]["name"] != socket["name"]
-        || chain.body.get("transport_socket").is_none()
-    {
-        patch.lose(proto::merge(proto::FILTER_CHAIN, &mut chain.body, &patch.value));
-        chain.absorb(&appended_by(patch));
-        return Ok(());
+fn merge_chain<'p>(chain: &mut Chain, patch: &'p Numbered, outcomes: &mut Outcomes) -> Result<(), Abort<'p>> {
+    let patched_socket = patch.value.get("transport_socket");
+    let held = chain.body.get_mut("transport_socket");
+    if let Some(held) = held.filter(|held| patched_socket.is_some_and(|socket| socket["name"] == held["name"])) {
+        return clusters::merge_socket(held, patch, outcomes).ok_or(Abort(patch));
     }
-    super::clusters::merge_socket(&mut chain.body["transport_socket"], patch).ok_or(Abort(patch))
+    outcomes.lose(patch, proto::merge(proto::FILTER_CHAIN, &mut chain.body, &patch.value));
+    chain.absorb(&appended_by(patch));
+    Ok(())
 }

@@ -1,23 +1,40 @@
-//! Applies EnvoyFilter patches, in the control plane's passes (P12 to P31).
+//! The fourth stage: applies EnvoyFilter patches, in the control plane's passes (P12 to P31).
 
 mod clusters;
 mod filters;
 mod listeners;
+pub(super) mod matching;
+mod outcome;
 mod routes;
+#[cfg(test)]
+mod tests;
 
-pub(super) use clusters::Cluster;
-pub(super) use listeners::Built;
+pub use outcome::{Clause, Miss, NoOp, Outcomes, PatchOutcome, Target};
 
-use super::ledger::{Clause, Miss, Tracked};
+use super::generate::Generated;
+use super::select::Selection;
+use crate::config::Config;
 use crate::manifest::Operation;
 
-/// The cell of the operations table that says "none".
-fn no_op(patch: &Tracked, rule: &str) -> Miss {
-    Miss::new(Clause::NoOp, format!("{} is not an operation of {} ({rule})", patch.written_operation, patch.apply_to))
+pub struct Patched {
+    pub config: Config,
+    pub outcomes: Outcomes,
 }
 
-fn needs_anchor(patch: &Tracked, rule: &str) -> Miss {
-    Miss::new(Clause::NoOp, format!("{} on {} needs an anchor ({rule})", patch.operation, patch.apply_to))
+pub fn patch(selection: &Selection, mut generated: Generated) -> Patched {
+    let mut outcomes = Outcomes::open(&selection.patches, selection.proxy);
+    let mut config = Config::default();
+    for sited in generated.listeners.iter_mut().flat_map(|batch| &mut batch.listeners) {
+        routes::patch_inline(&selection.patches, sited, &mut outcomes);
+    }
+    for routes in generated.routes {
+        config.routes.push(routes::patch(&selection.patches, routes, &mut outcomes));
+    }
+    for batch in generated.listeners {
+        config.listeners.extend(listeners::patch(selection, batch, &mut outcomes));
+    }
+    config.clusters = clusters::patch(&selection.patches, generated.clusters, &mut outcomes);
+    Patched { config, outcomes }
 }
 
 /// Where P12 puts an insertion. `hit` is the anchor's first hit, and `None` without an anchor.

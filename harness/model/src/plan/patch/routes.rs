@@ -1,94 +1,138 @@
-//! The passes over one route configuration (P16 to P18, P26).
+//! The passes over route configurations (P16 to P18, P26, D11).
+
+use std::collections::HashSet;
 
 use chainproof_xds::proto::{self, take_list, text};
 use serde_json::Value;
 
-use super::{insertion_point, no_op};
+use super::{Clause, Miss, NoOp, Outcomes, Target, insertion_point};
 use crate::manifest::{ApplyTo, Operation};
-use crate::plan::Planner;
-use crate::plan::ledger::{Clause, Miss, Tracked};
-use crate::plan::matching::RouteSite;
+use crate::plan::generate::{RouteSite, Routes, SitedListener, route_configuration};
+use crate::plan::select::{Numbered, Patches};
 
-fn merge(patch: &Tracked, target: &mut Value, site: impl ToString) {
-    patch.lose(proto::merge(patch.apply_to.message(), target, &patch.value));
-    patch.hit(site);
+pub fn patch(patches: &Patches, routes: Routes, outcomes: &mut Outcomes) -> Value {
+    match routes {
+        Routes::Plain(site, mut body) => {
+            patch_configuration(patches, &site, &mut body, outcomes);
+            body
+        }
+        Routes::Scoped { name, scopes } => {
+            let mut hosts = Vec::new();
+            for (site, mut scope) in scopes {
+                patch_configuration(patches, &site, &mut scope, outcomes);
+                hosts.extend(hosts_of_scope(scope));
+            }
+            let mut names = HashSet::new();
+            hosts.retain(|host| names.insert(text(&host["name"]).to_owned()));
+            route_configuration(&name, hosts)
+        }
+    }
 }
 
-impl Planner<'_> {
-    pub(in crate::plan) fn patch_routes(&self, site: &RouteSite, mut routes: Value) -> Value {
-        let label = format!("route configuration {}", site.name);
-        for patch in self.patches_to(ApplyTo::RouteConfiguration).filter(|patch| patch.passes(site.fits(patch))) {
-            match patch.operation {
-                Operation::Merge => merge(patch, &mut routes, &label),
-                _ => patch.miss(no_op(patch, "P16")),
-            }
+pub fn patch_inline(patches: &Patches, sited: &mut SitedListener, outcomes: &mut Outcomes) {
+    for (chain, site) in &sited.inline_routes {
+        for manager in sited.listener.chains[*chain].filters.iter_mut().filter(|filter| filter.is_manager()) {
+            patch_configuration(patches, site, &mut manager.body["typed_config"]["route_config"], outcomes);
         }
-        let mut hosts = take_list(&mut routes, "virtual_hosts");
-        let mut removed = Vec::new();
-        for host in &mut hosts {
-            if !self.patch_host(site, host) {
-                removed.push(host["name"].clone());
-            }
-        }
-        for patch in self.patches_to(ApplyTo::VirtualHost).filter(|patch| patch.operation == Operation::Add) {
-            if patch.passes(site.fits(patch)) {
-                patch.hit(&label);
-                hosts.push(patch.value.clone());
-            }
-        }
-        hosts.retain(|host| !removed.contains(&host["name"]));
-        routes["virtual_hosts"] = hosts.into();
-        routes
     }
+}
 
-    /// Whether the virtual host stays.
-    fn patch_host(&self, site: &RouteSite, host: &mut Value) -> bool {
-        let label = format!("virtual host {} of {}", text(&host["name"]), site.name);
-        for patch in self.patches_to(ApplyTo::VirtualHost).filter(|patch| patch.operation != Operation::Add) {
-            if !patch.passes(site.fits_host(patch, host)) {
-                continue;
-            }
-            patch.hit(&label);
-            match patch.operation {
-                Operation::Remove => return false,
-                Operation::Replace => *host = patch.value.clone(),
-                _ => merge(patch, host, &label),
-            }
+/// What was merged into a scope holds for its hosts alone. They have most of the same fields.
+fn hosts_of_scope(mut scope: Value) -> Vec<Value> {
+    let hosts = take_list(&mut scope, "virtual_hosts");
+    proto::take(&mut scope, "name");
+    let shared = proto::take(&mut scope, "typed_per_filter_config");
+    let inherit = |mut own: Value| {
+        let mut host = proto::object([]);
+        if let Some(shared) = &shared {
+            host["typed_per_filter_config"] = shared.clone();
         }
-        let patches: Vec<_> =
-            self.patches_to(ApplyTo::HttpRoute).filter(|p| p.passes(site.fits_host(p, host))).collect();
-        if patches.is_empty() {
-            return true;
+        proto::merge(ApplyTo::VirtualHost.message(), &mut own, &scope);
+        proto::merge(ApplyTo::VirtualHost.message(), &mut host, &own);
+        host
+    };
+    hosts.into_iter().map(inherit).collect()
+}
+
+fn merge(patch: &Numbered, object: &mut Value, target: &Target, outcomes: &mut Outcomes) {
+    outcomes.lose(patch, proto::merge(patch.apply_to.message(), object, &patch.value));
+    outcomes.hit(patch, target);
+}
+
+fn patch_configuration(patches: &Patches, site: &RouteSite, body: &mut Value, outcomes: &mut Outcomes) {
+    let target = Target::RouteConfiguration(site.name.clone());
+    for patch in outcomes.passing(patches.to(ApplyTo::RouteConfiguration), |patch| site.fits(patch)) {
+        match patch.operation {
+            Operation::Merge => merge(patch, body, &target, outcomes),
+            _ => outcomes.miss(patch, NoOp::Unsupported.into()),
         }
-        let mut routes: Vec<_> = take_list(host, "routes").into_iter().map(|route| (route, true)).collect();
-        for (route, stays) in &mut routes {
-            for patch in patches.iter().filter(|patch| !patch.operation.inserts()) {
-                match patch.operation {
-                    _ if !*stays || !patch.passes(site.fits_route(patch, route)) => {}
-                    Operation::Remove => {
-                        patch.hit(&label);
-                        *stays = false;
-                    }
-                    Operation::Merge => merge(patch, route, &label),
-                    _ => patch.miss(no_op(patch, "P18")),
-                }
-            }
+    }
+    let mut hosts = take_list(body, "virtual_hosts");
+    let mut removed = HashSet::new();
+    for host in &mut hosts {
+        if !patch_host(patches, site, host, outcomes) {
+            removed.insert(text(&host["name"]).to_owned());
         }
-        routes.retain(|(_, stays)| *stays);
-        let mut routes: Vec<_> = routes.into_iter().map(|(route, _)| route).collect();
-        for patch in patches.iter().filter(|patch| patch.operation.inserts()) {
-            let anchor = patch.matches.route_configuration.as_ref().and_then(|matches| matches.vhost.route.as_ref());
-            let hit = anchor.map(|_| routes.iter().position(|route| patch.passes(site.fits_route(patch, route))));
-            let is_stranded = patch.operation == Operation::InsertFirst && hit == Some(None);
-            match insertion_point(patch.operation, hit, routes.len()).filter(|_| !is_stranded) {
-                Some(index) => {
-                    routes.insert(index, patch.value.clone());
-                    patch.hit(&label);
-                }
-                None => patch.miss(Miss::new(Clause::RouteName, anchor.map_or("", |anchor| &anchor.name))),
-            }
+    }
+    let additions = patches.to(ApplyTo::VirtualHost).filter(|patch| patch.operation == Operation::Add);
+    for patch in outcomes.passing(additions, |patch| site.fits(patch)) {
+        outcomes.hit(patch, &target);
+        hosts.push(patch.value.clone());
+    }
+    hosts.retain(|host| !removed.contains(text(&host["name"])));
+    body["virtual_hosts"] = hosts.into();
+}
+
+/// Whether the virtual host stays.
+fn patch_host(patches: &Patches, site: &RouteSite, host: &mut Value, outcomes: &mut Outcomes) -> bool {
+    let target = Target::VirtualHost { configuration: site.name.clone(), host: text(&host["name"]).to_owned() };
+    for patch in patches.to(ApplyTo::VirtualHost).filter(|patch| patch.operation != Operation::Add) {
+        if !outcomes.passes(patch, site.fits_host(patch, host)) {
+            continue;
         }
+        outcomes.hit(patch, &target);
+        match patch.operation {
+            Operation::Remove => return false,
+            Operation::Replace => *host = patch.value.clone(),
+            _ => merge(patch, host, &target, outcomes),
+        }
+    }
+    let fitting = outcomes.passing(patches.to(ApplyTo::HttpRoute), |patch| site.fits_host(patch, host));
+    if !fitting.is_empty() {
+        let (insertions, edits): (Vec<_>, Vec<_>) = fitting.into_iter().partition(|patch| patch.operation.inserts());
+        let mut routes = take_list(host, "routes");
+        routes.retain_mut(|route| edit_route(&edits, site, route, &target, outcomes));
+        insertions.into_iter().for_each(|patch| insert_route(patch, site, &mut routes, &target, outcomes));
         host["routes"] = routes.into();
-        true
+    }
+    true
+}
+
+/// Whether the route stays.
+fn edit_route(edits: &[&Numbered], site: &RouteSite, route: &mut Value, at: &Target, outcomes: &mut Outcomes) -> bool {
+    for patch in edits {
+        match patch.operation {
+            _ if !outcomes.passes(patch, site.fits_route(patch, route)) => {}
+            Operation::Remove => {
+                outcomes.hit(patch, at);
+                return false;
+            }
+            Operation::Merge => merge(patch, route, at, outcomes),
+            _ => outcomes.miss(patch, NoOp::Unsupported.into()),
+        }
+    }
+    true
+}
+
+fn insert_route(patch: &Numbered, site: &RouteSite, routes: &mut Vec<Value>, at: &Target, outcomes: &mut Outcomes) {
+    let anchor = patch.matches.route_configuration.as_ref().and_then(|matches| matches.vhost.route.as_ref());
+    let hit = anchor.map(|_| routes.iter().position(|route| outcomes.passes(patch, site.fits_route(patch, route))));
+    let is_stranded = patch.operation == Operation::InsertFirst && hit == Some(None);
+    match insertion_point(patch.operation, hit, routes.len()).filter(|_| !is_stranded) {
+        Some(index) => {
+            routes.insert(index, patch.value.clone());
+            outcomes.hit(patch, at);
+        }
+        None => outcomes.miss(patch, Miss::new(Clause::RouteName, anchor.map_or("", |anchor| &anchor.name))),
     }
 }

@@ -3,21 +3,13 @@
 use chainproof_xds::proto::{self, items, text};
 use serde_json::Value;
 
-use super::ledger::{Clause, Miss};
+use super::outcome::{Clause, Miss};
 use crate::manifest::{Context, Patch, RouteAction};
 use crate::names::{Layer, VIRTUAL_INBOUND, VIRTUAL_OUTBOUND};
+use crate::plan::generate::{ListenerSite, RouteSite};
+use crate::plan::select::Knowledge;
 
-pub(super) type Fit = Result<(), Miss>;
-
-/// How far the input tells which objects of a kind there are.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Knowledge {
-    /// The input declares them.
-    Declared,
-    /// There is one for each service in the mesh, and the input has only some of those.
-    Open,
-    Filled,
-}
+pub type Fit = Result<(), Miss>;
 
 impl Knowledge {
     /// An absent field imposes no condition.
@@ -41,14 +33,6 @@ pub(super) fn context(patch: &Patch, context: Context) -> Fit {
         wanted if wanted == Context::Any || wanted == context => Ok(()),
         wanted => Err(Miss::new(Clause::Context, wanted).among([context])),
     }
-}
-
-#[derive(Clone)]
-pub(super) struct ListenerSite {
-    pub name: String,
-    pub port: Option<u16>,
-    pub context: Context,
-    pub knowledge: Knowledge,
 }
 
 impl ListenerSite {
@@ -100,7 +84,7 @@ pub(super) fn names_filter(anchor: &str, filter: &str, layer: Layer, takes_legac
 }
 
 /// P8.
-pub(super) fn manager(patch: &Patch, takes_legacy: bool) -> Fit {
+pub fn manager(patch: &Patch, takes_legacy: bool) -> Fit {
     match patch.matches.filter() {
         Some(filter) if !names_filter(&filter.name, crate::names::HCM, Layer::Network, takes_legacy) => {
             Err(Miss::new(Clause::FilterName, &filter.name).among([crate::names::HCM]))
@@ -109,22 +93,7 @@ pub(super) fn manager(patch: &Patch, takes_legacy: bool) -> Fit {
     }
 }
 
-/// What P10 compares, as the control plane reads it from a route configuration's name.
-pub(super) struct RouteSite {
-    pub name: String,
-    pub context: Context,
-    pub ports: Vec<u16>,
-    pub port_name: String,
-    pub gateway: String,
-    pub knowledge: Knowledge,
-    pub hosts: Knowledge,
-}
-
 impl RouteSite {
-    pub fn new(name: String, context: Context, ports: Vec<u16>, knowledge: Knowledge) -> Self {
-        Self { name, context, ports, port_name: String::new(), gateway: String::new(), knowledge, hosts: knowledge }
-    }
-
     pub fn fits(&self, patch: &Patch) -> Fit {
         context(patch, self.context)?;
         let Some(wanted) = &patch.matches.route_configuration else { return Ok(()) };

@@ -7,7 +7,7 @@ use heck::ToLowerCamelCase;
 use crate::finding::{Code, Finding, Severity};
 use crate::manifest::{ApplyTo, Mesh, Operation, Patch};
 use crate::names::{self, Layer, plugin_id};
-use crate::plan::{Account, Clause, Miss};
+use crate::plan::{Clause, Miss, NoOp, PatchOutcome};
 
 /// The field of the match block that a clause compares.
 fn field(clause: Clause) -> Option<&'static str> {
@@ -43,7 +43,33 @@ fn closest(miss: &Miss) -> Option<&str> {
     miss.found.iter().min_by_key(|found| strsim::damerau_levenshtein(&miss.wanted, found)).map(String::as_str)
 }
 
-fn cause(miss: &Miss) -> String {
+fn no_op_cause(patch: &Patch, no_op: &NoOp) -> String {
+    let object = patch.apply_to;
+    let rule = match object {
+        ApplyTo::ListenerFilter => "P13",
+        ApplyTo::Listener => "P14",
+        ApplyTo::FilterChain => "P15",
+        ApplyTo::RouteConfiguration => "P16",
+        ApplyTo::HttpRoute => "P18",
+        ApplyTo::Cluster => "P19",
+        ApplyTo::ExtensionConfig => "P20",
+        _ => "P12",
+    };
+    match no_op {
+        NoOp::Unsupported => format!("{} is not an operation of {object} ({rule})", patch.written_operation),
+        NoOp::NeedsAnchor => format!("{} on {object} needs an anchor ({rule})", patch.operation),
+        NoOp::NameTaken => {
+            format!("the chain already has a filter named {}, so a phased ADD is skipped (M7)", patch.value_name())
+        }
+        NoOp::NoSocketMatch => {
+            let socket = chainproof_xds::proto::text(&patch.value["transport_socket"]["name"]);
+            format!("the cluster has socket matches, and none is named {socket} (P30)")
+        }
+        NoOp::BootstrapUnread { dialect } => format!("{dialect} does not read BOOTSTRAP patches (P21)"),
+    }
+}
+
+fn cause(patch: &Patch, miss: &Miss) -> String {
     let (wanted, culprit) = (&miss.wanted, miss.culprit.as_ref().map(ToString::to_string).unwrap_or_default());
     match (miss.clause, field(miss.clause), closest(miss)) {
         (_, Some(field), Some(closest)) => {
@@ -60,30 +86,30 @@ fn cause(miss: &Miss) -> String {
         (Clause::AnchorAddedLater, ..) => format!("its anchor {wanted} is added only later, by {culprit} (P22)"),
         (Clause::NoConfig, ..) => format!("{wanted} has no `typed_config` to merge into (P29)"),
         (Clause::Aborted, ..) => format!("{culprit} aborted the patching first (P31)"),
-        _ => wanted.clone(),
+        _ => miss.no_op.as_ref().map_or_else(|| wanted.clone(), |no_op| no_op_cause(patch, no_op)),
     }
 }
 
 /// One sentence: where it applied, or why it did not.
-pub fn describe(account: &Account) -> String {
-    match (&account.aborts, &account.miss, account.sites.as_slice()) {
+pub fn describe(outcome: &PatchOutcome) -> String {
+    match (&outcome.aborts, &outcome.miss, outcome.targets.as_slice()) {
         (Some(mismatch), ..) => format!("aborts the patching: it {mismatch} (P31)"),
         (_, Some(miss), []) if !miss.is_certain && field(miss.clause).is_some() => {
             format!(
                 "not applied: {}. The input does not declare all that the proxy has, so it may apply in a cluster",
-                cause(miss)
+                cause(&outcome.patch, miss)
             )
         }
-        (_, Some(miss), []) => format!("not applied: {}", cause(miss)),
+        (_, Some(miss), []) => format!("not applied: {}", cause(&outcome.patch, miss)),
         (.., [first, second, rest @ ..]) if rest.len() > 1 => format!("applied to {first}; {second}; and others"),
-        (.., sites) => format!("applied to {}", join(sites, "; ")),
+        (.., targets) => format!("applied to {}", join(targets, "; ")),
     }
 }
 
-/// `siblings` are the accounts of all the patches of the same resource.
-pub(super) fn findings(mesh: &Mesh, account: &Account, siblings: &[&Account]) -> Vec<Finding> {
-    let patch = &account.patch;
-    if let Some(mismatch) = &account.aborts {
+/// `siblings` are the outcomes of all the patches of the same resource.
+pub(super) fn findings(mesh: &Mesh, outcome: &PatchOutcome, siblings: &[&PatchOutcome]) -> Vec<Finding> {
+    let patch = &outcome.patch;
+    if let Some(mismatch) = &outcome.aborts {
         let message = format!("{patch} {mismatch}, which aborts all further patching of these listeners (P31)");
         let help = match patch.anchor() {
             None => "name the one filter that it is meant for, as `subFilter` or `filter`",
@@ -91,15 +117,15 @@ pub(super) fn findings(mesh: &Mesh, account: &Account, siblings: &[&Account]) ->
         };
         return vec![Code::MergeAborts.at(patch.locate("/patch/operation"), message).help(help)];
     }
-    match &account.miss {
-        _ if account.is_applied() => lost_in_merge(account),
+    match &outcome.miss {
+        _ if outcome.is_applied() => lost_in_merge(outcome),
         Some(miss) => Vec::from_iter(unapplied(mesh, patch, miss, siblings)),
         None => Vec::new(),
     }
 }
 
-fn unapplied(mesh: &Mesh, patch: &Patch, miss: &Miss, siblings: &[&Account]) -> Option<Finding> {
-    let message = format!("{patch} does nothing: {}", cause(miss));
+fn unapplied(mesh: &Mesh, patch: &Patch, miss: &Miss, siblings: &[&PatchOutcome]) -> Option<Finding> {
+    let message = format!("{patch} does nothing: {}", cause(patch, miss));
     let all_stop_here = siblings
         .iter()
         .all(|sibling| !sibling.is_applied() && sibling.miss.as_ref().is_some_and(|m| m.clause <= miss.clause));
@@ -222,8 +248,8 @@ fn locate_field(patch: &Patch, path: &str) -> Location {
     patch.owner.locate(&pointer)
 }
 
-fn lost_in_merge(account: &Account) -> Vec<Finding> {
-    let patch = &account.patch;
+fn lost_in_merge(outcome: &PatchOutcome) -> Vec<Finding> {
+    let patch = &outcome.patch;
     if patch.operation != Operation::Merge {
         return Vec::new();
     }
@@ -234,7 +260,7 @@ fn lost_in_merge(account: &Account) -> Vec<Finding> {
         "set it through the mesh config or another resource"
     };
     let mut findings = Vec::new();
-    for lost in &account.lost {
+    for lost in &outcome.lost {
         let (at, field) = (
             locate_field(patch, &format!("{}{}", if is_filter { "typed_config." } else { "" }, lost.field)),
             &lost.field,

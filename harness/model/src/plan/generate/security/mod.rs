@@ -3,3 +3,6 @@
 mod authorization;
 mod conditions;
 mod jwt;
+
+pub use authorization::{custom_filters, policy_filters};
+pub use jwt::jwt_filter;

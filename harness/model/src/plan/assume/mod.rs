@@ -1,0 +1,126 @@
+//! The second stage: adds the resources that a connection or a patch needs and the input lacks.
+//!
+//! They are ordinary ports, services and routes, so no later stage knows about gaps.
+
+mod gateway;
+mod ports;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use ports::{Gap, Wanted};
+
+use super::select::{InboundPort, Knowledge, Selection, SidecarTraffic, Traffic, WaypointTraffic};
+use crate::config::{Connection, Role};
+use crate::manifest::Mesh;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Assumption {
+    Listener { port: u16 },
+    CatchAllRoute { domain: String, port: u16 },
+    TcpRoute { port: u16 },
+    WaypointServices { namespace: String },
+}
+
+impl fmt::Display for Assumption {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Listener { port } => write!(f, "a listener for port {port}, which nothing declares"),
+            Self::CatchAllRoute { domain, port } => write!(f, "a catch-all route for {domain}:{port}, which has none"),
+            Self::TcpRoute { port } => write!(f, "a TCP route for port {port}, which has none"),
+            Self::WaypointServices { namespace } => {
+                write!(f, "the services of {namespace} as those that use the waypoint")
+            }
+        }
+    }
+}
+
+pub fn assume<'a>(mut selection: Selection<'a>, connections: &[Connection]) -> Selection<'a> {
+    let Selection { mesh, proxy, .. } = selection;
+    let wanted = Wanted { proxy, connections, patches: &selection.patches, plugins: &selection.plugins };
+    let mut assumptions = match &mut selection.traffic {
+        Traffic::Gateway(traffic) => gateway::complete(traffic, mesh, &wanted),
+        Traffic::Sidecar(traffic) => complete_sidecar(traffic, mesh, &wanted),
+        Traffic::Waypoint(traffic) => complete_waypoint(traffic, mesh, &wanted),
+    };
+    let mut seen = std::collections::HashSet::new();
+    assumptions.retain(|assumption| seen.insert(assumption.clone()));
+    selection.assumptions = assumptions;
+    selection
+}
+
+fn listeners(gaps: &[Gap]) -> Vec<Assumption> {
+    gaps.iter().map(|gap| Assumption::Listener { port: gap.port }).collect()
+}
+
+/// Completes both sides, and names what it assumed on the side that was asked for.
+fn complete_sidecar(traffic: &mut SidecarTraffic, mesh: &Mesh, wanted: &Wanted) -> Vec<Assumption> {
+    let inbound = wanted.gaps(Role::SidecarInbound, &traffic.inbound.keys().copied().collect(), 8080);
+    for &Gap { port, protocol, .. } in &inbound {
+        traffic.inbound.insert(port, InboundPort { service_port: port, protocol, hosts: Vec::new() });
+    }
+
+    let mut declared: BTreeSet<_> =
+        traffic.visible.iter().flat_map(|service| &service.ports).map(|port| port.number).collect();
+    // A port that a Sidecar or `exportTo` hides is declared all the same.
+    let dialled = wanted.connections.iter().filter_map(|connection| connection.port);
+    declared.extend(dialled.filter(|port| !mesh.store.services_by_port.get(port).is_empty()));
+    let outbound = wanted.gaps(Role::SidecarOutbound, &declared, 80);
+    for gap in &outbound {
+        traffic.outbound.push((Arc::new(gap.service(&wanted.proxy.namespace)), gap.service_port()));
+    }
+    listeners(if wanted.proxy.role == Role::SidecarInbound { &inbound } else { &outbound })
+}
+
+fn complete_waypoint(traffic: &mut WaypointTraffic, mesh: &Mesh, wanted: &Wanted) -> Vec<Assumption> {
+    let namespace = &wanted.proxy.namespace;
+    let mut assumptions = Vec::new();
+    // The label is often on a Namespace that the input lacks.
+    if traffic.services.is_empty() {
+        let neighbours = mesh.store.services_by_namespace.get(namespace).iter();
+        let unlabelled = neighbours.filter(|service| !service.labels.contains_key("istio.io/use-waypoint"));
+        traffic.services.extend(unlabelled.cloned());
+        if !traffic.services.is_empty() {
+            traffic.knowledge = Knowledge::Declared;
+            assumptions.push(Assumption::WaypointServices { namespace: namespace.clone() });
+        }
+    }
+    let declared = traffic.services.iter().flat_map(|service| &service.ports).map(|port| port.number).collect();
+    let gaps = wanted.gaps(Role::Waypoint, &declared, 80);
+    traffic.services.extend(gaps.iter().map(|gap| Arc::new(gap.service(namespace))));
+    assumptions.extend(listeners(&gaps));
+    assumptions
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::testing::{mesh, proxy, resource};
+    use crate::plan::{Options, select::select};
+
+    #[test]
+    fn only_what_the_input_lacks_is_assumed() {
+        let service = resource("Service", "cart", "selector: {app: cart}, ports: [{name: http, port: 80}]");
+        let on_port = "{applyTo: LISTENER, match: {listener: {portNumber: 7000}}, patch: {operation: REMOVE}}";
+        let patch = resource("EnvoyFilter", "f", &format!("configPatches: [{on_port}]"));
+        let listener = |port| Assumption::Listener { port };
+        let catch_all = |port| Assumption::CatchAllRoute { domain: "*".to_owned(), port };
+        for (yaml, role, dialled, expected) in [
+            ("", Role::SidecarInbound, None, vec![listener(8080)]),
+            ("", Role::SidecarOutbound, None, vec![listener(80)]),
+            ("", Role::Gateway, None, vec![listener(8080), catch_all(8080)]),
+            ("", Role::Gateway, Some(81), vec![listener(81), catch_all(81)]),
+            (&patch, Role::SidecarInbound, None, vec![listener(7000)]),
+            (&service, Role::SidecarInbound, None, vec![]),
+            (&service, Role::SidecarInbound, Some(80), vec![]),
+            (&service, Role::SidecarInbound, Some(81), vec![listener(81)]),
+            (&service, Role::Waypoint, None, vec![Assumption::WaypointServices { namespace: "shop".to_owned() }]),
+        ] {
+            let (mesh, proxy) = (mesh("istio-1.30", yaml), proxy(role, "app=cart"));
+            let connection = Connection { port: dialled, ..Connection::default() };
+            let selection = assume(select(&mesh, &proxy, Options::default()), &[connection]);
+            assert_eq!(selection.assumptions, expected, "{role}, port {dialled:?}: {yaml}");
+        }
+    }
+}

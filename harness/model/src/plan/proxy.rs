@@ -1,0 +1,62 @@
+//! The proxy that a plan is for.
+
+use std::fmt;
+
+use crate::config::Role;
+use crate::manifest::{Context, Labels};
+use crate::names::GATEWAY_NAME_LABEL;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+pub struct Proxy {
+    pub role: Role,
+    pub namespace: String,
+    pub labels: Labels,
+    pub metadata: Labels,
+    pub version: String,
+}
+
+impl Proxy {
+    /// As Istio's agent forms it. The address is from TEST-NET-1.
+    pub fn node_id(&self) -> String {
+        let kind = match self.role {
+            Role::Gateway => "router",
+            Role::Waypoint => "waypoint",
+            Role::SidecarInbound | Role::SidecarOutbound => "sidecar",
+        };
+        format!("{kind}~192.0.2.254~chainproof.{0}~{0}.svc.cluster.local", self.namespace)
+    }
+
+    pub fn cluster(&self) -> String {
+        format!("{}.{}", self.labels.get("app").map_or("istio-proxy", String::as_str), self.namespace)
+    }
+
+    /// The Gateway API Gateway that it was deployed for.
+    pub fn gateway_name(&self) -> Option<&str> {
+        self.labels.get(GATEWAY_NAME_LABEL).map(String::as_str)
+    }
+}
+
+impl fmt::Display for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} in {}", self.role, self.namespace)?;
+        if !self.labels.is_empty() {
+            write!(
+                f,
+                " with {}",
+                chainproof_text::join(self.labels.iter().map(|(key, value)| format!("{key}={value}")), ", ")
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl Role {
+    /// S8.
+    pub fn context(self) -> Context {
+        match self {
+            Self::Gateway => Context::Gateway,
+            Self::SidecarOutbound => Context::SidecarOutbound,
+            Self::SidecarInbound | Self::Waypoint => Context::SidecarInbound,
+        }
+    }
+}
