@@ -8,7 +8,7 @@ use chainproof_lab::observe::Modules;
 use chainproof_lab::scenario::{Names, Scenario, Stage};
 use chainproof_model::analysis::{self, Hints};
 use chainproof_model::config::{Config, Connection, Dial, Dialling, Role};
-use chainproof_model::dialect::{ControlPlane, Dialect};
+use chainproof_model::dialect::ControlPlane;
 use chainproof_model::manifest::{Inputs, LoadOptions, Mesh};
 use chainproof_model::plan::{self, Plan, Proxy};
 use chainproof_text::join;
@@ -54,7 +54,7 @@ impl Subject {
         let (inputs, mut load, connection) = match stage.clone() {
             Some(stage) => (stage.inputs, stage.load, stage.connection),
             None => {
-                let load = LoadOptions::new(ControlPlane::new(Dialect::default_for(inputs.needs_higress())));
+                let load = LoadOptions::new(ControlPlane::new(inputs.dialect()));
                 (inputs, load, Connection::default())
             }
         };

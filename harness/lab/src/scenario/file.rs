@@ -71,7 +71,7 @@ impl Scenario {
         scenario.add_resources("/resources", &mut inputs)?;
         scenario.dialects = scenario.written.dialects.iter().map(|name| name.0).collect();
         if scenario.dialects.is_empty() {
-            scenario.dialects.push(Dialect::default_for(inputs.needs_higress()));
+            scenario.dialects.push(inputs.dialect());
         }
         if let Some(name) = scenario
             .written

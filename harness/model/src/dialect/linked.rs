@@ -1,10 +1,13 @@
 //! Which `@type`s a control plane can parse (P2), from Istio's `pkg/config/xds/filter_types.gen.go`.
 
-/// The set of protobuf packages that a control plane was built with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The set of protobuf packages that a control plane was built with. Each has the one before it, nearly whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Linked {
     Istio127,
+    Istio128,
+    Istio129,
     Istio130,
+    Istio131,
 }
 
 const EXTENSIONS: &str = "envoy.extensions.";
@@ -17,19 +20,40 @@ const CONTRIB: &str = "compression.qatzip compression.qatzstd config.v3alpha fil
     filters.network.rocketmq_proxy filters.network.sip_proxy matching.input_matchers.hyperscan \
     network.connection_balance.dlb private_key_providers.cryptomb private_key_providers.qat regex_engines.hyperscan \
     router.cluster_specifier.golang tap_sinks.udp_sink upstreams.http.tcp.golang vcl";
-const CONTRIB_ONLY_127: &str = "filters.http.squash";
-const CONTRIB_ONLY_130: &str = "filters.http.peak_ewma filters.http.peer_metadata filters.listener.postgres_inspector \
-    filters.network.metadata_exchange filters.network.peer_metadata load_balancing_policies.peak_ewma \
-    private_key_providers.kae stat_sinks.kafka";
 
-/// Core filters that the descriptors have, but that are newer than the control plane.
-const NEWER_THAN_130: &str = "filters.http.ai_protocol_manager filters.http.aws_eventstream_parser \
-    filters.http.bandwidth_share filters.http.body_size_limit filters.http.filter_chain \
-    filters.network.tcp_bandwidth_limit";
-const NEWER_THAN_127: &str = "filters.http.a2a filters.http.cache_v2 filters.http.file_server filters.http.mcp \
-    filters.http.mcp_json_rest_bridge filters.http.mcp_router filters.http.sse_to_metadata filters.http.transform \
-    filters.listener.dynamic_modules filters.listener.set_filter_state filters.network.dynamic_modules \
-    filters.network.geoip filters.network.reverse_tunnel";
+/// The contrib packages that each set adds.
+const CONTRIB_ADDED: [(Linked, &str); 3] = [
+    (
+        Linked::Istio129,
+        "filters.http.peak_ewma filters.http.peer_metadata filters.listener.postgres_inspector \
+        filters.network.metadata_exchange load_balancing_policies.peak_ewma",
+    ),
+    (Linked::Istio130, "filters.network.peer_metadata private_key_providers.kae stat_sinks.kafka"),
+    (Linked::Istio131, "reverse_tunnel_reporters stat_sinks.wasm_filter"),
+];
+/// The first set without this contrib package.
+const CONTRIB_DROPPED: (Linked, &str) = (Linked::Istio129, "filters.http.squash");
+
+/// The core filters that each set adds. The descriptors have them all.
+const CORE_ADDED: [(Linked, &str); 3] = [
+    (
+        Linked::Istio128,
+        "filters.http.cache_v2 filters.http.mcp filters.http.mcp_router filters.http.transform \
+        filters.listener.dynamic_modules filters.network.dynamic_modules filters.network.geoip \
+        filters.network.reverse_tunnel",
+    ),
+    (
+        Linked::Istio130,
+        "filters.http.a2a filters.http.file_server filters.http.mcp_json_rest_bridge filters.http.sse_to_metadata \
+        filters.listener.set_filter_state",
+    ),
+    (
+        Linked::Istio131,
+        "filters.http.ai_protocol_manager filters.http.bandwidth_share filters.http.filter_chain \
+        filters.network.tcp_bandwidth_limit",
+    ),
+];
+const CORE_NEWER_THAN_ALL: &str = "filters.http.aws_eventstream_parser filters.http.body_size_limit";
 
 const ISTIOS_OWN: [&str; 3] = ["istio.", "stats.PluginConfig", "envoy.tcp.metadataexchange.config."];
 
@@ -39,14 +63,13 @@ impl Linked {
             let rest = |package| message.strip_prefix(EXTENSIONS)?.strip_prefix(package);
             packages.split_whitespace().any(|package| rest(package).is_some_and(|rest| rest.starts_with('.')))
         };
-        let (contrib, too_new) = match self {
-            Self::Istio127 => (CONTRIB_ONLY_127, NEWER_THAN_127),
-            Self::Istio130 => (CONTRIB_ONLY_130, ""),
-        };
         if chainproof_xds::proto::descriptor(message).is_some() {
-            return !within(NEWER_THAN_130) && !within(too_new);
+            let is_too_new = CORE_ADDED.iter().any(|&(since, packages)| self < since && within(packages));
+            return !is_too_new && !within(CORE_NEWER_THAN_ALL);
         }
-        within(CONTRIB) || within(contrib) || ISTIOS_OWN.iter().any(|prefix| message.starts_with(prefix))
+        let is_added = CONTRIB_ADDED.iter().any(|&(since, packages)| self >= since && within(packages));
+        let is_still_there = self < CONTRIB_DROPPED.0 && within(CONTRIB_DROPPED.1);
+        within(CONTRIB) || is_added || is_still_there || ISTIOS_OWN.iter().any(|prefix| message.starts_with(prefix))
     }
 }
 
@@ -59,8 +82,11 @@ mod tests {
         for (linked, message, is_known) in [
             (Istio127, "filters.http.golang.v3alpha.Config", true),
             (Istio127, "filters.http.mcp.v3.Mcp", false),
-            (Istio130, "filters.http.mcp.v3.Mcp", true),
-            (Istio130, "filters.http.squash.v3.Squash", false),
+            (Istio128, "filters.http.mcp.v3.Mcp", true),
+            (Istio128, "filters.http.squash.v3.Squash", true),
+            (Istio129, "filters.http.squash.v3.Squash", false),
+            (Istio129, "stat_sinks.kafka.v3.KafkaStatsSinkConfig", false),
+            (Istio131, "stat_sinks.kafka.v3.KafkaStatsSinkConfig", true),
             (Istio130, "filters.http.lua.v2.Lua", false),
         ] {
             assert_eq!(linked.knows(&format!("envoy.extensions.{message}")), is_known, "{linked:?} {message}");

@@ -110,6 +110,12 @@ pub struct Dialect {
     pub domain_name_match: bool,
     /// A patch's `WAYPOINT` context (S8).
     pub waypoint_context: bool,
+    /// A patch's operation MERGE_AND_REPLACE_LIST (P32).
+    pub list_replacing_merge: bool,
+    /// A Sidecar's egress host that starts with `~` leaves services out (SC3).
+    pub excluded_egress_hosts: bool,
+    /// The outbound traffic policy ALLOW_ANY_DYNAMIC_DNS (SC14).
+    pub dynamic_dns_egress: bool,
 
     // What is generated.
     /// The legacy names of network filters still work as anchors (P9).
@@ -124,8 +130,22 @@ pub struct Dialect {
     pub fail_open_default_config: bool,
     /// Proxies before 1.25 get the boolean `fail_open` in place of a failure policy (W5).
     pub boolean_fail_open_for_old_proxies: bool,
-    /// Wildcard hosts get a dynamic forward proxy (B16).
+    /// A sidecar has a dynamic forward proxy for wildcard hosts with DYNAMIC_DNS (B16).
     pub dynamic_dns: bool,
+    /// A waypoint's HTTP chain for a wildcard host has one (B16).
+    pub waypoint_dynamic_dns: bool,
+    /// So has its TCP chain, by SNI (B19).
+    pub waypoint_sni_forward_proxy: bool,
+    /// A waypoint joins the routes of all of a service's VirtualServices, and not only the first's (WP4).
+    pub waypoint_joins_routes: bool,
+    /// A waypoint has the TLS inspector if some port is TLS, and not if some port is not (WP3).
+    pub waypoint_inspects_for_tls_ports: bool,
+    /// A waypoint has the listeners and clusters for a tunnel inside a tunnel (WP1).
+    pub waypoint_double_tunnel: bool,
+    /// A waypoint's chain takes the Telemetry of its service's namespace (B14).
+    pub waypoint_foreign_telemetry: bool,
+    /// Among namespaces with a route's destination, a Kubernetes Service wins, then the oldest (SC5).
+    pub destinations_prefer_kubernetes: bool,
     /// An annotation has a waypoint put the client's identity in XFCC (B16).
     pub waypoint_client_identity: bool,
     /// ECDS gives a waypoint the plugins of its services' namespaces (W8).
@@ -167,6 +187,9 @@ const ISTIO_1_27: Dialect = Dialect {
     envoy_filter_targets: true,
     domain_name_match: true,
     waypoint_context: false,
+    list_replacing_merge: false,
+    excluded_egress_hosts: false,
+    dynamic_dns_egress: false,
     legacy_network_anchors: false,
     scoped_routes: false,
     optional_proxy_protocol: false,
@@ -174,6 +197,13 @@ const ISTIO_1_27: Dialect = Dialect {
     fail_open_default_config: false,
     boolean_fail_open_for_old_proxies: true,
     dynamic_dns: false,
+    waypoint_dynamic_dns: false,
+    waypoint_sni_forward_proxy: false,
+    waypoint_joins_routes: false,
+    waypoint_inspects_for_tls_ports: false,
+    waypoint_double_tunnel: false,
+    waypoint_foreign_telemetry: false,
+    destinations_prefer_kubernetes: false,
     waypoint_client_identity: false,
     waypoint_foreign_plugins: false,
     rbac_per_provider: false,
@@ -182,20 +212,52 @@ const ISTIO_1_27: Dialect = Dialect {
     switches_on: &[Switch::GrpcStats, Switch::AlpnFilter],
 };
 
+const ISTIO_1_28: Dialect = Dialect {
+    name: "istio-1.28",
+    proxy_version: "1.28.10",
+    linked: Linked::Istio128,
+    waypoint_dynamic_dns: true,
+    waypoint_joins_routes: true,
+    waypoint_inspects_for_tls_ports: true,
+    generated_name_separator: "~",
+    ..ISTIO_1_27
+};
+
+const ISTIO_1_29: Dialect = Dialect {
+    name: "istio-1.29",
+    proxy_version: "1.29.6",
+    linked: Linked::Istio129,
+    waypoint_context: true,
+    boolean_fail_open_for_old_proxies: false,
+    waypoint_sni_forward_proxy: true,
+    waypoint_double_tunnel: true,
+    analyzer_allows_host_replace: true,
+    ..ISTIO_1_28
+};
+
 const ISTIO_1_30: Dialect = Dialect {
     name: "istio-1.30",
     proxy_version: "1.30.3",
     linked: Linked::Istio130,
     traffic_extensions: true,
-    waypoint_context: true,
-    boolean_fail_open_for_old_proxies: false,
     dynamic_dns: true,
     waypoint_client_identity: true,
     waypoint_foreign_plugins: true,
+    waypoint_foreign_telemetry: true,
+    destinations_prefer_kubernetes: true,
     rbac_per_provider: true,
-    analyzer_allows_host_replace: true,
-    generated_name_separator: "~",
-    ..ISTIO_1_27
+    ..ISTIO_1_29
+};
+
+/// From the release candidate 1.31.0-rc.0.
+const ISTIO_1_31: Dialect = Dialect {
+    name: "istio-1.31",
+    proxy_version: "1.31.0",
+    linked: Linked::Istio131,
+    list_replacing_merge: true,
+    excluded_egress_hosts: true,
+    dynamic_dns_egress: true,
+    ..ISTIO_1_30
 };
 
 #[rustfmt::skip]
@@ -232,7 +294,7 @@ const HIGRESS_2_2: Dialect = Dialect {
 
 const PROPOSAL: Dialect = Dialect { name: "proposal", mixing: Mixing::Proposed, ..HIGRESS_2_2 };
 
-pub static DIALECTS: [Dialect; 4] = [HIGRESS_2_2, PROPOSAL, ISTIO_1_27, ISTIO_1_30];
+pub static DIALECTS: [Dialect; 7] = [HIGRESS_2_2, PROPOSAL, ISTIO_1_27, ISTIO_1_28, ISTIO_1_29, ISTIO_1_30, ISTIO_1_31];
 
 /// B19, up to the protocol filters.
 #[rustfmt::skip]
@@ -253,11 +315,21 @@ impl Dialect {
         found.ok_or_else(|| format!("`{name}` is not a dialect. The dialects are {}", known()))
     }
 
-    /// Higress for input that only Higress understands, else the newest Istio.
+    /// Higress for input that only Higress understands, else the Istio that is taken when none is named.
     pub fn default_for(needs_higress: bool) -> &'static Self {
-        let mut candidates =
-            DIALECTS.iter().filter(|d| d.ingress_controller == needs_higress && d.mixing != Mixing::Proposed);
-        candidates.next_back().unwrap_or(&DIALECTS[0])
+        if needs_higress { &HIGRESS_2_2 } else { &ISTIO_1_30 }
+    }
+
+    /// The dialect of Istio 1.`minor`, or of the nearest release that has one.
+    pub fn nearest_istio(minor: u32) -> &'static Self {
+        let distance = |dialect: &'static Self| Some((dialect.istio_minor()?.abs_diff(minor), dialect));
+        let nearest = DIALECTS.iter().filter_map(distance).min_by_key(|(distance, _)| *distance);
+        nearest.map_or(&ISTIO_1_30, |(_, dialect)| dialect)
+    }
+
+    /// The 30 of `istio-1.30`.
+    pub fn istio_minor(&self) -> Option<u32> {
+        self.name.strip_prefix("istio-1.")?.parse().ok()
     }
 
     /// Whether ordering.md marks the rule as unverified for this dialect.

@@ -84,6 +84,7 @@ impl Mesh {
                 }
             }
         }
+        mesh.findings.extend(release::stand_in(&inputs.manifests, dialect));
         mesh.index_services();
         Ok(mesh)
     }

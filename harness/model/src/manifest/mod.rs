@@ -13,6 +13,7 @@ mod patch_validation;
 mod plugin;
 mod policy;
 mod reach;
+mod release;
 mod routing;
 mod service;
 mod store;
