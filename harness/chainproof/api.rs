@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{OnceLock, mpsc};
 
 use chainproof_envoy::Breakdown;
-use chainproof_lab::observe::{Lab, Settings};
+use chainproof_lab::observe::{EnvoyPool, Settings};
 use chainproof_lab::scenario::{self, GoldenMode, RunOptions, RunResult, Suite, Verdict};
 use futures_util::future::join_all;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
@@ -73,8 +73,8 @@ impl Harness {
         let (orders, mut inbox) = unbounded_channel();
         let (opened, is_open) = mpsc::channel();
         let serve = async move {
-            let lab: &'static Lab = match Lab::open(settings).await {
-                Ok(lab) => Box::leak(lab.into()),
+            let pool: &'static EnvoyPool = match EnvoyPool::open(settings).await {
+                Ok(pool) => Box::leak(pool.into()),
                 Err(breakdown) => return drop(opened.send(Err(breakdown))),
             };
             let _ = opened.send(Ok(()));
@@ -87,11 +87,11 @@ impl Harness {
                 };
                 let Some(Order::Run(suite, mode, reply)) = order else {
                     runs.shutdown().await;
-                    lab.close().await;
+                    pool.close().await;
                     inbox.close();
                     return if let Some(Order::Close(closed)) = order { drop(closed) } else { std::process::exit(130) };
                 };
-                runs.spawn_local(async move { drop(reply.send(run_suite(lab, &suite, mode).await)) });
+                runs.spawn_local(async move { drop(reply.send(run_suite(pool, &suite, mode).await)) });
             }
         };
         std::thread::spawn(move || tokio::task::LocalSet::new().block_on(&runtime, serve));
@@ -105,10 +105,10 @@ impl Harness {
     }
 }
 
-async fn run_suite(lab: &Lab, suite: &Suite, golden: GoldenMode) -> Vec<RunResult> {
-    let (jobs, options) = (suite.jobs(lab.settings.envoys.len()), RunOptions { golden, ..RunOptions::default() });
-    let mut results = join_all(jobs.iter().map(|job| scenario::run(lab, job, &options))).await;
-    results.extend(suite.settle_orphans(golden, lab.settings.envoys[0].runtime()));
+async fn run_suite(pool: &EnvoyPool, suite: &Suite, golden: GoldenMode) -> Vec<RunResult> {
+    let (jobs, options) = (suite.jobs(pool.settings.envoys.len()), RunOptions { golden, ..RunOptions::default() });
+    let mut results = join_all(jobs.iter().map(|job| scenario::run(pool, job, &options))).await;
+    results.extend(suite.settle_orphans(golden, pool.settings.envoys[0].runtime()));
     results
 }
 

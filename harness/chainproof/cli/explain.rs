@@ -15,7 +15,7 @@ use clap::Args;
 
 use super::args::{EnvoyArgs, Format, SourceArgs, SubjectArgs, pair};
 use super::subject::Subject;
-use super::{INTERRUPTED, emit, emit_json, with_lab, write_report};
+use super::{INTERRUPTED, emit, emit_json, with_pool, write_report};
 use crate::report::{Explanation, Filters, Observed, PatchReport, html};
 
 /// Prints one proxy's chain, and why each filter is where it is
@@ -181,9 +181,9 @@ impl Explain {
                 "`explain` runs one Envoy version. For several, write a scenario with `chainproof init`",
             ));
         }
-        with_lab(settings, async |lab| {
-            let lease = lab.lease(0).await?;
-            let mut session = Session::new(lab, &lease.envoy, role);
+        with_pool(settings, async |pool| {
+            let lease = pool.lease(0).await?;
+            let mut session = Session::new(pool, &lease.envoy, role);
             let observed = async {
                 let deployment =
                     session.deploy(config.clone(), std::slice::from_ref(&request.connection), wishes, &modules).await?;
@@ -203,7 +203,7 @@ impl Explain {
                 })
             };
             let observed = observed.await;
-            lab.release(lease, false).await;
+            pool.release(lease, false).await;
             observed
         })
         .await

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
-use chainproof_lab::observe::Lab;
+use chainproof_lab::observe::EnvoyPool;
 use chainproof_lab::scenario::{Case, check_case, shrink};
 use chainproof_model::dialect::Dialect;
 use chainproof_source::{to_yaml, write_atomically};
@@ -14,7 +14,7 @@ use futures_util::StreamExt;
 
 use super::args::{EnvoyArgs, dialect_parser};
 use super::run::Progress;
-use super::{INTERRUPTED, emit, say, with_lab};
+use super::{INTERRUPTED, emit, say, with_pool};
 
 /// Sends random inputs through the planner and Envoy, and shrinks a failure to a scenario file
 #[derive(Args)]
@@ -43,18 +43,18 @@ impl Fuzz {
         let seed = self.seed.unwrap_or_else(|| rand::random::<u32>().into());
         say(&format!("Fuzzing from the seed {seed}"));
         let settings = self.envoy.settings(self.jobs, false)?;
-        Ok(with_lab(settings, async |lab| self.hunt(lab, seed).await).await?.unwrap_or(INTERRUPTED))
+        Ok(with_pool(settings, async |pool| self.hunt(pool, seed).await).await?.unwrap_or(INTERRUPTED))
     }
 
-    async fn hunt(&self, lab: &Lab, seed: u64) -> Result<u8> {
-        let envoys = lab.settings.envoys.len();
+    async fn hunt(&self, pool: &EnvoyPool, seed: u64) -> Result<u8> {
+        let envoys = pool.settings.envoys.len();
         let cases =
             (0..envoys).flat_map(|envoy| (0..self.cases).map(move |index| (envoy, seed.wrapping_add(index as u64))));
         let check = async |(envoy, seed)| {
             let case = Case::generate(seed, self.dialect);
-            (check_case(lab, envoy, &case).await, envoy, case)
+            (check_case(pool, envoy, &case).await, envoy, case)
         };
-        let mut running = futures_util::stream::iter(cases).map(check).buffered(lab.settings.jobs);
+        let mut running = futures_util::stream::iter(cases).map(check).buffered(pool.settings.jobs);
         let mut progress = Progress::new(self.cases.saturating_mul(envoys));
         let mut rejections = 0;
         while let Some((verdict, envoy, case)) = running.next().await {
@@ -68,7 +68,7 @@ impl Fuzz {
             };
             drop((running, progress));
             let (case, detail) =
-                shrink(case, detail, async |case| Ok(check_case(lab, envoy, case).await?.err())).await?;
+                shrink(case, detail, async |case| Ok(check_case(pool, envoy, case).await?.err())).await?;
             let path = self.out.join(format!("fuzz-{}.yaml", case.seed));
             write_atomically(&path, to_yaml(&case.to_scenario()?).as_bytes())?;
             emit(&printable_lines(&format!(

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 pub(crate) use args::EnvoyArgs;
 use chainproof_envoy::{Breakdown, RunDir};
 use chainproof_lab::error::{Error, Result};
-use chainproof_lab::observe::{Lab, Settings};
+use chainproof_lab::observe::{EnvoyPool, Settings};
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -149,15 +149,15 @@ pub(crate) fn interrupted() -> impl Future<Output = ()> {
 }
 
 /// Cleans up after `work`, however that ends. `None` after Ctrl-C.
-async fn with_lab<T>(settings: Settings, work: impl AsyncFnOnce(&Lab) -> Result<T>) -> Result<Option<T>> {
+async fn with_pool<T>(settings: Settings, work: impl AsyncFnOnce(&EnvoyPool) -> Result<T>) -> Result<Option<T>> {
     let stop = interrupted();
-    let lab = Lab::open(settings).await?;
+    let pool = EnvoyPool::open(settings).await?;
     let outcome = tokio::select! {
         biased;
         () = stop => Ok(None),
-        done = work(&lab) => done.map(Some),
+        done = work(&pool) => done.map(Some),
     };
-    lab.close().await;
+    pool.close().await;
     outcome
 }
 

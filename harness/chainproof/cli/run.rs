@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use chainproof_lab::error::{Error, Result};
-use chainproof_lab::observe::Lab;
+use chainproof_lab::observe::EnvoyPool;
 use chainproof_lab::scenario::{self, ChainSource, GoldenMode, Job, RunOptions, RunResult, Suite, Verdict};
 use chainproof_model::dialect::Dialect;
 use chainproof_model::finding::Severity;
@@ -17,7 +17,7 @@ use rand::seq::SliceRandom;
 
 use super::args::{CheckFormat, EnvoyArgs, SourceArgs, dialect_parser};
 use super::watch::{Watcher, affects};
-use super::{INTERRUPTED, emit, emit_json, report, say, with_lab, write_report};
+use super::{INTERRUPTED, emit, emit_json, report, say, with_pool, write_report};
 use crate::report::{diagnostics, html, junit, terminal};
 
 /// Runs scenarios on Envoy, against their expectations and goldens
@@ -125,14 +125,14 @@ impl Run {
         let settings = self
             .envoy
             .settings(if self.apply.is_some() { Some(NonZeroUsize::MIN) } else { self.jobs }, self.isolate)?;
-        let work = async |lab: &Lab| {
+        let work = async |pool: &EnvoyPool| {
             if self.watch {
-                self.keep_running(lab, suite, &options).await
+                self.keep_running(pool, suite, &options).await
             } else {
-                self.round(lab, &suite, &options, |_| true).await
+                self.round(pool, &suite, &options, |_| true).await
             }
         };
-        Ok(with_lab(settings, work).await?.unwrap_or(INTERRUPTED))
+        Ok(with_pool(settings, work).await?.unwrap_or(INTERRUPTED))
     }
 
     fn options(&self) -> Result<RunOptions> {
@@ -157,7 +157,7 @@ impl Run {
         })
     }
 
-    async fn keep_running(&self, lab: &Lab, mut suite: Suite, options: &RunOptions) -> Result<u8> {
+    async fn keep_running(&self, pool: &EnvoyPool, mut suite: Suite, options: &RunOptions) -> Result<u8> {
         let mut watcher = Watcher::new()?;
         self.paths.iter().try_for_each(|path| watcher.add(path))?;
         // `None` stands for everything. Changes pile up for as long as the suite does not load.
@@ -166,7 +166,7 @@ impl Run {
             suite.scenarios.iter().flat_map(|(scenario, _)| &scenario.files).try_for_each(|file| watcher.add(file))?;
             let is_affected = |job: &Job| changed.as_ref().is_none_or(|changed| affects(changed, &job.scenario.files));
             if suite.jobs(1).iter().any(is_affected) {
-                self.round(lab, &suite, options, is_affected).await?;
+                self.round(pool, &suite, options, is_affected).await?;
                 say("Waiting for a file to be saved. Ctrl-C stops.");
             }
             let pending = changed.insert(std::collections::HashSet::new());
@@ -186,8 +186,8 @@ impl Run {
         }
     }
 
-    fn jobs(&self, lab: &Lab, suite: &Suite, is_wanted: impl Fn(&Job) -> bool) -> Result<Vec<Job>> {
-        let mut jobs = suite.jobs(lab.settings.envoys.len());
+    fn jobs(&self, pool: &EnvoyPool, suite: &Suite, is_wanted: impl Fn(&Job) -> bool) -> Result<Vec<Job>> {
+        let mut jobs = suite.jobs(pool.settings.envoys.len());
         jobs.retain(|job| self.dialect.is_none_or(|dialect| dialect.name == job.dialect.name));
         if jobs.is_empty() {
             return Err(Error::usage("no scenario names that dialect"));
@@ -203,20 +203,21 @@ impl Run {
 
     async fn round(
         &self,
-        lab: &Lab,
+        pool: &EnvoyPool,
         suite: &Suite,
         options: &RunOptions,
         is_wanted: impl Fn(&Job) -> bool,
     ) -> Result<u8> {
-        let (started, jobs) = (Instant::now(), self.jobs(lab, suite, is_wanted)?);
+        let (started, jobs) = (Instant::now(), self.jobs(pool, suite, is_wanted)?);
         let shows_traces = self.verbose
             || (self.repeat == 1
-                && lab.settings.envoys.len() == 1
+                && pool.settings.envoys.len() == 1
                 && jobs.iter().all(|job| job.scenario.path == jobs[0].scenario.path));
         let repeated =
             jobs.chunk_by(|a, b| a.envoy == b.envoy).flat_map(|same| (0..self.repeat).flat_map(move |_| same));
-        let run = async |(index, job)| (index, scenario::run(lab, job, options).await);
-        let mut running = futures_util::stream::iter(repeated.enumerate()).map(run).buffer_unordered(lab.settings.jobs);
+        let run = async |(index, job)| (index, scenario::run(pool, job, options).await);
+        let mut running =
+            futures_util::stream::iter(repeated.enumerate()).map(run).buffer_unordered(pool.settings.jobs);
         let mut progress = Progress::new(jobs.len() * self.repeat as usize);
         let (mut finished, mut lacking) = (Vec::new(), std::collections::HashSet::new());
         while let Some((index, mut result)) = running.next().await {
@@ -236,7 +237,7 @@ impl Run {
         finished.sort_by_key(|(index, _)| *index);
         let mut results: Vec<_> = finished.into_iter().map(|(_, result)| result).collect();
         if options.source.is_planner() && self.shard.is_none_or(|(index, _)| index == 1) {
-            results.extend(suite.settle_orphans(options.golden, lab.settings.envoys[0].runtime()));
+            results.extend(suite.settle_orphans(options.golden, pool.settings.envoys[0].runtime()));
         }
         self.publish(&results, shows_traces, started.elapsed())?;
         Ok(results.iter().map(RunResult::exit_code).max().unwrap_or(0))

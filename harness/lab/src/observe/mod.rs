@@ -2,9 +2,9 @@
 
 mod client;
 mod fakes;
-mod lab;
 mod modules;
 mod nack;
+mod pool;
 mod pull;
 mod session;
 mod tls;
@@ -12,8 +12,8 @@ mod token;
 mod upstream;
 
 pub use client::{Request, header_text};
-pub use lab::{Lab, Loopback, Settings};
 pub use modules::Modules;
+pub use pool::{EnvoyPool, Loopback, Settings};
 pub use session::{Deployment, Observation, Outcome, Session};
 pub use tls::install_provider;
 pub use token::{Token, TokenKind};

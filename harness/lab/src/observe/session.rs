@@ -16,7 +16,7 @@ use hyper::HeaderMap;
 use serde::Serialize;
 
 use super::client::{self, Target, Trace, header_text};
-use super::{Lab, Modules, Request};
+use super::{EnvoyPool, Modules, Request};
 use crate::error::{Error, Result};
 use crate::instrument::{self, Entry, Instrumented, Legend, NATIVE_TRACER, Rig, StandIn, Wishes, headers, protocol};
 
@@ -95,7 +95,7 @@ struct Serving {
 }
 
 pub struct Session<'a> {
-    lab: &'a Lab,
+    pool: &'a EnvoyPool,
     envoy: &'a Envoy,
     role: Role,
     suffix: String,
@@ -120,9 +120,9 @@ async fn until<T>(mut check: impl AsyncFnMut() -> io::Result<Option<T>>) -> io::
 }
 
 impl<'a> Session<'a> {
-    pub fn new(lab: &'a Lab, envoy: &'a Envoy, role: Role) -> Self {
-        let suffix = format!("~run{}", lab.serial());
-        Self { lab, envoy, role, suffix, legend: Legend::default(), chain_labels: HashMap::new(), serving: None }
+    pub fn new(pool: &'a EnvoyPool, envoy: &'a Envoy, role: Role) -> Self {
+        let suffix = format!("~run{}", pool.serial());
+        Self { pool, envoy, role, suffix, legend: Legend::default(), chain_labels: HashMap::new(), serving: None }
     }
 
     /// Serves the listeners that the connections lead to.
@@ -133,19 +133,20 @@ impl<'a> Session<'a> {
         mut wishes: Wishes,
         modules: &Modules,
     ) -> Result<Deployment> {
-        let (lab, envoy) = (self.lab, self.envoy);
+        let (pool, envoy) = (self.pool, self.envoy);
         let dials: Vec<_> = connections.iter().filter_map(|connection| config.dial(self.role, connection)).collect();
-        wishes.modules = modules.stage(&config, &lab.run_dir).await?;
+        wishes.modules = modules.stage(&config, &pool.run_dir).await?;
         let rig = Rig {
             types: Some(&envoy.types),
             loads_native_tracer: envoy.version >= NATIVE_SINCE && !NATIVE_TRACER.is_empty(),
-            wasm_tracer: lab.wasm_tracer.clone(),
-            upstream: instrument::socket_address(lab.loopback.upstream),
-            services: Some(instrument::socket_address(lab.loopback.services)),
+            wasm_tracer: pool.wasm_tracer.clone(),
+            upstream: instrument::socket_address(pool.loopback.upstream),
+            services: Some(instrument::socket_address(pool.loopback.services)),
             entry: Entry::Pooled { suffix: self.suffix.clone() },
         };
         let served = instrument::instrument(&config, &dials, &rig, &wishes, &mut self.legend);
-        let snapshot = Arc::new(lab.encoder.snapshot(served.lists()).map_err(|error| Error::usage(error.to_string()))?);
+        let snapshot =
+            Arc::new(pool.encoder.snapshot(served.lists()).map_err(|error| Error::usage(error.to_string()))?);
         for (index, stamp) in &served.stamps {
             self.chain_labels
                 .insert(stamp.clone(), config.listeners[*index].chains.iter().map(|chain| chain.label()).collect());
@@ -261,9 +262,9 @@ impl<'a> Session<'a> {
         let (Some(target), Some(serving)) = (self.target(request), &self.serving) else {
             return Ok(Observation { is_closed: true, ..Observation::default() });
         };
-        let (stamp, target, lab) = (&serving.listeners[&target.dial.listener].1, &target, self.lab);
+        let (stamp, target, pool) = (&serving.listeners[&target.dial.listener].1, &target, self.pool);
         let current = until(async move || {
-            let trace = client::send(target, &lab.loopback.mailboxes).await?;
+            let trace = client::send(target, &pool.loopback.mailboxes).await?;
             // A connection that matches no chain has no stamp.
             Ok((!serving.is_latest || trace.stamp.is_empty() || trace.stamp.starts_with(stamp)).then_some(trace))
         });
@@ -277,10 +278,10 @@ impl<'a> Session<'a> {
         (config, connections, wishes, modules): (Arc<Config>, &[Connection], Wishes, &Modules),
         target: Target,
     ) -> Result<(Deployment, Vec<Observation>)> {
-        let (lab, envoy) = (self.lab, self.envoy);
+        let (pool, envoy) = (self.pool, self.envoy);
         let once = async || {
             envoy
-                .within(|| "a reply during the change".to_owned(), client::send(&target, &lab.loopback.mailboxes))
+                .within(|| "a reply during the change".to_owned(), client::send(&target, &pool.loopback.mailboxes))
                 .await
         };
         let mut traces = vec![once().await?];

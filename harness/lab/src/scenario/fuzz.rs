@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::{Job, RunOptions, RunResult, Scenario, Verdict};
 use crate::error::{Error, Result};
-use crate::observe::Lab;
+use crate::observe::EnvoyPool;
 
 /// A scenario without its expectations.
 #[derive(Clone)]
@@ -197,7 +197,7 @@ impl Case {
 }
 
 /// Whether Envoy rejected the case as planned, or else what went wrong.
-pub async fn check(lab: &Lab, envoy: usize, case: &Case) -> Result<Result<bool, String>> {
+pub async fn check(pool: &EnvoyPool, envoy: usize, case: &Case) -> Result<Result<bool, String>> {
     let mut shuffled = case.clone();
     if let Some(resources) = shuffled.value["resources"].as_array_mut() {
         resources.shuffle(&mut StdRng::seed_from_u64(case.seed));
@@ -208,7 +208,7 @@ pub async fn check(lab: &Lab, envoy: usize, case: &Case) -> Result<Result<bool, 
     let scenario = Arc::new(Case::scenario(case.to_scenario()?)?);
     let is_rejected = scenario.written.rejected.is_some();
     let job = Job { dialect: scenario.dialects[0], scenario, envoy, golden: None };
-    let RunResult { outcome, detail, error, .. } = super::run(lab, &job, &RunOptions::default()).await;
+    let RunResult { outcome, detail, error, .. } = super::run(pool, &job, &RunOptions::default()).await;
     match error.filter(Error::is_lack_of_envoy) {
         Some(error) => Err(error),
         None if outcome == Verdict::Pass => Ok(Ok(is_rejected)),

@@ -18,7 +18,7 @@ use super::outcomes::{blend, check_deployment, check_findings};
 use super::stages::Stage;
 use super::{Failure, Job, Names, RequestResult, RunResult, Scenario, Verdict, bypasses};
 use crate::error::{Error, Result};
-use crate::observe::{Lab, Session};
+use crate::observe::{EnvoyPool, Session};
 use crate::webhook::{Hook, OnError};
 
 #[derive(Default)]
@@ -55,8 +55,8 @@ struct Run<'a> {
     result: &'a mut RunResult,
 }
 
-pub async fn run(lab: &Lab, job: &Job, options: &RunOptions) -> RunResult {
-    let (started, choice) = (Instant::now(), &lab.settings.envoys[job.envoy]);
+pub async fn run(pool: &EnvoyPool, job: &Job, options: &RunOptions) -> RunResult {
+    let (started, choice) = (Instant::now(), &pool.settings.envoys[job.envoy]);
     let mut result =
         RunResult::new(job.scenario.path.display().to_string(), job.dialect.name, choice.label(), choice.runtime());
     result.description = job.scenario.description().to_owned();
@@ -65,7 +65,7 @@ pub async fn run(lab: &Lab, job: &Job, options: &RunOptions) -> RunResult {
     let golden = golden.flat_map(|folder| ["--golden".to_owned(), folder.display().to_string()]);
     let words = words.into_iter().chain(choice.flags()).chain(golden).chain(options.rerun_flags.iter().cloned());
     result.rerun = join(words.map(|word| shlex::try_quote(&word).map_or_else(|_| word.clone(), Into::into)), " ");
-    if let Err(error) = try_run(lab, job, options, &mut result).await {
+    if let Err(error) = try_run(pool, job, options, &mut result).await {
         (result.outcome, result.detail, result.error) = (Verdict::Error, Some(error.to_string()), Some(error));
     } else if !result.failures.is_empty() {
         let line = |failure: &Failure| {
@@ -78,25 +78,25 @@ pub async fn run(lab: &Lab, job: &Job, options: &RunOptions) -> RunResult {
     result
 }
 
-async fn try_run(lab: &Lab, job: &Job, options: &RunOptions, result: &mut RunResult) -> Result<()> {
+async fn try_run(pool: &EnvoyPool, job: &Job, options: &RunOptions, result: &mut RunResult) -> Result<()> {
     let stages = job.scenario.stages(job.dialect)?;
     if let Some(reason) = options.source.cannot_run(&stages) {
         (result.outcome, result.detail) = (Verdict::Skip, Some(reason.to_owned()));
         return Ok(());
     }
     let (mut run, planned) = Run::plan(&job.scenario, stages, options, result)?;
-    let lease = lab.lease(job.envoy).await?;
+    let lease = pool.lease(job.envoy).await?;
     let version = lease.envoy.version;
     run.result.envoy = version.to_string();
     if let Some(least) = job.scenario.written.min_envoy.filter(|least| least.0 > version) {
         (run.result.outcome, run.result.detail) = (Verdict::Skip, Some(format!("it needs Envoy {} or later", least.0)));
-        lab.release(lease, true).await;
+        pool.release(lease, true).await;
         return Ok(());
     }
-    let mut feed = Feed::new(&options.source, lab.settings.deadline);
-    let outcome = run.stages(lab, &lease.envoy, planned, &mut feed).await;
+    let mut feed = Feed::new(&options.source, pool.settings.deadline);
+    let outcome = run.stages(pool, &lease.envoy, planned, &mut feed).await;
     let closed = feed.close().await;
-    lab.release(lease, outcome.as_ref().err().is_none_or(|error| error.exit_code() != 3)).await;
+    pool.release(lease, outcome.as_ref().err().is_none_or(|error| error.exit_code() != 3)).await;
     outcome.and(closed)?;
 
     let text = run.golden.into_text();
@@ -178,8 +178,14 @@ impl<'a> Run<'a> {
         ))
     }
 
-    async fn stages(&mut self, lab: &Lab, envoy: &Envoy, planned: Vec<Planned>, feed: &mut Feed<'_>) -> Result<()> {
-        let mut session = Session::new(lab, envoy, self.proxy.role);
+    async fn stages(
+        &mut self,
+        pool: &EnvoyPool,
+        envoy: &Envoy,
+        planned: Vec<Planned>,
+        feed: &mut Feed<'_>,
+    ) -> Result<()> {
+        let mut session = Session::new(pool, envoy, self.proxy.role);
         self.note(bypasses(self.proxy.role).map(str::to_owned));
         for Planned { stage, mesh, mut config, mut findings, mut filled, is_inert } in planned {
             if let Some(real) = feed.config(&stage, &mesh, &self.proxy, is_inert).await? {

@@ -20,7 +20,7 @@ pub struct Suite {
 pub struct Job {
     pub scenario: Arc<Scenario>,
     pub dialect: &'static Dialect,
-    /// An index into the lab's Envoys.
+    /// An index into the pool's Envoys.
     pub envoy: usize,
     pub golden: Option<PathBuf>,
 }

@@ -62,7 +62,7 @@ pub struct Settings {
     pub deadline: Duration,
 }
 
-pub struct Lab {
+pub struct EnvoyPool {
     pub settings: Settings,
     pub(super) loopback: Loopback,
     pub(super) run_dir: RunDir,
@@ -75,7 +75,7 @@ pub struct Lab {
     serial: AtomicUsize,
 }
 
-/// One Envoy, for one run at a time. Dropping it kills the Envoy, and [`Lab::release`] keeps it warm.
+/// One Envoy, for one run at a time. Dropping it kills the Envoy, and [`EnvoyPool::release`] keeps it warm.
 pub struct Lease<'a> {
     pub envoy: Envoy,
     choice: usize,
@@ -83,7 +83,7 @@ pub struct Lease<'a> {
     _job: SemaphorePermit<'a>,
 }
 
-impl Lab {
+impl EnvoyPool {
     pub async fn open(settings: Settings) -> Result<Self, Breakdown> {
         RunDir::sweep().await;
         let run_dir = RunDir::create()?;
