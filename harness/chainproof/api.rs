@@ -2,31 +2,42 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::{OnceLock, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
 
 use chainproof_envoy::Breakdown;
+use chainproof_lab::error::Error as LabError;
 use chainproof_lab::observe::{EnvoyPool, Settings};
-use chainproof_lab::scenario::{self, GoldenMode, RunOptions, RunResult, Suite, Verdict};
-use futures_util::future::join_all;
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use chainproof_lab::options::EnvoyOptions;
+use chainproof_lab::scenario::{GoldenMode, Round, RunOptions, Schedule, Selection, Suite};
+use chainproof_model::dialect::parse_flag;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::cli::EnvoyArgs;
-use crate::report::terminal;
+use crate::report::{round, terminal};
+
+/// How long the process's exit waits for the Envoys to stop.
+const CLOSE_DEADLINE: Duration = Duration::from_secs(30);
 
 /// Why chainproof could not give an answer. A failed check is not an error: it is a result.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct Error(chainproof_lab::error::Error);
+pub struct Error(Arc<LabError>);
 
 impl Error {
+    fn new(cause: impl Into<LabError>) -> Self {
+        Self(Arc::new(cause.into()))
+    }
+
     /// The exit status of the `chainproof` command for this error: 2 for bad usage or input, 3 for Envoy or Docker.
     pub fn exit_code(&self) -> u8 {
         self.0.exit_code()
     }
 }
 
+/// What a test's thread asks of the harness's.
 enum Order {
-    Run(Suite, GoldenMode, mpsc::Sender<Vec<RunResult>>),
+    Run(Suite, GoldenMode, mpsc::Sender<Result<Round, LabError>>),
+    /// The sender is dropped once all is cleaned up.
     Close(mpsc::Sender<()>),
 }
 
@@ -34,6 +45,8 @@ enum Order {
 ///
 /// `CHAINPROOF_ENVOY_VERSION`, `CHAINPROOF_ENVOY`, `CHAINPROOF_RUNTIME` and `CHAINPROOF_IMAGE` choose the Envoy, as the
 /// flags of those names do. With `CHAINPROOF_BLESS=1`, [`Harness::run`] writes goldens.
+///
+/// It leaves signals to your process. If one ends it, the Envoy processes end too, and the next run removes the rest.
 pub struct Harness {
     orders: UnboundedSender<Order>,
 }
@@ -43,58 +56,52 @@ static SHARED: OnceLock<Result<Harness, Breakdown>> = OnceLock::new();
 impl Harness {
     /// The process's harness. It stops its Envoys when the process exits.
     pub fn shared() -> Result<&'static Self, Error> {
-        let settings = EnvoyArgs::from_environment().and_then(|args| args.settings(None, false)).map_err(Error)?;
-        SHARED.get_or_init(|| Self::start(settings)).as_ref().map_err(|breakdown| Error(breakdown.clone().into()))
+        let settings = EnvoyOptions::from_environment().and_then(|options| options.settings(None, false));
+        let settings = settings.map_err(Error::new)?;
+        SHARED.get_or_init(|| Self::start(settings)).as_ref().map_err(|breakdown| Error::new(breakdown.clone()))
     }
 
     /// Runs the scenario at `path`, or all those below it, against their expectations and goldens.
     ///
-    /// A scenario has goldens if it is below a folder named `scenarios`. They are in `golden` beside that folder.
+    /// A scenario has goldens if it is below a folder named `scenarios`. They are in `golden` beside that folder. One
+    /// that cannot be read fails the report, and is an `Err` only if none can be read.
     pub fn run(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
-        let blesses = std::env::var("CHAINPROOF_BLESS")
-            .is_ok_and(|value| chainproof_model::dialect::parse_flag(&value) == Ok(true));
-        self.submit(path.as_ref(), if blesses { GoldenMode::Bless } else { GoldenMode::Compare }).map_err(Error)
+        let blesses = std::env::var("CHAINPROOF_BLESS").is_ok_and(|value| parse_flag(&value) == Ok(true));
+        self.submit(path.as_ref(), if blesses { GoldenMode::Bless } else { GoldenMode::Compare })
     }
 
     /// As [`Self::run`], but leaves the goldens to a snapshot library: see [`Report::goldens`].
     pub fn trace(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
-        self.submit(path.as_ref(), GoldenMode::Leave).map_err(Error)
+        self.submit(path.as_ref(), GoldenMode::Leave)
     }
 
-    fn submit(&self, path: &Path, mode: GoldenMode) -> chainproof_lab::error::Result<Report> {
-        let (reply, results) = mpsc::channel();
-        let _ = self.orders.send(Order::Run(Suite::find(&[path.to_owned()], None)?, mode, reply));
-        Ok(Report(results.recv().map_err(Breakdown::system("reach the harness's thread"))?))
+    fn submit(&self, path: &Path, mode: GoldenMode) -> Result<Report, Error> {
+        let suite = Suite::find(&[path.to_owned()], None).map_err(Error::new)?;
+        let errors: Option<Vec<_>> = suite.entries.iter().map(|entry| entry.scenario.as_ref().err()).collect();
+        if let Some(&[first, ..]) = errors.as_deref() {
+            return Err(Error(first.clone()));
+        }
+        let (reply, replies) = mpsc::channel();
+        let _ = self.orders.send(Order::Run(suite, mode, reply));
+        let round = replies.recv().map_err(Breakdown::system("reach the harness's thread")).map_err(Error::new)?;
+        round.map(Report).map_err(Error::new)
     }
 
     /// One thread owns the Envoys for good, since Linux kills them when the thread that started them ends.
     fn start(settings: Settings) -> Result<Self, Breakdown> {
-        let runtime = crate::cli::runtime()?;
-        let (orders, mut inbox) = unbounded_channel();
+        let runtime = chainproof_lab::runtime()?;
+        let (orders, inbox) = unbounded_channel();
         let (opened, is_open) = mpsc::channel();
-        let serve = async move {
-            let pool: &'static EnvoyPool = match EnvoyPool::open(settings).await {
-                Ok(pool) => Box::leak(pool.into()),
-                Err(breakdown) => return drop(opened.send(Err(breakdown))),
-            };
-            let _ = opened.send(Ok(()));
-            let mut stop = std::pin::pin!(crate::cli::interrupted());
-            let mut runs = tokio::task::JoinSet::new();
-            loop {
-                let order = tokio::select! {
-                    order = inbox.recv() => order,
-                    () = &mut stop => None,
-                };
-                let Some(Order::Run(suite, mode, reply)) = order else {
-                    runs.shutdown().await;
-                    pool.close().await;
-                    inbox.close();
-                    return if let Some(Order::Close(closed)) = order { drop(closed) } else { std::process::exit(130) };
-                };
-                runs.spawn_local(async move { drop(reply.send(run_suite(pool, &suite, mode).await)) });
+        let work = async move {
+            match EnvoyPool::open(settings).await {
+                Ok(pool) => {
+                    let _ = opened.send(Ok(()));
+                    serve(Box::leak(pool.into()), inbox).await;
+                }
+                Err(breakdown) => drop(opened.send(Err(breakdown))),
             }
         };
-        std::thread::spawn(move || tokio::task::LocalSet::new().block_on(&runtime, serve));
+        std::thread::spawn(move || tokio::task::LocalSet::new().block_on(&runtime, work));
         is_open.recv().map_err(Breakdown::system("start the harness's thread"))??;
         #[expect(unsafe_code, reason = "only libc can run code at exit")]
         // SAFETY: `close` takes no arguments, and does not unwind.
@@ -105,11 +112,24 @@ impl Harness {
     }
 }
 
-async fn run_suite(pool: &EnvoyPool, suite: &Suite, golden: GoldenMode) -> Vec<RunResult> {
-    let (jobs, options) = (suite.jobs(pool.settings.envoys.len()), RunOptions { golden, ..RunOptions::default() });
-    let mut results = join_all(jobs.iter().map(|job| scenario::run(pool, job, &options))).await;
-    results.extend(suite.settle_orphans(golden, pool.settings.envoys[0].runtime()));
-    results
+async fn serve(pool: &'static EnvoyPool, mut inbox: UnboundedReceiver<Order>) {
+    let mut rounds = tokio::task::JoinSet::new();
+    while let Some(order) = inbox.recv().await {
+        match order {
+            Order::Run(suite, mode, reply) => {
+                rounds.spawn_local(async move { drop(reply.send(run_suite(pool, &suite, mode).await)) });
+            }
+            Order::Close(_closed) => {
+                rounds.shutdown().await;
+                return pool.close().await;
+            }
+        }
+    }
+}
+
+async fn run_suite(pool: &EnvoyPool, suite: &Suite, golden: GoldenMode) -> Result<Round, LabError> {
+    let options = RunOptions { golden, ..RunOptions::default() };
+    Ok(Schedule::new(pool, suite, Selection::default())?.run(&options, &mut |_| ()).await)
 }
 
 /// A static is never dropped.
@@ -118,46 +138,39 @@ extern "C" fn close() {
     if let Some(Ok(harness)) = SHARED.get()
         && harness.orders.send(Order::Close(closed)).is_ok()
     {
-        let _ = is_closed.recv_timeout(std::time::Duration::from_secs(30));
+        let _ = is_closed.recv_timeout(CLOSE_DEADLINE);
     }
 }
 
 /// The results of some scenarios. It displays as the `chainproof run` command would print it.
-pub struct Report(Vec<RunResult>);
+pub struct Report(Round);
 
 impl Report {
-    /// Whether no run failed or broke down. A stated skip is no failure.
+    /// Whether no run failed or broke down. A stated skip is no failure, and neither is a known one.
     pub fn passed(&self) -> bool {
-        self.0.iter().all(|result| result.outcome <= Verdict::Pass)
+        self.0.exit_code(false) == 0
     }
 
-    /// Panics with the report unless all runs passed. Skips are printed.
+    /// Panics with the report unless all runs passed. Skips and caveats are printed.
     #[track_caller]
     pub fn assert_passed(&self) {
         assert!(self.passed(), "\n{self}");
-        self.0
-            .iter()
-            .filter(|result| result.outcome == Verdict::Skip)
-            .for_each(|result| anstream::eprint!("{}", terminal::result(result, false)));
+        anstream::eprint!("{}", self.details());
     }
 
     /// After [`Harness::trace`]: the path and the text of the golden of each run whose expectations held.
     pub fn goldens(&self) -> impl Iterator<Item = (&Path, &str)> {
-        self.0.iter().filter_map(|result| result.golden.as_ref()).map(|(path, text)| (path.as_path(), text.as_str()))
+        self.0.results.iter().filter_map(|result| result.golden.as_deref().zip(result.trace.as_deref()))
+    }
+
+    fn details(&self) -> String {
+        round::results(&self.0.results, false) + &round::remarks(&self.0)
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let shown = self
-            .0
-            .iter()
-            .filter(|result| result.outcome != Verdict::Pass)
-            .map(|result| terminal::result(result, false));
-        write!(
-            f,
-            "{}",
-            anstream::adapter::strip_str(&shown.chain([terminal::summary(&self.0, None)]).collect::<String>())
-        )
+        let text = self.details() + &terminal::summary(&self.0.results, None);
+        write!(f, "{}", anstream::adapter::strip_str(&text))
     }
 }

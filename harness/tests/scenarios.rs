@@ -1,39 +1,44 @@
-//! One test for each scenario file, on a real Envoy.
-
-#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+//! One test for each scenario file, on a real Envoy. The files are found when the tests run.
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use chainproof::Harness;
-use rstest::rstest;
+use chainproof_lab::scenario::Suite;
+use libtest_mimic::{Arguments, Failed, Trial};
 
-/// Manifests that scenarios share have their kind in their name, as in `shop.manifests.yaml`.
-#[rstest]
-fn scenario(
-    #[base_dir = "scenarios"]
-    #[files("**/*.y*ml")]
-    #[exclude(r"\.(manifests|envoyfilter|wasmplugin|gateway)\.ya?ml$")]
-    path: PathBuf,
-) {
-    let relative = path.strip_prefix(env!("CARGO_MANIFEST_DIR")).unwrap_or(&path);
-    let report = match Harness::shared().and_then(|harness| harness.trace(relative)) {
-        Ok(report) => report,
-        Err(error) if is_manifest(&path) => return eprintln!("skipped: {error}"),
-        Err(error) => panic!("{error}"),
-    };
-    report.assert_passed();
-    for (golden, text) in report.goldens() {
-        let mut settings = insta::Settings::clone_current();
-        settings.set_snapshot_path(std::path::absolute(golden.parent().unwrap()).unwrap());
-        settings.set_prepend_module_to_snapshot(false);
-        settings.set_omit_expression(true);
-        // Several Envoy versions share one golden.
-        settings.bind(|| {
-            insta::allow_duplicates!(insta::assert_snapshot!(golden.file_stem().unwrap().to_str().unwrap(), text))
-        });
-    }
+/// This project's scenarios, and a sample of those of release 0.1.0, which must work as they are.
+const FOLDERS: [&str; 2] = ["scenarios", "harness/tests/released/scenarios"];
+
+fn main() -> ExitCode {
+    let suite = Suite::find(&FOLDERS.map(PathBuf::from), None).expect("the scenario folders are there");
+    let paths = suite.entries.iter().map(|entry| entry.path.clone());
+    let mut trials: Vec<_> = paths.map(|path| Trial::test(test_name(&path), move || run(&path))).collect();
+    let strays = [suite.orphans(), suite.passed_over].concat();
+    trials.push(Trial::test("every_file_and_golden_belongs_to_a_scenario", move || match strays[..] {
+        [] => Ok(()),
+        _ => Err(format!("these belong to none: {strays:#?}").into()),
+    }));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-fn is_manifest(path: &Path) -> bool {
-    std::fs::read_to_string(path).is_ok_and(|text| text.lines().any(|line| line.starts_with("kind:")))
+fn test_name(path: &Path) -> String {
+    path.with_extension("").to_string_lossy().replace('/', "::").replace('-', "_")
+}
+
+fn run(path: &Path) -> Result<(), Failed> {
+    let report = Harness::shared()?.trace(path)?;
+    if !report.passed() {
+        return Err(report.into());
+    }
+    for (golden, text) in report.goldens() {
+        let mut settings = insta::Settings::clone_current();
+        settings.set_snapshot_path(std::path::absolute(golden.parent().ok_or("a golden is in a folder")?)?);
+        settings.set_prepend_module_to_snapshot(false);
+        settings.set_omit_expression(true);
+        let name = golden.file_stem().unwrap_or_default().to_string_lossy();
+        // Dialects and Envoy versions share goldens.
+        settings.bind(|| insta::allow_duplicates!(insta::assert_snapshot!(name.as_ref(), text)));
+    }
+    Ok(())
 }

@@ -4,14 +4,15 @@ use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use chainproof_envoy::{Choice, Runtime, Version, pinned};
-use chainproof_lab::error::{Error, Result};
+use chainproof_envoy::Runtime;
+use chainproof_lab::error::Result;
 use chainproof_lab::live::{Endpoint, Freshness, Real, Watch, read_dump};
 use chainproof_lab::observe::Settings;
+use chainproof_lab::options::{EnvoyOptions, parse_seconds};
 use chainproof_model::config::{Connection, Role, Tls, Wire};
 use chainproof_model::dialect::{DIALECTS, Dialect, Switch, parse_flag};
-use chainproof_text::join;
-use clap::{Args, Parser, ValueEnum};
+
+use clap::{Args, ValueEnum};
 
 pub fn dialect_parser() -> impl clap::builder::TypedValueParser<Value = &'static Dialect> {
     use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -26,11 +27,6 @@ pub fn pair(written: &str) -> Result<(String, String), String> {
 fn switch(written: &str) -> Result<(Switch, bool), String> {
     let (name, value) = pair(written)?;
     Ok((name.parse()?, parse_flag(&value)?))
-}
-
-fn seconds(written: &str) -> Result<Duration, String> {
-    let seconds = written.trim_end_matches('s').parse().ok().filter(|seconds| (0.001..=86400.0).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| "write a number of seconds, up to 86400".to_owned())
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -173,8 +169,8 @@ impl SourceArgs {
     }
 }
 
-#[derive(Parser)]
-#[command(next_help_heading = "Envoy", about = None, long_about = None)]
+#[derive(Args)]
+#[command(next_help_heading = "Envoy")]
 pub struct EnvoyArgs {
     /// Pinned versions, or `all` [default: the newest]
     #[arg(long, value_name = "VERSION", value_delimiter = ',', env = "CHAINPROOF_ENVOY_VERSION")]
@@ -189,58 +185,19 @@ pub struct EnvoyArgs {
     #[arg(long, value_name = "REF|local", env = "CHAINPROOF_IMAGE")]
     image: Option<String>,
     /// How long to wait for any one thing
-    #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = seconds, env = "CHAINPROOF_TIMEOUT")]
+    #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = parse_seconds, env = "CHAINPROOF_TIMEOUT")]
     pub timeout: Duration,
 }
 
 impl EnvoyArgs {
-    pub fn from_environment() -> Result<Self> {
-        Self::try_parse_from(["chainproof"])
-            .map_err(|error| Error::usage(format!("a CHAINPROOF_* variable is invalid: {}", error.render())))
-    }
-
-    fn versions(&self, takes_any: bool) -> Result<Vec<Version>> {
-        let mut versions = Vec::new();
-        for written in self.envoy_version.iter().filter(|written| !written.is_empty()) {
-            let is_named = |pin: &Version| {
-                written == "all" || format!("{pin}.").starts_with(&format!("{}.", written.trim_start_matches('v')))
-            };
-            let found: Vec<_> = pinned().into_iter().filter(is_named).collect();
-            let unpinned = || {
-                Error::usage(format!(
-                    "Envoy {written} is not pinned. Choose from {} and all, or pass --envoy PATH",
-                    join(pinned(), ", ")
-                ))
-            };
-            versions.extend(if found.is_empty() {
-                vec![written.parse().ok().filter(|_| takes_any).ok_or_else(unpinned)?]
-            } else {
-                found
-            });
-        }
-        versions.sort();
-        versions.dedup();
-        versions.extend(pinned().pop().filter(|_| versions.is_empty()));
-        Ok(versions)
-    }
-
     pub fn settings(&self, jobs: Option<NonZeroUsize>, isolate: bool) -> Result<Settings> {
-        let implied = self.envoy.as_ref().map(|_| Runtime::Process).or(self.image.as_ref().map(|_| Runtime::Container));
-        let each = |choice: fn(Version) -> Choice, takes_any| {
-            Ok::<_, Error>(self.versions(takes_any)?.into_iter().map(choice).collect())
+        let options = EnvoyOptions {
+            versions: self.envoy_version.clone(),
+            binary: self.envoy.clone(),
+            runtime: self.runtime,
+            image: self.image.clone(),
+            timeout: Some(self.timeout),
         };
-        let envoys = match (self.runtime.or(implied).unwrap_or_default(), &self.envoy, self.image.as_deref()) {
-            (Runtime::Process, Some(path), _) => vec![Choice::Binary(path.clone())],
-            (Runtime::Process, None, _) => each(Choice::Pinned, false)?,
-            (Runtime::Container, Some(_), _) => {
-                return Err(Error::usage("--envoy names a binary, which needs --runtime process"));
-            }
-            (Runtime::Container, _, None | Some("")) => each(Choice::OfficialImage, true)?,
-            (Runtime::Container, _, Some("local")) => each(Choice::LocalImage, false)?,
-            (Runtime::Container, _, Some(image)) => vec![Choice::Image(image.to_owned())],
-        };
-        // The harness's one thread keeps about four Envoys busy.
-        let usual = || std::thread::available_parallelism().map_or(1, usize::from).min(4);
-        Ok(Settings { envoys, jobs: jobs.map_or_else(usual, usize::from).min(256), isolate, deadline: self.timeout })
+        options.settings(jobs, isolate)
     }
 }

@@ -13,7 +13,7 @@ use clap::Args;
 use futures_util::StreamExt;
 
 use super::args::{EnvoyArgs, dialect_parser};
-use super::run::Progress;
+use super::progress::Progress;
 use super::{INTERRUPTED, emit, say, with_pool};
 
 /// Sends random inputs through the planner and Envoy, and shrinks a failure to a scenario file

@@ -6,6 +6,7 @@ mod explain;
 mod fuzz;
 mod init;
 mod lint;
+mod progress;
 mod render;
 mod run;
 mod serve;
@@ -15,8 +16,7 @@ mod watch;
 use std::io::Write;
 use std::process::ExitCode;
 
-pub(crate) use args::EnvoyArgs;
-use chainproof_envoy::{Breakdown, RunDir};
+use chainproof_envoy::RunDir;
 use chainproof_lab::error::{Error, Result};
 use chainproof_lab::observe::{EnvoyPool, Settings};
 use clap::{CommandFactory, Parser, Subcommand};
@@ -123,16 +123,8 @@ async fn build_image(tag: &str) -> Result<u8> {
     }
 }
 
-/// One thread does all of the harness's work. It is far less than Envoy's, and threads would add to it.
-pub(crate) fn runtime() -> Result<tokio::runtime::Runtime, Breakdown> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(Breakdown::system("start the async runtime"))
-}
-
 fn block_on(command: impl Future<Output = Result<u8>>) -> Result<u8> {
-    let runtime = runtime()?;
+    let runtime = chainproof_lab::runtime()?;
     let status = runtime.block_on(command);
     // A thread may still be waiting for the cache's lock.
     runtime.shutdown_background();
@@ -140,7 +132,7 @@ fn block_on(command: impl Future<Output = Result<u8>>) -> Result<u8> {
 }
 
 /// Listens from the moment that it is called.
-pub(crate) fn interrupted() -> impl Future<Output = ()> {
+fn interrupted() -> impl Future<Output = ()> {
     let signals = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
     async {
         let waits = signals.into_iter().flatten().map(|mut signal| Box::pin(async move { signal.recv().await }));

@@ -1,24 +1,21 @@
 //! `chainproof run`.
 
+use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use chainproof_lab::error::{Error, Result};
+use chainproof_lab::error::Result;
 use chainproof_lab::observe::EnvoyPool;
-use chainproof_lab::scenario::{self, ChainSource, GoldenMode, Job, RunOptions, RunResult, Suite, Verdict};
+use chainproof_lab::scenario::{ChainSource, GoldenMode, Round, RunOptions, RunResult, Schedule, Selection, Suite};
 use chainproof_model::dialect::Dialect;
-use chainproof_model::finding::Severity;
 use clap::Args;
-use futures_util::StreamExt;
-use indicatif::ProgressBar;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
 
 use super::args::{CheckFormat, EnvoyArgs, SourceArgs, dialect_parser};
+use super::progress::Progress;
 use super::watch::{Watcher, affects};
 use super::{INTERRUPTED, emit, emit_json, report, say, with_pool, write_report};
-use crate::report::{diagnostics, html, junit, terminal};
+use crate::report::{html, junit, round, terminal};
 
 /// Runs scenarios on Envoy, against their expectations and goldens
 #[derive(Args)]
@@ -34,12 +31,15 @@ pub struct Run {
     /// Run only this dialect, of the scenarios that name it
     #[arg(long, value_parser = dialect_parser())]
     dialect: Option<&'static Dialect>,
-    /// Write the goldens of runs whose expectations hold, and delete orphaned ones
+    /// Write the goldens of runs whose expectations hold, and delete those that no scenario owns
     #[arg(long, conflicts_with_all = ["config_dump", "xds"])]
     bless: bool,
     /// [default: golden/ beside the enclosing scenarios/]
     #[arg(long, value_name = "DIR")]
     golden: Option<PathBuf>,
+    /// Exit 1 if a run is skipped, or rests on something that was left out
+    #[arg(long)]
+    strict: bool,
     /// Start a fresh Envoy for each run
     #[arg(long)]
     isolate: bool,
@@ -91,32 +91,6 @@ fn shard(written: &str) -> Result<(usize, usize), String> {
         .ok_or_else(|| "write it as I/N, with I from 1 to N".to_owned())
 }
 
-/// Where stderr is no terminal, a line now and then stands in for the bar.
-pub(super) struct Progress {
-    bar: ProgressBar,
-    last_line: Instant,
-}
-
-impl Progress {
-    pub fn new(total: usize) -> Self {
-        Self { bar: ProgressBar::new(total as u64), last_line: Instant::now() }
-    }
-
-    pub fn advance(&mut self) {
-        self.bar.inc(1);
-        if self.bar.is_hidden() && self.last_line.elapsed() > Duration::from_secs(5) {
-            self.last_line = Instant::now();
-            say(&format!("{} of {} done", self.bar.position(), self.bar.length().unwrap_or_default()));
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
-    }
-}
-
 impl Run {
     pub async fn execute(self) -> Result<u8> {
         let suite = Suite::find(&self.paths, self.golden.as_deref())?;
@@ -129,7 +103,7 @@ impl Run {
             if self.watch {
                 self.keep_running(pool, suite, &options).await
             } else {
-                self.round(pool, &suite, &options, |_| true).await
+                self.round(pool, Schedule::new(pool, &suite, self.selection())?, &options).await
             }
         };
         Ok(with_pool(settings, work).await?.unwrap_or(INTERRUPTED))
@@ -157,117 +131,75 @@ impl Run {
         })
     }
 
+    fn selection(&self) -> Selection {
+        Selection { dialect: self.dialect, shard: self.shard, shuffle: self.shuffle, repeats: self.repeat as usize - 1 }
+    }
+
     async fn keep_running(&self, pool: &EnvoyPool, mut suite: Suite, options: &RunOptions) -> Result<u8> {
         let mut watcher = Watcher::new()?;
         self.paths.iter().try_for_each(|path| watcher.add(path))?;
-        // `None` stands for everything. Changes pile up for as long as the suite does not load.
+        // `None` stands for everything. Changes pile up for as long as no scenario is found.
         let mut changed = None;
         loop {
-            suite.scenarios.iter().flat_map(|(scenario, _)| &scenario.files).try_for_each(|file| watcher.add(file))?;
-            let is_affected = |job: &Job| changed.as_ref().is_none_or(|changed| affects(changed, &job.scenario.files));
-            if suite.jobs(1).iter().any(is_affected) {
-                self.round(pool, &suite, options, is_affected).await?;
+            suite.entries.iter().flat_map(|entry| entry.files()).try_for_each(|file| watcher.add(file))?;
+            let mut schedule = Schedule::new(pool, &suite, self.selection())?;
+            schedule.retain(|files| changed.as_ref().is_none_or(|changed| affects(changed, files)));
+            if schedule.runs() > 0 {
+                self.round(pool, schedule, options).await?;
                 say("Waiting for a file to be saved. Ctrl-C stops.");
             }
-            let pending = changed.insert(std::collections::HashSet::new());
+            let pending = changed.insert(HashSet::new());
             suite = loop {
-                let saved = watcher.changes().await;
-                let is_input = |path: &PathBuf| {
-                    path.extension().is_none_or(|e| ["yaml", "yml", "json", "wasm"].iter().any(|known| e == *known))
-                };
-                if saved.iter().any(is_input) {
-                    pending.extend(saved);
-                    match Suite::find(&self.paths, self.golden.as_deref()) {
-                        Ok(suite) => break suite,
-                        Err(error) => report(&error),
-                    }
+                pending.extend(watcher.changed_inputs().await);
+                match Suite::find(&self.paths, self.golden.as_deref()) {
+                    Ok(suite) => break suite,
+                    Err(error) => report(&error),
                 }
             };
         }
     }
 
-    fn jobs(&self, pool: &EnvoyPool, suite: &Suite, is_wanted: impl Fn(&Job) -> bool) -> Result<Vec<Job>> {
-        let mut jobs = suite.jobs(pool.settings.envoys.len());
-        jobs.retain(|job| self.dialect.is_none_or(|dialect| dialect.name == job.dialect.name));
-        if jobs.is_empty() {
-            return Err(Error::usage("no scenario names that dialect"));
-        }
-        let (index, count) = self.shard.unwrap_or((1, 1));
-        let mut jobs: Vec<_> = jobs.into_iter().skip(index - 1).step_by(count).filter(is_wanted).collect();
-        if let Some(seed) = self.shuffle {
-            jobs.shuffle(&mut rand::rngs::StdRng::seed_from_u64(seed));
-            jobs.sort_by_key(|job| job.envoy);
-        }
-        Ok(jobs)
-    }
-
-    async fn round(
-        &self,
-        pool: &EnvoyPool,
-        suite: &Suite,
-        options: &RunOptions,
-        is_wanted: impl Fn(&Job) -> bool,
-    ) -> Result<u8> {
-        let (started, jobs) = (Instant::now(), self.jobs(pool, suite, is_wanted)?);
-        let shows_traces = self.verbose
-            || (self.repeat == 1
-                && pool.settings.envoys.len() == 1
-                && jobs.iter().all(|job| job.scenario.path == jobs[0].scenario.path));
-        let repeated =
-            jobs.chunk_by(|a, b| a.envoy == b.envoy).flat_map(|same| (0..self.repeat).flat_map(move |_| same));
-        let run = async |(index, job)| (index, scenario::run(pool, job, options).await);
-        let mut running =
-            futures_util::stream::iter(repeated.enumerate()).map(run).buffer_unordered(pool.settings.jobs);
-        let mut progress = Progress::new(jobs.len() * self.repeat as usize);
-        let (mut finished, mut lacking) = (Vec::new(), std::collections::HashSet::new());
-        while let Some((index, mut result)) = running.next().await {
+    async fn round(&self, pool: &EnvoyPool, schedule: Schedule<'_>, options: &RunOptions) -> Result<u8> {
+        let is_alone = self.repeat == 1 && pool.settings.envoys.len() == 1 && schedule.is_of_one_scenario();
+        let (started, mut progress) = (Instant::now(), Progress::new(schedule.runs()));
+        let mut lacking = HashSet::new();
+        let mut on_result = |result: &RunResult| {
             progress.advance();
             // A missing Envoy stops every scenario alike, and is said once.
-            if let Some(error) =
-                result.error.as_ref().filter(|error| error.is_lack_of_envoy() && lacking.insert(error.to_string()))
-            {
-                progress.bar.suspend(|| report(error));
+            let lack = result.error.as_deref().filter(|error| error.is_lack_of_envoy());
+            if let Some(error) = lack.filter(|error| lacking.insert(error.to_string())) {
+                progress.suspend(|| report(error));
             }
-            if self.repeat > 1 && result.outcome == Verdict::Pass {
-                (result.requests, result.findings, result.stand_ins) = Default::default();
-            }
-            finished.push((index, result));
-        }
+        };
+        let round = schedule.run(options, &mut on_result).await;
         drop(progress);
-        finished.sort_by_key(|(index, _)| *index);
-        let mut results: Vec<_> = finished.into_iter().map(|(_, result)| result).collect();
-        if options.source.is_planner() && self.shard.is_none_or(|(index, _)| index == 1) {
-            results.extend(suite.settle_orphans(options.golden, pool.settings.envoys[0].runtime()));
-        }
-        self.publish(&results, shows_traces, started.elapsed())?;
-        Ok(results.iter().map(RunResult::exit_code).max().unwrap_or(0))
+        let printed = self.print(&round, self.verbose || is_alone, started.elapsed());
+
+        // One output that cannot be written must not cost the others.
+        let junit = self.junit.iter().map(|path| write_report(path, junit::render(&round.results)));
+        let html = self.html.iter().map(|path| write_report(path, html::of_run(&round.results)));
+        let unwritten = junit.chain(html).chain([printed]).filter_map(Result::err).inspect(report);
+        Ok(unwritten.map(|error| error.exit_code()).fold(round.exit_code(self.strict), u8::max))
     }
 
-    fn publish(&self, results: &[RunResult], shows_traces: bool, took: Duration) -> Result<()> {
-        self.junit.iter().try_for_each(|path| write_report(path, junit::render(results)))?;
-        self.html.iter().try_for_each(|path| write_report(path, html::of_run(results)))?;
-        let input_errors =
-            results.iter().filter_map(|result| result.error.as_ref()).filter(|error| error.exit_code() == 2);
-        let mut said = std::collections::HashSet::new();
-        input_errors.filter(|error| said.insert(error.to_string())).for_each(report);
+    fn print(&self, round: &Round, shows_traces: bool, took: Duration) -> Result<()> {
+        let errors = round.results.iter().filter_map(|result| result.error.as_deref());
+        let mut said = HashSet::new();
+        errors.filter(|error| error.exit_code() == 2 && said.insert(error.to_string())).for_each(report);
+        round::remarks(round).lines().for_each(say);
+        if round.exit_code(self.strict) > round.exit_code(false) {
+            say("--strict: a run was skipped, or rests on something that was left out");
+        }
         if self.format == CheckFormat::Json {
-            return emit_json(&std::collections::BTreeMap::from([("results", results)]));
+            return emit_json(&BTreeMap::from([("results", &round.results)]));
         }
-        let is_said = |result: &RunResult| {
-            result.error.as_ref().is_some_and(|error| error.is_lack_of_envoy() || error.exit_code() == 2)
+        let is_unsaid = |result: &&RunResult| {
+            result.error.as_ref().is_none_or(|error| !error.is_lack_of_envoy() && error.exit_code() != 2)
         };
-        let shown =
-            results.iter().filter(|result| (shows_traces || result.outcome != Verdict::Pass) && !is_said(result));
-        let mut text: String = shown.map(|result| terminal::result(result, shows_traces)).collect();
-        for result in
-            results.iter().filter(|result| self.format == CheckFormat::Github && result.outcome > Verdict::Pass)
-        {
-            let (at, title) = (
-                result.failures.first().and_then(|failure| failure.at.as_ref()),
-                format!("{} {}", result.scenario, result.dialect),
-            );
-            text += &diagnostics::github(Severity::Error, at, &title, result.detail.as_deref().unwrap_or_default());
+        let mut text = round::results(round.results.iter().filter(is_unsaid), shows_traces);
+        if self.format == CheckFormat::Github {
+            text += &round::annotations(&round.results);
         }
-        emit(&(text + &terminal::summary(results, Some(took))))
+        emit(&(text + &terminal::summary(&round.results, Some(took))))
     }
 }

@@ -50,6 +50,19 @@ impl Watcher {
         Ok(())
     }
 
+    /// As [`Self::changes`], but sleeps through those to goldens, reports and the like.
+    pub async fn changed_inputs(&mut self) -> HashSet<PathBuf> {
+        let is_input = |path: &PathBuf| {
+            path.extension().is_none_or(|found| ["yaml", "yml", "json", "wasm"].iter().any(|known| found == *known))
+        };
+        loop {
+            let changed = self.changes().await;
+            if changed.iter().any(is_input) {
+                return changed;
+            }
+        }
+    }
+
     pub async fn changes(&mut self) -> HashSet<PathBuf> {
         let mut changed = HashSet::from_iter(self.events.recv().await);
         while let Ok(Some(path)) = tokio::time::timeout(SETTLE, self.events.recv()).await {

@@ -119,7 +119,7 @@ fn finding_note(finding: &Finding) -> String {
 }
 
 fn section(result: &RunResult) -> Section {
-    let shown = (result.outcome != Verdict::Pass)
+    let shown = (result.outcome != Verdict::Pass || !result.caveats.is_empty())
         .then(|| anstream::adapter::strip_str(&terminal::result(result, false)).to_string());
     Section {
         title: printable(&format!("{} {}", result.scenario, result.dialect)),

@@ -4,14 +4,14 @@ use chainproof_lab::scenario::{RunResult, Verdict};
 use chainproof_text::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::terminal;
+use super::{diagnostics, terminal};
 
 pub fn render(results: &[RunResult]) -> Result<String, quick_junit::SerializeError> {
     let mut suites = std::collections::BTreeMap::new();
     for result in results {
         let mut status = match result.outcome {
             Verdict::Pass => TestCaseStatus::success(),
-            Verdict::Skip => TestCaseStatus::skipped(),
+            Verdict::Skip | Verdict::KnownFailure => TestCaseStatus::skipped(),
             Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
             Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
         };
@@ -21,8 +21,11 @@ pub fn render(results: &[RunResult]) -> Result<String, quick_junit::SerializeErr
         }
         let mut case = TestCase::new(printable(format!("{} {}", result.scenario, result.dialect).trim_end()), status);
         case.set_classname(printable(&result.scenario)).set_time(result.duration);
+        if !result.caveats.is_empty() {
+            case.set_system_out(anstream::adapter::strip_str(&diagnostics::findings(&result.caveats)).to_string());
+        }
         let name =
-            if result.envoy.is_empty() { "goldens".to_owned() } else { printable(&format!("Envoy {}", result.envoy)) };
+            if result.envoy.is_empty() { "files".to_owned() } else { printable(&format!("Envoy {}", result.envoy)) };
         suites.entry(name.clone()).or_insert_with(|| TestSuite::new(name)).add_test_case(case);
     }
     let mut report = Report::new("chainproof");

@@ -4,6 +4,7 @@ pub mod diagnostics;
 mod explanation;
 pub mod html;
 pub mod junit;
+pub mod round;
 pub mod terminal;
 
 pub use explanation::{Explanation, Filters, Observed, PatchReport};

@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use chainproof_lab::instrument::StandIn;
 use chainproof_lab::observe::Observation;
 use chainproof_lab::scenario::{Failure, RunResult, Verdict};
-use chainproof_model::finding::Severity;
+use chainproof_model::finding::{Finding, Severity};
 use chainproof_model::names::short;
 use chainproof_text::{join, plural, printable, printable_lines};
 
@@ -22,7 +22,13 @@ pub(super) fn paint(style: Style, text: impl Display) -> String {
 }
 
 fn verdict_style(verdict: Verdict) -> Style {
-    [AnsiColor::Yellow, AnsiColor::Green, AnsiColor::Red, AnsiColor::Magenta][verdict as usize].on_default().bold()
+    let colour = match verdict {
+        Verdict::Skip | Verdict::KnownFailure => AnsiColor::Yellow,
+        Verdict::Pass => AnsiColor::Green,
+        Verdict::Fail => AnsiColor::Red,
+        Verdict::Error => AnsiColor::Magenta,
+    };
+    colour.on_default().bold()
 }
 
 fn indent(text: &str) -> String {
@@ -31,15 +37,22 @@ fn indent(text: &str) -> String {
 
 /// With `shows_traces`, also what each request met.
 pub fn result(result: &RunResult, shows_traces: bool) -> String {
-    let on =
-        if result.dialect.is_empty() { String::new() } else { format!("  {}, Envoy {}", result.dialect, result.envoy) };
+    result_with(result, shows_traces, &Vec::from_iter(&result.caveats))
+}
+
+pub(super) fn result_with(result: &RunResult, shows_traces: bool, findings: &[&Finding]) -> String {
+    let on = match (result.dialect, result.same_as) {
+        ("", _) => String::new(),
+        (dialect, None) => format!("  {dialect}, Envoy {}", result.envoy),
+        (dialect, Some(other)) => format!("  {dialect}, Envoy {}, the same config as {other}", result.envoy),
+    };
     let mut out = format!(
         "{} {}{}\n",
         paint(verdict_style(result.outcome), result.outcome.word().to_uppercase()),
         printable(&result.scenario),
         paint(DIM, on)
     );
-    if shows_traces {
+    if shows_traces && result.same_as.is_none() {
         for request in &result.requests {
             out += &indent(&observation(&request.name, &request.observation));
         }
@@ -48,9 +61,10 @@ pub fn result(result: &RunResult, shows_traces: bool) -> String {
     }
     match (&result.error, &result.detail) {
         (Some(error), _) => out += &indent(&diagnostics::error(error)),
-        (_, Some(reason)) if result.outcome == Verdict::Skip => out += &indent(&printable(reason)),
+        (_, Some(reason)) if result.outcome < Verdict::Pass => out += &indent(&printable(reason)),
         _ => out.extend(result.failures.iter().map(|failed| indent(&failure(failed)))),
     }
+    out += &indent(&diagnostics::findings(findings.iter().copied()));
     if result.outcome > Verdict::Pass && !result.rerun.is_empty() {
         out += &format!("  rerun: {}\n\n", printable(&result.rerun));
     }
@@ -133,16 +147,16 @@ fn version_grid(results: &[RunResult]) -> String {
     let mut out = format!(
         "\n{:width$}{}\n",
         "",
-        join(versions.iter().map(|version| paint(BOLD, format!("  {version:>10}"))), "")
+        join(versions.iter().map(|version| paint(BOLD, format!("  {version:>16}"))), "")
     );
     for (name, cells) in rows {
         let cell = |runs: &Vec<&RunResult>| {
             let count = |verdict| runs.iter().filter(|run| run.outcome == verdict).count();
-            let shown = [Verdict::Error, Verdict::Fail, Verdict::Skip]
+            let shown = [Verdict::Error, Verdict::Fail, Verdict::Skip, Verdict::KnownFailure]
                 .into_iter()
                 .find(|&verdict| count(verdict) > 0)
                 .unwrap_or(Verdict::Pass);
-            paint(verdict_style(shown), format!("  {:>10}", format!("{} {}", count(shown), shown.word())))
+            paint(verdict_style(shown), format!("  {:>16}", format!("{} {}", count(shown), shown.word())))
         };
         let _ = writeln!(out, "{:width$}{}", printable(&name), join(cells.iter().map(cell), ""));
     }
@@ -155,6 +169,16 @@ pub fn summary(results: &[RunResult], took: Option<Duration>) -> String {
     let mut parts = vec![format!("{} passed", count(Verdict::Pass)), format!("{} failed", count(Verdict::Fail))];
     parts.extend((count(Verdict::Error) > 0).then(|| plural(count(Verdict::Error), "error")));
     parts.extend((count(Verdict::Skip) > 0).then(|| format!("{} skipped", count(Verdict::Skip))));
+    parts.extend((count(Verdict::KnownFailure) > 0).then(|| plural(count(Verdict::KnownFailure), "known failure")));
     let took = took.map(|took| format!(" in {:.1}s", took.as_secs_f64())).unwrap_or_default();
-    format!("{}\n{}{took}\n", version_grid(results), paint(verdict_style(worst), parts.join(", ")))
+    let with_caveats = results.iter().filter(|result| !result.caveats.is_empty()).count();
+    let has_run =
+        |result: &RunResult| !result.dialect.is_empty() && !matches!(result.outcome, Verdict::Skip | Verdict::Error);
+    let warning = match with_caveats {
+        _ if !results.iter().any(has_run) => "Nothing ran, so nothing was checked.\n".to_owned(),
+        0 => String::new(),
+        count => format!("The findings above bear on {}.\n", plural(count, "run")),
+    };
+    let style = verdict_style(if worst == Verdict::Pass && count(Verdict::Pass) == 0 { Verdict::Skip } else { worst });
+    format!("{}\n{warning}{}{took}\n", version_grid(results), paint(style, parts.join(", ")))
 }

@@ -4,5 +4,9 @@ pub mod error;
 pub mod instrument;
 pub mod live;
 pub mod observe;
+pub mod options;
+mod runtime;
 pub mod scenario;
 pub mod webhook;
+
+pub use runtime::runtime;

@@ -25,11 +25,20 @@ pub(super) fn resolve(wanted: &Wanted, names: &Names, is_tcp: bool, document: &D
     ];
     for (key, list, is_tcp) in lists {
         for (index, name) in list.iter_mut().enumerate() {
-            name.0 = names.resolve(&name.0, is_tcp).map_err(|cause| {
-                Error::invalid(document.locate(&format!("{}/{key}/{index}", wanted.pointer)), cause)
-            })?;
+            let invalid = |cause| Error::invalid(document.locate(&format!("{}/{key}/{index}", wanted.pointer)), cause);
+            let full = names.resolve(&name.0, is_tcp).map_err(invalid)?;
+            if let Some(cause) = names.untraceable(&full, key.starts_with("response")) {
+                return Err(invalid(format!("`{}` {cause}", name.0)));
+            }
+            name.0 = full;
         }
     }
+    // A patch may give its filter the very name that a plugin goes by, and the trace must then show neither.
+    let namesakes = |written: &[Text]| -> Vec<Text> {
+        written.iter().flat_map(|name| names.plugins_called(&name.0)).cloned().map(Text).collect()
+    };
+    expect.absent.extend(namesakes(&wanted.expect.absent));
+    expect.response_absent.extend(namesakes(&wanted.expect.response_absent));
     Ok(expect)
 }
 
@@ -45,6 +54,12 @@ impl Check<'_> {
     pub fn failures(&self, expect: &Expect) -> Vec<Failure> {
         let seen = self.seen;
         let reached = [&seen.network[..], &seen.http].concat();
+        let expects_no_filter = expect.closed == Some(true) || expect.exact_network_order == Some(Vec::new());
+        if seen.is_closed && reached.is_empty() && !expects_no_filter {
+            let message = "Envoy closed the connection before any filter: no chain took it, or the handshake failed. \
+                Check `port`, `tls` and `sni`, or expect `closed: true`";
+            return vec![self.failure("", message.to_owned())];
+        }
         let is_tcp = self.chain.is_some_and(|chain| chain.manager().is_none());
         let reply = seen
             .status
@@ -78,7 +93,10 @@ impl Check<'_> {
                 reached.last().map_or("", String::as_str),
             ),
             self.in_order("response_order", &expect.response_order, &seen.response),
-            self.absent("response_absent", &expect.response_absent, &seen.response),
+            match seen.status {
+                None if !expect.response_absent.is_empty() => Some(self.unanswered("response_absent")),
+                _ => self.absent("response_absent", &expect.response_absent, &seen.response),
+            },
         ];
         let response = expect.response_headers.iter().map(|header| {
             self.header("response_headers", header, Some(&seen.response_headers).filter(|_| seen.status.is_some()))
@@ -95,6 +113,10 @@ impl Check<'_> {
             &self.document.locate(&format!("{}/{key}", self.wanted.pointer)),
             format!("{}: {message}", self.wanted.name),
         )
+    }
+
+    fn unanswered(&self, key: &str) -> Failure {
+        self.failure(key, format!("`{key}` cannot hold, since no message arrived there"))
     }
 
     fn equal(&self, key: &str, expected: Option<String>, observed: &str) -> Option<Failure> {
@@ -115,7 +137,7 @@ impl Check<'_> {
         headers: Option<&HeaderMap>,
     ) -> Option<Failure> {
         let Some(headers) = headers else {
-            return Some(self.failure(key, format!("`{key}` cannot hold, since no message arrived there")));
+            return Some(self.unanswered(key));
         };
         let observed = headers.contains_key(name.as_str()).then(|| crate::observe::header_text(headers, name));
         let show = |value: Option<&str>| value.map_or("absent".to_owned(), |value| format!("`{value}`"));

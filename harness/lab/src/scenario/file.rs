@@ -6,10 +6,26 @@ use std::path::{Path, PathBuf};
 use chainproof_model::analysis::Hints;
 use chainproof_model::dialect::{ControlPlane, Dialect, Switch};
 use chainproof_model::manifest::{Inputs, Labels, LoadOptions, is_manifest};
-use chainproof_source::{Document, Text};
+use chainproof_source::{Document, Location, Text, pointer_step};
 
+use super::dialects::DialectSet;
 use super::format::ScenarioFile;
+use super::stages::At;
 use crate::error::{Error, Result};
+
+/// Top-level keys that a scenario may have, and a Kubernetes object does not.
+const TELLING_KEYS: [&str; 10] = [
+    "dialects",
+    "proxy",
+    "requests",
+    "rejected",
+    "warming",
+    "findings",
+    "no_findings",
+    "by_dialect",
+    "steps",
+    "stand_ins",
+];
 
 pub struct Scenario {
     pub path: PathBuf,
@@ -20,25 +36,34 @@ pub struct Scenario {
     pub(super) written: ScenarioFile,
     pub(super) inputs: Inputs,
     switches: BTreeMap<Switch, bool>,
+    /// For each dialect that has one, its key under `by_dialect`.
+    variants: BTreeMap<&'static str, String>,
 }
 
 impl Scenario {
     /// `None` for a Kubernetes manifest.
     pub fn load(path: &Path) -> Result<Option<Self>> {
         let file = chainproof_source::read(path)?;
-        let mut documents = chainproof_source::parse(&file)?.into_iter();
-        let document = documents
-            .next()
-            .ok_or_else(|| Error::invalid(chainproof_source::Location::new(&file, 1), "this file is empty"))?;
-        if is_manifest(document.value()) {
-            return Ok(None);
+        let mut documents = chainproof_source::parse(&file)?;
+        if let Some(first) = documents.first().filter(|first| is_manifest(first.value())) {
+            let telling_key = |document: &Document| {
+                let key = TELLING_KEYS.iter().find(|key| document.value().get(key).is_some())?;
+                Some((key, document.locate(&format!("/{key}"))))
+            };
+            let Some((key, at)) = documents.iter().find_map(telling_key) else { return Ok(None) };
+            let cause = format!(
+                "`{key}` is a scenario's, but line {} starts a manifest. Indent each manifest as an item of `resources`",
+                first.locate("/apiVersion").line
+            );
+            return Err(Error::invalid(at, cause));
         }
-        if let Some(second) = documents.next() {
+        if let Some(second) = documents.get(1) {
             return Err(Error::invalid(
                 second.locate(""),
                 "a scenario is one document: put manifests under `resources`",
             ));
         }
+        let document = documents.pop().ok_or_else(|| Error::invalid(Location::new(&file, 1), "this file is empty"))?;
         Self::from_document(path, document).map(Some)
     }
 
@@ -50,7 +75,7 @@ impl Scenario {
             ));
         }
         let written: ScenarioFile = document.read("")?;
-        let pointer = |parent: &str, key: &str| format!("{parent}/{}", chainproof_source::pointer_step(key));
+        let pointer = |parent: &str, key: &str| format!("{parent}/{}", pointer_step(key));
         let switch = |(name, flag): (&String, &super::format::Flag)| {
             Ok((
                 name.parse().map_err(|cause: String| Error::invalid(document.locate(&pointer("/set", name)), cause))?,
@@ -66,27 +91,69 @@ impl Scenario {
             written,
             inputs: Inputs::default(),
             switches,
+            variants: BTreeMap::new(),
         };
         let mut inputs = Inputs::default();
         scenario.add_resources("/resources", &mut inputs)?;
-        scenario.dialects = scenario.written.dialects.iter().map(|name| name.0).collect();
+        scenario.dialects = scenario.written.dialects.dialects.clone();
         if scenario.dialects.is_empty() {
             scenario.dialects.push(inputs.dialect());
         }
-        if let Some(name) = scenario
-            .written
-            .by_dialect
-            .keys()
-            .find(|name| scenario.dialects.iter().all(|dialect| dialect.name != *name))
-        {
-            let cause = Dialect::named(name)
-                .err()
-                .unwrap_or_else(|| format!("`{name}` is not among this scenario's `dialects`"));
-            return Err(Error::invalid(scenario.document.locate(&pointer("/by_dialect", name)), cause));
-        }
+        scenario.variants = scenario.assign_variants()?;
+        scenario.check_replaced_keys()?;
         scenario.inputs = inputs;
         scenario.files.extend(scenario.named_files());
         Ok(scenario)
+    }
+
+    /// Gives each dialect the key under `by_dialect` that names it among the fewest others.
+    fn assign_variants(&self) -> Result<BTreeMap<&'static str, String>> {
+        let invalid = |key: &str, cause| {
+            Error::invalid(self.document.locate(&format!("/by_dialect/{}", pointer_step(key))), cause)
+        };
+        let mut sets = Vec::new();
+        for key in self.written.by_dialect.keys() {
+            sets.push((key, key.parse::<DialectSet>().map_err(|cause| invalid(key, cause))?));
+        }
+        sets.sort_by_key(|(_, set)| set.dialects.len());
+        let mut variants = BTreeMap::new();
+        for dialect in &self.dialects {
+            let mut naming = sets.iter().filter(|(_, set)| set.contains(dialect));
+            let Some((key, set)) = naming.next() else { continue };
+            let holds_it = |wider: &DialectSet| {
+                wider.dialects.len() > set.dialects.len() && set.dialects.iter().all(|member| wider.contains(member))
+            };
+            if let Some((other, _)) = naming.find(|(_, wider)| !holds_it(wider)) {
+                return Err(invalid(other, format!("both `{key}` and `{other}` name {}", dialect.name)));
+            }
+            variants.insert(dialect.name, (*key).clone());
+        }
+        match sets.iter().find(|(key, _)| variants.values().all(|used| used != *key)) {
+            Some((key, _)) => Err(invalid(key, format!("`{key}` applies to none of this scenario's `dialects`"))),
+            None => Ok(variants),
+        }
+    }
+
+    /// The key under `by_dialect` that applies to a dialect.
+    pub(super) fn variant(&self, dialect: &Dialect) -> Option<&str> {
+        self.variants.get(dialect.name).map(String::as_str)
+    }
+
+    /// The pointer below which a dialect's own keys are.
+    pub(super) fn variant_pointer(&self, dialect: &Dialect) -> String {
+        self.variant(dialect).map(|key| format!("/by_dialect/{}", pointer_step(key))).unwrap_or_default()
+    }
+
+    pub(super) fn known_failure(&self, dialect: &Dialect) -> Option<At<String>> {
+        let own = self.variant(dialect).and_then(|key| self.written.by_dialect[key].known_failure.as_ref());
+        let base = if own.is_some() { self.variant_pointer(dialect) } else { String::new() };
+        let reason = own.or(self.written.known_failure.as_ref())?;
+        Some((reason.0.clone(), self.document.locate(&format!("{base}/known_failure"))))
+    }
+
+    /// Whether a dialect takes the golden of the one before it, unless it has its own.
+    pub(super) fn shares_goldens(&self) -> bool {
+        self.written.dialects.has_group
     }
 
     pub(super) fn beside(&self, relative: &str) -> PathBuf {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use chainproof_envoy::Version;
 use chainproof_model::config::{Connection, Role, Tls, Wire};
-use chainproof_model::dialect::{DIALECTS, Dialect, parse_flag};
+use chainproof_model::dialect::parse_flag;
 use chainproof_model::finding::Code;
 use chainproof_source::Text;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -13,6 +13,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::dialects::DialectSet;
 use crate::instrument::Behaviour;
 use crate::observe::{Token, TokenKind};
 use crate::webhook::{Counts, Webhook};
@@ -46,7 +47,6 @@ macro_rules! word {
 }
 
 word!(Flag(bool), parse_flag, {"enum": [true, false, "on", "off", "true", "false", "yes", "no"]});
-word!(DialectName(&'static Dialect), Dialect::named, {"enum": DIALECTS.iter().map(|dialect| dialect.name).collect::<Vec<_>>()});
 word!(FindingCode(Code), str::parse::<Code>, {"enum": Code::ALL.iter().map(|code| code.name()).collect::<Vec<_>>()});
 word!(EnvoyVersion(Version), str::parse::<Version>, {"type": "string"});
 
@@ -59,8 +59,8 @@ pub struct ScenarioFile {
     pub description: String,
     /// The ids of the ordering rules that it shows.
     pub rules: Vec<String>,
-    /// It runs once for each.
-    pub dialects: Vec<DialectName>,
+    /// It runs once for each. `istio`, `higress`, `all`, `istio-1.30+` and `istio-1.27..1.29` stand for several.
+    pub dialects: DialectSet,
     /// The proposal's feature flag.
     pub mixed_sort: Option<Flag>,
     /// Control-plane switches.
@@ -90,9 +90,11 @@ pub struct ScenarioFile {
     pub webhook_counts: Option<Counts>,
     /// Older Envoys report a skip.
     pub min_envoy: Option<EnvoyVersion>,
+    /// Why the scenario fails today. It must fail, and passing is reported.
+    pub known_failure: Option<Text>,
 }
 
-/// One dialect's own expectations.
+/// The expectations of some dialects alone.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Override {
@@ -102,6 +104,7 @@ pub struct Override {
     pub findings: Option<Vec<FindingCode>>,
     pub no_findings: Option<Vec<FindingCode>>,
     pub steps: Option<Vec<Step>>,
+    pub known_failure: Option<Text>,
 }
 
 /// A change to the running Envoy.

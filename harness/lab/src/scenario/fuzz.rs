@@ -17,7 +17,8 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-use super::{Job, RunOptions, RunResult, Scenario, Verdict};
+use super::job::Job;
+use super::{RunOptions, RunResult, Scenario, Verdict};
 use crate::error::{Error, Result};
 use crate::observe::EnvoyPool;
 
@@ -207,11 +208,14 @@ pub async fn check(pool: &EnvoyPool, envoy: usize, case: &Case) -> Result<Result
     }
     let scenario = Arc::new(Case::scenario(case.to_scenario()?)?);
     let is_rejected = scenario.written.rejected.is_some();
-    let job = Job { dialect: scenario.dialects[0], scenario, envoy, golden: None };
-    let RunResult { outcome, detail, error, .. } = super::run(pool, &job, &RunOptions::default()).await;
-    match error.filter(Error::is_lack_of_envoy) {
+    let job = Job { dialects: scenario.dialects.clone(), scenario, envoy, golden: None };
+    let (results, _) = job.run(pool, &RunOptions::default()).await;
+    let Some(RunResult { detail, error, .. }) = results.into_iter().find(|result| result.outcome != Verdict::Pass)
+    else {
+        return Ok(Ok(is_rejected));
+    };
+    match error.and_then(Arc::into_inner).filter(Error::is_lack_of_envoy) {
         Some(error) => Err(error),
-        None if outcome == Verdict::Pass => Ok(Ok(is_rejected)),
         None => Ok(Err(detail.unwrap_or_default())),
     }
 }

@@ -1,13 +1,13 @@
-//! Goldens: the whole trace of a run, in insta's snapshot format.
+//! Golden files, in insta's snapshot format: which one a run is compared with, and what blessing writes.
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use chainproof_envoy::Version;
+use chainproof_model::dialect::Dialect;
 use chainproof_text::join;
 
-use super::Failure;
-use crate::error::Result;
-use crate::observe::{Observation, Outcome};
+use super::{Failure, trace};
+use crate::error::{Error, Result};
 
 /// As insta writes it for the scenario tests.
 const HEADER: &str = "---\nsource: harness/tests/scenarios.rs\n---\n";
@@ -21,84 +21,185 @@ pub enum GoldenMode {
     Leave,
 }
 
-/// Holds only what is the same on every Envoy version and runtime.
-#[derive(Default)]
-pub(super) struct Golden(String);
-
-fn scalar(text: &str) -> String {
-    let is_plain = text.starts_with(char::is_alphanumeric)
-        && text.chars().all(|c| c.is_alphanumeric() || " ._-/~".contains(c))
-        && !text.ends_with(' ');
-    if is_plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
+/// What blessing did to a file.
+#[derive(Debug, PartialEq)]
+pub enum GoldenChange {
+    Written(PathBuf),
+    /// The dialect before it has the same trace.
+    Merged(PathBuf),
+    /// No scenario owns it.
+    Orphaned(PathBuf),
 }
 
-impl Golden {
-    pub fn stage(&mut self, name: Option<&str>, outcome: &Outcome) {
-        let _ = match name {
-            Some(name) => writeln!(self.0, "- step: {}\n  outcome: {}", scalar(name), outcome.word()),
-            None => writeln!(self.0, "- outcome: {}", outcome.word()),
-        };
+/// The goldens of one scenario, for dialects that share: one with no file of its own takes that of the one before it.
+pub(super) struct Goldens<'a> {
+    /// Their path without the dialect and the extension.
+    pub stem: &'a Path,
+    pub dialects: Vec<&'static str>,
+}
+
+/// What one dialect's run gave.
+pub(super) struct Observed<'a> {
+    pub dialect: &'static str,
+    pub envoy: &'a str,
+    pub trace: &'a str,
+}
+
+impl Goldens<'_> {
+    /// `tag` is a dialect, or a dialect and an Envoy version.
+    fn file(&self, tag: &str) -> PathBuf {
+        let mut path = self.stem.as_os_str().to_owned();
+        path.push(format!("@{tag}.snap"));
+        path.into()
     }
 
-    pub fn request(&mut self, name: &str, seen: &Observation) {
-        let _ = writeln!(self.0, "- request: {}", scalar(name));
-        let status = seen.status.map(|status| status.to_string()).or(seen.is_closed.then(|| "closed".to_owned()));
-        let lists = [("network", &seen.network), ("http", &seen.http), ("response", &seen.response)];
-        let lists = lists.map(|(key, names)| {
-            (key, (!names.is_empty()).then(|| format!("[{}]", join(names.iter().map(|name| scalar(name)), ", "))))
+    /// The file in force, and whether it is for this Envoy version alone.
+    fn find(&self, dialect: &str, envoy: Option<&str>) -> Option<(PathBuf, bool)> {
+        let holders = self.dialects.iter().rev().skip_while(|holder| **holder != dialect);
+        let files = holders.flat_map(|holder| {
+            let for_version = envoy.map(|version| (self.file(&format!("{holder}@{version}")), true));
+            for_version.into_iter().chain([(self.file(holder), false)])
         });
-        for (key, value) in [("status", status)].into_iter().chain(lists) {
-            self.0.extend(value.map(|value| format!("  {key}: {value}\n")));
+        files.into_iter().find(|(path, _)| path.exists())
+    }
+
+    /// The file that a run is compared with, or else the one that it lacks.
+    pub fn path(&self, run: &Observed) -> PathBuf {
+        self.find(run.dialect, Some(run.envoy)).map_or_else(|| self.file(run.dialect), |(path, _)| path)
+    }
+
+    /// Where a snapshot library is to keep each run's trace. It must not write one dialect's over another's.
+    pub fn places(&self, runs: &[Observed]) -> Vec<PathBuf> {
+        let mut places: Vec<PathBuf> = Vec::new();
+        for (index, run) in runs.iter().enumerate() {
+            let own = Goldens { stem: self.stem, dialects: vec![run.dialect] }.path(run);
+            let previous = index.checked_sub(1).filter(|&previous| runs[previous].trace == run.trace && !own.exists());
+            places.push(previous.map_or(own, |previous| places[previous].clone()));
         }
+        places
     }
 
-    pub fn into_text(self) -> String {
-        self.0
+    pub fn compare(&self, run: &Observed) -> Result<Option<Failure>> {
+        let path = self.path(run);
+        let failure = |message, note| Some(Failure { message, note, ..Failure::default() });
+        let name = path.display();
+        Ok(match read(&path)? {
+            Some(held) if held == run.trace => None,
+            Some(held) => failure(
+                format!("the trace differs from the golden {name}. If the change is meant, rerun with --bless"),
+                Some(difference(&held, run.trace)),
+            ),
+            None => failure(format!("the golden {name} is missing. Rerun with --bless, and read what it writes"), None),
+        })
+    }
+
+    /// Leaves one file for each row of equal traces. A dialect that did not run keeps the trace that it had.
+    pub fn bless(&self, runs: &[Observed]) -> Result<Vec<GoldenChange>> {
+        let mut changes = Vec::new();
+        let held = |dialect: &&str| self.find(dialect, None).map_or(Ok(None), |(path, _)| read(&path));
+        let mut traces = self.dialects.iter().map(held).collect::<Result<Vec<_>>>()?;
+        for (dialect, trace) in self.dialects.iter().zip(&mut traces) {
+            let Some(run) = runs.iter().find(|run| run.dialect == *dialect) else { continue };
+            match self.find(dialect, Some(run.envoy)) {
+                Some((path, true)) if read(&path)?.as_deref() == Some(run.trace) => {}
+                Some((_, true)) => changes.push(write(self.file(&format!("{dialect}@{}", run.envoy)), run.trace)?),
+                _ => *trace = Some(run.trace.to_owned()),
+            }
+        }
+        let mut previous = None;
+        for (dialect, trace) in self.dialects.iter().zip(&traces) {
+            let (path, Some(trace)) = (self.file(dialect), trace) else { continue };
+            let is_shared = previous.replace(trace) == Some(trace);
+            if !is_shared && read(&path)?.as_ref() != Some(trace) {
+                changes.push(write(path, trace)?);
+            } else if is_shared && path.exists() {
+                std::fs::remove_file(&path).map_err(|error| Error::file(&path, error))?;
+                changes.push(GoldenChange::Merged(path));
+            }
+        }
+        Ok(changes)
     }
 }
 
-/// `stem` is the golden's path without its dialect and extension.
-pub(super) fn path(stem: &Path, dialect: &str, version: &str) -> PathBuf {
-    let named = |tail: String| {
-        let mut path = stem.as_os_str().to_owned();
-        path.push(tail);
-        PathBuf::from(path)
-    };
-    Some(named(format!("@{dialect}@{version}.snap")))
-        .filter(|own| own.exists())
-        .unwrap_or_else(|| named(format!("@{dialect}.snap")))
-}
-
-pub(super) fn check(path: &Path, text: &str, mode: GoldenMode) -> Result<Option<Failure>> {
-    if mode == GoldenMode::Leave {
-        return Ok(None);
-    }
+/// The trace in a file, if there is one.
+fn read(path: &Path) -> Result<Option<String>> {
     let file = path.exists().then(|| chainproof_source::read(path)).transpose()?;
-    let held = file.as_ref().map(|file| {
-        let body = file.text.lines().skip(1).skip_while(|line| *line != "---").skip(1);
+    Ok(file.map(|file| {
+        let body = file.text.lines().skip(1).skip_while(|line| line.trim_end() != "---").skip(1);
         format!("{}\n", join(body.map(str::trim_end), "\n").trim())
-    });
-    Ok(match (held, mode) {
-        (Some(held), _) if held == text => None,
-        (_, GoldenMode::Bless) => {
-            chainproof_source::write_atomically(path, [HEADER, text].concat().as_bytes()).map(|()| None)?
+    }))
+}
+
+fn write(path: PathBuf, trace: &str) -> Result<GoldenChange> {
+    chainproof_source::write_atomically(&path, [HEADER, trace].concat().as_bytes())?;
+    Ok(GoldenChange::Written(path))
+}
+
+fn difference(held: &str, observed: &str) -> String {
+    // One name a line, so that the diff shows the one that moved.
+    let spread = |text: &str| text.replace(": [", ":\n    ").replace(", ", "\n    ").replace("]\n", "\n");
+    let (held, observed) = (spread(held), spread(observed));
+    similar::TextDiff::from_lines(&held, &observed).unified_diff().header("golden", "observed").to_string()
+}
+
+/// The stem and the dialect, if the path has the form of a golden's.
+pub(super) fn split_name(path: &Path) -> Option<(PathBuf, &'static str)> {
+    let (rest, tag) = path.to_str()?.strip_suffix(".snap")?.rsplit_once('@')?;
+    let (stem, dialect) = if tag.parse::<Version>().is_ok() { rest.rsplit_once('@')? } else { (rest, tag) };
+    Some((stem.into(), Dialect::named(dialect).ok()?.name))
+}
+
+/// Other tools keep `.snap` files too, and a name alone is too little to delete one by.
+pub(super) fn holds_a_trace(path: &Path) -> bool {
+    read(path).is_ok_and(|held| held.is_some_and(|text| text.starts_with(trace::OPENING)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Dialects a to d. `before` and the result list `tag=trace` for each file, and `runs` for each run.
+    fn blessed(before: &str, runs: &'static str) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let stem = folder.path().join("order");
+        let goldens = Goldens { stem: &stem, dialects: vec!["a", "b", "c", "d"] };
+        for (tag, trace) in before.split_whitespace().filter_map(|pair| pair.split_once('=')) {
+            write(goldens.file(tag), &format!("{trace}\n")).unwrap();
         }
-        (Some(held), _) => {
-            // One name a line, so that the diff shows the one that moved.
-            let [held, text] =
-                [&held, text].map(|text| text.replace(": [", ":\n    ").replace(", ", "\n    ").replace("]\n", "\n"));
-            let diff =
-                similar::TextDiff::from_lines(&held, &text).unified_diff().header("golden", "observed").to_string();
-            let message = format!(
-                "the trace differs from the golden {}. If the change is meant, rerun with --bless",
-                path.display()
-            );
-            Some(Failure { message, note: Some(diff), ..Failure::default() })
+        let traces: Vec<_> = runs.split(' ').filter_map(|pair| pair.split_once('=')).collect();
+        let traces: Vec<_> = traces.into_iter().map(|(dialect, trace)| (dialect, format!("{trace}\n"))).collect();
+        let runs: Vec<_> = traces.iter().map(|(dialect, trace)| Observed { dialect, envoy: "1.2", trace }).collect();
+        goldens.bless(&runs).unwrap();
+        assert!(runs.iter().all(|run| goldens.compare(run).unwrap().is_none()));
+        assert_eq!(goldens.bless(&runs).unwrap(), []);
+        let tags = ["a", "a@1.2", "b", "b@1.2", "c", "c@1.2", "d"].into_iter();
+        join(tags.filter_map(|tag| Some(format!("{tag}={}", read(&goldens.file(tag)).unwrap()?.trim()))), " ")
+    }
+
+    #[test]
+    fn blessing_keeps_one_file_for_each_row_of_equal_traces() {
+        for (before, runs, after) in [
+            ("", "a=x b=x c=y d=y", "a=x c=y"),
+            ("a=x b=x c=x d=x", "a=x b=x c=x d=x", "a=x"),
+            ("a=x", "a=x b=y c=x d=x", "a=x b=y c=x"),
+            ("a=x", "b=y", "a=x b=y c=x"),
+            ("a=x c=y", "a=z", "a=z b=x c=y"),
+            ("", "c=y", "c=y"),
+            ("a=x a@1.2=y", "a=y b=y c=z", "a=x a@1.2=y c@1.2=z"),
+        ] {
+            assert_eq!(blessed(before, runs), after, "{runs} over {before}");
         }
-        (None, _) => {
-            let message =
-                format!("the golden {} is missing. Rerun with --bless, and read what it writes", path.display());
-            Some(Failure { message, ..Failure::default() })
+    }
+
+    #[test]
+    fn only_a_name_with_a_dialect_is_a_goldens() {
+        let split = |name| split_name(Path::new(name));
+        assert_eq!(split("g/a@b@istio-1.30.snap"), Some(("g/a@b".into(), "istio-1.30")));
+        assert_eq!(split("g/a@proposal@1.36.4.snap"), Some(("g/a".into(), "proposal")));
+        for name in
+            ["parser__ast.snap", "render@dark.snap", "icon@2.snap", "a@istio-1.30.snap.new", "a@proposal/b.snap"]
+        {
+            assert_eq!(split(name), None, "{name}");
         }
-    })
+    }
 }

@@ -3,16 +3,27 @@
 use std::collections::BTreeSet;
 
 use chainproof_model::config::Config;
-use chainproof_model::manifest::Mesh;
-use chainproof_model::names::{HCM, METADATA_EXCHANGE, NETWORK_PREFIX, plugin_id, short};
+use chainproof_model::manifest::{Inputs, Mesh};
+use chainproof_model::names::{HCM, Layer, METADATA_EXCHANGE, NETWORK_PREFIX, plugin_id, short};
 use chainproof_model::plan::KNOWN_NAMES;
 use chainproof_text::{join, suggestion};
+use chainproof_xds::proto::{items, text};
 
 /// Every filter name that the input, its configs or a dialect has.
 #[derive(Default)]
 pub struct Names {
     in_chains: BTreeSet<String>,
     elsewhere: BTreeSet<String>,
+    /// What each name is given to, in a chain or in a patch.
+    uses: BTreeSet<(String, Use)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Use {
+    HttpFilter,
+    NetworkFilter,
+    /// A listener filter, a route or a cluster, which no trace lists.
+    Other,
 }
 
 impl Names {
@@ -21,9 +32,39 @@ impl Names {
     }
 
     pub fn add_config(&mut self, config: &Config) {
-        self.in_chains.extend(
-            config.filters().map(|(_, filter)| filter.name()).collect::<BTreeSet<_>>().into_iter().map(str::to_owned),
-        );
+        let used_as = |layer| if layer == Layer::Network { Use::NetworkFilter } else { Use::HttpFilter };
+        let distinct: BTreeSet<_> = config.filters().map(|(layer, filter)| (filter.name(), used_as(layer))).collect();
+        for (name, used_as) in distinct {
+            self.in_chains.insert(name.to_owned());
+            self.uses.insert((name.to_owned(), used_as));
+        }
+    }
+
+    pub(super) fn add_inputs(&mut self, inputs: &Inputs) {
+        for patch in inputs.manifests.iter().flat_map(|manifest| items(&manifest.spec()["configPatches"])) {
+            let used_as = match text(&patch["applyTo"]) {
+                "HTTP_FILTER" | "EXTENSION_CONFIG" => Use::HttpFilter,
+                "NETWORK_FILTER" => Use::NetworkFilter,
+                _ => Use::Other,
+            };
+            self.uses.insert((text(&patch["patch"]["value"]["name"]).to_owned(), used_as));
+        }
+    }
+
+    /// Why no trace could list this full name: on the way in, or with `is_response` on the way back.
+    pub(super) fn untraceable(&self, name: &str, is_response: bool) -> Option<&'static str> {
+        let is = |used_as| self.uses.contains(&(name.to_owned(), used_as));
+        let is_network = is(Use::NetworkFilter) || name.starts_with(NETWORK_PREFIX);
+        match (is(Use::HttpFilter), is_network) {
+            (false, true) if is_response => Some("is a network filter, and a response path lists only HTTP filters"),
+            (false, false) if is(Use::Other) => Some("is neither an HTTP nor a network filter, so no trace lists it"),
+            _ => None,
+        }
+    }
+
+    /// The plugins in a chain that reports show by this name.
+    pub(super) fn plugins_called(&self, name: &str) -> impl Iterator<Item = &String> {
+        self.in_chains.iter().filter(move |full| plugin_id(full).is_some() && short(full) == name)
     }
 
     pub fn add(&mut self, name: &str) {

@@ -24,7 +24,7 @@ pub(super) fn check_deployment(
     let warming = wants.warming.as_ref().map(|(name, at)| {
         Ok::<_, Error>((names.resolve(name, false).map_err(|cause| Error::invalid(at.clone(), cause))?, at))
     });
-    Ok(match (outcome, &wants.rejected, warming.transpose()?) {
+    let unexpected = match (outcome, &wants.rejected, warming.transpose()?) {
         (Outcome::Rejected(message), Some((text, _)), _) if message.contains(text) => None,
         (_, Some((text, at)), _) => {
             Some(Failure::new(at, format!("the config should be rejected with `{text}`, but {happened}")))
@@ -33,16 +33,7 @@ pub(super) fn check_deployment(
         (_, _, Some((name, at))) => {
             Some(Failure::new(at, format!("the listener should wait for {name}, but {happened}")))
         }
-        (Outcome::Served, ..) => wants
-            .listener
-            .as_ref()
-            .filter(|(fate, _)| (*fate == ListenerFate::Replaced) != deployment.replaces_listener)
-            .map(|(_, at)| {
-                Failure::new(
-                    at,
-                    format!("the listener was {}", if deployment.replaces_listener { "replaced" } else { "kept" }),
-                )
-            }),
+        (Outcome::Served, ..) => None,
         _ => {
             let causes = found.iter().filter(|f| {
                 matches!(f.code, Code::AfterTerminal | Code::MissingTerminal | Code::MissingName | Code::EcdsMissing)
@@ -51,7 +42,12 @@ pub(super) fn check_deployment(
                 .filter(|note| !note.is_empty());
             Some(Failure { note, ..Failure::new(start, format!("the config should be served, but {happened}")) })
         }
-    })
+    };
+    // The old listener goes on serving when the new one is refused or held back.
+    let is_replaced = *outcome == Outcome::Served && deployment.replaces_listener;
+    let wrong_fate = wants.listener.as_ref().filter(|(fate, _)| (*fate == ListenerFate::Replaced) != is_replaced);
+    let fate = if is_replaced { "replaced" } else { "kept" };
+    Ok(unexpected.or(wrong_fate.map(|(_, at)| Failure::new(at, format!("the listener was {fate}")))))
 }
 
 pub(super) fn check_findings(wants: &Wants, found: &[Finding]) -> Vec<Failure> {

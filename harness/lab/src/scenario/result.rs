@@ -6,20 +6,24 @@ use std::time::Duration;
 
 use chainproof_envoy::Runtime;
 use chainproof_model::config::{Chain, Config, Role};
-use chainproof_model::finding::Finding;
+use chainproof_model::finding::{self, Code, Finding, Severity};
 use chainproof_source::Location;
+use chainproof_text::join;
 use serde::Serialize;
 use serde::ser::SerializeMap;
 
+use super::Stage;
 use crate::error::Error;
 use crate::instrument::StandIn;
-use crate::observe::Observation;
+use crate::observe::{Observation, Outcome};
 use crate::webhook::Counts;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Skip,
+    /// It failed, as its `known_failure` says that it does.
+    KnownFailure,
     Pass,
     Fail,
     Error,
@@ -27,11 +31,11 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn word(self) -> &'static str {
-        ["skip", "pass", "fail", "error"][self as usize]
+        ["skip", "known-failure", "pass", "fail", "error"][self as usize]
     }
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct RunResult {
     pub scenario: String,
     pub dialect: &'static str,
@@ -41,27 +45,76 @@ pub struct RunResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
     pub findings: Vec<Finding>,
+    /// The findings that say where the config that ran is not what the files describe.
+    pub caveats: Vec<Finding>,
     pub stand_ins: Vec<StandIn>,
     pub requests: Vec<RequestResult>,
     /// What was filled in or bypassed, and what Envoy said of a config that it did not serve.
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub webhook: Option<Counts>,
+    /// The dialect whose run stands for this one, since it is served the same config.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub same_as: Option<&'static str>,
+    /// The file that holds its trace, or should. Only set when all expectations hold.
+    #[serde(serialize_with = "path_as_text")]
+    pub golden: Option<PathBuf>,
+    /// Whether it would have had a golden, if there were a place for one.
+    #[serde(skip)]
+    pub has_no_golden_folder: bool,
+    /// The errors and warnings that the scenario does not expect, apart from the caveats.
+    #[serde(skip)]
+    pub warnings: Vec<Finding>,
+    /// What Envoy made of the last config that it was given.
+    #[serde(skip)]
+    pub last_outcome: Option<Outcome>,
     #[serde(skip)]
     pub description: String,
     #[serde(skip)]
     pub failures: Vec<Failure>,
     #[serde(skip)]
-    pub error: Option<Error>,
-    /// Where its golden belongs, and the text that this run gives. Only set when all expectations hold.
+    pub error: Option<Arc<Error>>,
+    /// The text for its golden. Kept only where the caller compares.
     #[serde(skip)]
-    pub golden: Option<(PathBuf, String)>,
+    pub trace: Option<String>,
     #[serde(skip)]
     pub rerun: String,
     #[serde(skip)]
     pub duration: Duration,
 }
 
+fn path_as_text<S: serde::Serializer>(path: &Option<PathBuf>, output: S) -> Result<S::Ok, S::Error> {
+    path.as_ref().map(|path| path.to_string_lossy()).serialize(output)
+}
+
+/// What a scenario says about its own input, and need not be told.
+pub(super) struct Expected {
+    codes: Vec<Code>,
+    is_rejected: bool,
+}
+
+impl Expected {
+    pub fn of(stages: &[Stage]) -> Self {
+        let lists = stages.iter().filter_map(|stage| stage.wants.findings.as_ref());
+        Self {
+            codes: lists.flat_map(|(codes, _)| codes).copied().collect(),
+            is_rejected: stages.iter().any(|stage| stage.wants.rejected.is_some()),
+        }
+    }
+
+    fn is_caveat(&self, finding: &Finding) -> bool {
+        use Code::*;
+        match finding.code {
+            NotModelled => true,
+            code if self.codes.contains(&code) => false,
+            InvalidResource | UnknownType | UnknownField | ResourceIgnored | DuplicateResource | MergeAborts
+            | WebhookFailed | StaleCache => true,
+            _ => finding.severity == Severity::Error && !self.is_rejected,
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct RequestResult {
     pub name: String,
     pub observation: Observation,
@@ -70,7 +123,7 @@ pub struct RequestResult {
 }
 
 /// A check that did not hold.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Failure {
     pub at: Option<Location>,
     pub message: String,
@@ -105,14 +158,68 @@ impl RunResult {
             description: String::new(),
             failures: Vec::new(),
             error: None,
+            caveats: Vec::new(),
+            same_as: None,
             golden: None,
+            has_no_golden_folder: false,
+            warnings: Vec::new(),
+            last_outcome: None,
+            trace: None,
             rerun: String::new(),
             duration: Duration::ZERO,
         }
     }
 
+    pub(super) fn skip(&mut self, reason: String) {
+        (self.outcome, self.detail) = (Verdict::Skip, Some(reason));
+    }
+
+    pub(super) fn break_down(&mut self, error: Arc<Error>) {
+        (self.outcome, self.detail, self.trace) = (Verdict::Error, Some(error.to_string()), None);
+        self.error = Some(error);
+    }
+
+    /// Fails the run if any check has.
+    pub(super) fn conclude(&mut self) {
+        let line = |failure: &Failure| match &failure.at {
+            Some(at) => format!("{at}: {}", failure.message),
+            None => failure.message.clone(),
+        };
+        if !self.failures.is_empty() {
+            (self.outcome, self.detail) = (Verdict::Fail, Some(join(self.failures.iter().map(line), "\n")));
+        }
+    }
+
+    /// Picks out the findings that bear on the result. Those of the planner do not, unless its config ran.
+    pub(super) fn weigh_findings(&mut self, expected: &Expected, is_planned: bool) {
+        finding::tidy(&mut self.findings);
+        for finding in &self.findings {
+            if is_planned && expected.is_caveat(finding) {
+                self.caveats.push(finding.clone());
+            } else if finding.severity != Severity::Note && !expected.codes.contains(&finding.code) {
+                self.warnings.push(finding.clone());
+            }
+        }
+    }
+
+    /// A long hunt for flakes cannot afford to keep them for the runs that pass.
+    pub(super) fn forget_details(&mut self) {
+        (self.requests, self.findings, self.warnings, self.stand_ins) = Default::default();
+    }
+
+    /// Whether it was skipped, or rests on something that was left out.
+    pub fn is_inexact(&self) -> bool {
+        let is_left_out = |finding: &Finding| {
+            matches!(
+                finding.code,
+                Code::NotModelled | Code::InvalidResource | Code::UnknownType | Code::ResourceIgnored
+            )
+        };
+        self.outcome == Verdict::Skip || self.caveats.iter().any(is_left_out)
+    }
+
     pub fn exit_code(&self) -> u8 {
-        self.error.as_ref().map_or((self.outcome == Verdict::Fail).into(), Error::exit_code)
+        self.error.as_deref().map_or((self.outcome == Verdict::Fail).into(), Error::exit_code)
     }
 }
 

@@ -1,22 +1,24 @@
 //! Runs one scenario, in one dialect, on one Envoy.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use chainproof_envoy::Envoy;
 use chainproof_model::analysis;
 use chainproof_model::config::{Config, Connection, Dialling};
-use chainproof_model::finding::{self, Code, Finding};
+use chainproof_model::dialect::Dialect;
+use chainproof_model::finding::{Code, Finding};
 use chainproof_model::manifest::{Inputs, Mesh};
 use chainproof_model::plan::{self, Proxy};
-use chainproof_text::join;
+use serde_json::{Value, json};
 
 use super::expect::{self, Check};
-use super::golden::{self, Golden, GoldenMode};
+use super::job::Job;
 use super::origin::{ChainSource, Feed};
 use super::outcomes::{blend, check_deployment, check_findings};
+use super::result::Expected;
 use super::stages::Stage;
-use super::{Failure, Job, Names, RequestResult, RunResult, Scenario, Verdict, bypasses};
+use super::trace::Trace;
+use super::{Failure, GoldenMode, Names, RequestResult, RunResult, Scenario, bypasses};
 use crate::error::{Error, Result};
 use crate::observe::{EnvoyPool, Session};
 use crate::webhook::{Hook, OnError};
@@ -51,61 +53,50 @@ struct Run<'a> {
     connections: Vec<Connection>,
     names: Names,
     hook: Hook,
-    golden: Golden,
+    trace: Trace,
     result: &'a mut RunResult,
 }
 
-pub async fn run(pool: &EnvoyPool, job: &Job, options: &RunOptions) -> RunResult {
-    let (started, choice) = (Instant::now(), &pool.settings.envoys[job.envoy]);
-    let mut result =
-        RunResult::new(job.scenario.path.display().to_string(), job.dialect.name, choice.label(), choice.runtime());
-    result.description = job.scenario.description().to_owned();
-    let words = ["chainproof", "run", &result.scenario, "--dialect", job.dialect.name].map(str::to_owned);
-    let golden = options.golden_folder.iter().filter_map(|given| job.golden_flag(given));
-    let golden = golden.flat_map(|folder| ["--golden".to_owned(), folder.display().to_string()]);
-    let words = words.into_iter().chain(choice.flags()).chain(golden).chain(options.rerun_flags.iter().cloned());
-    result.rerun = join(words.map(|word| shlex::try_quote(&word).map_or_else(|_| word.clone(), Into::into)), " ");
-    if let Err(error) = try_run(pool, job, options, &mut result).await {
-        (result.outcome, result.detail, result.error) = (Verdict::Error, Some(error.to_string()), Some(error));
-    } else if !result.failures.is_empty() {
-        let line = |failure: &Failure| {
-            failure.at.as_ref().map_or_else(|| failure.message.clone(), |at| format!("{at}: {}", failure.message))
-        };
-        (result.outcome, result.detail) = (Verdict::Fail, Some(join(result.failures.iter().map(line), "\n")));
-    }
-    finding::tidy(&mut result.findings);
-    result.duration = started.elapsed();
-    result
-}
+/// The runs of one job whose expectations held, each with all that its result follows from.
+pub(super) type Precedents = Vec<(Value, RunResult)>;
 
-async fn try_run(pool: &EnvoyPool, job: &Job, options: &RunOptions, result: &mut RunResult) -> Result<()> {
-    let stages = job.scenario.stages(job.dialect)?;
+/// Fills in `result`, but for its verdict. A run that would only repeat a precedent takes that result.
+pub(super) async fn run(
+    pool: &EnvoyPool,
+    job: &Job,
+    dialect: &'static Dialect,
+    options: &RunOptions,
+    precedents: Option<&mut Precedents>,
+    result: &mut RunResult,
+) -> Result<()> {
+    let stages = job.scenario.stages(dialect)?;
     if let Some(reason) = options.source.cannot_run(&stages) {
-        (result.outcome, result.detail) = (Verdict::Skip, Some(reason.to_owned()));
+        result.skip(reason.to_owned());
         return Ok(());
     }
-    let (mut run, planned) = Run::plan(&job.scenario, stages, options, result)?;
-    let lease = pool.lease(job.envoy).await?;
-    let version = lease.envoy.version;
-    run.result.envoy = version.to_string();
-    if let Some(least) = job.scenario.written.min_envoy.filter(|least| least.0 > version) {
-        (run.result.outcome, run.result.detail) = (Verdict::Skip, Some(format!("it needs Envoy {} or later", least.0)));
-        pool.release(lease, true).await;
+    // A webhook or a real control plane has its own say in what is served.
+    let precedents =
+        precedents.filter(|_| options.source.is_planner() && stages.iter().all(|stage| stage.webhook.is_none()));
+    let expected = Expected::of(&stages);
+    let (run, planned) = Run::plan(&job.scenario, stages, options, result)?;
+    let grounds = precedents.is_some().then(|| grounds(job.scenario.variant(dialect), &planned));
+    let precedent = precedents.iter().flat_map(|runs| runs.iter()).find(|(known, _)| Some(known) == grounds.as_ref());
+    if let Some((_, earlier)) = precedent {
+        *result = RunResult { dialect: dialect.name, same_as: Some(earlier.dialect), ..earlier.clone() };
         return Ok(());
     }
-    let mut feed = Feed::new(&options.source, pool.settings.deadline);
-    let outcome = run.stages(pool, &lease.envoy, planned, &mut feed).await;
-    let closed = feed.close().await;
-    pool.release(lease, outcome.as_ref().err().is_none_or(|error| error.exit_code() != 3)).await;
-    outcome.and(closed)?;
-
-    let text = run.golden.into_text();
-    if let Some(stem) = job.golden.as_ref().filter(|_| result.failures.is_empty() && options.source.is_planner()) {
-        let path = golden::path(stem, job.dialect.name, &result.envoy);
-        result.failures.extend(golden::check(&path, &text, options.golden)?);
-        result.golden = Some((path, text)).filter(|_| options.golden == GoldenMode::Leave);
+    run.on_envoy(pool, job.envoy, planned).await?;
+    result.weigh_findings(&expected, options.source.is_planner());
+    if let (Some(precedents), Some(grounds), []) = (precedents, grounds, &result.failures[..]) {
+        precedents.push((grounds, result.clone()));
     }
     Ok(())
+}
+
+/// All that can differ between two dialects' runs of one scenario. `variant` is the key under `by_dialect`.
+fn grounds(variant: Option<&str>, planned: &[Planned]) -> Value {
+    let of_stage = |stage: &Planned| [stage.config.to_json(), json!(stage.findings), json!(stage.filled)];
+    std::iter::once(variant.into()).chain(planned.iter().flat_map(of_stage)).collect()
 }
 
 impl<'a> Run<'a> {
@@ -128,6 +119,7 @@ impl<'a> Run<'a> {
             let plan = plan::plan(&mesh, proxy, plan_options)?;
             let findings = analysis::findings(&mesh, proxy, plan_options, &plan)?;
             names.add_mesh(&mesh);
+            names.add_inputs(&stage.inputs);
             if options.source.is_planner() {
                 names.add_config(&plan.config);
             }
@@ -171,11 +163,28 @@ impl<'a> Run<'a> {
                 connections,
                 names,
                 hook: Hook::default(),
-                golden: Golden::default(),
+                trace: Trace::default(),
                 result,
             },
             planned,
         ))
+    }
+
+    async fn on_envoy(mut self, pool: &EnvoyPool, envoy: usize, planned: Vec<Planned>) -> Result<()> {
+        let lease = pool.lease(envoy).await?;
+        let version = lease.envoy.version;
+        self.result.envoy = version.to_string();
+        if let Some(least) = self.scenario.written.min_envoy.filter(|least| least.0 > version) {
+            self.result.skip(format!("it needs Envoy {} or later", least.0));
+            pool.release(lease, true).await;
+            return Ok(());
+        }
+        let mut feed = Feed::new(&self.options.source, pool.settings.deadline);
+        let outcome = self.stages(pool, &lease.envoy, planned, &mut feed).await;
+        let closed = feed.close().await;
+        pool.release(lease, !matches!(outcome, Err(Error::Envoy(_)))).await;
+        self.result.trace = Some(self.trace.into_text());
+        outcome.and(closed)
     }
 
     async fn stages(
@@ -249,7 +258,8 @@ impl<'a> Run<'a> {
             }
             None => (session.deploy(config.into(), &self.connections, wishes, &modules).await?, Vec::new()),
         };
-        self.golden.stage(stage.name.as_deref(), &deployment.outcome);
+        self.trace.stage(stage.name.as_deref(), &deployment.outcome);
+        self.result.last_outcome = Some(deployment.outcome.clone());
         self.note(deployment.outcome.detail().map(|detail| format!("{}: {detail}", deployment.outcome.word())));
         let start = self.scenario.document.locate(wants.requests.first().map_or("", |wanted| &wanted.pointer));
         let unexpected = check_deployment(wants, &deployment, &self.names, &start, &self.result.findings)?;
@@ -282,7 +292,7 @@ impl<'a> Run<'a> {
                     .failures
                     .extend(blend(&during, &result.observation).map(|message| Failure::new(at, message)));
             }
-            self.golden.request(&wanted.name, &result.observation);
+            self.trace.request(&wanted.name, &result.observation);
             result.chain.take_if(|_| !self.options.keeps_chains);
             result.observation.forget_headers();
             if let Some(step) = &stage.name {

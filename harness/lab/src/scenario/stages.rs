@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chainproof_model::config::{Connection, Wire};
-use chainproof_model::dialect::Dialect;
+use chainproof_model::dialect::{Dialect, parse_flag};
 use chainproof_model::finding::Code;
 use chainproof_model::manifest::{Inputs, LoadOptions, Manifest};
 use chainproof_source::{Location, Text, pointer_step};
@@ -57,7 +57,7 @@ pub(super) struct Wanted {
 }
 
 impl Wants {
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         let stated = [
             self.rejected.is_some(),
             self.warming.is_some(),
@@ -81,8 +81,8 @@ impl Scenario {
 
     pub fn stages(&self, dialect: &'static Dialect) -> Result<Vec<Stage>> {
         let (file, none) = (&self.written, format::Override::default());
-        let own = file.by_dialect.get(dialect.name).unwrap_or(&none);
-        let base = |is_own: bool| if is_own { format!("/by_dialect/{}", dialect.name) } else { String::new() };
+        let own = self.variant(dialect).map_or(&none, |key| &file.by_dialect[key]);
+        let base = |is_own: bool| if is_own { self.variant_pointer(dialect) } else { String::new() };
         let has_own = own.requests.is_some() || own.rejected.is_some() || own.warming.is_some();
         let (requests, rejected, warming) = if has_own {
             (&own.requests, &own.rejected, &own.warming)
@@ -104,6 +104,11 @@ impl Scenario {
             own.no_findings.as_ref().or(file.no_findings.as_ref()),
             &format!("{}/no_findings", base(own.no_findings.is_some())),
         );
+        if let Some((reason, at)) = self.known_failure(dialect)
+            && (reason.trim().is_empty() || parse_flag(&reason).is_ok())
+        {
+            return Err(Error::invalid(at, "`known_failure` takes the reason, in words"));
+        }
         wants.counts = file.webhook_counts.map(|counts| self.at(counts, "/webhook_counts"));
         let module = |(name, path): (&String, &String)| match self
             .at(self.beside(path), &format!("/modules/{}", pointer_step(name)))
@@ -130,13 +135,7 @@ impl Scenario {
                 self.step(stages[index].clone(), step, index, &format!("{}/steps/{index}", base(own.steps.is_some())))?;
             stages.push(next);
         }
-        if stages.iter().all(|stage| stage.wants.is_empty()) {
-            let cause = format!(
-                "this scenario expects nothing in {}: add `expect` to a request, or `rejected` or `findings`",
-                dialect.name
-            );
-            return Err(self.invalid("", cause));
-        }
+        self.check_stages(&stages, dialect)?;
         Ok(stages)
     }
 

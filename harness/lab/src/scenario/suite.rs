@@ -1,161 +1,160 @@
 //! Finds the scenarios below some paths, and the goldens that belong to them.
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use chainproof_envoy::Runtime;
-use chainproof_model::dialect::Dialect;
-
-use super::{Failure, GoldenMode, RunResult, Scenario, Verdict};
+use super::{Scenario, golden};
 use crate::error::{Error, Result};
 
 pub struct Suite {
-    /// Each with the path of its goldens, less the dialect and the extension.
-    pub scenarios: Vec<(Arc<Scenario>, Option<PathBuf>)>,
+    pub entries: Vec<Entry>,
+    /// Files in the folders that are no scenario, and that no scenario names.
+    pub passed_over: Vec<PathBuf>,
     /// The folders in which every golden must belong to one of the scenarios.
     golden_folders: Vec<PathBuf>,
 }
 
-pub struct Job {
-    pub scenario: Arc<Scenario>,
-    pub dialect: &'static Dialect,
-    /// An index into the pool's Envoys.
-    pub envoy: usize,
-    pub golden: Option<PathBuf>,
+/// A file that is meant as a scenario.
+pub struct Entry {
+    pub path: PathBuf,
+    /// One that cannot be read does not stop the others.
+    pub scenario: Result<Arc<Scenario>, Arc<Error>>,
+    /// The path of its goldens, less the dialect and the extension.
+    pub(super) golden: Option<PathBuf>,
 }
 
-impl Job {
-    /// The `--golden` that finds the same goldens when the scenario is run alone.
-    pub(super) fn golden_flag(&self, given: &Path) -> Option<PathBuf> {
-        let (path, stem) = (&self.scenario.path, self.golden.as_ref()?);
-        let is_same = mirror(path, path, Some(given)).is_some_and(|alone| alone.with_extension("") == *stem);
-        Some(if is_same { given } else { stem.parent()? }.to_owned())
+impl Entry {
+    /// The files whose change may change its result.
+    pub fn files(&self) -> &[PathBuf] {
+        self.scenario.as_ref().map_or(std::slice::from_ref(&self.path), |scenario| &scenario.files)
     }
 }
 
 /// Where the goldens of a file or folder go: below `golden`, or else in `golden/` beside the enclosing `scenarios/`.
-fn mirror(path: &Path, given: &Path, golden: Option<&Path>) -> Option<PathBuf> {
+pub(super) fn mirror(path: &Path, given: &Path, golden: Option<&Path>) -> Option<PathBuf> {
     let enclosing = |path: &Path| {
         path.ancestors().find(|folder| folder.file_name().is_some_and(|name| name == "scenarios")).map(Path::to_owned)
     };
-    let is_plain = path.components().all(|part| part != std::path::Component::ParentDir) && enclosing(path).is_some();
+    let is_plain = path.components().all(|part| part != Component::ParentDir) && enclosing(path).is_some();
     let full = if is_plain { path.to_owned() } else { path.canonicalize().ok()? };
     match (enclosing(&full), golden) {
-        (Some(root), _) => Some(
-            golden.map_or_else(|| root.with_file_name("golden"), Path::to_owned).join(full.strip_prefix(&root).ok()?),
-        ),
+        (Some(root), _) => {
+            let folder = golden.map_or_else(|| root.with_file_name("golden"), Path::to_owned);
+            Some(folder.join(full.strip_prefix(&root).ok()?))
+        }
         (None, Some(golden)) if given.is_dir() => Some(golden.join(path.strip_prefix(given).ok()?)),
         (None, golden) => Some(golden?.join(path.file_name()?)),
     }
 }
 
-impl Suite {
-    pub fn find(paths: &[PathBuf], golden: Option<&Path>) -> Result<Self> {
-        let (mut scenarios, mut golden_folders, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        for given in paths {
-            let before = scenarios.len();
-            if !given.exists() {
-                return Err(Error::usage(format!(
-                    "there is no {}. `chainproof init` writes a first scenario",
-                    given.display()
-                )));
-            }
-            let files = chainproof_source::yaml_files(given)?;
-            for file in &files {
-                let Some(scenario) = Scenario::load(file)? else { continue };
-                scenarios.push((Arc::new(scenario), mirror(file, given, golden).map(|path| path.with_extension(""))));
-            }
-            if scenarios.len() == before {
-                let hint = if given.is_dir() {
-                    "`chainproof init` writes one"
-                } else {
-                    "for a manifest, use `chainproof explain --observe`"
-                };
-                return Err(Error::usage(format!("{} holds no scenario: {hint}", given.display())));
-            }
-            golden_folders.extend(mirror(given, given, golden).filter(|_| given.is_dir()));
-        }
-        scenarios.retain(|(scenario, _)| seen.insert(scenario.path.clone()));
-        let mut owners = BTreeMap::new();
-        for (scenario, stem) in scenarios.iter().filter_map(|(scenario, stem)| Some((scenario, stem.as_ref()?))) {
-            if let Some(other) = owners.insert(stem, &scenario.path) {
-                return Err(Error::usage(format!(
-                    "{} and {} would share their goldens: rename one",
-                    other.display(),
-                    scenario.path.display()
-                )));
-            }
-        }
-        Ok(Self { scenarios, golden_folders })
-    }
-
-    /// One for each scenario, dialect and Envoy. Those of one Envoy are together, so that it stays warm.
-    pub fn jobs(&self, envoys: usize) -> Vec<Job> {
-        let runs = || {
-            self.scenarios.iter().flat_map(|(scenario, golden)| {
-                scenario.dialects.iter().map(move |&dialect| (scenario, dialect, golden))
-            })
-        };
-        let job = |envoy| {
-            move |(scenario, dialect, golden): (&Arc<Scenario>, _, &Option<PathBuf>)| Job {
-                scenario: scenario.clone(),
-                dialect,
-                envoy,
-                golden: golden.clone(),
-            }
-        };
-        (0..envoys).flat_map(|envoy| runs().map(job(envoy))).collect()
-    }
-
-    /// The goldens that no scenario owns.
-    fn orphans(&self) -> Vec<PathBuf> {
-        let stems =
-            self.scenarios.iter().filter_map(|(scenario, stem)| Some((scenario, stem.as_ref()?.to_string_lossy())));
-        let owned: HashSet<_> = stems
-            .flat_map(|(scenario, stem)| {
-                scenario.dialects.iter().map(move |d| PathBuf::from(format!("{stem}@{}", d.name)))
-            })
-            .collect();
-        let is_owned = |path: &Path| {
-            let stem = path.with_extension("");
-            let general = stem
-                .to_str()
-                .and_then(|stem| stem.rsplit_once('@'))
-                .filter(|(_, version)| version.parse::<chainproof_envoy::Version>().is_ok());
-            owned.contains(&stem) || general.is_some_and(|(stem, _)| owned.contains(Path::new(stem)))
-        };
-        let files =
-            self.golden_folders.iter().flat_map(|folder| walkdir::WalkDir::new(folder).sort_by_file_name()).flatten();
-        files
-            .map(walkdir::DirEntry::into_path)
-            .filter(|path| path.extension().is_some_and(|e| e == "snap") && !is_owned(path))
-            .collect()
-    }
-
-    /// Deletes the orphans when blessing, and gives a failure for each that is left.
-    pub fn settle_orphans(&self, mode: GoldenMode, runtime: Runtime) -> Vec<RunResult> {
-        let failure = |path: PathBuf| {
-            let message = "no scenario owns this golden. Delete it, or rerun with --bless".to_owned();
-            let failures = vec![Failure { message: message.clone(), ..Failure::default() }];
-            let blank = RunResult::new(path.display().to_string(), "", String::new(), runtime);
-            RunResult { outcome: Verdict::Fail, detail: Some(message), failures, ..blank }
-        };
-        self.orphans()
-            .into_iter()
-            .filter(|path| mode != GoldenMode::Bless || std::fs::remove_file(path).is_err())
-            .map(failure)
-            .collect()
-    }
+/// One spelling for each path, also of a file that does not exist.
+fn identity(path: &Path) -> PathBuf {
+    let resolve = |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
+    path.ancestors().find_map(resolve).or_else(|| std::path::absolute(path).ok()).unwrap_or_else(|| path.to_owned())
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn entries_below(given: &Path, golden: Option<&Path>) -> Result<Vec<Entry>> {
+    let name = given.display();
+    if !given.exists() {
+        return Err(Error::usage(format!("there is no {name}. `chainproof init` writes a first scenario")));
+    }
+    let entry = |path: PathBuf| {
+        let scenario = Scenario::load(&path).transpose()?.map(Arc::new).map_err(Arc::new);
+        Some(Entry { golden: mirror(&path, given, golden).map(|path| path.with_extension("")), path, scenario })
+    };
+    let entries: Vec<_> = chainproof_source::yaml_files(given)?.into_iter().filter_map(entry).collect();
+    if entries.is_empty() {
+        let hint = if given.is_dir() {
+            "`chainproof init` writes one"
+        } else {
+            "for a manifest, use `chainproof explain --observe`"
+        };
+        return Err(Error::usage(format!("{name} holds no scenario: {hint}")));
+    }
+    Ok(entries)
+}
 
-    #[test]
-    fn every_golden_of_this_project_belongs_to_a_scenario() {
-        let suite = Suite::find(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scenarios")], None).unwrap();
-        assert_eq!(suite.orphans(), Vec::<PathBuf>::new());
+/// Whatever is in the folders and might be taken for a part of the suite, but has no part in it.
+fn passed_over(folders: &[&PathBuf], entries: &[Entry]) -> Vec<PathBuf> {
+    let has_unreadable = entries.iter().any(|entry| entry.scenario.is_err());
+    let named: HashSet<_> = entries.iter().flat_map(Entry::files).collect();
+    let mut resolved = None;
+    let mut unused = Vec::new();
+    for folder in folders {
+        let mut walk = walkdir::WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
+        while let Some(Ok(found)) = walk.next() {
+            let (name, is_folder) = (found.file_name().to_string_lossy().to_lowercase(), found.file_type().is_dir());
+            let is_hidden = name.starts_with('.');
+            let is_yaml = [".yaml", ".yml", ".json"].iter().any(|extension| name.ends_with(extension));
+            if is_hidden && is_folder {
+                walk.skip_current_dir();
+            }
+            let is_of_note = match (is_hidden, is_folder) {
+                (true, true) => name != ".git",
+                (true, false) => is_yaml,
+                (false, true) => false,
+                // An unreadable scenario may name any manifest.
+                (false, false) => !(name.ends_with(".md") || name.ends_with(".snap") || (is_yaml && has_unreadable)),
+            };
+            let path = found.into_path();
+            if is_of_note && !named.contains(&path) {
+                let resolved: &HashSet<_> =
+                    resolved.get_or_insert_with(|| named.iter().map(|path| identity(path)).collect());
+                unused.extend((!identity(&path).ancestors().any(|above| resolved.contains(above))).then_some(path));
+            }
+        }
+    }
+    unused
+}
+
+impl Suite {
+    pub fn find(paths: &[PathBuf], golden: Option<&Path>) -> Result<Self> {
+        let mut entries = Vec::new();
+        for given in paths {
+            entries.extend(entries_below(given, golden)?);
+        }
+        if paths.len() > 1 {
+            let mut seen = HashSet::new();
+            entries.retain(|entry| seen.insert(identity(&entry.path)));
+        }
+        let mut owners = HashMap::new();
+        for entry in &entries {
+            if let Some(other) = entry.golden.as_ref().and_then(|stem| owners.insert(stem, &entry.path)) {
+                let (first, second) = (other.display(), entry.path.display());
+                return Err(Error::usage(format!("{first} and {second} would share their goldens: rename one")));
+            }
+        }
+        let folders: Vec<_> = paths.iter().filter(|given| given.is_dir()).collect();
+        Ok(Self {
+            passed_over: passed_over(&folders, &entries),
+            golden_folders: folders.iter().filter_map(|folder| mirror(folder, folder, golden)).collect(),
+            entries,
+        })
+    }
+
+    /// The goldens that no scenario owns. One that cannot be read keeps all of its own.
+    pub fn orphans(&self) -> Vec<PathBuf> {
+        let stems = || self.entries.iter().filter_map(|entry| Some((entry.golden.as_ref()?, entry)));
+        let owners: HashMap<_, _> = stems().collect();
+        let is_orphan = |path: &PathBuf| {
+            let Some((stem, dialect)) = golden::split_name(path) else { return false };
+            let respelt = || {
+                stems().find(|(other, _)| other.file_name() == stem.file_name() && identity(other) == identity(&stem))
+            };
+            let owner = owners.get(&stem).copied().or_else(|| respelt().map(|(_, entry)| entry));
+            let is_owned = owner.is_some_and(|entry| {
+                entry
+                    .scenario
+                    .as_ref()
+                    .map_or(true, |scenario| scenario.dialects.iter().any(|named| named.name == dialect))
+            });
+            !is_owned && golden::holds_a_trace(path)
+        };
+        let files = self.golden_folders.iter().flat_map(walkdir::WalkDir::new).flatten();
+        let mut orphans: Vec<_> = files.map(walkdir::DirEntry::into_path).filter(is_orphan).collect();
+        orphans.sort();
+        orphans.dedup();
+        orphans
     }
 }

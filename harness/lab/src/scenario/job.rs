@@ -1,0 +1,128 @@
+//! One scenario on one Envoy, in the dialects that share their goldens.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use chainproof_model::dialect::Dialect;
+use chainproof_text::join;
+
+use super::golden::{Goldens, Observed};
+use super::run::{self, Precedents};
+use super::{Failure, GoldenChange, GoldenMode, RunOptions, RunResult, Scenario, Verdict, suite};
+use crate::error::Result;
+use crate::observe::EnvoyPool;
+
+pub(super) struct Job {
+    pub scenario: Arc<Scenario>,
+    pub dialects: Vec<&'static Dialect>,
+    /// An index into the pool's Envoys.
+    pub envoy: usize,
+    /// The path of its goldens, less the dialect and the extension.
+    pub golden: Option<PathBuf>,
+}
+
+impl Job {
+    /// One result for each dialect.
+    pub async fn run(&self, pool: &EnvoyPool, options: &RunOptions) -> (Vec<RunResult>, Vec<GoldenChange>) {
+        let mut precedents = (self.dialects.len() > 1).then(Precedents::default);
+        let mut results = Vec::new();
+        for &dialect in &self.dialects {
+            let (started, choice) = (Instant::now(), &pool.settings.envoys[self.envoy]);
+            let name = self.scenario.path.display().to_string();
+            let mut result = RunResult::new(name, dialect.name, choice.label(), choice.runtime());
+            result.description = self.scenario.description().to_owned();
+            match run::run(pool, self, dialect, options, precedents.as_mut(), &mut result).await {
+                Ok(()) => self.conclude(dialect, &mut result),
+                Err(error) => result.break_down(error.into()),
+            }
+            result.duration = started.elapsed();
+            results.push(result);
+        }
+        let changes = self.settle_goldens(options, &mut results).unwrap_or_else(|error| {
+            let error = Arc::new(error);
+            results
+                .iter_mut()
+                .filter(|result| result.trace.is_some())
+                .for_each(|result| result.break_down(error.clone()));
+            Vec::new()
+        });
+        for result in &mut results {
+            result.trace.take_if(|_| options.golden != GoldenMode::Leave);
+            if result.outcome > Verdict::Pass {
+                result.rerun = self.rerun(pool, result.dialect, options);
+            }
+        }
+        (results, changes)
+    }
+
+    /// Gives the verdict on the expectations. Only a run that passes keeps its trace, for the golden.
+    fn conclude(&self, dialect: &Dialect, result: &mut RunResult) {
+        result.conclude();
+        match (self.scenario.known_failure(dialect), result.outcome) {
+            (Some((reason, _)), Verdict::Fail) => {
+                (result.outcome, result.detail) = (Verdict::KnownFailure, Some(reason))
+            }
+            (Some((reason, at)), Verdict::Pass) => {
+                let message =
+                    format!("this passes, but is marked as a known failure ({reason}). Remove `known_failure`");
+                result.failures.push(Failure::new(&at, message));
+                result.conclude();
+            }
+            _ => {}
+        }
+        result.trace.take_if(|_| result.outcome != Verdict::Pass);
+    }
+
+    fn settle_goldens(&self, options: &RunOptions, results: &mut [RunResult]) -> Result<Vec<GoldenChange>> {
+        if !options.source.is_planner() {
+            return Ok(Vec::new());
+        }
+        let Some(stem) = &self.golden else {
+            results.iter_mut().for_each(|result| result.has_no_golden_folder = result.trace.is_some());
+            return Ok(Vec::new());
+        };
+        let sharing = if self.scenario.shares_goldens() { &self.scenario.dialects } else { &self.dialects };
+        let with_goldens = sharing.iter().filter(|dialect| self.scenario.known_failure(dialect).is_none());
+        let goldens = Goldens { stem, dialects: with_goldens.map(|dialect| dialect.name).collect() };
+        let runs: Vec<_> = results.iter().filter_map(observed).collect();
+
+        let changes = if options.golden == GoldenMode::Bless { goldens.bless(&runs)? } else { Vec::new() };
+        let paths = match options.golden {
+            GoldenMode::Leave => goldens.places(&runs),
+            _ => runs.iter().map(|run| goldens.path(run)).collect(),
+        };
+        let compare = |run| if options.golden == GoldenMode::Compare { goldens.compare(run) } else { Ok(None) };
+        let failures = runs.iter().map(compare).collect::<Result<Vec<_>>>()?;
+        let traced = results.iter_mut().filter(|result| result.trace.is_some());
+        for ((result, path), failure) in traced.zip(paths).zip(failures) {
+            result.golden = Some(path);
+            result.failures.extend(failure);
+            result.conclude();
+        }
+        Ok(changes)
+    }
+
+    /// The command that repeats one run alone.
+    fn rerun(&self, pool: &EnvoyPool, dialect: &str, options: &RunOptions) -> String {
+        let path = self.scenario.path.display().to_string();
+        let mut words = Vec::from(["chainproof", "run", &path, "--dialect", dialect].map(str::to_owned));
+        words.extend(pool.settings.envoys[self.envoy].flags());
+        if let Some(folder) = options.golden_folder.as_ref().and_then(|given| self.golden_flag(given)) {
+            words.extend(["--golden".to_owned(), folder.display().to_string()]);
+        }
+        words.extend_from_slice(&options.rerun_flags);
+        join(words.iter().map(|word| shlex::try_quote(word).unwrap_or(word.into())), " ")
+    }
+
+    /// The `--golden` that finds the same goldens when the scenario is run alone.
+    fn golden_flag<'a>(&'a self, given: &'a Path) -> Option<&'a Path> {
+        let (path, stem) = (&self.scenario.path, self.golden.as_ref()?);
+        let is_same = suite::mirror(path, path, Some(given)).is_some_and(|alone| alone.with_extension("") == *stem);
+        if is_same { Some(given) } else { stem.parent() }
+    }
+}
+
+fn observed(result: &RunResult) -> Option<Observed<'_>> {
+    Some(Observed { dialect: result.dialect, envoy: &result.envoy, trace: result.trace.as_ref()? })
+}

@@ -1,0 +1,152 @@
+//! The one scheduler, behind both `chainproof run` and the library.
+
+use std::path::PathBuf;
+
+use chainproof_model::dialect::Dialect;
+use futures_util::StreamExt;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+
+use super::job::Job;
+use super::suite::Entry;
+use super::{Failure, GoldenChange, GoldenMode, RunOptions, RunResult, Suite, Verdict};
+use crate::error::{Error, Result};
+use crate::observe::EnvoyPool;
+
+/// Which of a suite's runs are wanted, in what order and how often.
+#[derive(Clone, Copy, Default)]
+pub struct Selection {
+    pub dialect: Option<&'static Dialect>,
+    /// The Ith of N shares, counting from 1.
+    pub shard: Option<(usize, usize)>,
+    /// The seed of a random order.
+    pub shuffle: Option<u64>,
+    /// How often each run is made after the first time.
+    pub repeats: usize,
+}
+
+pub struct Schedule<'a> {
+    pool: &'a EnvoyPool,
+    suite: &'a Suite,
+    selection: Selection,
+    /// Those of one Envoy are together, so that it stays warm.
+    jobs: Vec<Job>,
+    unreadable: Vec<&'a Entry>,
+}
+
+/// What came of a schedule.
+#[derive(Default)]
+pub struct Round {
+    pub results: Vec<RunResult>,
+    pub golden_changes: Vec<GoldenChange>,
+    /// Files among the scenarios that had no part in any.
+    pub passed_over: Vec<PathBuf>,
+}
+
+/// Dialects that share their goldens are one job. Otherwise each is its own.
+fn jobs_of(entry: &Entry, envoy: usize, only: Option<&Dialect>) -> Vec<Job> {
+    let Ok(scenario) = &entry.scenario else { return Vec::new() };
+    let is_wanted = |dialect: &&Dialect| only.is_none_or(|only| only.name == dialect.name);
+    let dialects: Vec<_> = scenario.dialects.iter().copied().filter(is_wanted).collect();
+    let job = |dialects: &[_]| Job {
+        scenario: scenario.clone(),
+        dialects: dialects.to_vec(),
+        envoy,
+        golden: entry.golden.clone(),
+    };
+    dialects.chunks(if scenario.shares_goldens() { usize::MAX } else { 1 }).map(job).collect()
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(pool: &'a EnvoyPool, suite: &'a Suite, selection: Selection) -> Result<Self> {
+        let on_envoy = |envoy| suite.entries.iter().flat_map(move |entry| jobs_of(entry, envoy, selection.dialect));
+        let all: Vec<_> = (0..pool.settings.envoys.len()).flat_map(on_envoy).collect();
+        let unreadable: Vec<_> = suite.entries.iter().filter(|entry| entry.scenario.is_err()).collect();
+        if all.is_empty() && unreadable.is_empty() {
+            return Err(Error::usage("nothing ran: no scenario names that dialect"));
+        }
+        let (index, count) = selection.shard.unwrap_or((1, 1));
+        let mut jobs: Vec<_> = all.into_iter().skip(index - 1).step_by(count).collect();
+        if let Some(seed) = selection.shuffle {
+            jobs.shuffle(&mut rand::rngs::StdRng::seed_from_u64(seed));
+            jobs.sort_by_key(|job| job.envoy);
+        }
+        Ok(Self { pool, suite, selection, jobs, unreadable })
+    }
+
+    /// Keeps the scenarios for whose files `is_wanted` holds.
+    pub fn retain(&mut self, is_wanted: impl Fn(&[PathBuf]) -> bool) {
+        self.jobs.retain(|job| is_wanted(&job.scenario.files));
+        self.unreadable.retain(|entry| is_wanted(entry.files()));
+    }
+
+    /// How many results it will give, apart from orphaned goldens.
+    pub fn runs(&self) -> usize {
+        let once: usize = self.jobs.iter().map(|job| job.dialects.len()).sum();
+        once * (1 + self.selection.repeats) + self.unreadable.len()
+    }
+
+    pub fn is_of_one_scenario(&self) -> bool {
+        self.jobs.iter().all(|job| job.scenario.path == self.jobs[0].scenario.path)
+    }
+
+    /// `on_result` sees each result as it comes. The round has them in the schedule's order.
+    pub async fn run(self, options: &RunOptions, on_result: &mut dyn FnMut(&RunResult)) -> Round {
+        let (pool, repeats) = (self.pool, self.selection.repeats);
+        let by_envoy = self.jobs.chunk_by(|a, b| a.envoy == b.envoy);
+        let jobs = by_envoy.flat_map(|jobs| (0..=repeats).flat_map(move |_| jobs));
+        let run = async |(place, job): (usize, &Job)| (place, job.run(pool, options).await);
+        let mut running = futures_util::stream::iter(jobs.enumerate()).map(run).buffer_unordered(pool.settings.jobs);
+        let mut finished = Vec::new();
+        while let Some((place, (mut results, changes))) = running.next().await {
+            results.iter().for_each(&mut *on_result);
+            if repeats > 0 {
+                results.iter_mut().filter(|result| result.outcome == Verdict::Pass).for_each(RunResult::forget_details);
+            }
+            finished.push((place, results, changes));
+        }
+        finished.sort_by_key(|(place, ..)| *place);
+
+        let mut round = Round { passed_over: self.suite.passed_over.clone(), ..Round::default() };
+        for (_, results, changes) in finished {
+            round.results.extend(results);
+            round.golden_changes.extend(changes);
+        }
+        for entry in &self.unreadable {
+            let mut result = self.result_for_file(&entry.path);
+            entry.scenario.as_ref().err().into_iter().for_each(|error| result.break_down(error.clone()));
+            round.results.push(result);
+        }
+        if options.source.is_planner() && self.selection.shard.is_none_or(|(index, _)| index == 1) {
+            self.settle_orphans(options.golden, &mut round);
+        }
+        round
+    }
+
+    fn result_for_file(&self, path: &std::path::Path) -> RunResult {
+        RunResult::new(path.display().to_string(), "", String::new(), self.pool.settings.envoys[0].runtime())
+    }
+
+    /// Deletes the orphans when blessing, and gives a failure for each that is left.
+    fn settle_orphans(&self, mode: GoldenMode, round: &mut Round) {
+        for path in self.suite.orphans() {
+            if mode == GoldenMode::Bless && std::fs::remove_file(&path).is_ok() {
+                round.golden_changes.push(GoldenChange::Orphaned(path));
+                continue;
+            }
+            let message = "no scenario owns this golden. Delete it, or rerun with --bless".to_owned();
+            let mut result = self.result_for_file(&path);
+            result.failures.push(Failure { message, ..Failure::default() });
+            result.conclude();
+            round.results.push(result);
+        }
+    }
+}
+
+impl Round {
+    /// With `is_strict`, a skip is a failure, and so is a result that rests on something not modelled.
+    pub fn exit_code(&self, is_strict: bool) -> u8 {
+        let of_result = |result: &RunResult| result.exit_code().max((is_strict && result.is_inexact()).into());
+        self.results.iter().map(of_result).max().unwrap_or(0)
+    }
+}
