@@ -6,6 +6,7 @@ mod explain;
 mod fuzz;
 mod init;
 mod lint;
+mod log;
 mod progress;
 mod render;
 mod run;
@@ -75,6 +76,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    log::start();
     let status = match Cli::parse().command {
         Command::Run(run) => block_on(run.execute()),
         Command::Explain(explain) => block_on(explain.execute()),

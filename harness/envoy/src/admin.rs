@@ -6,27 +6,38 @@ use std::net::SocketAddr;
 use http_body_util::{BodyExt, Empty};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 
-pub(super) struct Admin(Mutex<SendRequest<Empty<bytes::Bytes>>>, SocketAddr);
+use super::Door;
 
-async fn open(address: SocketAddr) -> io::Result<SendRequest<Empty<bytes::Bytes>>> {
-    let (sender, connection) =
-        http1::handshake(TokioIo::new(TcpStream::connect(address).await?)).await.map_err(io::Error::other)?;
+type Sender = SendRequest<Empty<bytes::Bytes>>;
+
+pub(super) struct Admin {
+    sender: Mutex<Sender>,
+    door: Door,
+    address: SocketAddr,
+}
+
+async fn open(door: &Door, address: SocketAddr) -> io::Result<Sender> {
+    let stream = TokioIo::new(door.connect(address).await?);
+    let (sender, connection) = http1::handshake(stream).await.map_err(io::Error::other)?;
     tokio::spawn(connection);
     Ok(sender)
 }
 
 impl Admin {
-    pub async fn connect(address: SocketAddr) -> io::Result<Self> {
-        Ok(Self(Mutex::new(open(address).await?), address))
+    pub async fn connect(door: Door, address: SocketAddr) -> io::Result<Self> {
+        Ok(Self { sender: Mutex::new(open(&door, address).await?), door, address })
+    }
+
+    pub fn door(&self) -> Door {
+        self.door.clone()
     }
 
     pub async fn get(&self, path: &str) -> io::Result<String> {
-        let mut sender = self.0.lock().await;
+        let mut sender = self.sender.lock().await;
         if sender.ready().await.is_err() {
-            *sender = open(self.1).await?;
+            *sender = open(&self.door, self.address).await?;
         }
         let request = hyper::Request::get(path).header("host", "admin").body(Empty::new()).map_err(io::Error::other)?;
         let response = sender.send_request(request).await.map_err(io::Error::other)?;

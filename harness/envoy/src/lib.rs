@@ -3,6 +3,7 @@
 mod admin;
 pub mod ads;
 mod container;
+mod door;
 mod fetch;
 mod image;
 mod instance;
@@ -11,9 +12,11 @@ mod process;
 mod run_dir;
 mod versions;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use door::Door;
 pub use image::build_local as build_local_image;
 pub use instance::{Envoy, Launch};
 pub use run_dir::RunDir;
@@ -25,7 +28,7 @@ pub use versions::{Version, pinned};
 pub enum Runtime {
     /// A child process. Linux only, unless you bring your own binary.
     Process,
-    /// A Docker container on the host's network.
+    /// A Docker container.
     Container,
 }
 
@@ -114,18 +117,27 @@ pub enum Breakdown {
     Corrupt { version: Version, found: String, pinned: String },
     #[error("{path} is not an Envoy binary: {cause}")]
     NotEnvoy { path: String, cause: String },
-    #[error(
-        "Docker failed while {doing}: {cause}\nThe ways out: start Docker, pass --image local, or on Linux pass --runtime process"
-    )]
-    Docker { doing: String, cause: String },
+    #[error("{0}\nThe ways out: start Docker, pass --image local, or on Linux pass --runtime process")]
+    Docker(chainproof_remote::docker::Error),
     #[error("Envoy {happened} while chainproof waited for {awaited}. {log}")]
     Stopped { happened: String, awaited: String, log: String },
     #[error("cannot {doing}: {cause}")]
     System { doing: String, cause: String },
 }
 
+impl From<chainproof_remote::docker::Error> for Breakdown {
+    fn from(error: chainproof_remote::docker::Error) -> Self {
+        Self::Docker(error)
+    }
+}
+
 impl Breakdown {
     pub fn system<E: std::error::Error + 'static>(doing: impl Into<String>) -> impl FnOnce(E) -> Self {
         move |error| Self::System { doing: doing.into(), cause: chainproof_text::with_causes(&error) }
     }
+}
+
+/// Tells the user of a slow step. A line that cannot be written is dropped, where `eprintln!` would panic.
+fn say(progress: &str) {
+    let _ = writeln!(std::io::stderr(), "{progress}");
 }

@@ -11,6 +11,9 @@ use tokio::process::{Child, Command};
 use super::Breakdown;
 use super::log::Log;
 
+/// What a binary of the user's, or a script around one, needs to start. Users' Lua can read Envoy's environment.
+const INHERITED: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
+
 /// A command whose process cannot outlive chainproof. Ctrl-C reaches chainproof alone, which then stops it.
 ///
 /// Linux sends the death signal when the spawning *thread* ends, so spawn from one that lasts.
@@ -45,7 +48,7 @@ pub(super) async fn check(path: &Path, deadline: Duration) -> Result<PathBuf, Br
 fn guard(child: &Child) -> Option<Child> {
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", "read -r _; kill -s KILL 0"]).process_group(child.id()?.try_into().ok()?);
-    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+    shell.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
 }
 
 pub(super) struct Process {
@@ -54,9 +57,15 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub fn start(binary: &Path, arguments: &[String], environment: (&str, &Path)) -> Result<(Self, Log), Breakdown> {
+    pub fn start(
+        binary: &Path,
+        arguments: &[String],
+        environment: Vec<(&str, String)>,
+    ) -> Result<(Self, Log), Breakdown> {
         let mut command = child_command(binary);
-        command.args(arguments).env(environment.0, environment.1).stdout(Stdio::null()).stderr(Stdio::piped());
+        let inherited = INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        command.env_clear().envs(inherited).envs(environment);
+        command.args(arguments).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(Breakdown::system(format!("start {}", binary.display())))?;
         let log = Log::follow(child.stderr.take().map(tokio::io::BufReader::new));
         Ok((Self { _guard: guard(&child).map(Box::new), child }, log))

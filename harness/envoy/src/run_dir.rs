@@ -4,11 +4,13 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use chainproof_remote::docker;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
-use super::{Breakdown, container};
+use super::Breakdown;
+use super::container::RUN_LABEL;
 
 const PREFIX: &str = "chainproof-run-";
 const LOCK: &str = "lock";
@@ -19,6 +21,8 @@ pub struct RunDir {
     folder: PathBuf,
     /// Shared by the containers that Docker is still starting, which a listing could miss.
     starts: Arc<RwLock<()>>,
+    /// In the order in which they were written.
+    staged: Mutex<Vec<PathBuf>>,
     _lock: File,
 }
 
@@ -32,7 +36,8 @@ impl RunDir {
             // It gets its name only once it is held, or a sweep could take it for a dead run's.
             let lock = tempfile::NamedTempFile::new_in(folder.path())?;
             lock.as_file().lock()?;
-            Ok(Self { _lock: lock.persist(folder.path().join(LOCK))?, folder: folder.keep(), starts: Arc::default() })
+            let _lock = lock.persist(folder.path().join(LOCK))?;
+            Ok(Self { _lock, folder: folder.keep(), starts: Arc::default(), staged: Mutex::default() })
         };
         create().map_err(Breakdown::system("make a temporary folder"))
     }
@@ -41,23 +46,40 @@ impl RunDir {
         &self.folder
     }
 
-    /// Puts a file where Envoy can read it, in a container too. One name must always have one content.
+    /// Puts a file where every Envoy can read it. One name must always have one content.
+    ///
+    /// A container gets it when it starts, or by [`crate::Envoy::receive_files`].
     pub fn stage(&self, name: &str, content: &[u8]) -> Result<PathBuf, Breakdown> {
-        let path = self.path().join(name);
+        let (mut staged, path) = (self.staged(), self.path().join(name));
         if !path.exists() {
-            fs::write(&path, content).map_err(Breakdown::system(format!("write {}", path.display())))?;
+            staged.push(self.write(name, content)?);
         }
         Ok(path)
     }
 
+    /// Writes a file that no container needs.
+    pub(super) fn write(&self, name: &str, content: &[u8]) -> Result<PathBuf, Breakdown> {
+        let path = self.path().join(name);
+        fs::write(&path, content).map_err(Breakdown::system(format!("write {}", path.display())))?;
+        Ok(path)
+    }
+
+    fn staged(&self) -> MutexGuard<'_, Vec<PathBuf>> {
+        self.staged.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn staged_after(&self, count: usize) -> Vec<PathBuf> {
+        self.staged().iter().skip(count).cloned().collect()
+    }
+
     /// The label for a container that is about to start, and a guard to hold until it has.
     pub(super) async fn claim_container(&self) -> Result<(String, OwnedRwLockReadGuard<()>), Breakdown> {
-        self.stage(HAS_CONTAINERS, b"")?;
+        self.write(HAS_CONTAINERS, b"")?;
         Ok((id_of(self.path()), self.starts.clone().read_owned().await))
     }
 
     pub async fn remove(&self) {
-        let _settled = tokio::time::timeout(container::START_DEADLINE, self.starts.write()).await;
+        let _settled = tokio::time::timeout(docker::START_DEADLINE, self.starts.write()).await;
         remove(self.path()).await;
     }
 
@@ -90,7 +112,7 @@ fn id_of(folder: &Path) -> String {
 
 /// The folder stays while its containers do, so that a later run tries again.
 async fn remove(folder: &Path) {
-    if !folder.join(HAS_CONTAINERS).exists() || container::remove_all(&id_of(folder)).await.is_ok() {
+    if !folder.join(HAS_CONTAINERS).exists() || docker::remove_labelled(RUN_LABEL, &id_of(folder)).await.is_ok() {
         let _ = fs::remove_dir_all(folder);
     }
 }

@@ -1,5 +1,6 @@
 //! Envoy in containers of the local image.
 
+use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -7,6 +8,7 @@ use std::sync::LazyLock;
 
 use rstest::rstest;
 use rustix::process::Signal;
+use serde_json::{Value, json};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinHandle;
 
@@ -82,13 +84,25 @@ fn containers_pass_against_the_goldens_of_processes() {
 }
 
 #[test]
-fn a_user_who_is_not_root_gets_a_container_of_their_uid_on_the_hosts_network() {
+fn a_container_is_on_the_bridge_with_no_mount_and_one_port_on_loopback() {
     let Some(socket) = daemon() else { return };
     let rig = Rig::new();
     let held = Held::start(&rig, &mut rig.unprivileged("run a.yaml", socket.metadata().unwrap().gid()));
-    let owner = rig.path("tmp").join(&held.id).metadata().unwrap().uid();
-    let settings = docker(&["inspect", "--format", "{{.HostConfig.NetworkMode}} {{.Config.User}}", &held.container]);
-    assert!(owner != 0 && settings.starts_with(&format!("host {owner}:")), "{owner}, {settings}");
+    let inspected: Value = serde_json::from_str(&docker(&["inspect", &held.container])).unwrap();
+    let container = &inspected[0];
+    let networks = container["NetworkSettings"]["Networks"].as_object().unwrap();
+    assert_eq!(Vec::from_iter(networks.keys()), ["bridge"]);
+    assert_eq!([&container["Mounts"], &container["Config"]["User"]], [&json!([]), &json!("65534:65534")]);
+    let published = docker(&["port", &held.container]);
+    let [(_, address)] = Vec::from_iter(published.lines().filter_map(|line| line.split_once(" -> ")))[..] else {
+        panic!("{published}")
+    };
+    assert!(address.starts_with("127.0.0.1:"), "{published}");
+
+    // Without the run's secret, the port does not lead to Envoy's admin interface.
+    let mut stranger = std::net::TcpStream::connect(address).unwrap();
+    stranger.write_all(b"0 dial 127.0.0.1 9901\n").unwrap();
+    assert_eq!(stranger.read(&mut [0]).unwrap_or(0), 0);
     held.gate.open();
     held.running.finish().exits(0);
     assert_nothing_is_left(&rig, &held.id);

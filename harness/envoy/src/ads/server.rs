@@ -16,6 +16,7 @@ use tonic::{Request, Response, Streaming};
 
 use super::stream::Stream;
 use super::{Kind, Reply, Snapshot, Status};
+use super::{log_request, log_response};
 
 type Observer = Box<dyn Fn(&str, Kind, &Reply) + Send + Sync>;
 
@@ -85,21 +86,28 @@ impl Ads {
         let (mut snapshots, status) = (node.snapshot.subscribe(), node.status.clone());
         let node = Arc::downgrade(&{ node });
         let mut stream = Stream::default();
+        tracing::debug!(node = id, "xDS stream opened");
+        log_request(&id, &first);
         stream.receive(first);
         loop {
             let snapshot = snapshots.borrow_and_update().clone();
-            stream.responses(&snapshot).into_iter().for_each(|response| drop(out.send(Ok(response))));
+            for response in stream.responses(&snapshot) {
+                log_response(&id, &response);
+                drop(out.send(Ok(response)));
+            }
             status.send_replace(stream.status.clone());
             tokio::select! {
                 changed = snapshots.changed() => changed.ok()?,
                 request = requests.message() => {
                     let Ok(Some(request)) = request else { break };
+                    log_request(&id, &request);
                     if let (Some(kind), Some(observer)) = (stream.receive(request), &node.upgrade()?.observer) {
                         observer(&id, kind, &stream.status.replies[kind as usize]);
                     }
                 }
             }
         }
+        tracing::debug!(node = id, "xDS stream closed");
         status.send_replace(Status::default());
         None
     }

@@ -12,7 +12,6 @@ use hyper::http::uri::PathAndQuery;
 use hyper::{HeaderMap, Method};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use super::Token;
 use super::upstream::Mailboxes;
@@ -62,6 +61,7 @@ impl Request {
 /// Everything needed to send a request, with no tie to the session.
 #[derive(Clone)]
 pub struct Target {
+    pub(super) door: chainproof_envoy::Door,
     pub(super) address: SocketAddr,
     pub(super) dial: Dial,
     /// One for the harness's listener filter, and one for each of the user's.
@@ -90,7 +90,7 @@ pub fn header_text(headers: &HeaderMap, name: &str) -> String {
 /// Fails only if Envoy cannot be reached. A connection that it closes is a result.
 pub(super) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<Trace> {
     let mut mailbox = mailboxes.open();
-    let mut stream = TcpStream::connect(target.address).await?;
+    let mut stream = target.door.connect(target.address).await?;
     stream.set_nodelay(true)?;
     let destination = target.dial.destination;
     let (family, source) = if destination.is_ipv4() { ("TCP4", "192.0.2.1") } else { ("TCP6", "2001:db8::1") };

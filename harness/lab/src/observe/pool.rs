@@ -132,6 +132,7 @@ impl EnvoyPool {
             run_dir: &self.run_dir,
             ads: &self.loopback.ads,
             ads_port: self.loopback.services.port(),
+            harness_ports: vec![self.loopback.upstream.port()],
             node_id: format!("chainproof-{}", self.serial()),
             bootstrap_extensions: warm_vm(&self.wasm_tracer),
             deadline: self.settings.deadline,

@@ -151,6 +151,7 @@ impl<'a> Session<'a> {
             self.chain_labels
                 .insert(stamp.clone(), config.listeners[*index].chains.iter().map(|chain| chain.label()).collect());
         }
+        envoy.receive_files(&pool.run_dir).await?;
         envoy.node.serve(snapshot.clone());
         let outcome = self.settle(&snapshot, &served).await?;
 
@@ -249,6 +250,7 @@ impl<'a> Session<'a> {
             request.add_header("authorization", &format!("Bearer {token}")).ok()?;
         }
         Some(Target {
+            door: self.envoy.door(),
             address: *address,
             proxy_headers: 1 + listener_filters.iter().filter(needs_header).count(),
             needs_h2: chain.and_then(Chain::manager).is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
