@@ -1,5 +1,6 @@
 //! One YAML document: its value, and the line of everything in it.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -8,22 +9,30 @@ use serde_json::Value;
 
 use super::{Location, SourceFile};
 use crate::error::{Error, Result};
+use crate::pointer::{self, Path};
+use crate::typed;
 
 /// Has the shape of the value that it belongs to: one child for each list item or map entry, in order.
 #[derive(Clone, Default)]
 pub(super) struct Lines {
     pub line: u32,
+    /// The line of an earlier entry with the same key, which this one replaced.
+    pub replaced: Option<NonZeroU32>,
     pub children: Box<[Lines]>,
 }
 
 impl Lines {
+    pub fn new(line: u32, children: Vec<Lines>) -> Self {
+        Self { line, replaced: None, children: children.into() }
+    }
+
     fn blank(value: &Value) -> Self {
         let children = match value {
             Value::Array(items) => items.iter().map(Self::blank).collect(),
             Value::Object(fields) => fields.values().map(Self::blank).collect(),
-            _ => Box::default(),
+            _ => Vec::new(),
         };
-        Self { line: 0, children }
+        Self::new(0, children)
     }
 }
 
@@ -39,6 +48,13 @@ pub struct Document {
 pub struct Mismatch {
     pub at: Location,
     pub message: String,
+}
+
+/// A key that stands twice in one map.
+pub struct RepeatedKey {
+    pub key: String,
+    pub at: Location,
+    pub earlier_line: u32,
 }
 
 impl From<Mismatch> for Error {
@@ -83,8 +99,7 @@ impl Document {
 
     fn descend(&self, pointer: &str) -> (&Value, &Lines) {
         let (mut value, mut lines) = (&self.value, &self.lines);
-        for step in pointer.split('/').skip(1) {
-            let step = step.replace("~1", "/").replace("~0", "~");
+        for step in pointer::steps(pointer) {
             let child = match value {
                 Value::Object(map) => {
                     map.iter().enumerate().find(|(_, (key, _))| **key == step).map(|(i, (_, v))| (i, v))
@@ -117,6 +132,35 @@ impl Document {
         prune_nulls(&mut self.value, &mut self.lines);
     }
 
+    /// The same document without the map entries at these pointers.
+    pub fn without(&self, pointers: &[String]) -> Self {
+        let mut copy = self.clone();
+        pointers.iter().filter_map(|pointer| copy.value.pointer_mut(pointer).map(Value::take)).for_each(drop);
+        copy.prune_nulls();
+        copy
+    }
+
+    pub fn repeated_keys(&self) -> Vec<RepeatedKey> {
+        let mut found = Vec::new();
+        self.find_repeats(&self.value, &self.lines, &mut found);
+        found
+    }
+
+    fn find_repeats(&self, value: &Value, lines: &Lines, found: &mut Vec<RepeatedKey>) {
+        for ((key, value), lines) in value.as_object().into_iter().flatten().zip(&lines.children) {
+            if let Some(earlier) = lines.replaced {
+                let at = Location::new(&self.file, lines.line);
+                found.push(RepeatedKey { key: key.clone(), at, earlier_line: earlier.get() });
+            }
+            if !lines.children.is_empty() {
+                self.find_repeats(value, lines, found);
+            }
+        }
+        for (item, lines) in value.as_array().into_iter().flatten().zip(&lines.children) {
+            self.find_repeats(item, lines, found);
+        }
+    }
+
     /// Reads the part at a JSON Pointer. A missing part reads as an empty map.
     pub fn read<T: DeserializeOwned>(&self, pointer: &str) -> Result<T, Mismatch> {
         self.read_noting_unknown(pointer, |_| ())
@@ -126,38 +170,19 @@ impl Document {
     pub fn read_noting_unknown<T: DeserializeOwned>(
         &self,
         pointer: &str,
-        mut unknown: impl FnMut(String),
+        unknown: impl FnMut(String),
     ) -> Result<T, Mismatch> {
         let empty = Value::Object(Default::default());
-        let mut note = |path: serde_ignored::Path| unknown(format!("{pointer}{}", ignored_pointer(&path)));
-        let input = serde_ignored::Deserializer::new(self.value.pointer(pointer).unwrap_or(&empty), &mut note);
-        serde_path_to_error::deserialize(input).map_err(|error| {
-            let steps = error.path().iter().map(|step| match step {
-                serde_path_to_error::Segment::Seq { index } => format!("/{index}"),
-                step => format!("/{}", escape(&step.to_string())),
-            });
-            let full = format!("{pointer}{}", steps.collect::<String>());
-            let field = full.trim_start_matches('/').replace('/', ".").replace("~1", "/");
-            let message =
-                if field.is_empty() { error.inner().to_string() } else { format!("`{field}`: {}", error.inner()) };
-            Mismatch { at: self.locate(&full), message }
-        })
-    }
-}
-
-/// A map key as a step of a JSON Pointer.
-pub fn escape(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
-}
-
-fn ignored_pointer(path: &serde_ignored::Path) -> String {
-    use serde_ignored::Path;
-    match path {
-        Path::Root => String::new(),
-        Path::Seq { parent, index } => format!("{}/{index}", ignored_pointer(parent)),
-        Path::Map { parent, key } => format!("{}/{}", ignored_pointer(parent), escape(key)),
-        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => {
-            ignored_pointer(parent)
+        match typed::read(self.value.pointer(pointer).unwrap_or(&empty), &Path::At(pointer)) {
+            Ok((typed, unread)) => {
+                unread.into_iter().for_each(unknown);
+                Ok(typed)
+            }
+            Err(misfit) => {
+                let place = misfit.pointer.unwrap_or_default();
+                let field = if place.is_empty() { String::new() } else { format!("`{}`: ", pointer::dotted(&place)) };
+                Err(Mismatch { at: self.locate(&place), message: field + &misfit.message })
+            }
         }
     }
 }

@@ -28,6 +28,8 @@ pub enum Cause {
     Syntax(String),
     #[error("this is an unrendered template. Render it first, for example: helm template … | chainproof lint -")]
     Template,
+    #[error("this line is not UTF-8. Save the file as UTF-8, or as UTF-16 with a byte order mark")]
+    Encoding,
     #[error("this is not a Kubernetes manifest: it has no `kind`")]
     NoKind,
     #[error("{what} is past the limit of {limit}")]

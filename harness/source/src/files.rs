@@ -18,19 +18,31 @@ pub fn yaml_files(path: &Path) -> Result<Vec<PathBuf>> {
         |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
     let mut found = Vec::new();
     for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
-        let entry = entry.map_err(|error| Error::file(path, error.into()))?;
-        let extension = entry.path().extension().unwrap_or_default();
-        if entry.file_type().is_file() && ["yaml", "yml", "json"].iter().any(|e| extension.eq_ignore_ascii_case(e)) {
-            found.push(entry.into_path());
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_yaml(entry.path()) => found.push(entry.into_path()),
+            Ok(_) => {}
+            Err(error) => {
+                let failed = error.path().unwrap_or(path).to_owned();
+                let is_hidden = failed.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+                let is_dead_link = failed.is_symlink() && !failed.exists();
+                // A link back to a folder above has no cause, and leads to nothing new.
+                let cause = error.into_io_error().filter(|_| !is_dead_link || (is_yaml(&failed) && !is_hidden));
+                cause.map_or(Ok(()), |cause| Err(Error::file(&failed, cause)))?;
+            }
         }
     }
     Ok(found)
 }
 
+fn is_yaml(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
 /// Reads a file, or standard input for `-`.
 pub fn read(path: &Path) -> Result<Arc<SourceFile>> {
     let is_stdin = path == Path::new("-");
-    let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+    let name = if is_stdin { SourceFile::STDIN.to_owned() } else { path.display().to_string() };
     let failed = |error| Error::file(&name, error);
     let too_large = || {
         let limit = format!("{} MB", limits::FILE_BYTES >> 20);
@@ -45,12 +57,17 @@ pub fn read(path: &Path) -> Result<Arc<SourceFile>> {
     let input: Box<dyn Read> =
         if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path).map_err(failed)?) };
     let mut input = input.take(limits::FILE_BYTES + 1);
-    let mut text = String::new();
+    let mut bytes = Vec::new();
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    decoder.strip_bom(true).build(&mut input).read_to_string(&mut text).map_err(failed)?;
+    decoder.strip_bom(true).build(&mut input).read_to_end(&mut bytes).map_err(failed)?;
     if input.limit() == 0 {
         return Err(too_large());
     }
+    let text = String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.iter().filter(|byte| **byte == b'\n').count() + 1;
+        Error::input(Location::new(&SourceFile::new(&name, ""), line as u32), Cause::Encoding)
+    })?;
     Ok(SourceFile::new(name, text))
 }
 

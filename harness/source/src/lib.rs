@@ -3,15 +3,22 @@
 mod document;
 pub mod error;
 mod files;
+mod json;
 pub mod limits;
+mod node;
+pub mod pointer;
+mod syntax;
+mod typed;
 mod yaml;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub use document::{Document, Mismatch, Text, escape as pointer_step};
+pub use document::{Document, Mismatch, RepeatedKey, Text};
 pub use files::{read, write_atomically, yaml_files};
-pub use yaml::{check_count, parse, to_yaml};
+pub use pointer::escape as pointer_step;
+pub use typed::describe;
+pub use yaml::{check_count, parse, parse_own, to_yaml};
 
 pub struct SourceFile {
     /// The path as the user gave it.
@@ -20,6 +27,8 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
+    pub const STDIN: &str = "<stdin>";
+
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         Arc::new(Self { name: name.into(), text: text.into() })
     }

@@ -1,35 +1,65 @@
 //! YAML text to documents, within the stated limits.
 
-use std::cell::Cell;
-use std::fmt;
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use serde_json::{Map, Value};
-use serde_saphyr::Spanned;
+use serde_json::Value;
+use serde_saphyr::options::NonFiniteFloatPolicy;
 
-use super::document::Lines;
-use super::{Document, Location, SourceFile};
 use crate::error::{Cause, Error, Result};
-use crate::limits;
+use crate::node::{self, Scalars};
+use crate::{Document, Location, SourceFile, json, limits, syntax};
 
-thread_local! {
-    /// Text read from the current file. The parser's budgets count an alias's events, but not its bytes.
-    static EXPANDED_BYTES: Cell<usize> = const { Cell::new(0) };
+/// The file's documents as kubectl reads them, without the empty ones.
+pub fn parse(file: &Arc<SourceFile>) -> Result<Vec<Document>> {
+    parse_with(file, Scalars::Yaml11)
 }
 
-/// The file's documents, without the empty ones.
-pub fn parse(file: &Arc<SourceFile>) -> Result<Vec<Document>> {
+/// The documents of a file of chainproof's own. There `no` is a word and a repeated key an error, but the manifests
+/// inside it are read as by [`parse`].
+pub fn parse_own(file: &Arc<SourceFile>) -> Result<Vec<Document>> {
+    let mut documents = parse_with(file, Scalars::Yaml12)?;
+    for (own, for_kubectl) in documents.iter_mut().zip(parse(file)?) {
+        if let Some(repeat) = own.repeated_keys().first().filter(|_| own.value.get("apiVersion").is_none()) {
+            let cause = format!("`{}` is also on line {}", repeat.key, repeat.earlier_line);
+            return Err(Error::input(repeat.at.clone(), Cause::Syntax(cause)));
+        }
+        take_manifests(&mut own.value, for_kubectl.value);
+    }
+    Ok(documents)
+}
+
+fn take_manifests(own: &mut Value, for_kubectl: Value) {
+    match (own, for_kubectl) {
+        (own, manifest) if manifest.get("apiVersion").is_some() => *own = manifest,
+        (Value::Array(own), Value::Array(items)) => own.iter_mut().zip(items).for_each(|(a, b)| take_manifests(a, b)),
+        (Value::Object(own), Value::Object(map)) => {
+            own.values_mut().zip(map.into_values()).for_each(|(a, b)| take_manifests(a, b));
+        }
+        _ => {}
+    }
+}
+
+fn parse_with(file: &Arc<SourceFile>, scalars: Scalars) -> Result<Vec<Document>> {
     check_count(file, b",\n", limits::NODES)?;
-    EXPANDED_BYTES.set(0);
-    let nodes: Vec<Spanned<Node>> =
-        serde_saphyr::from_multiple_with_options(&file.text, options()).map_err(|error| explain(file, &error))?;
-    let documents = nodes.into_iter().filter(|node| !node.value.0.is_null()).map(|node| {
-        let (value, lines) = with_line(line_of(&node), node.value);
-        Document { value, lines, file: file.clone() }
-    });
-    Ok(documents.collect())
+    if let Some(documents) = json::parse(file) {
+        return Ok(documents);
+    }
+    // kubectl reads each document by itself, so files that were joined may each have a byte order mark.
+    let text = match file.text.contains("\n\u{feff}") {
+        true => Cow::Owned(file.text.replace("\n\u{feff}", "\n")),
+        false => Cow::Borrowed(&file.text),
+    };
+    let mut read = node::read(&text, options(scalars), scalars, false);
+    if read.as_ref().is_err_and(|failure| matches!(*failure.error, serde_saphyr::Error::NonFiniteFloat { .. })) {
+        // A commit such as 8e41234 is too large for a number, and so is text. Finding its spelling takes longer.
+        let mut options = options(scalars);
+        options.non_finite_float_policy = NonFiniteFloatPolicy::PassThrough;
+        read = node::read(&text, options, scalars, true);
+    }
+    let nodes = read.map_err(|failure| syntax::explain(file, &failure.error, failure.expanded_bytes))?;
+    let documents = nodes.into_iter().filter(|(value, _)| !value.is_null());
+    Ok(documents.map(|(value, lines)| Document { value, lines, file: file.clone() }).collect())
 }
 
 /// Refuses a file with more `separators` than it may have values, long before a parser would have counted them.
@@ -46,7 +76,7 @@ pub fn to_yaml(value: &Value) -> String {
     serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
 }
 
-fn options() -> serde_saphyr::Options {
+fn options(scalars: Scalars) -> serde_saphyr::Options {
     let mut budget = serde_saphyr::Budget::default();
     budget.max_depth = limits::NESTING;
     budget.max_nodes = limits::NODES;
@@ -60,149 +90,77 @@ fn options() -> serde_saphyr::Options {
     let mut options = serde_saphyr::Options::default();
     options.budget = Some(budget);
     options.alias_limits.max_total_replayed_events = limits::ALIAS_EVENTS;
-    // A plugin may be called `n`. Fields that want a boolean take `yes` and `off` themselves.
-    options.strict_booleans = true;
+    options.strict_booleans = scalars == Scalars::Yaml12;
+    options.legacy_octal_numbers = scalars == Scalars::Yaml11;
+    options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::PassThrough;
     options.emit_comments = false;
     options.with_snippet = false;
     options
 }
 
-fn explain(file: &Arc<SourceFile>, error: &serde_saphyr::Error) -> Error {
-    let at = Location::new(file, error.location().map_or(1, |at| at.line() as u32));
-    let message = error.to_string();
-    let message = message.split(" at line ").next().unwrap_or_default().to_owned();
-    let limit = |what: &str, limit: String| Cause::Limit { what: what.to_owned(), limit };
-    let lower = message.to_lowercase();
-    let cause = if EXPANDED_BYTES.get() > limits::EXPANDED_BYTES {
-        limit("the text after alias expansion", format!("{} MB", limits::EXPANDED_BYTES >> 20))
-    } else if lower.contains("replay") || lower.contains("recorded") {
-        limit("alias expansion", format!("{} values", limits::ALIAS_EVENTS))
-    } else if lower.contains("depth") || lower.contains("recursion") || lower.contains("nesting") {
-        limit("nesting", format!("{} levels", limits::NESTING))
-    } else if lower.contains("budget") {
-        limit("the number of values", limits::NODES.to_string())
-    } else if let Some(line) = template_line(file, at.line) {
-        return Error::input(Location::new(file, line), Cause::Template);
-    } else if let Some((line, found, name)) = look_alike(file, at.line) {
-        let cause = format!("{message}. This line has {name} (U+{:04X}), which YAML reads as text", found as u32);
-        return Error::input(Location::new(file, line), Cause::Syntax(cause));
-    } else {
-        Cause::Syntax(message)
-    };
-    Error::input(at, cause)
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-/// The template action that made parsing fail: on the failing line, or the directive just above it.
-fn template_line(file: &SourceFile, failed: u32) -> Option<u32> {
-    let opens_action = |line: &str| {
-        let code = line.trim_start().trim_start_matches("- ");
-        code.starts_with("{{") || code.split_once(": ").is_some_and(|(_, value)| value.trim_start().starts_with("{{"))
-    };
-    let lines = (1..=failed).zip(file.text.lines());
-    let nearby = lines.filter(|(number, line)| !line.trim().is_empty() && number + 3 > failed);
-    nearby.filter(|(_, line)| opens_action(line) || line.contains("{{-") || line.contains("{{ ")).map(|(n, _)| n).next()
-}
+    use super::*;
 
-/// A character that passes for YAML's punctuation, as web pages and input methods leave them. The parser often fails
-/// one line after it.
-fn look_alike(file: &SourceFile, failed: u32) -> Option<(u32, char, &'static str)> {
-    let names =
-        [('\u{a0}', "a no-break space"), ('\u{3000}', "a full-width space"), ('\u{ff1a}', "a full-width colon")];
-    let mut nearby = (1..=failed).zip(file.text.lines()).filter(|(number, _)| number + 1 >= failed);
-    nearby.find_map(|(number, line)| {
-        // Past a key's own colon, or in a comment, they are ordinary text.
-        let key = line.split(": ").next()?.split('#').next()?;
-        names.into_iter().find(|(found, _)| key.contains(*found)).map(|(found, name)| (number, found, name))
-    })
-}
-
-struct Node(Value, Box<[Lines]>);
-
-fn line_of<T>(spanned: &Spanned<T>) -> u32 {
-    spanned.referenced.line() as u32
-}
-
-fn with_line(line: u32, Node(value, children): Node) -> (Value, Lines) {
-    (value, Lines { line, children })
-}
-
-fn spend<E: de::Error>(text: &str) -> Result<(), E> {
-    EXPANDED_BYTES.set(EXPANDED_BYTES.get() + text.len());
-    if EXPANDED_BYTES.get() > limits::EXPANDED_BYTES { Err(E::custom("too much text")) } else { Ok(()) }
-}
-
-impl<'de> Deserialize<'de> for Node {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_any(NodeVisitor)
-    }
-}
-
-struct NodeVisitor;
-
-fn leaf<E>(value: impl Into<Value>) -> Result<Node, E> {
-    Ok(Node(value.into(), Box::default()))
-}
-
-impl<'de> Visitor<'de> for NodeVisitor {
-    type Value = Node;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a value that JSON can hold")
+    fn documents(text: &str) -> Vec<Document> {
+        parse(&SourceFile::new("f", text)).unwrap()
     }
 
-    fn visit_bool<E>(self, value: bool) -> Result<Node, E> {
-        leaf(value)
+    fn values(text: &str) -> Value {
+        documents(text).into_iter().map(|document| document.value).collect()
     }
 
-    fn visit_i64<E>(self, value: i64) -> Result<Node, E> {
-        leaf(value)
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Node, E> {
-        leaf(value)
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
-        leaf(value)
-    }
-
-    fn visit_str<E: de::Error>(self, value: &str) -> Result<Node, E> {
-        spend(value)?;
-        leaf(value)
-    }
-
-    fn visit_unit<E>(self) -> Result<Node, E> {
-        leaf(())
-    }
-
-    fn visit_none<E>(self) -> Result<Node, E> {
-        leaf(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<Node, A::Error> {
-        let (mut items, mut children) = (Vec::new(), Vec::new());
-        while let Some(item) = input.next_element::<Spanned<Node>>()? {
-            let (value, lines) = with_line(line_of(&item), item.value);
-            items.push(value);
-            children.push(lines);
+    #[test]
+    fn scalars_are_those_that_kubectl_sends() {
+        let cases = [
+            ("[no, On, y, 'no', NO]", json!([false, true, true, "no", false])),
+            ("[0755, '0755', 0x1f, 1_000, 1.0, 1.5]", json!([493, "0755", 31, 1000, 1, 1.5])),
+            ("{commit: 8e41234, all: [é, 12e9999]}", json!({"commit": "8e41234", "all": ["é", "12e9999"]})),
+            ("{on: 1, 'off': 2, 80: 3}", json!({"true": 1, "off": 2, "80": 3})),
+            ("at: 2031-01-02", json!({"at": "2031-01-02"})),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(values(text)[0], expected, "{text}");
         }
-        items.shrink_to_fit();
-        Ok(Node(Value::Array(items), children.into()))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Node, A::Error> {
-        let (mut entries, mut children) = (Vec::new(), Vec::new());
-        while let Some(key) = input.next_key::<Spanned<String>>()? {
-            spend(&key.value)?;
-            // Half of a cluster export, and of no use here.
-            if key.value == "managedFields" {
-                input.next_value::<IgnoredAny>()?;
-                continue;
-            }
-            let (value, lines) = with_line(line_of(&key), input.next_value()?);
-            entries.push((key.value, value));
-            children.push(lines);
+    #[test]
+    fn the_later_of_a_repeated_key_wins_and_both_lines_are_kept() {
+        for text in ["a: 1\nb: [2]\na: {c: 3}", "{\"a\": 1,\n\"b\": [2],\n\"a\": {\"c\": 3}}"] {
+            let document = &documents(text)[0];
+            assert_eq!(document.value, json!({"a": {"c": 3}, "b": [2]}));
+            let repeat = &document.repeated_keys()[0];
+            assert_eq!((repeat.key.as_str(), repeat.earlier_line, repeat.at.line), ("a", 1, 3));
+            assert_eq!(document.locate("/b/0").line, 2);
         }
-        Ok(Node(Value::Object(Map::from_iter(entries)), children.into()))
+    }
+
+    #[test]
+    fn json_values_may_follow_each_other_and_keep_their_lines() {
+        let read = documents("{\"a\": \"\\\"}\\ud83d\\ude00\"}{\n \"b\": [\n  -1.5e3,\n  {\"c\": null}\n ]\n}\n");
+        assert_eq!(read[0].value, json!({"a": "\"}😀"}));
+        assert_eq!(["", "/b", "/b/0", "/b/1/c"].map(|pointer| read[1].locate(pointer).line), [1, 2, 3, 4]);
+    }
+
+    #[test]
+    fn each_document_may_have_a_byte_order_mark() {
+        assert_eq!(values("a: 1\n---\n\u{feff}# b\nb: 2\n"), json!([{"a": 1}, {"b": 2}]));
+    }
+
+    #[test]
+    fn only_an_objects_own_managed_fields_are_dropped() {
+        let object = "{metadata: {managedFields: [1]}, spec: {managedFields: 2, metadata: {managedFields: 3}}}";
+        let expected = json!({"metadata": {}, "spec": {"managedFields": 2, "metadata": {"managedFields": 3}}});
+        assert_eq!(values(&format!("{object}\n---\nitems: [{object}]")), json!([expected, {"items": [expected]}]));
+    }
+
+    #[test]
+    fn a_scenario_has_words_where_its_manifests_have_booleans() {
+        let read = |text| parse_own(&SourceFile::new("f", text)).map(|mut documents| documents.remove(0).value);
+        let expected = json!({"order": ["n"], "resources": [{"apiVersion": "v1", "data": false}]});
+        assert_eq!(read("order: [n]\nresources: [{apiVersion: v1, data: no}]").unwrap(), expected);
+        assert_eq!(read("order: [a]\norder: [b]").unwrap_err().to_string(), "f:2: `order` is also on line 1");
     }
 }

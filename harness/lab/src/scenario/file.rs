@@ -44,7 +44,7 @@ impl Scenario {
     /// `None` for a Kubernetes manifest.
     pub fn load(path: &Path) -> Result<Option<Self>> {
         let file = chainproof_source::read(path)?;
-        let mut documents = chainproof_source::parse(&file)?;
+        let mut documents = chainproof_source::parse_own(&file)?;
         if let Some(first) = documents.first().filter(|first| is_manifest(first.value())) {
             let telling_key = |document: &Document| {
                 let key = TELLING_KEYS.iter().find(|key| document.value().get(key).is_some())?;

@@ -128,6 +128,7 @@ impl Mesh {
             namespace: manifest.namespace.clone().unwrap_or_else(|| self.default_namespace.clone()),
             created: if manifest.kind == Kind::HigressPlugin { Created::Generated } else { manifest.created },
             manifest,
+            reading: Default::default(),
         }
     }
 

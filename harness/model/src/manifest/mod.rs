@@ -13,6 +13,7 @@ mod patch_validation;
 mod plugin;
 mod policy;
 mod reach;
+mod reading;
 mod release;
 mod routing;
 mod service;
@@ -66,6 +67,7 @@ pub struct Meta {
     pub namespace: String,
     pub created: Created,
     pub manifest: Arc<Manifest>,
+    pub reading: reading::Reading,
 }
 
 impl Meta {

@@ -20,8 +20,8 @@ pub struct Policy<T> {
 
 impl<T: DeserializeOwned> Policy<T> {
     pub(super) fn read(meta: &Arc<Meta>) -> Result<Self> {
-        let targeting: Targeting = meta.document().read("/spec")?;
-        Ok(Self { meta: meta.clone(), attachment: targeting.into(), spec: meta.document().read("/spec")? })
+        let targeting: Targeting = meta.read_spec()?;
+        Ok(Self { meta: meta.clone(), attachment: targeting.into(), spec: meta.read_spec()? })
     }
 }
 
