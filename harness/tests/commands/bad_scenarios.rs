@@ -27,6 +27,16 @@ use crate::fixtures::*;
 #[case::missing_module("requests: [{expect: {status: 200}}]\nmodules: {auth: gone.wasm}", "gone.wasm")]
 #[case::deletes_nothing("findings: []\nsteps:\n  - delete: [WasmPlugin/qouta]", "qouta")]
 #[case::applies_no_file("findings: []\nsteps:\n  - apply: [gone.yaml]", "gone.yaml")]
+#[case::empty_expectation("findings: []\nrequests: [{expect: {absent: []}}]", "whatever happens")]
+#[case::no_such_header("requests: [{expect: {upstream_headers: {'x-secret:': null}}}]", "x-secret:")]
+#[case::absent_pseudo_header("requests: [{expect: {upstream_headers: {':path': null}}}]", "never absent")]
+#[case::network_filter_in_a_response("requests: [{expect: {response_absent: [hcm]}}]", "network filter")]
+#[case::replaced_everywhere("by_dialect: {istio: {rejected: x}}\nrequests: [{expect: {status: 500}}]", "never checked")]
+#[case::overlap("findings: []\nby_dialect: {istio-1.27..1.28: {rejected: x}, 'istio-1.27, proposal': {}}", "both")]
+#[case::counts_without_a_webhook("webhook_counts: {calls: 0, errors: 0}", "no `webhook`")]
+#[case::finding_of_no_webhook("no_findings: [stale-cache]", "`webhook`")]
+#[case::nothing_to_send("findings: []\nsteps: [{concurrent: true, requests: []}]", "needs a request")]
+#[case::known_failure_without_a_reason("findings: []\nknown_failure: false", "reason")]
 #[case::repeated_key("findings: []\nfindings: []", "findings")]
 #[case::tab("requests:\n\t- expect: {status: 200}", "tab")]
 fn a_fault_is_named_with_its_line(#[case] rest: &str, #[case] cause: &str) {
@@ -66,8 +76,27 @@ fn a_fault_in_an_included_manifest_points_into_that_file() {
 fn a_manifest_among_scenarios_is_not_one() {
     let folder = check(IN_ORDER);
     folder.write("checks/plugins.yaml", two_plugins());
-    folder.run("run checks").exits(0).says("1 passed");
+    folder.run("run checks").exits(0).says("1 passed").says("named by none: checks/plugins.yaml");
     folder.run("run checks/plugins.yaml").exits(2).says("no scenario");
+}
+
+#[test]
+fn a_file_that_has_no_part_in_the_suite_is_named() {
+    let folder = check(IN_ORDER);
+    folder.write("checks/order.yaml", scenario(IN_ORDER).replace("../mesh.yaml", "k8s"));
+    folder.write("checks/k8s/mesh.yaml", two_plugins()).write("checks/README.md", "");
+    folder.write("checks/.old.yaml", scenario(REVERSED)).write("checks/next.yaml.txt", scenario(REVERSED));
+    folder.run("run checks").exits(0).says("named by none: checks/.old.yaml, checks/next.yaml.txt\n");
+}
+
+#[rstest]
+#[case::unindented(format!("{REVERSED}\nresources:\napiVersion: v1\nkind: Namespace"))]
+#[case::after_a_manifest(format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: shop}}\n---\n{REVERSED}"))]
+#[case::unparsable("requests: [{expect: {status: 200".to_owned())]
+fn a_broken_scenario_is_reported_and_the_others_run(#[case] broken: String) {
+    let folder = check(IN_ORDER);
+    folder.write("checks/broken.yaml", broken);
+    folder.run("run checks").exits(2).says("checks/broken.yaml:").says("1 passed, 0 failed, 1 error");
 }
 
 #[rstest]

@@ -9,11 +9,13 @@ mod background;
 mod fixtures;
 
 mod bad_scenarios;
+mod caveats;
 mod diff;
 mod docs;
 mod dumps;
 mod explain;
 mod files;
+mod goldens;
 mod lint;
 mod modules;
 mod render;

@@ -85,6 +85,47 @@ fn each_kind_of_expectation_can_fail(#[case] rest: &str, #[case] named: &str) {
     assert!(detail.starts_with("checks/order.yaml:5") && detail.contains(named), "{detail}");
 }
 
+#[test]
+fn absent_does_not_hold_for_a_connection_that_no_chain_took() {
+    let server = "{port: {number: 8080, name: s, protocol: HTTPS}, hosts: [shop.example.com], tls: {mode: SIMPLE, credentialName: s}}";
+    let gateway = format!(
+        "---\napiVersion: networking.istio.io/v1\nkind: Gateway\nmetadata: {{name: edge, namespace: istio-system}}\nspec: {{servers: [{server}]}}\n"
+    );
+    let folder = check("requests: [{sni: shpo.example.com, expect: {absent: [quota]}}]");
+    folder.write("mesh.yaml", two_plugins() + &gateway);
+    folder.run("run checks").exits(1).says("before any filter");
+}
+
+#[test]
+fn absent_sees_a_plugin_although_a_patch_uses_its_name() {
+    let folder = check("requests: [{expect: {absent: [auth]}}]");
+    folder.write("mesh.yaml", two_plugins() + &envoy_filter("namesake", &[&insert("auth", "INSERT_AFTER", "nowhere")]));
+    folder.run("run checks").exits(1).says("auth should not be reached");
+}
+
+#[test]
+fn a_rejected_listener_does_not_count_as_replaced() {
+    let folder = check("steps: [{apply: [../late.yaml], rejected: terminal, listener: replaced}]");
+    folder.write("late.yaml", envoy_filter("late", &[&insert("late", "ADD", "")]));
+    folder.run("run checks").exits(1).says("the listener was kept");
+}
+
+#[test]
+fn a_known_failure_must_fail() {
+    let folder = suite(&format!("{REVERSED}\nknown_failure: the priorities are swapped"));
+    folder.run("run --bless --strict").exits(0).says("the priorities are swapped").says("0 failed, 1 known failure");
+    assert!(!folder.path(GOLDEN).exists());
+    folder.write("mesh.yaml", two_plugins().replace("priority: 20", "priority: 5"));
+    folder.run("run").exits(1).says("scenarios/order.yaml:6").says("Remove `known_failure`");
+}
+
+#[test]
+fn a_report_that_cannot_be_written_hides_nothing() {
+    let folder = check(REVERSED);
+    folder.run("run checks --junit mesh.yaml/junit.xml --html page.html").exits(2).says("out of place");
+    assert!(folder.path("page.html").exists());
+}
+
 #[rstest]
 #[case::unexpected(IN_ORDER)]
 #[case::in_other_words("rejected: some other complaint")]
