@@ -1,6 +1,6 @@
 description: A default metrics provider in the mesh config gives Higress istio.stats too
 rules: [B14, C6]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: v1

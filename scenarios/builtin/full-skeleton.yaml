@@ -1,6 +1,6 @@
 description: Plugin slots interleave with Istio's security filters
 rules: [B1, B6, B7, B8]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: v1

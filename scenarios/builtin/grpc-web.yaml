@@ -1,6 +1,6 @@
 description: Only a GRPC-Web port gets the grpc_web filter
 rules: [B12]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

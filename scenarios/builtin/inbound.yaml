@@ -1,6 +1,6 @@
 description: A default inbound sidecar exchanges metadata at both layers and has no ALPN filter
 rules: [B22, B18, B13, B2]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1
@@ -10,11 +10,9 @@ resources:
       selector: {app: cart}
       ports: [{name: http, port: 80, targetPort: 8080}]
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {exact_order: [mx, grpc_stats, fault, cors, istio.stats, router], exact_network_order: [mx, hcm]}
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - expect: {exact_order: [cors, mx, fault, router], exact_network_order: [mx, hcm]}
-  proposal: *higress

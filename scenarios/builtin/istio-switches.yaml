@@ -1,6 +1,6 @@
 description: Control-plane switches take out metadata exchange and ALPN, and add sticky sessions
 rules: [B5, B13, B15]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 set:
   PILOT_ENABLE_METADATA_EXCHANGE: false
   PILOT_ENABLE_ALPN_FILTER: false

@@ -1,6 +1,6 @@
 description: Under a mesh config with no default metrics provider, istio.stats needs a Telemetry
 rules: [B14]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: v1

@@ -1,6 +1,6 @@
 description: On a waypoint the STATS and unphased plugins follow fault and cors
 rules: [B3, B4]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy:
   role: waypoint
   namespace: shop
@@ -48,11 +48,9 @@ resources:
       url: oci://registry.example.com/unphased:1
       targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: waypoint}]
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {order: [in-authn, in-authz, grpc_stats, fault, cors, in-stats, unphased, istio.stats]}
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - expect: {order: [in-authn, in-authz, cors, fault, in-stats, unphased, router]}
-  proposal: *higress

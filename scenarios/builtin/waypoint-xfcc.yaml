@@ -1,6 +1,6 @@
 description: In Istio 1.30 an annotation puts the client identity filter first on a waypoint
 rules: [B16]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: waypoint
   namespace: shop
@@ -21,9 +21,9 @@ resources:
       selector: {app: cart}
       ports: [{name: http, port: 80, targetPort: 8080}]
 by_dialect:
-  istio-1.27:
+  istio-1.27..1.29:
     requests:
       - expect: {status: 200, absent: [istio.waypoint.xfcc_client_identity]}
-  istio-1.30:
+  istio-1.30+:
     requests:
       - expect: {order: [istio.waypoint.xfcc_client_identity, grpc_stats]}

@@ -1,6 +1,6 @@
 description: A default waypoint has no metadata exchange, and its own peer metadata filter
 rules: [B23, B18, L8]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: waypoint
   namespace: shop

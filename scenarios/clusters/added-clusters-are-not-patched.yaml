@@ -1,6 +1,6 @@
 description: A cluster added for context ANY appears once, and a REMOVE after it misses it
 rules: [P19, P24, P26, P27]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-outbound, namespace: shop, port: 80, host: cart.shop.svc.cluster.local}
 resources:
   - apiVersion: v1

@@ -1,6 +1,6 @@
 description: An inbound cluster has no host in its name, yet matches the service that it serves
 rules: [P11]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

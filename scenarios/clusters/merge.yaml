@@ -1,6 +1,6 @@
 description: MERGE can change any field of a cluster, even the name that its routes use
 rules: [P19, P28]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - "../routes/shop.manifests.yaml"

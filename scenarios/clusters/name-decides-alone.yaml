@@ -1,6 +1,6 @@
 description: When cluster.name is set, the other match fields are ignored
 rules: [P11]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - "../routes/shop.manifests.yaml"

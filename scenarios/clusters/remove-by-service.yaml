@@ -1,6 +1,6 @@
 description: A route whose cluster was removed answers 503
 rules: [P19, P11]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - "../routes/shop.manifests.yaml"

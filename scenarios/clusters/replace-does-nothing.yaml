@@ -1,6 +1,6 @@
 description: REPLACE leaves a cluster as it is
 rules: [P19]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - "../routes/shop.manifests.yaml"

@@ -1,6 +1,6 @@
 description: A cluster patch can single out one subset of a DestinationRule
 rules: [P11]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-outbound, namespace: shop, port: 80, host: cart.shop.svc.cluster.local}
 resources:
   - apiVersion: v1

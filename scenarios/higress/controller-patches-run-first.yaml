@@ -1,6 +1,6 @@
 description: The controller's patches are older than any other, so only a negative priority runs before them
 rules: [C5, C6, O8, O1]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: disableXEnvoyHeaders replaces the router with one that adds no x-envoy headers
 rules: [C5]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

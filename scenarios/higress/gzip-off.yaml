@@ -1,6 +1,6 @@
 description: Turning gzip off takes out the compressor
 rules: [C5, C6]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: v1

@@ -1,6 +1,6 @@
 description: Ingresses that ask for MCP SSE sessions share one filter before the router
 rules: [C5]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 80, host: shop.example.com}
 resources:
   - apiVersion: networking.k8s.io/v1

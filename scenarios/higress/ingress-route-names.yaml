@@ -1,6 +1,6 @@
 description: An Ingress's route bears its name, with the namespace in front outside the root namespace
 rules: [P10, P18]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 80, host: shop.example.com}
 resources:
   - apiVersion: networking.k8s.io/v1

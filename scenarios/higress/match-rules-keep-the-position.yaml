@@ -1,6 +1,6 @@
 description: A plugin with a rule for one Ingress sits in the same place for every Ingress
 rules: [C3]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 80, host: shop.example.com}
 resources:
   - apiVersion: networking.k8s.io/v1

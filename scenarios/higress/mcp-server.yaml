@@ -1,6 +1,6 @@
 description: The MCP session filter runs before every plugin, and the MCP server after them all
 rules: [C5]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: v1

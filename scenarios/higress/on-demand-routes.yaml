@@ -1,6 +1,6 @@
 description: On-demand route discovery puts its filter ahead of cors
 rules: [B17, B2]
-dialects: [higress-2.2, proposal]
+dialects: higress
 set: {global.onDemandRDS: true}
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 requests:

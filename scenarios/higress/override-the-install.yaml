@@ -1,6 +1,6 @@
 description: A resource with the name of the chart's EnvoyFilter replaces it
 rules: [C6]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: Higress's own WasmPlugin shares the slots with Istio's, and as the older wins a tie
 rules: [C1, D2, O8]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

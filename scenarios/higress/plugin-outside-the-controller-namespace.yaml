@@ -1,6 +1,6 @@
 description: Higress's own WasmPlugin counts only in the controller's namespace
 rules: [C1]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: edge, port: 8080}
 resources:
   - apiVersion: extensions.higress.io/v1alpha1

@@ -1,6 +1,6 @@
 description: Higress's own plugins and the chart's custom_response skip a gateway with other labels
 rules: [C1, C6]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080, labels: {app: internal, higress: internal}}
 resources:
   - apiVersion: extensions.higress.io/v1alpha1

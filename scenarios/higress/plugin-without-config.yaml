@@ -1,6 +1,6 @@
 description: With its default config disabled, a plugin needs an enabled rule or a pluginConfig to be in the chain
 rules: [C2, C4]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: extensions.higress.io/v1alpha1

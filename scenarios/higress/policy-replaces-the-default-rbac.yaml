@@ -1,6 +1,6 @@
 description: A policy's rbac takes the place of the default one
 rules: [B10, B8]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: security.istio.io/v1

@@ -1,6 +1,6 @@
 description: An RBAC filter meant for sidecars takes the default rbac from the gateway
 rules: [B10]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

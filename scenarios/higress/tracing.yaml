@@ -1,6 +1,6 @@
 description: Tracing merges into existing filters and adds none
 rules: [C5]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: v1

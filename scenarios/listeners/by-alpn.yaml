@@ -1,7 +1,7 @@
 # The list of protocols is split at commas and not trimmed, so the third patch matches nothing.
 description: On a port of undeclared protocol, ALPN chooses between the HTTP chain and the TCP one
 rules: [L5, P6]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

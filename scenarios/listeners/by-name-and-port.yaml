@@ -1,6 +1,6 @@
 description: A patch picks a gateway listener by name or port, and portName is never read
 rules: [L1, P5]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1

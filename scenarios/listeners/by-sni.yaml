@@ -1,6 +1,6 @@
 description: Each HTTPS server has its own chain, which a patch picks by SNI
 rules: [L2, P6]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8443}
 resources:
   - two-hosts.gateway.yaml

@@ -1,6 +1,6 @@
 description: An added filter chain serves, and no other patch touches it
 rules: [P15, P25, P27]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8443}
 resources:
   - two-hosts.gateway.yaml

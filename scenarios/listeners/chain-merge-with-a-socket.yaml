@@ -1,6 +1,6 @@
 description: A chain MERGE that carries a transport socket of the same name ignores the rest of its value
 rules: [P15, P30]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8443}
 resources:
   - two-hosts.gateway.yaml

@@ -1,6 +1,6 @@
 description: Connections for a removed filter chain are closed
 rules: [P15]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8443}
 resources:
   - two-hosts.gateway.yaml

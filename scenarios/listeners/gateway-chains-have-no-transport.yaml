@@ -1,6 +1,6 @@
 description: A gateway's HTTPS chain names no transport protocol, so a patch that asks for tls misses it
 rules: [L2, P6]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8443}
 resources:
   - two-hosts.gateway.yaml

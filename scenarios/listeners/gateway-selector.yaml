@@ -1,6 +1,6 @@
 description: A Gateway from any namespace applies if its selector fits the proxy's labels
 rules: [L9]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8443, labels: {istio: public}}
 resources:
   - apiVersion: networking.istio.io/v1

@@ -1,6 +1,6 @@
 description: On virtualInbound, portNumber is compared with the chain's destination port
 rules: [L4, P5, P6]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

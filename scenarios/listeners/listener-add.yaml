@@ -1,6 +1,6 @@
 description: An added listener serves, and no other patch touches it
 rules: [P14, P24, P27]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1

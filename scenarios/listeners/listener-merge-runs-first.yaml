@@ -1,6 +1,6 @@
 description: A listener MERGE runs before filter patches, so they must use the name that it sets
 rules: [P14, P25]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

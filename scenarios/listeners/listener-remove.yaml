@@ -1,6 +1,6 @@
 description: Traffic for a removed outbound listener falls to the catch-all chain
 rules: [P14, L6]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-outbound, namespace: shop, port: 80, host: cart.shop.svc.cluster.local}
 resources:
   - apiVersion: v1

@@ -1,6 +1,6 @@
 description: A PERMISSIVE port has a TLS chain and a plaintext one, and a patch can pick either
 rules: [L5, P6]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

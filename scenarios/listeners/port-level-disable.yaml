@@ -1,6 +1,6 @@
 description: A port set to DISABLE has only a plaintext chain, even in a STRICT mesh
 rules: [L5]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

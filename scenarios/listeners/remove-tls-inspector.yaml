@@ -1,6 +1,6 @@
 description: Without the TLS inspector Envoy sees no SNI, and picks the chain that has no match
 rules: [P13, P7, L2]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8443}
 resources:
   - apiVersion: networking.istio.io/v1

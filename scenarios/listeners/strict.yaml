@@ -1,6 +1,6 @@
 description: A STRICT port has no plaintext chain
 rules: [L5]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

@@ -1,5 +1,5 @@
 description: Deleting an EnvoyFilter takes out its filter and drops no request
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - "../mixed-sort/rag-mcp.manifests.yaml"

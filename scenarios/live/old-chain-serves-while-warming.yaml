@@ -1,6 +1,6 @@
 description: Until a new plugin's config arrives, the old chain serves without it
 rules: [W3]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: An edited plugin keeps its place in a tie, but one deleted and applied again goes last
 rules: [O5]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: One bad patch leaves the old chain serving, and holds back every later change until it is gone
 rules: [P23]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: While a priority changes, every request sees the old order or the new one
 rules: [M3]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - "../mixed-sort/rag-mcp.manifests.yaml"

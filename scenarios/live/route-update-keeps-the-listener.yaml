@@ -1,6 +1,6 @@
 description: A route patch arrives over RDS and leaves the listener alone
 rules: [D11]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 requests:
   - expect: {response_headers: {x-patched: null}}

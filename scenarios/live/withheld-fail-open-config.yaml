@@ -1,6 +1,6 @@
 description: Higress's default config for a FAIL_OPEN plugin does not spare the listener the wait
 rules: [W7]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

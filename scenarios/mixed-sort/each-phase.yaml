@@ -1,6 +1,6 @@
 description: Each phase has its own slot, whatever the priorities in the others
 rules: [M1, M2, B2]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: security.istio.io/v1

@@ -1,6 +1,6 @@
 description: An early reply from a slotted filter passes back through the plugins ahead of it, and not those behind
 rules: [M3]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - rag-mcp.manifests.yaml

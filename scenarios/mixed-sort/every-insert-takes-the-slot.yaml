@@ -1,6 +1,6 @@
 description: As proposed, all four insertions take the slot in written order; as shipped, only ADD does
 rules: [Q4, Q5, Q8, M2, M5]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: A phased ADD takes its slot even though its subFilter is not in the chain
 rules: [M2, Q5]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: A phased network filter follows its anchor and does not sort with NETWORK plugins
 rules: [M5, Q11]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: Without a phased resource the proposal gives the chain that Higress gives
 rules: [Q1, Q3]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: wasmPriority without wasmPhase gives no slot, so an ADD lands behind the router
 rules: [M1, Q1, P23]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: The proposal's example is dropped, because no control plane knows its type
 rules: [X6, P2]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080, root_namespace: istio-system}
 resources:
   - custom-authn.envoyfilter.yaml

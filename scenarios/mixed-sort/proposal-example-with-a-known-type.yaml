@@ -1,6 +1,6 @@
 description: Given a known type, the proposal's example mixes as proposed but not as shipped
 rules: [X5, Q4, M5]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080, root_namespace: istio-system}
 resources:
   - custom-authn.envoyfilter.yaml

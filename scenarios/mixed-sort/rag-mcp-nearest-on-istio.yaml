@@ -1,7 +1,7 @@
 # One insertion for each naming scheme. The one whose anchor is missing does nothing.
 description: The nearest that Istio can do is to anchor rag-mcp on a plugin's generated name, which varies by release
 rules: [D3, W1, W2, P22]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: Stock Istio drops wasmPhase, so the same files put rag-mcp behind the router
 rules: [D4, P23]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - rag-mcp.manifests.yaml

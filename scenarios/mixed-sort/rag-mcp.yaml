@@ -1,6 +1,6 @@
 description: rag-mcp runs between jwt-auth and quota, so it never sees an anonymous request
 rules: [M2, M3, P20, Q4, Q6]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - rag-mcp.manifests.yaml

@@ -1,6 +1,6 @@
 description: As shipped, a slotted filter that an earlier patch removes comes back behind the router
 rules: [M7, Q9, Q11]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,7 +1,7 @@
 # Network filters never take a slot, so their order here is the patch order.
 description: Phased resources run first, by phase and then by wasmPriority descending, ahead of any priority
 rules: [O2, Q2, M5]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

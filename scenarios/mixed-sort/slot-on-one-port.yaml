@@ -1,6 +1,6 @@
 description: A phased ADD takes the slot only on the listeners that it matches
 rules: [M2, P5]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1

@@ -1,6 +1,6 @@
 description: At equal priority plugins come first, then patches in patch order
 rules: [M3, Q6]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

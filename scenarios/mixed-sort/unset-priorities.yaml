@@ -1,6 +1,6 @@
 description: An unset wasmPriority is 0, while a plugin without a priority follows even negative ones
 rules: [M4, Q7]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

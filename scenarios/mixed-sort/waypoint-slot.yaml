@@ -1,7 +1,7 @@
 # This is what the fork's code does. The Higress chart's CRD would first need targetRefs (D10).
 description: A waypoint mixes as proposed, but as shipped a phased ADD lands behind its router
 rules: [M7, Q10]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy:
   role: waypoint
   namespace: shop

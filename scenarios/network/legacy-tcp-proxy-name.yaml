@@ -1,6 +1,6 @@
 description: The TCP proxy's legacy name is an anchor on Higress only
 rules: [D8, P9]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 9000, protocol: tcp}
 resources:
   - apiVersion: networking.istio.io/v1
@@ -35,12 +35,10 @@ resources:
                 "@type": type.googleapis.com/envoy.extensions.filters.network.rbac.v3.RBAC
                 stat_prefix: open
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {exact_order: [istio.stats, tcp_proxy]}
     findings: [legacy-name]
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - expect: {exact_order: [extra, tcp_proxy]}
-  proposal: *higress

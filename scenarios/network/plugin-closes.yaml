@@ -1,6 +1,6 @@
 description: A NETWORK plugin that closes the connection keeps it from the filters behind
 rules: [O4, B19]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 9000, protocol: tcp}
 resources:
   - apiVersion: networking.istio.io/v1

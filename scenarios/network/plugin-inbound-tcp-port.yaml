@@ -1,6 +1,6 @@
 description: On inbound TCP a plugin's ports are compared with the service port, unlike on HTTP
 rules: [S11]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: db}, port: 6432, protocol: tcp}
 resources:
   - apiVersion: v1

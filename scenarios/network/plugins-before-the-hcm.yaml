@@ -1,6 +1,6 @@
 description: On an HTTP chain, NETWORK plugins run before the connection manager and so before every HTTP plugin
 rules: [B18, S9]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

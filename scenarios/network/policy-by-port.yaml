@@ -1,6 +1,6 @@
 description: A DENY policy closes connections to one TCP port and leaves the other open
 rules: [B19]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: db}, port: 5432, protocol: tcp}
 resources:
   - apiVersion: v1

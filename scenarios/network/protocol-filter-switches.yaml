@@ -1,6 +1,6 @@
 description: Switches turn the Mongo filter off and the MySQL filter on
 rules: [B19]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 set: {PILOT_ENABLE_MONGO_FILTER: false, PILOT_ENABLE_MYSQL_FILTER: true}
 proxy: {role: sidecar-outbound, namespace: shop, port: 27017, host: db.shop.svc.cluster.local, protocol: tcp}
 resources:

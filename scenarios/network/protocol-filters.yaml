@@ -1,6 +1,6 @@
 description: By default a Mongo port has a protocol filter and a MySQL port has none
 rules: [B19]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-outbound, namespace: shop, port: 27017, host: db.shop.svc.cluster.local, protocol: tcp}
 resources:
   - apiVersion: v1

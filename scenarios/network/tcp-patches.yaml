@@ -1,6 +1,6 @@
 description: Network filters are inserted, replaced and removed as HTTP filters are
 rules: [P12, P8]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 9000, protocol: tcp}
 resources:
   - apiVersion: networking.istio.io/v1

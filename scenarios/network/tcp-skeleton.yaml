@@ -1,6 +1,6 @@
 description: On a TCP chain, NETWORK plugins sit around the policy filter and HTTP plugins are left out
 rules: [B19, S9]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: db}, port: 5432, protocol: tcp}
 resources:
   - apiVersion: v1

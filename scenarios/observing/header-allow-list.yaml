@@ -1,5 +1,5 @@
 description: A filter that removes every header it does not know leaves the trace whole, also when it then answers
-dialects: [istio-1.30]
+dialects: istio-1.30+
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

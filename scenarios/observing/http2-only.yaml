@@ -1,5 +1,5 @@
 description: A connection manager that is patched to speak only HTTP/2 is traced too
-dialects: [istio-1.30]
+dialects: istio-1.30+
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,5 +1,5 @@
 description: The rate limit filter asks the loopback fake, and a plugin behind it never sees a limited request
-dialects: [istio-1.30]
+dialects: istio-1.30+
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: A MERGE of the wrong type discards the HTTP filter edits, but not the network edits before them
 rules: [P31, P25]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: A BOOTSTRAP patch does nothing, and the patches beside it still apply
 rules: [P21]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

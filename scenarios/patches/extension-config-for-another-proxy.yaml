@@ -1,6 +1,6 @@
 description: An EXTENSION_CONFIG that fails match.proxy is not served, so its filter's listener never starts
 rules: [P20, S7]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

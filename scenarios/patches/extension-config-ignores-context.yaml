@@ -1,6 +1,6 @@
 description: An EXTENSION_CONFIG is served by name, whatever its context
 rules: [P20, W8]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: INSERT_AFTER with no anchor lands behind the router
 rules: [P12, P23]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: Insertions go to the front or beside their anchor, and INSERT_FIRST ignores its anchor
 rules: [P12, P7]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

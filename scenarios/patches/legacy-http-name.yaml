@@ -1,6 +1,6 @@
 description: The legacy name of an HTTP filter matches in no dialect
 rules: [P9]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

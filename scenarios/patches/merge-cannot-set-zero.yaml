@@ -1,6 +1,6 @@
 description: MERGE cannot turn a number into 0, so the filter still aborts every request
 rules: [P28]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: Of two MERGEs into the connection manager, the later one sets the scalar
 rules: [P28, O1]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: A name in a MERGE value renames the filter
 rules: [P29]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

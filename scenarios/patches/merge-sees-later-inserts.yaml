@@ -1,6 +1,6 @@
 description: A MERGE reaches a filter that a later resource inserts, and keeps the fields that it does not set
 rules: [P25, P28, P29]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

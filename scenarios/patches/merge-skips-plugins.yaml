@@ -1,6 +1,6 @@
 description: MERGE skips a Wasm plugin, which has no typed_config
 rules: [P29, W3, W1]
-dialects: [istio-1.27, higress-2.2, proposal]
+dialects: [istio-1.27..1.29, higress]
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: Admission accepts a network filter with no name, and Envoy rejects the listener
 rules: [P22]
-dialects: [istio-1.30]
+dialects: istio-1.30+
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: REMOVE takes every filter of a name, inserted ones included
 rules: [P12, P27]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: Nothing stops a patch from removing the router, and Envoy rejects the result
 rules: [P23]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: REPLACE and REMOVE without an anchor do nothing
 rules: [P12]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: Names are not deduplicated, and REPLACE takes only the first filter of a name
 rules: [P12, P22]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

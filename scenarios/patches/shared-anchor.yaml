@@ -1,6 +1,6 @@
 description: Patches on one anchor end up in patch order before it, and in reverse order after it
 rules: [P22]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: A type that does not exist costs Higress that one patch, and Istio the whole resource
 rules: [P2, D9, V8, V16]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3
@@ -23,13 +23,11 @@ resources:
               name: correct
               typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {exact_order: [mx, grpc_stats, istio.alpn, fault, cors, istio.stats, router]}
     findings: [invalid-resource]
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - expect: {order: [correct], absent: [misspelt]}
     findings: [unknown-type]
-  proposal: *higress

@@ -1,6 +1,6 @@
 description: A plugin that buffers holds the request back from rag-mcp until the body is whole
 rules: [M3]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - "../mixed-sort/rag-mcp.manifests.yaml"

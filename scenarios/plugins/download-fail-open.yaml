@@ -1,6 +1,6 @@
 description: A FAIL_OPEN plugin that cannot be downloaded keeps its place and allows everything
 rules: [W6, W3]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

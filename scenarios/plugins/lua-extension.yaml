@@ -1,6 +1,6 @@
 description: A Lua TrafficExtension runs inline, in its slot among the Wasm plugins
 rules: [W3, S9]
-dialects: [istio-1.30]
+dialects: istio-1.30+
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: Istio 1.30 makes no filter of a WasmPlugin that comes from another config source
 rules: [O7]
-dialects: [istio-1.30]
+dialects: istio-1.30+
 set: {configSource.kubernetes: false}
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:

@@ -1,6 +1,6 @@
 description: Plugins of one name in two namespaces are two filters
 rules: [W1, W2, O5]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

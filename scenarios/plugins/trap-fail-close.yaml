@@ -1,6 +1,6 @@
 description: A FAIL_CLOSE plugin that traps answers 503, then and from then on
 rules: [W5]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

@@ -1,6 +1,6 @@
 description: A proxy older than 1.25 gets the boolean `fail_open`, which also saves the request that traps
 rules: [W5]
-dialects: [istio-1.27]
+dialects: istio-1.27..1.28
 proxy: {role: gateway, namespace: istio-system, proxy_version: 1.24.0, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

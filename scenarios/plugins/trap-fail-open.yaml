@@ -1,7 +1,7 @@
 # Envoy applies `failure_policy` when it builds a request's chain, so it does not save the request that hits the trap.
 description: A FAIL_OPEN plugin fails the request that it traps on, and is passed over from then on
 rules: [W5]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

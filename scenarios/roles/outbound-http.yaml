@@ -1,6 +1,6 @@
 description: Outbound HTTP services of one port share a listener and a route configuration named after it
 rules: [L7, B21, P10]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-outbound, namespace: shop, port: 80, host: cart.shop.svc.cluster.local}
 resources:
   - apiVersion: v1

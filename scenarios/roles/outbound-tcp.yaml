@@ -1,6 +1,6 @@
 description: Each outbound TCP service has a listener on its own address
 rules: [L7, B19]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-outbound, namespace: shop, port: 5432, host: db.shop.svc.cluster.local, protocol: tcp}
 resources:
   - apiVersion: v1

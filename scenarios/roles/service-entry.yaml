@@ -1,6 +1,6 @@
 description: A ServiceEntry's host is routed like a Service, and plugins match its port as a CLIENT
 rules: [L7, S10, S11]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-outbound, namespace: shop, port: 8000, host: api.example.com}
 resources:
   - apiVersion: networking.istio.io/v1

@@ -1,6 +1,6 @@
 description: A service outside the Sidecar scope is reached through the catch-all chain, which has no plugins
 rules: [L6, B20, S11]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-outbound, namespace: shop, port: 80, host: cart.shop.svc.cluster.local}
 resources:
   - apiVersion: v1

@@ -1,6 +1,6 @@
 description: Only its name selects one of a waypoint's chains, because the listener has no port
 rules: [L8, P6]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: waypoint
   namespace: shop

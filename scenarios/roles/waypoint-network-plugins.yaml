@@ -1,6 +1,6 @@
 description: A NETWORK plugin runs on a waypoint's TCP chains but not on its HTTP ones
 rules: [S11, L8]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: waypoint
   namespace: shop

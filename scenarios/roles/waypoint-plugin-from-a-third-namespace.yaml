@@ -1,6 +1,6 @@
 description: Istio 1.27 gives a shared waypoint the filter of a service's plugin, but never its config
 rules: [W8, S1, S5]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: waypoint
   namespace: infra
@@ -35,7 +35,7 @@ resources:
       phase: AUTHN
       targetRefs: [{group: "", kind: Service, name: cart}]
 by_dialect:
-  istio-1.27: {warming: auth, findings: [ecds-missing]}
-  istio-1.30:
+  istio-1.27..1.29: {warming: auth, findings: [ecds-missing]}
+  istio-1.30+:
     requests:
       - expect: {status: 200, order: [auth, router]}

@@ -1,6 +1,6 @@
 description: A policy that targets one service guards only that chain of the waypoint
 rules: [B3, B9, S5]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: waypoint
   namespace: shop

@@ -1,6 +1,6 @@
 description: A route can switch off any filter by name, a plugin included
 rules: [W1, P18]
-dialects: [istio-1.27, higress-2.2, proposal]
+dialects: [istio-1.27..1.29, higress]
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

@@ -1,6 +1,6 @@
 description: A filter's own per-route config can switch it off
 rules: [P18]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

@@ -1,6 +1,6 @@
 description: routeConfiguration.gateway and portName match HTTPS servers only
 rules: [P10, L3]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - apiVersion: networking.istio.io/v1

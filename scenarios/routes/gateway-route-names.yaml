@@ -1,6 +1,6 @@
 description: Istio's route names and ports do not match Higress's scoped routes
 rules: [D11, L3, P10]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml
@@ -28,14 +28,12 @@ resources:
             value:
               response_headers_to_add: [{header: {key: x-any, value: "yes"}}]
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - path: /cart
         expect: {response_headers: {x-by-name: "yes", x-by-port: "yes", x-any: "yes"}}
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - path: /cart
         expect: {response_headers: {x-by-name: null, x-by-port: null, x-any: "yes"}}
     findings: [no-match]
-  proposal: *higress

@@ -1,6 +1,6 @@
 description: An HTTPRoute's rules are named by namespace, name and index, and can be patched under that name
 rules: [L9, P18]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: gateway
   namespace: shop

@@ -1,6 +1,6 @@
 description: An inbound route configuration goes by the target port, and its virtual host by the service port
 rules: [L4, P10]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

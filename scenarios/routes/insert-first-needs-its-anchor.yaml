@@ -1,6 +1,6 @@
 description: Unlike a filter, a route is inserted first only where its anchor exists
 rules: [P18]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

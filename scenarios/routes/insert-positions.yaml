@@ -1,6 +1,6 @@
 description: Inserted routes go before or after their anchor, and the first match wins
 rules: [P18, P7]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

@@ -1,6 +1,6 @@
 description: A route MERGE runs before insertions, so it misses an inserted route
 rules: [P26, P27]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

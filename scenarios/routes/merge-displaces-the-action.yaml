@@ -1,6 +1,6 @@
 description: Merging another member of a oneof displaces the route's action
 rules: [P28, P18]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

@@ -1,7 +1,7 @@
 # Merged field by field, the half second of the first patch would survive.
 description: A merged duration takes Go syntax and replaces the old one whole
 rules: [P1, P28]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

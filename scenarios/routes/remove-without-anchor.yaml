@@ -1,6 +1,6 @@
 description: REMOVE with no route anchor empties the virtual host
 rules: [P18, P10]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

@@ -1,6 +1,6 @@
 description: REMOVE takes out the route of that name, and REPLACE does nothing
 rules: [P18]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

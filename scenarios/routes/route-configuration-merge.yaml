@@ -1,6 +1,6 @@
 description: A route configuration takes only MERGE, which appends to its lists
 rules: [P16, P28, P3]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

@@ -1,6 +1,6 @@
 description: With scoped routes off, Higress uses Istio's route names
 rules: [L3]
-dialects: [higress-2.2, proposal]
+dialects: higress
 set: {global.enableSRDS: false}
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080, host: shop.example.com}
 resources:

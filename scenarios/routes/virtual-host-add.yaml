@@ -1,6 +1,6 @@
 description: An insertion of a virtual host is an ADD, and later patches miss what it added
 rules: [P17, P3, P26, P27]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

@@ -1,5 +1,5 @@
 description: A VirtualService picks the route and cluster, and a path that it lacks gives 404
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, host: shop.example.com}
 resources:
   - shop.manifests.yaml

@@ -1,6 +1,6 @@
 description: On a waypoint, route patches skip the routes that come from a VirtualService
 rules: [P27]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: waypoint
   namespace: shop

@@ -1,6 +1,6 @@
 description: rag-mcp sees the header that jwt_authn sets only in a phase after it
 rules: [M2, B2, B7]
-dialects: [higress-2.2, proposal]
+dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:
   - apiVersion: security.istio.io/v1

@@ -1,6 +1,6 @@
 description: A CUSTOM policy asks a gRPC provider about the paths that it lists, before any AUTHN plugin
 rules: [B6, B1]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: v1

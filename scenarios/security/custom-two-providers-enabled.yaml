@@ -1,6 +1,6 @@
 description: With its switch on, Istio 1.30 gives each provider a pair of filters, in name order
 rules: [B6]
-dialects: [istio-1.30]
+dialects: istio-1.30+
 set: {PILOT_ENABLE_MULTIPLE_CUSTOM_AUTHZ_PROVIDERS: true}
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:

@@ -1,6 +1,6 @@
 description: An unknown provider gives no ext_authz, and an rbac that denies what the policy lists
 rules: [B6]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: security.istio.io/v1

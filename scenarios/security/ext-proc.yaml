@@ -1,5 +1,5 @@
 description: A filter behind ext_proc sees the header that the processor sets
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: v1

@@ -1,6 +1,6 @@
 description: A DENY policy on a host stops a request after the AUTHZ plugins and before the STATS ones
 rules: [B8, B1]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: security.istio.io/v1

@@ -1,6 +1,6 @@
 description: jwt_authn refuses bad tokens after the AUTHN plugins and before the AUTHZ ones, and lets no token pass
 rules: [B7, B1]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: security.istio.io/v1

@@ -1,6 +1,6 @@
 description: A RequestAuthentication without rules adds no filter
 rules: [B7]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: security.istio.io/v1

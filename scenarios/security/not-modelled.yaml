@@ -1,6 +1,6 @@
 description: A condition on the source is reported as not modelled, and its rbac still has its place
 rules: [B8]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

@@ -1,6 +1,6 @@
 description: Policies and JWT rules never reach the outbound side, though plugins do
 rules: [B9, B21]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-outbound, namespace: shop, port: 80, host: cart.shop.svc.cluster.local}
 resources:
   - apiVersion: v1

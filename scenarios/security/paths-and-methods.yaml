@@ -1,6 +1,6 @@
 description: An ALLOW policy admits only the paths and methods that it lists
 rules: [B8]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

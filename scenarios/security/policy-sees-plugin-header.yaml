@@ -1,6 +1,6 @@
 description: A policy on a header sees what an AUTHZ plugin sets, but not what a STATS plugin does
 rules: [B1, B8]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: security.istio.io/v1

@@ -1,6 +1,6 @@
 description: A policy on request principals sees who jwt_authn verified
 rules: [B7, B8]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

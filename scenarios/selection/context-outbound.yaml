@@ -1,6 +1,6 @@
 description: A sidecar's outbound side takes patches for its own context and for ANY
 rules: [S8]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: sidecar-outbound, namespace: shop, port: 80, host: cart.shop.svc.cluster.local}
 resources:
   - contexts.envoyfilter.yaml

@@ -1,6 +1,6 @@
 description: A waypoint counts as SIDECAR_INBOUND, and the WAYPOINT context matches nothing
 rules: [S8]
-dialects: [istio-1.30]
+dialects: istio-1.30+
 proxy:
   role: waypoint
   namespace: shop

@@ -1,6 +1,6 @@
 description: The root namespace is istio-system on Istio and higress-system on Higress
 rules: [D1]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: edge, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1
@@ -12,11 +12,9 @@ resources:
     metadata: {name: from-higress, namespace: higress-system}
     spec: {url: "oci://registry.example.com/from-higress:1"}
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {order: [from-istio], absent: [from-higress]}
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - expect: {order: [from-higress], absent: [from-istio]}
-  proposal: *higress

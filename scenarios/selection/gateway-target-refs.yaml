@@ -1,6 +1,6 @@
 description: A Gateway API gateway takes resources that target it from its own namespace, and untargeted ones
 rules: [S4, S5, D10]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: shop, labels: {gateway.networking.k8s.io/gateway-name: edge}, port: 80}
 resources:
   - apiVersion: gateway.networking.k8s.io/v1

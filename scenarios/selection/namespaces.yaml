@@ -1,6 +1,6 @@
 description: Only the root namespace and the proxy's own contribute
 rules: [S1]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: On inbound HTTP a plugin is a SERVER, and its ports are compared with the target port
 rules: [S10, S11]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
 resources:
   - apiVersion: v1

@@ -1,6 +1,6 @@
 description: A plugin that names ports never matches a waypoint's HTTP chain
 rules: [S10, S11]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: waypoint
   namespace: shop

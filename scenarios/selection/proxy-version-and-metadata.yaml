@@ -1,6 +1,6 @@
 description: proxyVersion is an unanchored search and metadata an exact match, patch by patch
 rules: [S7]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, proxy_version: 1.27.3, metadata: {TIER: gold}}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: With selector-based policy off, a Gateway API gateway takes only targeted resources
 rules: [S4]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 set: {ENABLE_SELECTOR_BASED_K8S_GATEWAY_POLICY: false}
 proxy: {role: gateway, namespace: shop, labels: {gateway.networking.k8s.io/gateway-name: edge}, port: 80}
 resources:

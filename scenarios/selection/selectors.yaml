@@ -1,6 +1,6 @@
 description: A selector needs all its pairs among the proxy's labels, and reaches out from the root namespace
 rules: [S2]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart, version: v1}, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: A proxy without the gateway-name label ignores resources that have target references
 rules: [S3]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080, labels: {}}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

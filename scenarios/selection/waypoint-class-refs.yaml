@@ -1,6 +1,6 @@
 description: A reference to the waypoint GatewayClass counts only in the root namespace
 rules: [S5]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: waypoint
   namespace: shop

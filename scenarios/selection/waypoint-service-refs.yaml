@@ -1,6 +1,6 @@
 description: A plugin can target one of a waypoint's services, but an EnvoyFilter cannot
 rules: [S5, S6]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy:
   role: waypoint
   namespace: shop

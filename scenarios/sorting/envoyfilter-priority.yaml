@@ -1,6 +1,6 @@
 description: EnvoyFilters run by priority ascending, with unset as 0, ahead of namespace and age
 rules: [O1]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: edge, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,7 +1,7 @@
 # Each INSERT_FIRST goes ahead of the last, so the chain is the patch order reversed.
 description: Patches run resource by resource, and in written order within each
 rules: [O3]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: Resources applied together order by name, so applying them one by one can give another chain
 rules: [O8, O1]
-dialects: [istio-1.27, istio-1.30]
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

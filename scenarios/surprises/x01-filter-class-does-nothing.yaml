@@ -1,6 +1,6 @@
 description: filterClass is never read, so the ADD lands behind the router
 rules: [X1, P4, P23]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: A phased ADD with the higher priority precedes the plugin on Higress, and breaks the listener on Istio
 rules: [X2, M3, D4]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1
@@ -20,9 +20,7 @@ resources:
             operation: ADD
             value: {name: extra, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}}
 by_dialect:
-  istio-1.27: &istio {rejected: terminal, findings: [after-terminal]}
-  istio-1.30: *istio
-  higress-2.2: &higress
+  istio: {rejected: terminal, findings: [after-terminal]}
+  higress:
     requests:
       - expect: {order: [mx, extra, auth, rbac]}
-  proposal: *higress

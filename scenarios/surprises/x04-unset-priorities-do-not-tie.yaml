@@ -1,6 +1,6 @@
 description: With no priority on either, the phased ADD precedes the plugin
 rules: [X4, M4]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1
@@ -19,9 +19,7 @@ resources:
             operation: ADD
             value: {name: extra, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}}
 by_dialect:
-  istio-1.27: &istio {rejected: terminal, findings: [after-terminal]}
-  istio-1.30: *istio
-  higress-2.2: &higress
+  istio: {rejected: terminal, findings: [after-terminal]}
+  higress:
     requests:
       - expect: {order: [mx, extra, auth, rbac]}
-  proposal: *higress

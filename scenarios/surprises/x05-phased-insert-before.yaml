@@ -1,6 +1,6 @@
 description: An anchorless phased INSERT_BEFORE goes to the front of the chain, except as proposed
 rules: [X5, M5, Q4]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1
@@ -20,10 +20,9 @@ resources:
             operation: INSERT_BEFORE
             value: {name: extra, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}}
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {order: [extra, mx, auth]}
-  istio-1.30: *istio
   higress-2.2:
     requests:
       - expect: {order: [custom_response, extra, compressor, cors, mx, auth]}

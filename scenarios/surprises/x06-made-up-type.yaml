@@ -1,6 +1,6 @@
 description: The proposal's example has a type that does not exist, so Istio refuses it and Higress drops it
 rules: [X6, P2, D9]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080, root_namespace: istio-system}
 resources:
   - "../mixed-sort/custom-authn.envoyfilter.yaml"
@@ -19,7 +19,5 @@ resources:
 requests:
   - expect: {order: [control, router], absent: [envoy.filters.http.custom_authn]}
 by_dialect:
-  istio-1.27: &istio {findings: [invalid-resource]}
-  istio-1.30: *istio
-  higress-2.2: &higress {findings: [unknown-type]}
-  proposal: *higress
+  istio: {findings: [invalid-resource]}
+  higress: {findings: [unknown-type]}

@@ -1,6 +1,6 @@
 description: Two INSERT_AFTERs on one anchor put the higher wasmPriority last, except as proposed
 rules: [X7, P22, Q5]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3
@@ -40,10 +40,9 @@ resources:
                   subFilter: {name: envoy.filters.http.cors}
           patch: {operation: INSERT_AFTER, value: {name: low, typed_config: *lua}}
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {order: [cors, low, high, istio.stats]}
-  istio-1.30: *istio
   higress-2.2:
     requests:
       - expect: {order: [cors, low, high, mx]}

@@ -1,6 +1,6 @@
 description: On Higress a phased resource runs before an unphased one, whatever its priority
 rules: [X8, O1, O2]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3
@@ -39,10 +39,9 @@ resources:
                   subFilter: {name: envoy.filters.http.router}
           patch: {operation: INSERT_BEFORE, value: {name: plain, typed_config: *lua}}
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {order: [plain, phased, router]}
-  istio-1.30: *istio
   higress-2.2:
     requests:
       - expect: {order: [fault, phased, plain, router]}

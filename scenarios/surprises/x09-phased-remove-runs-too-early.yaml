@@ -1,6 +1,6 @@
 description: A phased REMOVE runs before the insertion that it was meant to undo
 rules: [X9, O2, M5, Q11]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3
@@ -35,11 +35,9 @@ resources:
                 filter: {name: envoy.filters.network.http_connection_manager, subFilter: {name: extra}}
           patch: {operation: REMOVE}
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {exact_order: [mx, grpc_stats, istio.alpn, fault, cors, istio.stats, router], absent: [extra]}
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - expect: {order: [extra, router]}
-  proposal: *higress

@@ -1,6 +1,6 @@
 description: An anchor on a plugin's generated name stops matching in Istio 1.30
 rules: [X10, D3, W1, W2]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1
@@ -26,7 +26,7 @@ resources:
 requests:
   - expect: {order: [auth, extra]}
 by_dialect:
-  istio-1.30:
+  istio-1.30+:
     requests:
       - expect: {order: [auth], absent: [extra]}
     findings: [anchor-missing]

@@ -1,6 +1,6 @@
 description: Istio 1.30 compares suffixed names, which swaps two tied plugins
 rules: [X11, O5, O6]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1
@@ -14,6 +14,6 @@ resources:
 requests:
   - expect: {order: [auth, auth-v2]}
 by_dialect:
-  istio-1.30:
+  istio-1.30+:
     requests:
       - expect: {order: [auth-v2, auth]}

@@ -1,6 +1,6 @@
 description: Tied plugins order by age, but those of Higress's own kind order by name
 rules: [X12, C1, O5, O8, D2]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: higress-system, root_namespace: higress-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1
@@ -20,12 +20,10 @@ resources:
     metadata: {name: higress-a, namespace: higress-system, creationTimestamp: "2025-01-01T10:01:00Z"}
     spec: {url: "oci://registry.example.com/higress-a:1", phase: AUTHZ, priority: 10}
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {order: [istio-b, istio-a], absent: [higress-a, higress-b]}
     findings: [resource-ignored]
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - expect: {order: [istio-b, istio-a, higress-a, higress-b]}
-  proposal: *higress

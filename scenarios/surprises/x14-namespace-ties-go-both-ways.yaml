@@ -1,7 +1,7 @@
 # In both pairs, age alone would give the opposite order.
 description: Ties put the proxy's namespace first for plugins, but the root namespace first for EnvoyFilters
 rules: [X14, O1, O5, S1]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: edge, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

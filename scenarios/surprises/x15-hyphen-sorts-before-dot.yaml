@@ -1,6 +1,6 @@
 description: Tied EnvoyFilters compare as name.namespace, so audit-extra precedes audit
 rules: [X15, O1, O8]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,6 +1,6 @@
 description: A filter anchored on cors follows the plugins on Istio, and precedes them on Higress
 rules: [X16, D5]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1
@@ -24,11 +24,9 @@ resources:
             operation: INSERT_BEFORE
             value: {name: extra, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}}
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {order: [auth, fault, extra, cors]}
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - expect: {order: [compressor, extra, cors, mx, auth]}
-  proposal: *higress

@@ -1,6 +1,6 @@
 description: jwt_authn is no anchor until a RequestAuthentication puts it in the chain
 rules: [X17, B7, P22]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3

@@ -1,7 +1,7 @@
 # Istio and Higress read the mesh settings from different ConfigMaps.
 description: With a CUSTOM policy the first rbac is its own, so a filter anchored on rbac runs before authentication
 rules: [X19, B6, B8, P12]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: v1

@@ -1,6 +1,6 @@
 description: The connection manager's legacy name matches on Higress only
 rules: [X20, D8, P8, P9]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3
@@ -18,12 +18,10 @@ resources:
             operation: INSERT_BEFORE
             value: {name: extra, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}}
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {exact_order: [mx, grpc_stats, istio.alpn, fault, cors, istio.stats, router], absent: [extra]}
     findings: [legacy-name]
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - expect: {order: [extra, router]}
-  proposal: *higress

@@ -1,6 +1,6 @@
 description: A MERGE with no subFilter discards every HTTP filter patch, the Higress chart's included
 rules: [X22, P31, B24]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3
@@ -31,11 +31,9 @@ resources:
           patch: {operation: MERGE, value: {typed_config: *lua}}
 findings: [merge-aborts]
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - expect: {exact_order: [mx, grpc_stats, istio.alpn, fault, cors, istio.stats, router], absent: [extra]}
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - expect: {exact_order: [cors, mx, rbac, local_ratelimit, fault, router], absent: [extra]}
-  proposal: *higress

@@ -1,6 +1,6 @@
 description: On Higress a rate limit patched into one port takes the default local_ratelimit from every port
 rules: [X23, B10]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 80}
 resources:
   - apiVersion: networking.istio.io/v1
@@ -32,19 +32,17 @@ resources:
                 "@type": type.googleapis.com/envoy.extensions.filters.http.local_ratelimit.v3.LocalRateLimit
                 stat_prefix: limit
 by_dialect:
-  istio-1.27: &istio
+  istio:
     requests:
       - name: port 80
         expect: {exact_order: [mx, grpc_stats, istio.alpn, fault, cors, istio.stats, router]}
       - name: port 8443
         port: 8443
         expect: {order: [limit, router]}
-  istio-1.30: *istio
-  higress-2.2: &higress
+  higress:
     requests:
       - name: port 80
         expect: {exact_order: [custom_response, compressor, cors, mx, rbac, fault, router]}
       - name: port 8443
         port: 8443
         expect: {order: [limit, router]}
-  proposal: *higress

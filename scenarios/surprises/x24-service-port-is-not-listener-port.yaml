@@ -1,6 +1,6 @@
 description: listener.portNumber is the Service's target port, not the port in the Gateway
 rules: [X24, L1, P5]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy:
   role: gateway
   namespace: istio-system

@@ -1,6 +1,6 @@
 description: A NETWORK plugin guards only the first HTTPS server of a port
 rules: [X26, S11, L2]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8443}
 resources:
   - apiVersion: networking.istio.io/v1

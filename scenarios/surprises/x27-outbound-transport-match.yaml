@@ -1,6 +1,6 @@
 description: On outbound, a phased ADD that matches on the transport protocol misses its slot, except as proposed
 rules: [X27, M7, Q9, L7]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: sidecar-outbound, namespace: shop, port: 80, host: cart.shop.svc.cluster.local}
 resources:
   - apiVersion: v1

@@ -1,6 +1,6 @@
 description: A waypoint ignores mesh-wide resources that have no target references
 rules: [X28, S4]
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy:
   role: waypoint
   namespace: shop

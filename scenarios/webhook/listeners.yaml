@@ -1,5 +1,5 @@
 description: The webhook sees the finished chain, so its filter goes ahead of an INSERT_FIRST
-dialects: [istio-1.27, istio-1.30, higress-2.2, proposal]
+dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: networking.istio.io/v1alpha3
