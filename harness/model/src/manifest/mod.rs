@@ -13,6 +13,8 @@ mod patch_validation;
 mod plugin;
 mod policy;
 mod reach;
+mod reading;
+mod release;
 mod routing;
 mod service;
 mod store;
@@ -65,6 +67,7 @@ pub struct Meta {
     pub namespace: String,
     pub created: Created,
     pub manifest: Arc<Manifest>,
+    pub reading: reading::Reading,
 }
 
 impl Meta {
