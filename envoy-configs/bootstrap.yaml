@@ -31,6 +31,11 @@ static_resources:
               - endpoint:
                   address:
                     socket_address: {address: 127.0.0.1, port_value: 18000}
+# As in Istio's own bootstrap. Stock Envoy refuses all but the smallest regular expressions.
+layered_runtime:
+  layers:
+    - name: istio
+      static_layer: {re2.max_program_size.error_level: 32768}
 # Nothing reads the statistics, and creating them is much of the cost of a listener.
 stats_config:
   stats_matcher: {reject_all: true}

@@ -9,6 +9,12 @@ pub const REQUEST_TRACE: &str = "x-chainproof-request";
 pub const RESPONSE_TRACE: &str = "x-chainproof-response";
 /// The Wasm property that holds a connection's marks. Envoy stores it as filter state, with `wasm.` in front.
 pub const NETWORK_TRACE: &str = "chainproof_network";
+/// The property in which Wasm tracers mark a request, since Envoy picks the route again when Wasm writes a request
+/// header. Each entry is `PLACE:MARK`, where the place is the number of marks that [`REQUEST_TRACE`] held by then.
+pub const PLACED_MARKS: &str = "chainproof_marks";
+/// For the same reason, each of these is a property, and the request header that the next filter copies it to.
+pub const BODY_BYTES: (&str, &str) = ("chainproof_body_bytes", "x-chainproof-body-bytes");
+pub const RESUMED: (&str, &str) = ("chainproof_resumed", "x-chainproof-resumed");
 /// The cluster that a pausing tracer calls.
 pub const SERVICES_CLUSTER: &str = "chainproof.services";
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 use chainproof_envoy::Runtime;
 use chainproof_lab::error::Result;
 use chainproof_lab::live::{Endpoint, Freshness, Real, Watch, read_dump};
-use chainproof_lab::observe::Settings;
+use chainproof_lab::observe::{Settings, UserCode};
 use chainproof_lab::options::{EnvoyOptions, parse_seconds};
-use chainproof_model::config::{Connection, Role, Tls, Wire};
+use chainproof_model::config::{Connection, Peer, Role, Tls, Wire};
 use chainproof_model::dialect::{DIALECTS, Dialect, Switch, parse_flag};
 
 use clap::{Args, ValueEnum};
@@ -93,6 +93,12 @@ pub struct SubjectArgs {
     /// The protocols that the client offers
     #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = CONNECTION)]
     pub alpn: Option<Vec<String>>,
+    /// The client's workload identity, which it shows by mTLS. A policy's principal works too
+    #[arg(long, value_name = "NAMESPACE/ACCOUNT", help_heading = CONNECTION)]
+    pub from: Option<Peer>,
+    /// The client's address [default: 192.0.2.1]
+    #[arg(long, value_name = "ADDRESS", help_heading = CONNECTION)]
+    pub from_ip: Option<std::net::IpAddr>,
 }
 
 const PROXY: &str = "Proxy (what is left out is inferred)";
@@ -101,7 +107,8 @@ const CONNECTION: &str = "Connection (by default one that the port's first serve
 impl SubjectArgs {
     pub fn connection(&self) -> Connection {
         let (host, sni, alpn) = (self.host.clone(), self.sni.clone(), self.alpn.clone());
-        Connection { port: self.port.map(u16::from), protocol: self.protocol, host, tls: self.tls, sni, alpn }
+        let from = Peer { ip: self.from_ip, ..self.from.clone().unwrap_or_default() };
+        Connection { port: self.port.map(u16::from), protocol: self.protocol, host, tls: self.tls, sni, alpn, from }
     }
 }
 
@@ -187,9 +194,19 @@ pub struct EnvoyArgs {
     /// How long to wait for any one thing
     #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = parse_seconds, env = "CHAINPROOF_TIMEOUT")]
     pub timeout: Duration,
+    /// Whether the Lua and Wasm in the input run. Lua can read and write your files and start programs, so use `off`
+    /// on a stranger's pull request [default: off for `lint` and `diff`, else on]
+    #[arg(long, value_name = "on|off", hide_possible_values = true, env = "CHAINPROOF_USER_CODE")]
+    pub user_code: Option<UserCode>,
 }
 
 impl EnvoyArgs {
+    /// For the commands that meet strangers' files.
+    #[allow(dead_code, reason = "for lint and diff")]
+    pub fn settings_for_review(&self, jobs: Option<NonZeroUsize>) -> Result<Settings> {
+        Ok(Settings { user_code: self.user_code.unwrap_or(UserCode::Off), ..self.settings(jobs, false)? })
+    }
+
     pub fn settings(&self, jobs: Option<NonZeroUsize>, isolate: bool) -> Result<Settings> {
         let options = EnvoyOptions {
             versions: self.envoy_version.clone(),
@@ -197,6 +214,7 @@ impl EnvoyArgs {
             runtime: self.runtime,
             image: self.image.clone(),
             timeout: Some(self.timeout),
+            user_code: self.user_code,
         };
         options.settings(jobs, isolate)
     }

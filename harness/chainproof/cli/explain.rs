@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use chainproof_lab::error::{Error, Result};
-use chainproof_lab::observe::{Observation, Outcome, Request, Session, Token, TokenKind};
+use chainproof_lab::observe::{Request, Token, TokenKind};
 use chainproof_lab::scenario::bypasses;
 use chainproof_model::analysis;
 use chainproof_model::config::{Config, Connection, Role, Wire};
@@ -23,13 +23,15 @@ use crate::report::{Explanation, Filters, Observed, PatchReport, html};
 #[command(after_help = "Examples:
   chainproof explain filters.yaml
   chainproof explain k8s/ --role sidecar-inbound -n shop --label app=cart --port 8080 --observe
+  chainproof explain k8s/ --observe --from pay/ledger --from-ip 10.1.2.3 --path /admin
   chainproof explain filters.yaml --why jwt-auth rag-mcp
   istioctl proxy-config all POD -o json | chainproof explain --config-dump - --observe")]
 pub struct Explain {
     /// Manifest files, folders or `-`, or one scenario
     #[arg(value_name = "FILE", required_unless_present_any = ["config_dump", "xds"])]
     files: Vec<PathBuf>,
-    /// Also run the chain on Envoy, and send one request. Lua and Wasm in the input do run
+    /// Also have Envoy validate the whole config, and send one request. Lua and Wasm in the input run, unless
+    /// --user-code is off
     #[arg(long)]
     observe: bool,
     /// Say why one filter runs before another, and find the smallest edit that reverses them
@@ -184,30 +186,10 @@ impl Explain {
                 "`explain` runs one Envoy version. For several, write a scenario with `chainproof init`",
             ));
         }
+        wishes.is_running_already = self.source.config_dump.is_some();
         with_pool(settings, async |pool| {
-            let lease = pool.lease(0).await?;
-            let mut session = Session::new(pool, &lease.envoy, role);
-            let observed = async {
-                let deployment =
-                    session.deploy(config.clone(), std::slice::from_ref(&request.connection), wishes, &modules).await?;
-                let seen = if deployment.outcome == Outcome::Served {
-                    session.send(request).await?
-                } else {
-                    Observation::default()
-                };
-                Ok(Observed {
-                    envoy: lease.envoy.version.to_string(),
-                    outcome: deployment.outcome.word(),
-                    detail: deployment.outcome.detail(),
-                    bypassed: bypasses(role),
-                    stand_ins: deployment.stand_ins,
-                    request: format!("{} {}", request.method, request.path),
-                    seen,
-                })
-            };
-            let observed = observed.await;
-            pool.release(lease, false).await;
-            observed
+            let run = pool.observe(0, config.clone(), role, std::slice::from_ref(request), wishes, &modules).await?;
+            Ok(Observed::new(run, request, bypasses(role)))
         })
         .await
     }

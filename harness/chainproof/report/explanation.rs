@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-use chainproof_lab::instrument::StandIn;
-use chainproof_lab::observe::Observation;
 use chainproof_model::analysis::Why;
 use chainproof_model::config::{Chain, Filter};
 use chainproof_model::dialect::Dialect;
@@ -13,8 +11,8 @@ use chainproof_text::{join, printable, printable_lines};
 use serde::Serialize;
 use serde::ser::SerializeSeq;
 
-use super::diagnostics;
-use super::terminal::{BOLD, DIM, observation, paint};
+use super::terminal::{BOLD, DIM, paint};
+use super::{Observed, diagnostics};
 
 #[derive(Serialize)]
 pub struct Explanation<'a> {
@@ -49,21 +47,6 @@ pub struct PatchReport {
     pub line: u32,
     pub applied: bool,
     pub detail: String,
-}
-
-#[derive(Serialize)]
-pub struct Observed {
-    pub envoy: String,
-    pub outcome: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub detail: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub bypassed: Option<&'static str>,
-    pub stand_ins: Vec<StandIn>,
-    #[serde(skip)]
-    pub request: String,
-    #[serde(flatten)]
-    pub seen: Observation,
 }
 
 impl Filters<'_> {
@@ -174,21 +157,4 @@ fn why(why: &Why) -> String {
         }
     };
     format!("\n{title}\n  {}\n  {}\n", printable(&why.reason), printable_lines(&change))
-}
-
-impl Observed {
-    fn text(&self) -> String {
-        let mut out = format!("\n{}\n", paint(BOLD, format!("Observed on Envoy {}: {}", self.envoy, self.outcome)));
-        out += &self
-            .detail
-            .as_ref()
-            .map_or_else(|| observation(&self.request, &self.seen), |detail| printable_lines(detail) + "\n");
-        let stand_ins = self
-            .stand_ins
-            .iter()
-            .map(|s| format!("stand-in: {} runs as a {}, because {}", short(&s.name), s.runs_as, s.reason));
-        let others = (!self.stand_ins.is_empty()).then(|| "all other filters are real".to_owned());
-        out.extend(stand_ins.chain(others).chain(self.bypassed.map(str::to_owned)).map(|note| paint(DIM, note) + "\n"));
-        out
-    }
 }

@@ -4,7 +4,9 @@ pub mod diagnostics;
 mod explanation;
 pub mod html;
 pub mod junit;
+mod observed;
 pub mod round;
 pub mod terminal;
 
-pub use explanation::{Explanation, Filters, Observed, PatchReport};
+pub use explanation::{Explanation, Filters, PatchReport};
+pub use observed::Observed;

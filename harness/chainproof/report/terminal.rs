@@ -76,8 +76,9 @@ pub(super) fn observation(name: &str, seen: &Observation) -> String {
         seen.status.map_or(if seen.is_closed { "closed" } else { "answered" }.to_owned(), |status| status.to_string());
     let mut out = format!("{}: {reply}\n", paint(BOLD, name));
     // A connection manager alone says nothing that the HTTP list does not.
-    let network = if seen.network.len() == 1 && !seen.http.is_empty() { &[][..] } else { &seen.network };
-    for (label, names) in [("network", network), ("request", &seen.http), ("response", &seen.response)] {
+    let [mut network, http] = seen.labels();
+    network.retain(|_| seen.network.len() > 1 || http.is_empty());
+    for (label, names) in [("network", &network), ("request", &http), ("response", &seen.response)] {
         out.extend((!names.is_empty()).then(|| {
             format!(
                 "  {} {}\n",
@@ -86,6 +87,9 @@ pub(super) fn observation(name: &str, seen: &Observation) -> String {
             )
         }));
     }
+    out.extend(seen.code_errors.iter().map(|error| {
+        format!("  {} {}\n", paint(verdict_style(Verdict::Fail), "error   "), printable(&error.to_string()))
+    }));
     out
 }
 

@@ -168,6 +168,12 @@ impl Envoy {
         self.admin.as_ref().ok_or(io::ErrorKind::NotConnected)?.get(path).await
     }
 
+    /// What Lua and Wasm have logged, or Envoy about them, since the last call. It is warnings and worse.
+    pub async fn code_log(&self) -> Result<Vec<super::CodeLine>, Breakdown> {
+        let caught_up = self.log.catch_up(self.admin(super::log::MARK_PATH));
+        self.within(|| "its log".to_owned(), caught_up).await
+    }
+
     pub fn has_exited(&self) -> bool {
         futures_util::FutureExt::now_or_never(self.log.ended()).is_some()
     }

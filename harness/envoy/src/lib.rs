@@ -19,6 +19,7 @@ use std::time::Duration;
 pub use door::Door;
 pub use image::build_local as build_local_image;
 pub use instance::{Envoy, Launch};
+pub use log::{CodeLine, Language};
 pub use run_dir::RunDir;
 pub use versions::{Version, pinned};
 

@@ -1,6 +1,7 @@
 //! The tail of Envoy's log. The end of the log is also how Envoy's exit is noticed.
 
 use std::collections::VecDeque;
+use std::io;
 
 use chainproof_text::{join, printable};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
@@ -8,6 +9,35 @@ use tokio::sync::watch;
 
 const LINES: usize = 12;
 const LINE_BYTES: u64 = 1000;
+const CODE_LINES: usize = 200;
+/// Envoy refuses a GET of this admin path, and logs that it has. All that it logged before comes ahead of that line.
+pub(super) const MARK_PATH: &str = "/reset_counters";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Language {
+    Lua,
+    Wasm,
+}
+
+/// A line from the logger of Lua or of Wasm, without its time and place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CodeLine {
+    pub language: Language,
+    pub text: String,
+}
+
+impl CodeLine {
+    /// From `[time][thread][level][logger] [source] text`.
+    fn parse(line: &str) -> Option<Self> {
+        let (head, rest) = line.strip_prefix('[')?.split_once("] [")?;
+        let language = match head.rsplit_once("][")?.1 {
+            "lua" => Language::Lua,
+            "wasm" => Language::Wasm,
+            _ => return None,
+        };
+        Some(Self { language, text: printable(rest.split_once("] ")?.1.trim_end()) })
+    }
+}
 
 /// Picks the lines that are worth quoting, and safe to.
 #[derive(Default)]
@@ -30,22 +60,40 @@ impl Sieve {
             _ => Self::Open,
         };
         // Every run gives these warnings.
-        !line.contains("marked as work-in-progress") && !line.contains("no configured limit to the number")
+        let routine = ["marked as work-in-progress", "no configured limit to the number", "initial fetch timed out"];
+        !routine.iter().any(|warning| line.contains(warning))
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Log(watch::Receiver<VecDeque<String>>);
+pub(super) struct Log {
+    tail: watch::Receiver<VecDeque<String>>,
+    /// It counts as changed at each mark.
+    code: watch::Sender<VecDeque<CodeLine>>,
+}
 
 impl Log {
     pub fn follow(output: Option<impl AsyncBufRead + Send + Unpin + 'static>) -> Self {
-        let (sender, receiver) = watch::channel(VecDeque::new());
+        let (sender, tail) = watch::channel(VecDeque::new());
+        let log = Self { tail, code: watch::Sender::default() };
+        let code = log.code.clone();
         tokio::spawn(async move {
             let mut output = output?;
             let (mut line, mut sieve) = (Vec::new(), Sieve::default());
             while (&mut output).take(LINE_BYTES).read_until(b'\n', &mut line).await.ok()? > 0 {
                 let bytes = std::mem::take(&mut line);
                 let text = String::from_utf8_lossy(&bytes);
+                if text.contains(MARK_PATH) && text.contains("mutates state") {
+                    code.send_modify(|_| ());
+                    continue;
+                }
+                if let Some(line) = CodeLine::parse(&text) {
+                    code.send_if_modified(|lines| {
+                        lines.push_back(line);
+                        lines.drain(..lines.len().saturating_sub(CODE_LINES));
+                        false
+                    });
+                }
                 if !sieve.keeps(&text) {
                     continue;
                 }
@@ -57,16 +105,29 @@ impl Log {
             }
             Some(())
         });
-        Self(receiver)
+        log
+    }
+
+    /// Takes the lines of Lua and Wasm, once the log has reached the mark that `leave_mark` causes.
+    pub async fn catch_up(&self, leave_mark: impl Future<Output = io::Result<String>>) -> io::Result<Vec<CodeLine>> {
+        let mut marks = self.code.subscribe();
+        leave_mark.await?;
+        marks.changed().await.map_err(io::Error::other)?;
+        let mut taken = Vec::new();
+        self.code.send_if_modified(|lines| {
+            taken.extend(lines.drain(..));
+            false
+        });
+        Ok(taken)
     }
 
     pub async fn ended(&self) {
-        let mut receiver = self.0.clone();
+        let mut receiver = self.tail.clone();
         while receiver.changed().await.is_ok() {}
     }
 
     pub fn quote(&self) -> String {
-        match &*self.0.borrow() {
+        match &*self.tail.borrow() {
             lines if lines.is_empty() => "Envoy's log is empty.".to_owned(),
             lines => format!("Envoy's log ends:\n{}", join(lines.iter().map(|line| format!("  | {line}")), "\n")),
         }

@@ -8,7 +8,7 @@ use chainproof_envoy::{Choice, Runtime, Version, pinned};
 use chainproof_text::join;
 
 use crate::error::{Error, Result};
-use crate::observe::Settings;
+use crate::observe::{Settings, UserCode};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -21,6 +21,7 @@ pub struct EnvoyOptions {
     pub runtime: Option<Runtime>,
     pub image: Option<String>,
     pub timeout: Option<Duration>,
+    pub user_code: Option<UserCode>,
 }
 
 pub fn parse_seconds(written: &str) -> Result<Duration, String> {
@@ -44,6 +45,7 @@ impl EnvoyOptions {
             runtime: variable("CHAINPROOF_RUNTIME", |word| clap::ValueEnum::from_str(word, false))?,
             image: variable("CHAINPROOF_IMAGE", |image| Ok(image.to_owned()))?,
             timeout: variable("CHAINPROOF_TIMEOUT", parse_seconds)?,
+            user_code: variable("CHAINPROOF_USER_CODE", |word| clap::ValueEnum::from_str(word, false))?,
         })
     }
 
@@ -87,6 +89,7 @@ impl EnvoyOptions {
         // The harness's one thread keeps about four Envoys busy.
         let usual = || std::thread::available_parallelism().map_or(1, usize::from).min(4);
         let jobs = jobs.map_or_else(usual, usize::from).min(256);
-        Ok(Settings { envoys, jobs, isolate, deadline: self.timeout.unwrap_or(DEFAULT_TIMEOUT) })
+        let (deadline, user_code) = (self.timeout.unwrap_or(DEFAULT_TIMEOUT), self.user_code.unwrap_or_default());
+        Ok(Settings { envoys, jobs, isolate, deadline, user_code })
     }
 }

@@ -6,11 +6,8 @@ use std::time::Duration;
 use proxy_wasm::traits::{Context, HttpContext};
 use proxy_wasm::types::Action;
 
-use crate::protocol::{self, REQUEST_TRACE, RESPONSE_TRACE, SERVICES_CLUSTER};
+use crate::protocol::{self, BODY_BYTES, PLACED_MARKS, REQUEST_TRACE, RESPONSE_TRACE, RESUMED, SERVICES_CLUSTER};
 use crate::{is_on, with_mark};
-
-const BODY_BYTES: &str = "x-chainproof-body-bytes";
-const RESUMED: &str = "x-chainproof-resumed";
 
 pub struct Tracer {
     config: Rc<str>,
@@ -21,6 +18,18 @@ pub struct Tracer {
 impl Tracer {
     pub fn new(config: Rc<str>) -> Self {
         Self { config, awaits_call: false, awaits_body: false }
+    }
+
+    fn mark_request(&self) {
+        let trace = self.get_http_request_header_bytes(REQUEST_TRACE).unwrap_or_default();
+        let place = trace.split(|byte| b" ,".contains(byte)).filter(|mark| !mark.is_empty()).count();
+        let mut marks = self.get_property(vec![PLACED_MARKS]).unwrap_or_default();
+        marks.extend(format!(" {place}:{}", protocol::value(&self.config, "mark").unwrap_or_default()).bytes());
+        self.set_property(vec![PLACED_MARKS], Some(&marks));
+    }
+
+    fn pass_on(&self, (property, _header): (&str, &str), value: &str) {
+        self.set_property(vec![property], Some(value.as_bytes()));
     }
 
     fn call_services(&self) -> bool {
@@ -36,7 +45,7 @@ impl Tracer {
 impl Context for Tracer {
     fn on_http_call_response(&mut self, _token: u32, _headers: usize, _body: usize, _trailers: usize) {
         self.awaits_call = false;
-        self.set_http_request_header(RESUMED, Some("true"));
+        self.pass_on(RESUMED, "true");
         if !self.awaits_body {
             self.resume_http_request();
         }
@@ -48,8 +57,9 @@ impl HttpContext for Tracer {
         if is_on(&self.config, "response-only") {
             return Action::Continue;
         }
-        let trace = with_mark(self.get_http_request_header_bytes(REQUEST_TRACE), &self.config);
-        self.set_http_request_header_bytes(REQUEST_TRACE, Some(&trace));
+        if !is_on(&self.config, "probed") {
+            self.mark_request();
+        }
         if is_on(&self.config, "trap") {
             std::process::abort();
         }
@@ -63,7 +73,7 @@ impl HttpContext for Tracer {
             self.set_http_request_header(name, Some(value));
         }
         if is_on(&self.config, "buffer") {
-            self.set_http_request_header(BODY_BYTES, Some("0"));
+            self.pass_on(BODY_BYTES, "0");
             self.awaits_body = !end_of_stream;
         }
         self.awaits_call = is_on(&self.config, "pause") && self.call_services();
@@ -73,7 +83,7 @@ impl HttpContext for Tracer {
     fn on_http_request_body(&mut self, size: usize, end_of_stream: bool) -> Action {
         if self.awaits_body && end_of_stream {
             self.awaits_body = false;
-            self.set_http_request_header(BODY_BYTES, Some(&size.to_string()));
+            self.pass_on(BODY_BYTES, &size.to_string());
         }
         self.action()
     }

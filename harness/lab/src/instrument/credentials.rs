@@ -1,31 +1,60 @@
-//! A throwaway certificate and token key, made afresh by each process.
+//! A throwaway certificate authority and token key, made afresh by each process.
 
 use std::sync::LazyLock;
 
 use base64::Engine;
+use chainproof_model::config::{Chain, Config};
+use chainproof_model::names::DOWNSTREAM_TLS_TYPE;
+use chainproof_xds::proto::{self, items};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, IsCa, KeyPair, SanType};
 use serde_json::{Value, json};
 
-pub struct Certificate {
-    pub der: Vec<u8>,
-    pub pem: String,
-    pub key_der: Vec<u8>,
-    pub key_pem: String,
+const SPIFFE: &str = "spiffe://";
+const SAN_MATCHERS: [&str; 2] = ["match_subject_alt_names", "match_typed_subject_alt_names"];
+
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    /// Of the server's certificate and of every client's.
+    key: KeyPair,
+    pub server: rcgen::Certificate,
 }
 
-/// Self-signed. It serves as the server's certificate, the client's, and the one that each trusts.
-pub static CERTIFICATE: LazyLock<Certificate> = LazyLock::new(|| {
-    let generate = || -> Result<_, rcgen::Error> {
-        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-        let signed = rcgen::CertificateParams::new(["localhost".to_owned()])?.self_signed(&key)?;
-        Ok(Certificate {
-            der: signed.der().to_vec(),
-            pem: signed.pem(),
-            key_der: key.serialize_der(),
-            key_pem: key.serialize_pem(),
-        })
-    };
-    generate().expect("the parameters are fixed and valid")
-});
+pub static AUTHORITY: LazyLock<Authority> =
+    LazyLock::new(|| Authority::generate().expect("the parameters are fixed and valid"));
+
+impl Authority {
+    fn generate() -> Result<Self, rcgen::Error> {
+        let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
+        let mut root = CertificateParams::default();
+        root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        root.distinguished_name.push(DnType::CommonName, "chainproof");
+        let (issuer, key) = (CertifiedIssuer::self_signed(root, new_key()?)?, new_key()?);
+        let server = CertificateParams::new(["localhost".to_owned()])?.signed_by(&key, &issuer)?;
+        Ok(Self { issuer, key, server })
+    }
+
+    /// As Istio issues one: no subject, and the SPIFFE ID as its only name.
+    pub fn workload_certificate(&self, principal: &str) -> Result<rcgen::Certificate, rcgen::Error> {
+        let mut workload = CertificateParams::default();
+        workload.distinguished_name = DistinguishedName::new();
+        workload.subject_alt_names = vec![SanType::URI(principal.try_into()?)];
+        workload.signed_by(&self.key, &self.issuer)
+    }
+
+    pub fn key_der(&self) -> Vec<u8> {
+        self.key.serialize_der()
+    }
+
+    /// Envoy's `TlsCertificate`.
+    pub(super) fn tls_certificate(&self) -> Value {
+        json!({"certificate_chain": {"inline_string": self.server.pem()}, "private_key": {"inline_string": self.key.serialize_pem()}})
+    }
+
+    /// Envoy's `DataSource`.
+    pub(super) fn root(&self) -> Value {
+        json!({"inline_string": self.issuer.pem()})
+    }
+}
 
 pub static TOKEN_SECRET: LazyLock<[u8; 32]> = LazyLock::new(rand::random);
 pub const TOKEN_KEY_ID: &str = "chainproof";
@@ -39,25 +68,53 @@ pub(super) fn key_set(own: &str) -> Value {
         Err(_) => return json!({"inline_string": own}),
     };
     let secret = base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(*TOKEN_SECRET);
-    let mut keys = chainproof_xds::proto::items(&own["keys"]).to_vec();
+    let mut keys = items(&own["keys"]).to_vec();
     keys.push(json!({"kty": "oct", "alg": "HS256", "kid": TOKEN_KEY_ID, "k": secret}));
     json!({"inline_string": json!({"keys": keys}).to_string()})
 }
 
+/// What a `DownstreamTlsContext` asks of a client's certificate.
+fn validation_of(context: &Value) -> Option<&Value> {
+    let common = &context["common_tls_context"];
+    let combined = common.get("combined_validation_context").map(|combined| &combined["default_validation_context"]);
+    combined.or(common.get("validation_context")).or(common.get("validation_context_sds_secret_config"))
+}
+
+/// The SPIFFE ID, or the start of one, that a matcher of names asks for.
+fn wanted_principal(matcher: &Value) -> Option<&str> {
+    let text_matcher = matcher.get("matcher").unwrap_or(matcher);
+    text_matcher["prefix"].as_str().or(text_matcher["exact"].as_str())?.strip_prefix(SPIFFE)
+}
+
+/// The mesh's trust domain is the first that its proxies accept.
+pub fn trust_domain<'a>(config: &'a Config, dialled: Option<&'a Chain>) -> &'a str {
+    let accepted_by = |chain: &'a Chain| {
+        let validation = validation_of(&chain.body["transport_socket"]["typed_config"])?;
+        let mut matchers = SAN_MATCHERS.iter().flat_map(|field| items(&validation[field]));
+        matchers.find_map(wanted_principal)?.split('/').next()
+    };
+    let mut chains = dialled.into_iter().chain(config.listeners.iter().flat_map(|listener| &listener.chains));
+    chains.find_map(accepted_by).unwrap_or("cluster.local")
+}
+
 /// Keeps what decides a handshake, and replaces the keys.
 pub(super) fn tls_context(original: &Value) -> Value {
-    let inline = |pem: &str| json!({"inline_string": pem});
-    let mut common = chainproof_xds::proto::compact(json!({
-        "tls_certificates": [{"certificate_chain": inline(&CERTIFICATE.pem), "private_key": inline(&CERTIFICATE.key_pem)}],
+    let mut common = proto::compact(json!({
+        "tls_certificates": [AUTHORITY.tls_certificate()],
         "alpn_protocols": original["common_tls_context"]["alpn_protocols"],
         "tls_params": original["common_tls_context"]["tls_params"],
     }));
     let is_mutual = original["require_client_certificate"] == true;
-    if is_mutual {
-        common["validation_context"] = json!({"trusted_ca": inline(&CERTIFICATE.pem)});
+    let validation = validation_of(original);
+    if is_mutual || validation.is_some() {
+        common["validation_context"] = json!({"trusted_ca": AUTHORITY.root()});
     }
-    chainproof_xds::proto::any(
-        chainproof_model::names::DOWNSTREAM_TLS_TYPE,
-        json!({"common_tls_context": common, "require_client_certificate": is_mutual}),
-    )
+    // The client can have any SPIFFE ID, but no other kind of name.
+    for field in SAN_MATCHERS {
+        let matchers = items(validation.map_or(&Value::Null, |validation| &validation[field]));
+        if !matchers.is_empty() && matchers.iter().all(|matcher| wanted_principal(matcher).is_some()) {
+            common["validation_context"][field] = matchers.into();
+        }
+    }
+    proto::any(DOWNSTREAM_TLS_TYPE, json!({"common_tls_context": common, "require_client_certificate": is_mutual}))
 }

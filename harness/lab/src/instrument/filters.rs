@@ -3,11 +3,11 @@
 use chainproof_model::config::Filter;
 use chainproof_model::names::*;
 use chainproof_xds::proto::{self, items, object, text, type_url};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::substitutes::{Marking, Substitute};
 use super::tracers::{self, MUTATION_TYPE, NATIVE_TYPE};
-use super::{Entry, Instrumenter, OWN, StandIn, guards, marks};
+use super::{Entry, Instrumenter, OWN, RbacAction, StandIn, ads_source, guards, marks};
 
 /// What an HTTP filter became.
 #[derive(Clone)]
@@ -24,8 +24,12 @@ pub(super) fn own_filter(name: &str, config: Value) -> Value {
 
 impl Instrumenter<'_> {
     pub(super) fn mark(&mut self, name: &str) -> String {
+        self.qualified_mark(name, None)
+    }
+
+    fn qualified_mark(&mut self, name: &str, rbac_action: Option<RbacAction>) -> String {
         match self.rig.entry {
-            Entry::Pooled { .. } => self.legend.number(name).to_string(),
+            Entry::Pooled { .. } => self.legend.number(name, rbac_action).to_string(),
             Entry::Direct(_) => marks::readable(name),
         }
     }
@@ -47,8 +51,9 @@ impl Instrumenter<'_> {
                 let backup = format!("{}{}", self.mark(name), marks::BACKUP);
                 probes.push(own_filter(&format!("probe.{name}"), tracers::probe(None, Some(&backup))));
             } else if marking != Marking::Own {
-                probes
-                    .push(own_filter(&format!("probe.{name}"), self.probe(layer, name, marking != Marking::WasmProbe)));
+                let mark = self.qualified_mark(name, RbacAction::of(filter));
+                let marks_response = ![Marking::WasmProbe, Marking::RequestProbe].contains(&marking);
+                probes.push(own_filter(&format!("probe.{name}"), self.probe(layer, &mark, marks_response)));
             }
             if marking == Marking::WasmProbe {
                 let settings = format!("mark={}\nresponse-only=\n", self.mark(name));
@@ -82,6 +87,10 @@ impl Instrumenter<'_> {
                 out.extend(guards::before(name).into_iter().chain([body]).chain(guards::after(name)));
             } else {
                 out.push(body);
+            }
+            let holds_request = self.wishes.stand_ins.get(name).is_some_and(|asked| asked.pause || asked.buffer_body);
+            if holds_request && layer == Layer::Http && index + 1 < filters.len() {
+                out.push(own_filter(&format!("relay.{name}"), tracers::relay()));
             }
         }
     }
@@ -117,8 +126,7 @@ impl Instrumenter<'_> {
         }
         types.sort_unstable();
         types.dedup();
-        let mut discovery =
-            json!({"config_source": {"ads": {}, "initial_fetch_timeout": "0s", "resource_api_version": "V3"}});
+        let mut discovery = object([("config_source", ads_source())]);
         discovery["type_urls"] = types.into_iter().map(type_url).collect();
         let skips_warming = default.is_some() && written["apply_default_config_without_warming"] == true;
         if let Some(default) = &default {

@@ -1,5 +1,6 @@
 //! Listeners, chains and connection managers, moved to loopback.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::net::Ipv4Addr;
 
 use chainproof_model::config::{Chain, Dial, Filter, Listener};
@@ -8,7 +9,9 @@ use chainproof_xds::proto::{self, any, items_mut, object, take, text};
 use serde_json::{Value, json};
 
 use super::filters::own_filter;
+use super::fingerprint::{feed, feed_filters};
 use super::marks::headers;
+use super::reach::could_take;
 use super::substitutes::obstacle;
 use super::{Entry, GRPC_CLUSTER, Instrumenter, credentials, socket_address, tracers};
 
@@ -33,8 +36,9 @@ const DROPPED_MANAGER_FIELDS: [&str; 8] = [
 ];
 
 impl Instrumenter<'_> {
-    pub(super) fn listener(&mut self, dial: &Dial) {
-        let listener = &self.config.listeners[dial.listener];
+    pub(super) fn listener(&mut self, position: usize, dials: &[&Dial]) {
+        let listener = &self.config.listeners[position];
+        let is_behind_tunnel = listener.name() == WAYPOINT_MAIN;
         let mut body = object([("name", self.rig.suffixed(listener.name()).into())]);
         for field in KEPT_FIELDS.into_iter().filter(|field| listener.body.get(field).is_some()) {
             body[field] = listener.body[field].clone();
@@ -48,10 +52,11 @@ impl Instrumenter<'_> {
                     Ipv4Addr::from_bits(Ipv4Addr::LOCALHOST.to_bits() + self.legend.listener_number(listener.name()));
                 body["address"] = socket_address((host, 0).into());
                 body["access_log"] = connection_log();
-                // The client's PROXY header restores the address and port that chains and policies match on.
-                listener_filters.insert(0, own_filter("proxy_protocol", any(PROXY_PROTOCOL_TYPE, json!({}))));
+                listener_filters
+                    .insert(0, own_filter("proxy_protocol", tracers::proxy_header_reader(is_behind_tunnel)));
                 if let Some(matcher) = listener.body.get("filter_chain_matcher") {
                     body["filter_chain_matcher"] = matcher.clone();
+                    self.rig.tame(&mut body["filter_chain_matcher"]);
                     proto::wrap_opaque(&mut body["filter_chain_matcher"]);
                 }
             }
@@ -59,17 +64,30 @@ impl Instrumenter<'_> {
                 body["address"] = socket_address(address);
                 body["metadata"] = json!({"filter_metadata": {ORIGINAL: {"address": listener.body["address"]}}});
                 listener_filters.retain(|filter| proto::packed_type(&filter["typed_config"]) != PROXY_PROTOCOL_TYPE);
-                chains.retain(|(index, _)| Some(*index) == dial.chain);
+                chains.retain(|(index, _)| dials.iter().any(|dial| dial.chain == Some(*index)));
             }
         }
-        let mut built: Vec<_> = chains.iter().map(|(_, chain)| self.chain(chain)).collect();
-        let version =
-            chainproof_text::sha256(serde_json::to_vec(&(&body, &listener_filters, &built)).unwrap_or_default())[..12]
-                .to_owned();
+        let mut hasher = DefaultHasher::new();
+        let mut built = Vec::new();
+        for &(index, chain) in &chains {
+            let is_met = |dial: &&Dial| dial.chain == Some(index) || could_take(chain, dial);
+            if dials.iter().any(is_met) || self.could_hold_back(chain) {
+                built.push(self.chain(chain));
+                continue;
+            }
+            // Its match still bears on which of the others is picked, and a change to it replaces the listener.
+            built.push(proto::compact(json!({"name": chain.body["name"], "filter_chain_match": chain.matches()})));
+            feed_filters(&chain.filters, &mut hasher);
+            self.out.hollow_chains.insert((position, index));
+        }
+        [&body].into_iter().chain(&listener_filters).chain(&built).for_each(|part| feed(part, &mut hasher));
+        let version = format!("{:016x}", hasher.finish());
         for ((index, _), chain) in chains.iter().zip(&mut built) {
             // Envoy takes a chain with no filter at all, but not one that ends with the stamp.
-            if let Some(filters) = chain["filters"].as_array_mut().filter(|filters| !filters.is_empty()) {
-                filters.insert(0, own_filter("stamp", tracers::stamp(&format!("{version}.{index}"))));
+            if let Some(filters) =
+                chain.get_mut("filters").and_then(Value::as_array_mut).filter(|filters| !filters.is_empty())
+            {
+                filters.insert(0, own_filter("stamp", tracers::stamp(&format!("{version}.{index}"), is_behind_tunnel)));
             }
         }
         if chains.last().is_some_and(|(_, chain)| chain.is_default) {
@@ -77,7 +95,13 @@ impl Instrumenter<'_> {
         }
         (body["listener_filters"], body["filter_chains"]) = (listener_filters.into(), built.into());
         self.out.listeners.push(body);
-        self.out.stamps.push((dial.listener, version));
+        self.out.stamps.push((position, version));
+    }
+
+    /// A filter whose config does not come holds back the whole listener, whichever chain it is in.
+    fn could_hold_back(&self, chain: &Chain) -> bool {
+        let is_awaited = |name: &str| self.wishes.withheld.contains(name) || self.config.extension(name).is_none();
+        chain.all_filters().any(|(_, filter)| filter.is_discovered() && is_awaited(filter.name()))
     }
 
     fn chain(&mut self, chain: &Chain) -> Value {
@@ -102,6 +126,7 @@ impl Instrumenter<'_> {
         if let Some(fields) = config.as_object_mut() {
             fields.retain(|_, value| obstacle(value).is_none() && value != "HTTP3");
         }
+        self.rig.tame(&mut config);
         let mut filters = vec![own_filter("collector", tracers::collector())];
         self.filters(Layer::Http, &manager.http, &mut filters);
         config["http_filters"] = filters.into();

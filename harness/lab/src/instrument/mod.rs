@@ -1,15 +1,19 @@
 //! Turns a config into one that a stock Envoy can run on loopback, and that leaves a trace. It never reorders.
 
+mod check;
 mod credentials;
 mod filters;
+mod fingerprint;
 mod guards;
 mod listeners;
 mod marks;
+mod reach;
 mod routes;
 mod standalone;
 mod strip;
 mod substitutes;
 mod tracers;
+mod user_code;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::SocketAddr;
@@ -17,18 +21,22 @@ use std::path::PathBuf;
 
 use chainproof_model::config::{Config, Dial};
 use chainproof_xds::proto::{any, text};
-pub use credentials::{CERTIFICATE, TOKEN_KEY_ID, TOKEN_SECRET};
-pub use marks::{Legend, headers, protocol};
+pub use check::{Accepted, CHECK_MARK, Caveat, ROUTES_LISTENER, check};
+pub use credentials::{AUTHORITY, TOKEN_KEY_ID, TOKEN_SECRET, trust_domain};
+pub use marks::{Legend, Marked, RbacAction, headers, protocol};
 use serde::Serialize;
 use serde_json::{Value, json};
 pub use standalone::static_bootstrap;
 pub use strip::strip;
 pub use substitutes::module_source;
-pub use tracers::{Behaviour, NATIVE_FILE, NATIVE_TRACER, WASM_TRACER, warm_vm};
+pub use tracers::{Behaviour, NATIVE_FILE, NATIVE_TRACER, WASM_TRACER, bootstrap_extensions};
+pub use user_code::{UserCode, tag_in, without_tags};
 
 /// Everything that the harness adds has a name that starts with this.
 const OWN: &str = "chainproof.";
 const GRPC_CLUSTER: &str = "chainproof.grpc";
+/// A real proxy has these from its bootstrap, and patches may name them.
+const BOOTSTRAP_CLUSTERS: [&str; 4] = ["agent", "prometheus_stats", "sds-grpc", "xds-grpc"];
 
 /// What the Envoy at hand, and the harness around it, have to offer.
 pub struct Rig<'a> {
@@ -42,6 +50,7 @@ pub struct Rig<'a> {
     /// The Envoy address of the loopback gRPC services.
     pub services: Option<Value>,
     pub entry: Entry,
+    pub user_code: UserCode,
 }
 
 pub enum Entry {
@@ -58,6 +67,8 @@ pub struct Wishes {
     /// Wasm modules that are at hand.
     pub modules: BTreeMap<String, PathBuf>,
     pub withheld: BTreeSet<String>,
+    /// A real proxy has taken this config, so no other Envoy needs to validate it.
+    pub is_running_already: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -67,10 +78,25 @@ pub struct StandIn {
     pub reason: String,
 }
 
+/// The filters that could make Envoy log about Lua or Wasm.
+#[derive(Default)]
+pub struct RealCode {
+    pub scripts: Vec<String>,
+    pub modules: Vec<String>,
+    pub trapping_tracers: Vec<String>,
+}
+
+impl RealCode {
+    /// Whether none of the users' code runs.
+    pub fn is_empty(&self) -> bool {
+        self.scripts.is_empty() && self.modules.is_empty()
+    }
+}
+
 #[derive(Default)]
 pub struct Instrumented {
     pub listeners: Vec<Value>,
-    /// For each of `listeners`: its index in the config, and the stamp that its replies carry.
+    /// For each of `listeners` that is dialled, which come first: its index in the config, and the stamp that its replies carry.
     pub stamps: Vec<(usize, String)>,
     pub routes: Vec<Value>,
     pub clusters: Vec<Value>,
@@ -78,6 +104,9 @@ pub struct Instrumented {
     /// The ECDS names that a listener waits for, and that are not served.
     pub awaited: BTreeSet<String>,
     pub stand_ins: Vec<StandIn>,
+    /// The listener and the index of each chain that no connection can reach, and that is served without filters.
+    pub hollow_chains: HashSet<(usize, usize)>,
+    pub code: RealCode,
 }
 
 struct Instrumenter<'a> {
@@ -94,14 +123,18 @@ struct Instrumenter<'a> {
 pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, wishes: &Wishes, legend: &mut Legend) -> Instrumented {
     let mut instrumenter =
         Instrumenter { config, rig, wishes, legend, fates: HashMap::new(), out: Instrumented::default() };
-    let mut served = BTreeSet::new();
-    for dial in dials.iter().filter(|dial| served.insert(dial.listener)) {
-        instrumenter.listener(dial);
+    let mut by_listener: BTreeMap<usize, Vec<&Dial>> = BTreeMap::new();
+    dials.iter().for_each(|dial| by_listener.entry(dial.listener).or_default().push(dial));
+    for (index, dials) in by_listener {
+        instrumenter.listener(index, &dials);
     }
     let mut out = instrumenter.out;
-    out.clusters =
-        config.clusters.iter().map(|cluster| loopback_cluster(text(&cluster["name"]), &rig.upstream)).collect();
-    out.clusters.push(loopback_cluster(protocol::SERVICES_CLUSTER, &rig.upstream));
+    out.clusters = config.clusters.iter().map(|cluster| served_cluster(cluster, &rig.upstream)).collect();
+    let is_planned = |name: &&str| config.clusters.iter().any(|cluster| cluster["name"] == *name);
+    let unplanned =
+        BOOTSTRAP_CLUSTERS.into_iter().filter(|name| matches!(rig.entry, Entry::Pooled { .. }) && !is_planned(name));
+    out.clusters
+        .extend(unplanned.chain([protocol::SERVICES_CLUSTER]).map(|name| loopback_cluster(name, &rig.upstream)));
     if let Some(address) = &rig.services {
         let message = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
         let mut cluster = loopback_cluster(GRPC_CLUSTER, address);
@@ -134,6 +167,17 @@ impl Rig<'_> {
 
 pub fn socket_address(address: SocketAddr) -> Value {
     json!({"socket_address": {"address": address.ip().to_string(), "port_value": address.port()}})
+}
+
+fn ads_source() -> Value {
+    json!({"ads": {}, "initial_fetch_timeout": "0s", "resource_api_version": "V3"})
+}
+
+/// A cluster leads to the upstream, unless it is one that leads nowhere, such as Istio's black hole.
+fn served_cluster(planned: &Value, upstream: &Value) -> Value {
+    let name = text(&planned["name"]);
+    let is_empty = planned["type"] == "STATIC" && planned["load_assignment"].get("endpoints").is_none();
+    if is_empty { json!({"name": name, "connect_timeout": "5s"}) } else { loopback_cluster(name, upstream) }
 }
 
 fn loopback_cluster(name: &str, address: &Value) -> Value {

@@ -32,11 +32,10 @@ impl Instrumenter<'_> {
             routes["name"] = name.as_str().into();
             self.out.routes.push(routes);
         }
-        let source = json!({"ads": {}, "initial_fetch_timeout": "0s", "resource_api_version": "V3"});
-        ("rds", object([("config_source", source), ("route_config_name", name.into())]))
+        ("rds", object([("config_source", super::ads_source()), ("route_config_name", name.into())]))
     }
 
-    fn adapt(&self, routes: &mut Value, manager: &Filter) {
+    fn adapt(&mut self, routes: &mut Value, manager: &Filter) {
         routes["validate_clusters"] = false.into();
         ["vhds", "cluster_specifier_plugins"].into_iter().for_each(|field| drop(take(routes, field)));
         proto::walk_mut(routes, &mut |message| {
@@ -48,28 +47,32 @@ impl Instrumenter<'_> {
             if picks_by_plugin.iter().any(Option::is_some) {
                 message["cluster"] = SERVICES_CLUSTER.into();
             }
+            // A copy of the request would pass for the request itself at the upstream.
+            take(message, "request_mirror_policies");
             for field in ["body", "retry_policy", "typed_filter_metadata"] {
                 if message.get(field).is_some_and(|value| obstacle(value).is_some()) {
                     take(message, field);
                 }
             }
         });
+        self.rig.tame(routes);
         proto::wrap_opaque(routes);
     }
 
-    fn per_filter(&self, configs: Map<String, Value>, manager: &Filter) -> Map<String, Value> {
+    fn per_filter(&mut self, configs: Map<String, Value>, manager: &Filter) -> Map<String, Value> {
         let mut adapted = Map::new();
         for (name, config) in configs {
-            let Some(fate) = self.fates.get(&name).filter(|_| manager.http.iter().any(|filter| filter.name() == name))
-            else {
-                continue;
-            };
+            let filter = manager.http.iter().find(|filter| filter.name() == name);
+            let Some((filter, fate)) = filter.zip(self.fates.get(&name).cloned()) else { continue };
             let mut config = proto::unwrap_typed_struct(&config).unwrap_or(config);
             // `disabled` is also how the filters that have a switch of their own spell it.
             let inner =
                 if text(&config["@type"]).ends_with(SWITCH_TYPE) { &config["config"] } else { &config["value"] };
             let is_disabled = config["disabled"] == true || inner["disabled"] == true;
             confine(&mut config);
+            if fate.is_real && super::user_code::is_lua(proto::config_type(config.get("config").unwrap_or(&config))) {
+                self.tag_scripts(&mut config, filter);
+            }
             adapted.extend(fate.probes.iter().map(|probe| (probe.clone(), switch(is_disabled))));
             adapted.insert(
                 fate.name.clone(),

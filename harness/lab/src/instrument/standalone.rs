@@ -16,7 +16,15 @@ impl Rig<'_> {
     /// For an Envoy that the harness did not start, and that cannot read its files.
     pub fn foreign(address: SocketAddr, upstream: Value, services: Option<Value>) -> Self {
         let wasm_tracer = json!({"inline_bytes": base64::engine::general_purpose::STANDARD.encode(WASM_TRACER)});
-        Self { types: None, loads_native_tracer: false, wasm_tracer, upstream, services, entry: Entry::Direct(address) }
+        Self {
+            types: None,
+            loads_native_tracer: false,
+            wasm_tracer,
+            upstream,
+            services,
+            entry: Entry::Direct(address),
+            user_code: super::UserCode::On,
+        }
     }
 }
 
@@ -46,10 +54,11 @@ pub fn static_bootstrap(config: &Config, dial: &Dial, wishes: &Wishes, address: 
     });
     let chain = json!({"filters": [{"name": HCM, "typed_config": any(HCM_TYPE, manager)}]});
     out.listeners.push(json!({"name": UPSTREAM, "internal_listener": {}, "filter_chains": [chain]}));
-    let internal = any("envoy.extensions.bootstrap.internal_listener.v3.InternalListener", json!({}));
+
     let bootstrap = json!({
         "node": {"id": "chainproof", "cluster": "chainproof"},
-        "bootstrap_extensions": [{"name": "envoy.bootstrap.internal_listener", "typed_config": internal}],
+        "bootstrap_extensions": [super::tracers::internal_listeners()],
+        "layered_runtime": {"layers": [{"name": "istio", "static_layer": {"re2.max_program_size.error_level": 32768}}]},
         "static_resources": {"listeners": out.listeners, "clusters": out.clusters},
     });
     (bootstrap, out.stand_ins)

@@ -9,7 +9,8 @@ use super::credentials::key_set;
 use super::marks::headers;
 use super::protocol::SERVICES_CLUSTER;
 use super::tracers::{self, Behaviour, MUTATION_TYPE, TracerKind};
-use super::{GRPC_CLUSTER, Instrumenter};
+use super::user_code::{self, UserCode};
+use super::{Entry, GRPC_CLUSTER, Instrumenter, Rig};
 
 /// Packages below `envoy.extensions.filters.` that touch nothing but the request and the clusters. This is an allow
 /// list, since an unknown filter might dial an address or write a file that its config names.
@@ -34,6 +35,8 @@ pub(super) enum Marking {
     Guarded,
     /// As `Guarded`, but after an early reply Envoy skips Wasm filters that saw no request, so Wasm marks the response.
     WasmProbe,
+    /// A probe marks the request, where a person is to read it, and the filter marks the response.
+    RequestProbe,
     /// As `Own`, but Envoy does not show a native filter its own early reply, so a probe backs it up on the response.
     Backed,
 }
@@ -85,6 +88,40 @@ pub(super) fn confine(config: &mut Value) {
     }
 }
 
+/// Istio's Envoy has kinds of filter state that stock Envoy lacks. All of them hold a string.
+pub(super) fn stock_filter_state(message: &mut Value) {
+    let Some(key) = message["object_key"].as_str() else { return };
+    let kind = message["factory_key"].as_str().unwrap_or(key);
+    if kind.trim_start_matches("io.").starts_with("istio.") && message.get("factoryKey").is_none() {
+        message["factory_key"] = "envoy.string".into();
+    }
+}
+
+/// The client's address comes in a PROXY header, and Envoy's "direct" address would be the harness's own.
+fn match_stated_source(message: &mut Value) {
+    if message["direct_remote_ip"].is_object() {
+        message["source_ip"] = take(message, "direct_remote_ip").into();
+    }
+    if let Some(package) = text(&message["@type"]).strip_suffix(".DirectSourceIPInput") {
+        message["@type"] = format!("{package}.SourceIPInput").into();
+    }
+}
+
+impl Rig<'_> {
+    /// For every piece of config that is served as its own self, apart from a Lua filter's.
+    pub(super) fn tame(&self, config: &mut Value) {
+        if self.user_code == UserCode::Off {
+            user_code::silence_lua(config);
+        }
+        proto::walk_mut(config, &mut |message| {
+            stock_filter_state(message);
+            if matches!(self.entry, Entry::Pooled { .. }) {
+                match_stated_source(message);
+            }
+        });
+    }
+}
+
 /// Why a config cannot run as it is, whatever its type.
 pub(super) fn obstacle(config: &Value) -> Option<String> {
     proto::find_within(config, &|message| match (message["filename"].as_str(), message.get("@type")) {
@@ -107,8 +144,13 @@ impl Instrumenter<'_> {
                 None => self.tracer(layer, name, behaviour, &config, "a stand-in was asked for"),
             };
         }
+        if (is_wasm || message == LUA_TYPE) && self.rig.user_code == UserCode::Off {
+            return self.tracer(layer, name, &Behaviour::default(), &config, user_code::IS_OFF);
+        }
         if is_wasm && !proto::is_typed_struct(&config) {
-            return self.wasm_module(layer, name, config);
+            let module = self.wasm_module(layer, name, config);
+            note(&mut self.out.code.modules, name, module.stand_in.is_none());
+            return module;
         }
         if message.contains(".golang.") {
             return self.tracer(layer, name, &Behaviour::default(), &config, "stock Envoy has no Golang filter");
@@ -118,6 +160,7 @@ impl Instrumenter<'_> {
         let is_parsed = !proto::is_typed_struct(&config);
         let mut confined = config;
         confine(&mut confined);
+        self.rig.tame(&mut confined);
         let reason = match &filter.unmodelled {
             Some(cause) => Some(cause.clone()),
             // With no config at all, Envoy is the one to refuse it.
@@ -131,6 +174,9 @@ impl Instrumenter<'_> {
         };
         match reason {
             None => {
+                if message == LUA_TYPE {
+                    self.tag_scripts(&mut confined, filter);
+                }
                 let is_guarded = layer == Layer::Http && [LUA_TYPE, MUTATION_TYPE].contains(&message.as_str());
                 let marking = if is_guarded { Marking::Guarded } else { Marking::Probe };
                 Substitute { config: confined, marking, stand_in: None }
@@ -139,19 +185,28 @@ impl Instrumenter<'_> {
                 let config = any(TCP_PROXY_TYPE, json!({"stat_prefix": "stand-in", "cluster": SERVICES_CLUSTER}));
                 Substitute { config, marking: Marking::Probe, stand_in: Some(("tcp_proxy", reason)) }
             }
-            Some(reason) => Substitute {
-                config: self.probe(layer, name, true),
-                marking: Marking::Own,
-                stand_in: Some(("probe", reason)),
-            },
+            Some(reason) => {
+                let mark = self.mark(name);
+                Substitute {
+                    config: self.probe(layer, &mark, true),
+                    marking: Marking::Own,
+                    stand_in: Some(("probe", reason)),
+                }
+            }
         }
     }
 
-    pub(super) fn probe(&mut self, layer: Layer, name: &str, marks_response: bool) -> Value {
-        let mark = self.mark(name);
+    pub(super) fn tag_scripts(&mut self, lua: &mut Value, filter: &Filter) {
+        if matches!(self.rig.entry, Entry::Pooled { .. }) {
+            user_code::tag_scripts(lua, filter, self.legend);
+            note(&mut self.out.code.scripts, filter.name(), true);
+        }
+    }
+
+    pub(super) fn probe(&self, layer: Layer, mark: &str, marks_response: bool) -> Value {
         match layer {
-            Layer::Network => tracers::wasm(layer, Behaviour::default().settings(&mark), &self.rig.wasm_tracer, None),
-            _ => tracers::probe(Some(&mark), marks_response.then_some(&mark)),
+            Layer::Network => tracers::wasm(layer, Behaviour::default().settings(mark), &self.rig.wasm_tracer, None),
+            _ => tracers::probe(Some(mark), marks_response.then_some(mark)),
         }
     }
 
@@ -184,13 +239,18 @@ impl Instrumenter<'_> {
         original: &Value,
         reason: &str,
     ) -> Substitute {
-        let settings = behaviour.settings(&self.mark(name));
+        let mut settings = behaviour.settings(&self.mark(name));
+        note(&mut self.out.code.trapping_tracers, name, behaviour.trap);
         let is_wasm = layer == Layer::Network || behaviour.needs_wasm() || proto::config_type(original) == WASM_TYPE;
         let kind = behaviour.r#as.filter(|_| layer == Layer::Http).unwrap_or(if is_wasm {
             TracerKind::Wasm
         } else {
             TracerKind::Native
         });
+        let is_probed = kind == TracerKind::Wasm && layer == Layer::Http && matches!(self.rig.entry, Entry::Direct(_));
+        if is_probed {
+            settings.push_str("probed=\n");
+        }
         let mut reason = reason.to_owned();
         let (runs_as, config) = match kind {
             TracerKind::Wasm => {
@@ -214,12 +274,22 @@ impl Instrumenter<'_> {
                 } else {
                     ", and only the harness's own Envoys get the native tracer"
                 });
-                ("lua tracer", tracers::lua(&settings))
+                ("lua tracer", tracers::lua(&settings, false))
             }
-            TracerKind::Lua => ("lua tracer", tracers::lua(&settings)),
+            TracerKind::Lua => ("lua tracer", tracers::lua(&settings, !behaviour.set_header.is_empty())),
         };
-        let marking = if proto::packed_type(&config) == tracers::NATIVE_TYPE { Marking::Backed } else { Marking::Own };
+        let marking = match proto::packed_type(&config) {
+            tracers::NATIVE_TYPE => Marking::Backed,
+            _ if is_probed => Marking::RequestProbe,
+            _ => Marking::Own,
+        };
         Substitute { config, marking, stand_in: Some((runs_as, reason)) }
+    }
+}
+
+fn note(names: &mut Vec<String>, name: &str, belongs: bool) {
+    if belongs && !names.iter().any(|noted| noted == name) {
+        names.push(name.to_owned());
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::marks::headers;
-use super::protocol::{REQUEST_TRACE, RESPONSE_TRACE};
+use super::protocol::{self, REQUEST_TRACE, RESPONSE_TRACE};
 
 pub const WASM_TRACER: &[u8] = include_bytes!("../../tracers/dist/tracer.wasm");
 /// Empty on a platform where Envoy could not load it.
@@ -102,15 +102,20 @@ fn string_value(text: String) -> Value {
     any(STRING_VALUE_TYPE, object([("value", text.into())]))
 }
 
-fn vm(id: &str, code: &Value) -> Value {
+pub(super) fn vm(id: &str, code: &Value) -> Value {
     json!({"vm_id": id, "runtime": "envoy.wasm.runtime.v8", "code": {"local": code}})
 }
 
-/// Bootstrap extensions that keep the tracer's VM alive between scenarios, since compiling it takes far longer than
-/// running one.
-pub fn warm_vm(code: &Value) -> Value {
+pub(super) fn internal_listeners() -> Value {
+    let config = any("envoy.extensions.bootstrap.internal_listener.v3.InternalListener", json!({}));
+    json!({"name": "envoy.bootstrap.internal_listener", "typed_config": config})
+}
+
+/// One keeps the tracer's VM alive between scenarios, since compiling it takes far longer than running one.
+pub fn bootstrap_extensions(code: &Value) -> Value {
     let config = json!({"config": {"name": TRACER_NAME, "vm_config": vm(TRACER_NAME, code)}});
-    json!([{"name": "envoy.bootstrap.wasm", "typed_config": any("envoy.extensions.wasm.v3.WasmService", config)}])
+    let service = any("envoy.extensions.wasm.v3.WasmService", config);
+    json!([{"name": "envoy.bootstrap.wasm", "typed_config": service}, internal_listeners()])
 }
 
 /// Tracers share a VM, unless one has an `own_vm` to break.
@@ -138,12 +143,21 @@ pub(super) fn native(settings: String) -> Value {
     )
 }
 
-pub(super) fn lua(settings: &str) -> Value {
-    // Decimal escapes for all else, so that no setting can end the string.
-    let escape =
-        |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).to_string() } else { format!("\\{byte:03}") };
-    let source = format!("local config = \"{}\"\n{LUA_TRACER}", settings.bytes().map(escape).collect::<String>());
-    any(LUA_TYPE, object([("default_source_code", object([("inline_string", source.into())]))]))
+/// By default Envoy picks the route again after a script has written any request header, be it only a mark.
+pub(super) fn lua(settings: &str, reroutes: bool) -> Value {
+    let source = format!("local config = {}\n{LUA_TRACER}", super::user_code::quoted(settings));
+    let code = object([("inline_string", source.into())]);
+    any(LUA_TYPE, object([("default_source_code", code), ("clear_route_cache", reroutes.into())]))
+}
+
+fn wasm_state(property: &str) -> String {
+    format!("%FILTER_STATE(wasm.{property}:PLAIN)%")
+}
+
+/// Follows a Wasm tracer, and writes the request headers that would make Envoy pick the route again if it did.
+pub(super) fn relay() -> Value {
+    let append = |(property, header)| object([("append", overwrite(header, wasm_state(property)))]);
+    mutation([protocol::BODY_BYTES, protocol::RESUMED].map(append).into(), Vec::new())
 }
 
 fn overwrite(key: &str, value: String) -> Value {
@@ -174,7 +188,7 @@ pub(super) fn probe(request: Option<&str>, response: Option<&str>) -> Value {
 }
 
 /// What a response carries back to the client.
-pub(super) fn report_headers() -> [Value; 6] {
+pub(super) fn report_headers() -> [Value; 9] {
     [
         // For a filter that removed the trace and then answered. Envoy does not overwrite with an empty value.
         (REQUEST_TRACE, super::guards::saved(REQUEST_TRACE)),
@@ -183,6 +197,9 @@ pub(super) fn report_headers() -> [Value; 6] {
         (headers::STAMP, format!("%FILTER_STATE({}:PLAIN)%", headers::STAMP_STATE)),
         (headers::ROUTE, "%ROUTE_NAME%".to_owned()),
         (headers::CLUSTER, "%UPSTREAM_CLUSTER_RAW%".to_owned()),
+        (headers::DETAILS, "%RESPONSE_CODE_DETAILS%".to_owned()),
+        (headers::PRINCIPAL, format!("%DOWNSTREAM_PEER_URI_SAN%%FILTER_STATE({}:PLAIN)%", headers::PRINCIPAL_STATE)),
+        (headers::WASM_MARKS, wasm_state(protocol::PLACED_MARKS)),
     ]
     .map(|(key, value)| overwrite(key, value))
 }
@@ -192,11 +209,18 @@ pub(super) fn collector() -> Value {
     mutation(vec![json!({"remove": REQUEST_TRACE})], report_headers().map(|header| object([("append", header)])).into())
 }
 
-/// Goes first in the network chain, and names the listener's version and the chain.
-pub(super) fn stamp(stamp: &str) -> Value {
-    let value = json!({"object_key": headers::STAMP_STATE, "factory_key": "envoy.string", "format_string": {"text_format_source": {"inline_string": stamp}}});
-    any(
-        "envoy.extensions.filters.network.set_filter_state.v3.Config",
-        object([("on_new_connection", vec![value].into())]),
-    )
+/// Goes first in the network chain, and names the listener's version and the chain. Behind a tunnel it also does the
+/// part of the tunnel's end, which hands on the client's identity.
+pub(super) fn stamp(stamp: &str, is_behind_tunnel: bool) -> Value {
+    let state = |key: &str, format: &str| json!({"object_key": key, "factory_key": "envoy.string", "format_string": {"text_format_source": {"inline_string": format}}});
+    let mut states = vec![state(headers::STAMP_STATE, stamp)];
+    states
+        .extend(is_behind_tunnel.then(|| state(headers::PRINCIPAL_STATE, "%DYNAMIC_METADATA(chainproof:principal)%")));
+    any("envoy.extensions.filters.network.set_filter_state.v3.Config", object([("on_new_connection", states.into())]))
+}
+
+/// Reads the client's PROXY header, which restores the addresses and the port that chains and policies match on.
+pub(super) fn proxy_header_reader(is_behind_tunnel: bool) -> Value {
+    let rule = json!({"tlv_type": headers::PRINCIPAL_TLV, "on_tlv_present": {"metadata_namespace": "chainproof", "key": "principal"}});
+    any(PROXY_PROTOCOL_TYPE, if is_behind_tunnel { json!({"rules": [rule]}) } else { json!({}) })
 }

@@ -14,7 +14,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::Token;
-use super::upstream::Mailboxes;
+use super::upstream::{ConnectionReport, Mailboxes, Received};
 use crate::instrument::{headers, protocol};
 
 #[derive(Clone)]
@@ -68,6 +68,8 @@ pub struct Target {
     pub(super) proxy_headers: usize,
     /// The connection manager speaks nothing else, whatever ALPN says.
     pub(super) needs_h2: bool,
+    /// The client's SPIFFE ID.
+    pub(super) principal: String,
     pub(super) request: Request,
 }
 
@@ -76,10 +78,9 @@ pub struct Target {
 pub struct Trace {
     pub(super) status: Option<u16>,
     pub(super) is_closed: bool,
-    pub(super) stamp: String,
-    pub(super) network: String,
+    pub(super) connection: ConnectionReport,
     pub(super) headers: HeaderMap,
-    pub(super) upstream_headers: Option<HeaderMap>,
+    pub(super) received: Option<Received>,
 }
 
 /// All the values of a header.
@@ -92,13 +93,12 @@ pub(super) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<T
     let mut mailbox = mailboxes.open();
     let mut stream = target.door.connect(target.address).await?;
     stream.set_nodelay(true)?;
-    let destination = target.dial.destination;
-    let (family, source) = if destination.is_ipv4() { ("TCP4", "192.0.2.1") } else { ("TCP6", "2001:db8::1") };
-    let preface = format!("PROXY {family} {source} {} {} {}\r\n", destination.ip(), mailbox.ticket, destination.port());
-    stream.write_all(preface.repeat(target.proxy_headers).as_bytes()).await?;
+    let source = (target.dial.source(), mailbox.ticket).into();
+    let preface = super::proxy_header::encode(source, target.dial.destination, &target.principal);
+    stream.write_all(&preface.repeat(target.proxy_headers)).await?;
     let reply = match target.dial.tls {
         Tls::None => exchange(stream, target, mailbox.ticket, target.needs_h2).await?,
-        _ => match super::tls::connect(stream, &target.dial).await {
+        _ => match super::tls::connect(stream, &target.dial, &target.principal).await {
             Ok(stream) => {
                 let is_h2 = target.needs_h2 || stream.get_ref().1.alpn_protocol() == Some(b"h2");
                 exchange(stream, target, mailbox.ticket, is_h2).await?
@@ -107,22 +107,19 @@ pub(super) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<T
         },
     };
     let mut trace = reply.unwrap_or(Trace { is_closed: true, ..Trace::default() });
-    (trace.stamp, trace.network) = match header_text(&trace.headers, headers::STAMP) {
-        // No connection manager answered, so the marks come with the log of the closed connection.
-        stamp if stamp.is_empty() => {
-            trace.headers.remove(protocol::RESPONSE_TRACE);
-            mailbox
-                .mail
-                .wait_for(|mail| mail.log.is_some())
-                .await
-                .map_err(io::Error::other)?
-                .log
-                .clone()
-                .unwrap_or_default()
-        }
-        stamp => (stamp, header_text(&trace.headers, headers::NETWORK)),
+    let header = |name| header_text(&trace.headers, name);
+    trace.connection = ConnectionReport {
+        stamp: header(headers::STAMP),
+        marks: header(headers::NETWORK),
+        cluster: header(headers::CLUSTER),
     };
-    trace.upstream_headers = mailbox.mail.borrow().upstream_headers.clone();
+    // No connection manager answered, so the marks come with the log of the closed connection.
+    if trace.connection.stamp.is_empty() {
+        trace.headers.remove(protocol::RESPONSE_TRACE);
+        let mail = mailbox.mail.wait_for(|mail| mail.log.is_some()).await.map_err(io::Error::other)?;
+        trace.connection = mail.log.clone().unwrap_or_default();
+    }
+    trace.received = mailbox.mail.borrow().received.clone();
     Ok(trace)
 }
 

@@ -14,7 +14,7 @@ use prost::Message;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::upstream::Mailboxes;
+use super::upstream::{ConnectionReport, Mailboxes};
 use crate::instrument::headers;
 
 #[derive(Clone)]
@@ -39,9 +39,9 @@ impl Fakes {
         let state = |key| {
             entry.filter_state_objects.get(key).and_then(|any| String::decode(&*any.value).ok()).unwrap_or_default()
         };
-        self.0.deliver(ticket.try_into().ok()?, |mail| {
-            mail.log = Some((state(headers::STAMP_STATE), state(headers::NETWORK_STATE)))
-        });
+        let (stamp, marks) = (state(headers::STAMP_STATE), state(headers::NETWORK_STATE));
+        let report = ConnectionReport { stamp, marks, cluster: entry.upstream_cluster };
+        self.0.deliver(ticket.try_into().ok()?, |mail| mail.log = Some(report));
         Some(())
     }
 }

@@ -1,19 +1,31 @@
 //! Runs a config on a real Envoy, sends requests, and reads the trace that comes back.
 
 mod client;
+mod code_errors;
+mod deployment;
 mod fakes;
 mod modules;
 mod nack;
+mod observation;
+mod one_off;
 mod pool;
+mod proxy_header;
 mod pull;
 mod session;
+mod settle;
 mod tls;
 mod token;
 mod upstream;
 
 pub use client::{Request, header_text};
+pub use code_errors::CodeError;
+pub use deployment::{Deployment, Outcome};
 pub use modules::Modules;
+pub use observation::{Observation, RequestOutcome};
+pub use one_off::Observed;
 pub use pool::{EnvoyPool, Loopback, Settings};
-pub use session::{Deployment, Observation, Outcome, Session};
+pub use session::Session;
 pub use tls::install_provider;
 pub use token::{Token, TokenKind};
+
+pub use crate::instrument::{Caveat, RbacAction, UserCode};

@@ -1,12 +1,13 @@
 //! What all runs of one process share: the loopback servers and the warm Envoys.
 
+use std::collections::HashMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use chainproof_envoy::ads::{Ads, Encoder};
-use chainproof_envoy::{Breakdown, Choice, Envoy, Launch, Program, RunDir};
+use chainproof_envoy::{Breakdown, Choice, Envoy, Launch, Program, RunDir, Version};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
@@ -15,7 +16,7 @@ use tonic::transport::server::TcpIncoming;
 
 use super::fakes::Fakes;
 use super::upstream::{self, Mailboxes};
-use crate::instrument::{NATIVE_FILE, NATIVE_TRACER, WASM_TRACER, warm_vm};
+use crate::instrument::{Accepted, NATIVE_FILE, NATIVE_TRACER, UserCode, WASM_TRACER, bootstrap_extensions};
 
 /// Envoy keeps a little of each config for good, so it is replaced now and then.
 const RUNS_PER_ENVOY: usize = 1500;
@@ -60,6 +61,7 @@ pub struct Settings {
     pub isolate: bool,
     /// For each thing that Envoy is awaited for.
     pub deadline: Duration,
+    pub user_code: UserCode,
 }
 
 pub struct EnvoyPool {
@@ -72,6 +74,7 @@ pub struct EnvoyPool {
     /// Each with its index among the choices, and how many runs it has had.
     idle: Mutex<Vec<(usize, usize, Envoy)>>,
     jobs: Semaphore,
+    accepted: Mutex<HashMap<Version, Accepted>>,
     serial: AtomicUsize,
 }
 
@@ -96,6 +99,7 @@ impl EnvoyPool {
             programs: settings.envoys.iter().map(|_| OnceCell::new()).collect(),
             idle: Mutex::default(),
             jobs: Semaphore::new(settings.jobs),
+            accepted: Mutex::default(),
             serial: AtomicUsize::new(0),
             settings,
         })
@@ -104,6 +108,14 @@ impl EnvoyPool {
     /// A number that is given out once.
     pub(super) fn serial(&self) -> usize {
         self.serial.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// The parts of configs that Envoys of this version have accepted. Isolated runs share none.
+    pub(super) fn with_accepted<T>(&self, envoy: &Envoy, work: impl FnOnce(&mut Accepted) -> T) -> T {
+        if self.settings.isolate {
+            return work(&mut Accepted::new());
+        }
+        work(self.accepted.lock().unwrap_or_else(PoisonError::into_inner).entry(envoy.version).or_default())
     }
 
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<(usize, usize, Envoy)>> {
@@ -134,7 +146,7 @@ impl EnvoyPool {
             ads_port: self.loopback.services.port(),
             harness_ports: vec![self.loopback.upstream.port()],
             node_id: format!("chainproof-{}", self.serial()),
-            bootstrap_extensions: warm_vm(&self.wasm_tracer),
+            bootstrap_extensions: bootstrap_extensions(&self.wasm_tracer),
             deadline: self.settings.deadline,
         };
         Ok(Lease { envoy: Envoy::start(launch).await?, choice, runs: 0, _job })

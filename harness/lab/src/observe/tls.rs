@@ -1,4 +1,4 @@
-//! TLS for the client and the loopback upstream, with the harness's one certificate.
+//! TLS for the client and the loopback upstream, with certificates from the harness's own authority.
 
 use std::io;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, ServerConfig, Signature
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector, client};
 
-use crate::instrument::CERTIFICATE;
+use crate::instrument::AUTHORITY;
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but unlike aws-lc it builds without CMake")]
 fn provider() -> CryptoProvider {
@@ -23,12 +23,12 @@ pub fn install_provider() {
     let _ = provider().install_default();
 }
 
-fn identity() -> (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>) {
-    (vec![CERTIFICATE.der.clone().into()], PrivateKeyDer::Pkcs8(CERTIFICATE.key_der.clone().into()))
+fn with_key(certificate: &rcgen::Certificate) -> (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>) {
+    (vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(AUTHORITY.key_der().into()))
 }
 
 pub(super) fn acceptor() -> io::Result<TlsAcceptor> {
-    let (chain, key) = identity();
+    let (chain, key) = with_key(&AUTHORITY.server);
     let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
     Ok(Arc::new(
         builder
@@ -40,14 +40,21 @@ pub(super) fn acceptor() -> io::Result<TlsAcceptor> {
     .into())
 }
 
-pub(super) async fn connect(stream: TcpStream, dial: &Dial) -> io::Result<client::TlsStream<TcpStream>> {
+/// With mTLS, the client is `principal`.
+pub(super) async fn connect(
+    stream: TcpStream,
+    dial: &Dial,
+    principal: &str,
+) -> io::Result<client::TlsStream<TcpStream>> {
     let verifier = Arc::new(Pinned(provider().signature_verification_algorithms));
     let builder = ClientConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
     let builder = builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(verifier);
-    let (chain, key) = identity();
     let mut config = match dial.tls {
-        Tls::Mtls => builder.with_client_auth_cert(chain, key).map_err(io::Error::other)?,
-        _ => builder.with_no_client_auth(),
+        Tls::None | Tls::Tls if !dial.from.has_identity() => builder.with_no_client_auth(),
+        _ => {
+            let (chain, key) = with_key(&AUTHORITY.workload_certificate(principal).map_err(io::Error::other)?);
+            builder.with_client_auth_cert(chain, key).map_err(io::Error::other)?
+        }
     };
     config.alpn_protocols =
         dial.alpn.iter().filter(|name| (1..256).contains(&name.len())).map(|name| name.clone().into()).collect();
@@ -70,7 +77,7 @@ impl ServerCertVerifier for Pinned {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        (**leaf == *CERTIFICATE.der)
+        (leaf == AUTHORITY.server.der())
             .then(ServerCertVerified::assertion)
             .ok_or(rustls::CertificateError::UnknownIssuer.into())
     }

@@ -22,9 +22,26 @@ const TLS_HANDSHAKE: u8 = 0x16;
 /// What is learnt about one connection from elsewhere than its reply.
 #[derive(Clone, Default)]
 pub(super) struct Mail {
-    pub upstream_headers: Option<HeaderMap>,
-    /// The stamp and the network marks, once Envoy has logged the connection.
-    pub log: Option<(String, String)>,
+    pub received: Option<Received>,
+    /// Once Envoy has logged the connection.
+    pub log: Option<ConnectionReport>,
+}
+
+/// The request as it reached the upstream.
+#[derive(Clone)]
+pub(super) struct Received {
+    pub method: String,
+    pub path: String,
+    pub headers: HeaderMap,
+}
+
+/// What Envoy says of a connection, in its HTTP reply or else in its log.
+#[derive(Clone, Default)]
+pub(super) struct ConnectionReport {
+    pub stamp: String,
+    /// Those of the network filters.
+    pub marks: String,
+    pub cluster: String,
 }
 
 /// By the source port that the connection's PROXY header claims.
@@ -104,7 +121,8 @@ async fn answer(
             if super::fakes::is_denied(head.uri.path()) { StatusCode::FORBIDDEN } else { StatusCode::OK };
     } else if let Some(ticket) = head.headers.get(headers::TICKET).and_then(|ticket| ticket.to_str().ok()?.parse().ok())
     {
-        mailboxes.deliver(ticket, |mail| mail.upstream_headers = Some(head.headers));
+        let received = Received { method: head.method.to_string(), path: head.uri.to_string(), headers: head.headers };
+        mailboxes.deliver(ticket, |mail| mail.received = Some(received));
     }
     Ok(response)
 }

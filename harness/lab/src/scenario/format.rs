@@ -151,6 +151,9 @@ macro_rules! with_connection {
             pub tls: Option<Tls>,
             pub sni: Option<String>,
             pub alpn: Option<Protocols>,
+            /// The client's workload identity and address.
+            #[serde(default)]
+            pub from: chainproof_model::config::Peer,
         }
 
         impl $name {
@@ -160,7 +163,7 @@ macro_rules! with_connection {
                     Protocols::Text(text) => text.split(',').map(|name| name.trim().to_owned()).collect(),
                 });
                 let (host, sni) = (self.host.clone(), self.sni.clone());
-                Connection { port: self.port.map(u16::from), protocol: self.protocol, host, tls: self.tls, sni, alpn }
+                Connection { port: self.port.map(u16::from), protocol: self.protocol, host, tls: self.tls, sni, alpn, from: self.from.clone() }
             }
         }
     };

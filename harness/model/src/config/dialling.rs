@@ -94,6 +94,7 @@ impl Dialling for Config {
             alpn: wanted.alpn.clone().unwrap_or_else(|| usual_alpn.iter().map(|&name| name.to_owned()).collect()),
             tls,
             host,
+            from: wanted.from.clone(),
         };
         let listener = &self.listeners[offer.listener];
         dial.chain = match listener.body.get("filter_chain_matcher") {
@@ -140,7 +141,12 @@ fn appeal(config: &Config, offer: &Offer, role: Role, wanted: &Connection) -> im
         wanted.tls.is_none_or(|tls| (tls == Tls::None) == (tls_of(chain) == Tls::None)),
         name.is_some_and(|_| server_names(chain).next().is_none()),
         if wanted.port.is_none() { (users_filters, chain.manager().is_some()) } else { (0, true) },
-        role != Role::Gateway && tls_of(chain) == Tls::None,
+        // A client shows its identity wherever it can.
+        if wanted.from.has_identity() {
+            tls_of(chain) == Tls::Mtls
+        } else {
+            role != Role::Gateway && tls_of(chain) == Tls::None
+        },
     )
 }
 

@@ -37,6 +37,7 @@ pub(super) fn pick<O: Clone>(listener: &Listener<O>, dial: &Dial) -> Option<usiz
     });
     narrow("transport_protocol", &|name| (name == transport).then_some(0));
     narrow("application_protocols", &|name| offered.iter().rev().position(|offer| name == offer));
+    narrow("source_prefix_ranges", &|range| prefix_length(range, dial.source()));
     left.retain(|(_, chain)| items(&chain.matches()["source_ports"]).is_empty());
     left.first().map(|(index, _)| *index).or_else(|| listener.chains.iter().position(|chain| chain.is_default))
 }

@@ -1,11 +1,17 @@
 //! A connection to a proxy: as far as a user describes it, and complete.
 
 use std::fmt;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::Peer;
+
+/// From the ranges for documentation. They stand for a client in a PROXY header.
+const SOME_IPV4_CLIENT: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
+const SOME_IPV6_CLIENT: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1);
 
 macro_rules! choice {
     ($name:ident { $($variant:ident),* }) => {
@@ -35,6 +41,7 @@ pub struct Connection {
     pub tls: Option<Tls>,
     pub sni: Option<String>,
     pub alpn: Option<Vec<String>>,
+    pub from: Peer,
 }
 
 impl Connection {
@@ -47,10 +54,12 @@ impl Connection {
             tls: self.tls.or(other.tls),
             sni: self.sni.or(other.sni),
             alpn: self.alpn.or(other.alpn),
+            from: self.from.or(other.from),
         }
     }
 
     pub fn check(&self) -> Result<(), String> {
+        self.from.check()?;
         let is_name =
             |name: &&String| name.is_empty() || (name.parse::<http::uri::Authority>().is_ok() && !name.contains('@'));
         self.host
@@ -78,11 +87,26 @@ pub struct Dial {
     pub tls: Tls,
     pub sni: Option<String>,
     pub alpn: Vec<String>,
+    pub from: Peer,
+}
+
+impl Dial {
+    /// The address that the proxy is to believe is the client's.
+    pub fn source(&self) -> IpAddr {
+        self.from.ip.unwrap_or(if self.destination.is_ipv4() {
+            SOME_IPV4_CLIENT.into()
+        } else {
+            SOME_IPV6_CLIENT.into()
+        })
+    }
 }
 
 impl fmt::Display for Dial {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "port {}, {}, host {}", self.destination.port(), self.protocol, self.host)?;
+        if self.from != Peer::default() {
+            write!(f, ", from {}", self.from)?;
+        }
         match self.tls {
             Tls::None => write!(f, ", no TLS"),
             tls => write!(f, ", {tls}, SNI {}, ALPN [{}]", self.sni.as_deref().unwrap_or("none"), self.alpn.join(", ")),

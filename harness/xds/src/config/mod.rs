@@ -2,8 +2,10 @@
 
 mod chain_match;
 mod connection;
+mod peer;
 
 pub use connection::{Connection, Dial, Tls, Wire};
+pub use peer::Peer;
 use serde_json::{Value, json};
 
 use crate::names::{HCM_TYPE, Layer, ROUTER_TYPE};

@@ -1,0 +1,121 @@
+//! Remembers the parts of configs that Envoy has accepted. Proxies and scenarios share most of theirs.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use super::caveat::{Cause, Caveat};
+use super::defuse::Defuser;
+use crate::instrument::Rig;
+use crate::instrument::fingerprint::feed_except;
+
+/// By fingerprint, each with what had to be left out of it.
+pub type Accepted = HashMap<u64, Vec<Cause>>;
+
+/// Envoy asks no more of these than that they are set, and not too long.
+const LABELS: [&str; 6] = ["stat_prefix", "alt_stat_name", "service_name", "sni", "operation", "exact"];
+const CLUSTER_REFERENCES: [&str; 3] = ["cluster", "cluster_name", "collector_cluster"];
+
+/// Where a part stands, which decides what Envoy asks of it.
+#[derive(Clone, Copy, Hash)]
+pub(super) enum Place {
+    Cluster { resolves_names: bool },
+    Listener,
+    TransportSocket,
+    Filter { is_http: bool, is_last: bool },
+    Routes,
+}
+
+pub(super) struct Part<'a> {
+    pub place: Place,
+    pub value: &'a Value,
+    /// How a caveat calls it.
+    pub describe: &'a dyn Fn() -> String,
+    /// Whether the control plane's own build of Envoy is sure to have its types.
+    pub is_control_planes: bool,
+}
+
+pub(super) struct Parts<'a> {
+    pub rig: &'a Rig<'a>,
+    pub suffix: &'a str,
+    pub clusters: HashSet<&'a str>,
+    pub accepted: &'a Accepted,
+    /// Those of this config that are not accepted yet.
+    pub fresh: Accepted,
+    pub caveats: Vec<Caveat>,
+    pub noted: HashSet<Cause>,
+    /// Whether some of `fresh` never reach Envoy, since what holds them cannot be loaded.
+    pub is_incomplete: bool,
+}
+
+impl Parts<'_> {
+    /// The part made safe to load, if Envoy has to see it.
+    pub fn unseen(&mut self, part: &Part) -> Option<Value> {
+        let key = self.fingerprint(part.place, part.value, "as planned");
+        if let Some(causes) = self.accepted.get(&key).or(self.fresh.get(&key)).cloned() {
+            self.note(part, &causes);
+            return None;
+        }
+        let (defused, causes) = self.defuse(part);
+        self.note(part, &causes);
+        self.fresh.insert(key, causes);
+        // Many differ only in what is replaced, such as a certificate's name or a module's URL.
+        let defused = defused?;
+        let key = self.fingerprint(part.place, &defused, "defused");
+        (!self.accepted.contains_key(&key) && self.fresh.insert(key, Vec::new()).is_none()).then_some(defused)
+    }
+
+    /// `None` if it cannot be loaded at all.
+    pub fn defuse(&self, part: &Part) -> (Option<Value>, Vec<Cause>) {
+        let resolves_names = !matches!(part.place, Place::Cluster { resolves_names: false });
+        let mut defuser = Defuser { rig: self.rig, suffix: self.suffix, resolves_names, causes: Vec::new() };
+        let mut value = part.value.clone();
+        match defuser.defuse(&mut value) {
+            Ok(()) => {
+                defuser.finish(&mut value);
+                (Some(value), defuser.causes)
+            }
+            Err(cause) => (None, [defuser.causes, vec![cause]].concat()),
+        }
+    }
+
+    /// Each cause is said once, for the first part that has it.
+    pub fn note(&mut self, part: &Part, causes: &[Cause]) {
+        for cause in causes.iter().filter(|cause| !cause.is_routine()) {
+            let is_expected = part.is_control_planes && matches!(cause, Cause::MissingType(_));
+            if !is_expected && self.noted.insert(cause.clone()) {
+                self.caveats.push(Caveat { part: (part.describe)(), cause: cause.clone() });
+            }
+        }
+    }
+
+    /// Equal for two values only if Envoy's verdict on them must be the same.
+    fn fingerprint(&self, place: Place, value: &Value, form: &str) -> u64 {
+        let own_name = &value["name"];
+        let special = |key: &str, field: &Value, hasher: &mut DefaultHasher| {
+            match field {
+                Value::String(label) if LABELS.contains(&key) || std::ptr::eq(field, own_name) => {
+                    (label.is_empty(), label.len() > 255).hash(hasher);
+                }
+                Value::String(name) if CLUSTER_REFERENCES.contains(&key) => {
+                    (name.is_empty(), self.clusters.contains(name.as_str())).hash(hasher);
+                }
+                Value::String(address) if key == "address" => {
+                    let Ok(address) = address.parse::<IpAddr>() else { return false };
+                    address.is_ipv4().hash(hasher);
+                }
+                Value::Number(port) if key == "port_value" => {
+                    port.as_u64().is_some_and(|port| port <= u16::MAX.into()).hash(hasher);
+                }
+                _ => return key == "filter_metadata",
+            }
+            true
+        };
+        let mut hasher = DefaultHasher::new();
+        (place, form).hash(&mut hasher);
+        feed_except(value, &special, &mut hasher);
+        hasher.finish()
+    }
+}

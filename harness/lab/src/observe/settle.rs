@@ -1,0 +1,115 @@
+//! Waits until Envoy has taken or refused a push.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chainproof_envoy::ads::{Kind, Reply, Snapshot, Status};
+use chainproof_envoy::{Breakdown, Envoy};
+use chainproof_text::join;
+use chainproof_xds::proto::{items, text};
+use serde_json::Value;
+
+use super::Outcome;
+use crate::instrument::Instrumented;
+
+/// Envoy has no event for a listener that turns active, so its state is asked for, less and less often.
+pub(super) async fn until<T>(mut check: impl AsyncFnMut() -> io::Result<Option<T>>) -> io::Result<T> {
+    let mut attempts = 0u32;
+    loop {
+        if let Some(value) = check().await? {
+            return Ok(value);
+        }
+        attempts += 1;
+        if attempts > 2 {
+            tokio::time::sleep(Duration::from_millis(1 << (attempts - 3).min(6))).await;
+        }
+    }
+}
+
+pub(super) struct Push<'a> {
+    pub envoy: &'a Envoy,
+    pub snapshot: &'a Arc<Snapshot>,
+    pub served: &'a Instrumented,
+    /// What the run's names end with.
+    pub suffix: &'a str,
+}
+
+impl Push<'_> {
+    pub async fn outcome(&self) -> Result<Outcome, Breakdown> {
+        let mut statuses = self.envoy.node.status();
+        let awaited = || match self.pending(&self.envoy.node.status().borrow()) {
+            Some(Pending::Reply(kind)) => format!("its ACK or NACK of {}", kind.service()),
+            Some(Pending::Stream) => "its ADS stream".to_owned(),
+            None => "its ACK".to_owned(),
+        };
+        let settled = async {
+            let status = statuses.wait_for(|status| self.pending(status).is_none()).await.map_err(io::Error::other)?;
+            let nack = |reply: &Reply| if let Reply::Nack(text) = reply { Some(text.clone()) } else { None };
+            Ok(Vec::from_iter(status.replies.iter().filter_map(nack)))
+        };
+        let nacks = self.envoy.within(awaited, settled).await?;
+        if !nacks.is_empty() {
+            return Ok(Outcome::Rejected(super::nack::readable(self.envoy, nacks, self.suffix).await?));
+        }
+        if self.served.awaited.is_empty() || !self.is_warming().await? {
+            return Ok(Outcome::Served);
+        }
+        Ok(Outcome::Warming(self.served.awaited.iter().map(|name| name.replace(self.suffix, "")).collect()))
+    }
+
+    /// What Envoy has yet to do. It asks for routes and extensions only once it has taken their listener.
+    fn pending(&self, status: &Status) -> Option<Pending> {
+        if status.snapshot.as_ref().is_none_or(|held| !Arc::ptr_eq(held, self.snapshot)) {
+            return Some(Pending::Stream);
+        }
+        let is_listener_rejected = matches!(status.replies[Kind::Listener as usize], Reply::Nack(_));
+        let is_unrequested = |kind: Kind| {
+            let awaited = self.served.awaited.iter().map(String::as_str).filter(|_| kind == Kind::Extension);
+            let listed = self.served.lists()[kind as usize].iter().map(|resource| text(&resource["name"]));
+            !kind.is_whole()
+                && !is_listener_rejected
+                && listed.chain(awaited).any(|name| !status.names[kind as usize].contains(name))
+        };
+        let is_open = |kind: Kind| {
+            matches!((&status.replies[kind as usize], kind.is_whole()), (Reply::Awaited, _) | (Reply::Idle, true))
+        };
+        Kind::ALL.into_iter().find(|&kind| is_open(kind) || is_unrequested(kind)).map(Pending::Reply)
+    }
+
+    fn dialled_names(&self) -> Vec<&str> {
+        self.served.listeners[..self.served.stamps.len()].iter().map(|listener| text(&listener["name"])).collect()
+    }
+
+    async fn is_warming(&self) -> Result<bool, Breakdown> {
+        let states = self.envoy.admin("/config_dump?resource=dynamic_listeners&mask=name,warming_state.version_info");
+        let states = self.envoy.within(|| "the state of its listeners".to_owned(), states).await?;
+        let (states, names): (Value, _) = (serde_json::from_str(&states).unwrap_or_default(), self.dialled_names());
+        let mut dialled = items(&states["configs"]).iter().filter(|state| names.contains(&text(&state["name"])));
+        Ok(dialled.any(|state| state.get("warming_state").is_some()))
+    }
+
+    /// Envoy chose the ports, and lists a listener once it is active.
+    pub async fn addresses(&self) -> Result<Vec<SocketAddr>, Breakdown> {
+        let (envoy, names) = (self.envoy, &self.dialled_names());
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let active = until(async move || {
+            let listing = envoy.admin("/listeners").await?;
+            let address = |name: &&str| {
+                listing.lines().find_map(|line| line.strip_prefix(*name)?.strip_prefix("::")?.parse().ok())
+            };
+            Ok(names.iter().map(address).collect())
+        });
+        envoy
+            .within(|| format!("the listener {} to turn active", join(names, ", ").replace(self.suffix, "")), active)
+            .await
+    }
+}
+
+enum Pending {
+    Stream,
+    Reply(Kind),
+}
