@@ -144,10 +144,10 @@ impl Run {
             suite.entries.iter().flat_map(|entry| entry.files()).try_for_each(|file| watcher.add(file))?;
             let mut schedule = Schedule::new(pool, &suite, self.selection())?;
             schedule.retain(|files| changed.as_ref().is_none_or(|changed| affects(changed, files)));
-            if schedule.runs() > 0 {
+            if schedule.has_jobs() {
                 self.round(pool, schedule, options).await?;
                 say("Waiting for a file to be saved. Ctrl-C stops.");
-            }
+} else { schedule.errors().for_each(report); }
             let pending = changed.insert(HashSet::new());
             suite = loop {
                 pending.extend(watcher.changed_inputs().await);

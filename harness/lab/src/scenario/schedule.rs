@@ -86,6 +86,15 @@ impl<'a> Schedule<'a> {
         once * (1 + self.selection.repeats) + self.unreadable.len()
     }
 
+    pub fn has_jobs(&self) -> bool {
+        !self.jobs.is_empty()
+    }
+
+    /// Why some of its scenarios cannot be read.
+    pub fn errors(&self) -> impl Iterator<Item = &Error> {
+        self.unreadable.iter().filter_map(|entry| entry.scenario.as_ref().err()).map(AsRef::as_ref)
+    }
+
     pub fn is_of_one_scenario(&self) -> bool {
         self.jobs.iter().all(|job| job.scenario.path == self.jobs[0].scenario.path)
     }
