@@ -148,7 +148,7 @@ pub struct Report(Round);
 impl Report {
     /// Whether no run failed or broke down. A stated skip is no failure, and neither is a known one.
     pub fn passed(&self) -> bool {
-        self.0.exit_code(false) == 0
+        self.0.exit_code() == 0
     }
 
     /// Panics with the report unless all runs passed. Skips and caveats are printed.

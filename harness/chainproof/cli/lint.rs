@@ -9,6 +9,7 @@ use chainproof_text::{join, plural};
 use clap::{Args, ValueEnum};
 
 use super::args::{CheckFormat, SubjectArgs};
+use super::strict::StrictArgs;
 use super::subject::Subject;
 use super::{emit, emit_json, say};
 use crate::report::diagnostics;
@@ -36,6 +37,8 @@ pub struct Lint {
     pedantic: bool,
     #[arg(long, default_value = "human")]
     format: CheckFormat,
+    #[command(flatten)]
+    strict: StrictArgs,
     #[command(flatten)]
     subject: SubjectArgs,
 }
@@ -82,10 +85,11 @@ impl Lint {
             CheckFormat::Human => emit(&diagnostics::findings(&findings))?,
         }
         say(&format!("{}, in {dialect}, for {checked}", counts.join(", ")));
-        let status = count(Severity::Error) > 0 || (self.deny.is_some() && count(Severity::Warning) > 0);
+        let is_denied = count(Severity::Error) > 0 || (self.deny.is_some() && count(Severity::Warning) > 0);
+        let status = self.strict.status(&findings, false).max(is_denied.into());
         // Freeing a cluster export value by value takes a good part of the run.
         std::mem::forget((subject, findings));
-        Ok(status.into())
+        Ok(status)
     }
 }
 

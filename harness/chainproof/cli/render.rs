@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
 use chainproof_lab::instrument::static_bootstrap;
+use chainproof_model::analysis;
 use chainproof_source::to_yaml;
 use clap::{Args, ValueEnum};
 
 use super::args::SubjectArgs;
+use super::strict::StrictArgs;
 use super::subject::Subject;
 use super::{emit, emit_json, say};
 
@@ -34,6 +36,8 @@ pub struct Render {
     #[arg(long, default_value = "yaml")]
     format: Syntax,
     #[command(flatten)]
+    strict: StrictArgs,
+    #[command(flatten)]
     subject: SubjectArgs,
 }
 
@@ -53,7 +57,9 @@ impl Render {
             return if self.format == Syntax::Json { list() } else { emit(&subject.inputs.to_yaml()) }.map(|()| 0);
         }
         let proxy = subject.proxy();
-        let config = subject.plan(&proxy)?.config;
+        let plan = subject.plan(&proxy)?;
+        let findings = self.strict.is_on().then(|| analysis::findings(&subject.mesh, &proxy, subject.options(), &plan));
+        let (findings, config) = (findings.transpose()?.unwrap_or_default(), plan.config);
         say(&format!("{}, for the {proxy}", subject.mesh.control_plane));
         let mut value = config.to_json();
         if self.is_static {
@@ -66,6 +72,7 @@ impl Render {
                 .for_each(|s| say(&format!("stand-in: {} runs as a {}, because {}", s.name, s.runs_as, s.reason)));
             value = bootstrap;
         }
-        if self.format == Syntax::Json { emit_json(&value) } else { emit(&to_yaml(&value)) }.map(|()| 0)
+        if self.format == Syntax::Json { emit_json(&value) } else { emit(&to_yaml(&value)) }?;
+        Ok(self.strict.status(&findings, false))
     }
 }

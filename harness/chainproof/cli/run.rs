@@ -13,6 +13,7 @@ use clap::Args;
 
 use super::args::{CheckFormat, EnvoyArgs, SourceArgs, dialect_parser};
 use super::progress::Progress;
+use super::strict::StrictArgs;
 use super::watch::{Watcher, affects};
 use super::{INTERRUPTED, emit, emit_json, report, say, with_pool, write_report};
 use crate::report::{html, junit, round, terminal};
@@ -37,9 +38,8 @@ pub struct Run {
     /// [default: golden/ beside the enclosing scenarios/]
     #[arg(long, value_name = "DIR")]
     golden: Option<PathBuf>,
-    /// Exit 1 if a run is skipped, or rests on something that was left out
-    #[arg(long)]
-    strict: bool,
+    #[command(flatten)]
+    strict: StrictArgs,
     /// Start a fresh Envoy for each run
     #[arg(long)]
     isolate: bool,
@@ -147,7 +147,9 @@ impl Run {
             if schedule.has_jobs() {
                 self.round(pool, schedule, options).await?;
                 say("Waiting for a file to be saved. Ctrl-C stops.");
-} else { schedule.errors().for_each(report); }
+            } else {
+                schedule.errors().for_each(report);
+            }
             let pending = changed.insert(HashSet::new());
             suite = loop {
                 pending.extend(watcher.changed_inputs().await);
@@ -175,11 +177,15 @@ impl Run {
         drop(progress);
         let printed = self.print(&round, self.verbose || is_alone, started.elapsed());
 
+        let caveats = round.results.iter().flat_map(|result| &result.caveats);
+        let status =
+            self.strict.status(caveats, round.results.iter().any(RunResult::is_inexact)).max(round.exit_code());
+
         // One output that cannot be written must not cost the others.
         let junit = self.junit.iter().map(|path| write_report(path, junit::render(&round.results)));
         let html = self.html.iter().map(|path| write_report(path, html::of_run(&round.results)));
         let unwritten = junit.chain(html).chain([printed]).filter_map(Result::err).inspect(report);
-        Ok(unwritten.map(|error| error.exit_code()).fold(round.exit_code(self.strict), u8::max))
+        Ok(unwritten.map(|error| error.exit_code()).fold(status, u8::max))
     }
 
     fn print(&self, round: &Round, shows_traces: bool, took: Duration) -> Result<()> {
@@ -187,9 +193,6 @@ impl Run {
         let mut said = HashSet::new();
         errors.filter(|error| error.exit_code() == 2 && said.insert(error.to_string())).for_each(report);
         round::remarks(round).lines().for_each(say);
-        if round.exit_code(self.strict) > round.exit_code(false) {
-            say("--strict: a run was skipped, or rests on something that was left out");
-        }
         if self.format == CheckFormat::Json {
             return emit_json(&BTreeMap::from([("results", &round.results)]));
         }

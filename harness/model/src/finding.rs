@@ -74,6 +74,11 @@ impl Code {
     pub fn at(self, at: Location, message: impl Into<String>) -> Finding {
         Finding { code: self, severity: self.severity(), at, message: message.into(), help: None }
     }
+
+    /// Whether it says that a part of the input has no part in the plan.
+    pub fn leaves_out(self) -> bool {
+        matches!(self, Self::NotModelled | Self::InvalidResource | Self::UnknownType | Self::ResourceIgnored)
+    }
 }
 
 impl std::str::FromStr for Code {

@@ -209,13 +209,7 @@ impl RunResult {
 
     /// Whether it was skipped, or rests on something that was left out.
     pub fn is_inexact(&self) -> bool {
-        let is_left_out = |finding: &Finding| {
-            matches!(
-                finding.code,
-                Code::NotModelled | Code::InvalidResource | Code::UnknownType | Code::ResourceIgnored
-            )
-        };
-        self.outcome == Verdict::Skip || self.caveats.iter().any(is_left_out)
+        self.outcome == Verdict::Skip || self.caveats.iter().any(|finding| finding.code.leaves_out())
     }
 
     pub fn exit_code(&self) -> u8 {

@@ -153,9 +153,7 @@ impl<'a> Schedule<'a> {
 }
 
 impl Round {
-    /// With `is_strict`, a skip is a failure, and so is a result that rests on something not modelled.
-    pub fn exit_code(&self, is_strict: bool) -> u8 {
-        let of_result = |result: &RunResult| result.exit_code().max((is_strict && result.is_inexact()).into());
-        self.results.iter().map(of_result).max().unwrap_or(0)
+    pub fn exit_code(&self) -> u8 {
+        self.results.iter().map(RunResult::exit_code).max().unwrap_or(0)
     }
 }
