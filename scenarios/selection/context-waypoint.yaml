@@ -34,7 +34,7 @@ resources:
               name: for-inbound
               typed_config: &lua {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}
         - applyTo: HTTP_FILTER
-          match: {context: WAYPOINT}
+          match: {context: WAYPOINT, waypoint: {}}
           patch: {operation: INSERT_FIRST, value: {name: for-waypoint, typed_config: *lua}}
 requests:
   - expect: {order: [for-inbound], absent: [for-waypoint]}

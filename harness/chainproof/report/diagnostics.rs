@@ -1,12 +1,9 @@
 //! Messages that point at a line of the user's.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use chainproof_lab::error::Error;
 use chainproof_model::finding::{Finding, Severity};
-use chainproof_source::Location;
+use chainproof_source::{Location, SourceFile};
 use chainproof_text::{printable, printable_lines};
 
 /// A longer line is a whole JSON file, and not worth quoting.
@@ -68,15 +65,8 @@ pub fn error(error: &Error) -> String {
 }
 
 pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
-    // Finding a line from the top of a large file, for each finding, would take quadratic time.
-    let mut lines: HashMap<_, Vec<&str>> = HashMap::new();
     let render = |finding: &'a Finding| {
-        let file = &finding.at.file;
-        let line = lines
-            .entry(Arc::as_ptr(file))
-            .or_insert_with(|| file.text.lines().collect())
-            .get(finding.at.line as usize - 1)
-            .copied();
+        let line = finding.at.line_text();
         let (code, help) = (Some(finding.code.name()), finding.help.as_deref());
         Diagnostic {
             severity: finding.severity,
@@ -96,11 +86,18 @@ pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
 pub fn github(severity: Severity, at: Option<&Location>, title: &str, message: &str) -> String {
     let data = |text: &str| printable_lines(text).replace('%', "%25").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let place = at.map(|at| format!("file={},line={},", property(&at.file.name), at.line)).unwrap_or_default();
+    // Standard input is no file of the repository.
+    let (place, message) = match at {
+        Some(at) if at.file.name == SourceFile::STDIN => {
+            (String::new(), format!("line {} of the input: {message}", at.line))
+        }
+        Some(at) => (format!("file={},line={},", property(&at.file.name), at.line), message.to_owned()),
+        None => (String::new(), message.to_owned()),
+    };
     format!(
         "::{} {place}title={}::{}\n",
         ["error", "warning", "notice"][severity as usize],
         property(title),
-        data(message)
+        data(&message)
     )
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::{Location, SourceFile};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::pointer::{self, Path};
 use crate::typed;
 
@@ -24,6 +24,11 @@ pub(super) struct Lines {
 impl Lines {
     pub fn new(line: u32, children: Vec<Lines>) -> Self {
         Self { line, replaced: None, children: children.into() }
+    }
+
+    fn renumber(&mut self, new: &dyn Fn(u32) -> u32) {
+        self.line = new(self.line);
+        self.children.iter_mut().for_each(|child| child.renumber(new));
     }
 
     fn blank(value: &Value) -> Self {
@@ -138,6 +143,26 @@ impl Document {
         pointers.iter().filter_map(|pointer| copy.value.pointer_mut(pointer).map(Value::take)).for_each(drop);
         copy.prune_nulls();
         copy
+    }
+
+    /// The YAML that the text at a JSON Pointer holds, as a ConfigMap's entry does, with its lines in this file.
+    pub fn embedded(&self, pointer: &str) -> Result<Option<Self>> {
+        let start = self.locate(pointer);
+        let is_block = start.line_text().is_some_and(|line| line.contains(": |"));
+        let outer_line = |line: u32| start.line + if is_block { line } else { 0 };
+        let text: String = self.read(pointer)?;
+        let parsed = crate::parse(&SourceFile::new("", text)).map_err(|error| match error.kind() {
+            Kind::Input { at, cause } => {
+                let message = format!("in `{}`: {cause}", pointer::dotted(pointer));
+                Error::invalid(Location::new(&self.file, outer_line(at.line)), message)
+            }
+            _ => error,
+        });
+        Ok(parsed?.pop().map(|mut inner| {
+            inner.prune_nulls();
+            inner.lines.renumber(&outer_line);
+            Self { file: self.file.clone(), ..inner }
+        }))
     }
 
     pub fn repeated_keys(&self) -> Vec<RepeatedKey> {

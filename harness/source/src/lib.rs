@@ -12,7 +12,7 @@ mod typed;
 mod yaml;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use document::{Document, Mismatch, RepeatedKey, Text};
 pub use files::{read, write_atomically, yaml_files};
@@ -24,13 +24,15 @@ pub struct SourceFile {
     /// The path as the user gave it.
     pub name: String,
     pub text: String,
+    /// Where each line starts, once one has been asked for.
+    line_starts: OnceLock<Vec<usize>>,
 }
 
 impl SourceFile {
     pub const STDIN: &str = "<stdin>";
 
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into() })
+        Arc::new(Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() })
     }
 }
 
@@ -46,7 +48,10 @@ impl Location {
     }
 
     pub fn line_text(&self) -> Option<&str> {
-        self.file.text.lines().nth(self.line as usize - 1)
+        let text = &self.file.text;
+        let find_starts = || std::iter::once(0).chain(text.match_indices('\n').map(|(index, _)| index + 1)).collect();
+        let start = *self.file.line_starts.get_or_init(find_starts).get(self.line as usize - 1)?;
+        text[start..].lines().next()
     }
 }
 

@@ -114,6 +114,8 @@ fn clean_result() -> Value {
 #[case::kubectl_json(format!("{:#}", from_the_cluster()))]
 #[case::json_with_tabs(format!("{:#}", from_the_cluster()).replace("  ", "\t"))]
 #[case::json_array(Value::from(documents()).to_string())]
+#[case::json_stream(documents().iter().map(|document| format!("{document:#}\n")).collect::<String>())]
+#[case::joined_with_marks(clean().replace("---\n", "---\n\u{feff}"))]
 #[case::anchors_and_merge_keys(with_anchors())]
 #[case::crlf(clean().replace('\n', "\r\n"))]
 #[case::bom(format!("\u{feff}{}", clean()))]
@@ -168,6 +170,8 @@ fn braces_in_a_string_are_ordinary() {
 #[case::a_value("operation: INSERT_FIRST", "operation: {{ .Values.operation }}")]
 #[case::a_name("name: audit\n", "name: {{ include \"chart.name\" . }}-audit\n")]
 #[case::a_condition("kind: EnvoyFilter\n", "kind: EnvoyFilter\n{{- if .Values.enabled }}\n")]
+#[case::inside_a_name("name: audit,", "name: 'audit-{{ .Release.Name }}',")]
+#[case::inside_a_string("context: GATEWAY", "proxy: {proxyVersion: '{{ .Values.version }}'}")]
 #[case::a_first_line("---\n", "{{- if .Values.enabled -}}\n")]
 #[case::a_block("match: {context: GATEWAY}", "match:\n        {{- toYaml .Values.match | nindent 8 }}")]
 fn an_unrendered_template_is_called_one(#[case] plain: &str, #[case] templated: &str) {
@@ -183,6 +187,33 @@ fn the_later_of_two_resources_of_one_name_wins_with_a_warning() {
     assert_eq!(order_of(&report["http"], &["auth", "quota"]), ["quota", "auth"]);
     assert_eq!(column(&report["findings"], "code"), ["duplicate-resource"]);
     assert_eq!(report["findings"][0]["severity"], "warning");
+}
+
+#[test]
+fn a_line_that_is_not_utf8_is_named() {
+    Folder::new()
+        .write("saved.yaml", b"a: 1\n# \xc5\xe4\n")
+        .run("lint saved.yaml")
+        .exits(2)
+        .says("saved.yaml:2")
+        .says("UTF-8");
+}
+
+#[test]
+fn a_dead_link_counts_only_if_it_would_be_read() {
+    let folder = mesh(&two_plugins());
+    std::os::unix::fs::symlink("moved", folder.path("NOTES.md")).unwrap();
+    folder.run("lint .").exits(0);
+    std::os::unix::fs::symlink("moved", folder.path("extra.yaml")).unwrap();
+    folder.run("lint .").exits(2).says("extra.yaml").says("No such file");
+}
+
+#[test]
+fn an_annotation_names_no_file_for_standard_input() {
+    let folder = mesh(&plugin("auth", "priorty: 1"));
+    let input = std::fs::File::open(folder.path("mesh.yaml")).unwrap();
+    let done: Done = folder.command("lint - --format github").stdin(input).output().unwrap().into();
+    done.says("::warning title=unknown-field::line ");
 }
 
 #[test]

@@ -109,6 +109,8 @@ fn a_faulty_patch_is_reported(#[case] rule: &str, #[case] code: &str, #[case] pa
     "listener: {filterChain: {filter: {name: envoy.http_connection_manager, subFilter: {name: envoy.router}}}}"
 )]
 #[case("V10", REFUSED, "HTTP_FILTER", "context: INGRESS")]
+#[case("V10", REFUSED, "HTTP_FILTER", "context: WAYPOINT")]
+#[case("V10", REFUSED, "HTTP_FILTER", "context: WAYPOINT, waypoint: {portNumber: 0}")]
 #[case("V10", REFUSED, "HTTP_FILTER", "context: GATEWAY, waypoint: {portNumber: 80}")]
 fn a_faulty_match_is_reported(#[case] rule: &str, #[case] code: &str, #[case] target: &str, #[case] matches: &str) {
     let patch = format!("- applyTo: {target}\n  patch: {{operation: REMOVE}}\n  match: {{{matches}}} # here");
@@ -203,7 +205,7 @@ fn v11_exempts_the_waypoint_context() {
         );
         column(&all, "code").contains(&REFUSED)
     };
-    assert_eq!(["WAYPOINT", "GATEWAY"].map(codes), [false, true]);
+    assert_eq!(["WAYPOINT, waypoint: {}", "GATEWAY"].map(codes), [false, true]);
 }
 
 #[rstest]

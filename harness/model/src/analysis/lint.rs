@@ -77,7 +77,9 @@ fn could_tie(plan: &Plan) -> bool {
 pub fn findings(mesh: &Mesh, proxy: &Proxy, options: Options, plan: &Plan) -> Result<Vec<Finding>> {
     let mut survey = Survey::default();
     survey.add(mesh, proxy, options, plan)?;
-    Ok(survey.finish(mesh))
+    let mut findings = survey.finish(mesh);
+    super::bearing::keep_bearing_on(mesh, proxy, &mut findings);
+    Ok(findings)
 }
 
 /// The findings for every proxy that the input addresses, or for the one that the hints name. Also gives the proxies.

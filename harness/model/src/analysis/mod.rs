@@ -1,5 +1,6 @@
 //! Answers about manifests that need no Envoy: which proxies they address, findings, reasons and differences.
 
+mod bearing;
 mod chains;
 mod diff;
 mod lint;

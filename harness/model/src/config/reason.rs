@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::dialect::Phase;
-use crate::manifest::{Action, ApplyTo, Operation, Patch};
+use crate::manifest::{Action, ApplyTo, Operation, Patch, UnusableProvider};
 use crate::names::short;
 
 #[derive(Clone)]
@@ -43,7 +43,7 @@ pub enum Reason {
     /// It holds the AuthorizationPolicies of one action.
     Policies(Action),
     AsksProvider(String),
-    UnusableProvider(String),
+    UnusableProvider(UnusableProvider),
     SeveralProviders,
 }
 
@@ -101,7 +101,7 @@ impl fmt::Display for Reason {
                 write!(f, "one filter holds all attached {} policies", format!("{action:?}").to_uppercase())
             }
             Self::AsksProvider(name) => write!(f, "asks the provider {name} about marked requests"),
-            Self::UnusableProvider(name) => write!(f, "the mesh config has no usable provider `{name}`, {DENIED}"),
+            Self::UnusableProvider(cause) => write!(f, "{cause}, {DENIED}"),
             Self::SeveralProviders => write!(f, "several providers are named, {DENIED}"),
         }
     }

@@ -1,13 +1,17 @@
 //! The control planes, as data. One planner reads all of them.
 
+mod crds;
 mod linked;
+mod security;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use chainproof_text::{join, suggestion};
+pub use crds::Crds;
 pub use linked::Linked;
+use security::*;
 use serde::{Deserialize, Serialize};
 
 pub const HIGRESS_NAMESPACE: &str = "higress-system";
@@ -83,6 +87,8 @@ pub struct Dialect {
     pub root_namespace: &'static str,
     pub proxy_version: &'static str,
     pub linked: Linked,
+    pub crds: Crds,
+    pub security: Security,
     pub mixing: Mixing,
     pub http: Skeleton,
     pub waypoint: Skeleton,
@@ -168,6 +174,8 @@ const ISTIO_1_27: Dialect = Dialect {
     root_namespace: "istio-system",
     proxy_version: "1.27.9",
     linked: Linked::Istio127,
+    crds: Crds::Istio127,
+    security: SECURITY_1_27,
     mixing: Mixing::None,
     http: Skeleton { rule: "B1", entries: &[
         MetadataExchange, Custom, Slot(Authn), Jwt, Slot(Authz), Policy, Slot(Phase::Stats), Slot(Unspecified),
@@ -216,6 +224,8 @@ const ISTIO_1_28: Dialect = Dialect {
     name: "istio-1.28",
     proxy_version: "1.28.10",
     linked: Linked::Istio128,
+    crds: Crds::Istio128,
+    security: SECURITY_1_28,
     waypoint_dynamic_dns: true,
     waypoint_joins_routes: true,
     waypoint_inspects_for_tls_ports: true,
@@ -227,6 +237,7 @@ const ISTIO_1_29: Dialect = Dialect {
     name: "istio-1.29",
     proxy_version: "1.29.6",
     linked: Linked::Istio129,
+    crds: Crds::Istio129,
     waypoint_context: true,
     boolean_fail_open_for_old_proxies: false,
     waypoint_sni_forward_proxy: true,
@@ -239,6 +250,8 @@ const ISTIO_1_30: Dialect = Dialect {
     name: "istio-1.30",
     proxy_version: "1.30.3",
     linked: Linked::Istio130,
+    crds: Crds::Istio130,
+    security: SECURITY_1_30,
     traffic_extensions: true,
     dynamic_dns: true,
     waypoint_client_identity: true,
@@ -254,6 +267,7 @@ const ISTIO_1_31: Dialect = Dialect {
     name: "istio-1.31",
     proxy_version: "1.31.0",
     linked: Linked::Istio131,
+    crds: Crds::Istio131,
     list_replacing_merge: true,
     excluded_egress_hosts: true,
     dynamic_dns_egress: true,

@@ -27,15 +27,21 @@ pub enum TargetKind {
     ServiceEntry,
 }
 
-impl TargetRef {
-    pub fn target_kind(&self) -> Option<TargetKind> {
-        match (self.group.as_str(), self.kind.as_str()) {
-            ("gateway.networking.k8s.io", "Gateway") => Some(TargetKind::Gateway),
-            ("gateway.networking.k8s.io", "GatewayClass") => Some(TargetKind::GatewayClass),
-            ("" | "core", "Service") => Some(TargetKind::Service),
-            ("networking.istio.io", "ServiceEntry") => Some(TargetKind::ServiceEntry),
+impl TargetKind {
+    pub fn named(group: &str, kind: &str) -> Option<Self> {
+        match (group, kind) {
+            ("gateway.networking.k8s.io", "Gateway") => Some(Self::Gateway),
+            ("gateway.networking.k8s.io", "GatewayClass") => Some(Self::GatewayClass),
+            ("" | "core", "Service") => Some(Self::Service),
+            ("networking.istio.io", "ServiceEntry") => Some(Self::ServiceEntry),
             _ => None,
         }
+    }
+}
+
+impl TargetRef {
+    pub fn target_kind(&self) -> Option<TargetKind> {
+        TargetKind::named(&self.group, &self.kind)
     }
 }
 

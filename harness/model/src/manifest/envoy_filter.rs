@@ -234,7 +234,7 @@ impl fmt::Display for Patch {
 
 impl EnvoyFilter {
     pub(super) fn admit(meta: &Arc<Meta>, admission: &mut Admission, options: &LoadOptions) -> Self {
-        let spec: Spec = admission.read_spec("V10", &[]).unwrap_or_default();
+        let spec: Spec = admission.read_spec("V10").unwrap_or_default();
         if !admission.dialect.envoy_filter_targets && !spec.target_refs.is_empty() {
             admission.prune("/spec/targetRefs"); // D10
         }

@@ -9,7 +9,7 @@ use chainproof_xds::proto::text;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Created, Labels};
+use super::{Created, Labels, closed, schema, template};
 
 macro_rules! kinds {
     ($($kind:ident $group:literal $name:literal,)*) => {
@@ -40,6 +40,7 @@ kinds! {
     ApiGateway "gateway.networking.k8s.io" "Gateway",
     HttpRoute "gateway.networking.k8s.io" "HTTPRoute",
     Ingress "networking.k8s.io" "Ingress",
+    IstioOperator "install.istio.io" "IstioOperator",
     Service "" "Service",
     ConfigMap "" "ConfigMap",
     Namespace "" "Namespace",
@@ -83,46 +84,56 @@ struct Metadata {
     creation_timestamp: Option<jiff::Timestamp>,
 }
 
-impl Manifest {
-    /// `None` for a kind that has no bearing on filter chains.
-    pub fn read(mut document: Document, step: u32) -> Result<Option<Self>> {
+impl Kind {
+    /// `None` for a kind that is not planned. A slip for one that is planned is an error.
+    fn of(document: &Document) -> Result<Option<Self>> {
         let value = document.value();
-        let group = text(&value["apiVersion"]).rsplit_once('/').map_or("", |(group, _version)| group);
-        let mut same_name = KINDS.iter().filter(|(.., name)| value["kind"] == *name).peekable();
-        let Some(&&(first, first_group, name)) = same_name.peek() else {
-            let written = text(&value["kind"]).to_ascii_lowercase();
-            if !written.is_ascii() {
-                let cause = format!("the kind {} has characters that are not ASCII", value["kind"]);
-                return Err(Error::invalid(document.locate("/kind"), cause));
-            }
-            let is_meant = |name: &str| strsim::damerau_levenshtein(&written, &name.to_ascii_lowercase()) <= 1;
-            let meant = KINDS.iter().find(|(_, known, name)| *known == group && !group.is_empty() && is_meant(name));
-            let slip = |name| {
-                Error::invalid(
-                    document.locate("/kind"),
-                    format!("{group} has no kind {}. Did you mean `{name}`?", value["kind"]),
-                )
-            };
-            return meant.map_or(Ok(None), |(.., name)| Err(slip(name)));
-        };
-        let Some(&(kind, ..)) = same_name.find(|(_, known, _)| *known == group) else {
-            // Other projects have a Gateway or a WasmPlugin of their own. A slip must not pass for one of those.
-            let groups = KINDS.iter().filter(|(.., other)| *other == name).map(|(_, group, _)| *group);
-            if first.adds_filters()
-                && (group.is_empty()
-                    || group.ends_with("istio.io")
-                    || chainproof_text::nearest(group, groups).is_some())
-            {
-                let cause = format!("a {name} needs an apiVersion in the group {first_group}");
+        let (group, written) = (schema::api_of(value).0, text(&value["kind"]));
+        let named = || KINDS.iter().filter(|(.., name)| *name == written);
+        if let Some((kind, ..)) = named().find(|(_, known, _)| *known == group) {
+            return Ok(Some(*kind));
+        }
+        if !written.is_ascii() {
+            let cause = format!("the kind {} has characters that are not ASCII", value["kind"]);
+            return Err(Error::invalid(document.locate("/kind"), cause));
+        }
+        if let Some((_, first_group, _)) = named().next().filter(|(kind, ..)| kind.adds_filters()) {
+            // Other projects have a WasmPlugin of their own. A slip must not pass for one of those.
+            let is_near = chainproof_text::nearest(group, named().map(|(_, group, _)| *group)).is_some();
+            if group.is_empty() || group.ends_with("istio.io") || is_near {
+                let cause = format!("a {written} needs an apiVersion in the group {first_group}");
                 return Err(Error::invalid(document.locate("/apiVersion"), cause));
             }
-            return Ok(None);
-        };
+        }
+        let distance =
+            |name: &str| strsim::damerau_levenshtein(&written.to_ascii_lowercase(), &name.to_ascii_lowercase());
+        let mut neighbours = KINDS.iter().filter(|(_, known, _)| *known == group && !group.is_empty());
+        match neighbours.find(|(.., name)| distance(name) <= 1).filter(|_| schema::Definition::of(value).is_none()) {
+            Some((.., name)) => {
+                let cause = format!("{group} has no kind {}. Did you mean `{name}`?", value["kind"]);
+                Err(Error::invalid(document.locate("/kind"), cause))
+            }
+            None => Ok(None),
+        }
+    }
+}
+
+impl Manifest {
+    /// `None` for a kind that has no bearing on filter chains.
+    pub fn read(document: Document, step: u32) -> Result<Option<Self>> {
+        Kind::of(&document)?.map(|kind| Self::read_as(kind, document, step)).transpose()
+    }
+
+    fn read_as(kind: Kind, mut document: Document, step: u32) -> Result<Self> {
+        template::refuse_unrendered(&document)?;
         document.prune_nulls();
         let metadata: Metadata = document.read("/metadata")?;
-        let Some(name) = metadata.name.map(|name| name.0).or(metadata.generate_name).filter(|name| !name.is_empty())
-        else {
-            return Err(Error::invalid(document.locate("/metadata"), format!("this {name} has no metadata.name")));
+        // `istioctl` reads an IstioOperator, and asks for no name.
+        let unnamed = (kind == Kind::IstioOperator).then(|| "installed-state".to_owned());
+        let name = metadata.name.map(|name| name.0).or(metadata.generate_name).filter(|name| !name.is_empty());
+        let Some(name) = name.or(unnamed) else {
+            let cause = format!("this {} has no metadata.name", kind.name());
+            return Err(Error::invalid(document.locate("/metadata"), cause));
         };
         let pairs = |key: &str| {
             let entries = document.value()["metadata"][key].as_object().into_iter().flatten();
@@ -130,7 +141,7 @@ impl Manifest {
                 .map(|(key, value)| (key.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
                 .collect()
         };
-        Ok(Some(Self {
+        Ok(Self {
             kind,
             name,
             namespace: metadata.namespace.map(|namespace| namespace.0).filter(|namespace| !namespace.is_empty()),
@@ -140,7 +151,12 @@ impl Manifest {
             document,
             installed: false,
             step,
-        }))
+        })
+    }
+
+    /// Whether it is a ConfigMap with this entry.
+    pub(super) fn has_data(&self, key: &str) -> bool {
+        self.kind == Kind::ConfigMap && self.document.value()["data"].get(key).is_some()
     }
 
     pub fn spec(&self) -> &Value {
@@ -159,6 +175,8 @@ pub fn is_manifest(value: &Value) -> bool {
 #[derive(Clone, Default)]
 pub struct Inputs {
     pub manifests: Vec<Arc<Manifest>>,
+    /// Objects that are meant for the mesh, of kinds that are not planned.
+    pub unplanned: Vec<Arc<Document>>,
     step: u32,
     has_objects: bool,
 }
@@ -195,7 +213,7 @@ impl Inputs {
     }
 
     /// Adds an object, a `List` of objects or a bare list.
-    pub fn add(&mut self, document: Document) -> Result<()> {
+    pub fn add(&mut self, mut document: Document) -> Result<()> {
         self.has_objects = true;
         let value = document.value();
         if value.is_array() || (text(&value["kind"]).ends_with("List") && value["items"].is_array()) {
@@ -204,7 +222,14 @@ impl Inputs {
         if value.get("kind").is_none() && text(&value["apiVersion"]).contains(".istio.io/") {
             return Err(Error::invalid(document.locate(""), "this resource has no `kind`"));
         }
-        self.manifests.extend(Manifest::read(document, self.step)?.map(Arc::new));
+        match Kind::of(&document)? {
+            Some(kind) => self.manifests.push(Arc::new(Manifest::read_as(kind, document, self.step)?)),
+            None if closed::is_meant_for_mesh(value) => {
+                document.prune_nulls();
+                self.unplanned.push(Arc::new(document));
+            }
+            None => {}
+        }
         Ok(())
     }
 
@@ -213,7 +238,7 @@ impl Inputs {
         let edited = Arc::new(Manifest { document: target.document.with_value(value), ..Manifest::clone(target) });
         let manifests =
             self.manifests.iter().map(|manifest| if Arc::ptr_eq(manifest, target) { &edited } else { manifest });
-        Self { manifests: manifests.cloned().collect(), ..*self }
+        Self { manifests: manifests.cloned().collect(), unplanned: self.unplanned.clone(), ..*self }
     }
 
     /// What is added from here on is applied later than all before it.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use chainproof_source::error::Result;
 
-use super::admission::Admission;
+use super::admission::{Admission, Refusal};
+use super::install::Install;
 use super::mesh_config::{self, MeshConfig};
 use super::service::Workload;
 use super::store::Store;
@@ -44,7 +45,9 @@ pub struct Mesh {
 impl Mesh {
     pub fn load(inputs: &Inputs, options: &LoadOptions) -> Result<Self> {
         let dialect = options.control_plane.dialect;
-        let config = MeshConfig::find(&inputs.manifests, dialect)?;
+        let Install { config, switches, findings } = Install::find(&inputs.manifests, dialect)?;
+        let mut control_plane = options.control_plane.clone();
+        control_plane.switches = switches.into_iter().chain(control_plane.switches).collect();
         let root_namespace = options.root_namespace.as_deref().or(config.root_namespace.as_deref());
         let root_namespace =
             root_namespace.filter(|name| !name.is_empty()).unwrap_or(dialect.root_namespace).to_owned();
@@ -55,13 +58,13 @@ impl Mesh {
             stated.min_by_key(|namespace| (*namespace == root_namespace, *namespace)).unwrap_or(usual).to_owned()
         });
         let mut mesh = Self {
-            control_plane: options.control_plane.clone(),
+            control_plane,
             root_namespace,
             default_namespace,
             config,
             store: Store::default(),
             resources: Vec::new(),
-            findings: Vec::new(),
+            findings,
         };
         let mut histories = mesh.histories(&inputs.manifests);
         if dialect.ingress_controller {
@@ -75,17 +78,21 @@ impl Mesh {
                 b[0].kind,
             ))
         });
+        let mut accepted = Vec::new();
         for history in &histories {
             // A refused update leaves the version before it in force.
             for meta in history.iter().rev() {
                 mesh.resources.push(meta.clone());
                 if mesh.add(meta, options)? {
+                    accepted.push(meta);
                     break;
                 }
             }
         }
         mesh.findings.extend(release::stand_in(&inputs.manifests, dialect));
         mesh.index_services();
+        mesh.findings.extend(accepted.into_iter().flat_map(|meta| closed::left_out_of(meta)));
+        mesh.findings.extend(inputs.unplanned.iter().flat_map(|document| closed::unplanned(document, dialect)));
         Ok(mesh)
     }
 
@@ -157,15 +164,23 @@ impl Mesh {
 
     /// Whether the resource was accepted.
     fn add(&mut self, meta: &Arc<Meta>, options: &LoadOptions) -> Result<bool> {
+        let dialect = self.control_plane.dialect;
+        let mut admission = Admission { meta, dialect, findings: &mut self.findings, refusal: None };
+        admission.check_schema();
+        let refusal = admission.refusal;
         if meta.kind.adds_filters() {
-            return Ok(self.add_filters(meta, options));
+            return Ok(self.add_filters(meta, refusal, options));
+        } else if refusal.is_some() {
+            return Ok(false);
         }
         if self.serves_ingress(meta) {
             self.add_ingress(meta);
         }
         let (store, namespace) = (&mut self.store, meta.namespace.clone());
         match meta.kind {
-            Kind::AuthorizationPolicy => store.authorization.add(namespace, Policy::read(meta)?.into()),
+            Kind::AuthorizationPolicy => {
+                store.authorization.add(namespace, AuthorizationPolicy::read_rules(meta, dialect)?.into())
+            }
             Kind::RequestAuthentication => store.authentication.add(namespace, Policy::read(meta)?.into()),
             Kind::PeerAuthentication => store.peer_authentication.add(namespace, Policy::read(meta)?.into()),
             Kind::Telemetry => store.telemetry.add(namespace, Policy::read(meta)?.into()),
@@ -179,7 +194,7 @@ impl Mesh {
             Kind::VirtualService => store.add_routes(VirtualService::read(meta)?),
             Kind::HttpRoute => gateway_api::http_route(meta)?.into_iter().for_each(|routes| store.add_routes(routes)),
             Kind::DestinationRule => {
-                let spec: DestinationRule = meta.document().read("/spec")?;
+                let spec: DestinationRule = meta.read_spec()?;
                 store.destination_rules.add(qualified_host(&spec.host, &namespace), spec.into());
             }
             _ => {}
@@ -199,9 +214,9 @@ impl Mesh {
         }
     }
 
-    fn add_filters(&mut self, meta: &Arc<Meta>, options: &LoadOptions) -> bool {
+    fn add_filters(&mut self, meta: &Arc<Meta>, refusal: Option<Refusal>, options: &LoadOptions) -> bool {
         let dialect = self.control_plane.dialect;
-        let mut admission = Admission { meta, dialect, findings: &mut self.findings, refusal: None };
+        let mut admission = Admission { meta, dialect, findings: &mut self.findings, refusal };
         let store = &mut self.store;
         if meta.kind == Kind::EnvoyFilter {
             let filter = Arc::new(EnvoyFilter::admit(meta, &mut admission, options));

@@ -2,28 +2,35 @@
 
 mod admission;
 mod attachment;
+mod authorization;
+mod closed;
 mod envoy_filter;
 mod gateway_api;
 mod higress;
 mod inputs;
+mod install;
 mod mesh;
 mod mesh_config;
 mod patch_match;
 mod patch_validation;
 mod plugin;
 mod policy;
+mod providers;
 mod reach;
 mod reading;
 mod release;
 mod routing;
+mod schema;
 mod service;
 mod store;
+mod template;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 pub use attachment::{Attachment, TargetKind};
+pub use authorization::{Action, Attribute, AuthorizationPolicy, AuthorizationRule, Condition, parse_address_block};
 use chainproof_source::{Document, Location};
 pub use envoy_filter::{ApplyTo, Context, EnvoyFilter, Operation, Patch, RouteAction};
 pub use higress::gateway_labels as higress_gateway_labels;
@@ -31,7 +38,8 @@ pub use inputs::{Inputs, Kind, Manifest, is_manifest};
 pub use mesh::{LoadOptions, Mesh};
 pub use patch_match::Match;
 pub use plugin::{Code as PluginCode, FailStrategy, Mode, Plugin, Wasm};
-pub use policy::{Action, AuthorizationPolicy, AuthorizationRule, Conditions, JwtRule, MtlsMode, Policy};
+pub use policy::{JwtRule, MtlsMode, Policy, RequestAuthentication};
+pub use providers::{AuthorizationService, ProviderFlaw, UnusableProvider};
 pub use reach::{DestinationRule, Sidecar};
 pub use routing::{
     Destination, Gateway, HttpMatch, HttpRoute, Server, StreamRoute, StringMatch, TlsMode, VirtualService, Weighted,

@@ -85,10 +85,22 @@ impl Check<'_, '_> {
                 "`match.waypoint` needs the context WAYPOINT",
                 "use `match.listener`",
             );
+        } else if matches.waypoint.is_none() && matches.context == Context::Waypoint {
+            let message =
+                format!("{} would be refused: the context WAYPOINT needs `match.waypoint` (V10)", self.admission.meta);
+            let help = "add `waypoint: {}`. Until then, the plan takes it as written that way";
+            self.admission.report(Code::InvalidResource, &self.at("/match/context"), message, help);
+        } else if self.written_waypoint_port().is_some_and(|port| !(1..=65535).contains(&port)) {
+            self.refuse("V10", "/match/waypoint/portNumber", "a port is outside 1 to 65535", "correct the value");
         } else if families.iter().filter(|&&set| set).count() > 1 || (has_family && matches.waypoint.is_some()) {
             let cause = "`match` has more than one of `listener`, `routeConfiguration`, `cluster` and `waypoint`";
             self.refuse("V10", "/match", cause, "keep the one that suits `applyTo`");
         }
+    }
+
+    fn written_waypoint_port(&self) -> Option<u64> {
+        let port = self.admission.meta.document().value().pointer(&self.at("/match/waypoint/portNumber"));
+        port.filter(|_| self.admission.dialect.waypoint_context)?.as_u64()
     }
 
     /// V3, or what happens in its place where no webhook runs.
@@ -190,6 +202,10 @@ impl Check<'_, '_> {
             let at = self.at(&format!("/patch/value{}", unknown.pointer));
             let help = "the control plane drops it without a word (P1): correct it or remove it";
             self.admission.report(Code::UnknownField, &at, unknown.to_string(), help);
+        }
+        for conflict in &read.conflicts {
+            let at = self.at(&format!("/patch/value{}", conflict.pointer));
+            self.admission.report(Code::ValidationWarning, &at, format!("{conflict} (P1)"), "keep one of them");
         }
         // A MERGE without a config may only rename, which is sound.
         let renames = written.patch.as_ref().is_some_and(|body| body.operation == Operation::Merge)

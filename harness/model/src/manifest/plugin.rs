@@ -1,8 +1,8 @@
 //! WasmPlugin and TrafficExtension, as one kind of thing (V12 to V15, O6, W1, W2).
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
+use chainproof_source::Mismatch;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -40,19 +40,6 @@ pub struct Wasm {
     pub fail_strategy: FailStrategy,
     pub vm_config: VmConfig,
     r#type: PluginType,
-    image_pull_secret: Option<String>,
-    #[serde(rename = "imagePullPolicy")]
-    _image_pull_policy: Option<PullPolicy>,
-    #[serde(rename = "verificationKey")]
-    _verification_key: String,
-}
-
-#[derive(Deserialize)]
-enum PullPolicy {
-    #[serde(rename = "UNSPECIFIED_POLICY")]
-    Unspecified,
-    IfNotPresent,
-    Always,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -148,37 +135,17 @@ struct Lua {
     inline_code: String,
 }
 
-const SHARED_FIELDS: [&str; 6] = ["selector", "targetRef", "targetRefs", "phase", "priority", "match"];
-const HIGRESS_FIELDS: [&str; 5] = ["phase", "priority", "defaultConfig", "defaultConfigDisable", "matchRules"];
-
 impl Plugin {
-    /// `None` when the spec cannot be read at all.
+    /// `None` for one that is refused.
     pub(super) fn admit(meta: &Arc<Meta>, admission: &mut Admission) -> Option<Self> {
-        let code = match meta.kind {
-            Kind::TrafficExtension => read_extension(admission)?,
-            Kind::HigressPlugin => Code::Wasm(admission.read_spec("V13", &HIGRESS_FIELDS)?),
-            _ => Code::Wasm(admission.read_spec("V13", &SHARED_FIELDS)?),
-        };
-        let document = meta.document();
-        let read = document.read("/spec").and_then(|placement| Ok((placement, document.read("/spec")?)));
-        let (placement, targeting): (Placement, Targeting) =
-            read.inspect_err(|m| admission.refuse_mismatch("V12", m)).ok()?;
-        let unset = if meta.kind == Kind::TrafficExtension { "UNSPECIFIED" } else { Phase::Unspecified.name() };
-        if placement.phase == Phase::Unspecified
-            && meta.manifest.spec().get("phase").is_some_and(|phase| phase != unset)
-        {
-            admission.refuse(
-                "V15",
-                "/spec/phase",
-                "that phase is not in its schema",
-                format!("write {unset}, or leave it out"),
-            );
+        if admission.refusal.is_some() {
+            return None;
         }
-        if meta.kind != Kind::HigressPlugin {
-            check_targeting(&targeting, &placement, admission);
-            if let Code::Wasm(wasm) = &code {
-                check_wasm(wasm, if meta.kind == Kind::TrafficExtension { "/spec/wasm" } else { "/spec" }, admission);
-            }
+        let read = || Ok((read_code(meta)?, meta.read_spec::<Placement>()?, meta.read_spec::<Targeting>()?));
+        let (code, placement, targeting) =
+            read().inspect_err(|misfit| admission.refuse_mismatch("V12", misfit)).ok()?;
+        if let Some(selector) = &targeting.selector {
+            admission.check_selector("/spec/selector", &selector.match_labels);
         }
         let is_network = matches!(&code, Code::Wasm(wasm) if wasm.r#type == PluginType::Network);
         let (sort_name, filter_name) = names(meta, admission.dialect);
@@ -217,71 +184,12 @@ pub(super) fn names(meta: &Meta, dialect: &Dialect) -> (String, String) {
     (format!("{}{suffix}", meta.name), format!("extensions.istio.io/{kind}/{}.{}{suffix}", meta.namespace, meta.name))
 }
 
-fn read_extension(admission: &mut Admission) -> Option<Code> {
-    match admission.read_spec("V15", &SHARED_FIELDS)? {
-        Extension { wasm: Some(wasm), lua: None } => return Some(Code::Wasm(wasm.into())),
-        Extension { wasm: None, lua: Some(lua) } if (1..=65536).contains(&lua.inline_code.len()) => {
-            return Some(Code::Lua(lua.inline_code));
-        }
-        Extension { wasm: None, lua: Some(_) } => {
-            admission.refuse("V15", "/spec/lua", "`inlineCode` is empty or over 65536 bytes", "give a shorter script");
-        }
-        _ => admission.refuse("V15", "/spec", "it needs exactly one of `wasm` and `lua`", "keep one"),
+fn read_code(meta: &Meta) -> Result<Code, Mismatch> {
+    if meta.kind != Kind::TrafficExtension {
+        return meta.read_spec().map(Code::Wasm);
     }
-    None
-}
-
-fn check_targeting(targeting: &Targeting, placement: &Placement, admission: &mut Admission) {
-    let ways = [targeting.selector.is_some(), targeting.target_ref.is_some(), !targeting.target_refs.is_empty()];
-    if ways.iter().filter(|&&used| used).count() > 1 {
-        let pointer = if targeting.target_refs.is_empty() { "/spec/targetRef" } else { "/spec/targetRefs" };
-        admission.refuse(
-            "V12",
-            pointer,
-            "it has more than one of `selector`, `targetRef` and `targetRefs`",
-            "keep one",
-        );
-    }
-    if let Some(selector) = &targeting.selector {
-        admission.check_selector("/spec/selector", &selector.match_labels);
-    }
-    admission.check_targets("V12", "/spec/targetRef", targeting.target_ref.as_slice());
-    admission.check_targets("V12", "/spec/targetRefs", &targeting.target_refs);
-    if placement.r#match.iter().flat_map(|entry| &entry.ports).any(|port| !(1..=65535).contains(&port.number)) {
-        admission.refuse("V13", "/spec/match", "a port is outside 1 to 65535", "give each port a `number`");
-    }
-}
-
-fn check_wasm(wasm: &Wasm, pointer: &str, admission: &mut Admission) {
-    let mut require = |holds: bool, rule, field: &str, demand: &str| {
-        if !holds {
-            admission.refuse(
-                rule,
-                &format!("{pointer}/{field}"),
-                format!("`{field}` must {demand}"),
-                "correct the value",
-            );
-        }
-    };
-    let url = url::Url::parse(&wasm.full_url());
-    let is_usable =
-        !wasm.url.is_empty() && url.is_ok_and(|url| ["file", "http", "https", "oci"].contains(&url.scheme()));
-    let is_garbled = wasm.url.starts_with(['#', '%']) || wasm.url.contains(char::is_whitespace);
-    require(is_usable && !is_garbled, "V13", "url", "be a file, http, https or oci URL");
-    let is_hex = wasm.sha256.len() == 64 && wasm.sha256.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
-    require(wasm.sha256.is_empty() || is_hex, "V13", "sha256", "be 64 lower-case hex digits");
-    let fits = |text: &Option<String>, most| text.as_ref().is_none_or(|text| (1..=most).contains(&text.len()));
-    require(fits(&wasm.image_pull_secret, 253), "V13", "imagePullSecret", "have 1 to 253 bytes");
-    require(fits(&wasm.plugin_name, 256), "V13", "pluginName", "have 1 to 256 bytes");
-    let env = &wasm.vm_config.env;
-    let mut names = HashSet::new();
-    require(env.len() <= 256, "V14", "vmConfig", "have at most 256 variables");
-    let is_named = env.iter().all(|variable| (1..=256).contains(&variable.name.len()) && names.insert(&variable.name));
-    require(is_named, "V14", "vmConfig", "give each variable its own name, of 1 to 256 bytes");
-    let is_inline = env.iter().all(|variable| variable.value.is_empty() || variable.value_from == ValueFrom::Inline);
-    require(is_inline, "V14", "vmConfig", "set a `value` only where `valueFrom` is INLINE");
-    let is_short = env.iter().all(|variable| variable.value.chars().count() <= 2048);
-    require(is_short, "V14", "vmConfig", "have values of at most 2048 characters");
+    let Extension { wasm, lua } = meta.read_spec()?;
+    Ok(wasm.map_or_else(|| Code::Lua(lua.unwrap_or_default().inline_code), |wasm| Code::Wasm(wasm.into())))
 }
 
 impl Wasm {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use chainproof_source::Text;
 use chainproof_source::error::Result;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -25,64 +24,14 @@ impl<T: DeserializeOwned> Policy<T> {
     }
 }
 
-pub type AuthorizationPolicy = Policy<Authorization>;
 pub type RequestAuthentication = Policy<JwtRules>;
 pub type PeerAuthentication = Policy<PeerTls>;
 pub type Telemetry = Policy<Metrics>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Authorization {
-    pub action: Action,
-    pub provider: Named,
-    pub rules: Vec<AuthorizationRule>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
 pub struct Named {
     pub name: String,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum Action {
-    #[default]
-    Allow,
-    Deny,
-    Audit,
-    Custom,
-}
-
-/// Conditions by field name, so that one that is not modelled can be named.
-pub type Conditions = BTreeMap<String, Vec<Text>>;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct AuthorizationRule {
-    pub from: Vec<From>,
-    pub to: Vec<To>,
-    pub when: Vec<When>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct From {
-    pub source: Conditions,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct To {
-    pub operation: Conditions,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct When {
-    pub key: String,
-    pub values: Vec<Text>,
-    pub not_values: Vec<Text>,
 }
 
 #[derive(Default, Deserialize)]
@@ -97,6 +46,7 @@ pub struct JwtRule {
     pub issuer: String,
     pub audiences: Vec<String>,
     pub jwks: String,
+    #[serde(alias = "jwks_uri")]
     pub jwks_uri: String,
     pub from_headers: Vec<JwtHeader>,
     pub from_params: Vec<String>,
@@ -104,6 +54,7 @@ pub struct JwtRule {
     pub forward_original_token: bool,
     pub output_payload_to_header: String,
     pub output_claim_to_headers: Vec<ClaimToHeader>,
+    pub space_delimited_claims: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]

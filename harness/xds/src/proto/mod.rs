@@ -15,6 +15,7 @@ pub use merge::{Lost, TypeMismatch, merge, merge_any};
 pub use normalize::{Normalized, ParseError, Problem, normalize};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, ReflectMessage, SerializeOptions};
+pub use scalar::{duration, parse_duration};
 use serde_json::{Value, json};
 
 pub const LISTENER: &str = "envoy.config.listener.v3.Listener";

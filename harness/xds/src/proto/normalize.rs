@@ -12,6 +12,8 @@ pub struct Normalized {
     pub value: Value,
     /// Fields that the message does not have.
     pub unknown: Vec<ParseError>,
+    /// Members of one oneof that were written together.
+    pub conflicts: Vec<ParseError>,
     /// Pointers to plain scalars that were written as false, 0 or empty, which protobuf reads as unset.
     pub zeros: Vec<String>,
 }
@@ -31,8 +33,8 @@ pub enum Problem {
     UnknownType(String),
     #[error("must be {0}")]
     Expected(String),
-    #[error("cannot be set together with `{0}`")]
-    Conflict(String),
+    #[error("makes `{kept}` and `{lost}` both set, and only `{kept}` counts")]
+    Conflict { kept: String, lost: String },
     #[error("is not a field of {message}{hint}")]
     UnknownField { message: String, hint: String },
 }
@@ -48,10 +50,11 @@ impl fmt::Display for ParseError {
 
 /// Reads `value` as `message`. `knows` says which types an `Any` may hold; those without a descriptor stay opaque.
 pub fn normalize(message: &str, value: &Value, knows: &dyn Fn(&str) -> bool) -> Result<Normalized, ParseError> {
-    let mut reader = Reader { knows, pointer: String::new(), unknown: Vec::new(), zeros: Vec::new() };
+    let mut reader =
+        Reader { knows, pointer: String::new(), unknown: Vec::new(), conflicts: Vec::new(), zeros: Vec::new() };
     let descriptor = descriptor(message).ok_or_else(|| reader.error(Problem::UnknownType(message.to_owned())))?;
     let value = reader.message(&descriptor, value)?;
-    Ok(Normalized { value, unknown: reader.unknown, zeros: reader.zeros })
+    Ok(Normalized { value, unknown: reader.unknown, conflicts: reader.conflicts, zeros: reader.zeros })
 }
 
 /// Whether the message's JSON form is something other than a map of its fields.
@@ -72,6 +75,7 @@ struct Reader<'a> {
     knows: &'a dyn Fn(&str) -> bool,
     pointer: String,
     unknown: Vec<ParseError>,
+    conflicts: Vec<ParseError>,
     zeros: Vec<String>,
 }
 
@@ -102,7 +106,10 @@ impl Reader<'_> {
         let unchanged = |fits: bool, what: &str| if fits { Ok(value.clone()) } else { Err(self.expected(what)) };
         match message.full_name() {
             ANY => self.any(value),
-            "google.protobuf.Duration" => scalar::duration(value).map_err(|what| self.expected(what)),
+            "google.protobuf.Duration" => {
+                let duration = value.as_str().and_then(scalar::duration);
+                duration.map(Value::from).ok_or_else(|| self.expected("a duration such as 5s or 100ms"))
+            }
             "google.protobuf.Struct" => unchanged(value.is_object(), "a map"),
             "google.protobuf.ListValue" => unchanged(value.is_array(), "a list"),
             "google.protobuf.Value" => Ok(value.clone()),
@@ -146,13 +153,19 @@ impl Reader<'_> {
                     reader.unknown.push(reader.error(Problem::UnknownField { message: message.name().into(), hint }));
                     return Ok(());
                 };
-                let rivals = field.containing_oneof().into_iter().flat_map(|oneof| oneof.fields().collect::<Vec<_>>());
-                if let Some(rival) =
-                    rivals.filter(|rival| *rival != field).find(|rival| read.contains_key(rival.name()))
-                {
-                    return Err(reader.error(Problem::Conflict(rival.name().to_owned())));
-                }
                 let value = reader.field(&field, value)?;
+                // Of two members of a oneof, the control plane's parser keeps the one that is declared later.
+                let members: Vec<_> = field.containing_oneof().iter().flat_map(|oneof| oneof.fields()).collect();
+                if let Some(rival) = members.iter().find(|rival| **rival != field && read.contains_key(rival.name())) {
+                    let is_later = members.iter().find(|member| *member == rival || **member == field) == Some(rival);
+                    let (kept, lost) = if is_later { (&field, rival) } else { (rival, &field) };
+                    let conflict = Problem::Conflict { kept: kept.name().to_owned(), lost: lost.name().to_owned() };
+                    reader.conflicts.push(reader.error(conflict));
+                    if !is_later {
+                        return Ok(());
+                    }
+                    read.shift_remove(lost.name());
+                }
                 if !field.supports_presence() && scalar::is_zero(&field.kind(), &value) {
                     reader.zeros.push(reader.pointer.clone());
                 } else if !(value.is_null() || field.is_list() && super::items(&value).is_empty()) {
@@ -210,6 +223,15 @@ mod tests {
         let expected = json!({"connect_timeout": "90.500s", "per_connection_buffer_limit_bytes": 10, "lb_policy": "LEAST_REQUEST"});
         assert_eq!(read.value, expected);
         assert_eq!(read.unknown[0].to_string(), "`nmae` is not a field of Cluster. Did you mean `name`?");
+    }
+
+    #[test]
+    fn p1_keeps_the_member_of_a_oneof_that_is_declared_last() {
+        for written in [json!({"grpc_status": 14, "http_status": 503}), json!({"http_status": 503, "grpc_status": 14})]
+        {
+            let read = read("envoy.extensions.filters.http.fault.v3.FaultAbort", written).unwrap();
+            assert_eq!((read.value, read.conflicts.len()), (json!({"grpc_status": 14}), 1));
+        }
     }
 
     #[test]

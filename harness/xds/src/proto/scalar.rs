@@ -26,7 +26,7 @@ pub fn read(kind: &Kind, value: &Value) -> Result<Value, String> {
             let number = value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|n: &f64| n.is_finite());
             number.map(Value::from).ok_or_else(|| "a number".to_owned())
         }
-        Kind::Bool => boolean(value).map(Value::Bool).ok_or_else(|| "true or false".to_owned()),
+        Kind::Bool => value.as_bool().map(Value::Bool).ok_or_else(|| "true or false".to_owned()),
         Kind::String => value.as_str().map(Value::from).ok_or_else(|| "a string".to_owned()),
         Kind::Bytes => {
             let decode =
@@ -44,15 +44,6 @@ pub fn read(kind: &Kind, value: &Value) -> Result<Value, String> {
     }
 }
 
-/// Kubernetes reads YAML 1.1, where these words are booleans too.
-fn boolean(value: &Value) -> Option<bool> {
-    match value.as_str().map(str::to_ascii_lowercase).as_deref() {
-        Some("yes" | "y" | "on") => Some(true),
-        Some("no" | "n" | "off") => Some(false),
-        _ => value.as_bool(),
-    }
-}
-
 pub fn is_zero(kind: &Kind, value: &Value) -> bool {
     match (kind, value) {
         (Kind::Enum(choices), name) => name == choices.default_value().name(),
@@ -63,13 +54,18 @@ pub fn is_zero(kind: &Kind, value: &Value) -> bool {
     }
 }
 
-/// A duration in Go's syntax, such as `1m30s`, in protobuf's.
-pub fn duration(value: &Value) -> Result<Value, String> {
-    let parse = |text: &str| match text {
+/// A duration in Go's syntax, such as `1m30s`.
+pub fn parse_duration(text: &str) -> Option<jiff::SignedDuration> {
+    let mut units = text.split(|c: char| c.is_ascii_digit() || "+-.".contains(c));
+    match text {
         "0" => Some(jiff::SignedDuration::ZERO),
-        _ if text.contains([' ', ',', 'P']) => None,
-        _ => text.parse().ok(),
-    };
-    let duration = value.as_str().and_then(parse).ok_or("a duration such as 5s or 100ms")?;
-    Ok(prost_types::Duration { seconds: duration.as_secs(), nanos: duration.subsec_nanos() }.to_string().into())
+        _ if units.all(|unit| ["", "h", "m", "s", "ms", "us", "µs", "ns"].contains(&unit)) => text.parse().ok(),
+        _ => None,
+    }
+}
+
+/// A duration in Go's syntax, in protobuf's.
+pub fn duration(text: &str) -> Option<String> {
+    let duration = parse_duration(text)?;
+    Some(prost_types::Duration { seconds: duration.as_secs(), nanos: duration.subsec_nanos() }.to_string())
 }

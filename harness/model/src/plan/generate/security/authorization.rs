@@ -1,169 +1,140 @@
-//! AuthorizationPolicy as `rbac` and `ext_authz` filters (B6, B8).
+//! AuthorizationPolicy as `rbac` and `ext_authz` filters (B6, B8, AZ1, AZ7).
 
 use std::collections::BTreeMap;
 
-use chainproof_xds::proto::{any, items, text};
-use serde_json::{Map, Value, json};
+use chainproof_xds::proto::{any, compact};
+use serde_json::{Value, json};
 
-use super::conditions::{Translator, Untranslated};
-use crate::config::{Filter, Origin, Reason, Source};
+use super::conditions::{Translator, match_nothing};
+use super::ext_authz::{self, MARK_PREFIX};
+use super::identities::Identities;
+use crate::config::{Filter, Origin, Reason, Role, Source};
 use crate::dialect::Switch;
-use crate::finding::Code;
-use crate::manifest::{Action, AuthorizationPolicy};
+use crate::manifest::{Action, AuthorizationPolicy, Mesh};
 use crate::names::{Layer, NETWORK_RBAC_TYPE, RBAC_TYPE};
-use crate::plan::generate::chain::Site;
-use crate::plan::generate::clusters::cluster_for;
-use crate::plan::select::Selection;
 
-const CUSTOM_PREFIX: &str = "istio_ext_authz_";
+type Policies<'a> = Vec<&'a AuthorizationPolicy>;
 
-fn is_dry_run(policy: &AuthorizationPolicy) -> bool {
-    policy.meta.manifest.annotations.get("istio.io/dry-run").is_some_and(|value| value == "true")
-}
-
-fn filter_name(layer: Layer, name: &str) -> String {
-    format!("envoy.filters.{}.{name}", layer.word())
-}
-
-fn rbac(layer: Layer, mut fields: Value, origin: Origin) -> Filter {
-    if layer == Layer::Network {
-        fields["stat_prefix"] = "tcp.".into();
-    }
-    let config = any(if layer == Layer::Network { NETWORK_RBAC_TYPE } else { RBAC_TYPE }, fields);
-    let unmodelled = origin.caveats.last().map(|caveat| caveat.message.clone());
-    Filter { unmodelled, ..Filter::new(&filter_name(layer, "rbac"), config, origin) }
+/// The policies that attach to a chain, and what their translation depends on.
+pub struct Authorization<'a> {
+    pub mesh: &'a Mesh,
+    pub role: Role,
+    pub layer: Layer,
+    pub policies: Policies<'a>,
 }
 
 fn origin(policies: &[&AuthorizationPolicy], rule: &'static str, reason: impl Into<Reason>) -> Origin {
     Origin::new(policies.first().map_or(Source::BuiltIn, |first| Source::Policy(first.meta.clone())), &[rule], reason)
 }
 
-fn policies_with<'a>(selection: &Selection<'a>, action: Action, site: &Site) -> Vec<&'a AuthorizationPolicy> {
-    let mut policies = selection.policies_for(&selection.mesh.store.authorization, site.service);
-    policies.retain(|policy| policy.spec.action == action);
-    policies
-}
-
-pub fn policy_filters(selection: &Selection, layer: Layer, site: &Site) -> Vec<Filter> {
-    let filter = |action| {
-        let policies = Some(policies_with(selection, action, site)).filter(|policies| !policies.is_empty())?;
-        let mut origin = origin(&policies, "B8", Reason::Policies(action));
-        let (shadowed, enforced): (Vec<_>, Vec<_>) = policies.into_iter().partition(|policy| is_dry_run(policy));
-        let mut fields = json!({});
-        for (field, policies) in [("rules", enforced), ("shadow_rules", shadowed)] {
-            if !policies.is_empty() {
-                fields[field] = rules(&policies, layer, "", &mut origin);
-            }
-        }
-        Some(rbac(layer, fields, origin))
-    };
-    [Action::Audit, Action::Deny, Action::Allow].into_iter().filter_map(filter).collect()
-}
-
-/// The policies share one action.
-fn rules(policies: &[&AuthorizationPolicy], layer: Layer, prefix: &str, origin: &mut Origin) -> Value {
-    let mut translated = Map::new();
-    let mut rules = json!({});
-    for policy in policies {
-        let (meta, action) = (&policy.meta, policy.spec.action);
-        if action != Action::Allow {
-            rules["action"] = if action == Action::Audit { "LOG" } else { "DENY" }.into();
-        }
-        for (index, rule) in policy.spec.rules.iter().enumerate() {
-            match (Translator { layer, action }).policy(rule) {
-                Ok(rule) => {
-                    let name = format!("{prefix}ns[{}]-policy[{}]-rule[{index}]", meta.namespace, meta.name);
-                    translated.insert(name, rule);
-                }
-                Err(Untranslated::HttpOnly) => {}
-                Err(Untranslated::NotModelled { field, pointer }) => {
-                    let cause = format!("the condition `{field}` of {meta} is not modelled");
-                    let at = meta.locate(&format!("/spec/rules/{index}{pointer}"));
-                    let help = "its rbac filter keeps its place, but runs as a stand-in that decides nothing";
-                    origin.caveats.push(Code::NotModelled.at(at, &cause).help(help));
-                }
-            }
-        }
+impl<'a> Authorization<'a> {
+    fn with_action(&self, action: Action) -> Policies<'a> {
+        self.policies.iter().copied().filter(|policy| policy.spec.action == action).collect()
     }
-    rules["policies"] = translated.into();
-    rules
-}
 
-pub fn custom_filters(selection: &Selection, layer: Layer, site: &Site) -> Vec<Filter> {
-    let all = policies_with(selection, Action::Custom, site);
-    let mut by_provider: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-    all.iter().for_each(|policy| by_provider.entry(&policy.spec.provider.name).or_default().push(*policy));
-    let deny = |policies: &[&AuthorizationPolicy], reason: Reason| {
-        let mut origin = origin(policies, "B6", reason);
-        let rules = rules(policies, layer, "", &mut origin);
-        rbac(layer, json!({"rules": rules}), origin)
-    };
-    let per_provider = selection.dialect().rbac_per_provider;
-    if by_provider.len() > 1 && !(per_provider && selection.is_on(Switch::MultipleCustomProviders)) {
-        let groups = if per_provider { by_provider.into_values().collect() } else { vec![all] };
-        return groups.iter().map(|policies| deny(policies, Reason::SeveralProviders)).collect();
-    }
-    let mut filters = Vec::new();
-    for (name, policies) in by_provider {
-        let provider = selection.mesh.config.provider(name);
-        let Some(service) = provider.and_then(|provider| authorization_service(selection, provider)) else {
-            filters.push(deny(&policies, Reason::UnusableProvider(name.to_owned())));
-            continue;
+    /// One `rbac` for each of AUDIT, DENY and ALLOW that has a policy.
+    pub fn local_filters(&self) -> Vec<Filter> {
+        let actions =
+            [(Action::Audit, ""), (Action::Deny, "istio_dry_run_deny_"), (Action::Allow, "istio_dry_run_allow_")];
+        let filter = |(action, dry_run_prefix)| {
+            let policies = Some(self.with_action(action)).filter(|policies| !policies.is_empty())?;
+            let (dry_run, enforced): (Policies, Policies) = policies.iter().partition(|policy| policy.is_dry_run());
+            let rules = |policies: &Policies| (!policies.is_empty()).then(|| self.rules(action, policies, ""));
+            let mut fields = json!({"rules": rules(&enforced), "shadow_rules": rules(&dry_run)});
+            // With no dry run, the control plane takes the action of the missing rules for ALLOW.
+            let prefix = if dry_run.is_empty() { "istio_dry_run_allow_" } else { dry_run_prefix };
+            fields["shadow_rules_stat_prefix"] = prefix.into();
+            Some(self.rbac(fields, origin(&policies, "B8", Reason::Policies(action))))
         };
-        if layer == Layer::Network && service.get("grpc_service").is_none() {
-            continue;
+        actions.into_iter().filter_map(filter).collect()
+    }
+
+    /// For each provider, an `rbac` that marks requests and an `ext_authz` that asks about them.
+    pub fn custom_filters(&self) -> Vec<Filter> {
+        let all = self.with_action(Action::Custom);
+        let mut by_provider: BTreeMap<&str, Policies> = BTreeMap::new();
+        all.iter().for_each(|policy| by_provider.entry(&policy.spec.provider).or_default().push(policy));
+        let is_per_provider = self.mesh.control_plane.dialect.rbac_per_provider;
+        let allows_several = is_per_provider && self.mesh.control_plane.is_on(Switch::MultipleCustomProviders);
+        if by_provider.len() > 1 && !allows_several {
+            let groups = if is_per_provider { by_provider.into_values().collect() } else { vec![all] };
+            return groups.iter().map(|policies| self.denial(policies, Reason::SeveralProviders)).collect();
         }
-        let prefix = format!("istio-ext-authz-{name}-");
-        let mut marker = origin(&policies, "B6", "marks the requests that CUSTOM policies match");
-        let rules = rules(&policies, layer, &prefix, &mut marker);
-        filters.push(rbac(layer, json!({"shadow_rules": rules, "shadow_rules_stat_prefix": CUSTOM_PREFIX}), marker));
-        let asker = origin(&policies, "B6", Reason::AsksProvider(name.to_owned()));
-        filters.push(ext_authz(layer, service, &prefix, asker));
+        by_provider.iter().flat_map(|(name, policies)| self.provider_filters(name, policies)).collect()
     }
-    filters
-}
 
-/// The fields of `ext_authz` that say whom to ask.
-fn authorization_service(selection: &Selection, provider: &Value) -> Option<Value> {
-    let (settings, is_grpc) = provider
-        .get("envoyExtAuthzGrpc")
-        .map(|s| (s, true))
-        .or_else(|| Some((provider.get("envoyExtAuthzHttp")?, false)))?;
-    let host = text(&settings["service"]).rsplit('/').next().filter(|host| !host.is_empty())?;
-    let port = chainproof_xds::proto::port(&settings["port"])
-        .or_else(|| text(&settings["port"]).parse().ok())
-        .filter(|&port| port != 0)?;
-    let cluster = cluster_for(selection, host, Some(port), "", port);
-    let mut fields = json!({"transport_api_version": "V3"});
-    if settings["failOpen"] == true {
-        fields["failure_mode_allow"] = true.into();
+    fn provider_filters(&self, name: &str, policies: &Policies) -> Vec<Filter> {
+        let service = match self.mesh.authorization_service(name) {
+            Ok(service) => service,
+            Err(cause) => return vec![self.denial(policies, Reason::UnusableProvider(cause))],
+        };
+        let Some(config) = ext_authz::config(&service, self.layer, &self.custom_prefix(name)) else {
+            return Vec::new();
+        };
+        let marks = self.rules(Action::Custom, policies, "");
+        let marker = self.rbac(
+            json!({"shadow_rules": marks, "shadow_rules_stat_prefix": MARK_PREFIX}),
+            origin(policies, "B6", "marks the requests that CUSTOM policies match"),
+        );
+        let asks = origin(policies, "B6", Reason::AsksProvider(name.to_owned()));
+        vec![marker, Filter::new(&self.filter_name("ext_authz"), config, asks)]
     }
-    if is_grpc {
-        fields["grpc_service"] = json!({"envoy_grpc": {"cluster_name": cluster}, "timeout": "600s"});
-        return Some(fields);
-    }
-    let uri = json!({"uri": format!("http://{host}"), "cluster": cluster, "timeout": "600s"});
-    fields["http_service"] =
-        chainproof_xds::proto::compact(json!({"server_uri": uri, "path_prefix": text(&settings["pathPrefix"])}));
-    let headers: Vec<_> = items(&settings["includeRequestHeadersInCheck"])
-        .iter()
-        .map(|name| json!({"exact": text(name), "ignore_case": true}))
-        .collect();
-    if !headers.is_empty() {
-        fields["allowed_headers"] = json!({"patterns": headers});
-    }
-    Some(fields)
-}
 
-fn ext_authz(layer: Layer, mut fields: Value, policy_prefix: &str, origin: Origin) -> Filter {
-    fields["filter_enabled_metadata"] = json!({
-        "filter": filter_name(layer, "rbac"),
-        "path": [{"key": format!("{CUSTOM_PREFIX}shadow_effective_policy_id")}],
-        "value": {"string_match": {"prefix": policy_prefix}},
-    });
-    if layer == Layer::Network {
-        fields["stat_prefix"] = "tcp.".into();
+    fn denial(&self, policies: &Policies, reason: Reason) -> Filter {
+        let rules = self.rules(Action::Custom, policies, "-deny-due-to-bad-CUSTOM-action");
+        self.rbac(json!({"rules": rules}), origin(policies, "B6", reason))
     }
-    let config = any(&format!("envoy.extensions.filters.{}.ext_authz.v3.ExtAuthz", layer.word()), fields);
-    Filter::new(&filter_name(layer, "ext_authz"), config, origin)
+
+    /// How the names of a provider's RBAC policies start.
+    fn custom_prefix(&self, provider: &str) -> String {
+        match self.mesh.control_plane.dialect.rbac_per_provider && !provider.is_empty() {
+            true => format!("istio-ext-authz-{provider}"),
+            false => "istio-ext-authz".to_owned(),
+        }
+    }
+
+    fn rules(&self, action: Action, policies: &Policies, suffix: &str) -> Value {
+        let identities = Identities {
+            domains: self.mesh.config.trust_domains().collect(),
+            escapes: self.mesh.control_plane.dialect.security.escaped_identity_patterns,
+        };
+        let mut translated = BTreeMap::new();
+        for AuthorizationPolicy { meta, spec, .. } in policies {
+            let prefix =
+                if action == Action::Custom { self.custom_prefix(&spec.provider) + "-" } else { String::new() };
+            let name = |index| format!("{prefix}ns[{}]-policy[{}]-rule[{index}]{suffix}", meta.namespace, meta.name);
+            let translator = Translator {
+                action,
+                namespace: &meta.namespace,
+                sees_http: self.layer == Layer::Http,
+                is_behind_tunnel: self.role == Role::Waypoint,
+                identities: &identities,
+            };
+            let rules = spec.rules.iter().enumerate();
+            translated.extend(rules.filter_map(|(index, rule)| Some((name(index), translator.policy(rule)?))));
+            translated.extend(spec.rules.is_empty().then(|| (name(0), match_nothing())));
+        }
+        let action = match action {
+            Action::Allow => None,
+            Action::Audit => Some("LOG"),
+            Action::Deny | Action::Custom => Some("DENY"),
+        };
+        let mut rules = compact(json!({"action": action}));
+        if !translated.is_empty() {
+            rules["policies"] = translated.into_iter().collect();
+        }
+        rules
+    }
+
+    fn filter_name(&self, name: &str) -> String {
+        format!("envoy.filters.{}.{name}", self.layer.word())
+    }
+
+    fn rbac(&self, mut fields: Value, origin: Origin) -> Filter {
+        let mut message = RBAC_TYPE;
+        if self.layer == Layer::Network {
+            (message, fields["stat_prefix"]) = (NETWORK_RBAC_TYPE, "tcp.".into());
+        }
+        Filter::new(&self.filter_name("rbac"), any(message, compact(fields)), origin)
+    }
 }

@@ -1,18 +1,10 @@
-//! One AuthorizationPolicy rule as an RBAC policy.
+//! One AuthorizationPolicy rule as an RBAC policy (AZ2 to AZ6).
 
-use chainproof_source::Text;
 use serde_json::{Value, json};
 
-use super::jwt::PAYLOAD;
-use crate::manifest::{Action, AuthorizationRule, Conditions};
-use crate::names::{JWT_AUTHN, Layer};
-
-pub(super) enum Untranslated {
-    /// An ALLOW rule with an HTTP condition, which Istio leaves out of a TCP chain.
-    HttpOnly,
-    /// The field or key, and where it is within the rule.
-    NotModelled { field: String, pointer: String },
-}
+use super::identities::{self, Identities};
+use super::matchers::{self, pattern};
+use crate::manifest::{Action, Attribute, AuthorizationRule, Condition};
 
 /// RBAC spells the same logic one way for what is asked and another for who asks.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,147 +14,145 @@ enum Half {
 }
 
 impl Half {
-    fn join(self, operator: &str, parts: Vec<Value>) -> Value {
-        let list = if self == Self::Permission { "rules" } else { "ids" };
-        if parts.is_empty() { json!({"any": true}) } else { json!({format!("{operator}_{list}"): {list: parts}}) }
+    fn of(attribute: &Attribute) -> Self {
+        use Attribute::*;
+        match attribute {
+            Host | Method | Path | Port | DestinationIp | Sni | FilterMetadata { .. } => Self::Permission,
+            _ => Self::Principal,
+        }
+    }
+
+    fn all(self, mut parts: Vec<Value>) -> Value {
+        if parts.is_empty() {
+            parts.push(json!({"any": true}));
+        }
+        match self {
+            Self::Permission => json!({"and_rules": {"rules": parts}}),
+            Self::Principal => json!({"and_ids": {"ids": parts}}),
+        }
+    }
+
+    fn any(self, parts: Vec<Value>) -> Value {
+        match self {
+            Self::Permission => json!({"or_rules": {"rules": parts}}),
+            Self::Principal => json!({"or_ids": {"ids": parts}}),
+        }
     }
 
     fn not(self, part: Value) -> Value {
-        json!({if self == Self::Permission { "not_rule" } else { "not_id" }: part})
+        match self {
+            Self::Permission => json!({"not_rule": part}),
+            Self::Principal => json!({"not_id": part}),
+        }
     }
 }
 
-pub(super) struct Translator {
-    pub layer: Layer,
+/// What a policy with no rules becomes.
+pub(super) fn match_nothing() -> Value {
+    json!({"permissions": [{"not_rule": {"any": true}}], "principals": [{"not_id": {"any": true}}]})
+}
+
+pub(super) struct Translator<'a> {
     pub action: Action,
+    /// The policy's.
+    pub namespace: &'a str,
+    pub sees_http: bool,
+    /// A waypoint's chains get the peer's identity from the tunnel that they are behind.
+    pub is_behind_tunnel: bool,
+    pub identities: &'a Identities<'a>,
 }
 
-impl Translator {
-    pub fn policy(&self, rule: &AuthorizationRule) -> Result<Value, Untranslated> {
-        let (mut asked, mut asking) = (Vec::new(), Vec::new());
-        for (index, when) in rule.when.iter().enumerate() {
-            let (half, into) = match when.key.as_str() {
-                "destination.port" | "connection.sni" => (Half::Permission, &mut asked),
-                _ => (Half::Principal, &mut asking),
-            };
-            let pointer = format!("/when/{index}/key");
-            into.extend(self.condition(half, &when.key, &when.values, &pointer)?);
-            into.extend(self.condition(half, &when.key, &when.not_values, &pointer)?.map(|part| half.not(part)));
-        }
-        let operations =
-            rule.to.iter().enumerate().map(|(index, to)| (format!("/to/{index}/operation"), &to.operation));
-        let sources = rule.from.iter().enumerate().map(|(index, from)| (format!("/from/{index}/source"), &from.source));
-        Ok(json!({
-            "permissions": self.alternatives(Half::Permission, operations, &asked)?,
-            "principals": self.alternatives(Half::Principal, sources, &asking)?,
-        }))
-    }
-
-    fn alternatives<'a>(
-        &self,
-        half: Half,
-        written: impl Iterator<Item = (String, &'a Conditions)>,
-        shared: &[Value],
-    ) -> Result<Vec<Value>, Untranslated> {
-        let mut alternatives = Vec::new();
-        for (pointer, conditions) in written {
-            let mut parts = shared.to_vec();
-            for (field, values) in conditions {
-                let negated = field.strip_prefix("not").map(heck::ToLowerCamelCase::to_lower_camel_case);
-                let part =
-                    self.condition(half, negated.as_ref().unwrap_or(field), values, &format!("{pointer}/{field}"))?;
-                parts.extend(part.map(|part| if negated.is_some() { half.not(part) } else { part }));
+impl Translator<'_> {
+    /// `None` for a rule that is left out.
+    pub fn policy(&self, rule: &AuthorizationRule) -> Option<Value> {
+        let when = rule.when.as_ref()?;
+        let alternatives = |half: Half, listed: &[Vec<Condition>]| -> Option<Vec<Value>> {
+            let shared = when.iter().filter(|condition| Half::of(&condition.attribute) == half);
+            match listed {
+                [] => Some(vec![self.all_of(half, shared)?]),
+                _ => listed.iter().map(|own| self.all_of(half, own.iter().chain(shared.clone()))).collect(),
             }
-            alternatives.push(half.join("and", parts));
-        }
-        if alternatives.is_empty() {
-            alternatives.push(half.join("and", shared.to_vec()));
-        }
-        Ok(alternatives)
+        };
+        let permissions = alternatives(Half::Permission, &rule.operations)?;
+        Some(json!({"permissions": permissions, "principals": alternatives(Half::Principal, &rule.sources)?}))
     }
 
-    /// `None` for no condition at all.
-    fn condition(
-        &self,
-        half: Half,
-        field: &str,
-        values: &[Text],
-        pointer: &str,
-    ) -> Result<Option<Value>, Untranslated> {
-        let is_http = field.starts_with("request") || ["paths", "methods", "hosts"].contains(&field);
-        match (values.is_empty(), is_http && self.layer == Layer::Network, self.action) {
-            (false, true, Action::Allow) => return Err(Untranslated::HttpOnly),
-            (true, ..) | (_, true, _) => return Ok(None),
-            _ => {}
+    fn all_of<'c>(&self, half: Half, conditions: impl Iterator<Item = &'c Condition>) -> Option<Value> {
+        let mut parts = Vec::new();
+        for Condition { attribute, values, not_values } in conditions {
+            for (values, is_negated) in [(values, false), (not_values, true)] {
+                let (part, is_whole) = if values.is_empty() { (None, true) } else { self.any_of(attribute, values) };
+                // What cannot be checked must not let more in: an ALLOW rule goes, and any other gets wider (AZ6).
+                if !is_whole && self.action == Action::Allow {
+                    return None;
+                }
+                parts.extend(part.map(|part| if is_negated { half.not(part) } else { part }));
+            }
         }
-        let parts: Option<Vec<_>> = values.iter().map(|value| matcher(half, field, &value.0)).collect();
-        let not_modelled = || Untranslated::NotModelled { field: field.to_owned(), pointer: pointer.to_owned() };
-        Ok(Some(half.join("or", parts.ok_or_else(not_modelled)?)))
+        Some(half.all(parts))
     }
-}
 
-fn matcher(half: Half, field: &str, value: &str) -> Option<Value> {
-    let header = |name: &str, pattern: Value| match value {
-        "*" => json!({"header": {"name": name, "present_match": true}}),
-        _ => json!({"header": {"name": name, "string_match": pattern}}),
-    };
-    let keys = |prefix: &str| {
-        Some(field.strip_prefix(prefix)?.strip_prefix('[')?.strip_suffix(']')?.split("][").collect::<Vec<_>>())
-    };
-    Some(match (half, field) {
-        (Half::Permission, "paths") if value.contains("{*") => {
-            let template = value.replace("{**}", "**").replace("{*}", "*");
-            let config = chainproof_xds::proto::any(
-                "envoy.extensions.path.match.uri_template.v3.UriTemplateMatchConfig",
-                json!({"path_template": template}),
-            );
-            json!({"uri_template": {"name": "uri-template", "typed_config": config}})
+    /// A matcher for the values that can be checked, and whether that is all of them.
+    fn any_of(&self, attribute: &Attribute, values: &[String]) -> (Option<Value>, bool) {
+        if attribute.needs_http() && !self.sees_http {
+            return (None, false);
         }
-        (Half::Permission, "paths") => json!({"url_path": {"path": pattern(value)}}),
-        (Half::Permission, "methods") => header(":method", pattern(value)),
-        (Half::Permission, "hosts") => {
-            let mut pattern = pattern(value);
-            pattern["ignore_case"] = true.into();
-            header(":authority", pattern)
+        let half = Half::of(attribute);
+        let each = |values: &[String], matcher: &dyn Fn(&str) -> Option<Value>| {
+            let parts: Vec<_> = values.iter().filter_map(|value| matcher(value)).collect();
+            let is_whole = parts.len() == values.len();
+            ((!parts.is_empty()).then(|| half.any(parts)), is_whole)
+        };
+        let address = |field: &str| each(values, &|value| Some(json!({field: matchers::address_range(value)?})));
+        let identity = |values: &[String], pattern: &dyn Fn(&str) -> Value| {
+            each(values, &|value| Some(self.peer_identity(pattern(value))))
+        };
+        let header = |name: &str| each(values, &|value| Some(matchers::header(name, value, pattern(value))));
+        let whole = |matcher: Value| (Some(matcher), true);
+        match attribute {
+            Attribute::Host => each(values, &|value| {
+                Some(matchers::header(":authority", value, matchers::ignoring_case(pattern(value))))
+            }),
+            Attribute::Method => header(":method"),
+            Attribute::Header(name) => header(name),
+            Attribute::Path => each(values, &|value| Some(matchers::path(value))),
+            Attribute::Port => each(values, &|value| Some(json!({"destination_port": value.parse::<u16>().ok()?}))),
+            Attribute::Sni => each(values, &|value| Some(json!({"requested_server_name": pattern(value)}))),
+            Attribute::DestinationIp => address("destination_ip"),
+            Attribute::SourceIp => address("direct_remote_ip"),
+            Attribute::RemoteIp => address("remote_ip"),
+            Attribute::Namespace => identity(values, &|value| self.identities.namespace(value)),
+            Attribute::ServiceAccount => identity(values, &|value| identities::service_account(value, self.namespace)),
+            Attribute::TrustDomain => identity(&self.identities.domain_aliases(values), &identities::trust_domain),
+            Attribute::Principal => {
+                let aliases: Vec<_> =
+                    values.iter().flat_map(|value| self.identities.principal_aliases(value)).collect();
+                identity(&aliases, &|value| self.identities.principal(value))
+            }
+            Attribute::RequestPrincipal => {
+                let mut parts: Vec<_> =
+                    values.iter().map(|value| half.all(matchers::issuer_and_subject(value))).collect();
+                whole(if parts.len() == 1 { parts.remove(0) } else { half.any(parts) })
+            }
+            Attribute::Claim(keys) => whole(matchers::claim(&Vec::from_iter(keys.iter().map(String::as_str)), values)),
+            Attribute::FilterMetadata { filter, key } => {
+                let matcher = |value: &String| match value.starts_with('[') && value.ends_with(']') {
+                    true => matchers::list_holding(matchers::text_value(value.trim_matches(['[', ']']))),
+                    false => matchers::text_value(value),
+                };
+                whole(matchers::metadata(
+                    filter,
+                    [key.as_str()],
+                    matchers::any_value(values.iter().map(matcher).collect()),
+                ))
+            }
         }
-        (Half::Permission, "ports" | "destination.port") => json!({"destination_port": value.parse::<u16>().ok()?}),
-        (Half::Permission, "connection.sni") => json!({"requested_server_name": pattern(value)}),
-        (Half::Permission, _) => return None,
-        (_, "requestPrincipals" | "request.auth.principal") => principal(value),
-        (_, "request.auth.audiences") => claim(&["aud"], value),
-        (_, "request.auth.presenter") => claim(&["azp"], value),
-        _ => match (keys("request.headers").as_deref(), keys("request.auth.claims")) {
-            (Some([name]), _) => header(name, pattern(value)),
-            (_, path) => claim(&path?, value),
-        },
-    })
-}
-
-/// Istio's exact, `prefix*`, `*suffix` and `*` matches.
-fn pattern(value: &str) -> Value {
-    match (value.strip_prefix('*'), value.strip_suffix('*')) {
-        (Some(""), _) => json!({"safe_regex": {"regex": ".+"}}),
-        (Some(suffix), _) => json!({"suffix": suffix}),
-        (_, Some(prefix)) => json!({"prefix": prefix}),
-        _ => json!({"exact": value}),
     }
-}
 
-/// A claim that is the value, or a list with the value in it.
-fn claim(keys: &[&str], value: &str) -> Value {
-    let path: Vec<_> = [PAYLOAD].iter().chain(keys).map(|key| json!({"key": key})).collect();
-    let text = json!({"string_match": pattern(value)});
-    let either = json!({"or_match": {"value_matchers": [{"list_match": {"one_of": text}}, text]}});
-    json!({"metadata": {"filter": JWT_AUTHN, "path": path, "value": either}})
-}
-
-/// `<issuer>/<subject>`, split at the last slash as Istio does.
-fn principal(value: &str) -> Value {
-    let (issuer, subject) = match value.rsplit_once('/') {
-        Some(parts) => parts,
-        None if value.starts_with('*') => ("*", value),
-        None if value.ends_with('*') => (value, "*"),
-        None => (value, ""),
-    };
-    Half::Principal.join("and", vec![claim(&["iss"], issuer), claim(&["sub"], subject)])
+    fn peer_identity(&self, pattern: Value) -> Value {
+        match self.is_behind_tunnel {
+            true => json!({"filter_state": {"key": "io.istio.peer_principal", "string_match": pattern}}),
+            false => json!({"authenticated": {"principal_name": pattern}}),
+        }
+    }
 }

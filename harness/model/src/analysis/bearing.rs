@@ -1,0 +1,83 @@
+//! Which of the things that were left out could change what one proxy does.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use crate::config::Role;
+use crate::finding::{Code, Finding};
+use crate::manifest::{Kind, Mesh, Meta};
+use crate::plan::Proxy;
+
+/// Drops each `not-modelled` note that stands in a resource which cannot reach the proxy.
+pub(super) fn keep_bearing_on(mesh: &Mesh, proxy: &Proxy, findings: &mut Vec<Finding>) {
+    if findings.iter().all(|finding| finding.code != Code::NotModelled) {
+        return;
+    }
+    let mut by_first_line: HashMap<_, BTreeMap<u32, Vec<&Meta>>> = HashMap::new();
+    for meta in &mesh.resources {
+        let start = meta.locate("");
+        by_first_line.entry(Arc::as_ptr(&start.file)).or_default().entry(start.line).or_default().push(meta);
+    }
+    let is_beside_the_point = |finding: &Finding| {
+        let starts = by_first_line.get(&Arc::as_ptr(&finding.at.file))?;
+        let (_, holders) = starts.range(..=finding.at.line).next_back()?;
+        let is_elsewhere =
+            |meta: &&Meta| meta.document().span().contains(&finding.at.line) && !can_reach(mesh, proxy, meta);
+        Some(holders.iter().all(is_elsewhere))
+    };
+    findings.retain(|finding| finding.code != Code::NotModelled || is_beside_the_point(finding) != Some(true));
+}
+
+/// False only where it is sure, since the part that was left out may be what decides.
+fn can_reach(mesh: &Mesh, proxy: &Proxy, meta: &Meta) -> bool {
+    let is_sidecar = matches!(proxy.role, Role::SidecarInbound | Role::SidecarOutbound);
+    let is_in_scope = meta.namespace == proxy.namespace || meta.namespace == mesh.root_namespace;
+    let spec = meta.manifest.spec();
+    let has_all = |labels: &serde_json::Value| {
+        let mut pairs = labels.as_object().into_iter().flatten();
+        pairs.all(|(key, value)| proxy.labels.get(key).is_some_and(|own| value == own))
+    };
+    // A proxy that flags describe may have only some of its pod's labels.
+    let is_own_pod = |labels: &serde_json::Value| {
+        let is_described = proxy.labels.iter().all(|(key, value)| labels[key] == *value);
+        meta.namespace == proxy.namespace && (is_described || has_all(labels))
+    };
+    match meta.kind {
+        Kind::Pod => is_own_pod(&meta.document().value()["metadata"]["labels"]),
+        _ if spec["template"].get("metadata").is_some() => is_own_pod(&spec["template"]["metadata"]["labels"]),
+        Kind::Gateway | Kind::ApiGateway | Kind::Ingress => !is_sidecar,
+        Kind::Sidecar => is_sidecar && is_in_scope && has_all(&spec["workloadSelector"]["labels"]),
+        Kind::AuthorizationPolicy | Kind::RequestAuthentication | Kind::PeerAuthentication | Kind::Telemetry => {
+            (is_in_scope || proxy.role == Role::Waypoint) && has_all(&spec["selector"]["matchLabels"])
+        }
+        Kind::VirtualService | Kind::HttpRoute => proxy.role != Role::SidecarInbound,
+        Kind::Service | Kind::ServiceEntry | Kind::DestinationRule => proxy.role != Role::SidecarInbound || is_in_scope,
+        _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::testing::{mesh, proxy, resource};
+
+    #[test]
+    fn a_note_is_kept_where_its_resource_can_reach_the_proxy() {
+        let pod =
+            "---\n{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {app: a}, annotations: {istio.io/new: x}}}\n";
+        let rule =
+            resource("DestinationRule", "far/b", "host: b, trafficPolicy: {tunnel: {targetHost: c, targetPort: 1}}");
+        let unknown = "---\n{apiVersion: networking.istio.io/v1, kind: NextYear, metadata: {name: c}}\n";
+        let mesh = mesh("istio-1.30", &[pod, &rule, unknown].concat());
+        for (role, labels, expected) in [
+            (Role::SidecarInbound, "app=a", vec![2, 9]),
+            (Role::SidecarInbound, "app=b", vec![9]),
+            (Role::SidecarOutbound, "app=b", vec![7, 9]),
+        ] {
+            let mut findings = mesh.findings.clone();
+            keep_bearing_on(&mesh, &proxy(role, labels), &mut findings);
+            crate::finding::tidy(&mut findings);
+            assert_eq!(findings.iter().map(|finding| finding.at.line).collect::<Vec<_>>(), expected, "{role} {labels}");
+        }
+    }
+}

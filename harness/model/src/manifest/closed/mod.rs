@@ -1,0 +1,77 @@
+//! Closed reading: whatever is neither modelled nor known to be harmless is reported (VK5).
+//!
+//! A field is modelled if a type that its resource is read as has it. So nothing here lists what is left out.
+
+mod annotations;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use chainproof_source::{Document, Location, pointer};
+use chainproof_xds::proto::text;
+pub(super) use settings::{unlisted, unread_mesh_settings};
+
+use super::admission::explain_objection;
+use super::schema::{Definition, api_of};
+use super::{Kind, Meta};
+use crate::dialect::Dialect;
+use crate::finding::{Code, Finding};
+
+pub(super) fn not_modelled(at: Location, what: impl std::fmt::Display) -> Finding {
+    let finding = Code::NotModelled.at(at, format!("{what} is not modelled"));
+    finding.help("the plan is made without it, so a real proxy may differ where it applies")
+}
+
+/// What was left out of a resource in force.
+pub(super) fn left_out_of(meta: &Meta) -> Vec<Finding> {
+    let object = meta.document().value();
+    let notes = std::mem::take(&mut *meta.notes());
+    let is_harmless =
+        |field: &str| Definition::of(object).is_some_and(|definition| definition.is_harmless(object, field));
+    // Higress's controller reads the rest of its plugins' fields, and the schema has refused any other.
+    let unread = notes
+        .unread
+        .filter(|_| meta.kind != Kind::HigressPlugin)
+        .into_iter()
+        .flatten()
+        .filter(|field| !is_harmless(field));
+    let fields = unread.map(|field| (format!("`{}`", pointer::dotted(&field)), field));
+    let values = notes.left_out.into_iter().map(|(pointer, what)| (what, pointer));
+    let is_istios_ingress = meta.kind == Kind::Ingress && ingress_class(meta) == Some("istio");
+    let whole = is_istios_ingress.then(|| ("the class istio".to_owned(), "/spec/ingressClassName".to_owned()));
+    let all = fields.chain(values).chain(whole).chain(annotations::unmodelled(meta));
+    all.map(|(what, pointer)| not_modelled(meta.locate(&pointer), format_args!("{what} of {meta}"))).collect()
+}
+
+fn ingress_class(meta: &Meta) -> Option<&str> {
+    let annotated = meta.manifest.annotations.get("kubernetes.io/ingress.class").map(String::as_str);
+    annotated.or(meta.manifest.spec()["ingressClassName"].as_str())
+}
+
+fn is_mesh_group(group: &str) -> bool {
+    let suffixes = [".istio.io", ".higress.io", ".networking.k8s.io", ".networking.x-k8s.io", "multicluster.x-k8s.io"];
+    suffixes.iter().any(|suffix| group.ends_with(suffix)) && !group.starts_with("policy.")
+}
+
+/// Whether an object of a kind that is not planned is addressed to Istio or Higress, or was meant to be.
+pub(super) fn is_meant_for_mesh(object: &serde_json::Value) -> bool {
+    is_mesh_group(api_of(object).0) || Definition::meant_by(object).is_some()
+}
+
+/// What to say about such an object.
+pub(super) fn unplanned(document: &Document, dialect: &Dialect) -> Vec<Finding> {
+    let object = document.value();
+    let (kind, group) = (text(&object["kind"]), api_of(object).0);
+    let whole = || not_modelled(document.locate("/kind"), format_args!("the kind {kind} of {group}"));
+    let Some(definition) = Definition::of(object).or_else(|| Definition::meant_by(object)) else {
+        return vec![whole()];
+    };
+    let name = format!("{kind} {}", text(&object["metadata"]["name"]));
+    let objections =
+        definition.check_envelope(object, dialect).into_iter().chain(definition.check_spec(object, dialect));
+    let mut findings: Vec<_> =
+        objections.map(|objection| explain_objection(&objection, document, &name, dialect).0).collect();
+    let is_accepted = findings.iter().all(|finding| finding.code != Code::InvalidResource);
+    findings.extend((is_accepted && !definition.is_harmless(object, "/spec")).then(whole));
+    findings
+}

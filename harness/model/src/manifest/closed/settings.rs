@@ -1,0 +1,62 @@
+//! Mesh and proxy settings.
+
+use chainproof_source::pointer::{self, is_within};
+use serde_json::Value;
+
+/// Mesh settings for logs, traces, certificates, timers and the choice of an endpoint.
+const HARMLESS_IN_MESH: &str = "accessLogFile accessLogFormat accessLogEncoding enableEnvoyAccessLogService \
+    disableEnvoyListenerLog enableTracing enablePrometheusMerge inboundClusterStatName outboundClusterStatName \
+    defaultProviders/accessLogging defaultProviders/tracing connectTimeout tcpKeepalive dnsRefreshRate \
+    protocolDetectionTimeout hboneIdleTimeout localityLbSetting zoneAwareLbSetting h2UpgradePolicy \
+    inboundTrafficPolicy serviceSettings serviceScopeConfigs ca caCertificates certificates meshMTLS tlsDefaults \
+    verifyCertificateAtClient ingressClass ingressService ingressSelector ingressControllerMode configSources";
+
+/// Providers that only take logs, traces or secrets.
+const HARMLESS_PROVIDERS: &str = "zipkin lightstep datadog opencensus skywalking opentelemetry envoyFileAccessLog \
+    envoyHttpAls envoyTcpAls envoyOtelAls sds";
+
+const MODELLED_IN_PROXY: &str = "gatewayTopology proxyHeaders";
+
+/// Proxy settings for its process, its statistics and its way to the control plane.
+const HARMLESS_IN_PROXY: &str = "discoveryAddress controlPlaneAuthPolicy meshId configPath binaryPath serviceCluster \
+    concurrency image drainDuration terminationDrainDuration parentShutdownDuration holdApplicationUntilProxyStarts \
+    proxyAdminPort statusPort readinessProbe statNameLength extraStatTags proxyStatsMatcher statsCompression \
+    statsdUdpAddress envoyMetricsService envoyAccessLogService tracing tracingServiceName zipkinAddress \
+    caCertificatesPem privateKeyProvider fileFlushInterval fileFlushMinSizeKb";
+
+/// The parts of `value` that are not at or below one of the paths in `known`. `at` is the pointer of `value`.
+pub fn unlisted(value: &Value, at: &str, known: &str) -> Vec<String> {
+    fn collect(value: &Value, path: &str, known: &str, found: &mut Vec<String>) {
+        for (key, inner) in value.as_object().into_iter().flatten() {
+            let path = format!("{path}/{}", pointer::escape(key));
+            match known.split_whitespace().find(|listed| is_within(listed, &path[1..])) {
+                Some(listed) if listed == &path[1..] => {}
+                Some(_) => collect(inner, &path, known, found),
+                None if inner.as_object().is_some_and(|map| map.is_empty()) => {}
+                None => found.push(path),
+            }
+        }
+    }
+    let mut found = Vec::new();
+    collect(value, "", known, &mut found);
+    found.into_iter().map(|path| format!("{at}{path}")).collect()
+}
+
+/// Of the pointers that the mesh config's type lacks, those that could change an answer.
+pub fn unread_mesh_settings(settings: &Value, unread: Vec<String>) -> Vec<String> {
+    let is_harmless = |pointer: &str| match pointer.strip_prefix("/extensionProviders/") {
+        Some(rest) => HARMLESS_PROVIDERS.split_whitespace().any(|kind| rest.split('/').nth(1) == Some(kind)),
+        None => HARMLESS_IN_MESH.split_whitespace().any(|listed| is_within(&pointer[1..], listed)),
+    };
+    let own = unread.into_iter().filter(|pointer| !is_within(pointer, "/defaultConfig") && !is_harmless(pointer));
+    own.chain(unread_proxy_settings(&settings["defaultConfig"], "/defaultConfig")).collect()
+}
+
+pub fn unread_proxy_settings(settings: &Value, at: &str) -> Vec<String> {
+    let mut found = unlisted(settings, at, &format!("{MODELLED_IN_PROXY} {HARMLESS_IN_PROXY} proxyMetadata"));
+    // Only variables with this prefix reach the control plane.
+    let variables = settings["proxyMetadata"].as_object().into_iter().flatten().map(|(name, _)| name);
+    let sent = variables.filter(|name| name.starts_with("ISTIO_META"));
+    found.extend(sent.map(|name| format!("{at}/proxyMetadata/{}", pointer::escape(name))));
+    found
+}
