@@ -59,6 +59,9 @@ pub struct SubjectArgs {
     #[arg(long, value_name = "NAME", help_heading = "Control plane")]
     pub root_namespace: Option<String>,
 
+    /// Its workload or Gateway API Gateway, as `chainproof proxies` lists them
+    #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = PROXY)]
+    pub workload: Option<String>,
     /// The kind of proxy
     #[arg(long, help_heading = PROXY)]
     pub role: Option<Role>,

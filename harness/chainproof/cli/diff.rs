@@ -106,7 +106,9 @@ impl Diff {
 fn compare_plans(old: &Subject, new: &Subject) -> Result<Vec<Difference>> {
     let mut proxies = BTreeSet::new();
     if !old.hints.name_a_proxy() {
-        proxies.extend([old, new].into_iter().flat_map(|side| analysis::addressed(&side.mesh, &side.hints)));
+        proxies.extend([old, new].into_iter().flat_map(|side| {
+            chainproof_model::inventory::proxies(&side.mesh, &side.hints).into_iter().map(|member| member.proxy)
+        }));
     }
     proxies.extend(proxies.is_empty().then(|| old.proxy()));
     let coverage = if proxies.len() > 1 { Coverage::Sample } else { Coverage::Whole };

@@ -74,7 +74,13 @@ impl Subject {
         let connection = args.connection().or(connection);
         connection.check().map_err(Error::usage)?;
         let files = scenario.map_or_else(|| files.to_vec(), |scenario| scenario.files);
-        Ok(Self { mesh: Mesh::load(&inputs, &load)?, inputs, load, hints, connection, files, stage })
+        hints.workload = args.workload.clone().or(hints.workload);
+        // Resources without a namespace are meant for that of the workload.
+        let workloads_namespace = hints.workload.as_ref().and_then(|id| Some(id.split_once('/')?.0.to_owned()));
+        load.namespace = load.namespace.or(workloads_namespace);
+        let mesh = Mesh::load(&inputs, &load)?;
+        chainproof_model::inventory::resolve_workload(&mesh, &mut hints)?;
+        Ok(Self { mesh, inputs, load, hints, connection, files, stage })
     }
 
     /// The same input under another control plane.

@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod config;
 pub mod dialect;
 pub mod finding;
+pub mod inventory;
 pub mod manifest;
 pub mod names;
 pub mod plan;

@@ -205,6 +205,7 @@ impl Scenario {
             pairs.iter().map(|(key, value)| (key.clone(), value.0.clone())).collect()
         };
         Hints {
+            workload: proxy.workload.clone().map(|text| text.0),
             role: proxy.role,
             namespace: proxy.namespace.clone().map(|text| text.0),
             labels: proxy.labels.as_ref().map(plain),

@@ -179,6 +179,8 @@ pub enum Protocols {
 with_connection!(
     /// The proxy, and the default connection. What is left out is inferred.
     Proxy {
+        /// `[NAMESPACE/]NAME` of a workload or a Gateway API Gateway among the resources.
+        pub workload: Option<Text>,
         pub role: Option<Role>,
         pub namespace: Option<Text>,
         pub labels: Option<BTreeMap<String, Text>>,

@@ -114,7 +114,14 @@ impl<'a> Run<'a> {
         let (mut names, mut planned, mut known_proxy) = (Names::default(), Vec::new(), None);
         for stage in stages {
             let mesh = Mesh::load(&stage.inputs, &stage.load)?;
-            let proxy = known_proxy.get_or_insert_with(|| analysis::infer(&mesh, &scenario.hints()));
+            let proxy = match &mut known_proxy {
+                Some(proxy) => proxy,
+                unknown => {
+                    let mut hints = scenario.hints();
+                    chainproof_model::inventory::resolve_workload(&mesh, &mut hints)?;
+                    unknown.insert(analysis::infer(&mesh, &hints))
+                }
+            };
             let plan_options = plan::Options { connections: &connections, ..Default::default() };
             let plan = plan::plan(&mesh, proxy, plan_options)?;
             let findings = analysis::findings(&mesh, proxy, plan_options, &plan)?;

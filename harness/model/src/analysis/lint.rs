@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chainproof_source::error::Result;
 
-use super::{Hints, chains, outcomes, proxies, written};
+use super::{Hints, chains, outcomes, written};
 use crate::config::{Connection, Role, Source};
 use crate::finding::{self, Code, Finding};
 use crate::manifest::{Mesh, Meta, Patch};
@@ -90,8 +90,8 @@ pub fn lint(mesh: &Mesh, hints: &Hints, connection: &Connection) -> Result<(Vec<
         ..proxy
     };
     let proxies: BTreeSet<_> = match hints.name_a_proxy() {
-        true => [proxies::infer(mesh, hints)].into(),
-        false => proxies::addressed(mesh, hints).into_iter().map(one_side).collect(),
+        true => [crate::inventory::infer(mesh, hints)].into(),
+        false => crate::inventory::proxies(mesh, hints).into_iter().map(|member| one_side(member.proxy)).collect(),
     };
     let mut survey = Survey::default();
     for proxy in &proxies {

@@ -1,17 +1,16 @@
-//! Answers about manifests that need no Envoy: which proxies they address, findings, reasons and differences.
+//! Answers about manifests that need no Envoy: findings, reasons and differences.
 
 mod bearing;
 mod chains;
 mod diff;
 mod lint;
 mod outcomes;
-mod proxies;
 mod why;
 mod written;
 
+pub use crate::inventory::{Hints, infer};
 pub use chains::predicts_rejection;
 pub use diff::{Change, compare_chains, compare_outcomes};
 pub use lint::{findings, lint};
 pub use outcomes::describe as describe_outcome;
-pub use proxies::{Hints, addressed, infer};
 pub use why::{Edit, Why, why};

@@ -48,6 +48,9 @@ kinds! {
     Deployment "apps" "Deployment",
     StatefulSet "apps" "StatefulSet",
     DaemonSet "apps" "DaemonSet",
+    Job "batch" "Job",
+    CronJob "batch" "CronJob",
+    Rollout "argoproj.io" "Rollout",
 }
 
 impl Kind {

@@ -8,7 +8,6 @@ use chainproof_source::error::Result;
 use super::admission::{Admission, Refusal};
 use super::install::Install;
 use super::mesh_config::{self, MeshConfig};
-use super::service::Workload;
 use super::store::Store;
 use super::*;
 use crate::dialect::{ControlPlane, Switch};
@@ -34,6 +33,8 @@ pub struct Mesh {
     pub control_plane: ControlPlane,
     pub root_namespace: String,
     pub default_namespace: String,
+    /// Whether nobody said which namespace that is.
+    pub is_namespace_guessed: bool,
     pub config: MeshConfig,
     pub store: Store,
     /// Every resource in force, and those refused.
@@ -61,6 +62,7 @@ impl Mesh {
             control_plane,
             root_namespace,
             default_namespace,
+            is_namespace_guessed: options.namespace.is_none(),
             config,
             store: Store::default(),
             resources: Vec::new(),
@@ -186,9 +188,7 @@ impl Mesh {
             Kind::Telemetry => store.telemetry.add(namespace, Policy::read(meta)?.into()),
             Kind::Sidecar => store.sidecars.add(namespace, Sidecar::read(meta)?.into()),
             Kind::Service | Kind::ServiceEntry => store.services.extend(Service::read(meta)?.into_iter().map(Arc::new)),
-            Kind::Pod | Kind::Deployment | Kind::StatefulSet | Kind::DaemonSet => {
-                store.add_workload(Workload::read(meta))
-            }
+            kind if kind.is_workload() => Workload::read(meta).into_iter().for_each(|pod| store.add_workload(pod)),
             Kind::Gateway => store.add_gateway(Gateway::read(meta)?),
             Kind::ApiGateway => store.add_gateway(gateway_api::gateway(meta, self.control_plane.dialect)?),
             Kind::VirtualService => store.add_routes(VirtualService::read(meta)?),
@@ -283,8 +283,7 @@ impl Mesh {
             let is_backed =
                 store.workloads.get(&service.namespace).iter().any(|pod| selects(&service.selector, &pod.labels));
             if !service.selector.is_empty() && !is_backed {
-                let (namespace, labels) = (service.namespace.clone(), service.selector.clone());
-                store.add_workload(Workload { namespace, labels, named_ports: Default::default() });
+                store.add_workload(Workload::implied_by(&service));
             }
             service.ports.iter().for_each(|port| store.services_by_port.add(port.number, service.clone()));
             store.services_by_namespace.add(service.namespace.clone(), service.clone());

@@ -24,12 +24,13 @@ mod schema;
 mod service;
 mod store;
 mod template;
+mod workload;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-pub use attachment::{Attachment, TargetKind};
+pub use attachment::{Attachment, TargetKind, TargetRef};
 pub use authorization::{Action, Attribute, AuthorizationPolicy, AuthorizationRule, Condition, parse_address_block};
 use chainproof_source::{Document, Location};
 pub use envoy_filter::{ApplyTo, Context, EnvoyFilter, Operation, Patch, RouteAction};
@@ -37,7 +38,7 @@ pub use higress::gateway_labels as higress_gateway_labels;
 pub use inputs::{Inputs, Kind, Manifest, is_manifest};
 pub use mesh::{LoadOptions, Mesh};
 pub use patch_match::Match;
-pub use plugin::{Code as PluginCode, FailStrategy, Mode, Plugin, Wasm};
+pub use plugin::{Code as PluginCode, FailStrategy, Mode, Plugin, TrafficSelector, Wasm};
 pub use policy::{JwtRule, MtlsMode, Policy, RequestAuthentication};
 pub use providers::{AuthorizationService, ProviderFlaw, UnusableProvider};
 pub use reach::{DestinationRule, Sidecar};
@@ -47,6 +48,7 @@ pub use routing::{
 };
 pub use service::{Protocol, Service, ServicePort};
 pub use store::Index;
+pub use workload::{ProxyContainer, Workload};
 
 pub type Labels = BTreeMap<String, String>;
 

@@ -1,10 +1,8 @@
-//! Services, and the workloads behind them.
+//! Services and ServiceEntries.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use chainproof_source::error::Result;
-use chainproof_xds::proto::{items, text};
 use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -181,25 +179,4 @@ impl Service {
 fn made_up_address(host: &str) -> IpAddr {
     let hash = Sha256::digest(host);
     [240, hash[0], hash[1], hash[2]].into()
-}
-
-/// A pod, or a template for pods.
-pub struct Workload {
-    pub namespace: String,
-    pub labels: Labels,
-    pub named_ports: BTreeMap<String, u16>,
-}
-
-impl Workload {
-    pub(super) fn read(meta: &Meta) -> Self {
-        let pod = if meta.kind == Kind::Pod { meta.document().value() } else { &meta.manifest.spec()["template"] };
-        let pairs = |key: &str| -> Labels {
-            let entries = pod["metadata"][key].as_object().into_iter().flatten();
-            entries.map(|(key, value)| (key.clone(), text(value).to_owned())).collect()
-        };
-        let ports = items(&pod["spec"]["containers"]).iter().flat_map(|container| items(&container["ports"]));
-        let named =
-            ports.filter_map(|p| Some((p["name"].as_str()?.to_owned(), p["containerPort"].as_u64()?.try_into().ok()?)));
-        Self { namespace: meta.namespace.clone(), labels: pairs("labels"), named_ports: named.collect() }
-    }
 }

@@ -6,7 +6,6 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::policy::{PeerAuthentication, RequestAuthentication, Telemetry};
-use super::service::Workload;
 use super::*;
 
 /// Lists by key, each from oldest to newest.
@@ -19,6 +18,11 @@ impl<K, V> Default for Index<K, V> {
 }
 
 impl<K: Hash + Eq, V> Index<K, V> {
+    /// In no order.
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.0.values().flatten()
+    }
+
     pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> &[V]
     where
         K: Borrow<Q>,
@@ -53,6 +57,7 @@ pub struct Store {
     /// By the waypoint's `<namespace>/<name>`.
     pub services_by_waypoint: Index<String, Arc<Service>>,
     /// Pods, and the pods that Services imply.
+    pub all_workloads: Vec<Arc<Workload>>,
     pub workloads: ByNamespace<Workload>,
     pub workloads_by_label: Index<Label, Arc<Workload>>,
     pub gateways: Vec<Arc<Gateway>>,
@@ -70,7 +75,8 @@ impl Store {
     pub(super) fn add_workload(&mut self, workload: Workload) {
         let workload = Arc::new(workload);
         workload.labels.clone().into_iter().for_each(|label| self.workloads_by_label.add(label, workload.clone()));
-        self.workloads.add(workload.namespace.clone(), workload);
+        self.workloads.add(workload.namespace.clone(), workload.clone());
+        self.all_workloads.push(workload);
     }
 
     pub(super) fn add_gateway(&mut self, gateway: Gateway) {

@@ -24,7 +24,7 @@ use chainproof_source::error::Result;
 pub use generate::KNOWN_NAMES;
 pub use patch::{Clause, Miss, NoOp, PatchOutcome, Target};
 pub use proxy::Proxy;
-pub use select::{CreationOrder, attaches};
+pub use select::{CreationOrder, attached, attaches};
 
 use crate::config::{Config, Connection};
 use crate::finding::Finding;

@@ -96,3 +96,21 @@ impl<'a> Selection<'a> {
         self.mesh.control_plane.dialect
     }
 }
+
+/// What attaches to a proxy, without the cost of a plan.
+pub struct Attached<'a> {
+    pub patches: Vec<Arc<crate::manifest::Patch>>,
+    pub plugins: Vec<&'a Arc<Plugin>>,
+    /// How many AuthorizationPolicies and RequestAuthentications.
+    pub policies: usize,
+}
+
+pub fn attached<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Attached<'a> {
+    let (store, order) = (&mesh.store, CreationOrder::AsGiven);
+    let authorization = attachment::policies(mesh, proxy, &store.authorization, None);
+    Attached {
+        patches: attachment::patches(mesh, proxy, order),
+        plugins: attachment::plugins(mesh, proxy, order, None),
+        policies: authorization.len() + attachment::policies(mesh, proxy, &store.authentication, None).len(),
+    }
+}
