@@ -4,9 +4,9 @@ use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use super::source::SourceArgs;
 use chainproof_envoy::Runtime;
 use chainproof_lab::error::Result;
-use chainproof_lab::live::{Endpoint, Freshness, Real, Watch, read_dump};
 use chainproof_lab::observe::{Settings, UserCode};
 use chainproof_lab::options::{EnvoyOptions, parse_seconds};
 use chainproof_model::config::{Connection, Peer, Role, Tls, Wire};
@@ -112,70 +112,6 @@ impl SubjectArgs {
         let (host, sni, alpn) = (self.host.clone(), self.sni.clone(), self.alpn.clone());
         let from = Peer { ip: self.from_ip, ..self.from.clone().unwrap_or_default() };
         Connection { port: self.port.map(u16::from), protocol: self.protocol, host, tls: self.tls, sni, alpn, from }
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "A real control plane, in place of the planner")]
-pub struct SourceArgs {
-    /// Envoy's admin dump, or the JSON of `istioctl proxy-config listener` or `all`
-    #[arg(long, value_name = "FILE", conflicts_with = "xds")]
-    pub config_dump: Option<PathBuf>,
-    /// An ADS server: HOST:PORT for plain text, or https://HOST:PORT
-    #[arg(long, value_name = "ADDRESS")]
-    xds: Option<String>,
-    /// [default: as Istio's agent would form it for the proxy]
-    #[arg(long, value_name = "ID", requires = "xds")]
-    node_id: Option<String>,
-    /// The PEM certificate to trust [default: the system's]
-    #[arg(long, value_name = "FILE", requires = "xds")]
-    xds_ca: Option<PathBuf>,
-    /// The client's PEM certificate
-    #[arg(long, value_name = "FILE", requires_all = ["xds", "xds_key"])]
-    xds_cert: Option<PathBuf>,
-    /// The client's PEM key
-    #[arg(long, value_name = "FILE", requires = "xds_cert")]
-    xds_key: Option<PathBuf>,
-    /// The name on the server's certificate, if it is not the address's
-    #[arg(long, value_name = "NAME", requires = "xds")]
-    xds_server_name: Option<String>,
-}
-
-impl SourceArgs {
-    pub fn endpoint(&self) -> Option<Endpoint> {
-        let (node_id, ca, server_name) = (self.node_id.clone(), self.xds_ca.clone(), self.xds_server_name.clone());
-        Some(Endpoint {
-            address: self.xds.clone()?,
-            node_id,
-            ca,
-            server_name,
-            identity: self.xds_cert.clone().zip(self.xds_key.clone()),
-        })
-    }
-
-    /// Each flag with its value, for a command that reruns.
-    pub fn flags(&self) -> impl Iterator<Item = (&'static str, Option<String>)> {
-        let paths = [
-            ("--config-dump", &self.config_dump),
-            ("--xds-ca", &self.xds_ca),
-            ("--xds-cert", &self.xds_cert),
-            ("--xds-key", &self.xds_key),
-        ];
-        let words = [("--xds", &self.xds), ("--node-id", &self.node_id), ("--xds-server-name", &self.xds_server_name)];
-        let paths = paths.map(|(flag, path)| (flag, path.as_ref().map(|path| path.display().to_string())));
-        words.map(|(flag, word)| (flag, word.clone())).into_iter().chain(paths)
-    }
-
-    pub fn is_given(&self) -> bool {
-        self.config_dump.is_some() || self.xds.is_some()
-    }
-
-    /// The config, if the flags name a source.
-    pub async fn fetch(&self, proxy: &chainproof_model::plan::Proxy, deadline: Duration) -> Result<Option<Real>> {
-        match self.endpoint() {
-            Some(endpoint) => Watch::open(&endpoint, proxy, deadline).await?.config(Freshness::Any).await.map(Some),
-            None => self.config_dump.as_deref().map(read_dump).transpose(),
-        }
     }
 }
 

@@ -57,8 +57,9 @@ impl Diff {
         let mut old = Subject::load(&self.files, &self.subject, &[])?;
         let mut differences = Vec::new();
         let mut sides = <[String; 2]>::default();
-        let proxy = old.proxy();
-        let other = if let Some(real) = self.source.fetch(&proxy, XDS_DEADLINE).await? {
+        let other = if let Some(real) = self.source.fetch(&mut old, &self.subject, XDS_DEADLINE).await? {
+            real.notes.iter().for_each(|note| super::say(note));
+            let proxy = old.proxy();
             old.hints.role = Some(old.role_in(&real.config, proxy.role));
             let proxy = old.proxy();
             // The model gets each port that the real proxy has, even if the files do not declare it.

@@ -96,10 +96,12 @@ impl Explain {
         let mut subject = Subject::load(&self.files, &self.subject, &self.request.stand_in)?;
         let request = self.request.request(subject.connection.clone()).map_err(Error::usage)?;
         subject.connection = request.connection.clone();
+        let real = self.source.fetch(&mut subject, &self.subject, self.envoy.timeout).await?;
+        let notes = real.as_ref().map(|real| real.notes.clone()).unwrap_or_default();
         let mut proxy = subject.proxy();
         let plan = subject.plan(&proxy)?;
         let findings = analysis::findings(&subject.mesh, &proxy, subject.options(), &plan)?;
-        let (config, filled, patches) = match self.source.fetch(&proxy, self.envoy.timeout).await? {
+        let (config, filled, patches) = match real {
             Some(real) => {
                 proxy.role = subject.role_in(&real.config, proxy.role);
                 (real.config, real.filled, Vec::new())
@@ -150,6 +152,7 @@ impl Explain {
             connection: dial.to_string(),
             inferred: subject.hints.unstated(),
             filled: if self.source.is_given() { filled } else { [subject.mesh.filled(), filled].concat() },
+            notes,
             listener: listener.name(),
             filter_chain: chain.label(),
             network: Filters(&chain.filters, dialect),

@@ -11,6 +11,7 @@ mod progress;
 mod render;
 mod run;
 mod serve;
+mod source;
 mod strict;
 mod subject;
 mod watch;

@@ -23,6 +23,9 @@ pub struct Explanation<'a> {
     pub connection: String,
     pub inferred: Vec<&'static str>,
     pub filled: Vec<String>,
+    /// About a real proxy's state.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     pub listener: &'a str,
     pub filter_chain: String,
     pub network: Filters<'a>,
@@ -58,7 +61,8 @@ impl Filters<'_> {
         } else {
             format!("; {} is unverified in this dialect", join(unverified, ", "))
         };
-        format!("{}{caveat}", filter.origin.reason)
+        let switch = if filter.body["disabled"] == true { "; disabled, so off unless a route turns it on" } else { "" };
+        format!("{}{caveat}{switch}", filter.origin.reason)
     }
 
     fn text(&self, title: &str) -> String {
@@ -100,6 +104,7 @@ impl Explanation<'_> {
             ("chain", format!("{} of the listener {}", self.filter_chain, self.listener)),
         ];
         facts.extend(self.filled.iter().map(|what| ("filled in", what.clone())));
+        facts.extend(self.notes.iter().map(|note| ("note", note.clone())));
         facts
     }
 

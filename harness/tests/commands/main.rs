@@ -17,6 +17,7 @@ mod explain;
 mod files;
 mod goldens;
 mod lint;
+mod live;
 mod modules;
 mod render;
 mod reports;

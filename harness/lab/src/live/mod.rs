@@ -1,27 +1,58 @@
 //! Config from a real control plane, in place of the planner's: a dump, or a live ADS stream.
 
+mod command;
 mod dump;
+mod endpoint;
+mod node;
+mod note;
+mod scopes;
+mod secrets;
+mod subscriptions;
 mod xds;
 
 use std::collections::BTreeSet;
 
+use chainproof_envoy::Breakdown;
 use chainproof_model::config::{Config, Filter};
 use chainproof_model::names::{Layer, NETWORK_WASM_TYPE, WASM_TYPE};
 use chainproof_text::plural;
 use chainproof_xds::proto::{self, any, items, text};
+pub use command::pipe_to;
 pub use dump::read as read_dump;
+pub use endpoint::Endpoint;
+pub use node::Node;
+use note::Note;
 use serde_json::{Value, json};
-pub use xds::{Endpoint, Freshness, Watch, pipe_to};
+pub use xds::{Freshness, Watch};
 
-/// A real config, and the gaps in it that were filled.
+use crate::error::Error;
+
+/// A real proxy's config.
 #[derive(Clone)]
 pub struct Real {
     pub config: Config,
+    /// The gaps in it that were filled.
     pub filled: Vec<String>,
+    /// Rejected and warming updates, and whatever else could make the proxy act otherwise than `config` says.
+    pub notes: Vec<String>,
+    pub node: Option<Node>,
 }
 
-fn complete(mut config: Config) -> Real {
+fn failure(doing: String, cause: impl ToString) -> Error {
+    Breakdown::System { doing, cause: cause.to_string() }.into()
+}
+
+/// Makes a config that stock Envoy can run.
+fn complete(mut config: Config, scopes: &[Value], mut notes: Vec<Note>) -> Real {
     crate::instrument::strip(&mut config);
+    secrets::drop_pull_secrets(&mut config);
+    notes.extend(scopes::flatten(&mut config, scopes));
+    notes.extend(secrets::mark_redacted(&mut config));
+    let filled = fill_gaps(&mut config);
+    Real { config, filled, notes: notes.iter().map(ToString::to_string).collect(), node: None }
+}
+
+fn fill_gaps(config: &mut Config) -> Vec<String> {
     let mut filled = Vec::new();
     let mut report = |count: usize, noun: &str, how: &str| {
         filled.extend((count > 0).then(|| format!("{} that the source lacks, {how}", plural(count, noun))))
@@ -55,7 +86,7 @@ fn complete(mut config: Config) -> Real {
     config
         .extensions
         .extend(unanswered.into_iter().map(|(name, payload)| json!({"name": name, "typed_config": payload})));
-    Real { config, filled }
+    filled
 }
 
 /// A config of a type that the filter takes, and that the harness replaces.

@@ -21,6 +21,7 @@ pub use client::{Request, header_text};
 pub use code_errors::CodeError;
 pub use deployment::{Deployment, Outcome};
 pub use modules::Modules;
+pub(crate) use nack::without_dump;
 pub use observation::{Observation, RequestOutcome};
 pub use one_off::Observed;
 pub use pool::{EnvoyPool, Loopback, Settings};

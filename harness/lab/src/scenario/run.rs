@@ -206,6 +206,7 @@ impl<'a> Run<'a> {
         for Planned { stage, mesh, mut config, mut findings, mut filled, is_inert } in planned {
             if let Some(real) = feed.config(&stage, &mesh, &self.proxy, is_inert).await? {
                 (config, filled) = (real.config, real.filled);
+                self.note(real.notes);
                 self.names.add_config(&config);
             }
             self.note(filled.into_iter().map(|what| format!("filled in: {what}")));
