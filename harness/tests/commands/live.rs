@@ -145,7 +145,7 @@ fn control_plane(delay: Duration) -> (Server, mpsc::Receiver<(axum::http::Header
         let length = u32::from_be_bytes(first[1..5].try_into().unwrap()) as usize;
         let first = proto::decode("envoy.service.discovery.v3.DiscoveryRequest", &first[5..][..length]).unwrap();
         report.send((head.headers, first["node"].clone())).unwrap();
-        tokio::spawn(requests.count());
+        tokio::spawn(async move { while let Some(Ok(_)) = requests.next().await {} });
         let web = listener_with(&[], ("rds", json!({"route_config_name": "slow", "config_source": {"ads": {}}})));
         let late = async move {
             tokio::time::sleep(delay).await;
