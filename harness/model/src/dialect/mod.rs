@@ -2,6 +2,7 @@
 
 mod crds;
 mod linked;
+mod routing;
 mod security;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::str::FromStr;
 use chainproof_text::{join, suggestion};
 pub use crds::Crds;
 pub use linked::Linked;
+pub use routing::Routing;
 use security::*;
 use serde::{Deserialize, Serialize};
 
@@ -162,6 +164,7 @@ pub struct Dialect {
     pub analyzer_allows_host_replace: bool,
     /// Joins the parts of the name that a Gateway API listener gets as an Istio Gateway.
     pub generated_name_separator: &'static str,
+    pub routing: Routing,
     pub switches_on: &'static [Switch],
 }
 
@@ -217,6 +220,7 @@ const ISTIO_1_27: Dialect = Dialect {
     rbac_per_provider: false,
     analyzer_allows_host_replace: false,
     generated_name_separator: "-",
+    routing: routing::ROUTING_1_27,
     switches_on: &[Switch::GrpcStats, Switch::AlpnFilter],
 };
 
@@ -230,6 +234,7 @@ const ISTIO_1_28: Dialect = Dialect {
     waypoint_joins_routes: true,
     waypoint_inspects_for_tls_ports: true,
     generated_name_separator: "~",
+    routing: routing::ROUTING_1_28,
     ..ISTIO_1_27
 };
 
@@ -259,6 +264,7 @@ const ISTIO_1_30: Dialect = Dialect {
     waypoint_foreign_telemetry: true,
     destinations_prefer_kubernetes: true,
     rbac_per_provider: true,
+    routing: routing::ROUTING_1_30,
     ..ISTIO_1_29
 };
 
@@ -271,6 +277,7 @@ const ISTIO_1_31: Dialect = Dialect {
     list_replacing_merge: true,
     excluded_egress_hosts: true,
     dynamic_dns_egress: true,
+    routing: routing::ROUTING_1_31,
     ..ISTIO_1_30
 };
 
@@ -302,6 +309,7 @@ const HIGRESS_2_2: Dialect = Dialect {
     optional_proxy_protocol: true,
     switched_built_ins: true,
     fail_open_default_config: true,
+    routing: routing::ROUTING_HIGRESS,
     switches_on: &[Switch::ScopedRoutes],
     ..ISTIO_1_27
 };
@@ -376,6 +384,9 @@ switches! {
     MongoFilter "PILOT_ENABLE_MONGO_FILTER" true,
     MysqlFilter "PILOT_ENABLE_MYSQL_FILTER" false,
     RedisFilter "PILOT_ENABLE_REDIS_FILTER" false,
+    AlphaGatewayApi "PILOT_ENABLE_ALPHA_GATEWAY_API" false,
+    StrictGatewayMerging "PILOT_ENABLE_STRICT_GATEWAY_MERGING" true,
+    ScopeGatewayToNamespace "PILOT_SCOPE_GATEWAY_TO_NAMESPACE" false,
     OnDemandRoutes "global.onDemandRDS" false,
     ScopedRoutes "global.enableSRDS" false,
     ProxyProtocol "global.enableProxyProtocol" false,

@@ -39,6 +39,12 @@ kinds! {
     Telemetry "telemetry.istio.io" "Telemetry",
     ApiGateway "gateway.networking.k8s.io" "Gateway",
     HttpRoute "gateway.networking.k8s.io" "HTTPRoute",
+    GrpcRoute "gateway.networking.k8s.io" "GRPCRoute",
+    TlsRoute "gateway.networking.k8s.io" "TLSRoute",
+    TcpRoute "gateway.networking.k8s.io" "TCPRoute",
+    ListenerSet "gateway.networking.k8s.io" "ListenerSet",
+    GatewayClass "gateway.networking.k8s.io" "GatewayClass",
+    ReferenceGrant "gateway.networking.k8s.io" "ReferenceGrant",
     Ingress "networking.k8s.io" "Ingress",
     IstioOperator "install.istio.io" "IstioOperator",
     Service "" "Service",
@@ -56,6 +62,10 @@ kinds! {
 impl Kind {
     pub fn name(self) -> &'static str {
         KINDS[self as usize].2
+    }
+
+    pub fn is_gateway_api(self) -> bool {
+        KINDS[self as usize].1 == "gateway.networking.k8s.io"
     }
 
     /// Whether resources of this kind add filters.

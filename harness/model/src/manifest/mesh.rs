@@ -93,6 +93,7 @@ impl Mesh {
         }
         mesh.findings.extend(release::stand_in(&inputs.manifests, dialect));
         mesh.index_services();
+        routing::resolve(&mut mesh);
         mesh.findings.extend(accepted.into_iter().flat_map(|meta| closed::left_out_of(meta)));
         mesh.findings.extend(inputs.unplanned.iter().flat_map(|document| closed::unplanned(document, dialect)));
         Ok(mesh)
@@ -190,9 +191,8 @@ impl Mesh {
             Kind::Service | Kind::ServiceEntry => store.services.extend(Service::read(meta)?.into_iter().map(Arc::new)),
             kind if kind.is_workload() => Workload::read(meta).into_iter().for_each(|pod| store.add_workload(pod)),
             Kind::Gateway => store.add_gateway(Gateway::read(meta)?),
-            Kind::ApiGateway => store.add_gateway(gateway_api::gateway(meta, self.control_plane.dialect)?),
             Kind::VirtualService => store.add_routes(VirtualService::read(meta)?),
-            Kind::HttpRoute => gateway_api::http_route(meta)?.into_iter().for_each(|routes| store.add_routes(routes)),
+            kind if kind.is_gateway_api() => store.gateway_api.add(meta)?,
             Kind::DestinationRule => {
                 let spec: DestinationRule = meta.read_spec()?;
                 store.destination_rules.add(qualified_host(&spec.host, &namespace), spec.into());
@@ -203,7 +203,7 @@ impl Mesh {
     }
 
     fn add_ingress(&mut self, meta: &Arc<Meta>) {
-        let (gateway, routes) = gateway_api::ingress(meta, &self.root_namespace);
+        let (gateway, routes) = ingress::ingress(meta, &self.root_namespace);
         self.store.add_gateway(gateway);
         routes.into_iter().for_each(|routes| self.store.add_routes(routes));
         if higress::annotation(&meta.manifest, "auth-type").is_some() {

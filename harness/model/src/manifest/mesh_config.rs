@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::providers::Provider;
-use super::{Manifest, higress};
+use super::{Manifest, ProxyConfig, Retries, higress};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -17,7 +17,9 @@ pub struct MeshConfig {
     pub(super) extension_providers: Vec<Provider>,
     trust_domain: Option<String>,
     trust_domain_aliases: Vec<String>,
-    default_config: Value,
+    pub default_config: ProxyConfig,
+    pub default_virtual_service_export_to: Vec<String>,
+    pub default_http_retry_policy: Option<Retries>,
     outbound_traffic_policy: Value,
     enable_auto_mtls: Option<bool>,
 }
@@ -44,10 +46,6 @@ impl MeshConfig {
     /// The mesh's own, then its aliases.
     pub fn trust_domains(&self) -> impl Iterator<Item = &str> {
         std::iter::once(self.trust_domain()).chain(self.trust_domain_aliases.iter().map(String::as_str))
-    }
-
-    pub fn expects_proxy_protocol(&self) -> bool {
-        self.default_config["gatewayTopology"].get("proxyProtocol").is_some()
     }
 
     pub fn is_registry_only(&self) -> bool {

@@ -7,6 +7,8 @@ mod closed;
 mod envoy_filter;
 mod gateway_api;
 mod higress;
+pub mod hosts;
+mod ingress;
 mod inputs;
 mod install;
 mod mesh;
@@ -35,6 +37,7 @@ pub use authorization::{Action, Attribute, AuthorizationPolicy, AuthorizationRul
 use chainproof_source::{Document, Location};
 pub use envoy_filter::{ApplyTo, Context, EnvoyFilter, Operation, Patch, RouteAction};
 pub use higress::gateway_labels as higress_gateway_labels;
+pub use hosts::{host_matches, qualified_host};
 pub use inputs::{Inputs, Kind, Manifest, is_manifest};
 pub use mesh::{LoadOptions, Mesh};
 pub use patch_match::Match;
@@ -42,10 +45,7 @@ pub use plugin::{Code as PluginCode, FailStrategy, Mode, Plugin, TrafficSelector
 pub use policy::{JwtRule, MtlsMode, Policy, RequestAuthentication};
 pub use providers::{AuthorizationService, ProviderFlaw, UnusableProvider};
 pub use reach::{DestinationRule, Sidecar};
-pub use routing::{
-    Destination, Gateway, HttpMatch, HttpRoute, Server, StreamRoute, StringMatch, TlsMode, VirtualService, Weighted,
-    host_matches, qualified_host,
-};
+pub use routing::*;
 pub use service::{Protocol, Service, ServicePort};
 pub use store::Index;
 pub use workload::{ProxyContainer, Workload};

@@ -64,6 +64,12 @@ pub struct Store {
     pub gateways_by_namespace: ByNamespace<Gateway>,
     /// By one label of the selector, and under `None` without one.
     gateways_by_label: Index<Option<Label>, (usize, Arc<Gateway>)>,
+    pub(super) own_topologies: OwnTopologies,
+    /// Until every resource is read, and they can be translated and indexed.
+    pub(super) written_routes: Vec<VirtualService>,
+    pub(super) gateway_api: gateway_api::Written,
+    /// With their delegates merged in, from oldest to newest.
+    pub mesh_routes: Vec<Arc<VirtualService>>,
     pub routes_by_gateway: Index<String, Arc<VirtualService>>,
     pub mesh_routes_by_host: Index<String, Arc<VirtualService>>,
     pub destination_rules: Index<String, Arc<DestinationRule>>,
@@ -87,9 +93,14 @@ impl Store {
     }
 
     pub(super) fn add_routes(&mut self, routes: VirtualService) {
+        self.written_routes.push(routes);
+    }
+
+    pub(super) fn index_routes(&mut self, routes: VirtualService) {
         let routes = Arc::new(routes);
         for gateway in &routes.gateways {
             if gateway == VirtualService::MESH {
+                self.mesh_routes.push(routes.clone());
                 routes.hosts.iter().for_each(|host| self.mesh_routes_by_host.add(host.clone(), routes.clone()));
             } else {
                 self.routes_by_gateway.add(gateway.clone(), routes.clone());
@@ -103,7 +114,7 @@ impl Store {
         found.any(|(_, gateway)| gateway.applies_to(namespace, labels))
     }
 
-    /// The Gateways that apply to a gateway proxy, from oldest to newest (L9).
+    /// The Gateways that apply to a gateway proxy (L9).
     pub fn gateways_for(&self, namespace: &str, labels: &Labels) -> Vec<&Gateway> {
         let keys = labels.clone().into_iter().map(Some).chain([None]);
         let mut found: Vec<_> = keys.flat_map(|key| self.gateways_by_label.get(&key)).collect();

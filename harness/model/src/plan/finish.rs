@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Plan;
 use super::generate::plugin_types;
 use super::patch::{Clause, Miss, NoOp, Outcomes, Patched, Target};
-use super::select::{Selection, Traffic};
+use super::select::Selection;
 use crate::config::{Config, Filter, Role, Source};
 use crate::manifest::{ApplyTo, FailStrategy, Operation, Plugin, PluginCode, Wasm};
 use crate::names::STRING_VALUE_TYPE;
@@ -25,7 +25,7 @@ pub fn finish(selection: Selection, Patched { mut config, mut outcomes }: Patche
         findings: config.filters().flat_map(|(_, filter)| filter.origin.caveats.iter().cloned()).collect(),
         config,
         outcomes: outcomes.close(),
-        is_partial: matches!(&selection.traffic, Traffic::Gateway(traffic) if traffic.is_partial),
+        is_partial: false,
         assumptions: selection.assumptions,
     })
 }

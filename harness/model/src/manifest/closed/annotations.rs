@@ -8,6 +8,7 @@ use crate::manifest::Meta;
 /// The planner or the inventory acts on these.
 const MODELLED: &[&str] = &[
     "istio.io/dry-run",
+    "gateway.istio.io/name-override",
     "networking.istio.io/exportTo",
     "sidecar.istio.io/inject",
     "ambient.istio.io/xfcc-include-client-identity",

@@ -38,7 +38,9 @@ impl fmt::Display for Assumption {
 
 pub fn assume<'a>(mut selection: Selection<'a>, connections: &[Connection]) -> Selection<'a> {
     let Selection { mesh, proxy, .. } = selection;
-    let wanted = Wanted { proxy, connections, patches: &selection.patches, plugins: &selection.plugins };
+    let mut pods = mesh.store.workloads.get(&proxy.namespace).iter().filter(|pod| pod.meta.is_some());
+    let has_workload = !proxy.labels.is_empty() && pods.any(|pod| crate::manifest::selects(&proxy.labels, &pod.labels));
+    let wanted = Wanted { proxy, has_workload, connections, patches: &selection.patches, plugins: &selection.plugins };
     let mut assumptions = match &mut selection.traffic {
         Traffic::Gateway(traffic) => gateway::complete(traffic, mesh, &wanted),
         Traffic::Sidecar(traffic) => complete_sidecar(traffic, mesh, &wanted),

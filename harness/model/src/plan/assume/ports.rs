@@ -13,6 +13,8 @@ use crate::plan::select::Patches;
 /// What can ask for a port or a host.
 pub struct Wanted<'a> {
     pub proxy: &'a Proxy,
+    /// Whether the input has the proxy's pods. It then has all that is meant for them.
+    pub has_workload: bool,
     pub connections: &'a [Connection],
     pub patches: &'a Patches,
     pub plugins: &'a [&'a Arc<Plugin>],

@@ -1,4 +1,4 @@
-//! A gateway's listeners (L1, L2).
+//! A gateway's listeners (L1, L2, L11, L12).
 
 use std::collections::BTreeSet;
 
@@ -8,35 +8,45 @@ use super::builtin::listener_filter;
 use super::chain::{Site, http_chain, rds, tcp_chain};
 use super::clusters::{destination_cluster, outbound_clusters};
 use super::listener::{listener, socket_site, tls_socket};
+use super::routes::tcp_target;
 use super::{ClusterBatch, Generated, ListenerBatch, ListenerSite, gateway_routes};
 use crate::config::{Chain, Filter, Role};
 use crate::dialect::Switch;
-use crate::manifest::{Context, Destination, Protocol, Server, TlsMode};
-use crate::names::PROXY_PROTOCOL_TYPE;
-use crate::plan::select::{BoundServer, GatewayTraffic, Selection};
+use crate::manifest::{
+    ClientCertDetails, Context, GatewayTopology, Protocol, Server, TargetKind, TlsMode, host_matches,
+};
+use crate::names::{PROXY_PROTOCOL_TYPE, TCP_PROXY, TLS_INSPECTOR_TYPE};
+use crate::plan::select::{BoundServer, GatewayTraffic, Selection, ServerGroup, Stream, TakenHosts, route_name};
+
+/// What the clients of an AUTO_PASSTHROUGH server offer.
+const MESH_PROTOCOLS: [&str; 5] = ["istio", "istio-peer-exchange", "istio-http/1.0", "istio-http/1.1", "istio-h2"];
+
+/// What all the chains of one gateway depend on.
+struct Gateway<'a> {
+    selection: &'a Selection<'a>,
+    traffic: &'a GatewayTraffic<'a>,
+    topology: &'a GatewayTopology,
+    uses_inference_pool: bool,
+}
 
 pub fn generate(selection: &Selection, traffic: &GatewayTraffic, generated: &mut Generated) {
+    let topology = selection.mesh.gateway_topology(&selection.proxy.namespace, &selection.proxy.labels);
+    let mut attached = traffic.servers().flat_map(|bound| &bound.routes);
+    let uses_inference_pool = attached.any(|routes| routes.source.uses_inference_pool);
+    let gateway = Gateway { selection, traffic, topology, uses_inference_pool };
     let mut listeners = Vec::new();
-    for (&(port, bind), servers) in &traffic.listeners {
+    for (&(port, bind), groups) in &traffic.listeners {
         let address = if bind.is_empty() { "0.0.0.0" } else { bind };
         let site = socket_site(format!("{address}_{port}"), port, Context::Gateway, traffic.knowledge);
-        let mut chains = Vec::new();
-        let mut is_first_http = true;
-        for servers in BoundServer::by_chain(servers) {
-            if servers[0].is_http() {
-                let (name, routes) = gateway_routes::generate(selection, &site, servers);
-                generated.routes.push(routes);
-                chains.push(http_chain(selection, http_site(&site, servers, is_first_http), rds(&name)));
-                is_first_http = false;
-            } else {
-                chains.extend(tcp_chains(selection, &site, &servers[0]));
-            }
+        let (chains, has_tls) = gateway.chains(&site, groups);
+        if !chains.is_empty() {
+            let mut sited = listener(&site, address, chains);
+            sited.listener.listener_filters = gateway.listener_filters(has_tls);
+            listeners.push(sited);
         }
-        let mut sited = listener(&site, address, chains);
-        sited.listener.listener_filters.splice(..0, proxy_protocol(selection));
-        listeners.push(sited);
     }
     generated.listeners.push(ListenerBatch { listeners, adds: Some(Context::Gateway) });
+    generated.routes.extend(gateway_routes::generate(selection, traffic));
 
     let services = traffic.services.iter();
     let ports = services.flat_map(|service| service.ports.iter().map(move |port| (&**service, port.number)));
@@ -44,51 +54,135 @@ pub fn generate(selection: &Selection, traffic: &GatewayTraffic, generated: &mut
     generated.clusters.push(ClusterBatch { clusters, context: Some(Context::Gateway) });
 }
 
-fn proxy_protocol(selection: &Selection) -> Vec<Filter> {
-    let mut filters = Vec::new();
-    if selection.mesh.config.expects_proxy_protocol() {
-        filters.push(listener_filter("proxy_protocol", PROXY_PROTOCOL_TYPE));
+impl Gateway<'_> {
+    /// Also says whether any of them is for TLS.
+    fn chains<'g>(&self, listener: &ListenerSite, groups: &'g [ServerGroup<'g>]) -> (Vec<Chain>, bool) {
+        let (mut chains, mut has_tls, mut passed_through) = (Vec::new(), false, TakenHosts::default());
+        for group in groups {
+            // The first HTTP chain of a group uses up the network plugins.
+            let mut has_network_plugins = true;
+            for servers in group.by_chain() {
+                let (bound, before) = (&servers[0], chains.len());
+                if bound.is_http() {
+                    chains.push(self.http_chain(listener, bound, std::mem::take(&mut has_network_plugins)));
+                } else {
+                    let is_free =
+                        |stream: &Stream<'g>| stream.sni_hosts.is_none_or(|hosts| passed_through.claim(0, "", hosts));
+                    let streams: Vec<_> = bound.streams().into_iter().filter(is_free).collect();
+                    chains.extend(streams.iter().map(|stream| self.tcp_chain(listener, &bound.server, stream)));
+                    chains.extend(self.automatic_chains(listener, &bound.server));
+                }
+                has_tls |= chains.len() > before && bound.server.tls_mode().is_some();
+            }
+        }
+        chains.iter_mut().for_each(|chain| chain.body["transport_socket_connect_timeout"] = "15s".into());
+        (chains, has_tls)
     }
-    if selection.dialect().optional_proxy_protocol && selection.is_on(Switch::ProxyProtocol) {
-        let mut optional = listener_filter("proxy_protocol", PROXY_PROTOCOL_TYPE);
-        optional.body["typed_config"]["allow_requests_without_proxy_protocol"] = true.into();
-        filters.push(optional);
-    }
-    filters
-}
 
-fn http_site<'a>(listener: &'a ListenerSite, servers: &[BoundServer], is_first: bool) -> Site<'a> {
-    let first = &servers[0].server;
-    let has_grpc_web = servers.iter().any(|bound| bound.server.protocol == Protocol::GrpcWeb);
-    let protocol = if has_grpc_web { Protocol::GrpcWeb } else { Protocol::Http };
-    let body = chain_body(first, &first.hosts, true);
-    let mut routes = servers.iter().flat_map(|bound| &bound.routes);
-    Site {
-        has_network_plugins: is_first,
-        uses_inference_pool: routes.any(|routes| routes.source.uses_inference_pool),
-        ..Site::new(listener, Role::Gateway, body, listener.port.unwrap_or_default(), protocol)
+    fn listener_filters(&self, has_tls: bool) -> Vec<Filter> {
+        let mut filters = Vec::new();
+        if self.topology.proxy_protocol.is_some() {
+            filters.push(listener_filter("proxy_protocol", PROXY_PROTOCOL_TYPE));
+        }
+        if self.selection.dialect().optional_proxy_protocol && self.selection.is_on(Switch::ProxyProtocol) {
+            let mut optional = listener_filter("proxy_protocol", PROXY_PROTOCOL_TYPE);
+            optional.body["typed_config"]["allow_requests_without_proxy_protocol"] = true.into();
+            filters.push(optional);
+        }
+        filters.extend(has_tls.then(|| listener_filter("tls_inspector", TLS_INSPECTOR_TYPE)));
+        filters
     }
-}
 
-fn tcp_chains(selection: &Selection, listener: &ListenerSite, bound: &BoundServer) -> Vec<Chain> {
-    let server = &*bound.server;
-    let chain = |(hosts, to): (&[String], &Destination)| {
-        let cluster = destination_cluster(selection, to, server.port);
+    /// The oldest server of a shared chain decides its protocol.
+    fn http_chain(&self, listener: &ListenerSite, first: &BoundServer, has_network_plugins: bool) -> Chain {
+        let (server, port) = (&*first.server, listener.port.unwrap_or_default());
+        let protocol = if server.protocol.is_http() { server.protocol } else { Protocol::Http };
         let site = Site {
-            has_network_exchange: server.tls == Some(TlsMode::IstioMutual),
-            has_policies: server.tls != Some(TlsMode::AutoPassthrough),
-            ..Site::new(listener, Role::Gateway, chain_body(server, hosts, false), server.port, server.protocol)
+            has_network_plugins,
+            uses_inference_pool: self.uses_inference_pool,
+            ..Site::new(listener, Role::Gateway, chain_body(server, None, true), port, protocol)
         };
-        tcp_chain(selection, site, &cluster, &cluster)
-    };
-    bound.streams().into_iter().map(chain).collect()
+        let mut fields = rds(&route_name(server, port));
+        fields["server_name"] = "istio-envoy".into();
+        if self.topology.num_trusted_proxies > 0 {
+            fields["xff_num_trusted_hops"] = self.topology.num_trusted_proxies.into();
+        }
+        let details = self.topology.forward_client_cert_details;
+        if details != ClientCertDetails::Sanitize {
+            fields["forward_client_cert_details"] = json!(details);
+        }
+        if matches!(details, ClientCertDetails::SanitizeSet | ClientCertDetails::AppendForward) {
+            fields["set_current_client_cert_details"] =
+                json!({"subject": true, "cert": true, "dns": true, "uri": true});
+        }
+        http_chain(self.selection, site, fields)
+    }
+
+    fn tcp_chain(&self, listener: &ListenerSite, server: &Server, stream: &Stream) -> Chain {
+        let site = Site {
+            has_network_exchange: server.tls_mode() == Some(TlsMode::IstioMutual),
+            has_policies: server.tls_mode() != Some(TlsMode::AutoPassthrough),
+            ..Site::new(
+                listener,
+                Role::Gateway,
+                chain_body(server, stream.sni_hosts, false),
+                server.port,
+                server.protocol,
+            )
+        };
+        let target = tcp_target(&stream.rule.route, &|to| destination_cluster(self.selection, to, server.port));
+        if let Some(cluster) = target["cluster"].as_str() {
+            return tcp_chain(self.selection, site, cluster, cluster);
+        }
+        let stat_prefix = format!("{}.{}", stream.source.name, stream.source.namespace);
+        let mut chain = tcp_chain(self.selection, site, &stat_prefix, "");
+        for proxy in chain.filters.iter_mut().filter(|filter| filter.name() == TCP_PROXY) {
+            chainproof_xds::proto::take(&mut proxy.body["typed_config"], "cluster");
+            proxy.body["typed_config"]["weighted_clusters"] = target["weighted_clusters"].clone();
+        }
+        chain
+    }
+
+    /// For AUTO_PASSTHROUGH, one for each port and subset of each service, picked by a server name that spells them.
+    fn automatic_chains(&self, listener: &ListenerSite, server: &Server) -> Vec<Chain> {
+        if server.tls_mode() != Some(TlsMode::AutoPassthrough) {
+            return Vec::new();
+        }
+        let mut chains = Vec::new();
+        for service in self.traffic.services.iter().filter(|service| service.kind == TargetKind::Service) {
+            if !server.scoped_hosts().any(|(_, served)| host_matches(served, &service.host)) {
+                continue;
+            }
+            let rule = self.selection.mesh.store.destination_rules.get(&service.host).first();
+            let subsets = || rule.into_iter().flat_map(|rule| &rule.subsets).map(|subset| subset.name.as_str());
+            for port in service.ports.iter().filter(|port| port.protocol != Protocol::Udp) {
+                for subset in [""].into_iter().chain(subsets()) {
+                    let cluster = format!("outbound_.{}_.{subset}_.{}", port.number, service.host);
+                    let matches = json!({"server_names": [cluster], "application_protocols": MESH_PROTOCOLS});
+                    let site = Site::new(
+                        listener,
+                        Role::Gateway,
+                        json!({"filter_chain_match": matches}),
+                        port.number,
+                        port.protocol,
+                    );
+                    chains.push(tcp_chain(self.selection, Site { has_policies: false, ..site }, &cluster, &cluster));
+                }
+            }
+        }
+        chains
+    }
 }
 
-fn chain_body(server: &Server, hosts: &[String], is_http: bool) -> Value {
-    let Some(mode) = server.tls else { return json!({}) };
+fn chain_body(server: &Server, sni_hosts: Option<&[String]>, is_http: bool) -> Value {
     let mut body = json!({});
-    if !hosts.is_empty() && hosts.iter().all(|host| host != "*") {
-        body["filter_chain_match"] = json!({"server_names": hosts.iter().collect::<BTreeSet<_>>()});
+    let Some(mode) = server.tls_mode() else { return body };
+    let names: BTreeSet<&str> = match sni_hosts {
+        Some(hosts) => hosts.iter().map(String::as_str).collect(),
+        None => server.scoped_hosts().map(|(_, host)| host).collect(),
+    };
+    if !names.is_empty() && !names.contains("*") {
+        body["filter_chain_match"] = json!({"server_names": names});
     }
     if mode.terminates() {
         body["transport_socket"] = tls_socket(matches!(mode, TlsMode::Mutual | TlsMode::IstioMutual), is_http);

@@ -7,6 +7,7 @@ mod gateway;
 mod gateway_routes;
 mod inbound;
 mod listener;
+mod mesh_routes;
 mod metrics;
 mod outbound;
 mod output;

@@ -8,7 +8,8 @@ use serde_json::json;
 use super::chain::{Site, bare_chain, http_chain, rds, tcp_chain};
 use super::clusters::{BLACK_HOLE, PASSTHROUGH, cluster_for, outbound_clusters};
 use super::listener::{PLAIN_HTTP, listener, socket_site};
-use super::routes::{catch_all, http_routes, mesh_routes, route_configuration, tcp_destination, virtual_host};
+use super::mesh_routes::{mesh_routes, tcp_destination};
+use super::routes::{catch_all, default_route, route_configuration, virtual_host};
 use super::{ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, Routes, SitedListener};
 use crate::config::{Chain, Role};
 use crate::manifest::{Context, Protocol, Service};
@@ -124,9 +125,9 @@ fn outbound_routes(selection: &Selection, name: &str, port: u16, members: &Membe
             domains.extend([stem.to_owned(), format!("{stem}.svc")]);
         }
         domains.retain(|domain| taken.insert(domain.clone()));
-        let mut routes = http_routes(selection, mesh_routes(selection, service).as_slice(), port);
+        let mut routes = mesh_routes(selection, service, port);
         if routes.is_empty() {
-            routes.push(catch_all("default", &cluster_for(selection, &service.host, Some(port), "", port)));
+            routes.push(default_route(selection.mesh, &cluster_for(selection, &service.host, Some(port), "", port)));
         }
         hosts.extend((!domains.is_empty()).then(|| virtual_host(format!("{}:{port}", service.host), domains, routes)));
     }

@@ -7,7 +7,8 @@ use super::builtin::{built_in, listener_filter, peer_metadata, router};
 use super::chain::{Site, http_chain, manager, tcp_chain, tcp_proxy};
 use super::clusters::{cluster_for, outbound_clusters, plain_cluster};
 use super::listener::{listener, original_destination, socket_site, tls_socket};
-use super::routes::{catch_all, http_routes, mesh_routes, route_configuration, tcp_destination, virtual_host};
+use super::mesh_routes::{mesh_routes, tcp_destination};
+use super::routes::{catch_all, route_configuration, virtual_host};
 use super::{ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener};
 use crate::config::{Chain, Filter, Role};
 use crate::manifest::{Context, Protocol, Service, ServicePort};
@@ -128,8 +129,7 @@ fn waypoint_http_chain(
     target: Option<(&Service, &ServicePort)>,
 ) -> (Chain, Option<RouteSite>) {
     let (service, number) = (target.map(|(service, _)| service), target.map_or(0, |(_, port)| port.number));
-    let written =
-        http_routes(selection, service.and_then(|service| mesh_routes(selection, service)).as_slice(), number);
+    let written = service.map(|service| mesh_routes(selection, service, number)).unwrap_or_default();
     let configuration = |routes| {
         route_configuration(name, vec![virtual_host(format!("inbound|http|{number}"), vec!["*".to_owned()], routes)])
     };

@@ -1,25 +1,29 @@
-//! Merges the Gateways that select a proxy, and binds routes to their servers (L1, L2, L9).
+//! The servers of a gateway proxy, and the routes that attach to each (L1, L9, L11).
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::Knowledge;
-use super::services::{self, SAMPLE};
-use crate::manifest::{Destination, Gateway, Mesh, Protocol, Server, Service, TlsMode, VirtualService, host_matches};
-use crate::plan::{Coverage, Proxy};
+use super::{Knowledge, servers, services};
+use crate::dialect::Switch;
+use crate::manifest::hosts::{HostIndex, narrower};
+use crate::manifest::{
+    Gateway, Mesh, Protocol, Semantics, Server, Service, StreamMatch, StreamRoute, TlsMode, VirtualService,
+};
+use crate::plan::Proxy;
 
 pub struct GatewayTraffic<'a> {
-    /// By the pod's port and the bind address. Each list is from oldest to newest, without conflicts.
-    pub listeners: BTreeMap<(u16, &'a str), Vec<BoundServer<'a>>>,
+    /// By the pod's port and the bind address.
+    pub listeners: BTreeMap<(u16, &'a str), Vec<ServerGroup<'a>>>,
     /// The pod's port for each port of the gateway's Service.
     pub target_ports: BTreeMap<u16, u16>,
     pub knowledge: Knowledge,
     /// Those that it has clusters for.
     pub services: Vec<Arc<Service>>,
-    /// Whether sampling left out Gateways.
-    pub is_partial: bool,
 }
+
+/// The servers of one protocol on a listener, from oldest to newest. Never empty.
+pub struct ServerGroup<'a>(pub Vec<BoundServer<'a>>);
 
 pub struct BoundServer<'a> {
     pub server: Cow<'a, Server>,
@@ -34,122 +38,163 @@ pub struct BoundRoutes {
     pub is_assumed: bool,
 }
 
+/// A TCP chain that a server asks for.
+pub struct Stream<'a> {
+    /// `None` for the server's own.
+    pub sni_hosts: Option<&'a [String]>,
+    pub source: &'a VirtualService,
+    pub rule: &'a StreamRoute,
+}
+
 impl<'a> GatewayTraffic<'a> {
-    pub(super) fn select(mesh: &'a Mesh, proxy: &Proxy, services: Vec<Arc<Service>>, coverage: Coverage) -> Self {
-        let mut gateways = mesh.store.gateways_for(&proxy.namespace, &proxy.labels);
-        let is_partial = coverage == Coverage::Sample && sample(&mut gateways, proxy);
-        let service_ports = services::own(mesh, proxy).flat_map(|service| &service.ports);
-        let target_ports: BTreeMap<_, _> =
-            service_ports.map(|port| (port.number, services::target_port(mesh, proxy, port))).collect();
-        let mut by_socket: BTreeMap<(u16, &str), Vec<&Server>> = BTreeMap::new();
-        let servers = gateways.iter().flat_map(|gateway| &gateway.servers);
-        for server in servers.filter(|server| server.protocol != Protocol::Udp) {
-            let port = target_ports.get(&server.port).copied().unwrap_or(server.port);
-            by_socket.entry((port, &server.bind)).or_default().push(server);
+    pub(super) fn select(mesh: &'a Mesh, proxy: &Proxy, services: Vec<Arc<Service>>) -> Self {
+        let mut target_ports = BTreeMap::new();
+        let translating = services::own(mesh, proxy).filter(|own| !own.labels.contains_key(KEEPS_GATEWAY_PORTS));
+        for port in translating.flat_map(|service| &service.ports) {
+            target_ports.entry(port.number).or_insert_with(|| services::target_port(mesh, proxy, port));
         }
-        let bind_all = |servers| without_conflicts(servers).into_iter().map(|server| bind(mesh, server)).collect();
-        Self {
-            knowledge: Knowledge::declared_if(!by_socket.is_empty() || !target_ports.is_empty()),
-            listeners: by_socket.into_iter().map(|(socket, servers)| (socket, bind_all(servers))).collect(),
-            target_ports,
-            services,
-            is_partial,
+        let (mut on_ports, mut seen) = (Vec::new(), HashSet::new());
+        for gateway in gateways(mesh, proxy) {
+            for server in gateway.servers.iter().filter(|server| server.protocol != Protocol::Udp) {
+                let port = pod_port(mesh, proxy, gateway, server.port, &target_ports);
+                // A Gateway with several Services is here once for each.
+                let is_new =
+                    |port: &u16| gateway.service.is_none() || seen.insert((*port, &server.gateway, server.port));
+                on_ports.extend(port.filter(is_new).map(|port| (port, server)));
+            }
         }
+        let knowledge = Knowledge::declared_if(!on_ports.is_empty() || !target_ports.is_empty());
+        let mut binder = Binder { mesh, namespace: &proxy.namespace, by_gateway: HashMap::new() };
+        let mut listeners: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for group in servers::merge(on_ports) {
+            let bound = group.servers.into_iter().map(|server| binder.bind(server)).collect();
+            let bind = if group.bind == "0.0.0.0" { "" } else { group.bind };
+            listeners.entry((group.port, bind)).or_default().push(ServerGroup(bound));
+        }
+        Self { listeners, target_ports, knowledge, services }
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = &BoundServer<'a>> {
+        self.listeners.values().flatten().flat_map(|group| &group.0)
     }
 }
 
-/// Keeps the proxy's own Gateways, those that add a port, and a few more. Says whether any went.
-fn sample(gateways: &mut Vec<&Gateway>, proxy: &Proxy) -> bool {
-    let (mut others, mut listened) = (0, BTreeSet::new());
-    gateways.retain(|gateway| {
-        let new_ports = gateway.servers.iter().filter(|server| listened.insert((server.port, &server.bind))).count();
-        let is_needed = new_ports > 0 || gateway.meta.namespace == proxy.namespace;
-        others += usize::from(!is_needed);
-        is_needed || others <= SAMPLE
-    });
-    others > SAMPLE
+/// On a Service, it keeps Istio's Gateways from following the Service's ports to their targets.
+const KEEPS_GATEWAY_PORTS: &str = "experimental.istio.io/disable-gateway-port-translation";
+
+/// L9.
+fn gateways<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Vec<&'a Gateway> {
+    let mut gateways = mesh.store.gateways_for(&proxy.namespace, &proxy.labels);
+    let is_managed = |gateway: &&Gateway| {
+        !gateway.servers.is_empty() && gateway.service.as_ref().is_some_and(|service| service.is_managed)
+    };
+    let plane = &mesh.control_plane;
+    let is_strict = plane.dialect.routing.strict_gateway_merging && plane.is_on(Switch::StrictGatewayMerging);
+    if plane.is_on(Switch::ScopeGatewayToNamespace) || (is_strict && gateways.iter().any(is_managed)) {
+        gateways.retain(|gateway| gateway.service.is_some() || gateway.meta.namespace == proxy.namespace);
+    }
+    gateways
 }
 
-fn is_plain_http(server: &Server) -> bool {
-    server.protocol.is_http() && server.tls.is_none()
+/// A Gateway API listener has none if its Service lacks the port (L1).
+fn pod_port(mesh: &Mesh, proxy: &Proxy, gateway: &Gateway, port: u16, targets: &BTreeMap<u16, u16>) -> Option<u16> {
+    let Some(host) = gateway.service.as_ref().and_then(|service| service.host.as_ref()) else {
+        return Some(targets.get(&port).copied().unwrap_or(port));
+    };
+    let named = mesh.store.services_by_host.get(host).iter().filter(|service| service.namespace == proxy.namespace);
+    let declared = named.flat_map(|service| &service.ports).find(|declared| declared.number == port)?;
+    Some(services::target_port(mesh, proxy, declared))
 }
 
-/// The oldest server decides whether a port is plain text, and servers that conflict with it are dropped.
-fn without_conflicts(mut servers: Vec<&Server>) -> Vec<&Server> {
-    match servers.first() {
-        Some(first) if is_plain_http(first) => servers.retain(|server| is_plain_http(server)),
-        Some(first) if first.tls.is_none() => servers.truncate(1),
-        _ => {
-            let mut taken = BTreeSet::new();
-            servers.retain(|server| {
-                let stays = server.tls.is_some() && server.hosts.iter().all(|host| !taken.contains(host));
-                if stays {
-                    taken.extend(&server.hosts);
+/// Finds a server's VirtualServices by host, so that a Gateway with many of both takes linear time.
+struct Binder<'a, 'p> {
+    mesh: &'a Mesh,
+    namespace: &'p str,
+    /// The hosts of each Gateway's VirtualServices, with their positions among those.
+    by_gateway: HashMap<&'a str, HostIndex<(&'a str, usize)>>,
+}
+
+impl<'a> Binder<'a, '_> {
+    fn bind(&mut self, server: &'a Server) -> BoundServer<'a> {
+        let attached = self.mesh.store.routes_by_gateway.get(&server.gateway);
+        let index = self.by_gateway.entry(&server.gateway).or_insert_with(|| {
+            let mut index = HostIndex::default();
+            for (position, source) in attached.iter().enumerate() {
+                source.hosts.iter().for_each(|host| index.add(host, (host.as_str(), position)));
+            }
+            index
+        });
+        // By the order in which the proxy reads them.
+        let mut shared: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+        for (only_namespace, served) in server.scoped_hosts() {
+            for &(routed, position) in index.overlapping(served) {
+                let source = &attached[position];
+                let is_allowed = only_namespace.is_none_or(|only| only == source.namespace);
+                if let Some(reach) = source.reach(self.namespace).filter(|_| is_allowed) {
+                    shared.entry((reach, position)).or_default().extend(narrower(served, routed));
                 }
-                stays
-            });
+            }
         }
-    }
-    servers
-}
-
-fn bind<'a>(mesh: &Mesh, server: &'a Server) -> BoundServer<'a> {
-    let attached = server.bindings.iter().flat_map(|binding| mesh.store.routes_by_gateway.get(binding));
-    let with_hosts = attached.map(|source| BoundRoutes {
-        source: source.clone(),
-        hosts: shared_hosts(server, source),
-        is_assumed: false,
-    });
-    BoundServer {
-        server: Cow::Borrowed(server),
-        routes: with_hosts.filter(|routes| !routes.hosts.is_empty()).collect(),
+        let routes = shared.into_iter().map(|((_, position), mut hosts)| {
+            hosts.sort_unstable();
+            hosts.dedup();
+            let hosts = hosts.into_iter().map(str::to_ascii_lowercase).collect();
+            BoundRoutes { source: attached[position].clone(), hosts, is_assumed: false }
+        });
+        BoundServer { server: Cow::Borrowed(server), routes: routes.collect() }
     }
 }
 
-/// The narrower of each pair of hosts that overlap.
-fn shared_hosts(server: &Server, routes: &VirtualService) -> Vec<String> {
-    let pairs = routes.hosts.iter().flat_map(|routed| server.hosts.iter().map(move |served| (served, routed)));
-    let narrower = pairs.filter_map(|(served, routed)| {
-        if host_matches(served, routed) { Some(routed) } else { host_matches(routed, served).then_some(served) }
-    });
-    narrower.cloned().collect()
+impl<'a> ServerGroup<'a> {
+    /// How many servers go into each of its chains: plain HTTP servers share one.
+    fn chain_size(&self) -> usize {
+        if self.0[0].server.protocol.is_http() { self.0.len() } else { 1 }
+    }
+
+    pub fn by_chain(&self) -> impl Iterator<Item = &[BoundServer<'a>]> {
+        self.0.chunks(self.chain_size())
+    }
+
+    pub fn by_chain_mut(&mut self) -> impl Iterator<Item = &mut [BoundServer<'a>]> {
+        let size = self.chain_size();
+        self.0.chunks_mut(size)
+    }
 }
 
 impl BoundServer<'_> {
-    /// Plain HTTP servers share one chain, and every other server has its own.
-    pub fn by_chain(servers: &[Self]) -> impl Iterator<Item = &[Self]> {
-        servers.chunk_by(|a, b| is_plain_http(&a.server) && is_plain_http(&b.server))
-    }
-
     pub fn is_http(&self) -> bool {
-        let Server { protocol, tls, .. } = *self.server;
-        let speaks_http = protocol == Protocol::Https || protocol.is_http();
-        is_plain_http(&self.server) || (speaks_http && tls.is_some_and(TlsMode::terminates))
+        self.server.protocol.is_http() || (self.server.serves_http() && self.server.tls.is_some())
     }
 
     pub fn http_routes(&self) -> impl Iterator<Item = &BoundRoutes> {
         self.routes.iter().filter(|routes| !routes.source.http.is_empty())
     }
 
-    /// The hosts and the destination of each TCP chain: one, or for passthrough one for each TLS route.
-    pub fn streams(&self) -> Vec<(&[String], &Destination)> {
-        let port = self.server.port;
-        let sources = || self.routes.iter().map(|routes| &routes.source);
-        let mut streams = Vec::new();
-        if self.server.tls == Some(TlsMode::Passthrough) {
-            let mut taken = BTreeSet::new();
-            for route in sources().flat_map(|source| &source.tls) {
-                let Some(to) = route.route.first() else { continue };
-                let on_port = route.r#match.iter().filter(|matches| matches.port.is_none_or(|only| only == port));
-                let fresh = on_port.filter(|matches| matches.sni_hosts.iter().all(|host| taken.insert(host)));
-                streams.extend(fresh.map(|matches| (matches.sni_hosts.as_slice(), &to.destination)));
-            }
+    /// For passthrough, one for each match of each TLS rule. Otherwise the first TCP rule that applies (L11).
+    pub fn streams(&self) -> Vec<Stream<'_>> {
+        let server = &*self.server;
+        let applies = |entry: &StreamMatch| {
+            entry.covers(server.port) && (entry.gateways.is_empty() || entry.gateways.contains(&server.gateway))
+        };
+        let is_automatic = server.tls_mode() == Some(TlsMode::AutoPassthrough);
+        let sources =
+            self.routes.iter().filter(|routes| routes.is_assumed || !is_automatic).map(|routes| &*routes.source);
+        if server.tls_mode().is_some_and(|mode| !mode.terminates()) {
+            let rules = sources.flat_map(|source| source.tls.iter().map(move |rule| (source, rule)));
+            let streams = rules.filter(|(_, rule)| !rule.route.is_empty()).flat_map(|(source, rule)| {
+                let entries = rule.r#match.iter().filter(|entry| applies(entry));
+                entries.map(move |entry| Stream { sni_hosts: Some(&entry.sni_hosts), source, rule })
+            });
+            return streams.collect();
         }
-        if streams.is_empty() {
-            let mut covering = sources().flat_map(|source| &source.tcp).filter(|route| route.covers(port));
-            let to = covering.find_map(|route| route.route.first());
-            streams.extend(to.map(|to| (self.server.hosts.as_slice(), &to.destination)));
-        }
-        streams
+        let mut streams = sources.flat_map(|source| {
+            // A TLSRoute can follow termination. The TLS rules of Istio's own API cannot.
+            let tls_rules = source.tls.iter().filter(|_| source.semantics == Semantics::GatewayApi);
+            source.tcp.iter().chain(tls_rules).map(move |rule| Stream { sni_hosts: None, source, rule })
+        });
+        let is_usable = |rule: &StreamRoute| {
+            !rule.route.is_empty() && (rule.r#match.is_empty() || rule.r#match.iter().any(applies))
+        };
+        streams.find(|stream| is_usable(stream.rule)).into_iter().collect()
     }
 }

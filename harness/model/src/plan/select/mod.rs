@@ -3,14 +3,16 @@
 mod attachment;
 mod gateways;
 mod patches;
+mod servers;
 mod services;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use attachment::{CreationOrder, attaches};
-pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic};
+pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ServerGroup, Stream};
 pub use patches::{Gate, Numbered, Patches, closed_gate};
+pub use servers::{TakenHosts, route_name};
 pub use services::{InboundPort, SidecarTraffic, WaypointTraffic};
 
 use super::{Assumption, Options, Proxy};
@@ -60,7 +62,7 @@ pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selecti
     let sidecar = attachment::sidecar(mesh, proxy);
     let visible = || services::visible(mesh, proxy, &patches, coverage);
     let traffic = match proxy.role {
-        Role::Gateway => Traffic::Gateway(GatewayTraffic::select(mesh, proxy, visible(), coverage)),
+        Role::Gateway => Traffic::Gateway(GatewayTraffic::select(mesh, proxy, visible())),
         Role::Waypoint => Traffic::Waypoint(WaypointTraffic::select(mesh, proxy)),
         Role::SidecarInbound | Role::SidecarOutbound => {
             Traffic::Sidecar(SidecarTraffic::select(mesh, proxy, sidecar, visible()))

@@ -1,0 +1,36 @@
+//! Gateways and routes, in Istio's terms whatever API they were written in.
+
+mod delegate;
+mod gateway;
+mod http;
+mod topology;
+mod virtual_service;
+
+pub use gateway::*;
+pub use http::*;
+pub use topology::*;
+pub use virtual_service::*;
+
+use super::{Mesh, gateway_api};
+
+/// Translates what refers to other resources, now that all are read, and indexes the routes in order of age.
+pub(super) fn resolve(mesh: &mut Mesh) {
+    for meta in &mesh.resources {
+        if let Some(own) = topology::annotated(meta) {
+            mesh.store.own_topologies.add(meta.namespace.clone(), own);
+        }
+    }
+    let written = std::mem::take(&mut mesh.store.gateway_api);
+    let translated = gateway_api::translate(mesh, &written);
+    mesh.findings.extend(translated.findings);
+    translated.gateways.into_iter().for_each(|gateway| mesh.store.add_gateway(gateway));
+
+    let mut all = std::mem::take(&mut mesh.store.written_routes);
+    all.extend(translated.routes);
+    for routes in all.iter_mut().filter(|routes| routes.export_to.is_empty()) {
+        routes.export_to.clone_from(&mesh.config.default_virtual_service_export_to);
+    }
+    let mut all = delegate::resolve(all);
+    all.sort_by(|a, b| (a.created(), &a.name, &a.namespace).cmp(&(b.created(), &b.name, &b.namespace)));
+    all.into_iter().for_each(|routes| mesh.store.index_routes(routes));
+}

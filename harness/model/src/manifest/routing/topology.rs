@@ -1,0 +1,75 @@
+//! What a gateway is told about the proxies in front of it (L12).
+
+use chainproof_source::pointer_step;
+use serde::Deserialize;
+
+use crate::manifest::{Index, Kind, Labels, Mesh, Meta, selects};
+use crate::names::GATEWAY_NAME_LABEL;
+
+const ANNOTATION: &str = "proxy.istio.io/config";
+
+/// The topologies that pods set for themselves, by namespace and with the pods' labels.
+pub type OwnTopologies = Index<String, (Labels, GatewayTopology)>;
+
+impl Mesh {
+    /// A pod's own takes the place of the mesh's, whole.
+    pub fn gateway_topology(&self, namespace: &str, labels: &Labels) -> &GatewayTopology {
+        // Either side may know only some of the labels.
+        let is_meant = |pod: &Labels| !labels.is_empty() && (selects(labels, pod) || selects(pod, labels));
+        let own = self.store.own_topologies.get(namespace).iter().find(|(pod, _)| is_meant(pod));
+        own.map_or(&self.config.default_config.gateway_topology, |(_, topology)| topology)
+    }
+}
+
+/// The one that a workload or a Gateway API Gateway gives its pods, and their labels.
+pub(super) fn annotated(meta: &Meta) -> Option<(Labels, GatewayTopology)> {
+    let place = match meta.kind {
+        Kind::ApiGateway if meta.manifest.spec().get("infrastructure").is_some() => "/spec/infrastructure",
+        Kind::ApiGateway | Kind::Pod => "/metadata",
+        _ => "/spec/template/metadata",
+    };
+    let document = meta.document();
+    document.value().pointer(place)?["annotations"].get(ANNOTATION)?;
+    let pointer = format!("{place}/annotations/{}", pointer_step(ANNOTATION));
+    // An annotation that is no YAML is reported with the others.
+    let settings = document.embedded(&pointer).ok()??;
+    settings.value().get("gatewayTopology")?;
+    let unreadable = |_: &_| meta.left_out(&pointer, format!("the unreadable `gatewayTopology` in {ANNOTATION}"));
+    let topology = settings.read("/gatewayTopology").inspect_err(unreadable).ok()?;
+    let labels = match meta.kind {
+        Kind::ApiGateway => Labels::from([(GATEWAY_NAME_LABEL.to_owned(), meta.name.clone())]),
+        _ => document.read(&format!("{place}/labels")).ok()?,
+    };
+    (!labels.is_empty()).then_some((labels, topology))
+}
+
+/// The mesh's `defaultConfig`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ProxyConfig {
+    pub gateway_topology: GatewayTopology,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct GatewayTopology {
+    pub num_trusted_proxies: u32,
+    pub forward_client_cert_details: ClientCertDetails,
+    pub proxy_protocol: Option<ProxyProtocol>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub struct ProxyProtocol {}
+
+/// What becomes of the `x-forwarded-client-cert` header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, serde::Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ClientCertDetails {
+    Sanitize,
+    ForwardOnly,
+    AppendForward,
+    #[default]
+    #[serde(alias = "UNDEFINED")]
+    SanitizeSet,
+    AlwaysForwardOnly,
+}
