@@ -1,22 +1,19 @@
 //! `chainproof init`.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use chainproof_lab::error::{Error, Result};
-use chainproof_model::analysis::predicts_rejection;
-use chainproof_model::config::Filter;
-use chainproof_model::names::short;
+use chainproof_lab::scenario::{Draft, Setting};
+use chainproof_model::config::Connection;
 use chainproof_source::{to_yaml, write_atomically};
-use chainproof_xds::proto::compact;
+use chainproof_text::printable;
 use clap::Args;
-use serde_json::{Value, json};
 
-use super::args::SubjectArgs;
+use super::args::{EnvoyArgs, SubjectArgs};
 use super::subject::Subject;
-use super::watch::real_path;
-use super::{emit, say};
+use super::{INTERRUPTED, emit, say, with_pool};
 
-/// Writes a starter scenario, from your manifests if you give some
+/// Writes a starter scenario. Given your manifests, it tries requests on Envoy, and expects what they meet
 #[derive(Args)]
 #[command(after_help = "Examples:
   chainproof init && chainproof run --bless
@@ -28,86 +25,72 @@ pub struct Init {
     /// The file to write. It must not exist
     #[arg(long, short, value_name = "FILE", default_value = "scenarios/first.yaml")]
     output: PathBuf,
+    /// Start no Envoy, and expect the planned order for GET /
+    #[arg(long)]
+    from_plan: bool,
     #[command(flatten)]
     subject: SubjectArgs,
+    #[command(flatten)]
+    envoy: EnvoyArgs,
 }
 
 impl Init {
-    pub fn execute(self) -> Result<u8> {
+    pub async fn execute(self) -> Result<u8> {
+        let name = self.output.display().to_string();
         if self.output.exists() {
-            return Err(Error::usage(format!(
-                "{} exists already. Name another file with --output",
-                self.output.display()
-            )));
+            return Err(Error::usage(format!("{name} exists already. Name another file with --output")));
         }
-        let text = if self.files.is_empty() { include_str!("starter.yaml").to_owned() } else { self.scenario()? };
+        let text = if self.files.is_empty() { Some(include_str!("starter.yaml").to_owned()) } else { self.draft().await? };
+        let Some(text) = text else { return Ok(INTERRUPTED) };
         write_atomically(&self.output, text.as_bytes())?;
-        emit(&format!("Wrote {}\n", chainproof_text::printable(&self.output.display().to_string())))?;
-        say("Read its `expect`, then run `chainproof run --bless` to check it on Envoy and write its golden.");
+        emit(&format!("Wrote {}\n", printable(&name)))?;
+        let is_in_scenarios = self.output.components().any(|part| part.as_os_str() == "scenarios");
+        let arguments = match (self.output.starts_with("scenarios"), is_in_scenarios) {
+            (true, _) => String::new(),
+            (false, true) => format!(" {name}"),
+            (false, false) => format!(" {name} --golden golden"),
+        };
+        say(&format!("Read its `expect`, then run `chainproof run{arguments} --bless` to check it and write its golden."));
         Ok(0)
     }
 
-    fn scenario(&self) -> Result<String> {
+    /// `None` after Ctrl-C.
+    async fn draft(&self) -> Result<Option<String>> {
         let subject = Subject::load(&self.files, &self.subject, &[])?;
         let proxy = subject.proxy();
         let config = subject.plan(&proxy)?.config;
-        let (dial, names, plane) =
-            (subject.dial(&config, proxy.role)?, subject.names(&config), &subject.mesh.control_plane);
+        let dial = subject.dial(&config, proxy.role)?;
+        let (port, protocol, host) = (Some(dial.destination.port()), Some(dial.protocol), Some(dial.host.clone()));
+        let connection = Connection { port, protocol, host, ..subject.connection.clone() };
+        let Subject { inputs, load, hints, .. } = &subject;
+        let draft = Draft {
+            path: &self.output,
+            setting: Setting { files: &self.files, inputs, load, hints, proxy: &proxy, connection },
+            asked: &subject.connection,
+            config: &config,
+            dial: &dial,
+            names: &subject.names(&config),
+        };
+        // Its resources are found through that folder.
         let folder = self.output.parent().unwrap_or(Path::new(""));
         std::fs::create_dir_all(folder).map_err(|error| Error::file(folder, error))?;
-        // A folder that holds the scenario cannot be its resource, and standard input has no path.
-        let resources: Vec<Value> = match self
-            .files
-            .iter()
-            .all(|file| file.exists() && !real_path(&self.output).starts_with(real_path(file)))
-        {
-            true => self.files.iter().map(|file| relative(file, &self.output).to_string_lossy().into()).collect(),
-            false => subject.inputs.manifests.iter().map(|manifest| manifest.document.value().clone()).collect(),
-        };
-        let given = &subject.connection;
-        let connection = json!({"port": dial.destination.port(), "protocol": dial.protocol, "host": dial.host, "tls": given.tls, "sni": given.sni, "alpn": given.alpn});
-        let mut written = json!({"role": proxy.role, "namespace": proxy.namespace, "labels": proxy.labels, "root_namespace": subject.load.root_namespace, "proxy_version": subject.hints.version});
-        json_patch::merge(&mut written, &connection);
-        if !subject.hints.metadata.is_empty() {
-            written["metadata"] = json!(subject.hints.metadata);
-        }
-        let mut scenario = compact(json!({
-            "description": "My filters run in this order", "dialects": [plane.dialect.name], "mixed_sort": (!plane.mixed_sort).then_some("off"),
-            "set": (!plane.switches.is_empty()).then(|| plane.switches.iter().map(|(switch, is_on)| (switch.name(), *is_on)).collect::<Value>()),
-            "proxy": compact(written), "resources": resources,
-        }));
-        let name = |filter: &Filter| {
-            let brief = short(filter.name());
-            if names.resolve(brief, false).is_ok_and(|full| full == filter.name()) { brief } else { filter.name() }
-                .to_owned()
-        };
-        let filters: Vec<_> = config
-            .chain_of(&dial)
-            .into_iter()
-            .flat_map(|chain| chain.all_filters())
-            .map(|(_, filter)| filter)
-            .collect();
-        let awaited = filters.iter().find(|filter| filter.is_discovered() && config.extension(filter.name()).is_none());
-        if predicts_rejection(&config.listeners[dial.listener]) {
-            say("Envoy will reject this config, and the scenario expects that. `chainproof lint` says why.");
-            scenario["rejected"] = "terminal".into();
-        } else if let Some(filter) = awaited {
-            scenario["warming"] = name(filter).into();
-        } else {
-            let own = filters.iter().filter(|filter| filter.origin.source.is_users()).chain(filters.last());
-            scenario["requests"] =
-                json!([{"path": "/", "expect": {"order": own.map(|filter| name(filter)).collect::<Vec<_>>()}}]);
-        }
-        Ok(format!(
-            "# The expectation is a draft, taken from the plan. Make it say what you intend.\n{}",
-            to_yaml(&scenario)
-        ))
-    }
-}
 
-/// The path to `target` from the folder of `from`.
-fn relative(target: &Path, from: &Path) -> PathBuf {
-    let (target, from) = (real_path(target), real_path(from));
-    let shared = target.components().zip(from.components()).take_while(|(a, b)| a == b).count();
-    from.components().skip(shared + 1).map(|_| Component::ParentDir).chain(target.components().skip(shared)).collect()
+        let observed = async { with_pool(self.envoy.settings(None, false)?, async |pool| draft.by_observing(pool).await).await };
+        let (scenario, basis) = match if self.from_plan { None } else { Some(observed.await) } {
+            Some(Ok(None)) => return Ok(None),
+            Some(Ok(Some(scenario))) => (scenario, "what Envoy did"),
+            Some(Err(error)) if !error.is_lack_of_envoy() => return Err(error),
+            unobserved => {
+                if let Some(Err(lack)) = unobserved {
+                    say(&format!("{lack}\nThe draft is therefore taken from the plan alone."));
+                }
+                (draft.by_plan(), "the plan")
+            }
+        };
+        if scenario.get("requests").is_none() {
+            say("Envoy does not serve this config, and the scenario expects that. `chainproof explain --observe` says why.");
+        }
+        let heading = format!("# The expectations are a draft, taken from {basis}. Make them say what you intend.");
+        Ok(Some(format!("{heading}\n{}", to_yaml(&scenario))))
+    }
 }

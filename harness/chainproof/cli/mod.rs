@@ -87,7 +87,7 @@ pub fn main() -> ExitCode {
         Command::Render(render) => render.execute(),
         Command::Serve(serve) => block_on(serve.execute()),
         Command::Fuzz(fuzz) => block_on(fuzz.execute()),
-        Command::Init(init) => init.execute(),
+        Command::Init(init) => block_on(init.execute()),
         Command::Schema { crd } => {
             emit_json(&if crd { crd_patch() } else { chainproof_lab::scenario::schema() }).map(|()| 0)
         }

@@ -119,7 +119,7 @@ fn finding_note(finding: &Finding) -> String {
 }
 
 fn section(result: &RunResult) -> Section {
-    let shown = (result.outcome != Verdict::Pass || !result.caveats.is_empty())
+    let shown = (result.outcome != Verdict::Pass || result.has_caveats())
         .then(|| anstream::adapter::strip_str(&terminal::result(result, false)).to_string());
     Section {
         title: printable(&format!("{} {}", result.scenario, result.dialect)),

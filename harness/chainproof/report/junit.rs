@@ -4,7 +4,7 @@ use chainproof_lab::scenario::{RunResult, Verdict};
 use chainproof_text::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{diagnostics, terminal};
+use super::terminal;
 
 pub fn render(results: &[RunResult]) -> Result<String, quick_junit::SerializeError> {
     let mut suites = std::collections::BTreeMap::new();
@@ -21,8 +21,8 @@ pub fn render(results: &[RunResult]) -> Result<String, quick_junit::SerializeErr
         }
         let mut case = TestCase::new(printable(format!("{} {}", result.scenario, result.dialect).trim_end()), status);
         case.set_classname(printable(&result.scenario)).set_time(result.duration);
-        if !result.caveats.is_empty() {
-            case.set_system_out(anstream::adapter::strip_str(&diagnostics::findings(&result.caveats)).to_string());
+        if result.has_caveats() {
+            case.set_system_out(anstream::adapter::strip_str(&terminal::result(result, false)).to_string());
         }
         let name =
             if result.envoy.is_empty() { "files".to_owned() } else { printable(&format!("Envoy {}", result.envoy)) };

@@ -24,11 +24,12 @@ impl<'a> Said<'a> {
 
 /// Each result that has something to say. With `shows_traces`, all have.
 pub fn results<'a>(results: impl IntoIterator<Item = &'a RunResult>, shows_traces: bool) -> String {
-    let mut said = Said::default();
+    let (mut said, mut gaps) = (Said::default(), HashSet::new());
     let show = |result: &'a RunResult| {
         let is_in_doubt = shows_traces || result.outcome > Verdict::Pass;
         let findings = said.fresh(result.caveats.iter().chain(result.warnings.iter().filter(|_| is_in_doubt)));
-        let is_shown = shows_traces || result.outcome != Verdict::Pass || !findings.is_empty();
+        let has_new_gap = !result.left_out.is_empty() && gaps.insert((&result.scenario, &result.left_out));
+let is_shown = shows_traces || result.outcome != Verdict::Pass || !findings.is_empty() || has_new_gap;
         is_shown.then(|| terminal::result_with(result, shows_traces, &findings))
     };
     results.into_iter().filter_map(show).collect()
@@ -43,6 +44,9 @@ pub fn annotations(results: &[RunResult]) -> String {
             let at = result.error.as_ref().map_or(failed_at, |error| error.location());
             let title = format!("{} {}", result.scenario, result.dialect);
             out += &diagnostics::github(Severity::Error, at, &title, result.detail.as_deref().unwrap_or_default());
+        }
+        for part in result.left_out.iter().filter(|_| result.same_as.is_none()) {
+            out += &diagnostics::github(Severity::Warning, None, &result.scenario, part);
         }
         for caveat in said.fresh(&result.caveats) {
             out += &diagnostics::github(Severity::Warning, Some(&caveat.at), caveat.code.name(), &caveat.message);

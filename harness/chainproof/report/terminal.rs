@@ -64,6 +64,10 @@ pub(super) fn result_with(result: &RunResult, shows_traces: bool, findings: &[&F
         (_, Some(reason)) if result.outcome < Verdict::Pass => out += &indent(&printable(reason)),
         _ => out.extend(result.failures.iter().map(|failed| indent(&failure(failed)))),
     }
+    if result.same_as.is_none() {
+        let note = |part| indent(&format!("{} {}", paint(verdict_style(Verdict::Skip), "caveat:"), printable_lines(part)));
+        out.extend(result.left_out.iter().map(String::as_str).map(note));
+    }
     out += &indent(&diagnostics::findings(findings.iter().copied()));
     if result.outcome > Verdict::Pass && !result.rerun.is_empty() {
         out += &format!("  rerun: {}\n\n", printable(&result.rerun));
@@ -175,13 +179,13 @@ pub fn summary(results: &[RunResult], took: Option<Duration>) -> String {
     parts.extend((count(Verdict::Skip) > 0).then(|| format!("{} skipped", count(Verdict::Skip))));
     parts.extend((count(Verdict::KnownFailure) > 0).then(|| plural(count(Verdict::KnownFailure), "known failure")));
     let took = took.map(|took| format!(" in {:.1}s", took.as_secs_f64())).unwrap_or_default();
-    let with_caveats = results.iter().filter(|result| !result.caveats.is_empty()).count();
+    let with_caveats = results.iter().filter(|result| result.has_caveats()).count();
     let has_run =
         |result: &RunResult| !result.dialect.is_empty() && !matches!(result.outcome, Verdict::Skip | Verdict::Error);
     let warning = match with_caveats {
         _ if !results.iter().any(has_run) => "Nothing ran, so nothing was checked.\n".to_owned(),
         0 => String::new(),
-        count => format!("The findings above bear on {}.\n", plural(count, "run")),
+        count => format!("The caveats above bear on {}.\n", plural(count, "run")),
     };
     let style = verdict_style(if worst == Verdict::Pass && count(Verdict::Pass) == 0 { Verdict::Skip } else { worst });
     format!("{}\n{warning}{}{took}\n", version_grid(results), paint(style, parts.join(", ")))

@@ -3,13 +3,13 @@
 use chainproof_model::config::Chain;
 use chainproof_model::names::short;
 use chainproof_source::{Document, Text};
-use hyper::HeaderMap;
+
 
 use super::format::Expect;
 use super::stages::Wanted;
 use super::{Failure, Names};
 use crate::error::{Error, Result};
-use crate::observe::Observation;
+use crate::observe::{CodeError, Observation, header_text};
 
 /// Replaces each short name with the full one.
 pub(super) fn resolve(wanted: &Wanted, names: &Names, is_tcp: bool, document: &Document) -> Result<Expect> {
@@ -98,14 +98,29 @@ impl Check<'_> {
                 _ => self.absent("response_absent", &expect.response_absent, &seen.response),
             },
         ];
-        let response = expect.response_headers.iter().map(|header| {
-            self.header("response_headers", header, Some(&seen.response_headers).filter(|_| seen.status.is_some()))
+        let response = expect.response_headers.iter().map(|(name, expected)| {
+            let observed = seen.response_headers.contains_key(name.as_str()).then(|| header_text(&seen.response_headers, name));
+            self.header("response_headers", name, expected, seen.status.map(|_| observed))
         });
-        let upstream = expect
-            .upstream_headers
-            .iter()
-            .map(|header| self.header("upstream_headers", header, seen.upstream_headers.as_ref()));
-        checks.into_iter().chain(response).chain(upstream).flatten().collect()
+        let upstream = expect.upstream_headers.iter().map(|(name, expected)| {
+            self.header("upstream_headers", name, expected, seen.upstream_request.as_ref().map(|_| seen.upstream_header(name)))
+        });
+        // An error in a script is the likely cause of whatever else fails, so it comes first.
+        self.code_errors(&expect.errors).into_iter().chain(checks.into_iter().chain(response).chain(upstream).flatten()).collect()
+    }
+
+    /// Each error must hold one of the texts, and each text must be in an error.
+    fn code_errors(&self, texts: &[Text]) -> Vec<Failure> {
+        let errors = &self.seen.code_errors;
+        let holds = |error: &CodeError, text: &Text| error.to_string().contains(&text.0);
+        let unexpected = errors.iter().filter(|error| !texts.iter().any(|text| holds(error, text))).map(|error| {
+            let failure = self.failure("errors", error.to_string());
+            let note = Some("if the error is meant, list a part of its text under `expect.errors`".to_owned());
+            Failure { at: error.at.clone().or(failure.at), note, ..failure }
+        });
+        let missing = texts.iter().filter(|text| !errors.iter().any(|error| holds(error, text)));
+        let missing = missing.map(|text| self.failure("errors", format!("Envoy logged no Lua or Wasm error with `{}`", text.0)));
+        unexpected.chain(missing).collect()
     }
 
     fn failure(&self, key: &str, message: String) -> Failure {
@@ -130,16 +145,9 @@ impl Check<'_> {
         ))
     }
 
-    fn header(
-        &self,
-        key: &str,
-        (name, expected): (&String, &Option<Text>),
-        headers: Option<&HeaderMap>,
-    ) -> Option<Failure> {
-        let Some(headers) = headers else {
-            return Some(self.unanswered(key));
-        };
-        let observed = headers.contains_key(name.as_str()).then(|| crate::observe::header_text(headers, name));
+    /// `observed` is `None` if no message arrived.
+    fn header(&self, key: &str, name: &str, expected: &Option<Text>, observed: Option<Option<String>>) -> Option<Failure> {
+        let Some(observed) = observed else { return Some(self.unanswered(key)) };
         let show = |value: Option<&str>| value.map_or("absent".to_owned(), |value| format!("`{value}`"));
         let (expected, observed) = (expected.as_ref().map(|text| text.0.as_str()), observed.as_deref());
         (expected != observed)

@@ -230,4 +230,6 @@ pub struct Expect {
     pub upstream_headers: BTreeMap<String, Option<Text>>,
     /// Envoy closed the connection without a reply.
     pub closed: Option<bool>,
+    /// A text from each Lua or Wasm error that Envoy must log. Any other error fails the request.
+    pub errors: Vec<Text>,
 }

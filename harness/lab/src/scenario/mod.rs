@@ -1,6 +1,7 @@
 //! Scenario files: the format, the scheduler, expectations and goldens.
 
 mod dialects;
+mod draft;
 mod expect;
 mod file;
 mod format;
@@ -10,6 +11,7 @@ mod job;
 mod names;
 mod origin;
 mod outcomes;
+mod planned;
 mod result;
 mod run;
 mod schedule;
@@ -17,7 +19,9 @@ mod stages;
 mod suite;
 mod trace;
 mod vacuous;
+mod writing;
 
+pub use draft::Draft;
 pub use file::Scenario;
 pub use format::schema;
 pub use fuzz::{Case, check as check_case, shrink};
@@ -29,3 +33,4 @@ pub use run::RunOptions;
 pub use schedule::{Round, Schedule, Selection};
 pub use stages::Stage;
 pub use suite::Suite;
+pub use writing::{Setting, written_request};

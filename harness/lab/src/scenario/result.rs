@@ -47,6 +47,8 @@ pub struct RunResult {
     pub findings: Vec<Finding>,
     /// The findings that say where the config that ran is not what the files describe.
     pub caveats: Vec<Finding>,
+    /// What a real proxy would need besides, and the parts of the config that Envoy was not shown.
+    pub left_out: Vec<String>,
     pub stand_ins: Vec<StandIn>,
     pub requests: Vec<RequestResult>,
     /// What was filled in or bypassed, and what Envoy said of a config that it did not serve.
@@ -158,7 +160,7 @@ impl RunResult {
             description: String::new(),
             failures: Vec::new(),
             error: None,
-            caveats: Vec::new(),
+            caveats: Vec::new(), left_out: Vec::new(),
             same_as: None,
             golden: None,
             has_no_golden_folder: false,
@@ -177,6 +179,19 @@ impl RunResult {
     pub(super) fn break_down(&mut self, error: Arc<Error>) {
         (self.outcome, self.detail, self.trace) = (Verdict::Error, Some(error.to_string()), None);
         self.error = Some(error);
+    }
+
+    pub(super) fn leave_out(&mut self, parts: impl IntoIterator<Item = String>) {
+        for part in parts {
+            if !self.left_out.contains(&part) {
+                self.left_out.push(part);
+            }
+        }
+    }
+
+    /// Whether it must not be shown as a bare verdict.
+    pub fn has_caveats(&self) -> bool {
+        !self.caveats.is_empty() || !self.left_out.is_empty()
     }
 
     /// Fails the run if any check has.
@@ -209,7 +224,8 @@ impl RunResult {
 
     /// Whether it was skipped, or rests on something that was left out.
     pub fn is_inexact(&self) -> bool {
-        self.outcome == Verdict::Skip || self.caveats.iter().any(|finding| finding.code.leaves_out())
+        let has_gap = !self.left_out.is_empty() || self.caveats.iter().any(|finding| finding.code.leaves_out());
+        has_gap || self.outcome == Verdict::Skip
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -233,6 +249,9 @@ impl Serialize for RequestResult {
         map.serialize_entry("network", &seen.network)?;
         map.serialize_entry("http", &seen.http)?;
         map.serialize_entry("response", &seen.response)?;
+        map.serialize_entry("route", &seen.route)?;
+        map.serialize_entry("cluster", &seen.cluster)?;
+        map.serialize_entry("errors", &seen.code_errors)?;
         map.end()
     }
 }

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use chainproof_envoy::Envoy;
-use chainproof_model::analysis;
+
 use chainproof_model::config::{Config, Connection, Dialling};
 use chainproof_model::dialect::Dialect;
 use chainproof_model::finding::{Code, Finding};
-use chainproof_model::manifest::{Inputs, Mesh};
-use chainproof_model::plan::{self, Proxy};
-use serde_json::{Value, json};
+
+use chainproof_model::plan::Proxy;
+use serde_json::Value;
 
 use super::expect::{self, Check};
 use super::job::Job;
 use super::origin::{ChainSource, Feed};
 use super::outcomes::{blend, check_deployment, check_findings};
+use super::planned::{Planned, PlannedStage};
 use super::result::Expected;
 use super::stages::Stage;
 use super::trace::Trace;
@@ -33,17 +34,6 @@ pub struct RunOptions {
     pub keeps_chains: bool,
     /// The flags that a rerun needs, apart from the dialect, the Envoy and the goldens.
     pub rerun_flags: Vec<String>,
-}
-
-/// A stage with its plan.
-struct Planned {
-    stage: Stage,
-    mesh: Mesh,
-    config: Config,
-    findings: Vec<Finding>,
-    filled: Vec<String>,
-    /// Whether the model says that this stage's manifests leave the proxy as it was. Worked out only for `--apply`.
-    is_inert: bool,
 }
 
 struct Run<'a> {
@@ -74,18 +64,24 @@ pub(super) async fn run(
         result.skip(reason.to_owned());
         return Ok(());
     }
-    // A webhook or a real control plane has its own say in what is served.
-    let precedents =
-        precedents.filter(|_| options.source.is_planner() && stages.iter().all(|stage| stage.webhook.is_none()));
     let expected = Expected::of(&stages);
-    let (run, planned) = Run::plan(&job.scenario, stages, options, result)?;
-    let grounds = precedents.is_some().then(|| grounds(job.scenario.variant(dialect), &planned));
+    let planned = Planned::new(&job.scenario, stages, &options.source)?;
+    if let Some(refusal) = planned.refusal().filter(|_| options.source.applies()) {
+        result.skip(format!("a cluster would not take its manifests: {}: {}", refusal.at, refusal.message));
+        return Ok(());
+    }
+    // A webhook or a real control plane has its own say in what is served.
+    let precedents = precedents.filter(|_| options.source.is_planner() && planned.webhooks().next().is_none());
+    let grounds = precedents.is_some().then(|| planned.grounds(job.scenario.variant(dialect)));
     let precedent = precedents.iter().flat_map(|runs| runs.iter()).find(|(known, _)| Some(known) == grounds.as_ref());
     if let Some((_, earlier)) = precedent {
         *result = RunResult { dialect: dialect.name, same_as: Some(earlier.dialect), ..earlier.clone() };
         return Ok(());
     }
-    run.on_envoy(pool, job.envoy, planned).await?;
+    let Planned { proxy, connections, names, stages } = planned;
+    let (hook, trace) = Default::default();
+    let run = Run { scenario: &job.scenario, options, proxy, connections, names, hook, trace, result };
+    run.on_envoy(pool, job.envoy, stages).await?;
     result.weigh_findings(&expected, options.source.is_planner());
     if let (Some(precedents), Some(grounds), []) = (precedents, grounds, &result.failures[..]) {
         precedents.push((grounds, result.clone()));
@@ -93,91 +89,8 @@ pub(super) async fn run(
     Ok(())
 }
 
-/// All that can differ between two dialects' runs of one scenario. `variant` is the key under `by_dialect`.
-fn grounds(variant: Option<&str>, planned: &[Planned]) -> Value {
-    let of_stage = |stage: &Planned| [stage.config.to_json(), json!(stage.findings), json!(stage.filled)];
-    std::iter::once(variant.into()).chain(planned.iter().flat_map(of_stage)).collect()
-}
-
-impl<'a> Run<'a> {
-    /// Does all that needs no Envoy, so that a faulty scenario is refused even where there is none.
-    fn plan(
-        scenario: &'a Scenario,
-        stages: Vec<Stage>,
-        options: &'a RunOptions,
-        result: &'a mut RunResult,
-    ) -> Result<(Self, Vec<Planned>)> {
-        let requests = stages.iter().flat_map(|stage| &stage.wants.requests);
-        let mut connections: Vec<_> = requests.map(|wanted| wanted.request.connection.clone()).collect();
-        connections.extend(stages.first().filter(|_| connections.is_empty()).map(|first| first.connection.clone()));
-        connections.dedup();
-        let (mut names, mut planned, mut known_proxy) = (Names::default(), Vec::new(), None);
-        for stage in stages {
-            let mesh = Mesh::load(&stage.inputs, &stage.load)?;
-            let proxy = match &mut known_proxy {
-                Some(proxy) => proxy,
-                unknown => {
-                    let mut hints = scenario.hints();
-                    chainproof_model::inventory::resolve_workload(&mesh, &mut hints)?;
-                    unknown.insert(analysis::infer(&mesh, &hints))
-                }
-            };
-            let plan_options = plan::Options { connections: &connections, ..Default::default() };
-            let plan = plan::plan(&mesh, proxy, plan_options)?;
-            let findings = analysis::findings(&mesh, proxy, plan_options, &plan)?;
-            names.add_mesh(&mesh);
-            names.add_inputs(&stage.inputs);
-            if options.source.is_planner() {
-                names.add_config(&plan.config);
-            }
-            let operations = stage
-                .webhook
-                .iter()
-                .filter_map(|(webhook, _)| webhook.patch.as_ref())
-                .flat_map(|patches| &patches.listeners.0);
-            operations
-                .filter_map(|operation| serde_json::to_value(operation).ok())
-                .for_each(|op| names.add(chainproof_xds::proto::text(&op["value"]["name"])));
-            let is_inert = options.source.applies()
-                && plan.config.to_json()
-                    == match planned.last() {
-                        Some(Planned { config, .. }) => config.to_json(),
-                        None => plan::plan(&Mesh::load(&Inputs::default(), &stage.load)?, proxy, plan_options)?
-                            .config
-                            .to_json(),
-                    };
-            planned.push(Planned { stage, mesh, filled: plan.filled(), config: plan.config, findings, is_inert });
-        }
-        // A webhook of the user's or a real control plane may add names that are not known yet.
-        if options.source.is_planner()
-            && planned.iter().all(|p| p.stage.webhook.as_ref().is_none_or(|(webhook, _)| webhook.url.is_none()))
-        {
-            for Planned { stage, .. } in &planned {
-                stage.wishes(&names, false)?;
-                stage
-                    .wants
-                    .requests
-                    .iter()
-                    .try_for_each(|wanted| expect::resolve(wanted, &names, false, &scenario.document).map(drop))?;
-            }
-        }
-        let proxy = known_proxy.ok_or_else(|| Error::usage("a scenario has at least one stage"))?;
-        Ok((
-            Self {
-                scenario,
-                options,
-                proxy,
-                connections,
-                names,
-                hook: Hook::default(),
-                trace: Trace::default(),
-                result,
-            },
-            planned,
-        ))
-    }
-
-    async fn on_envoy(mut self, pool: &EnvoyPool, envoy: usize, planned: Vec<Planned>) -> Result<()> {
+impl Run<'_> {
+async fn on_envoy(mut self, pool: &EnvoyPool, envoy: usize, planned: Vec<PlannedStage>) -> Result<()> {
         let lease = pool.lease(envoy).await?;
         let version = lease.envoy.version;
         self.result.envoy = version.to_string();
@@ -198,15 +111,15 @@ impl<'a> Run<'a> {
         &mut self,
         pool: &EnvoyPool,
         envoy: &Envoy,
-        planned: Vec<Planned>,
+        planned: Vec<PlannedStage>,
         feed: &mut Feed<'_>,
     ) -> Result<()> {
         let mut session = Session::new(pool, envoy, self.proxy.role);
         self.note(bypasses(self.proxy.role).map(str::to_owned));
-        for Planned { stage, mesh, mut config, mut findings, mut filled, is_inert } in planned {
+        for PlannedStage { stage, mesh, mut config, mut findings, mut filled, is_inert } in planned {
             if let Some(real) = feed.config(&stage, &mesh, &self.proxy, is_inert).await? {
                 (config, filled) = (real.config, real.filled);
-                self.note(real.notes);
+self.result.leave_out(real.notes);
                 self.names.add_config(&config);
             }
             self.note(filled.into_iter().map(|what| format!("filled in: {what}")));
@@ -268,7 +181,8 @@ impl<'a> Run<'a> {
         };
         self.trace.stage(stage.name.as_deref(), &deployment.outcome);
         self.result.last_outcome = Some(deployment.outcome.clone());
-        self.note(deployment.outcome.detail().map(|detail| format!("{}: {detail}", deployment.outcome.word())));
+        self.result.leave_out(deployment.caveats.iter().map(ToString::to_string));
+self.note(deployment.outcome.detail().map(|detail| format!("{}: {detail}", deployment.outcome.word())));
         let start = self.scenario.document.locate(wants.requests.first().map_or("", |wanted| &wanted.pointer));
         let unexpected = check_deployment(wants, &deployment, &self.names, &start, &self.result.findings)?;
         let fresh: Vec<_> =

@@ -49,9 +49,14 @@ pub(super) fn mirror(path: &Path, given: &Path, golden: Option<&Path>) -> Option
 }
 
 /// One spelling for each path, also of a file that does not exist.
-fn identity(path: &Path) -> PathBuf {
-    let resolve = |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
-    path.ancestors().find_map(resolve).or_else(|| std::path::absolute(path).ok()).unwrap_or_else(|| path.to_owned())
+pub(super) fn identity(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let resolve = |above: &Path| {
+        let mut resolved = above.canonicalize().ok()?;
+        resolved.extend(path.strip_prefix(above).ok()?);
+        Some(resolved)
+    };
+    path.ancestors().find_map(resolve).unwrap_or(path.clone())
 }
 
 fn entries_below(given: &Path, golden: Option<&Path>) -> Result<Vec<Entry>> {

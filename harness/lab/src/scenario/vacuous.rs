@@ -65,6 +65,9 @@ impl Scenario {
                 "this `expect` holds whatever happens: fill it in, or leave it out".to_owned(),
             ));
         }
+        if expect.errors.iter().any(|text| text.0.trim().is_empty()) {
+            return Some((format!("{pointer}/errors"), "an empty text is found in any error".to_owned()));
+        }
         let tables = [("response_headers", &expect.response_headers), ("upstream_headers", &expect.upstream_headers)];
         let mut headers = tables.into_iter().flat_map(|(key, table)| table.iter().map(move |header| (key, header)));
         headers.find_map(|(key, (name, value))| {

@@ -1,0 +1,172 @@
+//! A first scenario for a user's manifests: requests that reach their routes, and what Envoy does with each.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use chainproof_model::analysis::predicts_rejection;
+use chainproof_model::config::{Config, Connection, Dial};
+use chainproof_model::names::{ROUTER, short};
+use chainproof_source::Document;
+use chainproof_xds::proto::compact;
+use serde_json::{Value, json};
+
+
+use super::job::Job;
+use super::{Names, RequestResult, RunOptions, RunResult, Scenario, Setting, written_request};
+use crate::derive;
+use crate::error::{Error, Result};
+use crate::observe::{EnvoyPool, Observation, Outcome, Request};
+
+/// A first scenario is there to be read.
+const MOST_REQUESTS: usize = 20;
+const MOST_TRIED: usize = 500;
+
+pub struct Draft<'a> {
+    /// Where it will be written. Its `resources` are relative to that.
+    pub path: &'a Path,
+    pub setting: Setting<'a>,
+    /// As far as the user described the connection. No request departs from that.
+    pub asked: &'a Connection,
+    pub config: &'a Config,
+    pub dial: &'a Dial,
+    pub names: &'a Names,
+}
+
+impl Draft<'_> {
+    /// Expects every filter of the user's in the planned order, which a filter that answers early will prove wrong.
+    pub fn by_plan(&self) -> Value {
+        let filters: Vec<_> = self.config.chain_of(self.dial).into_iter().flat_map(|chain| chain.all_filters()).collect();
+        let mut discovered = filters.iter().map(|(_, filter)| filter).filter(|filter| filter.is_discovered());
+        if predicts_rejection(&self.config.listeners[self.dial.listener]) {
+            self.with("rejected", "terminal".into())
+        } else if let Some(awaited) = discovered.find(|filter| self.config.extension(filter.name()).is_none()) {
+            self.with("warming", self.name(awaited.name()).into())
+        } else {
+            let order = self.order(&Vec::from_iter(filters.iter().map(|(_, filter)| filter.name())));
+            self.with("requests", json!([{"path": "/", "expect": {"order": order}}]))
+        }
+    }
+
+    /// Tries requests on Envoy, and expects what it did with the most telling ones.
+    pub async fn by_observing(&self, pool: &EnvoyPool) -> Result<Value> {
+let candidates = self.candidates();
+        let tried = self.run(pool, &candidates).await?;
+        match &tried.last_outcome {
+            Some(Outcome::Rejected(message)) => {
+                let text = if message.contains("terminal") { "terminal".to_owned() } else { gist(message) };
+                return Ok(self.with("rejected", text.into()));
+            }
+            Some(Outcome::Warming(names)) => return Ok(self.with("warming", json!(names.first().map(|name| self.name(name))))),
+            Some(Outcome::Served) | None => {}
+        }
+        let seen: Vec<_> = candidates.iter().zip(tried.requests.iter().map(|result| &result.observation)).collect();
+        let chosen = choose(&seen);
+        if chosen.is_empty() {
+            return Ok(self.by_plan());
+        }
+        // A filter with state, such as a rate limit, may treat the shorter list otherwise.
+        let confirmed = self.run(pool, &chosen).await?;
+        let with_expectation = |(request, result): (&Request, &RequestResult)| {
+            let mut written = written_request(request, &self.setting.connection);
+            written["expect"] = self.expectation(&result.observation);
+            written
+        };
+        Ok(self.with("requests", chosen.iter().zip(&confirmed.requests).map(with_expectation).collect()))
+    }
+
+    /// Those for the default connection's port come first.
+    fn candidates(&self) -> Vec<Request> {
+        let (default, asked) = (&self.setting.connection, self.asked);
+        let fits = |request: &Request| {
+            let derived = &request.connection;
+            asked.port.is_none_or(|port| derived.port == Some(port))
+                && asked.hostname().is_none_or(|host| derived.hostname() == Some(host))
+                && asked.protocol.is_none_or(|protocol| derived.protocol.is_none_or(|derived| derived == protocol))
+        };
+        let as_asked = |request: Request| Request { connection: asked.clone().or(request.connection).or(default.clone()), ..request };
+        let configs = [self.config];
+        let derived = || derive::requests(&configs, self.setting.proxy.role).filter(fits).map(as_asked);
+        let is_near = |request: &Request| request.connection.port == default.port;
+        let by_port = derived().filter(is_near).chain(derived().filter(|request| !is_near(request)));
+        by_port.take(MOST_TRIED).chain([Request::new(default.clone())]).collect()
+    }
+
+    /// Through the scenario runner itself, so that `run` will see the same.
+    async fn run(&self, pool: &EnvoyPool, requests: &[Request]) -> Result<RunResult> {
+        let with_placeholder = |request| {
+            let mut written = written_request(request, &self.setting.connection);
+            written["expect"] = json!({"closed": false});
+            written
+        };
+        let value = self.with("requests", requests.iter().map(with_placeholder).collect());
+        let scenario = Scenario::from_document(self.path, Document::generated(&self.path.to_string_lossy(), value))?;
+        let job = Job { dialects: scenario.dialects.clone(), scenario: Arc::new(scenario), envoy: 0, golden: None };
+        let (mut results, _) = job.run(pool, &RunOptions::default()).await;
+        let mut result = results.pop().ok_or_else(|| Error::usage("the draft names no dialect"))?;
+        result.error.take().and_then(Arc::into_inner).map_or(Ok(result), Err)
+    }
+
+    fn with(&self, key: &str, value: Value) -> Value {
+        let mut scenario = self.setting.written(self.path, "My filters run in this order");
+        scenario[key] = value;
+        scenario
+    }
+
+    fn expectation(&self, seen: &Observation) -> Value {
+        let reached: Vec<_> = seen.network.iter().chain(&seen.http).map(String::as_str).collect();
+        compact(json!({
+            "status": seen.status,
+            "closed": seen.is_closed.then_some(true),
+            "order": self.order(&reached),
+            "answered_by": seen.http.last().filter(|last| *last != ROUTER).map(|last| self.name(last)),
+            "route": Some(&seen.route).filter(|route| !route.is_empty()),
+            "errors": Vec::from_iter(seen.code_errors.iter().map(|error| gist(&error.message))),
+        }))
+    }
+
+    /// The user's own filters among these, and the last of all.
+    fn order(&self, filters: &[&str]) -> Vec<String> {
+        let Some((last, others)) = filters.split_last() else { return Vec::new() };
+        let users = self.config.filters().filter(|(_, filter)| filter.origin.source.is_users());
+        let users: HashSet<_> = users.map(|(_, filter)| filter.name()).collect();
+        others.iter().filter(|name| users.contains(*name)).chain([last]).map(|name| self.name(name)).collect()
+    }
+
+    /// The short name, where that means the same on an HTTP and on a TCP chain.
+    fn name(&self, full: &str) -> String {
+        let means_it = |is_tcp| self.names.resolve(short(full), is_tcp).is_ok_and(|meant| meant == full);
+        let is_http_filter = full.starts_with(chainproof_model::names::HTTP_PREFIX);
+        if means_it(false) && (is_http_filter || means_it(true)) { short(full) } else { full }.to_owned()
+    }
+}
+
+/// The simplest request that gets through to each place, and then one for each filter that turns a request away.
+fn choose(tried: &[(&Request, &Observation)]) -> Vec<Request> {
+    let is_routed = |seen: &Observation| seen.status != Some(404) || !seen.cluster.is_empty() || !seen.route.is_empty();
+    let gets_through = |seen: &Observation| match seen.http.last() {
+        Some(last) => last == ROUTER && is_routed(seen),
+        None => !seen.is_closed && seen.status.is_none(),
+    };
+    let mut places = HashSet::new();
+    let through = tried.iter().filter(|(request, seen)| {
+        let Connection { port, host, .. } = &request.connection;
+        gets_through(seen) && places.insert((port, host, request.path.path(), &seen.route, seen.status))
+    });
+    let mut refusers = HashSet::new();
+    let refused = tried.iter().filter(|(_, seen)| {
+        let last = seen.answered_by();
+        !gets_through(seen) && is_routed(seen) && last.is_some() && refusers.insert((last, seen.status))
+    });
+    let refused: Vec<_> = refused.take(MOST_REQUESTS / 4).collect();
+    let mut chosen: Vec<_> = through.take(MOST_REQUESTS - refused.len()).chain(refused).collect();
+    chosen.extend(tried.first().filter(|_| chosen.is_empty()));
+    chosen.into_iter().map(|(request, _)| (*request).clone()).collect()
+}
+
+/// A part of one of Envoy's messages that is the same in every run: the start of its innermost cause.
+fn gist(message: &str) -> String {
+    let line = message.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+    let cause = line.rsplit(": ").find(|part| part.len() > 15).unwrap_or(line);
+    cause.trim().chars().take(60).collect()
+}

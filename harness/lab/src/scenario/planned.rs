@@ -1,0 +1,114 @@
+//! All of a run that needs no Envoy, so that a faulty scenario is refused even where there is none.
+
+use chainproof_model::{analysis, inventory};
+use chainproof_model::config::{Config, Connection};
+use chainproof_model::finding::{Code, Finding};
+use chainproof_model::manifest::{Inputs, Mesh};
+use chainproof_model::plan::{self, Proxy};
+use chainproof_xds::proto::text;
+use serde_json::{Value, json};
+
+use super::{ChainSource, Names, Scenario, Stage, expect};
+use crate::error::{Error, Result};
+
+pub(super) struct Planned {
+    pub proxy: Proxy,
+    /// Those of all its requests.
+    pub connections: Vec<Connection>,
+    pub names: Names,
+    pub stages: Vec<PlannedStage>,
+}
+
+pub(super) struct PlannedStage {
+    pub stage: Stage,
+    pub mesh: Mesh,
+    pub config: Config,
+    pub findings: Vec<Finding>,
+    pub filled: Vec<String>,
+    /// Whether the model says that this stage's manifests leave the proxy as it was. Worked out only for `--apply`.
+    pub is_inert: bool,
+}
+
+impl Planned {
+    pub fn new(scenario: &Scenario, stages: Vec<Stage>, source: &ChainSource) -> Result<Self> {
+        let connections = connections(&stages);
+        let options = plan::Options { connections: &connections, ..Default::default() };
+        let (mut planned, mut known_proxy) = (Vec::<PlannedStage>::new(), None);
+        for stage in stages {
+            let mesh = Mesh::load(&stage.inputs, &stage.load)?;
+            let proxy = match &mut known_proxy {
+                Some(proxy) => proxy,
+                unknown => {
+                    let mut hints = scenario.hints();
+                    inventory::resolve_workload(&mesh, &mut hints)?;
+                    unknown.insert(analysis::infer(&mesh, &hints))
+                }
+            };
+            let plan = plan::plan(&mesh, proxy, options)?;
+            let findings = analysis::findings(&mesh, proxy, options, &plan)?;
+            let before = || match planned.last() {
+                Some(previous) => Ok::<_, Error>(previous.config.to_json()),
+                None => Ok(plan::plan(&Mesh::load(&Inputs::default(), &stage.load)?, proxy, options)?.config.to_json()),
+            };
+            let is_inert = source.applies() && plan.config.to_json() == before()?;
+            planned.push(PlannedStage { stage, mesh, filled: plan.filled(), config: plan.config, findings, is_inert });
+        }
+        let proxy = known_proxy.ok_or_else(|| Error::usage("a scenario has at least one stage"))?;
+        let planned = Self { proxy, connections, names: names(&planned, source), stages: planned };
+        // A webhook of the user's or a real control plane may add names that are not known yet.
+        if source.is_planner() && planned.webhooks().all(|webhook| webhook.url.is_none()) {
+            planned.check_names(scenario)?;
+        }
+        Ok(planned)
+    }
+
+    pub fn webhooks(&self) -> impl Iterator<Item = &crate::webhook::Webhook> {
+        self.stages.iter().filter_map(|planned| planned.stage.webhook.as_ref()).map(|(webhook, _)| webhook)
+    }
+
+    fn check_names(&self, scenario: &Scenario) -> Result<()> {
+        for PlannedStage { stage, .. } in &self.stages {
+            stage.wishes(&self.names, false)?;
+            for wanted in &stage.wants.requests {
+                expect::resolve(wanted, &self.names, false, &scenario.document)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The first thing for which the API server, Istio's webhook or a strict kubectl would turn the manifests down.
+    pub fn refusal(&self) -> Option<&Finding> {
+        let mut findings = self.stages.iter().flat_map(|planned| &planned.findings);
+        findings.find(|finding| matches!(finding.code, Code::InvalidResource | Code::UnknownField))
+    }
+
+    /// All that can differ between two dialects' runs of one scenario. `variant` is the key under `by_dialect`.
+    pub fn grounds(&self, variant: Option<&str>) -> Value {
+        let of_stage = |stage: &PlannedStage| [stage.config.to_json(), json!(stage.findings), json!(stage.filled)];
+        std::iter::once(variant.into()).chain(self.stages.iter().flat_map(of_stage)).collect()
+    }
+}
+
+fn connections(stages: &[Stage]) -> Vec<Connection> {
+    let requests = stages.iter().flat_map(|stage| &stage.wants.requests);
+    let mut connections: Vec<_> = requests.map(|wanted| wanted.request.connection.clone()).collect();
+    connections.extend(stages.first().filter(|_| connections.is_empty()).map(|first| first.connection.clone()));
+    connections.dedup();
+    connections
+}
+
+fn names(stages: &[PlannedStage], source: &ChainSource) -> Names {
+    let mut names = Names::default();
+    for PlannedStage { stage, mesh, config, .. } in stages {
+        names.add_mesh(mesh);
+        names.add_inputs(&stage.inputs);
+        if source.is_planner() {
+            names.add_config(config);
+        }
+        let patches = stage.webhook.iter().filter_map(|(webhook, _)| webhook.patch.as_ref());
+        for operation in patches.flat_map(|patches| &patches.listeners.0) {
+            names.add(text(&json!(operation)["value"]["name"]));
+        }
+    }
+    names
+}

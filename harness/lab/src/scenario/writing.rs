@@ -1,0 +1,117 @@
+//! Turns a proxy and requests back into the keys of a scenario file.
+
+use std::path::{Component, Path, PathBuf};
+
+use chainproof_model::analysis::Hints;
+use chainproof_model::config::{Connection, Peer};
+use chainproof_model::manifest::{Inputs, LoadOptions};
+use chainproof_model::plan::Proxy;
+use chainproof_xds::proto::compact;
+use hyper::Method;
+use serde_json::{Map, Value, json};
+
+use super::suite::identity;
+use crate::observe::{Request, Token, header_text};
+
+/// All of a scenario but what it expects.
+pub struct Setting<'a> {
+    /// The files, folders or `-` that `inputs` came from.
+    pub files: &'a [PathBuf],
+    pub inputs: &'a Inputs,
+    pub load: &'a LoadOptions,
+    pub hints: &'a Hints,
+    pub proxy: &'a Proxy,
+    /// The default connection.
+    pub connection: Connection,
+}
+
+impl Setting<'_> {
+    /// For a scenario that is to be at `path`.
+    pub fn written(&self, path: &Path, description: &str) -> Value {
+        let plane = &self.load.control_plane;
+        let switches: Value = plane.switches.iter().map(|(switch, is_on)| (switch.name(), *is_on)).collect();
+        let mut proxy = compact(json!({
+            "role": self.proxy.role,
+            "namespace": self.proxy.namespace,
+            "labels": self.proxy.labels,
+            "metadata": Some(&self.hints.metadata).filter(|metadata| !metadata.is_empty()),
+            "root_namespace": self.load.root_namespace,
+            "proxy_version": self.hints.version,
+        }));
+        json_patch::merge(&mut proxy, &Value::Object(written_connection(&self.connection)));
+        compact(json!({
+            "description": description,
+            "dialects": [plane.dialect.name],
+            "mixed_sort": (!plane.mixed_sort).then_some("off"),
+            "set": (!plane.switches.is_empty()).then_some(switches),
+            "proxy": proxy,
+            "resources": self.resources(path),
+        }))
+    }
+
+    /// Paths where there are any, so that the scenario follows the files as they change.
+    fn resources(&self, scenario: &Path) -> Vec<Value> {
+        let scenario = identity(scenario);
+        let named = |file: &Path| relative(&identity(file), &scenario).to_string_lossy().into();
+        if !self.files.iter().all(|file| file.is_file() || file.is_dir()) {
+            return self.inputs.manifests.iter().map(|manifest| manifest.document.value().clone()).collect();
+        }
+        if !self.files.iter().any(|file| scenario.starts_with(identity(file))) {
+            return self.files.iter().map(|file| named(file)).collect();
+        }
+        // A folder that holds the scenario cannot be its resource.
+        let mut files: Vec<_> = self.inputs.manifests.iter().map(|manifest| manifest.document.locate("").file).collect();
+        files.dedup_by(|a, b| a.name == b.name);
+        files.iter().map(|file| named(Path::new(&file.name))).collect()
+    }
+}
+
+/// The path to `target` from the folder of `from`. Both are absolute.
+fn relative(target: &Path, from: &Path) -> PathBuf {
+    let shared = target.components().zip(from.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared + 1).map(|_| Component::ParentDir);
+    up.chain(target.components().skip(shared)).collect()
+}
+
+fn written_connection(connection: &Connection) -> Map<String, Value> {
+    let Connection { port, protocol, host, tls, sni, alpn, from } = connection;
+    let keys = [
+        ("port", json!(port)),
+        ("protocol", json!(protocol)),
+        ("host", json!(host)),
+        ("tls", json!(tls)),
+        ("sni", json!(sni)),
+        ("alpn", json!(alpn)),
+        ("from", json!(Some(from).filter(|from| **from != Peer::default()))),
+    ];
+    keys.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+/// A request without its `expect`, and without what `default` says already.
+pub fn written_request(request: &Request, default: &Connection) -> Value {
+    let headers: Map<_, _> =
+        request.headers.keys().map(|name| (name.to_string(), header_text(&request.headers, name.as_str()).into())).collect();
+    let mut written = compact(json!({
+        "method": Some(request.method.as_str()).filter(|_| request.method != Method::GET),
+        "path": request.path.as_str(),
+        "headers": Some(headers).filter(|headers| !headers.is_empty()),
+        "body": String::from_utf8_lossy(&request.body),
+        "token": request.token.as_ref().map(written_token),
+    }));
+    let default = written_connection(default);
+    for (key, value) in written_connection(&request.connection) {
+        if default.get(&key) != Some(&value) {
+            written[key] = value;
+        }
+    }
+    written
+}
+
+fn written_token(token: &Token) -> Value {
+    let kind = clap::ValueEnum::to_possible_value(&token.kind).map(|word| word.get_name().to_owned());
+    let claims = Some(&token.claims).filter(|claims| !claims.is_empty());
+    if token.issuer.is_none() && token.subject.is_none() && claims.is_none() {
+        return kind.into();
+    }
+    compact(json!({"kind": kind, "issuer": token.issuer, "subject": token.subject, "claims": claims}))
+}
