@@ -40,7 +40,8 @@ impl Init {
         if self.output.exists() {
             return Err(Error::usage(format!("{name} exists already. Name another file with --output")));
         }
-        let text = if self.files.is_empty() { Some(include_str!("starter.yaml").to_owned()) } else { self.draft().await? };
+        let text =
+            if self.files.is_empty() { Some(include_str!("starter.yaml").to_owned()) } else { self.draft().await? };
         let Some(text) = text else { return Ok(INTERRUPTED) };
         write_atomically(&self.output, text.as_bytes())?;
         emit(&format!("Wrote {}\n", printable(&name)))?;
@@ -50,7 +51,9 @@ impl Init {
             (false, true) => format!(" {name}"),
             (false, false) => format!(" {name} --golden golden"),
         };
-        say(&format!("Read its `expect`, then run `chainproof run{arguments} --bless` to check it and write its golden."));
+        say(&format!(
+            "Read its `expect`, then run `chainproof run{arguments} --bless` to check it and write its golden."
+        ));
         Ok(0)
     }
 
@@ -75,7 +78,8 @@ impl Init {
         let folder = self.output.parent().unwrap_or(Path::new(""));
         std::fs::create_dir_all(folder).map_err(|error| Error::file(folder, error))?;
 
-        let observed = async { with_pool(self.envoy.settings(None, false)?, async |pool| draft.by_observing(pool).await).await };
+        let observed =
+            async { with_pool(self.envoy.settings(None, false)?, async |pool| draft.by_observing(pool).await).await };
         let (scenario, basis) = match if self.from_plan { None } else { Some(observed.await) } {
             Some(Ok(None)) => return Ok(None),
             Some(Ok(Some(scenario))) => (scenario, "what Envoy did"),
@@ -88,7 +92,9 @@ impl Init {
             }
         };
         if scenario.get("requests").is_none() {
-            say("Envoy does not serve this config, and the scenario expects that. `chainproof explain --observe` says why.");
+            say(
+                "Envoy does not serve this config, and the scenario expects that. `chainproof explain --observe` says why.",
+            );
         }
         let heading = format!("# The expectations are a draft, taken from {basis}. Make them say what you intend.");
         Ok(Some(format!("{heading}\n{}", to_yaml(&scenario))))

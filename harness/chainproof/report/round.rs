@@ -29,7 +29,7 @@ pub fn results<'a>(results: impl IntoIterator<Item = &'a RunResult>, shows_trace
         let is_in_doubt = shows_traces || result.outcome > Verdict::Pass;
         let findings = said.fresh(result.caveats.iter().chain(result.warnings.iter().filter(|_| is_in_doubt)));
         let has_new_gap = !result.left_out.is_empty() && gaps.insert((&result.scenario, &result.left_out));
-let is_shown = shows_traces || result.outcome != Verdict::Pass || !findings.is_empty() || has_new_gap;
+        let is_shown = shows_traces || result.outcome != Verdict::Pass || !findings.is_empty() || has_new_gap;
         is_shown.then(|| terminal::result_with(result, shows_traces, &findings))
     };
     results.into_iter().filter_map(show).collect()

@@ -65,7 +65,8 @@ pub(super) fn result_with(result: &RunResult, shows_traces: bool, findings: &[&F
         _ => out.extend(result.failures.iter().map(|failed| indent(&failure(failed)))),
     }
     if result.same_as.is_none() {
-        let note = |part| indent(&format!("{} {}", paint(verdict_style(Verdict::Skip), "caveat:"), printable_lines(part)));
+        let note =
+            |part| indent(&format!("{} {}", paint(verdict_style(Verdict::Skip), "caveat:"), printable_lines(part)));
         out.extend(result.left_out.iter().map(String::as_str).map(note));
     }
     out += &indent(&diagnostics::findings(findings.iter().copied()));

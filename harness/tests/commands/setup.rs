@@ -16,6 +16,7 @@ fn the_starter_scenario_passes_in_an_empty_folder() {
 
 #[rstest]
 #[case::a_file("init mesh.yaml")]
+#[case::the_enclosing_folder("init .")]
 #[case::another_dialect("init mesh.yaml --dialect higress-2.2 --root-namespace istio-system")]
 #[case::another_role("init mesh.yaml --role sidecar-inbound -n shop --port 9080")]
 fn a_scenario_made_from_manifests_passes_and_guards_their_order(#[case] command: &str) {
@@ -27,12 +28,31 @@ fn a_scenario_made_from_manifests_passes_and_guards_their_order(#[case] command:
 }
 
 #[rstest]
-#[case::the_enclosing_folder(".", two_plugins())]
+#[case::a_gateway_with_no_route("mesh.yaml", two_plugins() + GATEWAY)]
 #[case::a_rejected_chain("mesh.yaml", envoy_filter("late", &[&insert("late", "ADD", "")]))]
 fn init_gives_a_passing_scenario_for(#[case] input: &str, #[case] manifests: String) {
     let folder = mesh(&manifests);
     folder.run(&format!("init {input}")).exits(0);
     folder.run("run --bless").exits(0).says("1 passed");
+}
+
+#[rstest]
+#[case::answers("h:respond({[':status'] = '418'}, '')", "status: 418")]
+#[case::fails("error('no tenant')", "no tenant")]
+fn init_expects_what_a_script_really_does(#[case] body: &str, #[case] expected: &str) {
+    let mut patch: serde_json::Value = serde_json::from_str(&insert("own", "INSERT_FIRST", "")).unwrap();
+    patch["patch"]["value"]["typed_config"]["inline_code"] = format!("function envoy_on_request(h) {body} end").into();
+    let folder = mesh(&envoy_filter("own", &[&patch.to_string()]));
+    folder.run("init mesh.yaml").exits(0);
+    assert!(folder.read("scenarios/first.yaml").contains(expected), "{}", folder.read("scenarios/first.yaml"));
+    folder.run("run --bless").exits(0);
+}
+
+#[test]
+fn init_falls_back_on_the_plan_where_there_is_no_envoy() {
+    let folder = mesh(&two_plugins());
+    folder.run("init mesh.yaml --runtime process --envoy ./absent").exits(0).says("from the plan alone");
+    folder.run("run --bless").exits(0).says("auth > quota");
 }
 
 #[test]

@@ -73,6 +73,8 @@ fn the_rerun_command_finds_the_golden_of_a_scenario_in_a_subfolder() {
 #[case::cluster("requests: [{expect: {cluster: other}}]", "other")]
 #[case::response_header("requests: [{expect: {response_headers: {x-wanted: here}}}]", "x-wanted")]
 #[case::upstream_header("requests: [{headers: {x-sent: a}, expect: {upstream_headers: {x-sent: null}}}]", "x-sent")]
+#[case::upstream_path("requests: [{path: /a, expect: {upstream_headers: {':path': /b}}}]", "`/a`")]
+#[case::errors("requests: [{expect: {errors: [no tenant]}}]", "no tenant")]
 #[case::closed("requests: [{expect: {closed: true}}]", "close")]
 #[case::rejected("rejected: terminal", "reject")]
 #[case::warming("warming: auth", "auth")]
@@ -108,6 +110,19 @@ fn a_rejected_listener_does_not_count_as_replaced() {
     let folder = check("steps: [{apply: [../late.yaml], rejected: terminal, listener: replaced}]");
     folder.write("late.yaml", envoy_filter("late", &[&insert("late", "ADD", "")]));
     folder.run("run checks").exits(1).says("the listener was kept");
+}
+
+#[test]
+fn a_script_that_fails_fails_the_scenario_unless_that_is_expected() {
+    let mut patch: serde_json::Value = serde_json::from_str(&insert("own", "INSERT_FIRST", "")).unwrap();
+    patch["patch"]["value"]["typed_config"]["inline_code"] =
+        "function envoy_on_request(h) error('no tenant') end".into();
+    for (errors, status) in [("[]", 1), ("[other]", 1), ("[no tenant]", 0)] {
+        let folder = check(&format!("requests: [{{expect: {{status: 200, errors: {errors}}}}}]"));
+        folder.write("mesh.yaml", envoy_filter("own", &[&patch.to_string()]));
+        let report = folder.run("run checks --format json").exits(status).json();
+        assert_eq!(report["results"][0]["requests"][0]["errors"][0]["line"], 8);
+    }
 }
 
 #[test]

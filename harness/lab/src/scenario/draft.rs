@@ -5,16 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chainproof_model::analysis::predicts_rejection;
-use chainproof_model::config::{Config, Connection, Dial};
+use chainproof_model::config::{Config, Connection, Dial, Dialling};
 use chainproof_model::names::{ROUTER, short};
 use chainproof_source::Document;
 use chainproof_xds::proto::compact;
 use serde_json::{Value, json};
 
-
 use super::job::Job;
 use super::{Names, RequestResult, RunOptions, RunResult, Scenario, Setting, written_request};
-use crate::derive;
+
 use crate::error::{Error, Result};
 use crate::observe::{EnvoyPool, Observation, Outcome, Request};
 
@@ -36,7 +35,8 @@ pub struct Draft<'a> {
 impl Draft<'_> {
     /// Expects every filter of the user's in the planned order, which a filter that answers early will prove wrong.
     pub fn by_plan(&self) -> Value {
-        let filters: Vec<_> = self.config.chain_of(self.dial).into_iter().flat_map(|chain| chain.all_filters()).collect();
+        let filters: Vec<_> =
+            self.config.chain_of(self.dial).into_iter().flat_map(|chain| chain.all_filters()).collect();
         let mut discovered = filters.iter().map(|(_, filter)| filter).filter(|filter| filter.is_discovered());
         if predicts_rejection(&self.config.listeners[self.dial.listener]) {
             self.with("rejected", "terminal".into())
@@ -50,14 +50,16 @@ impl Draft<'_> {
 
     /// Tries requests on Envoy, and expects what it did with the most telling ones.
     pub async fn by_observing(&self, pool: &EnvoyPool) -> Result<Value> {
-let candidates = self.candidates();
+        let candidates = self.candidates();
         let tried = self.run(pool, &candidates).await?;
         match &tried.last_outcome {
             Some(Outcome::Rejected(message)) => {
                 let text = if message.contains("terminal") { "terminal".to_owned() } else { gist(message) };
                 return Ok(self.with("rejected", text.into()));
             }
-            Some(Outcome::Warming(names)) => return Ok(self.with("warming", json!(names.first().map(|name| self.name(name))))),
+            Some(Outcome::Warming(names)) => {
+                return Ok(self.with("warming", json!(names.first().map(|name| self.name(name)))));
+            }
             Some(Outcome::Served) | None => {}
         }
         let seen: Vec<_> = candidates.iter().zip(tried.requests.iter().map(|result| &result.observation)).collect();
@@ -84,9 +86,12 @@ let candidates = self.candidates();
                 && asked.hostname().is_none_or(|host| derived.hostname() == Some(host))
                 && asked.protocol.is_none_or(|protocol| derived.protocol.is_none_or(|derived| derived == protocol))
         };
-        let as_asked = |request: Request| Request { connection: asked.clone().or(request.connection).or(default.clone()), ..request };
-        let configs = [self.config];
-        let derived = || derive::requests(&configs, self.setting.proxy.role).filter(fits).map(as_asked);
+        let as_asked = |request: Request| Request {
+            connection: asked.clone().or(request.connection).or(default.clone()),
+            ..request
+        };
+
+        let derived = || self.config.ways_in(self.setting.proxy.role).map(Request::new).filter(fits).map(as_asked);
         let is_near = |request: &Request| request.connection.port == default.port;
         let by_port = derived().filter(is_near).chain(derived().filter(|request| !is_near(request)));
         by_port.take(MOST_TRIED).chain([Request::new(default.clone())]).collect()

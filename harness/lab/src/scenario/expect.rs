@@ -4,7 +4,6 @@ use chainproof_model::config::Chain;
 use chainproof_model::names::short;
 use chainproof_source::{Document, Text};
 
-
 use super::format::Expect;
 use super::stages::Wanted;
 use super::{Failure, Names};
@@ -99,14 +98,23 @@ impl Check<'_> {
             },
         ];
         let response = expect.response_headers.iter().map(|(name, expected)| {
-            let observed = seen.response_headers.contains_key(name.as_str()).then(|| header_text(&seen.response_headers, name));
+            let observed =
+                seen.response_headers.contains_key(name.as_str()).then(|| header_text(&seen.response_headers, name));
             self.header("response_headers", name, expected, seen.status.map(|_| observed))
         });
         let upstream = expect.upstream_headers.iter().map(|(name, expected)| {
-            self.header("upstream_headers", name, expected, seen.upstream_request.as_ref().map(|_| seen.upstream_header(name)))
+            self.header(
+                "upstream_headers",
+                name,
+                expected,
+                seen.upstream_request.as_ref().map(|_| seen.upstream_header(name)),
+            )
         });
         // An error in a script is the likely cause of whatever else fails, so it comes first.
-        self.code_errors(&expect.errors).into_iter().chain(checks.into_iter().chain(response).chain(upstream).flatten()).collect()
+        self.code_errors(&expect.errors)
+            .into_iter()
+            .chain(checks.into_iter().chain(response).chain(upstream).flatten())
+            .collect()
     }
 
     /// Each error must hold one of the texts, and each text must be in an error.
@@ -119,7 +127,8 @@ impl Check<'_> {
             Failure { at: error.at.clone().or(failure.at), note, ..failure }
         });
         let missing = texts.iter().filter(|text| !errors.iter().any(|error| holds(error, text)));
-        let missing = missing.map(|text| self.failure("errors", format!("Envoy logged no Lua or Wasm error with `{}`", text.0)));
+        let missing =
+            missing.map(|text| self.failure("errors", format!("Envoy logged no Lua or Wasm error with `{}`", text.0)));
         unexpected.chain(missing).collect()
     }
 
@@ -146,7 +155,13 @@ impl Check<'_> {
     }
 
     /// `observed` is `None` if no message arrived.
-    fn header(&self, key: &str, name: &str, expected: &Option<Text>, observed: Option<Option<String>>) -> Option<Failure> {
+    fn header(
+        &self,
+        key: &str,
+        name: &str,
+        expected: &Option<Text>,
+        observed: Option<Option<String>>,
+    ) -> Option<Failure> {
         let Some(observed) = observed else { return Some(self.unanswered(key)) };
         let show = |value: Option<&str>| value.map_or("absent".to_owned(), |value| format!("`{value}`"));
         let (expected, observed) = (expected.as_ref().map(|text| text.0.as_str()), observed.as_deref());

@@ -1,10 +1,10 @@
 //! All of a run that needs no Envoy, so that a faulty scenario is refused even where there is none.
 
-use chainproof_model::{analysis, inventory};
 use chainproof_model::config::{Config, Connection};
 use chainproof_model::finding::{Code, Finding};
 use chainproof_model::manifest::{Inputs, Mesh};
 use chainproof_model::plan::{self, Proxy};
+use chainproof_model::{analysis, inventory};
 use chainproof_xds::proto::text;
 use serde_json::{Value, json};
 
@@ -38,11 +38,7 @@ impl Planned {
             let mesh = Mesh::load(&stage.inputs, &stage.load)?;
             let proxy = match &mut known_proxy {
                 Some(proxy) => proxy,
-                unknown => {
-                    let mut hints = scenario.hints();
-                    inventory::resolve_workload(&mesh, &mut hints)?;
-                    unknown.insert(analysis::infer(&mesh, &hints))
-                }
+                unknown => unknown.insert(proxy_of(scenario, &mesh)?),
             };
             let plan = plan::plan(&mesh, proxy, options)?;
             let findings = analysis::findings(&mesh, proxy, options, &plan)?;
@@ -87,6 +83,14 @@ impl Planned {
         let of_stage = |stage: &PlannedStage| [stage.config.to_json(), json!(stage.findings), json!(stage.filled)];
         std::iter::once(variant.into()).chain(self.stages.iter().flat_map(of_stage)).collect()
     }
+}
+
+/// The first stage's resources decide it for all stages.
+fn proxy_of(scenario: &Scenario, mesh: &Mesh) -> Result<Proxy> {
+    let mut hints = scenario.hints();
+    inventory::resolve_workload(mesh, &mut hints)
+        .map_err(|error| Error::invalid(scenario.document.locate("/proxy/workload"), error.to_string()))?;
+    Ok(analysis::infer(mesh, &hints))
 }
 
 fn connections(stages: &[Stage]) -> Vec<Connection> {

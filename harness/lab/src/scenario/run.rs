@@ -90,7 +90,7 @@ pub(super) async fn run(
 }
 
 impl Run<'_> {
-async fn on_envoy(mut self, pool: &EnvoyPool, envoy: usize, planned: Vec<PlannedStage>) -> Result<()> {
+    async fn on_envoy(mut self, pool: &EnvoyPool, envoy: usize, planned: Vec<PlannedStage>) -> Result<()> {
         let lease = pool.lease(envoy).await?;
         let version = lease.envoy.version;
         self.result.envoy = version.to_string();
@@ -119,7 +119,7 @@ async fn on_envoy(mut self, pool: &EnvoyPool, envoy: usize, planned: Vec<Planned
         for PlannedStage { stage, mesh, mut config, mut findings, mut filled, is_inert } in planned {
             if let Some(real) = feed.config(&stage, &mesh, &self.proxy, is_inert).await? {
                 (config, filled) = (real.config, real.filled);
-self.result.leave_out(real.notes);
+                self.result.leave_out(real.notes);
                 self.names.add_config(&config);
             }
             self.note(filled.into_iter().map(|what| format!("filled in: {what}")));
@@ -182,7 +182,7 @@ self.result.leave_out(real.notes);
         self.trace.stage(stage.name.as_deref(), &deployment.outcome);
         self.result.last_outcome = Some(deployment.outcome.clone());
         self.result.leave_out(deployment.caveats.iter().map(ToString::to_string));
-self.note(deployment.outcome.detail().map(|detail| format!("{}: {detail}", deployment.outcome.word())));
+        self.note(deployment.outcome.detail().map(|detail| format!("{}: {detail}", deployment.outcome.word())));
         let start = self.scenario.document.locate(wants.requests.first().map_or("", |wanted| &wanted.pointer));
         let unexpected = check_deployment(wants, &deployment, &self.names, &start, &self.result.findings)?;
         let fresh: Vec<_> =

@@ -33,7 +33,8 @@ impl Setting<'_> {
         let mut proxy = compact(json!({
             "role": self.proxy.role,
             "namespace": self.proxy.namespace,
-            "labels": self.proxy.labels,
+            "workload": self.hints.workload,
+            "labels": Some(&self.proxy.labels).filter(|_| self.hints.workload.is_none()),
             "metadata": Some(&self.hints.metadata).filter(|metadata| !metadata.is_empty()),
             "root_namespace": self.load.root_namespace,
             "proxy_version": self.hints.version,
@@ -60,7 +61,8 @@ impl Setting<'_> {
             return self.files.iter().map(|file| named(file)).collect();
         }
         // A folder that holds the scenario cannot be its resource.
-        let mut files: Vec<_> = self.inputs.manifests.iter().map(|manifest| manifest.document.locate("").file).collect();
+        let mut files: Vec<_> =
+            self.inputs.manifests.iter().map(|manifest| manifest.document.locate("").file).collect();
         files.dedup_by(|a, b| a.name == b.name);
         files.iter().map(|file| named(Path::new(&file.name))).collect()
     }
@@ -89,8 +91,11 @@ fn written_connection(connection: &Connection) -> Map<String, Value> {
 
 /// A request without its `expect`, and without what `default` says already.
 pub fn written_request(request: &Request, default: &Connection) -> Value {
-    let headers: Map<_, _> =
-        request.headers.keys().map(|name| (name.to_string(), header_text(&request.headers, name.as_str()).into())).collect();
+    let headers: Map<_, _> = request
+        .headers
+        .keys()
+        .map(|name| (name.to_string(), header_text(&request.headers, name.as_str()).into()))
+        .collect();
     let mut written = compact(json!({
         "method": Some(request.method.as_str()).filter(|_| request.method != Method::GET),
         "path": request.path.as_str(),
