@@ -14,6 +14,7 @@ use chainproof_model::plan::PatchOutcome;
 use clap::Args;
 
 use super::args::{EnvoyArgs, Format, SourceArgs, SubjectArgs, pair};
+use super::strict::StrictArgs;
 use super::subject::Subject;
 use super::{INTERRUPTED, emit, emit_json, with_pool, write_report};
 use crate::report::{Explanation, Filters, Observed, PatchReport, html};
@@ -50,6 +51,8 @@ pub struct Explain {
     source: SourceArgs,
     #[command(flatten)]
     envoy: EnvoyArgs,
+    #[command(flatten)]
+    strict: StrictArgs,
 }
 
 #[derive(Args)]
@@ -164,7 +167,12 @@ impl Explain {
             observed,
         };
         self.html.iter().try_for_each(|path| write_report(path, html::of_explanation(&explanation)))?;
-        if self.format == Format::Json { emit_json(&explanation) } else { emit(&explanation.text()) }.map(|()| 0)
+        if self.format == Format::Json { emit_json(&explanation) } else { emit(&explanation.text()) }?;
+        let has_gap = explanation
+            .observed
+            .as_ref()
+            .is_some_and(|observed| observed.seen.is_unsent || !observed.caveats.is_empty());
+        Ok(self.strict.status(&explanation.findings, has_gap))
     }
 
     async fn observe(

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use chainproof_envoy::ads::{Encoder, Reply, Snapshot};
 use chainproof_lab::error::{Error, Result};
 use chainproof_lab::instrument::{Legend, Rig, instrument, socket_address};
-use chainproof_lab::observe::Loopback;
+use chainproof_lab::observe::{Loopback, UserCode};
 use chainproof_model::config::Listener;
 use clap::Args;
 
@@ -34,6 +34,9 @@ pub struct Serve {
     /// Serve the whole plan without tracers, as a control plane would, for `--xds`
     #[arg(long)]
     plain: bool,
+    /// `off` gives the input's Lua and Wasm stand-ins
+    #[arg(long, value_name = "on|off", hide_possible_values = true, default_value = "on", conflicts_with = "plain")]
+    user_code: UserCode,
     #[command(flatten)]
     subject: SubjectArgs,
 }
@@ -91,6 +94,7 @@ impl Serve {
                 loopback.services
             };
             let rig = Rig::foreign(self.listen, socket_address(loopback.upstream), Some(socket_address(services)));
+            let rig = Rig { user_code: self.user_code, ..rig };
             let (mut wishes, modules) = subject.wishes(&config)?;
             wishes.modules =
                 modules.mapped.into_iter().map(|(name, path)| (name, super::watch::real_path(&path))).collect();

@@ -175,6 +175,14 @@ pub fn of_explanation(explanation: &Explanation) -> askama::Result<String> {
     let stand_ins = observed.map_or(&[][..], |observed| &observed.stand_ins);
     let patches = explanation.patches.iter().map(|patch| printable(&format!("{}: {}", patch.patch, patch.detail)));
     let facts = explanation.facts().into_iter().chain(observed.map(|observed| ("Envoy", observed.envoy.clone())));
+    let facts = facts.chain(observed.into_iter().flat_map(|observed| {
+        let errors = observed.seen.code_errors.iter().map(|error| ("error", error.to_string()));
+        observed
+            .facts()
+            .into_iter()
+            .chain(errors)
+            .chain(observed.caveats.iter().map(|caveat| ("caveat", caveat.to_string())))
+    }));
     let section = Section {
         title: printable(explanation.listener),
         verdict: observed.map_or("planned", |observed| observed.outcome),

@@ -77,8 +77,12 @@ pub(super) fn result_with(result: &RunResult, shows_traces: bool, findings: &[&F
 }
 
 pub(super) fn observation(name: &str, seen: &Observation) -> String {
-    let reply =
-        seen.status.map_or(if seen.is_closed { "closed" } else { "answered" }.to_owned(), |status| status.to_string());
+    let reply = match seen.status {
+        Some(status) => status.to_string(),
+        None if seen.is_unsent => "not sent, since a connection manager with no HTTP filter never answers".to_owned(),
+        None if seen.is_closed => "closed".to_owned(),
+        None => "answered".to_owned(),
+    };
     let mut out = format!("{}: {reply}\n", paint(BOLD, name));
     // A connection manager alone says nothing that the HTTP list does not.
     let [mut network, http] = seen.labels();

@@ -43,7 +43,7 @@ impl Instrumenter<'_> {
         for field in KEPT_FIELDS.into_iter().filter(|field| listener.body.get(field).is_some()) {
             body[field] = listener.body[field].clone();
         }
-        let mut listener_filters = inspectors(listener);
+        let mut listener_filters = self.inspectors(listener);
         let mut chains: Vec<_> = listener.chains.iter().enumerate().collect();
         match self.rig.entry {
             Entry::Pooled { .. } => {
@@ -127,7 +127,8 @@ impl Instrumenter<'_> {
             fields.retain(|_, value| obstacle(value).is_none() && value != "HTTP3");
         }
         self.rig.tame(&mut config);
-        let mut filters = vec![own_filter("collector", tracers::collector())];
+        // Envoy takes a manager with no filter at all, but not one that ends with the collector.
+        let mut filters = Vec::from_iter(manager.http.first().map(|_| own_filter("collector", tracers::collector())));
         self.filters(Layer::Http, &manager.http, &mut filters);
         config["http_filters"] = filters.into();
 
@@ -144,22 +145,29 @@ impl Instrumenter<'_> {
         config[field] = routes;
         config
     }
-}
 
-/// The listener filters that work without traffic capture.
-fn inspectors(listener: &Listener) -> Vec<Value> {
-    let works = |filter: &&Filter| {
-        [TLS_INSPECTOR_TYPE, HTTP_INSPECTOR_TYPE, PROXY_PROTOCOL_TYPE, ""].contains(&filter.config_type())
-    };
-    let kept = listener.listener_filters.iter().filter(|filter| !filter.is_discovered()).filter(works);
-    kept.map(|filter| {
-        let mut body = filter.body.clone();
-        if let Some(config) = proto::unwrap_typed_struct(&body["typed_config"]) {
-            body["typed_config"] = config;
+    /// The listener filters that work without traffic capture.
+    fn inspectors(&mut self, listener: &Listener) -> Vec<Value> {
+        let mut kept = Vec::new();
+        for filter in &listener.listener_filters {
+            let message = filter.config_type();
+            if !filter.is_discovered()
+                && [TLS_INSPECTOR_TYPE, HTTP_INSPECTOR_TYPE, PROXY_PROTOCOL_TYPE, ""].contains(&message)
+            {
+                let mut body = filter.body.clone();
+                if let Some(config) = proto::unwrap_typed_struct(&body["typed_config"]) {
+                    body["typed_config"] = config;
+                }
+                kept.push(body);
+            } else if filter.origin.source.is_users() && !message.ends_with(".OriginalDst") {
+                self.out.leave_out(
+                    filter.name(),
+                    "listener filters other than the inspectors and PROXY protocol are not run",
+                );
+            }
         }
-        body
-    })
-    .collect()
+        kept
+    }
 }
 
 /// Carries the marks of a connection that gives no HTTP response.

@@ -20,7 +20,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use chainproof_model::config::{Config, Dial};
-use chainproof_xds::proto::{any, text};
+use chainproof_xds::proto::{self, any, items, text};
 pub use check::{Accepted, CHECK_MARK, Caveat, ROUTES_LISTENER, check};
 pub use credentials::{AUTHORITY, TOKEN_KEY_ID, TOKEN_SECRET, trust_domain};
 pub use marks::{Legend, Marked, RbacAction, headers, protocol};
@@ -35,6 +35,7 @@ pub use user_code::{UserCode, tag_in, without_tags};
 /// Everything that the harness adds has a name that starts with this.
 const OWN: &str = "chainproof.";
 const GRPC_CLUSTER: &str = "chainproof.grpc";
+const HTTP_OPTIONS_TYPE: &str = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
 /// A real proxy has these from its bootstrap, and patches may name them.
 const BOOTSTRAP_CLUSTERS: [&str; 4] = ["agent", "prometheus_stats", "sds-grpc", "xds-grpc"];
 
@@ -130,22 +131,38 @@ pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, wishes: &Wishes, l
     }
     let mut out = instrumenter.out;
     out.clusters = config.clusters.iter().map(|cluster| served_cluster(cluster, &rig.upstream)).collect();
+    for cluster in config.clusters.iter().filter(|_| !dials.is_empty()) {
+        out.leave_out_upstream_filters(&cluster["typed_extension_protocol_options"][HTTP_OPTIONS_TYPE], "http_filters");
+    }
     let is_planned = |name: &&str| config.clusters.iter().any(|cluster| cluster["name"] == *name);
     let unplanned =
         BOOTSTRAP_CLUSTERS.into_iter().filter(|name| matches!(rig.entry, Entry::Pooled { .. }) && !is_planned(name));
     out.clusters
         .extend(unplanned.chain([protocol::SERVICES_CLUSTER]).map(|name| loopback_cluster(name, &rig.upstream)));
     if let Some(address) = &rig.services {
-        let message = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
         let mut cluster = loopback_cluster(GRPC_CLUSTER, address);
-        cluster["typed_extension_protocol_options"] =
-            json!({message: any(message, json!({"explicit_http_config": {"http2_protocol_options": {}}}))});
+        cluster["typed_extension_protocol_options"] = json!({HTTP_OPTIONS_TYPE: any(HTTP_OPTIONS_TYPE, json!({"explicit_http_config": {"http2_protocol_options": {}}}))});
         out.clusters.push(cluster);
     }
     out
 }
 
 impl Instrumented {
+    fn leave_out(&mut self, name: &str, reason: &str) {
+        let stand_in = StandIn { name: name.to_owned(), runs_as: "no-op", reason: reason.to_owned() };
+        if !self.stand_ins.contains(&stand_in) {
+            self.stand_ins.push(stand_in);
+        }
+    }
+
+    /// `holder` is a router's config, or a cluster's HTTP options.
+    fn leave_out_upstream_filters(&mut self, holder: &Value, field: &str) {
+        let is_codec = |filter: &&Value| proto::config_type(&filter["typed_config"]).ends_with(".UpstreamCodec");
+        for filter in items(&holder[field]).iter().filter(|filter| !is_codec(filter)) {
+            self.leave_out(text(&filter["name"]), "upstream HTTP filters are not run");
+        }
+    }
+
     /// In the order of [`chainproof_envoy::ads::Kind::ALL`].
     pub fn lists(&self) -> [&[Value]; 4] {
         [&self.clusters, &self.listeners, &self.routes, &self.extensions]

@@ -158,6 +158,7 @@ impl Instrumenter<'_> {
         let package = message.strip_prefix("envoy.extensions.filters.").and_then(|rest| rest.split(".v3").next());
         let is_among = |packages: &str| packages.split_whitespace().any(|known| Some(known) == package);
         let is_parsed = !proto::is_typed_struct(&config);
+        self.out.leave_out_upstream_filters(&config, "upstream_http_filters");
         let mut confined = config;
         confine(&mut confined);
         self.rig.tame(&mut confined);

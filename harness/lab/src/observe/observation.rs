@@ -18,6 +18,9 @@ pub struct Observation {
     pub status: Option<u16>,
     #[serde(rename = "closed", skip_serializing_if = "std::ops::Not::not")]
     pub is_closed: bool,
+    /// A connection manager with no HTTP filter never answers, so it gets no request.
+    #[serde(rename = "unsent", skip_serializing_if = "std::ops::Not::not")]
+    pub is_unsent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filter_chain: Option<String>,
     pub network: Vec<String>,
@@ -78,6 +81,7 @@ impl Observation {
         Self {
             status: trace.status,
             is_closed: trace.is_closed,
+            is_unsent: false,
             filter_chain: trace.connection.stamp.split_once('.').and_then(label),
             rbac_actions: network.iter().chain(&http).map(|marked| marked.rbac_action).collect(),
             network: names(&network),

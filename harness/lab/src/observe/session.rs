@@ -152,6 +152,10 @@ impl<'a> Session<'a> {
             let cause = "its chain was not deployed".to_owned();
             return Err(Breakdown::System { doing: format!("send a request with {dial}"), cause });
         }
+        let manager = serving.config.chain_of(dial).and_then(Chain::manager);
+        if manager.is_some_and(|manager| manager.http.is_empty()) {
+            return Ok(Observation { is_unsent: true, ..Observation::default() });
+        }
         let (stamp, target, pool) = (&serving.listeners[&dial.listener].1, &target, self.pool);
         let current = until(async move || {
             let trace = client::send(target, &pool.loopback.mailboxes).await?;

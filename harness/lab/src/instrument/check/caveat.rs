@@ -14,6 +14,8 @@ pub enum Cause {
     /// A config type that may dial out or touch files as soon as it is loaded.
     ActsOnLoad(String),
     RunsUserCode,
+    /// The name of an ECDS resource that the control plane does not have.
+    AwaitsConfig(String),
     Redacted,
     Datagrams,
 }
@@ -49,6 +51,7 @@ impl fmt::Display for Caveat {
             Cause::RunsUserCode => {
                 write!(f, "{unchecked} loading it runs Lua, and {}", super::super::user_code::IS_OFF)
             }
+            Cause::AwaitsConfig(name) => write!(f, "on a real proxy, {part} waits for the ECDS config of {name}"),
             Cause::Redacted => write!(f, "{unchecked} a value is redacted"),
             Cause::Datagrams => write!(f, "not validated: {part}, because it is for UDP or QUIC"),
         }

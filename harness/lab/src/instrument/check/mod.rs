@@ -135,6 +135,8 @@ impl Checker<'_> {
         if listener.body["address"]["socket_address"]["protocol"] == "UDP" {
             return self.parts.note(&part, &[Cause::Datagrams]);
         }
+        let awaited = self.awaited_by(listener);
+        self.parts.note(&part, &awaited);
         let unseen_outline = self.parts.unseen(&part);
 
         let contents: Vec<_> = listener.chains.iter().map(|chain| self.chain(chain, describe)).collect();
@@ -153,6 +155,20 @@ impl Checker<'_> {
         (copy["name"], copy["filter_chains"]) = (self.renamed(listener.name()), chains.into());
         unbind(&mut copy, &listener.body);
         self.out.listeners.push(copy);
+    }
+
+    /// A dialled listener's wait is an outcome, and no caveat.
+    fn awaited_by(&self, listener: &Listener) -> Vec<Cause> {
+        let is_awaited = |filter: &&Filter| {
+            let name = filter.name();
+            filter.is_discovered()
+                && filter.body["config_discovery"]["apply_default_config_without_warming"] != true
+                && self.config.extension(name).is_none()
+                && !self.wishes.stand_ins.contains_key(name)
+                && !self.out.awaited.contains(&self.parts.rig.suffixed(name))
+        };
+        let filters = listener.chains.iter().flat_map(Chain::all_filters).map(|(_, filter)| filter);
+        filters.filter(is_awaited).map(|filter| Cause::AwaitsConfig(filter.name().to_owned())).collect()
     }
 
     /// The fields of the chain that hold something new.
