@@ -138,6 +138,8 @@ impl Subject {
 
     /// A scenario's stand-ins and modules.
     pub fn wishes(&self, config: &Config) -> Result<(Wishes, Modules)> {
-        self.stage.as_ref().map_or_else(|| Ok(Default::default()), |stage| stage.wishes(&self.names(config), false))
+        let asked = self.stage.as_ref().map(|stage| stage.wishes(&self.names(config), false));
+        let (wishes, modules) = asked.transpose()?.unwrap_or_default();
+        Ok((Wishes { trust_domain: Some(self.mesh.config.trust_domain().to_owned()), ..wishes }, modules))
     }
 }

@@ -127,3 +127,25 @@ fn why_says_when_the_dialect_cannot_express_the_reverse(#[case] pair: &str) {
 fn why_gives_the_real_order_whichever_way_it_is_asked() {
     mesh(&two_plugins()).run("explain mesh.yaml --why quota auth").exits(0).says("auth runs before quota");
 }
+
+#[test]
+fn an_observation_names_the_route_the_cluster_and_which_rbac_answered() {
+    let policy = |action: &str, path: &str| {
+        let spec = json!({"action": action, "rules": [{"to": [{"operation": {"paths": [path]}}]}]});
+        let metadata = json!({"name": action.to_lowercase(), "namespace": "shop"});
+        format!(
+            "---\n{}\n",
+            json!({"apiVersion": "security.istio.io/v1", "kind": "AuthorizationPolicy", "metadata": metadata, "spec": spec})
+        )
+    };
+    let folder = mesh(&[policy("AUDIT", "/admin"), policy("DENY", "/admin"), policy("ALLOW", "/open")].concat());
+    let explain = "explain mesh.yaml --role sidecar-inbound -n shop --port 8080 --from pay/ledger --observe --path";
+    folder
+        .run(&format!("{explain} /admin"))
+        .says("rbac (AUDIT) > rbac (DENY)\n")
+        .says("answered by rbac (DENY): rbac_access_denied_matched_policy[ns[shop]-policy[deny]-rule[0]]")
+        .says("identity spiffe://cluster.local/ns/pay/sa/ledger");
+    let observed = &folder.run(&format!("{explain} /other --format json")).json()["observed"];
+    let fate = ["status", "answered_by", "rbac_action", "route", "cluster"].map(|field| observed[field].clone());
+    assert_eq!(json!(fate), json!([403, "envoy.filters.http.rbac", "ALLOW", "default", "inbound|8080||"]));
+}

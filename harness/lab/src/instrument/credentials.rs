@@ -87,14 +87,14 @@ fn wanted_principal(matcher: &Value) -> Option<&str> {
 }
 
 /// The mesh's trust domain is the first that its proxies accept.
-pub fn trust_domain<'a>(config: &'a Config, dialled: Option<&'a Chain>) -> &'a str {
+pub fn trust_domain<'a>(config: &'a Config, dialled: Option<&'a Chain>) -> Option<&'a str> {
     let accepted_by = |chain: &'a Chain| {
         let validation = validation_of(&chain.body["transport_socket"]["typed_config"])?;
         let mut matchers = SAN_MATCHERS.iter().flat_map(|field| items(&validation[field]));
         matchers.find_map(wanted_principal)?.split('/').next()
     };
     let mut chains = dialled.into_iter().chain(config.listeners.iter().flat_map(|listener| &listener.chains));
-    chains.find_map(accepted_by).unwrap_or("cluster.local")
+    chains.find_map(accepted_by)
 }
 
 /// Keeps what decides a handshake, and replaces the keys.

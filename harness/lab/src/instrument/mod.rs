@@ -70,6 +70,8 @@ pub struct Wishes {
     pub withheld: BTreeSet<String>,
     /// A real proxy has taken this config, so no other Envoy needs to validate it.
     pub is_running_already: bool,
+    /// The mesh's, for a config that does not show it.
+    pub trust_domain: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

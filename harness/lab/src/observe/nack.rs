@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::instrument::{CHECK_MARK, ROUTES_LISTENER, without_tags};
 
 const VERDICT: &str = "Proto constraint validation failed";
+const UNPARSED: &str = "Unable to parse JSON as proto";
 const CUT: &str = "...(truncated)";
 const LISTENERS: &str = "Error adding/updating listener(s) ";
 
@@ -89,6 +90,11 @@ pub(crate) fn without_dump(message: &str) -> String {
     let verdict = match message.rfind(VERDICT) {
         Some(start) => message[start..].lines().next().unwrap_or_default().to_owned(),
         None if message.ends_with(CUT) => format!("{VERDICT}, and Envoy cut its message off before the cause"),
+        // The copy of a TypedStruct comes last.
+        None if message.contains(UNPARSED) => match message.split_once("): {") {
+            Some((cause, _copy)) => return join(cause.split_whitespace(), " ") + ")",
+            None => return message.trim().to_owned(),
+        },
         None => return message.trim().to_owned(),
     };
     subject.map_or(verdict.clone(), |subject| format!("{subject}: {verdict}"))
@@ -102,6 +108,7 @@ mod tests {
     fn the_copy_of_the_config_is_dropped_and_the_verdict_kept() {
         let message = format!("Error adding/updating cluster(s) a: \nkey: \"secret\"\n: {VERDICT} (x: is required)\n");
         assert_eq!(without_dump(&message), format!("Error adding/updating cluster(s) a: {VERDICT} (x: is required)"));
+        assert_eq!(without_dump(&format!("{UNPARSED} (bad  key): {{\"secret\":1}}")), format!("{UNPARSED} (bad key)"));
         assert!(!without_dump(&format!("key: \"secret\"{CUT}")).contains("secret"));
         assert_eq!(without_dump("terminal filter must be last\n"), "terminal filter must be last");
     }

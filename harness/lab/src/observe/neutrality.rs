@@ -1,6 +1,6 @@
 //! A property: whatever the chain, a request fares the same with the instruments as without them.
 //!
-//! The bare listener has only the real filters. Envoy reports its route and cluster through the routes' own headers.
+//! The bare listener has only the real filters. Envoy reports its route and cluster in headers that no filter adds.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -59,8 +59,11 @@ fn absent_filter(random: &mut StdRng) -> (Value, Option<Behaviour>) {
 
 fn listener(address: SocketAddr, mut filters: Vec<Value>) -> Value {
     let by_tier = |tier| json!({"prefix": "/", "headers": [{"name": "x-tier", "string_match": {"exact": tier}}]});
-    let reported = [("x-route", "%ROUTE_NAME%"), ("x-cluster", "%UPSTREAM_CLUSTER_RAW%")]
-        .map(|(key, value)| json!({"header": {"key": key, "value": value}}));
+    let reported = [("x-route", "%ROUTE_NAME%"), ("x-cluster", "%UPSTREAM_CLUSTER_RAW%")].map(
+        |(key, value)| json!({"header": {"key": key, "value": value}, "append_action": "OVERWRITE_IF_EXISTS_OR_ADD"}),
+    );
+    let always = json!({"header_filter": {"header": {"name": ":path", "present_match": true}}});
+    let replies = json!({"mappers": [{"filter": always, "headers_to_add": reported}]});
     let routes = json!([
         {"name": "gold", "match": by_tier("gold"), "route": {"cluster": "gold"}},
         {"name": "silver", "match": by_tier("silver"), "direct_response": {"status": 202}},
@@ -68,7 +71,7 @@ fn listener(address: SocketAddr, mut filters: Vec<Value>) -> Value {
     ]);
     let host = json!({"name": "all", "domains": ["*"], "routes": routes, "response_headers_to_add": reported});
     filters.push(json!({"name": ROUTER, "typed_config": any(ROUTER_TYPE, json!({}))}));
-    let manager = json!({"stat_prefix": "test", "route_config": {"virtual_hosts": [host]}, "http_filters": filters});
+    let manager = json!({"stat_prefix": "test", "route_config": {"virtual_hosts": [host]}, "http_filters": filters, "local_reply_config": replies});
     let chain = json!({"filters": [{"name": HCM, "typed_config": any(HCM_TYPE, manager)}]});
     json!({"name": "test", "address": socket_address(address), "filter_chains": [chain]})
 }
@@ -140,7 +143,8 @@ async fn instruments_change_no_status_route_or_cluster() {
                 real.extend(is_real.then(|| filter.clone()));
                 all.push(filter);
             }
-            let context = format!("seed {seed} on Envoy {}: {:?} in {all:#?}", lease.envoy.version, wishes.stand_ins);
+            let context =
+                format!("seed {seed} on Envoy {}: {:?} in {}", lease.envoy.version, wishes.stand_ins, json!(all));
             let expected = bare(&pool, &lease.envoy, real, seed).await;
             assert_eq!(instrumented(&pool, &lease.envoy, all, wishes).await, expected, "{context}");
             distinct.extend(expected);

@@ -24,6 +24,7 @@ struct Serving {
     /// The listener and the index of each chain that was left without filters.
     hollow_chains: HashSet<(usize, usize)>,
     code: RealCode,
+    trust_domain: String,
     /// False once a later update has been refused or held back, since Envoy may have taken a part of it.
     is_latest: bool,
 }
@@ -104,7 +105,9 @@ impl<'a> Session<'a> {
             let placed = served.stamps.into_iter().zip(addresses);
             let listeners = placed.map(|((index, stamp), address)| (index, (address, stamp))).collect();
             let (hollow_chains, code) = (served.hollow_chains, served.code);
-            self.serving = Some(Serving { config, listeners, hollow_chains, code, is_latest: true });
+            let shown = instrument::trust_domain(&config, dials.first().and_then(|dial| config.chain_of(dial)));
+            let trust_domain = shown.or(wishes.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned();
+            self.serving = Some(Serving { config, listeners, hollow_chains, code, trust_domain, is_latest: true });
         } else if let Some(serving) = &mut self.serving {
             serving.is_latest = false;
         }
@@ -135,7 +138,7 @@ impl<'a> Session<'a> {
             address: *address,
             proxy_headers: 1 + listener_filters.iter().filter(needs_header).count(),
             needs_h2: chain.and_then(Chain::manager).is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
-            principal: dial.from.principal(instrument::trust_domain(&serving.config, chain)),
+            principal: dial.from.principal(&serving.trust_domain),
             dial,
             request,
         })

@@ -128,7 +128,7 @@ impl Run<'_> {
             }
             self.result.failures.extend(check_findings(&stage.wants, &findings));
             self.result.findings.extend(findings);
-            if !self.stage(&mut session, &stage, config).await? {
+            if !self.stage(&mut session, &stage, &mesh, config).await? {
                 break;
             }
         }
@@ -169,9 +169,11 @@ impl Run<'_> {
     }
 
     /// Whether it makes sense to go on.
-    async fn stage(&mut self, session: &mut Session<'_>, stage: &Stage, config: Config) -> Result<bool> {
+    async fn stage(&mut self, session: &mut Session<'_>, stage: &Stage, mesh: &Mesh, config: Config) -> Result<bool> {
         let wants = &stage.wants;
-        let (wishes, modules) = stage.wishes(&self.names, self.options.pull)?;
+        let (mut wishes, modules) = stage.wishes(&self.names, self.options.pull)?;
+        wishes.is_running_already = matches!(self.options.source, ChainSource::Dump(_));
+        wishes.trust_domain = Some(mesh.config.trust_domain().to_owned());
         let first = wants.requests.first().filter(|_| wants.concurrent.is_some()).map(|wanted| &wanted.request);
         let (deployment, during) = match first.and_then(|request| session.target(request)) {
             Some(target) => {

@@ -220,11 +220,7 @@ impl Checker<'_> {
             describe: &|| format!("the filter {}", short(filter.name())),
             is_control_planes: !filter.origin.source.is_users() && !filter.is_manager(),
         };
-        let is_placeholder = matches!(filter.origin.source, Source::BuiltIn)
-            && !filter.is_terminal()
-            && !is_last
-            && value["typed_config"].as_object().is_some_and(|fields| fields.len() == 1);
-        if is_placeholder {
+        if !is_last && is_placeholder(filter, &value["typed_config"]) {
             return None;
         }
         let copy = self.parts.unseen(&part);
@@ -254,6 +250,15 @@ impl Checker<'_> {
             self.out.extensions.push(copy);
         }
         discovered
+    }
+}
+
+/// Whether the config only says which type the filter has: a built-in's, or one that a real source lacked.
+fn is_placeholder(filter: &Filter, config: &Value) -> bool {
+    match filter.origin.source {
+        Source::BuiltIn => !filter.is_terminal() && config.as_object().is_some_and(|fields| fields.len() == 1),
+        Source::External(_) => proto::packed_type(config).ends_with(".Wasm") && config["config"]["vm_config"].is_null(),
+        _ => false,
     }
 }
 
