@@ -30,6 +30,13 @@ pub struct Subject {
 /// A single file that is no manifest may be a scenario.
 fn read(files: &[PathBuf]) -> Result<(Inputs, Option<Scenario>)> {
     let error = match Inputs::from_paths(files) {
+        // A failed `helm template` must not pass for a mesh with nothing in it.
+        Ok(inputs) if inputs.is_blank() && !files.is_empty() => {
+            return Err(Error::usage(format!(
+                "{} holds no manifest",
+                join(files.iter().map(|file| file.display()), ", ")
+            )));
+        }
         Ok(inputs) => return Ok((inputs, None)),
         Err(error) => error,
     };

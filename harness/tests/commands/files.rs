@@ -226,6 +226,7 @@ fn one_name_in_two_kinds_is_no_duplicate() {
 #[case::binary(b"\x00\x01\xff\xfe\x80".to_vec())]
 #[case::cut_short(two_plugins().trim_end_matches("}\n").into())]
 #[case::prose(b"Error from server (NotFound)".to_vec())]
+#[case::no_kind(two_plugins().replace("WasmPlugin", "").into())]
 #[case::empty(Vec::new())]
 fn a_file_without_manifests_is_not_called_clean(#[case] content: Vec<u8>) {
     Folder::new().write("saved.yaml", content).run("lint saved.yaml").exits(2).says("saved.yaml");

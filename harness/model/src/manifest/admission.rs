@@ -3,7 +3,6 @@
 use chainproof_source::{Document, pointer};
 use serde::de::DeserializeOwned;
 
-use super::attachment::TargetRef;
 use super::schema::{Definition, Hint, Judge, Objection, ObjectionKind};
 use super::{Labels, Meta};
 use crate::dialect::Dialect;
@@ -55,6 +54,7 @@ pub(super) fn explain_objection(
                 Hint::Meant(meant) => format!("did you mean `{meant}`?"),
                 Hint::LaterRelease => "it came with a later release of Istio".to_owned(),
                 Hint::BelongsUnder(parent) => format!("check its indentation: it may belong under `{parent}`"),
+                Hint::PluginSetting(parent) => format!("a setting of the plugin itself belongs under `{parent}`"),
                 Hint::None => "check its spelling and its indentation, or remove it".to_owned(),
             };
             (Code::UnknownField.at(at, message).help(help), None)
@@ -120,6 +120,7 @@ impl Admission<'_> {
     pub fn read_spec<T: DeserializeOwned>(&mut self, rule: &'static str) -> Option<T> {
         let mut unknown = Vec::new();
         let spec = self.meta.document().read_noting_unknown("/spec", |pointer| unknown.push(pointer));
+        unknown.retain(|pointer| !self.meta.notes().pruned.contains(pointer));
         unknown.iter().for_each(|pointer| self.prune(pointer));
         spec.inspect_err(|mismatch| self.refuse_mismatch(rule, mismatch)).ok()
     }
@@ -137,15 +138,13 @@ impl Admission<'_> {
             self.dialect.name,
             self.meta.kind.name()
         );
-        let help = match heck::ToLowerCamelCase::to_lower_camel_case(field) {
-            camel if camel != field && field.contains('_') => {
-                format!("outside `patch.value`, fields are camelCase: `{camel}`")
-            }
-            _ => match chainproof_text::nearest(field, FIELDS.split_whitespace().filter(|known| *known != field)) {
+        let camel_case = heck::ToLowerCamelCase::to_lower_camel_case(field);
+        let help =
+            match chainproof_text::nearest(&camel_case, FIELDS.split_whitespace().filter(|known| *known != field)) {
+                Some(meant) if meant == camel_case => format!("outside `patch.value`, fields are camelCase: `{meant}`"),
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => "check its spelling and its indentation, or remove it".to_owned(),
-            },
-        };
+            };
         self.report(Code::UnknownField, pointer, message, help);
     }
 
@@ -158,23 +157,6 @@ impl Admission<'_> {
         } else if labels.is_empty() && self.has_webhook() {
             let help = "remove the selector if that is meant, or add labels";
             self.report(Code::ValidationWarning, pointer, "a selector with no labels selects every proxy (V2)", help);
-        }
-    }
-
-    pub fn check_targets(&mut self, rule: &'static str, pointer: &str, targets: &[TargetRef]) {
-        if targets.len() > 16 {
-            self.refuse(rule, pointer, "it has over 16 target references", "split the resource");
-        }
-        for (index, target) in targets.iter().enumerate() {
-            let pointer = format!("{pointer}/{index}");
-            if !target.namespace.is_empty() {
-                let help = "put the resource in the target's namespace, and remove this one";
-                self.refuse(rule, &pointer, "a target reference has a namespace", help);
-            } else if target.name.is_empty() {
-                self.refuse(rule, &pointer, "a target reference has no name", "add `name`");
-            } else if target.kind.is_empty() {
-                self.refuse(rule, &pointer, "a target reference has no kind", "add `kind` and `group`");
-            }
         }
     }
 }

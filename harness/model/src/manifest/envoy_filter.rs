@@ -249,7 +249,6 @@ impl EnvoyFilter {
                 );
             }
         }
-        admission.check_targets("V10", "/spec/targetRefs", &spec.target_refs);
         let slot = read_slot(&spec, admission).filter(|_| options.control_plane.mixing() != Mixing::None);
         let patches = spec.config_patches.into_iter().enumerate();
         let patches =

@@ -232,7 +232,9 @@ impl Inputs {
         if value.is_array() || (text(&value["kind"]).ends_with("List") && value["items"].is_array()) {
             return document.into_items(Some("items")).into_iter().try_for_each(|item| self.add(item));
         }
-        if value.get("kind").is_none() && text(&value["apiVersion"]).contains(".istio.io/") {
+        let is_object = text(&value["apiVersion"]).contains(".istio.io/")
+            || (value["apiVersion"].is_string() && value["metadata"]["name"].is_string());
+        if is_object && text(&value["kind"]).is_empty() {
             return Err(Error::invalid(document.locate(""), "this resource has no `kind`"));
         }
         match Kind::of(&document)? {

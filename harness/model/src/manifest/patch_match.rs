@@ -1,7 +1,6 @@
 //! The `match` block of a patch. An empty or zero field imposes no condition.
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Context, Labels, RouteAction};
 
@@ -13,7 +12,16 @@ pub struct Match {
     pub listener: Option<ListenerMatch>,
     pub route_configuration: Option<RouteConfigurationMatch>,
     pub cluster: Option<ClusterMatch>,
-    pub waypoint: Option<Value>,
+    pub waypoint: Option<WaypointMatch>,
+}
+
+/// Only admission looks at it (S8).
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WaypointMatch {
+    pub port_number: Option<u32>,
+    pub filter: Option<FilterMatch>,
+    pub route: Option<SubFilterMatch>,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -90,17 +90,17 @@ impl Check<'_, '_> {
                 format!("{} would be refused: the context WAYPOINT needs `match.waypoint` (V10)", self.admission.meta);
             let help = "add `waypoint: {}`. Until then, the plan takes it as written that way";
             self.admission.report(Code::InvalidResource, &self.at("/match/context"), message, help);
-        } else if self.written_waypoint_port().is_some_and(|port| !(1..=65535).contains(&port)) {
+        } else if matches
+            .waypoint
+            .as_ref()
+            .and_then(|waypoint| waypoint.port_number)
+            .is_some_and(|port| !(1..=65535).contains(&port))
+        {
             self.refuse("V10", "/match/waypoint/portNumber", "a port is outside 1 to 65535", "correct the value");
         } else if families.iter().filter(|&&set| set).count() > 1 || (has_family && matches.waypoint.is_some()) {
             let cause = "`match` has more than one of `listener`, `routeConfiguration`, `cluster` and `waypoint`";
             self.refuse("V10", "/match", cause, "keep the one that suits `applyTo`");
         }
-    }
-
-    fn written_waypoint_port(&self) -> Option<u64> {
-        let port = self.admission.meta.document().value().pointer(&self.at("/match/waypoint/portNumber"));
-        port.filter(|_| self.admission.dialect.waypoint_context)?.as_u64()
     }
 
     /// V3, or what happens in its place where no webhook runs.

@@ -1,4 +1,4 @@
-//! The annotations that are addressed to Istio.
+//! The annotations and labels that are addressed to Istio.
 
 use chainproof_source::pointer_step;
 
@@ -57,29 +57,59 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("traffic.sidecar.istio.io/excludeInboundPorts", "15020"),
 ];
 
+/// The planner or the inventory acts on these labels.
+const MODELLED_LABELS: &[&str] = &[
+    "sidecar.istio.io/inject",
+    "istio.io/rev",
+    "istio.io/dataplane-mode",
+    "istio.io/use-waypoint",
+    "istio.io/use-waypoint-namespace",
+    "istio.io/waypoint-for",
+    "gateway.istio.io/managed",
+    "networking.istio.io/enable-autoallocate-ip",
+    "networking.istio.io/gatewayPort",
+    "security.istio.io/tlsMode",
+];
+
+/// Labels that start with one of these name, place or track something.
+const HARMLESS_LABELS: &[&str] = &[
+    "service.istio.io/",
+    "topology.istio.io/",
+    "operator.istio.io/",
+    "install.operator.istio.io/",
+    "istio.io/config",
+    "istio.io/tag",
+    "istio.io/gateway-name",
+    "istio.io/global",
+];
+
 const PROXY_CONFIG: &str = "proxy.istio.io/config";
 
-/// Where an object has annotations of its own, and for its pods.
-const PLACES: [&str; 4] = [
-    "/metadata/annotations",
-    "/spec/template/metadata/annotations",
-    "/spec/jobTemplate/spec/template/metadata/annotations",
-    "/spec/infrastructure/annotations",
-];
+/// Where an object has annotations and labels of its own, and for its pods.
+const PLACES: [&str; 4] =
+    ["/metadata", "/spec/template/metadata", "/spec/jobTemplate/spec/template/metadata", "/spec/infrastructure"];
 
 /// Each as what it is, and its pointer.
 pub(super) fn unmodelled(meta: &Meta) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for place in PLACES {
-        let entries = place.split('/').skip(1).fold(meta.document().value(), |value, key| &value[key]);
-        for (key, value) in entries.as_object().into_iter().flatten() {
-            let pointer = || format!("{place}/{}", pointer_step(key));
+        let holder = place.split('/').skip(1).fold(meta.document().value(), |value, key| &value[key]);
+        let entries =
+            |name| holder[name].as_object().into_iter().flatten().filter(|(key, _)| is_addressed_to_istio(key));
+        for (key, value) in entries("annotations") {
+            let pointer = format!("{place}/annotations/{}", pointer_step(key));
             if key == PROXY_CONFIG {
-                found.extend(proxy_settings(meta, &pointer()).into_iter().map(|what| (what, pointer())));
-            } else if is_addressed_to_istio(key) && !is_accounted_for(key, value) {
-                found.push((format!("the annotation {key}"), pointer()));
+                found.extend(proxy_settings(meta, &pointer).into_iter().map(|what| (what, pointer.clone())));
+            } else if !is_accounted_for(key, value) {
+                found.push((format!("the annotation {key}"), pointer));
             }
         }
+        let is_known =
+            |key: &str| MODELLED_LABELS.contains(&key) || HARMLESS_LABELS.iter().any(|start| key.starts_with(start));
+        let unknown = entries("labels").filter(|(key, _)| !is_known(key));
+        found.extend(
+            unknown.map(|(key, _)| (format!("the label {key}"), format!("{place}/labels/{}", pointer_step(key)))),
+        );
     }
     found
 }

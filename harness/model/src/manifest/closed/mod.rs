@@ -6,10 +6,13 @@ mod annotations;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod tools;
 
 use chainproof_source::{Document, Location, pointer};
 use chainproof_xds::proto::text;
 pub(super) use settings::{unlisted, unread_mesh_settings};
+
+use tools::Unapplied;
 
 use super::admission::explain_objection;
 use super::schema::{Definition, api_of};
@@ -55,12 +58,15 @@ fn is_mesh_group(group: &str) -> bool {
 
 /// Whether an object of a kind that is not planned is addressed to Istio or Higress, or was meant to be.
 pub(super) fn is_meant_for_mesh(object: &serde_json::Value) -> bool {
-    is_mesh_group(api_of(object).0) || Definition::meant_by(object).is_some()
+    is_mesh_group(api_of(object).0) || Definition::meant_by(object).is_some() || Unapplied::of(object).is_some()
 }
 
 /// What to say about such an object.
 pub(super) fn unplanned(document: &Document, dialect: &Dialect) -> Vec<Finding> {
     let object = document.value();
+    if let Some(unapplied) = Unapplied::of(object) {
+        return vec![unapplied.finding(document)];
+    }
     let (kind, group) = (text(&object["kind"]), api_of(object).0);
     let whole = || not_modelled(document.locate("/kind"), format_args!("the kind {kind} of {group}"));
     let Some(definition) = Definition::of(object).or_else(|| Definition::meant_by(object)) else {

@@ -50,6 +50,12 @@ fn a_kind_of_the_meshs_groups_is_reported_unless_it_holds_only_what_is_harmless(
 {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}}
 ---
 {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a}}
+---
+{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, resources: [a.yaml]}
+---
+{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, namespace: shop} # here
+---
+{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, spec: {values: {meshConfig: {trustDomain: a}}}} # here
 ",
     );
 }
@@ -64,6 +70,9 @@ metadata: {name: a, annotations: {example.com/owner: me}}
 spec:
   template:
     metadata:
+      labels:
+        service.istio.io/canonical-name: a
+        istio.io/next-year: a # here
       annotations:
         sidecar.istio.io/proxyCPULimit: 100m
         sidecar.istio.io/nextYear: a # here

@@ -3,6 +3,7 @@
 use chainproof_xds::proto::{items, text};
 use serde_json::Value;
 
+use super::common::{GROUP, KIND};
 use super::gateway_api::*;
 use super::shape::Rule::*;
 use super::shape::*;
@@ -20,7 +21,7 @@ const DURATION: Shape = TEXT.schema(&[Text(
 
 const PARENT: Shape = object(&[
     field("group", GROUP),
-    field("kind", SOME_TEXT),
+    field("kind", KIND),
     required("name", NAME),
     field("namespace", NAMESPACE),
     field("sectionName", SECTION),
@@ -36,7 +37,7 @@ macro_rules! backend {
     ($($more:expr),*) => {
         object(&[
             field("group", GROUP),
-            field("kind", SOME_TEXT),
+            field("kind", KIND),
             required("name", NAME),
             field("namespace", NAMESPACE),
             field("port", PORT),

@@ -31,13 +31,21 @@ const SELECTOR_LABELS: Shape =
 pub const SELECTOR: Shape = object(&[field("matchLabels", SELECTOR_LABELS)]);
 pub const WORKLOAD_SELECTOR: Shape = object(&[field("labels", SELECTOR_LABELS)]);
 
-pub const TARGET: Shape = object(&[
-    field("group", TEXT),
-    required("kind", SOME_TEXT),
+pub const GROUP: Shape =
+    TEXT.schema(&[Text(|group| group.is_empty() || is_subdomain(group), "be an API group, with no version")]);
+pub const KIND: Shape = TEXT.schema(&[Text(is_label, "be a kind's name")]);
+
+const ANY_TARGET: Shape = object(&[
+    field("group", GROUP),
+    required("kind", KIND),
     required("name", TEXT.schema(&[Size(1, 253)])),
     field("namespace", TEXT.schema(&[Text(str::is_empty, "be left out: a target is in the resource's own namespace")])),
-])
-.webhook(&[Holds(
+]);
+
+/// The rest of its spec is checked as it is read.
+pub const ENVOY_FILTER: Shape = partial(&[field("targetRefs", list(&ANY_TARGET).schema(&[Size(0, 16)])).under("V10")]);
+
+pub const TARGET: Shape = ANY_TARGET.webhook(&[Holds(
     |target| crate::manifest::TargetKind::named(text(&target["group"]), text(&target["kind"])).is_some(),
     "name a Service, ServiceEntry, Gateway or GatewayClass, with its group",
 )]);

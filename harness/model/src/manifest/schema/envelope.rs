@@ -1,5 +1,7 @@
 //! What every object has around its `spec` (VK1, VK2).
 
+use serde_json::Value;
+
 use super::shape::Rule::*;
 use super::shape::*;
 use super::syntax::*;
@@ -42,13 +44,42 @@ pub const METADATA: Shape = object(&[
     field("uid", ANY),
 ]);
 
-pub const OBJECT: Shape = object(&[
-    field("apiVersion", ANY),
-    field("kind", ANY),
-    field("metadata", METADATA),
-    field("spec", ANY),
-    field("status", ANY),
-]);
+/// An object with such a `spec`.
+macro_rules! around {
+    ($spec:expr) => {
+        object(&[
+            field("apiVersion", ANY),
+            field("kind", ANY),
+            field("metadata", METADATA),
+            field("spec", $spec),
+            field("status", ANY),
+        ])
+    };
+}
+
+pub const OBJECT: Shape = around!(ANY);
+
+/// Of a pod, only what decides about its proxy is checked. A kustomize patch has little more.
+const POD_SPEC: Shape = partial(&[field(
+    "containers",
+    list(&partial(&[field("ports", list(&partial(&[field("name", TEXT), field("containerPort", PORT)])))])),
+)]);
+
+const CONTROLLER_SPEC: Shape = partial(&[
+    field("selector", partial(&[field("matchLabels", LABELS)])),
+    field("template", object(&[field("metadata", METADATA), field("spec", POD_SPEC)])),
+])
+.schema(&[Holds(selects_own_pods, "have a `selector` that the labels of its `template` meet")]);
+
+fn selects_own_pods(spec: &Value) -> bool {
+    let labels = &spec["template"]["metadata"]["labels"];
+    labels.is_null()
+        || spec["selector"]["matchLabels"].as_object().into_iter().flatten().all(|(key, value)| labels[key] == *value)
+}
+
+pub const POD: Shape = around!(POD_SPEC);
+pub const CONTROLLER: Shape = around!(CONTROLLER_SPEC);
+pub const CRON_JOB: Shape = around!(partial(&[field("jobTemplate", partial(&[field("spec", CONTROLLER_SPEC)]))]));
 
 pub const CONFIG_MAP: Shape = object(&[
     field("apiVersion", ANY),

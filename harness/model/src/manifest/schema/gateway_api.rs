@@ -5,6 +5,7 @@
 use chainproof_xds::proto::{items, text};
 use serde_json::Value;
 
+use super::common::{GROUP, KIND};
 use super::shape::Rule::*;
 use super::shape::*;
 use super::syntax::*;
@@ -12,16 +13,13 @@ use super::syntax::*;
 pub const NAME: Shape = TEXT.schema(&[Size(1, 253)]);
 pub const SECTION: Shape = TEXT.schema(&[Text(is_subdomain, "be a lower-case DNS name")]);
 pub const NAMESPACE: Shape = TEXT.schema(&[Text(is_lower_case_label, "be a namespace's name")]);
-pub const GROUP: Shape =
-    TEXT.schema(&[Text(|group| group.is_empty() || is_subdomain(group), "be an API group, with no version")]);
 pub const HOSTNAME: Shape = TEXT.schema(&[Text(
     |host| is_subdomain(host.strip_prefix("*.").unwrap_or(host)),
     "be a lower-case host name, which may start with `*.`",
 )]);
-pub const LOCAL_REFERENCE: Shape =
-    object(&[required("group", GROUP), required("kind", SOME_TEXT), required("name", NAME)]);
+pub const LOCAL_REFERENCE: Shape = object(&[required("group", GROUP), required("kind", KIND), required("name", NAME)]);
 const REFERENCE: Shape =
-    object(&[field("group", GROUP), field("kind", SOME_TEXT), required("name", NAME), field("namespace", NAMESPACE)]);
+    object(&[field("group", GROUP), field("kind", KIND), required("name", NAME), field("namespace", NAMESPACE)]);
 
 const EXPRESSION: Shape = object(&[required("key", TEXT), required("operator", TEXT), field("values", TEXTS)]);
 const LABEL_SELECTOR: Shape = object(&[field("matchLabels", TEXT_MAP), field("matchExpressions", list(&EXPRESSION))]);
@@ -31,7 +29,7 @@ const ALLOWED_ROUTES: Shape = object(&[
         "namespaces",
         object(&[field("from", choice(&["All", "Selector", "Same"])), field("selector", LABEL_SELECTOR)]),
     ),
-    field("kinds", list(&object(&[field("group", GROUP), required("kind", SOME_TEXT)])).schema(&[Size(0, 8)])),
+    field("kinds", list(&object(&[field("group", GROUP), required("kind", KIND)])).schema(&[Size(0, 8)])),
 ]);
 
 const LISTENER_TLS: Shape = object(&[
@@ -48,7 +46,7 @@ const LISTENER_TLS: Shape = object(&[
 const LISTENER: Shape = object(&[
     required("name", SECTION),
     required("port", PORT),
-    required("protocol", SOME_TEXT),
+    required("protocol", TEXT.schema(&[Text(|name| is_label(name) || is_label_key(name), "be a protocol's name")])),
     field("hostname", HOSTNAME),
     field("tls", LISTENER_TLS),
     field("allowedRoutes", ALLOWED_ROUTES),
@@ -109,9 +107,8 @@ pub const GATEWAY_CLASS: Shape = object(&[
     harmless("parametersRef", map(&ANY)),
 ]);
 
-const GRANTEE: Shape =
-    object(&[required("group", GROUP), required("kind", SOME_TEXT), required("namespace", NAMESPACE)]);
-const GRANTED: Shape = object(&[required("group", GROUP), required("kind", SOME_TEXT), field("name", NAME)]);
+const GRANTEE: Shape = object(&[required("group", GROUP), required("kind", KIND), required("namespace", NAMESPACE)]);
+const GRANTED: Shape = object(&[required("group", GROUP), required("kind", KIND), field("name", NAME)]);
 
 pub const REFERENCE_GRANT: Shape = object(&[
     required("from", list(&GRANTEE).schema(&[Size(1, 16)])),

@@ -7,6 +7,7 @@ mod common;
 mod destination_rule;
 mod envelope;
 mod gateway_api;
+mod ingress;
 mod listeners;
 mod plugins;
 mod security;
@@ -46,6 +47,10 @@ const fn kind(group: &'static str, kind: &'static str, versions: &'static [&'sta
     Definition { group, kind, versions, name: &envelope::NAME, envelope: &envelope::OBJECT, spec: None, rule: None }
 }
 
+const fn controller(group: &'static str, name: &'static str) -> Definition {
+    Definition { envelope: &envelope::CONTROLLER, ..kind(group, name, &["v1"]) }
+}
+
 const fn networking(name: &'static str, spec: &'static Shape) -> Definition {
     kind("networking.istio.io", name, &["v1", "v1beta1", "v1alpha3"]).with(spec)
 }
@@ -64,15 +69,15 @@ static DEFINITIONS: &[Definition] = &[
     Definition { name: &envelope::LABEL_NAME, ..kind("", "Service", &["v1"]).with(&services::SERVICE) },
     Definition { name: &envelope::LABEL_NAME, ..kind("", "Namespace", &["v1"]) },
     Definition { envelope: &envelope::CONFIG_MAP, ..kind("", "ConfigMap", &["v1"]) },
-    kind("", "Pod", &["v1"]),
-    kind("apps", "Deployment", &["v1"]),
-    kind("apps", "StatefulSet", &["v1"]),
-    kind("apps", "DaemonSet", &["v1"]),
-    kind("apps", "ReplicaSet", &["v1"]),
-    kind("batch", "Job", &["v1"]),
-    kind("batch", "CronJob", &["v1"]),
-    kind("networking.k8s.io", "Ingress", &["v1"]),
-    kind("networking.istio.io", "EnvoyFilter", &["v1alpha3"]),
+    Definition { envelope: &envelope::POD, ..kind("", "Pod", &["v1"]) },
+    controller("apps", "Deployment"),
+    controller("apps", "StatefulSet"),
+    controller("apps", "DaemonSet"),
+    controller("apps", "ReplicaSet"),
+    controller("batch", "Job"),
+    Definition { envelope: &envelope::CRON_JOB, ..kind("batch", "CronJob", &["v1"]) },
+    kind("networking.k8s.io", "Ingress", &["v1"]).with(&ingress::INGRESS),
+    kind("networking.istio.io", "EnvoyFilter", &["v1alpha3"]).with(&common::ENVOY_FILTER),
     kind("networking.istio.io", "ProxyConfig", &["v1beta1"]).with(&telemetry::PROXY_CONFIG),
     Definition { name: &envelope::GATEWAY_NAME, ..networking("Gateway", &listeners::GATEWAY) },
     networking("Sidecar", &listeners::SIDECAR),
@@ -147,7 +152,9 @@ impl Definition {
         }
         for objection in &mut walk.objections {
             objection.rule = Some(if objection.pointer == "/apiVersion" { "VK1" } else { "VK2" });
-            if let ObjectionKind::UnknownField(hint @ Hint::None) = &mut objection.kind {
+            if let ObjectionKind::UnknownField(hint @ Hint::None) = &mut objection.kind
+                && objection.pointer.rfind('/') == Some(0)
+            {
                 *hint = Hint::BelongsUnder("spec");
             }
         }

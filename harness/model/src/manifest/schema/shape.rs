@@ -25,6 +25,8 @@ pub enum Form {
     List(&'static Shape),
     Map(&'static Shape),
     Object(&'static [Field]),
+    /// An object of which only these fields are checked.
+    Partial(&'static [Field]),
 }
 
 #[derive(Clone, Copy)]
@@ -89,6 +91,10 @@ pub const fn map(value: &'static Shape) -> Shape {
 
 pub const fn object(fields: &'static [Field]) -> Shape {
     shape(Form::Object(fields))
+}
+
+pub const fn partial(fields: &'static [Field]) -> Shape {
+    shape(Form::Partial(fields))
 }
 
 pub const fn field(name: &'static str, shape: Shape) -> Field {

@@ -68,6 +68,9 @@ fn vk3_and_vk4_each_fault_is_named_once_at_its_place() {
         ("HTTPRoute", "rules: [{filters: [{type: URLRewrite}]}]", "/spec/rules/0/filters/0"),
         ("HTTPRoute", "rules: [{filters: [{type: URLRewrite, urlRewrite: {hostname: a}}]}]", ""),
         ("gateway.Gateway", "gatewayClassName: istio, listeners: [{name: a, port: 1, protocol: TCP, hostname: a}]", "/spec/listeners/0"),
+        ("Deployment", "replicas: 2, template: {metadata: {labels: {version: 1}}}", "/spec/template/metadata/labels/version"),
+        ("Deployment", "selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: c}}}", "/spec"),
+        ("Ingress", "rules: [{http: {paths: [{path: /, backend: {service: {name: a, port: {number: 1}}}}]}}]", "/spec/rules/0/http/paths/0"),
         ("Service", "ports: [{port: 1}, {port: 2}]", "/spec/ports"),
     ];
     for (kind, spec, expected) in cases {

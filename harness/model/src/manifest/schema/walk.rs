@@ -38,6 +38,8 @@ pub enum Hint {
     LaterRelease,
     /// It is a field of the map under this key.
     BelongsUnder(&'static str),
+    /// It may be a setting of the plugin itself, which goes under this key.
+    PluginSetting(&'static str),
 }
 
 pub struct Walk<'a> {
@@ -81,7 +83,8 @@ impl Walk<'_> {
                 let results = map.iter().map(|(key, entry)| self.check(shape, entry, &path.key(key)));
                 return results.filter(|passes| !passes).count() == 0;
             }
-            (Form::Object(fields), Value::Object(map)) => return self.check_fields(fields, map, path),
+            (Form::Object(fields), Value::Object(map)) => return self.check_fields(fields, false, map, path),
+            (Form::Partial(fields), Value::Object(map)) => return self.check_fields(fields, true, map, path),
             (Form::Choice(members), _) => {
                 self.object(path, Judge::ApiServer, format!("be one of {}", join(members, ", ")));
                 return false;
@@ -92,13 +95,19 @@ impl Walk<'_> {
             (Form::Integer, _) => "a whole number",
             (Form::Number, _) => "a number",
             (Form::List(_), _) => "a list",
-            (Form::Map(_) | Form::Object(_), _) => "a map",
+            (Form::Map(_) | Form::Object(_) | Form::Partial(_), _) => "a map",
         };
         self.object(path, Judge::ApiServer, format!("be {expected}, and is {}", describe(value)));
         false
     }
 
-    fn check_fields(&mut self, fields: &[Field], map: &serde_json::Map<String, Value>, path: &Path) -> bool {
+    fn check_fields(
+        &mut self,
+        fields: &[Field],
+        is_partial: bool,
+        map: &serde_json::Map<String, Value>,
+        path: &Path,
+    ) -> bool {
         let mut passes = true;
         for (key, value) in map {
             let hint = match fields.iter().find(|field| field.name == key) {
@@ -109,6 +118,7 @@ impl Walk<'_> {
                     continue;
                 }
                 Some(_) => Hint::LaterRelease,
+                None if is_partial => continue,
                 None => hint(key, fields),
             };
             self.objections.push(Objection {
@@ -134,7 +144,9 @@ fn hint(key: &str, fields: &[Field]) -> Hint {
     };
     let meant = nearest(&heck::ToLowerCamelCase::to_lower_camel_case(key), fields.iter().map(|field| field.name));
     let parent = || fields.iter().find(holds_key).map(|field| Hint::BelongsUnder(field.name));
-    meant.map(Hint::Meant).or_else(parent).unwrap_or(Hint::None)
+    let mut configs = ["defaultConfig", "pluginConfig", "config"].into_iter();
+    let config = configs.find(|name| fields.iter().any(|field| field.name == *name));
+    meant.map(Hint::Meant).or_else(parent).or(config.map(Hint::PluginSetting)).unwrap_or(Hint::None)
 }
 
 impl Rule {

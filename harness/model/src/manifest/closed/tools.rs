@@ -1,0 +1,56 @@
+//! Files for the tools that make manifests. They are not run, so what they would do is missing.
+
+use chainproof_source::Document;
+use chainproof_xds::proto::text;
+use serde_json::Value;
+
+use crate::finding::{Code, Finding};
+
+/// Where Helm's values stand: in a values file, in Flux's HelmRelease and Sail's Istio, and in Argo CD's Application.
+const MESH_SETTINGS: [&str; 3] =
+    ["/meshConfig", "/spec/values/meshConfig", "/spec/source/helm/valuesObject/meshConfig"];
+
+/// The fields of a kustomization that leave the objects as they are written.
+const INERT_IN_KUSTOMIZATION: [&str; 10] = [
+    "apiVersion",
+    "kind",
+    "metadata",
+    "resources",
+    "bases",
+    "images",
+    "replicas",
+    "secretGenerator",
+    "generatorOptions",
+    "sortOptions",
+];
+
+pub(super) enum Unapplied<'a> {
+    HelmValues { pointer: &'static str },
+    Kustomization { field: &'a str },
+}
+
+impl<'a> Unapplied<'a> {
+    pub fn of(object: &'a Value) -> Option<Self> {
+        if text(&object["apiVersion"]).starts_with("kustomize.config.k8s.io/") {
+            let field = object.as_object()?.keys().find(|field| !INERT_IN_KUSTOMIZATION.contains(&field.as_str()))?;
+            return Some(Self::Kustomization { field });
+        }
+        let has_settings =
+            |pointer: &&str| object.pointer(pointer).and_then(Value::as_object).is_some_and(|map| !map.is_empty());
+        MESH_SETTINGS.into_iter().find(has_settings).map(|pointer| Self::HelmValues { pointer })
+    }
+
+    pub fn finding(&self, document: &Document) -> Finding {
+        match self {
+            Self::HelmValues { pointer } => Code::NotModelled
+                .at(document.locate(pointer), "mesh settings in Helm's values are not modelled")
+                .help("add the ConfigMap `istio` that the chart renders to the input"),
+            Self::Kustomization { field } => Code::NotModelled
+                .at(
+                    document.locate(&format!("/{field}")),
+                    format!("a kustomization is not applied, so its `{field}` is not modelled"),
+                )
+                .help("render it first: kustomize build … | chainproof lint -"),
+        }
+    }
+}
