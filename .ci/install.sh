@@ -1,34 +1,41 @@
 #!/usr/bin/env bash
-# Installs the last commit from git, and the working tree from its crate. Each binary must work in an empty folder.
+# Installs the last commit from git, and the working tree from its packages. Each binary must work in an empty folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
+built=${CARGO_TARGET_DIR:-$PWD/target}/debug
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"; cargo clean --quiet --package chainproof' EXIT
+trap 'rm -rf "$scratch"' EXIT
 
-# In a shared target folder, Cargo takes a build of any of these sources for a build of the others.
+# Each install has a target folder of its own, in which all of chainproof is built afresh. The dependencies come from
+# an earlier `cargo build`, if there was one, since building them twice more would take most of the time of CI.
 install_as() {
-    cargo clean --quiet --package chainproof
-    cargo install --locked --debug --root "$scratch/$1" "${@:2}"
+    local target=$scratch/$1-target
+    mkdir -p "$target/debug"
+    if [[ -d $built/deps ]]; then
+        (cd "$built" && tar --create --format posix --exclude '*chainproof*' .fingerprint build deps/lib* deps/*.d) |
+            tar --extract --directory "$target/debug"
+    fi
+    cargo install --locked --debug --target-dir "$target" --root "$scratch/$1" "${@:2}"
+    rm -r "$target"
 }
-
-try() (
-    binary=$scratch/$1/bin/chainproof
-    cd "$(mktemp -d -p "$scratch")"
-    "$binary" init
-    "$binary" run --bless
-    "$binary" run
-    test -s golden/first@*.snap
-)
 
 # Naming the package keeps Cargo from choosing among the others in the repository.
 install_as git --git "file://$PWD" --rev "$(git rev-parse HEAD)" chainproof
-try git
+PATH=$scratch/git/bin:$PATH .ci/first-run.sh
 
-rm -f "$CARGO_TARGET_DIR"/package/chainproof-*.crate
-cargo package --locked --no-verify --allow-dirty
-mkdir "$scratch/source"
-tar --extract --strip-components 1 --directory "$scratch/source" --file "$CARGO_TARGET_DIR"/package/chainproof-*.crate
-install_as crate --path "$scratch/source"
+cargo package --workspace --locked --no-verify --allow-dirty --target-dir "$scratch/packaged"
+mkdir -p "$scratch/source/.cargo"
+for package in "$scratch"/packaged/package/*.crate; do
+    tar --extract --directory "$scratch/source" --file "$package"
+done
+# The packages name each other by version, as on a registry, so each is patched in from where it was unpacked.
+for folder in "$scratch"/source/chainproof-[a-z]*; do
+    name=$(basename "${folder%-[0-9]*}")
+    echo "patch.crates-io.$name.path = '$folder'"
+done >"$scratch/source/.cargo/config.toml"
+command=$(echo "$scratch"/source/chainproof-[0-9]*)
+(cd "$command" && cargo update --quiet --workspace)
+install_as packages --path "$command"
+# The binary must hold all that it needs.
 rm -r "$scratch/source"
-try crate
+PATH=$scratch/packages/bin:$PATH .ci/first-run.sh

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Builds a wheel and a release archive for this machine: .ci/release.sh [FOLDER [PROFILE]]. Needs Rust and Python.
+set -euo pipefail
+mkdir -p "${1:-dist}"
+out=$(cd "${1:-dist}" && pwd)
+profile=${2:-release}
+cd "$(dirname "$0")/.."
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+python3 -m venv "$scratch/tools"
+"$scratch/tools/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: maturin==1.17.1
+"$scratch/tools/bin/maturin" build --locked --profile "$profile" --strip --out "$scratch/wheel"
+
+# The archive gets the very binary that the wheel has.
+python3 -m zipfile --extract "$scratch"/wheel/*.whl "$scratch/unpacked"
+name=chainproof-$(rustc --print host-tuple)
+mkdir "$scratch/$name"
+install -m 755 "$scratch"/unpacked/*.data/scripts/chainproof "$scratch/$name"
+cp LICENSE README.md "$scratch/$name"
+tar -czf "$out/$name.tar.gz" -C "$scratch" "$name"
+cp "$scratch"/wheel/*.whl "$out"
+ls "$out"
