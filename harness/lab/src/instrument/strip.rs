@@ -45,7 +45,9 @@ fn forget_marks(config: &mut Value) {
     let writes_trace = |field: &Value| field.to_string().contains(REQUEST_TRACE);
     let replacement = match proto::packed_type(config) {
         wasm @ (WASM_TYPE | NETWORK_WASM_TYPE) if config["config"]["name"] == TRACER_NAME => {
-            any(wasm, json!({"config": proto::compact(json!({"failure_policy": config["config"]["failure_policy"]}))}))
+            // Code from nowhere is a module that is not at hand. No code at all is a mistake.
+            let plugin = json!({"failure_policy": config["config"]["failure_policy"], "vm_config": {"code": {}}});
+            any(wasm, json!({"config": proto::compact(plugin)}))
         }
         NATIVE_TYPE if config["filter_name"] == TRACER_NAME => any(GOLANG_TYPE, json!({})),
         LUA_TYPE

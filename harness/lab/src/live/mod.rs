@@ -94,7 +94,11 @@ fn assumed_payload(layer: Layer, filter: &Filter) -> Value {
     let listed: Vec<_> =
         items(&filter.body["config_discovery"]["type_urls"]).iter().map(|url| proto::message_name(text(url))).collect();
     let wasm = if layer == Layer::Network { NETWORK_WASM_TYPE } else { WASM_TYPE };
-    any(listed.first().filter(|_| !listed.contains(&wasm)).unwrap_or(&wasm), json!({}))
+    match listed.first().filter(|_| !listed.contains(&wasm)) {
+        Some(other) => any(other, json!({})),
+        // Code from nowhere is a module that is not at hand. No code at all is a mistake.
+        None => any(wasm, json!({"config": {"vm_config": {"code": {}}}})),
+    }
 }
 
 fn collect_clusters(value: &Value, named: &mut BTreeSet<String>) {
