@@ -153,6 +153,7 @@ impl Envoy {
         work: impl Future<Output = io::Result<T>>,
     ) -> Result<T, Breakdown> {
         let happened = tokio::select! {
+            biased;
             done = tokio::time::timeout(self.deadline, work) => match done {
                 Ok(Ok(value)) => return Ok(value),
                 Ok(Err(_)) if tokio::time::timeout(EXIT_GRACE, self.log.ended()).await.is_ok() => "exited".to_owned(),
