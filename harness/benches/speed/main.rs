@@ -1,10 +1,12 @@
 //! `cargo bench`: the speed targets of docs/performance.md, each as a ratio of two measurements in this one run.
 //!
-//! Linux only, since CPU time and memory come from /proc. Name `run`, `container`, `explain` or `lint` to run a part.
+//! Linux only, since CPU time and memory come from /proc. Name `run`, `container`, `explain`, `lint` or `large` to
+//! run a part.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod inputs;
+mod large;
 mod meter;
 
 use std::path::Path;
@@ -105,5 +107,25 @@ fn main() -> ExitCode {
             .map(|namespaces| seconds(&repeat(5, chainproof(folder, &format!("lint mesh-{namespaces}.yaml")))));
         table.row("lint on 10,000 resources / on 1,000", times, "s", Some(("at most", 12.0)));
     }
+    if wants("large") {
+        large_mesh(folder, &mut table);
+    }
     ExitCode::from(u8::from(table.misses > 0))
+}
+
+fn large_mesh(folder: &Path, table: &mut Table) {
+    large::write(folder);
+    let mut parses = [(); 5].map(|()| large::parse(folder));
+    parses.sort_by(f64::total_cmp);
+    let mut peak = 0.0_f64;
+    for (what, arguments, most) in [
+        ("lint of the large mesh / parsing it", "lint large", 5.0),
+        ("diff of one policy's line / parsing", "diff large large-one", 8.0),
+        ("diff of a line for every proxy / parsing", "diff large large-all", 8.0),
+    ] {
+        let usages = repeat(3, chainproof(folder, arguments));
+        table.row(what, [seconds(&usages), parses[2]], "s", Some(("at most", most)));
+        peak = usages.iter().map(|usage| usage.peak_megabytes).fold(peak, f64::max);
+    }
+    table.row("peak memory of those / 1 GB", [peak, 1000.0], "MB", Some(("at most", 1.0)));
 }

@@ -62,7 +62,10 @@ pub fn measure(command: &mut Command) -> Usage {
     let seconds = started.elapsed().as_secs_f64();
     let ticks: Vec<f64> = stat(&id)[11..15].iter().map(|field| field.parse().unwrap()).collect();
     drop(running);
-    assert!(child.wait().unwrap().success(), "{command:?} failed");
+    // For `diff`, 1 only says that there are differences.
+    let is_diff = command.get_args().next().is_some_and(|word| word == "diff");
+    let status = child.wait().unwrap();
+    assert!(status.success() || (is_diff && status.code() == Some(1)), "{command:?} failed");
     Usage {
         seconds,
         own_cpu: (ticks[0] + ticks[1]) / 100.0,

@@ -112,7 +112,7 @@ fn compare_plans(old: &Subject, new: &Subject) -> Result<Vec<Difference>> {
         }));
     }
     proxies.extend(proxies.is_empty().then(|| old.proxy()));
-    let coverage = if proxies.len() > 1 { Coverage::Sample } else { Coverage::Whole };
+    let coverage = Coverage::Whole;
     let patches = new.mesh.store.user_envoy_filters.iter().flat_map(|filter| &filter.patches);
     let remaining: HashSet<_> = patches.map(ToString::to_string).collect();
     let mut differences = Vec::new();

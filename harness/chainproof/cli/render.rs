@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use chainproof_lab::error::Result;
 use chainproof_lab::instrument::static_bootstrap;
 use chainproof_model::analysis;
+use chainproof_model::plan;
 use chainproof_source::to_yaml;
 use clap::{Args, ValueEnum};
 
@@ -57,8 +58,9 @@ impl Render {
             return if self.format == Syntax::Json { list() } else { emit(&subject.inputs.to_yaml()) }.map(|()| 0);
         }
         let proxy = subject.proxy();
-        let plan = subject.plan(&proxy)?;
-        let findings = self.strict.is_on().then(|| analysis::findings(&subject.mesh, &proxy, subject.options(), &plan));
+        let options = plan::Options { is_literal: !self.is_static, ..subject.options() };
+        let plan = plan::plan(&subject.mesh, &proxy, options)?;
+        let findings = self.strict.is_on().then(|| analysis::findings(&subject.mesh, &proxy, options, &plan));
         let (findings, config) = (findings.transpose()?.unwrap_or_default(), plan.config);
         say(&format!("{}, for the {proxy}", subject.mesh.control_plane));
         let mut value = config.to_json();

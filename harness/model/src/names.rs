@@ -5,6 +5,10 @@ pub use chainproof_xds::names::*;
 pub const METADATA_EXCHANGE: &str = "istio.metadata_exchange";
 pub const VIRTUAL_INBOUND: &str = "virtualInbound";
 pub const VIRTUAL_OUTBOUND: &str = "virtualOutbound";
+pub const INBOUND_CAPTURE_PORT: u16 = 15006;
+pub const OUTBOUND_CAPTURE_PORT: u16 = 15001;
+/// Those of the listeners in a proxy's bootstrap, for readiness and for metrics.
+pub const STATIC_PORTS: [u16; 2] = [15021, 15090];
 pub const WAYPOINT_MAIN: &str = "main_internal";
 pub const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
 

@@ -9,7 +9,7 @@ use super::{Hints, chains, outcomes, written};
 use crate::config::{Connection, Role, Source};
 use crate::finding::{self, Code, Finding};
 use crate::manifest::{Mesh, Meta, Patch};
-use crate::plan::{self, Clause, Coverage, CreationOrder, Options, PatchOutcome, Plan, Proxy};
+use crate::plan::{self, Coverage, CreationOrder, Options, PatchOutcome, Plan, Proxy};
 
 /// Lists the finding codes that a resource has on purpose, separated by commas.
 const ALLOW_ANNOTATION: &str = "chainproof/allow";
@@ -95,26 +95,18 @@ pub fn lint(mesh: &Mesh, hints: &Hints, connection: &Connection) -> Result<(Vec<
     };
     let mut survey = Survey::default();
     for proxy in &proxies {
-        let mut options = Options {
+        let options = Options {
             connections: std::slice::from_ref(connection),
-            coverage: Coverage::Sample,
-            creation_order: CreationOrder::AsGiven,
+            coverage: Coverage::Distinct,
+            ..Options::default()
         };
-        let mut plan = plan::plan(mesh, proxy, options)?;
-        let needs_more = |outcome: &PatchOutcome| {
-            // A sample has every listener, but not every host.
-            let is_on_match = |clause| {
-                clause == Clause::Sni || (Clause::RouteConfigurationName..=Clause::ClusterSubset).contains(&clause)
-            };
-            let is_settled = outcome.is_applied()
-                || survey.outcomes.get(&Arc::as_ptr(&outcome.patch).addr()).is_some_and(PatchOutcome::is_applied);
-            !is_settled && outcome.miss.as_ref().is_some_and(|miss| miss.is_certain && is_on_match(miss.clause))
-        };
-        if plan.is_partial && plan.outcomes.iter().any(needs_more) {
-            options.coverage = Coverage::Whole;
-            plan = plan::plan(mesh, proxy, options)?;
+        let sides =
+            if proxy.role.is_sidecar() { vec![Role::SidecarInbound, Role::SidecarOutbound] } else { vec![proxy.role] };
+        for role in sides {
+            let side = Proxy { role, ..proxy.clone() };
+            let options = if role == proxy.role { options } else { Options { connections: &[], ..options } };
+            survey.add(mesh, &side, options, &plan::plan(mesh, &side, options)?)?;
         }
-        survey.add(mesh, proxy, options, &plan)?;
     }
     Ok((survey.finish(mesh), proxies))
 }

@@ -15,6 +15,12 @@ pub enum Role {
     Waypoint,
 }
 
+impl Role {
+    pub fn is_sidecar(self) -> bool {
+        matches!(self, Self::SidecarInbound | Self::SidecarOutbound)
+    }
+}
+
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))

@@ -146,6 +146,8 @@ pub struct Dialect {
     pub waypoint_sni_forward_proxy: bool,
     /// A waypoint joins the routes of all of a service's VirtualServices, and not only the first's (WP4).
     pub waypoint_joins_routes: bool,
+    /// A waypoint's default route retries as a client's does (WP4).
+    pub waypoint_retries_by_default: bool,
     /// A waypoint has the TLS inspector if some port is TLS, and not if some port is not (WP3).
     pub waypoint_inspects_for_tls_ports: bool,
     /// A waypoint has the listeners and clusters for a tunnel inside a tunnel (WP1).
@@ -211,6 +213,7 @@ const ISTIO_1_27: Dialect = Dialect {
     waypoint_dynamic_dns: false,
     waypoint_sni_forward_proxy: false,
     waypoint_joins_routes: false,
+    waypoint_retries_by_default: false,
     waypoint_inspects_for_tls_ports: false,
     waypoint_double_tunnel: false,
     waypoint_foreign_telemetry: false,
@@ -262,6 +265,7 @@ const ISTIO_1_30: Dialect = Dialect {
     waypoint_client_identity: true,
     waypoint_foreign_plugins: true,
     waypoint_foreign_telemetry: true,
+    waypoint_retries_by_default: true,
     destinations_prefer_kubernetes: true,
     rbac_per_provider: true,
     routing: routing::ROUTING_1_30,

@@ -57,7 +57,8 @@ api_enum!(Operation {
     InsertBefore,
     InsertAfter,
     InsertFirst,
-    Replace
+    Replace,
+    MergeAndReplaceList
 });
 api_enum!(Context {
     #[default]
@@ -166,7 +167,7 @@ pub struct Patch {
     pub owner: Arc<Meta>,
     pub index: usize,
     pub apply_to: ApplyTo,
-    /// After P3.
+    /// After P3 and P32.
     pub operation: Operation,
     pub written_operation: Operation,
     pub has_filter_class: bool,
@@ -188,6 +189,11 @@ impl Patch {
 
     pub fn locate(&self, within: &str) -> Location {
         self.owner.locate(&self.pointer(within))
+    }
+
+    /// Whether its lists take the place of those that it is merged into (P32).
+    pub fn replaces_lists(&self) -> bool {
+        self.written_operation == Operation::MergeAndReplaceList
     }
 
     pub fn value_name(&self) -> &str {
@@ -308,7 +314,11 @@ fn load_patch(
         owner: owner.clone(),
         index,
         apply_to: written.apply_to,
-        operation: if body.operation.inserts() && !is_ordered { Operation::Add } else { body.operation },
+        operation: match body.operation {
+            operation if operation.inserts() && !is_ordered => Operation::Add,
+            Operation::MergeAndReplaceList if written.apply_to.layer().is_none() => Operation::Merge,
+            operation => operation,
+        },
         written_operation: body.operation,
         has_filter_class: body.filter_class != FilterClass::Unspecified,
         proxy_version: version.and_then(|pattern| Regex::new(pattern).ok()),

@@ -37,6 +37,7 @@ pub struct Mesh {
     pub is_namespace_guessed: bool,
     pub config: MeshConfig,
     pub store: Store,
+    pub registry: Registry,
     /// Every resource in force, and those refused.
     pub resources: Vec<Arc<Meta>>,
     /// What applying the input would have said.
@@ -65,6 +66,7 @@ impl Mesh {
             is_namespace_guessed: options.namespace.is_none(),
             config,
             store: Store::default(),
+            registry: Registry::default(),
             resources: Vec::new(),
             findings,
         };
@@ -96,6 +98,7 @@ impl Mesh {
         routing::resolve(&mut mesh);
         mesh.findings.extend(accepted.into_iter().flat_map(|meta| closed::left_out_of(meta)));
         mesh.findings.extend(inputs.unplanned.iter().flat_map(|document| closed::unplanned(document, dialect)));
+        mesh.registry = Registry::new(&mesh);
         Ok(mesh)
     }
 
@@ -193,10 +196,7 @@ impl Mesh {
             Kind::Gateway => store.add_gateway(Gateway::read(meta)?),
             Kind::VirtualService => store.add_routes(VirtualService::read(meta)?),
             kind if kind.is_gateway_api() => store.gateway_api.add(meta)?,
-            Kind::DestinationRule => {
-                let spec: DestinationRule = meta.read_spec()?;
-                store.destination_rules.add(qualified_host(&spec.host, &namespace), spec.into());
-            }
+            Kind::DestinationRule => store.destination_rules.push(DestinationRule::read(meta)?.into()),
             _ => {}
         }
         Ok(true)
@@ -264,30 +264,5 @@ impl Mesh {
             store.user_plugins.push(plugin);
         }
         admission.refusal.is_none()
-    }
-
-    fn index_services(&mut self) {
-        let namespaces = self.resources.iter().filter(|meta| meta.kind == Kind::Namespace);
-        let namespace_labels: HashMap<_, _> = namespaces.map(|meta| (&meta.name, &meta.manifest.labels)).collect();
-        let store = &mut self.store;
-        for service in store.services.clone() {
-            let labels = [Some(&service.labels), namespace_labels.get(&service.namespace).copied()];
-            if let Some(labels) =
-                labels.into_iter().flatten().find(|labels| labels.contains_key("istio.io/use-waypoint"))
-            {
-                let namespace = labels.get("istio.io/use-waypoint-namespace").unwrap_or(&service.namespace);
-                store
-                    .services_by_waypoint
-                    .add(format!("{namespace}/{}", labels["istio.io/use-waypoint"]), service.clone());
-            }
-            let is_backed =
-                store.workloads.get(&service.namespace).iter().any(|pod| selects(&service.selector, &pod.labels));
-            if !service.selector.is_empty() && !is_backed {
-                store.add_workload(Workload::implied_by(&service));
-            }
-            service.ports.iter().for_each(|port| store.services_by_port.add(port.number, service.clone()));
-            store.services_by_namespace.add(service.namespace.clone(), service.clone());
-            store.services_by_host.add(service.host.clone(), service);
-        }
     }
 }

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use chainproof_source::error::Result;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::providers::Provider;
-use super::{Manifest, ProxyConfig, Retries, higress};
+use super::{Manifest, OutboundMode, ProxyConfig, Retries, higress};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -20,7 +19,10 @@ pub struct MeshConfig {
     pub default_config: ProxyConfig,
     pub default_virtual_service_export_to: Vec<String>,
     pub default_http_retry_policy: Option<Retries>,
-    outbound_traffic_policy: Value,
+    pub default_service_export_to: Vec<String>,
+    pub default_destination_rule_export_to: Vec<String>,
+    pub path_normalization: PathNormalization,
+    outbound_traffic_policy: MeshOutboundPolicy,
     enable_auto_mtls: Option<bool>,
 }
 
@@ -28,6 +30,29 @@ pub struct MeshConfig {
 #[serde(default)]
 pub struct DefaultProviders {
     pub metrics: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PathNormalization {
+    pub normalization: Normalization,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Normalization {
+    None,
+    #[default]
+    #[serde(alias = "DEFAULT")]
+    Base,
+    MergeSlashes,
+    DecodeAndMergeSlashes,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct MeshOutboundPolicy {
+    mode: Option<OutboundMode>,
 }
 
 impl MeshConfig {
@@ -48,8 +73,13 @@ impl MeshConfig {
         std::iter::once(self.trust_domain()).chain(self.trust_domain_aliases.iter().map(String::as_str))
     }
 
-    pub fn is_registry_only(&self) -> bool {
-        self.outbound_traffic_policy["mode"] == "REGISTRY_ONLY"
+    pub fn outbound_mode(&self) -> OutboundMode {
+        self.outbound_traffic_policy.mode.unwrap_or(OutboundMode::AllowAny)
+    }
+
+    /// The `service` of each provider, as `host` or `namespace/host`.
+    pub fn provider_services(&self) -> impl Iterator<Item = &str> {
+        self.extension_providers.iter().filter_map(Provider::service)
     }
 
     pub fn has_auto_mtls(&self) -> bool {

@@ -16,6 +16,17 @@ pub struct Provider {
     pub(super) prometheus: Option<Value>,
     envoy_ext_authz_http: Option<AuthorizationSettings>,
     envoy_ext_authz_grpc: Option<AuthorizationSettings>,
+    /// One for traces, logs or secrets. Only its `service` counts, which a waypoint gets clusters for.
+    #[serde(alias = "datadog", alias = "skywalking", alias = "opentelemetry", alias = "sds")]
+    #[serde(alias = "envoyHttpAls", alias = "envoyTcpAls", alias = "envoyOtelAls")]
+    zipkin: Value,
+}
+
+impl Provider {
+    pub(super) fn service(&self) -> Option<&str> {
+        let authorization = self.envoy_ext_authz_grpc.as_ref().or(self.envoy_ext_authz_http.as_ref());
+        authorization.map(|settings| settings.service.as_str()).or(self.zipkin["service"].as_str())
+    }
 }
 
 #[derive(Default, Deserialize)]

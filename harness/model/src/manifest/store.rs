@@ -40,19 +40,21 @@ type Label = (String, String);
 
 #[derive(Default)]
 pub struct Store {
-    pub envoy_filters: ByNamespace<EnvoyFilter>,
-    pub plugins: ByNamespace<Plugin>,
+    pub envoy_filters: Selectable<EnvoyFilter>,
+    pub plugins: Selectable<Plugin>,
     /// The input's own, refused ones included, from oldest to newest.
     pub user_envoy_filters: Vec<Arc<EnvoyFilter>>,
     pub user_plugins: Vec<Arc<Plugin>>,
-    pub authorization: ByNamespace<AuthorizationPolicy>,
-    pub authentication: ByNamespace<RequestAuthentication>,
-    pub peer_authentication: ByNamespace<PeerAuthentication>,
-    pub telemetry: ByNamespace<Telemetry>,
-    pub sidecars: ByNamespace<Sidecar>,
+    pub authorization: Selectable<AuthorizationPolicy>,
+    pub authentication: Selectable<RequestAuthentication>,
+    pub peer_authentication: Selectable<PeerAuthentication>,
+    pub telemetry: Selectable<Telemetry>,
+    pub sidecars: Selectable<Sidecar>,
     pub services: Vec<Arc<Service>>,
     pub services_by_namespace: ByNamespace<Service>,
     pub services_by_host: Index<String, Arc<Service>>,
+    /// By their namespace and one label of their selector.
+    pub services_by_selector: Index<(String, Label), Arc<Service>>,
     pub services_by_port: Index<u16, Arc<Service>>,
     /// By the waypoint's `<namespace>/<name>`.
     pub services_by_waypoint: Index<String, Arc<Service>>,
@@ -61,6 +63,8 @@ pub struct Store {
     pub workloads: ByNamespace<Workload>,
     pub workloads_by_label: Index<Label, Arc<Workload>>,
     pub gateways: Vec<Arc<Gateway>>,
+    /// As written, waypoints included.
+    pub(super) api_gateways: ByNamespace<Meta>,
     pub gateways_by_namespace: ByNamespace<Gateway>,
     /// By one label of the selector, and under `None` without one.
     gateways_by_label: Index<Option<Label>, (usize, Arc<Gateway>)>,
@@ -72,7 +76,7 @@ pub struct Store {
     pub mesh_routes: Vec<Arc<VirtualService>>,
     pub routes_by_gateway: Index<String, Arc<VirtualService>>,
     pub mesh_routes_by_host: Index<String, Arc<VirtualService>>,
-    pub destination_rules: Index<String, Arc<DestinationRule>>,
+    pub(super) destination_rules: Vec<Arc<DestinationRule>>,
     /// Every filter name that the input or the install mentions, whether or not it ends up in a chain.
     pub filter_names: BTreeSet<String>,
 }
@@ -83,6 +87,17 @@ impl Store {
         workload.labels.clone().into_iter().for_each(|label| self.workloads_by_label.add(label, workload.clone()));
         self.workloads.add(workload.namespace.clone(), workload.clone());
         self.all_workloads.push(workload);
+    }
+
+    /// The workloads of a namespace that have all these labels.
+    pub fn workloads_with<'a, 'l>(
+        &'a self,
+        namespace: &'l str,
+        labels: &'l Labels,
+    ) -> impl Iterator<Item = &'a Workload> + use<'a, 'l> {
+        let by_label = labels.clone().into_iter().map(|label| self.workloads_by_label.get(&label));
+        let fewest = by_label.chain([self.workloads.get(namespace)]).min_by_key(|pods| pods.len()).unwrap_or_default();
+        fewest.iter().map(|pod| &**pod).filter(move |pod| pod.namespace == namespace && selects(labels, &pod.labels))
     }
 
     pub(super) fn add_gateway(&mut self, gateway: Gateway) {

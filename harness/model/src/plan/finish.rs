@@ -25,7 +25,6 @@ pub fn finish(selection: Selection, Patched { mut config, mut outcomes }: Patche
         findings: config.filters().flat_map(|(_, filter)| filter.origin.caveats.iter().cloned()).collect(),
         config,
         outcomes: outcomes.close(),
-        is_partial: false,
         assumptions: selection.assumptions,
     })
 }

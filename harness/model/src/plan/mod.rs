@@ -11,17 +11,22 @@
 mod assume;
 mod finish;
 mod generate;
+mod key;
 mod patch;
 mod proxy;
 mod select;
 #[cfg(test)]
 pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 pub use assume::Assumption;
 use chainproof_source::error::Result;
 pub use generate::KNOWN_NAMES;
+pub use key::{PlanKey, key};
 pub use patch::{Clause, Miss, NoOp, PatchOutcome, Target};
 pub use proxy::Proxy;
 pub use select::{CreationOrder, attached, attaches};
@@ -34,17 +39,24 @@ use crate::manifest::Mesh;
 pub struct Options<'a> {
     /// The connections that will be made. A port or a host that nothing declares is assumed for them.
     pub connections: &'a [Connection],
-    pub coverage: Coverage,
+    /// Whether the plan is only to be read. A proxy whose workload is in the input then gets what the control plane
+    /// would serve, and beyond that only a port or a host that a connection names.
+    pub is_literal: bool,
+    pub coverage: Coverage<'a>,
     pub creation_order: CreationOrder,
 }
 
-/// How many of the mesh's services and Gateways the plan covers.
+/// How much of a proxy's config the plan covers.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Coverage {
+pub enum Coverage<'a> {
     #[default]
     Whole,
-    /// The proxy's own namespace, what its patches name and a few more, so that planning every proxy takes linear time.
-    Sample,
+    /// Of a sidecar, only the side that its role names. Of the mesh's services, those that a patch, a plugin or a
+    /// connection names, and the first of each kind that no patch can tell apart. Each patch has the outcome that it
+    /// has on the whole side, and the cost does not grow with the mesh.
+    Distinct,
+    /// The same, and the services with these hosts.
+    Hosts(&'a BTreeSet<String>),
 }
 
 pub struct Plan {
@@ -53,8 +65,6 @@ pub struct Plan {
     pub outcomes: Vec<PatchOutcome>,
     pub findings: Vec<Finding>,
     pub assumptions: Vec<Assumption>,
-    /// Whether sampling left out Gateways that a patch might have matched.
-    pub is_partial: bool,
 }
 
 impl Plan {
@@ -67,8 +77,8 @@ impl Plan {
 pub fn plan(mesh: &Mesh, proxy: &Proxy, options: Options) -> Result<Plan> {
     let selection = timed("select", || select::select(mesh, proxy, options));
     let selection = timed("assume", || assume::assume(selection, options.connections));
-    let generated = timed("generate", || generate::generate(&selection));
-    let patched = timed("patch", || patch::patch(&selection, generated));
+    let generate = || timed("generate", || generate::generate(&selection));
+    let patched = timed("patch", || patch::patch(&selection, &generate));
     timed("finish", || finish::finish(selection, patched))
 }
 

@@ -1,6 +1,7 @@
 //! The proxy that a plan is for.
 
 use std::fmt;
+use std::net::{IpAddr, Ipv4Addr};
 
 use crate::config::Role;
 use crate::manifest::{Context, Labels};
@@ -16,18 +17,26 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// As Istio's agent forms it. The address is from TEST-NET-1.
+    /// Stands for the pod's address where the input has none. It is from TEST-NET-1.
+    pub const SOME_ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 254));
+
+    /// As Istio's agent forms it.
     pub fn node_id(&self) -> String {
         let kind = match self.role {
             Role::Gateway => "router",
             Role::Waypoint => "waypoint",
             Role::SidecarInbound | Role::SidecarOutbound => "sidecar",
         };
-        format!("{kind}~192.0.2.254~chainproof.{0}~{0}.svc.cluster.local", self.namespace)
+        format!("{kind}~{1}~chainproof.{0}~{0}.svc.cluster.local", self.namespace, Self::SOME_ADDRESS)
     }
 
     pub fn cluster(&self) -> String {
         format!("{}.{}", self.labels.get("app").map_or("istio-proxy", String::as_str), self.namespace)
+    }
+
+    /// `REDIRECT`, `TPROXY` or `NONE`.
+    pub fn interception_mode(&self) -> &str {
+        self.metadata.get("INTERCEPTION_MODE").map_or("REDIRECT", String::as_str)
     }
 
     /// The Gateway API Gateway that it was deployed for.

@@ -10,6 +10,7 @@ const MODELLED: &[&str] = &[
     "istio.io/dry-run",
     "gateway.istio.io/name-override",
     "networking.istio.io/exportTo",
+    "envoyfilter.istio.io/referenced-services",
     "sidecar.istio.io/inject",
     "ambient.istio.io/xfcc-include-client-identity",
 ];

@@ -36,7 +36,7 @@ pub fn complete(traffic: &mut GatewayTraffic, mesh: &Mesh, wanted: &Wanted) -> V
         let server = BoundServer { server: Cow::Owned(assumed_server(&gap, targets)), routes: Vec::new() };
         traffic.listeners.entry((gap.port, "")).or_insert(vec![ServerGroup(vec![server])]);
     }
-    let has_services = !traffic.services.is_empty();
+    let has_services = !traffic.reach.scope.services().is_empty();
     for (&(port, _), groups) in &mut traffic.listeners {
         let dialled = wanted.connections.iter().filter(|dialled| dialled.port.is_none_or(|only| only == port));
         let hosts: Vec<_> = dialled.clone().filter_map(|dialled| dialled.hostname()).collect();

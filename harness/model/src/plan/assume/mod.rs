@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 use ports::{Gap, Wanted};
 
-use super::select::{InboundPort, Knowledge, Selection, SidecarTraffic, Traffic, WaypointTraffic};
+use super::select::{InboundPort, InboundTraffic, Knowledge, Reach, Selection, Traffic, WaypointTraffic};
 use crate::config::{Connection, Role};
-use crate::manifest::Mesh;
+use crate::manifest::{Address, Kind, Mesh, Resolution, made_up_address};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Assumption {
@@ -21,6 +21,7 @@ pub enum Assumption {
     CatchAllRoute { domain: String, port: u16 },
     TcpRoute { port: u16 },
     WaypointServices { namespace: String },
+    Pod { host: String },
 }
 
 impl fmt::Display for Assumption {
@@ -29,6 +30,7 @@ impl fmt::Display for Assumption {
             Self::Listener { port } => write!(f, "a listener for port {port}, which nothing declares"),
             Self::CatchAllRoute { domain, port } => write!(f, "a catch-all route for {domain}:{port}, which has none"),
             Self::TcpRoute { port } => write!(f, "a TCP route for port {port}, which has none"),
+            Self::Pod { host } => write!(f, "a pod behind the headless Service {host}"),
             Self::WaypointServices { namespace } => {
                 write!(f, "the services of {namespace} as those that use the waypoint")
             }
@@ -38,12 +40,23 @@ impl fmt::Display for Assumption {
 
 pub fn assume<'a>(mut selection: Selection<'a>, connections: &[Connection]) -> Selection<'a> {
     let Selection { mesh, proxy, .. } = selection;
-    let mut pods = mesh.store.workloads.get(&proxy.namespace).iter().filter(|pod| pod.meta.is_some());
-    let has_workload = !proxy.labels.is_empty() && pods.any(|pod| crate::manifest::selects(&proxy.labels, &pod.labels));
-    let wanted = Wanted { proxy, has_workload, connections, patches: &selection.patches, plugins: &selection.plugins };
+    let (has_workload, is_literal) = (selection.workload.is_some(), selection.is_literal);
+    let wanted = Wanted {
+        proxy,
+        has_workload,
+        is_literal,
+        connections,
+        patches: &selection.patches,
+        plugins: &selection.plugins,
+    };
     let mut assumptions = match &mut selection.traffic {
         Traffic::Gateway(traffic) => gateway::complete(traffic, mesh, &wanted),
-        Traffic::Sidecar(traffic) => complete_sidecar(traffic, mesh, &wanted),
+        Traffic::Sidecar { inbound, outbound } => {
+            let inbound = inbound.as_mut().map(|traffic| complete_inbound(traffic, &wanted));
+            let outbound = outbound.as_mut().map(|reach| complete_outbound(reach, mesh, &wanted));
+            // Only what was assumed on the side that was asked for is named.
+            if proxy.role == Role::SidecarInbound { inbound } else { outbound }.unwrap_or_default()
+        }
         Traffic::Waypoint(traffic) => complete_waypoint(traffic, mesh, &wanted),
     };
     let mut seen = std::collections::HashSet::new();
@@ -56,30 +69,42 @@ fn listeners(gaps: &[Gap]) -> Vec<Assumption> {
     gaps.iter().map(|gap| Assumption::Listener { port: gap.port }).collect()
 }
 
-/// Completes both sides, and names what it assumed on the side that was asked for.
-fn complete_sidecar(traffic: &mut SidecarTraffic, mesh: &Mesh, wanted: &Wanted) -> Vec<Assumption> {
-    let inbound = wanted.gaps(Role::SidecarInbound, &traffic.inbound.keys().copied().collect(), 8080);
-    for &Gap { port, protocol, .. } in &inbound {
-        traffic.inbound.insert(port, InboundPort { service_port: port, protocol, hosts: Vec::new() });
-    }
+fn complete_inbound(traffic: &mut InboundTraffic, wanted: &Wanted) -> Vec<Assumption> {
+    let gaps = wanted.gaps(Role::SidecarInbound, &traffic.ports.keys().copied().collect(), 8080);
+    traffic.ports.extend(gaps.iter().map(|gap| (gap.port, InboundPort::captured(&gap.service_port()))));
+    listeners(&gaps)
+}
 
-    let mut declared: BTreeSet<_> =
-        traffic.visible.iter().flat_map(|service| &service.ports).map(|port| port.number).collect();
-    // A port that a Sidecar or `exportTo` hides is declared all the same.
-    let dialled = wanted.connections.iter().filter_map(|connection| connection.port);
-    declared.extend(dialled.filter(|port| !mesh.store.services_by_port.get(port).is_empty()));
-    let outbound = wanted.gaps(Role::SidecarOutbound, &declared, 80);
-    for gap in &outbound {
-        traffic.outbound.push((Arc::new(gap.service(&wanted.proxy.namespace)), gap.service_port()));
+fn complete_outbound(reach: &mut Reach, mesh: &Mesh, wanted: &Wanted) -> Vec<Assumption> {
+    let mut assumptions = Vec::new();
+    let dialled = wanted.connections.iter().filter(|_| wanted.proxy.role == Role::SidecarOutbound);
+    let dialled: BTreeSet<_> = dialled.filter_map(|connection| connection.port).collect();
+    // A headless Service's TCP ports have a listener for each pod, and the input may lack the pods.
+    for (service, port) in reach.listeners.iter_mut().flat_map(|part| &mut part.members) {
+        let lacks_pods =
+            service.is_kubernetes() && service.resolution == Resolution::None && service.endpoints.is_empty();
+        if lacks_pods && !port.protocol.is_http() && dialled.contains(&port.number) {
+            Arc::make_mut(service).address = Address::Ip(made_up_address(&service.host));
+            assumptions.push(Assumption::Pod { host: service.host.clone() });
+        }
     }
-    listeners(if wanted.proxy.role == Role::SidecarInbound { &inbound } else { &outbound })
+    // A port that a Sidecar or `exportTo` hides is declared all the same.
+    let mut declared: BTreeSet<_> =
+        dialled.into_iter().filter(|port| !mesh.store.services_by_port.get(port).is_empty()).collect();
+    declared
+        .extend(mesh.store.services.iter().flat_map(|service| service.stream_ports()).map(|port| port.number).take(1));
+    let gaps = wanted.gaps(Role::SidecarOutbound, &declared, 80);
+    gaps.iter().for_each(|gap| reach.assume((Arc::new(gap.service(&wanted.proxy.namespace)), gap.service_port())));
+    assumptions.extend(listeners(&gaps));
+    assumptions
 }
 
 fn complete_waypoint(traffic: &mut WaypointTraffic, mesh: &Mesh, wanted: &Wanted) -> Vec<Assumption> {
     let namespace = &wanted.proxy.namespace;
     let mut assumptions = Vec::new();
     // The label is often on a Namespace that the input lacks.
-    if traffic.services.is_empty() {
+    let has_namespace = || mesh.resources.iter().any(|meta| meta.kind == Kind::Namespace && meta.name == *namespace);
+    if traffic.knowledge == Knowledge::Assumed && !wanted.is_literal && !has_namespace() {
         let neighbours = mesh.store.services_by_namespace.get(namespace).iter();
         let unlabelled = neighbours.filter(|service| !service.labels.contains_key("istio.io/use-waypoint"));
         traffic.services.extend(unlabelled.cloned());

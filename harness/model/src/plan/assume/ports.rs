@@ -15,6 +15,8 @@ pub struct Wanted<'a> {
     pub proxy: &'a Proxy,
     /// Whether the input has the proxy's pods. It then has all that is meant for them.
     pub has_workload: bool,
+    /// Whether only a connection can ask.
+    pub is_literal: bool,
     pub connections: &'a [Connection],
     pub patches: &'a Patches,
     pub plugins: &'a [&'a Arc<Plugin>],
@@ -31,7 +33,7 @@ impl Wanted<'_> {
     pub fn gaps(&self, role: Role, declared: &BTreeSet<u16>, usual: u16) -> Vec<Gap> {
         let dialled = if self.proxy.role == role { self.connections } else { &[] };
         let mut wanted: Vec<_> = dialled.iter().filter(|connection| connection.port.is_some()).cloned().collect();
-        if declared.is_empty() {
+        if declared.is_empty() && !(self.is_literal && dialled.iter().all(|connection| connection.host.is_none())) {
             let mut ports = self.named_ports(role);
             if ports.is_empty() && wanted.is_empty() {
                 ports.push((usual, None));
@@ -91,7 +93,7 @@ fn port_of(patch: &Patch) -> Option<(u16, Option<Wire>)> {
 
 impl Gap {
     pub fn service_port(&self) -> ServicePort {
-        ServicePort { number: self.port, target: self.port, target_name: None, protocol: self.protocol }
+        ServicePort::plain(self.port, self.protocol)
     }
 
     /// The service that would have declared it.

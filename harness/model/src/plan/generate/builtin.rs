@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use super::chain::Site;
 use crate::config::{Filter, Origin, Role, Source};
 use crate::dialect::{Entry, Switch};
-use crate::manifest::{ApplyTo, Kind, Protocol};
+use crate::manifest::{ApplyTo, Protocol};
 use crate::names::*;
 use crate::plan::select::Selection;
 
 /// Every filter that some dialect can add by itself. `http.` and `network.` stand for `envoy.filters.http.` and so on.
 pub const KNOWN_NAMES: &str = "istio.metadata_exchange istio.alpn istio.stats istio.waypoint.xfcc_client_identity \
-    waypoint_upstream_peer_metadata waypoint_downstream_peer_metadata connect_authority http.router http.cors \
+    waypoint_upstream_peer_metadata waypoint_downstream_peer_metadata connect_authority propagate_endpoint_metadata http.router http.cors \
     http.fault http.grpc_stats http.grpc_web http.rbac http.ext_authz http.jwt_authn http.ext_proc \
     http.local_ratelimit http.stateful_session http.dynamic_forward_proxy http.on_demand.v3.OnDemand \
     http.custom_response http.compressor http.http_dubbo_transcoder http.mcp_sse_stateful_session \
@@ -89,7 +89,7 @@ pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, si
         Entry::StatefulSession if is_client && selection.is_on(Switch::PersistentSession) => {
             stock("stateful_session", "StatefulSession", none, &["B15"], "persistent sessions are switched on")
         }
-        Entry::DynamicForwardProxy if dialect.dynamic_dns && site.has_dynamic_dns => {
+        Entry::DynamicForwardProxy if site.has_dynamic_dns => {
             stock("dynamic_forward_proxy", "FilterConfig", none, &["B16"], "the service has a wildcard host")
         }
         Entry::Xfcc if dialect.waypoint_client_identity && wants_client_identity(selection) => {
@@ -109,13 +109,11 @@ pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, si
 }
 
 fn wants_client_identity(selection: &Selection) -> bool {
-    let gateways =
-        selection.mesh.store.gateways_by_namespace.get(&selection.proxy.namespace).iter().map(|gateway| &gateway.meta);
-    let mut own = gateways
-        .filter(|meta| meta.kind == Kind::ApiGateway && Some(meta.name.as_str()) == selection.proxy.gateway_name());
-    own.any(|meta| {
-        meta.manifest.annotations.get("ambient.istio.io/xfcc-include-client-identity").is_some_and(|v| v == "true")
-    })
+    let gateway =
+        selection.proxy.gateway_name().and_then(|name| selection.mesh.api_gateway(&selection.proxy.namespace, name));
+    let annotation =
+        gateway.and_then(|meta| meta.manifest.annotations.get("ambient.istio.io/xfcc-include-client-identity"));
+    annotation.is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 /// B10.

@@ -1,13 +1,13 @@
 //! Fills a dialect's skeleton to make one filter chain (B1 to B20).
 
-use chainproof_xds::proto::any;
+use chainproof_xds::proto::{any, object};
 use serde_json::{Value, json};
 
 use super::builtin::{self, built_in};
 use super::{ListenerSite, metrics, security, slots};
 use crate::config::{Chain, Filter, Role};
 use crate::dialect::{BEFORE_HCM, Entry, Skeleton, Switch, TCP};
-use crate::manifest::{Mode, Protocol, Service};
+use crate::manifest::{Mode, Normalization, Protocol, Service};
 use crate::names::{HCM, HCM_TYPE, Layer, TCP_PROXY, TCP_PROXY_TYPE};
 use crate::plan::select::Selection;
 
@@ -62,16 +62,21 @@ pub(super) fn rds(name: &str) -> Value {
 pub(super) fn http_chain(selection: &Selection, site: Site, routes: Value) -> Chain {
     let skeleton = if site.role == Role::Waypoint { &selection.dialect().waypoint } else { &selection.dialect().http };
     let mut filters = fill_skeleton(selection, &BEFORE_HCM, Layer::Network, &site);
-    let mut manager = manager(site.listener, site.role, routes);
+    let mut manager = manager(selection, &site, routes);
     manager.http = fill_skeleton(selection, skeleton, Layer::Http, &site);
     filters.push(manager);
     Chain::new(site.body, filters)
 }
 
-/// `stat_prefix` names the service, wherever a route sends it.
-pub(super) fn tcp_chain(selection: &Selection, site: Site, stat_prefix: &str, cluster: &str) -> Chain {
+/// The fields of a TCP proxy with one destination.
+pub(super) fn to_cluster(name: &str) -> Value {
+    object([("cluster", name.into())])
+}
+
+/// `target` holds `cluster` or `weighted_clusters`.
+pub(super) fn tcp_chain(selection: &Selection, site: Site, stat_prefix: &str, target: Value) -> Chain {
     let mut filters = fill_skeleton(selection, &TCP, Layer::Network, &site);
-    if site.has_dynamic_dns && site.role == Role::SidecarOutbound && selection.dialect().dynamic_dns {
+    if site.has_dynamic_dns {
         let name = "envoy.extensions.filters.network.sni_dynamic_forward_proxy";
         let config = any(&format!("{name}.v3.FilterConfig"), json!({}));
         filters.push(built_in(name, config, &["B19"], "the service has a wildcard host and DYNAMIC_DNS"));
@@ -84,12 +89,12 @@ pub(super) fn tcp_chain(selection: &Selection, site: Site, stat_prefix: &str, cl
     match site.protocol {
         Protocol::Redis if selection.is_on(Switch::RedisFilter) => filters.push(decoder("redis_proxy", "RedisProxy")),
         Protocol::Mongo if selection.is_on(Switch::MongoFilter) => {
-            filters.extend([decoder("mongo_proxy", "MongoProxy"), tcp_proxy(stat_prefix, cluster, "B19")]);
+            filters.extend([decoder("mongo_proxy", "MongoProxy"), tcp_proxy(stat_prefix, target, "B19")]);
         }
         Protocol::Mysql if selection.is_on(Switch::MysqlFilter) => {
-            filters.extend([decoder("mysql_proxy", "MySQLProxy"), tcp_proxy(stat_prefix, cluster, "B19")]);
+            filters.extend([decoder("mysql_proxy", "MySQLProxy"), tcp_proxy(stat_prefix, target, "B19")]);
         }
-        _ => filters.push(tcp_proxy(stat_prefix, cluster, "B19")),
+        _ => filters.push(tcp_proxy(stat_prefix, target, "B19")),
     }
     Chain::new(site.body, filters)
 }
@@ -98,7 +103,7 @@ pub(super) fn tcp_chain(selection: &Selection, site: Site, stat_prefix: &str, cl
 pub(super) fn bare_chain(selection: &Selection, site: Site, cluster: &str) -> Chain {
     let skeleton = Skeleton { rule: "B20", entries: &[Entry::MetadataExchange, Entry::Stats] };
     let mut filters = fill_skeleton(selection, &skeleton, Layer::Network, &site);
-    filters.push(tcp_proxy(cluster, cluster, "B20"));
+    filters.push(tcp_proxy(cluster, to_cluster(cluster), "B20"));
     Chain::new(site.body, filters)
 }
 
@@ -122,17 +127,36 @@ fn fill_skeleton(selection: &Selection, skeleton: &Skeleton, layer: Layer, site:
     filters
 }
 
-pub(super) fn manager(listener: &ListenerSite, role: Role, mut fields: Value) -> Filter {
-    let direction = if matches!(role, Role::SidecarInbound | Role::Waypoint) { "inbound" } else { "outbound" };
-    fields["stat_prefix"] = format!("{direction}_{}", listener.name).into();
-    fields["normalize_path"] = true.into();
-    fields["use_remote_address"] = (role == Role::Gateway).into();
+/// B26: what every connection manager has, beside `fields`.
+fn manager(selection: &Selection, site: &Site, mut fields: Value) -> Filter {
+    let is_server = site.side() == Mode::Server;
+    let normalization = selection.mesh.config.path_normalization.normalization;
+    let decodes_slashes = normalization == Normalization::DecodeAndMergeSlashes;
+    fields["stat_prefix"] = format!("{}_{}", if is_server { "inbound" } else { "outbound" }, site.listener.name).into();
+    fields["normalize_path"] = (normalization != Normalization::None).into();
+    if normalization >= Normalization::MergeSlashes {
+        fields["merge_slashes"] = true.into();
+    }
+    fields["path_with_escaped_slashes_action"] =
+        if decodes_slashes { "UNESCAPE_AND_FORWARD" } else { "KEEP_UNCHANGED" }.into();
+    fields["use_remote_address"] = (site.role == Role::Gateway).into();
     fields["upgrade_configs"] = json!([{"upgrade_type": "websocket"}]);
     fields["stream_idle_timeout"] = "0s".into();
+    fields["proxy_100_continue"] = true.into();
+    if is_server {
+        fields["server_name"] = "istio-envoy".into();
+    }
+    if is_server && site.protocol.is_http2() {
+        fields["http2_protocol_options"] = json!({});
+    }
+    if site.role == Role::SidecarInbound {
+        fields["forward_client_cert_details"] = "APPEND_FORWARD".into();
+        fields["set_current_client_cert_details"] = json!({"subject": true, "dns": true, "uri": true});
+    }
     built_in(HCM, any(HCM_TYPE, fields), &["B18"], "ends the network chain, and runs the HTTP filters")
 }
 
-pub(super) fn tcp_proxy(stat_prefix: &str, cluster: &str, rule: &'static str) -> Filter {
-    let config = any(TCP_PROXY_TYPE, json!({"stat_prefix": stat_prefix, "cluster": cluster}));
-    built_in(TCP_PROXY, config, &[rule], "ends the chain, and connects upstream")
+pub(super) fn tcp_proxy(stat_prefix: &str, mut fields: Value, rule: &'static str) -> Filter {
+    fields["stat_prefix"] = stat_prefix.into();
+    built_in(TCP_PROXY, any(TCP_PROXY_TYPE, fields), &[rule], "ends the chain, and connects upstream")
 }

@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::builtin::listener_filter;
-use super::chain::{Site, http_chain, rds, tcp_chain};
-use super::clusters::{destination_cluster, outbound_clusters};
-use super::listener::{listener, socket_site, tls_socket};
+use super::chain::{Site, http_chain, rds, tcp_chain, to_cluster};
+use super::clusters::{self, destination_cluster};
+use super::listener::{bare_listener, socket_site, tls_socket};
 use super::routes::tcp_target;
-use super::{ClusterBatch, Generated, ListenerBatch, ListenerSite, gateway_routes};
+use super::{Generated, ListenerBatch, ListenerSite, gateway_routes};
 use crate::config::{Chain, Filter, Role};
 use crate::dialect::Switch;
 use crate::manifest::{
     ClientCertDetails, Context, GatewayTopology, Protocol, Server, TargetKind, TlsMode, host_matches,
 };
-use crate::names::{PROXY_PROTOCOL_TYPE, TCP_PROXY, TLS_INSPECTOR_TYPE};
+use crate::names::{PROXY_PROTOCOL_TYPE, TLS_INSPECTOR_TYPE};
 use crate::plan::select::{BoundServer, GatewayTraffic, Selection, ServerGroup, Stream, TakenHosts, route_name};
 
 /// What the clients of an AUTO_PASSTHROUGH server offer.
@@ -40,7 +40,7 @@ pub fn generate(selection: &Selection, traffic: &GatewayTraffic, generated: &mut
         let site = socket_site(format!("{address}_{port}"), port, Context::Gateway, traffic.knowledge);
         let (chains, has_tls) = gateway.chains(&site, groups);
         if !chains.is_empty() {
-            let mut sited = listener(&site, address, chains);
+            let mut sited = bare_listener(&site, address, chains);
             sited.listener.listener_filters = gateway.listener_filters(has_tls);
             listeners.push(sited);
         }
@@ -48,10 +48,8 @@ pub fn generate(selection: &Selection, traffic: &GatewayTraffic, generated: &mut
     generated.listeners.push(ListenerBatch { listeners, adds: Some(Context::Gateway) });
     generated.routes.extend(gateway_routes::generate(selection, traffic));
 
-    let services = traffic.services.iter();
-    let ports = services.flat_map(|service| service.ports.iter().map(move |port| (&**service, port.number)));
-    let clusters = outbound_clusters(selection, generated, ports);
-    generated.clusters.push(ClusterBatch { clusters, context: Some(Context::Gateway) });
+    let has_auto_passthrough = traffic.servers().any(|bound| bound.server.tls_mode() == Some(TlsMode::AutoPassthrough));
+    clusters::of_gateway(selection, &traffic.reach, has_auto_passthrough, generated);
 }
 
 impl Gateway<'_> {
@@ -131,16 +129,9 @@ impl Gateway<'_> {
             )
         };
         let target = tcp_target(&stream.rule.route, &|to| destination_cluster(self.selection, to, server.port));
-        if let Some(cluster) = target["cluster"].as_str() {
-            return tcp_chain(self.selection, site, cluster, cluster);
-        }
-        let stat_prefix = format!("{}.{}", stream.source.name, stream.source.namespace);
-        let mut chain = tcp_chain(self.selection, site, &stat_prefix, "");
-        for proxy in chain.filters.iter_mut().filter(|filter| filter.name() == TCP_PROXY) {
-            chainproof_xds::proto::take(&mut proxy.body["typed_config"], "cluster");
-            proxy.body["typed_config"]["weighted_clusters"] = target["weighted_clusters"].clone();
-        }
-        chain
+        let of_source = || format!("{}.{}", stream.source.name, stream.source.namespace);
+        let stat_prefix = target["cluster"].as_str().map_or_else(of_source, str::to_owned);
+        tcp_chain(self.selection, site, &stat_prefix, target)
     }
 
     /// For AUTO_PASSTHROUGH, one for each port and subset of each service, picked by a server name that spells them.
@@ -149,11 +140,12 @@ impl Gateway<'_> {
             return Vec::new();
         }
         let mut chains = Vec::new();
-        for service in self.traffic.services.iter().filter(|service| service.kind == TargetKind::Service) {
+        for service in self.traffic.reach.scope.services().iter().filter(|service| service.kind == TargetKind::Service)
+        {
             if !server.scoped_hosts().any(|(_, served)| host_matches(served, &service.host)) {
                 continue;
             }
-            let rule = self.selection.mesh.store.destination_rules.get(&service.host).first();
+            let rule = self.selection.destination_rule(service);
             let subsets = || rule.into_iter().flat_map(|rule| &rule.subsets).map(|subset| subset.name.as_str());
             for port in service.ports.iter().filter(|port| port.protocol != Protocol::Udp) {
                 for subset in [""].into_iter().chain(subsets()) {
@@ -166,7 +158,12 @@ impl Gateway<'_> {
                         port.number,
                         port.protocol,
                     );
-                    chains.push(tcp_chain(self.selection, Site { has_policies: false, ..site }, &cluster, &cluster));
+                    chains.push(tcp_chain(
+                        self.selection,
+                        Site { has_policies: false, ..site },
+                        &cluster,
+                        to_cluster(&cluster),
+                    ));
                 }
             }
         }

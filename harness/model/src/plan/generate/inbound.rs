@@ -1,23 +1,25 @@
-//! A sidecar's `virtualInbound` listener (L4, L5).
+//! A sidecar's inbound listeners and clusters (L4, L5, SC15 to SC18).
+
+use std::collections::BTreeSet;
 
 use chainproof_xds::proto::{compact, object};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::builtin::listener_filter;
-use super::chain::{Site, bare_chain, http_chain, tcp_chain};
-use super::clusters::{BLACK_HOLE, plain_cluster};
-use super::listener::{PLAIN_HTTP, listener, original_destination, socket_site, tls_socket};
-use super::routes::{catch_all, route_configuration, virtual_host};
-use super::{Cluster, ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener};
-use crate::config::{Chain, Role};
+use super::chain::{Site, bare_chain, http_chain, tcp_chain, to_cluster};
+use super::clusters::{self, BLACK_HOLE, INBOUND_PASSTHROUGH};
+use super::listener::{
+    PLAIN_HTTP, bare_listener, http_inspector, inline_routes, original_destination, socket_site, tls_inspector,
+    tls_socket, unless_on,
+};
+use super::{ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener};
+use crate::config::{Chain, Filter, Role};
 use crate::manifest::{Context, MtlsMode, Protocol};
-use crate::names::VIRTUAL_INBOUND;
-use crate::plan::select::{InboundPort, Selection, SidecarTraffic};
+use crate::names::{INBOUND_CAPTURE_PORT, VIRTUAL_INBOUND};
+use crate::plan::select::{InboundPort, InboundTraffic, Listening, Selection};
 
 const ROLE: Role = Role::SidecarInbound;
 const CONTEXT: Context = Context::SidecarInbound;
-const CAPTURE_PORT: u16 = 15006;
-const PASSTHROUGH: &str = "InboundPassthroughCluster";
 const MESH_HTTP: &[&str] = &["istio-http/1.0", "istio-http/1.1", "istio-h2"];
 const MESH_TCP: &[&str] = &["istio-peer-exchange", "istio"];
 const MESH_ANY: &[&str] = &["istio", "istio-peer-exchange", "istio-http/1.0", "istio-http/1.1", "istio-h2"];
@@ -30,8 +32,11 @@ enum Transport {
     Mtls,
 }
 
-/// L5: whether it is HTTP, the transport, and the application protocols of each chain.
-fn variants(mode: MtlsMode, protocol: Protocol) -> &'static [(bool, Transport, &'static [&'static str])] {
+/// Whether a chain is HTTP, its transport, and its application protocols.
+type Variant = (bool, Transport, &'static [&'static str]);
+
+/// L5.
+fn variants(mode: MtlsMode, protocol: Protocol) -> &'static [Variant] {
     use Transport::*;
     match (mode, protocol) {
         (MtlsMode::Strict, Protocol::Undeclared) => &[(true, Mtls, MESH_HTTP), (false, Mtls, &[])],
@@ -52,41 +57,35 @@ fn variants(mode: MtlsMode, protocol: Protocol) -> &'static [(bool, Transport, &
     }
 }
 
-pub fn generate(selection: &Selection, traffic: &SidecarTraffic, generated: &mut Generated) {
-    generated
-        .listeners
-        .push(ListenerBatch { listeners: vec![virtual_inbound(selection, traffic)], adds: Some(CONTEXT) });
-    let cluster = |name: &str| plain_cluster(name, "ORIGINAL_DST", traffic.inbound_knowledge);
-    let of_ports = traffic
-        .inbound
-        .iter()
-        .map(|(target, port)| Cluster { served: port.hosts.clone(), ..cluster(&format!("inbound|{target}||")) });
-    let clusters = of_ports.chain([cluster(PASSTHROUGH)]).collect();
-    generated.clusters.push(ClusterBatch { clusters, context: Some(CONTEXT) });
+/// A target port, and what declares it. Catch-all chains have nothing that does, and most have no port.
+type Target<'a> = (Option<u16>, Option<&'a InboundPort>);
+
+pub fn generate(selection: &Selection, traffic: &InboundTraffic, generated: &mut Generated) {
+    let listening = |wanted| traffic.ports.iter().filter(move |(_, port)| port.listening == wanted);
+    let mut listeners = Vec::new();
+    if selection.proxy.interception_mode() != "NONE" {
+        let with_policy_alone = traffic.port_mtls.keys().filter(|target| !traffic.ports.contains_key(target));
+        let mut targets = vec![(None, None)];
+        targets.extend(with_policy_alone.map(|&target| (Some(target), None)));
+        targets.extend(listening(Listening::Captured).map(|(&target, port)| (Some(target), Some(port))));
+        listeners.push(virtual_inbound(selection, traffic, &targets));
+    }
+    for (&target, port) in listening(Listening::OwnListener) {
+        let site = socket_site(format!("{}_{target}", port.bind), target, CONTEXT, traffic.knowledge);
+        listeners.push(listener(selection, traffic, &site, &port.bind, Vec::new(), &[(Some(target), Some(port))]));
+    }
+    generated.listeners.push(ListenerBatch { listeners, adds: Some(CONTEXT) });
+    generated.clusters.push(ClusterBatch { clusters: clusters::inbound(selection, traffic), context: Some(CONTEXT) });
 }
 
-fn virtual_inbound(selection: &Selection, traffic: &SidecarTraffic) -> SitedListener {
-    let site = socket_site(VIRTUAL_INBOUND.to_owned(), CAPTURE_PORT, CONTEXT, traffic.inbound_knowledge);
-    let with_policy_alone = traffic.port_mtls.keys().filter(|target| !traffic.inbound.contains_key(target));
-    let mut targets = vec![(None, None)];
-    targets.extend(with_policy_alone.map(|&target| (Some(target), None)));
-    targets.extend(traffic.inbound.iter().map(|(&target, port)| (Some(target), Some(port))));
-
-    let black_hole =
-        json!({"name": "virtualInbound-blackhole", "filter_chain_match": {"destination_port": CAPTURE_PORT}});
-    let mut chains = vec![bare_chain(selection, Site::new(&site, ROLE, black_hole, 0, Protocol::Tcp), BLACK_HOLE)];
-    let mut inline_routes = Vec::new();
-    for (target, port) in targets {
-        let mode = target.and_then(|target| traffic.port_mtls.get(&target)).unwrap_or(&traffic.mtls);
-        for &variant in variants(*mode, port.map_or(Protocol::Undeclared, |port| port.protocol)) {
-            let (chain, routes) = chain(selection, &site, variant, target, port);
-            inline_routes.extend(routes.map(|routes| (chains.len(), routes)));
-            chains.push(chain);
-        }
-    }
-    let mut sited = SitedListener { inline_routes, ..listener(&site, "0.0.0.0", chains) };
+fn virtual_inbound(selection: &Selection, traffic: &InboundTraffic, targets: &[Target]) -> SitedListener {
+    let site = socket_site(VIRTUAL_INBOUND.to_owned(), INBOUND_CAPTURE_PORT, CONTEXT, traffic.knowledge);
+    let body =
+        json!({"name": "virtualInbound-blackhole", "filter_chain_match": {"destination_port": INBOUND_CAPTURE_PORT}});
+    let black_hole = bare_chain(selection, Site::new(&site, ROLE, body, 0, Protocol::Tcp), BLACK_HOLE);
+    let mut sited = listener(selection, traffic, &site, "0.0.0.0", vec![black_hole], targets);
     let filters = &mut sited.listener.listener_filters;
-    if selection.proxy.metadata.get("INTERCEPTION_MODE").is_some_and(|mode| mode == "TPROXY") {
+    if selection.proxy.interception_mode() == "TPROXY" {
         let message = "envoy.extensions.filters.listener.original_src.v3.OriginalSrc";
         filters.insert(0, listener_filter("original_src", message));
     }
@@ -94,19 +93,65 @@ fn virtual_inbound(selection: &Selection, traffic: &SidecarTraffic) -> SitedList
     sited
 }
 
-/// Without a `port`, it is a catch-all chain. An HTTP chain comes with the site of its routes.
+fn listener(
+    selection: &Selection,
+    traffic: &InboundTraffic,
+    site: &ListenerSite,
+    address: &str,
+    mut chains: Vec<Chain>,
+    targets: &[Target],
+) -> SitedListener {
+    let mut inline_routes = Vec::new();
+    for &(target, port) in targets {
+        let mode = target.and_then(|target| traffic.port_mtls.get(&target)).unwrap_or(&traffic.mtls);
+        for &variant in variants(*mode, port.map_or(Protocol::Undeclared, |port| port.protocol)) {
+            let (chain, routes) = chain(selection, site, variant, (target, port));
+            inline_routes.extend(routes.map(|routes| (chains.len(), routes)));
+            chains.push(chain);
+        }
+    }
+    let mut sited = SitedListener { inline_routes, ..bare_listener(site, address, chains) };
+    sited.listener.listener_filters = inspectors(&sited.listener.chains);
+    sited.listener.body["listener_filters_timeout"] = "0s".into();
+    sited.listener.body["continue_on_listener_filters_timeout"] = true.into();
+    sited
+}
+
+/// SC18: each is there if some chain needs it, and is off on the ports where none does.
+fn inspectors(chains: &[Chain]) -> Vec<Filter> {
+    let ports_where = |test: &dyn Fn(&Value) -> bool| -> BTreeSet<_> {
+        chains.iter().filter(|chain| test(chain.matches())).map(Chain::destination_port).collect()
+    };
+    let all = ports_where(&|_| true);
+    let needing_tls = ports_where(&|matches| matches["transport_protocol"] == "tls");
+    let needing_http = ports_where(&|matches| matches["application_protocols"][0] == PLAIN_HTTP[0]);
+    let others = |needing: &BTreeSet<_>| -> BTreeSet<u16> { all.difference(needing).flatten().copied().collect() };
+    let mut filters = Vec::new();
+    if needing_tls.contains(&None) {
+        filters.push(unless_on(tls_inspector(), others(&needing_tls)));
+    } else if !needing_tls.is_empty() {
+        let mut filter = unless_on(tls_inspector(), needing_tls.into_iter().flatten().collect());
+        filter.body["filter_disabled"] = json!({"not_match": filter.body["filter_disabled"].take()});
+        filters.push(filter);
+    }
+    if !needing_http.is_empty() {
+        filters.push(unless_on(http_inspector(), others(&needing_http)));
+    }
+    filters
+}
+
+/// An HTTP chain comes with the site of its routes.
 fn chain(
     selection: &Selection,
     listener: &ListenerSite,
-    (is_http, transport, protocols): (bool, Transport, &[&str]),
-    target: Option<u16>,
-    port: Option<&InboundPort>,
+    (is_http, transport, protocols): Variant,
+    (target, port): Target,
 ) -> (Chain, Option<RouteSite>) {
     let (number, service_port) = (target.unwrap_or(0), port.map_or(0, |port| port.service_port));
     let protocol = port.map_or(Protocol::Undeclared, |port| port.protocol);
-    let cluster = if port.is_some() { format!("inbound|{number}||") } else { PASSTHROUGH.to_owned() };
+    let cluster = if port.is_some() { format!("inbound|{number}||") } else { INBOUND_PASSTHROUGH.to_owned() };
     let name = match (port, is_http) {
-        (Some(_), _) => format!("0.0.0.0_{number}"),
+        (Some(port), _) => format!("{}_{number}", port.bind),
         (None, true) => "virtualInbound-catchall-http".to_owned(),
         (None, false) => VIRTUAL_INBOUND.to_owned(),
     };
@@ -115,15 +160,36 @@ fn chain(
         json!({"destination_port": target, "transport_protocol": transport_name, "application_protocols": protocols});
     let mut body = object([("name", name.into()), ("filter_chain_match", compact(matches))]);
     if transport == Transport::Mtls {
-        body["transport_socket"] = tls_socket(true, is_http);
+        body["transport_socket"] = mesh_socket(selection, is_http);
     }
     if !is_http {
         let site = Site::new(listener, ROLE, body, service_port, protocol);
-        return (tcp_chain(selection, site, &cluster, &cluster), None);
+        return (tcp_chain(selection, site, &cluster, to_cluster(&cluster)), None);
     }
-    let host_name = format!("inbound|http|{service_port}");
-    let host = virtual_host(host_name, vec!["*".to_owned()], vec![catch_all("default", &cluster)]);
-    let routes = object([("route_config", route_configuration(&cluster, vec![host]))]);
+    let routes = inline_routes(&cluster, service_port, "*", vec![default_route(&cluster, protocol)]);
     let route_site = RouteSite::new(cluster, CONTEXT, port.map(|_| number).into_iter().collect(), listener.knowledge);
     (http_chain(selection, Site::new(listener, ROLE, body, number, protocol), routes), Some(route_site))
+}
+
+/// The route to the application. It retries only a request that never got there, and no gRPC call.
+pub(super) fn default_route(cluster: &str, protocol: Protocol) -> Value {
+    let limits = json!({"max_stream_duration": "0s", "grpc_timeout_header_max": "0s"});
+    let mut action = object([("cluster", cluster.into()), ("timeout", "0s".into()), ("max_stream_duration", limits)]);
+    if !protocol.is_grpc() {
+        action["retry_policy"] = json!({"retry_on": "reset-before-request", "num_retries": 2});
+    }
+    object([("name", "default".into()), ("match", json!({"prefix": "/"})), ("route", action)])
+}
+
+/// It takes the clients of the mesh's trust domains.
+fn mesh_socket(selection: &Selection, is_http: bool) -> Value {
+    let domains = selection.mesh.config.trust_domains();
+    let names: Vec<_> = domains.map(|domain| json!({"prefix": format!("spiffe://{domain}/")})).collect();
+    let validation = object([
+        ("default_validation_context", object([("match_subject_alt_names", names.into())])),
+        ("validation_context_sds_secret_config", json!({"name": "ROOTCA"})),
+    ]);
+    let mut socket = tls_socket(true, is_http);
+    socket["typed_config"]["common_tls_context"]["combined_validation_context"] = validation;
+    socket
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::builtin::built_in;
 use super::chain::Site;
-use crate::config::{Filter, Role};
+use crate::config::Filter;
 use crate::manifest::{Mode, Policy};
 use crate::plan::select::Selection;
 
@@ -16,20 +16,20 @@ pub(super) fn stats_filters(selection: &Selection, site: &Site) -> Vec<Filter> {
     fn is_wide<T>(policy: &Policy<T>) -> bool {
         policy.attachment.selector.is_empty() && policy.attachment.targets.is_empty()
     }
-    let wide = |namespace: &str| index.get(namespace).iter().map(|policy| &**policy).find(|policy| is_wide(policy));
-    let own_namespace =
-        Some(&selection.proxy.namespace).filter(|namespace| **namespace != selection.mesh.root_namespace);
-    let mut attached = selection.policies_for(index, site.service).into_iter();
-    let for_workload = attached.find(|policy| {
-        !is_wide(policy) && (policy.meta.namespace == selection.proxy.namespace || site.role == Role::Waypoint)
-    });
-    let levels =
-        [wide(&selection.mesh.root_namespace), own_namespace.and_then(|namespace| wide(namespace)), for_workload];
+    let wide = |namespace: &str| index.unselective(namespace).map(|policy| &**policy).find(|policy| is_wide(policy));
+    let (root, own) = (&selection.mesh.root_namespace, &selection.proxy.namespace);
+    let of_service = site.service.filter(|_| selection.dialect().waypoint_foreign_telemetry);
+    let home = of_service.map_or(own, |service| &service.namespace);
+    let mut namespaces = vec![root, own, home];
+    namespaces.dedup();
+    let attached = selection.policies_for(index, site.service).into_iter();
+    let narrow = attached.filter(|policy| !is_wide(policy) && policy.meta.namespace == *home);
+    let levels = namespaces.into_iter().filter_map(|namespace| wide(namespace)).chain(narrow);
 
     // Each level that names providers replaces those of the levels above it.
     let mut providers: Vec<&str> = selection.mesh.config.default_providers.metrics.iter().map(String::as_str).collect();
     let mut disabled = BTreeSet::new();
-    for rule in levels.into_iter().flatten().flat_map(|telemetry| &telemetry.spec.metrics) {
+    for rule in levels.flat_map(|telemetry| &telemetry.spec.metrics) {
         if !rule.providers.is_empty() {
             providers = rule.providers.iter().map(|provider| provider.name.as_str()).collect();
         }

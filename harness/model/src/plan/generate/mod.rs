@@ -7,7 +7,6 @@ mod gateway;
 mod gateway_routes;
 mod inbound;
 mod listener;
-mod mesh_routes;
 mod metrics;
 mod outbound;
 mod output;
@@ -28,9 +27,9 @@ pub fn generate(selection: &Selection) -> Generated {
     match &selection.traffic {
         Traffic::Gateway(traffic) => gateway::generate(selection, traffic, &mut generated),
         Traffic::Waypoint(traffic) => waypoint::generate(selection, traffic, &mut generated),
-        Traffic::Sidecar(traffic) => {
-            inbound::generate(selection, traffic, &mut generated);
-            outbound::generate(selection, traffic, &mut generated);
+        Traffic::Sidecar { inbound, outbound } => {
+            inbound.iter().for_each(|traffic| inbound::generate(selection, traffic, &mut generated));
+            outbound.iter().for_each(|reach| outbound::generate(selection, reach, &mut generated));
         }
     }
     generated

@@ -5,17 +5,17 @@ use std::collections::HashSet;
 use chainproof_xds::proto::{self, Lost, items_mut, text};
 use serde_json::Value;
 
-use super::{Miss, NoOp, Outcomes, Target, matching};
+use super::{Miss, NoOp, Outcomes, Sieve, Target, matching, merge_into};
 use crate::manifest::{ApplyTo, Context, Operation};
 use crate::plan::generate::{Cluster, ClusterBatch};
-use crate::plan::select::{Numbered, Patches};
+use crate::plan::select::Numbered;
 
-pub fn patch(patches: &Patches, batches: Vec<ClusterBatch>, outcomes: &mut Outcomes) -> Vec<Value> {
+pub fn patch(sieve: &Sieve, batches: Vec<ClusterBatch>, outcomes: &mut Outcomes) -> Vec<Value> {
     let (mut clusters, mut inbound) = (Vec::new(), Vec::new());
     for batch in batches {
         let list = if batch.context == Some(Context::SidecarInbound) { &mut inbound } else { &mut clusters };
         match batch.context {
-            Some(context) => list.extend(patch_batch(patches, batch.clusters, context, outcomes)),
+            Some(context) => list.extend(patch_batch(sieve, batch.clusters, context, outcomes)),
             None => list.extend(batch.clusters.into_iter().map(|cluster| cluster.body)),
         }
     }
@@ -26,13 +26,23 @@ pub fn patch(patches: &Patches, batches: Vec<ClusterBatch>, outcomes: &mut Outco
     clusters
 }
 
-fn patch_batch(patches: &Patches, clusters: Vec<Cluster>, context: Context, outcomes: &mut Outcomes) -> Vec<Value> {
-    let in_context = outcomes.passing(patches.to(ApplyTo::Cluster), |patch| matching::context(patch, context));
-    let (additions, edits): (Vec<_>, Vec<_>) =
-        in_context.into_iter().partition(|patch| patch.operation == Operation::Add);
-    let mut patched: Vec<_> =
-        clusters.into_iter().filter_map(|cluster| patch_cluster(cluster, &edits, outcomes)).collect();
-    for patch in additions {
+fn patch_batch(sieve: &Sieve, clusters: Vec<Cluster>, context: Context, outcomes: &mut Outcomes) -> Vec<Value> {
+    let in_context = outcomes.passing(sieve.patches.to(ApplyTo::Cluster), |patch| matching::context(patch, context));
+    let edit = |cluster: Cluster| {
+        let name = text(&cluster.body["name"]);
+        let names = || {
+            [name, matching::parts_of_cluster(name).2]
+                .map(str::to_owned)
+                .into_iter()
+                .chain(cluster.served.clone())
+                .collect()
+        };
+        let mut edits = sieve.candidates(ApplyTo::Cluster, names);
+        edits.retain(|patch| patch.operation != Operation::Add && matching::context(patch, context).is_ok());
+        patch_cluster(cluster, &edits, outcomes)
+    };
+    let mut patched: Vec<_> = clusters.into_iter().filter_map(edit).collect();
+    for patch in in_context.into_iter().filter(|patch| patch.operation == Operation::Add) {
         if context != Context::SidecarInbound || patch.matches.context != Context::Any {
             outcomes.hit(patch, &Target::Cluster(patch.value_name().to_owned()));
             patched.push(patch.value.clone());
@@ -64,7 +74,7 @@ fn patch_cluster(cluster: Cluster, patches: &[&Numbered], outcomes: &mut Outcome
 
 fn merge_cluster(cluster: &mut Value, patch: &Numbered, outcomes: &mut Outcomes) -> Result<(), Miss> {
     let Some(socket) = patch.value.get("transport_socket").filter(|_| patch.operation == Operation::Merge) else {
-        outcomes.lose(patch, proto::merge(proto::CLUSTER, cluster, &patch.value));
+        merge_into(cluster, patch, outcomes);
         return Ok(());
     };
     let is_same = |held: &&mut Value| held["name"] == socket["name"];

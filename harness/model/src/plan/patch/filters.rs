@@ -58,6 +58,7 @@ impl FilterList<'_> {
         let hit = patch.anchor().map(|anchor| filters.iter().position(|filter| self.is_anchor(anchor, filter)));
         let make = || Filter::from_json(patch.value.clone(), self.origin(patch, is_slotted));
         match (patch.operation, hit) {
+            (Operation::MergeAndReplaceList, _) => return Err(NoOp::Unsupported.into()),
             (Operation::Remove | Operation::Replace, None) => return Err(NoOp::NeedsAnchor.into()),
             (Operation::Remove | Operation::Replace, Some(None)) => return Err(self.anchor_miss(patch, filters)),
             (Operation::Remove, _) => {

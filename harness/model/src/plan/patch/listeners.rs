@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use chainproof_xds::proto;
+use chainproof_xds::proto::{self, items, text};
 use serde_json::Value;
 
 use super::filters::{Abort, FilterList, appended_by};
-use super::{Clause, Miss, NoOp, Outcomes, Target, clusters, matching};
+use super::{Clause, Miss, NoOp, Outcomes, Sieve, Target, clusters, matching, merge_into};
 use crate::config::{Chain, Filter, Listener, Origin, Reason, Source};
 use crate::dialect::Mixing;
 use crate::manifest::{ApplyTo, Context, Operation};
@@ -14,12 +14,12 @@ use crate::names::{HCM, Layer};
 use crate::plan::generate::{ListenerBatch, ListenerSite, SitedListener};
 use crate::plan::select::{Knowledge, Numbered, Selection};
 
-pub fn patch(selection: &Selection, batch: ListenerBatch, outcomes: &mut Outcomes) -> Vec<Listener> {
+pub fn patch(selection: &Selection, sieve: &Sieve, batch: ListenerBatch, outcomes: &mut Outcomes) -> Vec<Listener> {
     batch.listeners.iter().for_each(|sited| note_phased(selection, sited, outcomes));
     let mut patched = Vec::new();
     let mut pending = batch.listeners.into_iter();
     while let Some(SitedListener { mut site, mut listener, .. }) = pending.next() {
-        match patch_listener(selection, &mut site, &mut listener, outcomes) {
+        match patch_listener(selection, sieve, &mut site, &mut listener, outcomes) {
             Ok(true) => patched.push(listener),
             Ok(false) => {}
             Err(Abort(culprit)) => {
@@ -80,6 +80,7 @@ fn filter_list<'t>(selection: &Selection, layer: Layer, target: &'t Target) -> F
 /// Whether the listener stays.
 fn patch_listener<'p>(
     selection: &'p Selection,
+    sieve: &Sieve<'p>,
     site: &mut ListenerSite,
     listener: &mut Listener,
     outcomes: &mut Outcomes,
@@ -93,7 +94,10 @@ fn patch_listener<'p>(
                 return Ok(false);
             }
             Operation::Merge => {
-                outcomes.lose(patch, proto::merge(proto::LISTENER, &mut listener.body, &patch.value));
+                if patch.replaces_lists() {
+                    clear_parts(listener, &patch.value);
+                }
+                merge_into(&mut listener.body, patch, outcomes);
                 outcomes.hit(patch, &target);
                 listener.absorb(&appended_by(patch));
                 (site.name, site.port) = (listener.name().to_owned(), listener.port());
@@ -117,7 +121,7 @@ fn patch_listener<'p>(
             },
         }
     }
-    let patched = listener.chains.iter_mut().try_for_each(|chain| patch_chain(selection, site, chain, outcomes));
+    let patched = listener.chains.iter_mut().try_for_each(|chain| patch_chain(selection, sieve, site, chain, outcomes));
     if patched.is_ok() {
         let additions = selection.patches.to(ApplyTo::FilterChain).filter(|patch| patch.operation == Operation::Add);
         for patch in outcomes.passing(additions, |patch| site.fits(patch, false)) {
@@ -131,6 +135,7 @@ fn patch_listener<'p>(
 
 fn patch_chain<'p>(
     selection: &'p Selection,
+    sieve: &Sieve<'p>,
     site: &ListenerSite,
     chain: &mut Chain,
     outcomes: &mut Outcomes,
@@ -151,8 +156,13 @@ fn patch_chain<'p>(
             _ => outcomes.miss(patch, NoOp::Unsupported.into()),
         }
     }
+    let names = || {
+        let server_names = items(&chain.matches()["server_names"]).iter().map(|name| text(name).to_owned());
+        let ports = site.port.into_iter().chain(chain.destination_port()).map(|port| port.to_string());
+        server_names.chain(ports).chain([site.name.clone()]).collect()
+    };
     let [network, mut http] = [ApplyTo::NetworkFilter, ApplyTo::HttpFilter]
-        .map(|layer| outcomes.passing(selection.patches.to(layer), |patch| site.fits_chain(patch, &chain.body)));
+        .map(|layer| outcomes.passing(sieve.candidates(layer, names), |patch| site.fits_chain(patch, &chain.body)));
     let list = filter_list(selection, Layer::Network, &target);
     list.edit(&mut chain.filters, &network, outcomes);
     if chain.manager().is_none() {
@@ -190,6 +200,19 @@ fn patch_http_filters<'p>(
     merged
 }
 
+/// P32, for the lists that a listener holds apart from its body.
+fn clear_parts(listener: &mut Listener, value: &Value) {
+    if value.get("listener_filters").is_some() {
+        listener.listener_filters.clear();
+    }
+    if value.get("filter_chains").is_some() {
+        listener.chains.retain(|chain| chain.is_default);
+    }
+    if value["default_filter_chain"].get("filters").is_some() {
+        listener.chains.iter_mut().filter(|chain| chain.is_default).for_each(|chain| chain.filters.clear());
+    }
+}
+
 /// P30.
 fn merge_chain<'p>(chain: &mut Chain, patch: &'p Numbered, outcomes: &mut Outcomes) -> Result<(), Abort<'p>> {
     let patched_socket = patch.value.get("transport_socket");
@@ -197,7 +220,10 @@ fn merge_chain<'p>(chain: &mut Chain, patch: &'p Numbered, outcomes: &mut Outcom
     if let Some(held) = held.filter(|held| patched_socket.is_some_and(|socket| socket["name"] == held["name"])) {
         return clusters::merge_socket(held, patch, outcomes).ok_or(Abort(patch));
     }
-    outcomes.lose(patch, proto::merge(proto::FILTER_CHAIN, &mut chain.body, &patch.value));
+    if patch.replaces_lists() && patch.value.get("filters").is_some() {
+        chain.filters.clear();
+    }
+    merge_into(&mut chain.body, patch, outcomes);
     chain.absorb(&appended_by(patch));
     Ok(())
 }

@@ -137,14 +137,21 @@ pub(super) fn cluster(patch: &Patch, name: &str, served: &[String], knowledge: K
     if !wanted.name.is_empty() {
         return knowledge.require(Clause::ClusterName, &wanted.name, [name]);
     }
-    let (port, subset, host) = match name.split('|').collect::<Vec<_>>()[..] {
-        [_, port, subset, host] => (port.parse().ok(), subset, host),
-        _ => (None, "", ""),
-    };
+    let (port, subset, host) = parts_of_cluster(name);
     knowledge.require(Clause::ClusterService, &wanted.service, served.iter().map(String::as_str).chain([host]))?;
     // The input has this service, and so its ports and subsets.
     let knowledge =
         if knowledge == Knowledge::Open && !wanted.service.is_empty() { Knowledge::Declared } else { knowledge };
     knowledge.require_port(Clause::ClusterPort, wanted.port_number, port.as_slice())?;
     knowledge.require(Clause::ClusterSubset, &wanted.subset, [subset])
+}
+
+/// The port, the subset and the host in a cluster's name, in either of its two forms.
+pub(super) fn parts_of_cluster(name: &str) -> (Option<u16>, &str, &str) {
+    let separator = if name.starts_with("outbound_") || name.starts_with("inbound_") { "_." } else { "|" };
+    let mut parts = name.split(separator).skip(1);
+    match (parts.next(), parts.next(), parts.next()) {
+        (Some(port), Some(subset), Some(host)) => (port.parse().ok(), subset, host),
+        _ => (None, "", ""),
+    }
 }

@@ -2,24 +2,24 @@
 
 use std::collections::HashSet;
 
-use chainproof_xds::proto::{self, take_list, text};
+use chainproof_xds::proto::{self, items, take_list, text};
 use serde_json::Value;
 
-use super::{Clause, Miss, NoOp, Outcomes, Target, insertion_point};
+use super::{Clause, Miss, NoOp, Outcomes, Sieve, Target, insertion_point, merge_into};
 use crate::manifest::{ApplyTo, Operation};
 use crate::plan::generate::{RouteSite, Routes, SitedListener, route_configuration};
-use crate::plan::select::{Numbered, Patches};
+use crate::plan::select::Numbered;
 
-pub fn patch(patches: &Patches, routes: Routes, outcomes: &mut Outcomes) -> Value {
+pub fn patch(sieve: &Sieve, routes: Routes, outcomes: &mut Outcomes) -> Value {
     match routes {
         Routes::Plain(site, mut body) => {
-            patch_configuration(patches, &site, &mut body, outcomes);
+            patch_configuration(sieve, &site, &mut body, outcomes);
             body
         }
         Routes::Scoped { name, scopes } => {
             let mut hosts = Vec::new();
             for (site, mut scope) in scopes {
-                patch_configuration(patches, &site, &mut scope, outcomes);
+                patch_configuration(sieve, &site, &mut scope, outcomes);
                 hosts.extend(hosts_of_scope(scope));
             }
             let mut names = HashSet::new();
@@ -29,10 +29,10 @@ pub fn patch(patches: &Patches, routes: Routes, outcomes: &mut Outcomes) -> Valu
     }
 }
 
-pub fn patch_inline(patches: &Patches, sited: &mut SitedListener, outcomes: &mut Outcomes) {
+pub fn patch_inline(sieve: &Sieve, sited: &mut SitedListener, outcomes: &mut Outcomes) {
     for (chain, site) in &sited.inline_routes {
         for manager in sited.listener.chains[*chain].filters.iter_mut().filter(|filter| filter.is_manager()) {
-            patch_configuration(patches, site, &mut manager.body["typed_config"]["route_config"], outcomes);
+            patch_configuration(sieve, site, &mut manager.body["typed_config"]["route_config"], outcomes);
         }
     }
 }
@@ -55,13 +55,13 @@ fn hosts_of_scope(mut scope: Value) -> Vec<Value> {
 }
 
 fn merge(patch: &Numbered, object: &mut Value, target: &Target, outcomes: &mut Outcomes) {
-    outcomes.lose(patch, proto::merge(patch.apply_to.message(), object, &patch.value));
+    merge_into(object, patch, outcomes);
     outcomes.hit(patch, target);
 }
 
-fn patch_configuration(patches: &Patches, site: &RouteSite, body: &mut Value, outcomes: &mut Outcomes) {
+fn patch_configuration(sieve: &Sieve, site: &RouteSite, body: &mut Value, outcomes: &mut Outcomes) {
     let target = Target::RouteConfiguration(site.name.clone());
-    for patch in outcomes.passing(patches.to(ApplyTo::RouteConfiguration), |patch| site.fits(patch)) {
+    for patch in outcomes.passing(sieve.patches.to(ApplyTo::RouteConfiguration), |patch| site.fits(patch)) {
         match patch.operation {
             Operation::Merge => merge(patch, body, &target, outcomes),
             _ => outcomes.miss(patch, NoOp::Unsupported.into()),
@@ -70,11 +70,12 @@ fn patch_configuration(patches: &Patches, site: &RouteSite, body: &mut Value, ou
     let mut hosts = take_list(body, "virtual_hosts");
     let mut removed = HashSet::new();
     for host in &mut hosts {
-        if !patch_host(patches, site, host, outcomes) {
+        if !patch_host(sieve, site, host, outcomes) {
             removed.insert(text(&host["name"]).to_owned());
         }
     }
-    let additions = patches.to(ApplyTo::VirtualHost).filter(|patch| patch.operation == Operation::Add);
+    let additions =
+        sieve.candidates(ApplyTo::VirtualHost, Vec::new).into_iter().filter(|patch| patch.operation == Operation::Add);
     for patch in outcomes.passing(additions, |patch| site.fits(patch)) {
         outcomes.hit(patch, &target);
         hosts.push(patch.value.clone());
@@ -84,9 +85,10 @@ fn patch_configuration(patches: &Patches, site: &RouteSite, body: &mut Value, ou
 }
 
 /// Whether the virtual host stays.
-fn patch_host(patches: &Patches, site: &RouteSite, host: &mut Value, outcomes: &mut Outcomes) -> bool {
+fn patch_host(sieve: &Sieve, site: &RouteSite, host: &mut Value, outcomes: &mut Outcomes) -> bool {
     let target = Target::VirtualHost { configuration: site.name.clone(), host: text(&host["name"]).to_owned() };
-    for patch in patches.to(ApplyTo::VirtualHost).filter(|patch| patch.operation != Operation::Add) {
+    let edits = sieve.candidates(ApplyTo::VirtualHost, || names_of(site, host));
+    for patch in edits.into_iter().filter(|patch| patch.operation != Operation::Add) {
         if !outcomes.passes(patch, site.fits_host(patch, host)) {
             continue;
         }
@@ -97,15 +99,28 @@ fn patch_host(patches: &Patches, site: &RouteSite, host: &mut Value, outcomes: &
             _ => merge(patch, host, &target, outcomes),
         }
     }
-    let fitting = outcomes.passing(patches.to(ApplyTo::HttpRoute), |patch| site.fits_host(patch, host));
+    let route_name = |route: &Value| text(&route["name"]).to_owned();
+    let with_routes =
+        || names_of(site, host).into_iter().chain(items(&host["routes"]).iter().map(route_name)).collect();
+    let fitting =
+        outcomes.passing(sieve.candidates(ApplyTo::HttpRoute, with_routes), |patch| site.fits_host(patch, host));
     if !fitting.is_empty() {
         let (insertions, edits): (Vec<_>, Vec<_>) = fitting.into_iter().partition(|patch| patch.operation.inserts());
-        let mut routes = take_list(host, "routes");
-        routes.retain_mut(|route| edit_route(&edits, site, route, &target, outcomes));
+        let (mut routes, host_names) = (take_list(host, "routes"), names_of(site, host));
+        routes.retain_mut(|route| {
+            let mut own = sieve.candidates(ApplyTo::HttpRoute, || [&host_names[..], &[route_name(route)]].concat());
+            own.retain(|patch| edits.binary_search_by_key(&patch.position, |edit| edit.position).is_ok());
+            edit_route(&own, site, route, &target, outcomes)
+        });
         insertions.into_iter().for_each(|patch| insert_route(patch, site, &mut routes, &target, outcomes));
         host["routes"] = routes.into();
     }
     true
+}
+
+fn names_of(site: &RouteSite, host: &Value) -> Vec<String> {
+    let own = items(&host["domains"]).iter().chain([&host["name"]]).map(text);
+    own.chain([site.name.as_str()]).map(str::to_owned).collect()
 }
 
 /// Whether the route stays.

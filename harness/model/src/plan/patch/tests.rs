@@ -61,3 +61,23 @@ fn a_patch_that_does_nothing_says_how_far_it_got() {
         assert_eq!(outcome.miss.as_ref().map(|miss| miss.clause), Some(expected), "{patches:?}");
     }
 }
+
+#[test]
+fn p32_merge_and_replace_list_replaces_lists_and_leaves_filters_alone() {
+    let count = |operation: &str, apply_to: &str, value: &str| {
+        let patch = format!("{{applyTo: {apply_to}, patch: {{operation: {operation}, value: {value}}}}}");
+        let filter = resource("EnvoyFilter", "f", &format!("configPatches: [{patch}]"));
+        let plan = plan(&mesh("istio-1.31", &filter), &proxy(Role::Gateway, ""));
+        let domains = chainproof_xds::proto::items(&plan.config.routes[0]["virtual_hosts"][0]["domains"]).len();
+        (domains, plan.config.listeners[0].chains[0].filters.len(), plan.outcomes[0].is_applied())
+    };
+    for (operation, apply_to, value, expected) in [
+        ("MERGE", "VIRTUAL_HOST", "{domains: [a.com]}", (2, 1, true)),
+        ("MERGE_AND_REPLACE_LIST", "VIRTUAL_HOST", "{domains: [a.com]}", (1, 1, true)),
+        ("MERGE", "FILTER_CHAIN", "{filters: [{name: a}, {name: b}]}", (1, 3, true)),
+        ("MERGE_AND_REPLACE_LIST", "FILTER_CHAIN", "{filters: [{name: a}, {name: b}]}", (1, 2, true)),
+        ("MERGE_AND_REPLACE_LIST", "NETWORK_FILTER", "{name: a}", (1, 1, false)),
+    ] {
+        assert_eq!(count(operation, apply_to, value), expected, "{operation} on {apply_to}");
+    }
+}

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use crate::config::Role;
 use crate::dialect::Switch;
 use crate::manifest::{
-    Attachment, Created, EnvoyFilter, Index, Mesh, Meta, Patch, Plugin, Policy, Service, Sidecar, TargetKind, selects,
+    Attachment, Created, EnvoyFilter, Mesh, Meta, Patch, Plugin, Policy, Selectable, Service, Sidecar, TargetKind,
+    selects,
 };
 use crate::plan::Proxy;
 
@@ -72,8 +73,9 @@ fn envoy_filter_attaches(mesh: &Mesh, proxy: &Proxy, filter: &EnvoyFilter) -> bo
 
 /// The patches of the EnvoyFilters that attach, in patch order (O1 to O3).
 pub fn patches(mesh: &Mesh, proxy: &Proxy, order: CreationOrder) -> Vec<Arc<Patch>> {
-    let candidates =
-        namespaces(mesh, proxy, None).into_iter().flat_map(|namespace| mesh.store.envoy_filters.get(namespace));
+    let candidates = namespaces(mesh, proxy, None)
+        .into_iter()
+        .flat_map(|namespace| mesh.store.envoy_filters.near(namespace, &proxy.labels));
     let mut filters: Vec<_> = candidates.filter(|filter| envoy_filter_attaches(mesh, proxy, filter)).collect();
     let rank = |filter: &EnvoyFilter| {
         let slot = filter.slot.map(|slot| (slot.phase, Reverse(slot.priority)));
@@ -97,7 +99,7 @@ pub fn plugins<'a>(
 ) -> Vec<&'a Arc<Plugin>> {
     let mut attached = Vec::new();
     for (nearness, namespace) in namespaces(mesh, proxy, service).into_iter().enumerate() {
-        let candidates = mesh.store.plugins.get(namespace).iter();
+        let candidates = mesh.store.plugins.near(namespace, &proxy.labels).into_iter();
         let reaching = candidates.filter(|plugin| attaches(mesh, proxy, &plugin.meta, &plugin.attachment, service));
         attached.extend(reaching.map(|plugin| ((Reverse(plugin.rank()), nearness), plugin)));
     }
@@ -111,22 +113,25 @@ pub fn plugins<'a>(
 pub fn policies<'a, T>(
     mesh: &Mesh,
     proxy: &Proxy,
-    index: &'a Index<String, Arc<Policy<T>>>,
+    index: &'a Selectable<Policy<T>>,
     service: Option<&Service>,
 ) -> Vec<&'a Policy<T>> {
     let mut namespaces = namespaces(mesh, proxy, service);
     namespaces.sort_by_key(|namespace| *namespace != mesh.root_namespace);
-    let candidates = namespaces.into_iter().flat_map(|namespace| index.get(namespace)).map(|policy| &**policy);
+    let candidates =
+        namespaces.into_iter().flat_map(|namespace| index.near(namespace, &proxy.labels)).map(|policy| &**policy);
     candidates.filter(|policy| attaches(mesh, proxy, &policy.meta, &policy.attachment, service)).collect()
 }
 
 /// The Sidecar that selects the proxy, else its namespace's default, else the mesh's.
 pub fn sidecar<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Option<&'a Sidecar> {
-    let within = |namespace: &str| mesh.store.sidecars.get(namespace).iter().map(|sidecar| &**sidecar);
-    let default_of = |namespace| within(namespace).find(|sidecar| sidecar.selector.is_empty());
-    let selects_proxy = |sidecar: &&Sidecar| !sidecar.selector.is_empty() && selects(&sidecar.selector, &proxy.labels);
-    let selecting = within(&proxy.namespace).find(selects_proxy);
-    selecting.or_else(|| default_of(&proxy.namespace)).or_else(|| default_of(&mesh.root_namespace))
+    let sidecars = &mesh.store.sidecars;
+    let default_of = |namespace| sidecars.unselective(namespace).find(|sidecar| sidecar.selector.is_none());
+    let selects_proxy =
+        |sidecar: &&Arc<Sidecar>| sidecar.selector.as_ref().is_some_and(|own| selects(own, &proxy.labels));
+    let selecting = sidecars.near(&proxy.namespace, &proxy.labels).into_iter().find(selects_proxy);
+    let found = selecting.or_else(|| default_of(&proxy.namespace)).or_else(|| default_of(&mesh.root_namespace));
+    found.filter(|_| proxy.role.is_sidecar()).map(|sidecar| &**sidecar)
 }
 
 #[cfg(test)]

@@ -4,12 +4,10 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Knowledge, servers, services};
+use super::{Knowledge, Reach, servers, services};
 use crate::dialect::Switch;
 use crate::manifest::hosts::{HostIndex, narrower};
-use crate::manifest::{
-    Gateway, Mesh, Protocol, Semantics, Server, Service, StreamMatch, StreamRoute, TlsMode, VirtualService,
-};
+use crate::manifest::{Gateway, Mesh, Protocol, Semantics, Server, StreamMatch, StreamRoute, TlsMode, VirtualService};
 use crate::plan::Proxy;
 
 pub struct GatewayTraffic<'a> {
@@ -19,7 +17,7 @@ pub struct GatewayTraffic<'a> {
     pub target_ports: BTreeMap<u16, u16>,
     pub knowledge: Knowledge,
     /// Those that it has clusters for.
-    pub services: Vec<Arc<Service>>,
+    pub reach: Reach,
 }
 
 /// The servers of one protocol on a listener, from oldest to newest. Never empty.
@@ -47,11 +45,14 @@ pub struct Stream<'a> {
 }
 
 impl<'a> GatewayTraffic<'a> {
-    pub(super) fn select(mesh: &'a Mesh, proxy: &Proxy, services: Vec<Arc<Service>>) -> Self {
+    pub(super) fn select(mesh: &'a Mesh, proxy: &Proxy, reach: Reach) -> Self {
+        let workload = services::workload(mesh, proxy);
         let mut target_ports = BTreeMap::new();
         let translating = services::own(mesh, proxy).filter(|own| !own.labels.contains_key(KEEPS_GATEWAY_PORTS));
         for port in translating.flat_map(|service| &service.ports) {
-            target_ports.entry(port.number).or_insert_with(|| services::target_port(mesh, proxy, port));
+            if let Some(target) = services::target_port(workload, port) {
+                target_ports.entry(port.number).or_insert(target);
+            }
         }
         let (mut on_ports, mut seen) = (Vec::new(), HashSet::new());
         for gateway in gateways(mesh, proxy) {
@@ -71,7 +72,7 @@ impl<'a> GatewayTraffic<'a> {
             let bind = if group.bind == "0.0.0.0" { "" } else { group.bind };
             listeners.entry((group.port, bind)).or_default().push(ServerGroup(bound));
         }
-        Self { listeners, target_ports, knowledge, services }
+        Self { listeners, target_ports, knowledge, reach }
     }
 
     pub fn servers(&self) -> impl Iterator<Item = &BoundServer<'a>> {
@@ -103,7 +104,7 @@ fn pod_port(mesh: &Mesh, proxy: &Proxy, gateway: &Gateway, port: u16, targets: &
     };
     let named = mesh.store.services_by_host.get(host).iter().filter(|service| service.namespace == proxy.namespace);
     let declared = named.flat_map(|service| &service.ports).find(|declared| declared.number == port)?;
-    Some(services::target_port(mesh, proxy, declared))
+    services::target_port(services::workload(mesh, proxy), declared)
 }
 
 /// Finds a server's VirtualServices by host, so that a Gateway with many of both takes linear time.

@@ -2,27 +2,37 @@
 
 mod attachment;
 mod gateways;
+mod inbound;
 mod patches;
+mod reach;
 mod servers;
 mod services;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub use attachment::{CreationOrder, attaches};
+pub use attachment::{CreationOrder, attaches, patches as attached_patches, plugins, policies, sidecar};
 pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ServerGroup, Stream};
+pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls};
 pub use patches::{Gate, Numbered, Patches, closed_gate};
+pub use reach::{EgressPart, Reach};
 pub use servers::{TakenHosts, route_name};
-pub use services::{InboundPort, SidecarTraffic, WaypointTraffic};
+pub use services::{WaypointTraffic, own as own_services, workload};
 
-use super::{Assumption, Options, Proxy};
+use super::{Assumption, Coverage, Options, Proxy};
 use crate::config::Role;
 use crate::dialect::{Dialect, Switch};
-use crate::manifest::{Index, Mesh, Plugin, Policy, Service, Sidecar};
+use crate::manifest::{
+    Address, DestinationRule, Mesh, OutboundMode, Plugin, Policy, Selectable, Service, Sidecar, Workload,
+};
 
 pub struct Selection<'a> {
     pub mesh: &'a Mesh,
     pub proxy: &'a Proxy,
+    /// The proxy's pod or template, if the input has it.
+    pub workload: Option<&'a Workload>,
+    /// Whether nothing may be assumed but what a connection names.
+    pub is_literal: bool,
     pub patches: Patches,
     /// Those that attach to the proxy itself, in their order within a slot.
     pub plugins: Vec<&'a Arc<Plugin>>,
@@ -36,12 +46,16 @@ pub struct Selection<'a> {
 /// What the proxy listens for, and where it can send it.
 pub enum Traffic<'a> {
     Gateway(GatewayTraffic<'a>),
-    Sidecar(SidecarTraffic),
+    /// A side that the plan does not cover is `None`.
+    Sidecar {
+        inbound: Option<InboundTraffic>,
+        outbound: Option<Reach>,
+    },
     Waypoint(WaypointTraffic),
 }
 
 /// How far the input tells which objects of a kind there are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Knowledge {
     /// The input declares them.
     Declared,
@@ -59,17 +73,22 @@ impl Knowledge {
 pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selection<'a> {
     let Options { coverage, creation_order, .. } = options;
     let patches = Patches::new(attachment::patches(mesh, proxy, creation_order), proxy);
-    let sidecar = attachment::sidecar(mesh, proxy);
-    let visible = || services::visible(mesh, proxy, &patches, coverage);
-    let traffic = match proxy.role {
-        Role::Gateway => Traffic::Gateway(GatewayTraffic::select(mesh, proxy, visible())),
-        Role::Waypoint => Traffic::Waypoint(WaypointTraffic::select(mesh, proxy)),
-        Role::SidecarInbound | Role::SidecarOutbound => {
-            Traffic::Sidecar(SidecarTraffic::select(mesh, proxy, sidecar, visible()))
-        }
-    };
     let plugins = attachment::plugins(mesh, proxy, creation_order, None);
-    Selection { mesh, proxy, patches, plugins, sidecar, traffic, assumptions: Vec::new(), creation_order }
+    let (workload, sidecar) = (workload(mesh, proxy), sidecar(mesh, proxy));
+    let reach =
+        || Reach::select(mesh, proxy, sidecar, &reach::Interest { patches: &patches, plugins: &plugins, options });
+    let covers = |side| coverage == Coverage::Whole || proxy.role == side;
+    let traffic = match proxy.role {
+        Role::Gateway => Traffic::Gateway(GatewayTraffic::select(mesh, proxy, reach())),
+        Role::Waypoint => Traffic::Waypoint(WaypointTraffic::select(mesh, proxy)),
+        Role::SidecarInbound | Role::SidecarOutbound => Traffic::Sidecar {
+            inbound: covers(Role::SidecarInbound).then(|| InboundTraffic::select(mesh, proxy, workload, sidecar)),
+            outbound: covers(Role::SidecarOutbound).then(reach),
+        },
+    };
+    let is_literal = workload.is_some() && (options.is_literal || options.connections.is_empty());
+    let assumptions = Vec::new();
+    Selection { mesh, proxy, workload, is_literal, patches, plugins, sidecar, traffic, assumptions, creation_order }
 }
 
 impl<'a> Selection<'a> {
@@ -82,12 +101,27 @@ impl<'a> Selection<'a> {
     }
 
     /// The policies of one kind on a chain.
-    pub fn policies_for<T>(
-        &self,
-        index: &'a Index<String, Arc<Policy<T>>>,
-        service: Option<&Service>,
-    ) -> Vec<&'a Policy<T>> {
+    pub fn policies_for<T>(&self, index: &'a Selectable<Policy<T>>, service: Option<&Service>) -> Vec<&'a Policy<T>> {
         attachment::policies(self.mesh, self.proxy, index, service)
+    }
+
+    pub fn destination_rule<'s>(&'s self, service: &'s Service) -> Option<&'s DestinationRule> {
+        self.mesh.registry.destination_rules.find(service, &self.proxy.namespace, Some(&self.proxy.labels))
+    }
+
+    /// The address that this proxy knows a service by.
+    pub fn address_of(&self, service: &Service) -> Address {
+        let captures_dns = self.proxy.metadata.get("DNS_CAPTURE").is_some_and(|value| value == "true");
+        service.address.seen(captures_dns || self.proxy.role == Role::Waypoint)
+    }
+
+    /// SC14.
+    pub fn outbound_mode(&self) -> OutboundMode {
+        let own = self.sidecar.and_then(|sidecar| sidecar.outbound_policy.as_ref());
+        match own.map_or(self.mesh.config.outbound_mode(), |policy| policy.mode) {
+            OutboundMode::AllowAnyDynamicDns if !self.dialect().dynamic_dns_egress => OutboundMode::AllowAny,
+            mode => mode,
+        }
     }
 
     pub fn is_on(&self, switch: Switch) -> bool {

@@ -10,6 +10,7 @@ use chainproof_xds::proto::{self, compact, object};
 use serde_json::{Value, json};
 
 use crate::manifest::{ApplyTo, Destination, HttpMatch, HttpRoute, Labels, Mesh, VirtualService, Weighted, selects};
+use crate::plan::select::Selection;
 
 /// Where routes are built for.
 pub struct RouteScope<'a> {
@@ -25,7 +26,13 @@ pub struct RouteScope<'a> {
     pub cluster: &'a dyn Fn(&Destination) -> String,
 }
 
-impl RouteScope<'_> {
+impl<'a> RouteScope<'a> {
+    /// For a sidecar or a waypoint.
+    pub fn for_mesh(selection: &'a Selection, port: u16, cluster: &'a dyn Fn(&Destination) -> String) -> Self {
+        let (mesh, namespace, labels) = (selection.mesh, &selection.proxy.namespace, &selection.proxy.labels);
+        Self { mesh, namespace, labels, gateway: VirtualService::MESH, port, is_tls: false, cluster }
+    }
+
     /// R3.
     fn takes(&self, entry: &HttpMatch) -> bool {
         let is_from_here = if entry.gateways.is_empty() {

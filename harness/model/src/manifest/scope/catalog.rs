@@ -1,0 +1,38 @@
+//! Finds the resources that some imports may take, without reading them all.
+
+use std::collections::HashMap;
+
+use super::imports::Imports;
+use crate::manifest::host_map::HostMap;
+
+/// The places of resources in a list.
+#[derive(Default)]
+pub struct Catalog {
+    by_namespace: HashMap<String, Vec<usize>>,
+    pub by_host: HostMap<Vec<usize>>,
+}
+
+impl Catalog {
+    pub fn add(&mut self, place: usize, namespace: &str, hosts: &[String]) {
+        self.by_namespace.entry(namespace.to_owned()).or_default().push(place);
+        hosts.iter().for_each(|host| self.by_host.entry(host).push(place));
+    }
+
+    pub fn with_host(&self, host: &str) -> &[usize] {
+        self.by_host.get(host).map_or(&[], Vec::as_slice)
+    }
+
+    /// In order.
+    pub fn candidates(&self, imports: &Imports) -> Vec<usize> {
+        let mut places = Vec::new();
+        for &(namespace, host) in &imports.included {
+            match namespace {
+                "*" => places.extend(self.by_host.overlapping(host).flatten()),
+                _ => places.extend(self.by_namespace.get(namespace).into_iter().flatten()),
+            }
+        }
+        places.sort_unstable();
+        places.dedup();
+        places
+    }
+}
