@@ -9,6 +9,8 @@ pub const INBOUND_CAPTURE_PORT: u16 = 15006;
 pub const OUTBOUND_CAPTURE_PORT: u16 = 15001;
 /// Those of the listeners in a proxy's bootstrap, for readiness and for metrics.
 pub const STATIC_PORTS: [u16; 2] = [15021, 15090];
+/// The port on which a sidecar also has the hosts that only a VirtualService names.
+pub const LOOSE_HOSTS_PORT: u16 = 80;
 pub const WAYPOINT_MAIN: &str = "main_internal";
 pub const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
 

@@ -15,7 +15,7 @@ use crate::config::{Config, Filter, Role, Source};
 use crate::manifest::{ApplyTo, FailStrategy, Operation, Plugin, PluginCode, Wasm};
 use crate::names::STRING_VALUE_TYPE;
 
-pub fn finish(selection: Selection, Patched { mut config, mut outcomes }: Patched) -> Result<Plan> {
+pub fn finish(selection: Selection, Patched { mut config, mut outcomes, assumption }: Patched) -> Result<Plan> {
     check_length(&config)?;
     for patch in selection.patches.to(ApplyTo::Bootstrap) {
         outcomes.miss(patch, NoOp::BootstrapUnread { dialect: selection.dialect().name }.into());
@@ -25,7 +25,7 @@ pub fn finish(selection: Selection, Patched { mut config, mut outcomes }: Patche
         findings: config.filters().flat_map(|(_, filter)| filter.origin.caveats.iter().cloned()).collect(),
         config,
         outcomes: outcomes.close(),
-        assumptions: selection.assumptions,
+        assumptions: selection.assumptions.into_iter().chain(assumption).collect(),
     })
 }
 

@@ -61,3 +61,8 @@ pub fn plan(mesh: &Mesh, proxy: &Proxy) -> Plan {
 pub fn http_filters(chain: &Chain) -> String {
     chainproof_text::join(chain.http_filters().iter().map(|filter| short(filter.name())), " ")
 }
+
+/// The `name` of each value, with a space between them.
+pub fn names<'a>(values: impl IntoIterator<Item = &'a serde_json::Value>) -> String {
+    chainproof_text::join(values.into_iter().map(|value| chainproof_xds::proto::text(&value["name"])), " ")
+}

@@ -7,10 +7,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;
+use std::sync::Arc;
 
 use super::registry::sources;
 use super::{Egress, Scope, is_gateway_api};
-use crate::manifest::{Mesh, Service, ServicePort, VirtualService};
+use crate::manifest::{Mesh, Protocol, Service, ServicePort, VirtualService};
+use crate::names::LOOSE_HOSTS_PORT;
 
 /// What one match block asks for.
 #[derive(Default)]
@@ -42,9 +44,6 @@ pub(super) struct Kinds {
     /// By address and alias.
     hosts_by_name: HashMap<String, Vec<String>>,
 }
-
-/// The port on which a sidecar also has hosts that only a VirtualService names.
-const LOOSE_HOSTS_PORT: u16 = 80;
 
 impl Scope {
     /// `namespace` is the proxy's, which completes short names.
@@ -91,7 +90,7 @@ impl Scope {
     }
 
     /// The ports in focus of the services of one egress listener, or of the scope's own, in their order.
-    pub fn members(&self, egress: Option<usize>, focus: Option<&Focus>) -> Vec<(std::sync::Arc<Service>, ServicePort)> {
+    pub fn members(&self, egress: Option<usize>, focus: Option<&Focus>) -> Vec<(Arc<Service>, ServicePort)> {
         let egress = egress.map(|index| &self.egress[index]);
         let services = egress.map_or(&self.services, |egress| &egress.services);
         let places_of = |host: &String| match egress {
@@ -106,7 +105,10 @@ impl Scope {
         let mut members = Vec::new();
         for service in places.into_iter().map(|place| &services[place]) {
             let wanted = focus.and_then(|focus| focus.ports.get(&service.host));
-            let ports = service.stream_ports().filter(|port| wanted.is_none_or(|wanted| wanted.contains(&port.number)));
+            // A listener with a port of its own is built even for a service that has that port for UDP.
+            let takes_udp = egress.is_some_and(|egress| egress.listener.port.is_some());
+            let ports = service.ports.iter().filter(|port| takes_udp || port.protocol != Protocol::Udp);
+            let ports = ports.filter(|port| wanted.is_none_or(|wanted| wanted.contains(&port.number)));
             members.extend(ports.map(|port| (service.clone(), port.clone())));
         }
         members

@@ -17,7 +17,7 @@ use crate::manifest::{
 use crate::plan::select::{BoundRoutes, BoundServer, GatewayTraffic, ServerGroup};
 
 /// Where an assumed route leads.
-const UPSTREAM: &str = "upstream.default.svc.cluster.local";
+pub const UPSTREAM: &str = "upstream.default.svc.cluster.local";
 
 pub fn complete(traffic: &mut GatewayTraffic, mesh: &Mesh, wanted: &Wanted) -> Vec<Assumption> {
     let declared = traffic.listeners.keys().map(|(port, _)| *port).collect();

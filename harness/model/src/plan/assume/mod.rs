@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+pub use gateway::UPSTREAM;
 use ports::{Gap, Wanted};
 
 use super::select::{InboundPort, InboundTraffic, Knowledge, Reach, Selection, Traffic, WaypointTraffic};
@@ -22,6 +23,7 @@ pub enum Assumption {
     TcpRoute { port: u16 },
     WaypointServices { namespace: String },
     Pod { host: String },
+    Clusters { first: String, more: usize },
 }
 
 impl fmt::Display for Assumption {
@@ -30,6 +32,10 @@ impl fmt::Display for Assumption {
             Self::Listener { port } => write!(f, "a listener for port {port}, which nothing declares"),
             Self::CatchAllRoute { domain, port } => write!(f, "a catch-all route for {domain}:{port}, which has none"),
             Self::TcpRoute { port } => write!(f, "a TCP route for port {port}, which has none"),
+            Self::Clusters { first, more: 0 } => write!(f, "the cluster {first}, which nothing in the input gives"),
+            Self::Clusters { first, more } => {
+                write!(f, "the cluster {first} and {more} more, which nothing in the input gives")
+            }
             Self::Pod { host } => write!(f, "a pod behind the headless Service {host}"),
             Self::WaypointServices { namespace } => {
                 write!(f, "the services of {namespace} as those that use the waypoint")

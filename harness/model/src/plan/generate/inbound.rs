@@ -102,10 +102,15 @@ fn listener(
     targets: &[Target],
 ) -> SitedListener {
     let mut inline_routes = Vec::new();
+    let has_slotted_patches = selection.patches.in_force.iter().any(|patch| patch.slot.is_some());
     for &(target, port) in targets {
         let mode = target.and_then(|target| traffic.port_mtls.get(&target)).unwrap_or(&traffic.mtls);
+        let first_of_port = chains.len();
         for &variant in variants(*mode, port.map_or(Protocol::Undeclared, |port| port.protocol)) {
-            let (chain, routes) = chain(selection, site, variant, (target, port));
+            // A port's chains of one kind have the same filters, unless a patch in a plugin slot picks among them.
+            let is_alike = |earlier: &&Chain| earlier.manager().is_some() == variant.0 && !has_slotted_patches;
+            let alike = chains[first_of_port..].iter().find(is_alike);
+            let (chain, routes) = chain(selection, site, variant, (target, port), alike);
             inline_routes.extend(routes.map(|routes| (chains.len(), routes)));
             chains.push(chain);
         }
@@ -140,12 +145,13 @@ fn inspectors(chains: &[Chain]) -> Vec<Filter> {
     filters
 }
 
-/// An HTTP chain comes with the site of its routes.
+/// An HTTP chain comes with the site of its routes. `alike` has the filters that it would get.
 fn chain(
     selection: &Selection,
     listener: &ListenerSite,
     (is_http, transport, protocols): Variant,
     (target, port): Target,
+    alike: Option<&Chain>,
 ) -> (Chain, Option<RouteSite>) {
     let (number, service_port) = (target.unwrap_or(0), port.map_or(0, |port| port.service_port));
     let protocol = port.map_or(Protocol::Undeclared, |port| port.protocol);
@@ -162,13 +168,22 @@ fn chain(
     if transport == Transport::Mtls {
         body["transport_socket"] = mesh_socket(selection, is_http);
     }
-    if !is_http {
-        let site = Site::new(listener, ROLE, body, service_port, protocol);
-        return (tcp_chain(selection, site, &cluster, to_cluster(&cluster)), None);
-    }
-    let routes = inline_routes(&cluster, service_port, "*", vec![default_route(&cluster, protocol)]);
-    let route_site = RouteSite::new(cluster, CONTEXT, port.map(|_| number).into_iter().collect(), listener.knowledge);
-    (http_chain(selection, Site::new(listener, ROLE, body, number, protocol), routes), Some(route_site))
+    let route_ports = port.map(|_| number).into_iter().collect();
+    let route_site = is_http.then(|| RouteSite::new(cluster.clone(), CONTEXT, route_ports, listener.knowledge));
+    let chain = match alike {
+        Some(alike) => Chain::new(body, alike.filters.clone()),
+        None if is_http => {
+            let routes = inline_routes(&cluster, service_port, "*", vec![default_route(&cluster, protocol)]);
+            http_chain(selection, Site::new(listener, ROLE, body, number, protocol), routes)
+        }
+        None => tcp_chain(
+            selection,
+            Site::new(listener, ROLE, body, service_port, protocol),
+            &cluster,
+            to_cluster(&cluster),
+        ),
+    };
+    (chain, route_site)
 }
 
 /// The route to the application. It retries only a request that never got there, and no gRPC call.

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::config::Listener;
 use crate::manifest::Context;
+use crate::plan::Assumption;
 use crate::plan::select::Knowledge;
 
 #[derive(Default)]
@@ -11,6 +12,8 @@ pub struct Generated {
     pub listeners: Vec<ListenerBatch>,
     pub routes: Vec<Routes>,
     pub clusters: Vec<ClusterBatch>,
+    /// Which of the clusters the input does not give.
+    pub assumption: Option<Assumption>,
 }
 
 /// Listeners that the control plane patches in one go, so that an abort ends all of them (P31).

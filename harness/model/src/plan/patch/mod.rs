@@ -15,6 +15,7 @@ pub use outcome::{Clause, Miss, NoOp, Outcomes, PatchOutcome, Target};
 use serde_json::Value;
 use sieve::Sieve;
 
+use super::Assumption;
 use super::generate::Generated;
 use super::select::{Numbered, Selection};
 use crate::config::Config;
@@ -23,6 +24,8 @@ use crate::manifest::Operation;
 pub struct Patched {
     pub config: Config,
     pub outcomes: Outcomes,
+    /// Passed on from [`Generated`].
+    pub assumption: Option<Assumption>,
 }
 
 /// `generate` gives the unpatched objects. It is called again if a patch that changed nothing has to be explained.
@@ -50,7 +53,7 @@ fn patch_through(selection: &Selection, sieve: &Sieve, mut generated: Generated)
         config.listeners.extend(listeners::patch(selection, sieve, batch, &mut outcomes));
     }
     config.clusters = clusters::patch(sieve, generated.clusters, &mut outcomes);
-    Patched { config, outcomes }
+    Patched { config, outcomes, assumption: generated.assumption }
 }
 
 /// P28 and P32, for an object that is not a filter.

@@ -7,6 +7,8 @@ use chainproof_xds::proto::{items, text};
 use super::body::{Upstream, secure, service_cluster};
 use crate::config::Role;
 use crate::manifest::{PortPolicy, Protocol, Service, ServicePort, Subset};
+use crate::plan::Assumption;
+use crate::plan::assume::UPSTREAM;
 use crate::plan::generate::{Cluster, Generated, Routes};
 use crate::plan::select::{Knowledge, Selection};
 
@@ -19,6 +21,11 @@ pub fn assume(selection: &Selection, generated: &mut Generated) {
     let held: HashSet<_> = held.map(|cluster| text(&cluster.body["name"])).collect();
     let wanted = destinations(generated).into_iter().filter(|name| !held.contains(name));
     let assumed: Vec<_> = wanted.filter_map(|name| assumed_cluster(selection, name)).collect();
+    // The cluster of a route that is itself assumed goes without saying.
+    let names = assumed.iter().map(|cluster| text(&cluster.body["name"]));
+    let mut of_input = names.filter(|name| !name.ends_with(UPSTREAM));
+    generated.assumption =
+        of_input.next().map(|name| Assumption::Clusters { first: name.to_owned(), more: of_input.count() });
     if let Some(batch) = generated.clusters.last_mut() {
         batch.clusters.extend(assumed);
     }

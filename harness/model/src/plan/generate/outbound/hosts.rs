@@ -7,14 +7,12 @@ use serde_json::Value;
 use super::domains::{self, Domain, bracketed};
 use super::{CONTEXT, unknown_hosts};
 use crate::manifest::hosts::overlaps;
-use crate::manifest::{Destination, Egress, Semantics, Service, VirtualService};
+use crate::manifest::{Destination, Egress, Protocol, Semantics, Service, VirtualService};
+use crate::names::LOOSE_HOSTS_PORT;
 use crate::plan::generate::clusters::outbound_name;
 use crate::plan::generate::routes::{self, RouteScope, default_route, http_routes, route_configuration};
 use crate::plan::generate::{RouteSite, Routes};
 use crate::plan::select::{EgressPart, Knowledge, Reach, Selection};
-
-/// The port on which a VirtualService needs no service.
-const LOOSE_HOSTS_PORT: u16 = 80;
 
 pub fn virtual_host(name: String, domains: Vec<String>, routes: Vec<Value>) -> Value {
     let mut host = routes::virtual_host(name, domains, routes);
@@ -42,7 +40,9 @@ pub fn route_configurations<'n>(
     }
     let mut on_ports: HashMap<(usize, u16), Vec<&Service>> = HashMap::new();
     for (index, part) in reach.listeners.iter().enumerate() {
-        part.members.iter().for_each(|(service, port)| on_ports.entry((index, port.number)).or_default().push(service));
+        for (service, port) in part.members.iter().filter(|(_, port)| port.protocol != Protocol::Udp) {
+            on_ports.entry((index, port.number)).or_default().push(service);
+        }
     }
 
     let mut configurations = Vec::new();
