@@ -8,11 +8,11 @@ use chainproof_model::finding::{Code, Finding, Severity};
 use chainproof_text::{join, plural};
 use clap::{Args, ValueEnum};
 
-use super::args::{CheckFormat, SubjectArgs};
+use super::args::SubjectArgs;
 use super::strict::StrictArgs;
 use super::subject::Subject;
 use super::{emit, emit_json, say};
-use crate::report::diagnostics;
+use crate::report::{diagnostics, markdown};
 
 /// Prints findings, for every proxy that the files address unless flags name one
 #[derive(Args)]
@@ -36,11 +36,21 @@ pub struct Lint {
     #[arg(long)]
     pedantic: bool,
     #[arg(long, default_value = "human")]
-    format: CheckFormat,
+    format: Format,
     #[command(flatten)]
     strict: StrictArgs,
     #[command(flatten)]
     subject: SubjectArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Human,
+    Json,
+    /// Annotations for GitHub Actions
+    Github,
+    /// A comment for a pull request
+    Markdown,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -78,11 +88,13 @@ impl Lint {
         let counts = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")]
             .map(|(severity, noun)| plural(count(severity), noun));
         match self.format {
-            CheckFormat::Json => {
-                emit_json(&serde_json::json!({"dialect": dialect.dialect.name, "findings": findings}))?
+            Format::Json => emit_json(&serde_json::json!({"dialect": dialect.dialect.name, "findings": findings}))?,
+            Format::Github => emit(&findings.iter().map(annotation).collect::<String>())?,
+            Format::Markdown => {
+                let footer = format!("chainproof lint, in {dialect}, for {checked}");
+                emit(&markdown::of_findings(&findings, &counts.join(", "), &footer))?
             }
-            CheckFormat::Github => emit(&findings.iter().map(annotation).collect::<String>())?,
-            CheckFormat::Human => emit(&diagnostics::findings(&findings))?,
+            Format::Human => emit(&diagnostics::findings(&findings))?,
         }
         say(&format!("{}, in {dialect}, for {checked}", counts.join(", ")));
         let is_denied = count(Severity::Error) > 0 || (self.deny.is_some() && count(Severity::Warning) > 0);

@@ -9,6 +9,7 @@ mod lint;
 mod log;
 mod progress;
 mod render;
+mod routes;
 mod run;
 mod serve;
 mod source;
@@ -55,6 +56,7 @@ enum Command {
     Explain(explain::Explain),
     Lint(lint::Lint),
     Diff(diff::Diff),
+    Routes(routes::Routes),
     Render(render::Render),
     Serve(serve::Serve),
     Fuzz(fuzz::Fuzz),
@@ -84,6 +86,7 @@ pub fn main() -> ExitCode {
         Command::Explain(explain) => block_on(explain.execute()),
         Command::Lint(lint) => lint.execute(),
         Command::Diff(diff) => block_on(diff.execute()),
+        Command::Routes(routes) => block_on(routes.execute()),
         Command::Render(render) => render.execute(),
         Command::Serve(serve) => block_on(serve.execute()),
         Command::Fuzz(fuzz) => block_on(fuzz.execute()),

@@ -51,7 +51,20 @@ fn read(files: &[PathBuf]) -> Result<(Inputs, Option<Scenario>)> {
 
 impl Subject {
     pub fn load(files: &[PathBuf], args: &SubjectArgs, stand_ins: &[String]) -> Result<Self> {
-        let (inputs, scenario) = read(files)?;
+        Self::assemble(read(files)?, files, args, stand_ins)
+    }
+
+    /// For manifests that have been read already.
+    pub fn of(inputs: Inputs, args: &SubjectArgs) -> Result<Self> {
+        Self::assemble((inputs, None), &[], args, &[])
+    }
+
+    fn assemble(
+        (inputs, scenario): (Inputs, Option<Scenario>),
+        files: &[PathBuf],
+        args: &SubjectArgs,
+        stand_ins: &[String],
+    ) -> Result<Self> {
         let stage_in = |scenario: &Scenario| {
             let listed =
                 args.dialect.filter(|asked| scenario.dialects.iter().any(|dialect| dialect.name == asked.name));

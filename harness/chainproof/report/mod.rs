@@ -1,12 +1,16 @@
 //! Results as text, JUnit and HTML. Whatever a user wrote stays text in each.
 
 pub mod diagnostics;
+mod diff;
 mod explanation;
 pub mod html;
 pub mod junit;
+pub mod markdown;
 mod observed;
 pub mod round;
+pub mod routes;
 pub mod terminal;
 
+pub use diff::DiffReport;
 pub use explanation::{Explanation, Filters, PatchReport};
 pub use observed::Observed;

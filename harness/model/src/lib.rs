@@ -7,4 +7,5 @@ pub mod finding;
 pub mod inventory;
 pub mod manifest;
 pub mod names;
+pub mod parallel;
 pub mod plan;

@@ -7,6 +7,7 @@ mod json;
 pub mod limits;
 mod node;
 pub mod pointer;
+mod revision;
 mod syntax;
 mod typed;
 mod yaml;
@@ -17,6 +18,7 @@ use std::sync::{Arc, OnceLock};
 pub use document::{Document, Mismatch, RepeatedKey, Text};
 pub use files::{read, write_atomically, yaml_files};
 pub use pointer::escape as pointer_step;
+pub use revision::Revision;
 pub use typed::describe;
 pub use yaml::{check_count, parse, parse_own, to_yaml};
 

@@ -208,12 +208,22 @@ impl Inputs {
     }
 
     pub fn add_path(&mut self, path: &Path) -> Result<()> {
+        self.add_path_as(path, path)
+    }
+
+    /// Reads a copy of a file or a folder, under the name of the original.
+    pub fn add_path_as(&mut self, path: &Path, original: &Path) -> Result<()> {
         let files = chainproof_source::yaml_files(path)?;
         if files.is_empty() {
             return Err(Error::usage(format!("{} holds no YAML or JSON file", path.display())));
         }
         for file in files {
-            let documents = chainproof_source::parse(&chainproof_source::read(&file)?)?;
+            let mut source = chainproof_source::read(&file)?;
+            if let Some(within) = file.strip_prefix(path).ok().filter(|_| path != original) {
+                let name: PathBuf = original.iter().chain(within).collect();
+                source = chainproof_source::SourceFile::new(name.display().to_string(), source.text.as_str());
+            }
+            let documents = chainproof_source::parse(&source)?;
             // A folder also holds values files and the like, but a file that was named must be meant.
             if let Some(first) = documents.first().filter(|_| !path.is_dir())
                 && !documents.iter().any(|d| is_manifest(d.value()) || d.value().get(0).is_some_and(is_manifest))

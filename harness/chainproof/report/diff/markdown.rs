@@ -1,0 +1,44 @@
+//! `diff` as a comment for a pull request.
+
+use chainproof_model::analysis::diff::{Author, Group};
+use chainproof_text::join;
+
+use super::DiffReport;
+use super::words::{self, Line};
+use crate::report::markdown::{Comment, code, prose};
+
+const COLUMNS: [&str; 5] = ["Proxy", "Change", "Before", "After", "Because"];
+
+impl DiffReport<'_> {
+    pub fn markdown(&self) -> String {
+        let mut comment = Comment::default();
+        let rows_by = |author| {
+            let groups = self.comparison.groups.iter().filter(move |group| group.by() == author);
+            groups.flat_map(|group| self.rows(group)).collect::<Vec<_>>()
+        };
+        comment.paragraph(&format!("**{}**", self.headline()));
+        comment.table(&COLUMNS, &rows_by(Author::User));
+        for (heading, entries) in self.caveats() {
+            comment.list(heading, &entries);
+        }
+        comment.folded_table(words::CONTROL_PLANE, &COLUMNS, &rows_by(Author::ControlPlane));
+        comment.finish(&format!("chainproof diff, {}", self.sides))
+    }
+
+    fn rows(&self, group: &Group) -> Vec<Vec<String>> {
+        let (proxies, chains) = words::scope(self.comparison, group);
+        let scope = join([proxies, chains].iter().filter(|part| !part.is_empty()).map(|part| prose(part)), "<br>");
+        let row = |(index, line): (usize, Line)| {
+            let [before, after] = match (&line.values, &line.script) {
+                (Some(values), _) => values.each_ref().map(|value| code(value)),
+                (_, Some(script)) => script.each_ref().map(|lines| join(lines.iter().map(|line| code(line)), "<br>")),
+                _ => Default::default(),
+            };
+            let verb = if line.is_dangerous { format!("**{}**", line.verb) } else { line.verb.to_owned() };
+            let parts = [format!("{verb} {}", code(&line.subject)), code(&line.field), prose(&line.detail)];
+            let change = join(parts.iter().filter(|part| !part.is_empty()), "<br>");
+            vec![if index == 0 { scope.clone() } else { String::new() }, change, before, after, prose(&line.cause)]
+        };
+        words::lines(group).into_iter().enumerate().map(row).collect()
+    }
+}

@@ -1,0 +1,85 @@
+//! The answer of `diff`: as JSON, for a terminal, as a comment for a pull request, and as a page.
+
+mod html;
+mod markdown;
+mod terminal;
+mod words;
+
+use chainproof_model::analysis::diff::{Comparison, Group, gather};
+use chainproof_text::plural;
+use serde_json::{Value, json};
+
+pub struct DiffReport<'a> {
+    pub dialect: &'static str,
+    /// The other side's control plane.
+    pub to: String,
+    /// Such as `from old/ in istio-1.30 to new/ in istio-1.30`.
+    pub sides: String,
+    pub comparison: &'a Comparison,
+    /// What the reader must know about either side.
+    pub notes: Vec<String>,
+}
+
+impl DiffReport<'_> {
+    pub fn json(&self) -> Value {
+        let Comparison { proxies, groups, untraced, left_out, assumed } = self.comparison;
+        let counted = groups.iter().filter(|group| group.counts());
+        let by_site = gather(counted.flat_map(|group| group.sites.iter().map(move |site| (site, group))));
+        let differences = by_site.into_iter().map(|(site, groups)| {
+            let changes: Vec<_> = groups.iter().flat_map(|group| &group.changes).collect();
+            let pair = &proxies[site.proxy];
+            json!({"proxy": pair.latest.to_string(), "workload": pair.workload, "chains": site.chains, "changes": changes})
+        });
+        let generated = groups.iter().filter(|group| !group.counts()).map(|group| {
+            let names: Vec<_> = group.sites.iter().map(|site| proxies[site.proxy].latest.to_string()).collect();
+            json!({"proxies": names, "changes": group.changes})
+        });
+        json!({
+            "dialect": self.dialect,
+            "to": self.to,
+            "proxies": {"compared": self.proxy_count(), "changed": self.comparison.count(self.comparison.changed())},
+            "differences": differences.collect::<Vec<_>>(),
+            "control_plane": generated.collect::<Vec<_>>(),
+            "untraced": untraced,
+            "left_out": left_out,
+            "assumed": assumed,
+            "notes": self.notes,
+        })
+    }
+
+    fn proxy_count(&self) -> usize {
+        self.comparison.count(0..self.comparison.proxies.len())
+    }
+
+    /// Such as `on 1 of 42 proxies`.
+    fn extent(&self, changed: usize) -> String {
+        match (changed, self.proxy_count()) {
+            (0, 1) => "on the 1 proxy".to_owned(),
+            (0, all) => format!("on any of {all} proxies"),
+            (_, 1) => "on 1 of 1 proxy".to_owned(),
+            (_, all) => format!("on {changed} of {all} proxies"),
+        }
+    }
+
+    /// Such as `2 changes, on 1 of 42 proxies`.
+    fn headline(&self) -> String {
+        let counted = self.comparison.groups.iter().filter(|group| group.counts());
+        let changes = counted.map(|group: &Group| words::lines(group).len()).sum();
+        let changed = self.comparison.count(self.comparison.changed());
+        format!("{}, {}", plural(changes, "change"), self.extent(changed))
+    }
+
+    /// What the answer does not cover, each kind under a heading.
+    fn caveats(&self) -> Vec<(&'static str, Vec<String>)> {
+        let Comparison { untraced, left_out, assumed, .. } = self.comparison;
+        let unread = left_out.iter().map(|finding| format!("{} ({})", finding.message, finding.at));
+        let mut kinds = vec![
+            ("Left out, so a change there would not show", unread.collect()),
+            ("Edited, but no change was traced to it", untraced.iter().map(words::cause).collect()),
+            ("Assumed", assumed.iter().cloned().collect()),
+            ("Notes", self.notes.clone()),
+        ];
+        kinds.retain(|(_, entries): &(_, Vec<_>)| !entries.is_empty());
+        kinds
+    }
+}

@@ -1,0 +1,203 @@
+//! The words that every format of `diff` uses for a change.
+
+use chainproof_model::analysis::diff::{Cause, Change, Comparison, Group, Object, Pair, Risk, Verb, What, gather};
+use chainproof_text::{join, plural};
+use chainproof_xds::proto::items;
+use chainproof_xds::route_text::{destination_text, match_text};
+use serde_json::Value;
+
+/// The heading above what differs between two control planes whatever the user wrote.
+pub const CONTROL_PLANE: &str = "What the control plane itself changes";
+const VALUE_CHARS: usize = 120;
+const SCRIPT_LINES: usize = 12;
+
+/// One change, or the same change to several objects.
+#[derive(Default)]
+pub struct Line {
+    pub verb: &'static str,
+    pub subject: String,
+    pub field: String,
+    /// Where a filter goes, or what an object that comes or goes is.
+    pub detail: String,
+    /// A field's old and new value.
+    pub values: Option<[String; 2]>,
+    /// In place of the values, the lines of a script that go and that come.
+    pub script: Option<[Vec<String>; 2]>,
+    pub cause: String,
+    pub is_dangerous: bool,
+}
+
+pub fn lines(group: &Group) -> Vec<Line> {
+    let stated = group.changes.iter().filter(|change| !change.is_implied);
+    let alike = gather(stated.enumerate().map(|(index, change)| {
+        let field = match &change.what {
+            What::Changed { path, from, to, .. } if !path.is_empty() => Ok((change.object, path, from, to)),
+            _ => Err(index),
+        };
+        ((field, &change.cause), change)
+    }));
+    alike.into_iter().map(|(_, changes)| line(&changes)).collect()
+}
+
+fn line(alike: &[&Change]) -> Line {
+    let change = alike[0];
+    let mut line = Line {
+        subject: subject(alike),
+        cause: change.cause.as_ref().map(cause).unwrap_or_default(),
+        is_dangerous: change.risk == Risk::Access,
+        ..Line::default()
+    };
+    let place = |after: &Option<String>| after.as_ref().map_or("first".to_owned(), |name| format!("after {name}"));
+    (line.verb, line.detail) = match &change.what {
+        What::Added { after, .. } => ("added", place(after)),
+        What::Removed { .. } => ("removed", String::new()),
+        What::Moved { was_after, after, .. } => ("moved", format!("from {} to {}", place(was_after), place(after))),
+        What::Renamed { to, .. } => ("renamed", format!("to {to}")),
+        What::StopsApplying { reason, .. } => ("stops applying", reason.clone()),
+        What::StartsApplying { reason, .. } => ("starts applying", reason.clone()),
+        What::Changed { path, from: Value::Null, to, .. } if path.is_empty() => ("added", outline(change.object, to)),
+        What::Changed { path, from, to: Value::Null, .. } if path.is_empty() => {
+            ("removed", outline(change.object, from))
+        }
+        What::Changed { path, from, to, .. } => {
+            line.field = dotted(path);
+            line.script = script(from, to);
+            line.values = line.script.is_none().then(|| values(from, to));
+            ("changed", String::new())
+        }
+    };
+    line
+}
+
+fn subject(alike: &[&Change]) -> String {
+    let noun = match alike[0].object {
+        None | Some(Object::Filter) => "",
+        Some(Object::Proxy) => "the proxy of ",
+        Some(Object::Listener) => "listener ",
+        Some(Object::FilterChain) => "filter chain ",
+        Some(Object::ExtensionConfig) => "extension config ",
+        Some(Object::RouteConfiguration) => "route configuration ",
+        Some(Object::VirtualHost) => "virtual host ",
+        Some(Object::Route) => "route ",
+        Some(Object::Cluster) => "cluster ",
+    };
+    let names = alike.iter().map(|change| with_action(change.what.name(), change.action.as_deref()));
+    format!("{noun}{}", some_of(names.collect()))
+}
+
+pub fn with_action(name: &str, action: Option<&str>) -> String {
+    action.map_or_else(|| name.to_owned(), |action| format!("{name} ({action})"))
+}
+
+/// Up to three, or else two and a count.
+pub fn some_of(names: Vec<String>) -> String {
+    match &names[..] {
+        [first, second, rest @ ..] if rest.len() > 1 => format!("{first}, {second} and {} more", rest.len()),
+        all => all.join(", "),
+    }
+}
+
+pub fn cause(cause: &Cause) -> String {
+    let verb = match cause.edit {
+        Some(Verb::Added) => " is added",
+        Some(Verb::Deleted) => " is deleted",
+        Some(Verb::Changed) => " is edited",
+        None => "",
+    };
+    let was = if cause.is_old_line { "was at " } else { "" };
+    format!("{}{verb} ({was}{}:{})", cause.resource, cause.file, cause.line)
+}
+
+pub fn proxy(pair: &Pair) -> String {
+    pair.workload.as_ref().map_or_else(|| pair.latest.to_string(), |name| format!("{name} ({})", pair.latest.role))
+}
+
+/// The proxies of a group, and its chains if there are any.
+pub fn scope(comparison: &Comparison, group: &Group) -> (String, String) {
+    let names = gather(group.sites.iter().map(|site| (proxy(&comparison.proxies[site.proxy]), ())));
+    let chains = gather(group.sites.iter().flat_map(|site| site.chains.iter()).map(|chain| (chain.clone(), ())));
+    let [names, chains] = [names, chains].map(|distinct| some_of(distinct.into_iter().map(|(name, _)| name).collect()));
+    let is_of_patches = group.changes.iter().all(|change| change.object.is_none());
+    (names, if is_of_patches { "patches".to_owned() } else { chains })
+}
+
+/// A JSON Pointer as people write a field. Every filter's fields are in its `typed_config`, so that goes unsaid.
+fn dotted(pointer: &str) -> String {
+    let steps =
+        pointer.strip_prefix("/typed_config").filter(|rest| !rest.is_empty()).unwrap_or(pointer).split('/').skip(1);
+    let written = steps.map(|step| match step.parse::<usize>() {
+        Ok(index) => format!("[{index}]"),
+        Err(_) => format!(".{}", step.replace("~1", "/").replace("~0", "~")),
+    });
+    written.collect::<String>().trim_start_matches('.').to_owned()
+}
+
+fn outline(object: Option<Object>, value: &Value) -> String {
+    match object {
+        Some(Object::Route) => format!("{} to {}", match_text(&value["match"]), destination_text(value)),
+        Some(Object::VirtualHost) => format!("with {}", plural(items(&value["routes"]).len(), "route")),
+        Some(Object::FilterChain) if value.get("filter_chain_match").is_some() => {
+            format!("for {}", brief(&value["filter_chain_match"]))
+        }
+        _ => String::new(),
+    }
+}
+
+/// Two long values are shown from a little before where they part.
+fn values(from: &Value, to: &Value) -> [String; 2] {
+    let [old, new] = [from, to].map(brief);
+    let shared = old.chars().zip(new.chars()).take_while(|(was, now)| was == now).count();
+    let is_long = old.chars().count().max(new.chars().count()) > VALUE_CHARS;
+    let skipped = if is_long { shared.saturating_sub(VALUE_CHARS / 3) } else { 0 };
+    [old, new].map(|text| format!("{}{}", if skipped > 0 { "…" } else { "" }, clipped(text.chars().skip(skipped))))
+}
+
+fn clipped(mut chars: impl Iterator<Item = char>) -> String {
+    let shown: String = chars.by_ref().take(VALUE_CHARS).collect();
+    if chars.next().is_some() { shown + "…" } else { shown }
+}
+
+/// JSON, or for a deep value only its innermost fields.
+fn brief(value: &Value) -> String {
+    let json = value.to_string();
+    match value {
+        Value::Null => "unset".to_owned(),
+        Value::Object(_) | Value::Array(_) if json.len() > VALUE_CHARS => {
+            let mut found = Vec::new();
+            leaves(value, "", false, &mut found);
+            format!(
+                "{{{}}}",
+                join(gather(found.into_iter().map(|leaf| (leaf, ()))).into_iter().map(|(leaf, _)| leaf), ", ")
+            )
+        }
+        _ => json,
+    }
+}
+
+fn leaves(value: &Value, field: &str, is_negated: bool, found: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => {
+            for (name, inner) in fields.iter().filter(|(name, _)| !["@type", "any"].contains(&name.as_str())) {
+                leaves(inner, name, is_negated != ["not_rule", "not_id"].contains(&name.as_str()), found);
+            }
+        }
+        Value::Array(items) => items.iter().for_each(|item| leaves(item, field, is_negated, found)),
+        _ => found.push(format!("{}{field}: {value}", if is_negated { "not " } else { "" })),
+    }
+}
+
+/// The lines between the shared start and the shared end of two texts of several lines.
+fn script(from: &Value, to: &Value) -> Option<[Vec<String>; 2]> {
+    let [old, new] = [from.as_str()?, to.as_str()?].map(|text| text.lines().collect::<Vec<_>>());
+    if old == new || old.len().max(new.len()) < 2 {
+        return None;
+    }
+    let start = old.iter().zip(&new).take_while(|(was, now)| was == now).count();
+    let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(was, now)| was == now).count();
+    Some([old, new].map(|lines| {
+        let differing = &lines[start..lines.len() - end];
+        let rest =
+            differing.len().checked_sub(SCRIPT_LINES + 1).map(|more| format!("… {}", plural(more + 1, "more line")));
+        differing.iter().take(SCRIPT_LINES).map(|line| clipped(line.trim().chars())).chain(rest).collect()
+    }))
+}

@@ -1,0 +1,135 @@
+//! One change to a proxy, and the line behind it.
+
+use chainproof_source::Location;
+use chainproof_xds::compare::{Object, Step};
+use serde::Serialize;
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Change {
+    #[serde(flatten)]
+    pub what: What,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<Object>,
+    /// Tells the `rbac` filters of a chain apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
+    pub by: Author,
+    pub risk: Risk,
+    #[serde(flatten)]
+    pub cause: Option<Cause>,
+    /// Whether it only follows from its whole chain coming or going.
+    #[serde(skip)]
+    pub is_implied: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(tag = "change", rename_all = "kebab-case")]
+pub enum What {
+    Added {
+        name: String,
+        after: Option<String>,
+    },
+    Removed {
+        name: String,
+    },
+    Moved {
+        name: String,
+        was_after: Option<String>,
+        after: Option<String>,
+    },
+    Renamed {
+        name: String,
+        to: String,
+    },
+    /// An empty path means that the whole object comes or goes.
+    Changed {
+        name: String,
+        path: String,
+        from: Value,
+        to: Value,
+    },
+    StopsApplying {
+        patch: String,
+        reason: String,
+    },
+    StartsApplying {
+        patch: String,
+        reason: String,
+    },
+}
+
+impl What {
+    pub(super) fn of(name: String, step: Step) -> Self {
+        match step {
+            Step::Added { after } => Self::Added { name, after },
+            Step::Removed => Self::Removed { name },
+            Step::Moved { was_after, after } => Self::Moved { name, was_after, after },
+            Step::Renamed { to } => Self::Renamed { name, to },
+            Step::Changed(field) => Self::Changed { name, path: field.path, from: field.from, to: field.to },
+        }
+    }
+
+    /// The filter, the object or the patch.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Added { name, .. } | Self::Removed { name } | Self::Moved { name, .. } => name,
+            Self::Renamed { name, .. } | Self::Changed { name, .. } => name,
+            Self::StopsApplying { patch, .. } | Self::StartsApplying { patch, .. } => patch,
+        }
+    }
+
+    pub fn path(&self) -> Option<&str> {
+        if let Self::Changed { path, .. } = self { Some(path) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Author {
+    /// It happens to the user's own resources.
+    User,
+    /// The two control planes generate it differently.
+    ControlPlane,
+}
+
+/// What is at stake, most dangerous first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Risk {
+    /// Who gets in.
+    Access,
+    Filters,
+    Routing,
+    Settings,
+}
+
+/// The line behind a change.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Cause {
+    /// Such as `AuthorizationPolicy shop/no-admin`.
+    pub resource: String,
+    /// `None` if the resource is the same on both sides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edit: Option<Verb>,
+    pub file: String,
+    pub line: u32,
+    /// Whether the line is one of the old side, since the new has nothing in its place.
+    #[serde(rename = "old_line", skip_serializing_if = "std::ops::Not::not")]
+    pub is_old_line: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verb {
+    Added,
+    Deleted,
+    Changed,
+}
+
+impl Cause {
+    pub(super) fn at(resource: impl ToString, at: &Location) -> Self {
+        let (file, line) = (at.file.name.clone(), at.line);
+        Self { resource: resource.to_string(), edit: None, file, line, is_old_line: false }
+    }
+}

@@ -1,0 +1,179 @@
+//! What changes for every proxy, from one mesh or control plane to another.
+//!
+//! ```text
+//! edits ─► scope ─► pairs ─► proxy ─► causes, judge ─► group
+//! the resources     the proxies that   the line behind     equal changes
+//! that differ       they can reach,    each change, and    said once
+//!                   planned twice      what is at stake
+//! ```
+
+mod causes;
+mod change;
+mod edits;
+mod group;
+mod judge;
+mod pairs;
+mod patches;
+mod proxy;
+mod real;
+mod scope;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use causes::Causes;
+use chainproof_source::error::Result;
+pub use chainproof_xds::compare::Object;
+pub use change::{Author, Cause, Change, Risk, Verb, What};
+use edits::Edits;
+use group::Found;
+pub use group::{Group, Link, Site, gather};
+pub use pairs::Pair;
+use proxy::Compared;
+pub use real::compare_with_real;
+use serde_json::Value;
+
+use super::Hints;
+use crate::config::Connection;
+use crate::finding::{self, Finding};
+use crate::manifest::{Kind, Mesh};
+use crate::parallel;
+
+#[derive(Clone, Copy)]
+pub struct Side<'a> {
+    pub mesh: &'a Mesh,
+    pub hints: &'a Hints,
+}
+
+pub struct Sides<'a> {
+    pub old: Side<'a>,
+    pub new: Side<'a>,
+    /// With a port or a name, only the chains that take it are compared.
+    pub connection: &'a Connection,
+}
+
+#[derive(Default)]
+pub struct Comparison {
+    /// All of them, changed or not.
+    pub proxies: Vec<Pair>,
+    /// The user's first, and the most dangerous of those first.
+    pub groups: Vec<Group>,
+    /// The proxies with any change, in sets that have equal configs. The most dangerous set is first.
+    pub alike: Vec<Vec<usize>>,
+    /// The edited mesh resources that no change was traced to.
+    pub untraced: Vec<Cause>,
+    /// What the model does not read in an edited resource, or in a proxy that changes.
+    pub left_out: Vec<Finding>,
+    /// The gaps in the input that were filled for a proxy that changes.
+    pub assumed: BTreeSet<String>,
+}
+
+impl Comparison {
+    pub fn differs(&self) -> bool {
+        self.groups.iter().any(Group::counts)
+    }
+
+    /// How many proxies these are. The two directions of a sidecar are one.
+    pub fn count(&self, proxies: impl IntoIterator<Item = usize>) -> usize {
+        let identities = proxies.into_iter().map(|index| {
+            let Pair { workload, latest, .. } = &self.proxies[index];
+            (workload, &latest.namespace, &latest.labels, latest.role.is_sidecar())
+        });
+        identities.collect::<HashSet<_>>().len()
+    }
+
+    /// The indices of the proxies that differ.
+    pub fn changed(&self) -> BTreeSet<usize> {
+        let sites = self.groups.iter().filter(|group| group.counts()).flat_map(|group| &group.sites);
+        sites.map(|site| site.proxy).collect()
+    }
+}
+
+impl Sides<'_> {
+    pub fn compare(&self) -> Result<Comparison> {
+        let edits = Edits::between(self.old.mesh, self.new.mesh);
+        let (causes, written) = (Causes::index(&edits), patches::Written::in_mesh(self.new.mesh));
+        let proxies = pairs::pair_up(self);
+
+        let all_differ = self.control_planes_differ() || self.old.mesh.root_namespace != self.new.mesh.root_namespace;
+        let can_differ =
+            |pair: &Pair| all_differ || pair.old != pair.new || edits.reaching(&pair.latest).next().is_some();
+        let candidates = proxies.iter().enumerate().filter(|(_, pair)| can_differ(pair));
+        let jobs = gather(candidates.map(|(index, pair)| (self.likeness(pair), index)));
+        let compared = parallel::map(&jobs, |(_, alike)| {
+            let pair = &proxies[alike[0]];
+            pair.both().map_or_else(|| Ok(came_or_went(pair)), |both| self.compare_proxy(both, &causes, &written))
+        });
+        let compared = compared.into_iter().collect::<Result<Vec<_>>>()?;
+        let groups =
+            group::groups(jobs.iter().zip(&compared).map(|((_, alike), result)| (&alike[..], &result.found[..])));
+
+        let worst = |result: &Compared| result.found.iter().map(|found| (found.change.by, found.change.risk)).min();
+        let mut alike: Vec<_> =
+            jobs.iter().zip(&compared).filter_map(|((_, alike), result)| Some((worst(result)?, alike))).collect();
+        alike.sort();
+        let alike = alike.into_iter().map(|(_, proxies)| proxies.clone()).collect();
+
+        let (mut left_out, mut assumed) = (self.left_out_of(&edits), BTreeSet::new());
+        for result in compared {
+            left_out.extend(result.left_out);
+            assumed.extend(result.assumed);
+        }
+        finding::tidy(&mut left_out);
+        Ok(Comparison { untraced: untraced(&edits, &causes, &groups), proxies, groups, alike, left_out, assumed })
+    }
+
+    fn control_planes_differ(&self) -> bool {
+        let [old, new] = [self.old, self.new].map(|side| &side.mesh.control_plane);
+        (old.dialect.name, old.mixed_sort, &old.switches) != (new.dialect.name, new.mixed_sort, &new.switches)
+    }
+
+    /// Equal for proxies that must change in the same way.
+    fn likeness(&self, pair: &Pair) -> String {
+        format!("{:?}", (&pair.old, &pair.new, pair.both().is_none().then_some(&pair.workload)))
+    }
+
+    fn left_out_of(&self, edits: &Edits) -> Vec<Finding> {
+        let mut left_out = Vec::new();
+        for (mesh, is_new) in [(self.old.mesh, false), (self.new.mesh, true)] {
+            let versions = edits.all.iter().filter(|edit| edit.new.is_some() == is_new).map(|edit| &edit.latest);
+            let spans = gather(versions.map(|meta| (meta.locate("").file.name.clone(), meta.document().span())));
+            let spans: std::collections::HashMap<_, _> = spans.into_iter().collect();
+            let is_in_edit = |finding: &&Finding| {
+                spans
+                    .get(&finding.at.file.name)
+                    .is_some_and(|spans| spans.iter().any(|span| span.contains(&finding.at.line)))
+            };
+            let unread = mesh.findings.iter().filter(|finding| finding.code.leaves_out());
+            left_out.extend(unread.filter(is_in_edit).cloned());
+        }
+        left_out
+    }
+}
+
+/// A proxy that only one side has.
+fn came_or_went(pair: &Pair) -> Compared {
+    let [from, to] =
+        [&pair.old, &pair.new].map(|proxy| proxy.as_ref().map_or(Value::Null, |proxy| proxy.to_string().into()));
+    let what = What::Changed { name: pair.workload.clone().unwrap_or_default(), path: String::new(), from, to };
+    let risk = if pair.new.is_none() { Risk::Access } else { Risk::Routing };
+    let (object, cause) = (Some(Object::Proxy), pair.declared_at.clone());
+    let change = Change { what, object, action: None, by: Author::User, risk, cause, is_implied: false };
+    Compared { found: vec![Found { change, chains: Arc::default(), example: None }], ..Compared::default() }
+}
+
+/// Workloads and their like are left out, since most edits to them are not meant for the mesh.
+fn untraced(edits: &Edits, causes: &Causes, groups: &[Group]) -> Vec<Cause> {
+    let changes = groups.iter().flat_map(|group| &group.changes);
+    let traced: HashSet<_> = changes.filter_map(|change| Some(&change.cause.as_ref()?.resource)).collect();
+    let is_for_mesh = |index: &usize| {
+        let meta = &edits.all[*index].latest;
+        let version = chainproof_xds::proto::text(&meta.document().value()["apiVersion"]);
+        meta.kind == Kind::Ingress
+            || ["istio.io/", "higress.io/", "gateway.networking"].iter().any(|group| version.contains(group))
+    };
+    let first_lines = (0..edits.all.len()).filter(is_for_mesh).map(|index| causes.of_edit(index));
+    first_lines.filter(|cause| !traced.contains(&cause.resource)).cloned().collect()
+}
