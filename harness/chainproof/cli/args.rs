@@ -141,7 +141,6 @@ pub struct EnvoyArgs {
 
 impl EnvoyArgs {
     /// For the commands that meet strangers' files.
-    #[allow(dead_code, reason = "for lint and diff")]
     pub fn settings_for_review(&self, jobs: Option<NonZeroUsize>) -> Result<Settings> {
         Ok(Settings { user_code: self.user_code.unwrap_or(UserCode::Off), ..self.settings(jobs, false)? })
     }

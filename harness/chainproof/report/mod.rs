@@ -11,6 +11,6 @@ pub mod round;
 pub mod routes;
 pub mod terminal;
 
-pub use diff::DiffReport;
+pub use diff::{DiffReport, describe_request};
 pub use explanation::{Explanation, Filters, PatchReport};
 pub use observed::Observed;

@@ -15,6 +15,7 @@ mod docs;
 mod dumps;
 mod explain;
 mod files;
+mod gate;
 mod goldens;
 mod lint;
 mod live;

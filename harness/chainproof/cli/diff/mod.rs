@@ -1,18 +1,21 @@
 //! `chainproof diff`.
 
+mod observe;
 mod sides;
 
 use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
+use chainproof_lab::review::{RequestChange, Review};
 use chainproof_model::analysis::diff::{self, Comparison, Risk};
 use chainproof_model::dialect::Dialect;
 use clap::{ArgGroup, Args, ValueEnum};
+use observe::ObserveArgs;
 
 use super::args::{EnvoyArgs, SubjectArgs, dialect_parser};
 use super::source::SourceArgs;
 use super::strict::StrictArgs;
-use super::{emit, emit_json, write_report};
+use super::{INTERRUPTED, emit, emit_json, write_report};
 use crate::report::DiffReport;
 
 const REAL: [&str; 2] = ["config_dump", "xds"];
@@ -20,7 +23,7 @@ const REAL: [&str; 2] = ["config_dump", "xds"];
 /// Prints what changes for every proxy between revisions, inputs or dialects, or from the model to a real control plane
 #[derive(Args)]
 #[command(group(ArgGroup::new("other").required(true).multiple(true).args(["base", "to", "against", "config_dump", "xds"])), after_help = "Examples:
-  chainproof diff k8s/ --base origin/main --format markdown
+  chainproof diff k8s/ --base origin/main --observe --format markdown
   chainproof diff old/ --against new/
   chainproof diff k8s/ --dialect istio-1.27 --to istio-1.30
   chainproof diff k8s/ --config-dump gateway.json")]
@@ -38,7 +41,7 @@ pub struct Diff {
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = REAL)]
     against: Vec<PathBuf>,
     /// What makes the exit status 1
-    #[arg(long, value_name = "WHAT", default_value = "changes")]
+    #[arg(long, value_name = "WHAT", default_value = "changes", overrides_with = "fail_on")]
     fail_on: FailOn,
     #[arg(long, default_value = "human")]
     format: Format,
@@ -47,6 +50,8 @@ pub struct Diff {
     html: Option<PathBuf>,
     #[command(flatten)]
     strict: StrictArgs,
+    #[command(flatten)]
+    requests: ObserveArgs,
     #[command(flatten)]
     subject: SubjectArgs,
     #[command(flatten)]
@@ -67,8 +72,10 @@ enum Format {
 enum FailOn {
     /// Any change
     Changes,
-    /// A change to who gets in
+    /// A change to who gets in, or a config that Envoy no longer serves
     Access,
+    /// A request whose outcome changes, or such a config
+    Requests,
     Never,
 }
 
@@ -79,11 +86,18 @@ impl Diff {
         }
         let loaded = sides::load(&self)?;
         let comparison = loaded.sides().compare()?;
+        let mut review = None;
+        if self.requests.observe {
+            let Some(done) = self.review(&loaded, &comparison).await? else { return Ok(INTERRUPTED) };
+            self.save(&loaded, &comparison, &done)?;
+            review = Some(done);
+        }
         let status = self.report(DiffReport {
             dialect: loaded.old.mesh.control_plane.dialect.name,
             to: loaded.new.mesh.control_plane.to_string(),
             sides: loaded.description(),
             comparison: &comparison,
+            review: review.as_ref(),
             notes: loaded.notes.clone(),
         });
         // Freeing two large meshes value by value takes a good part of the run.
@@ -100,7 +114,14 @@ impl Diff {
         let comparison = diff::compare_with_real(&subject.mesh, &subject.proxy(), &subject.connection, &real.config)?;
         let (plane, to) = (&subject.mesh.control_plane, "the real control plane".to_owned());
         let sides = format!("in the order of filters from {plane} to {to}");
-        self.report(DiffReport { dialect: plane.dialect.name, to, sides, comparison: &comparison, notes: real.notes })
+        self.report(DiffReport {
+            dialect: plane.dialect.name,
+            to,
+            sides,
+            comparison: &comparison,
+            review: None,
+            notes: real.notes,
+        })
     }
 
     fn report(&self, report: DiffReport) -> Result<u8> {
@@ -110,14 +131,21 @@ impl Diff {
             Format::Markdown => emit(&report.markdown())?,
         }
         self.html.iter().try_for_each(|path| write_report(path, report.html()))?;
-        Ok(self.strict.status(&report.comparison.left_out, false).max(self.fails(report.comparison).into()))
+        let is_partial = report.review.is_some_and(|review| !review.cut_short.is_empty());
+        let fails = self.fails(report.comparison, report.review);
+        Ok(self.strict.status(&report.comparison.left_out, is_partial).max(fails.into()))
     }
 
-    fn fails(&self, comparison: &Comparison) -> bool {
+    fn fails(&self, comparison: &Comparison, review: Option<&Review>) -> bool {
         let mut counted = comparison.groups.iter().flat_map(|group| &group.changes).filter(|change| change.counts());
+        let opens_or_breaks = |review: &Review| review.breaks() || review.changes.iter().any(RequestChange::opens);
         match self.fail_on {
-            FailOn::Changes => comparison.differs(),
-            FailOn::Access => counted.any(|change| change.risk == Risk::Access && !change.is_implied),
+            FailOn::Changes => comparison.differs() || review.is_some_and(Review::differs),
+            FailOn::Access => {
+                counted.any(|change| change.risk == Risk::Access && !change.is_implied)
+                    || review.is_some_and(opens_or_breaks)
+            }
+            FailOn::Requests => review.is_some_and(Review::differs),
             FailOn::Never => false,
         }
     }

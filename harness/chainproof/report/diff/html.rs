@@ -6,6 +6,7 @@ use chainproof_model::names::{Layer, short};
 use chainproof_text::printable;
 
 use super::DiffReport;
+use super::requests::Row;
 use super::words::{self, Line};
 
 #[derive(Template)]
@@ -13,6 +14,8 @@ use super::words::{self, Line};
 struct Page {
     title: String,
     sides: String,
+    request_headline: Option<String>,
+    requests: Vec<Row>,
     /// The user's, and then under a heading the control plane's own.
     parts: Vec<(&'static str, Vec<Section>)>,
     caveats: Vec<(&'static str, Vec<String>)>,
@@ -45,7 +48,14 @@ impl DiffReport<'_> {
         let mut caveats = self.caveats();
         caveats.iter_mut().flat_map(|(_, entries)| entries).for_each(|entry| *entry = printable(entry));
         let parts = [("", Author::User), (words::CONTROL_PLANE, Author::ControlPlane)].map(part).into();
-        Page { title: self.headline(), sides: printable(&self.sides), parts, caveats }.render()
+        let mut requests = self.request_rows();
+        for row in &mut requests {
+            let examples = row.examples.iter_mut().flat_map(|(target, caller)| [target, caller]);
+            let texts = [&mut row.proxies, &mut row.before, &mut row.after, &mut row.because];
+            texts.into_iter().chain(examples).for_each(|text| *text = printable(&text.replace('`', "")));
+        }
+        let (title, request_headline) = (self.headline(), self.request_headline());
+        Page { title, sides: printable(&self.sides), request_headline, requests, parts, caveats }.render()
     }
 
     fn section(&self, group: &Group) -> Section {

@@ -4,10 +4,18 @@ use chainproof_model::analysis::diff::{Author, Group};
 use chainproof_text::join;
 
 use super::DiffReport;
+use super::requests::Row;
 use super::words::{self, Line};
 use crate::report::markdown::{Comment, code, prose};
 
 const COLUMNS: [&str; 5] = ["Proxy", "Change", "Before", "After", "Because"];
+const REQUEST_COLUMNS: [&str; 5] = ["Proxy", "Request", "Before", "After", "Because"];
+
+fn request_cells(row: &Row) -> Vec<String> {
+    let examples = row.examples.iter().map(|(target, caller)| format!("{} {}", code(target), prose(caller)));
+    let requests = join(examples.chain([row.more.clone()]).filter(|line| !line.is_empty()), "<br>");
+    vec![prose(&row.proxies), requests, prose(&row.before), prose(&row.after), prose(&row.because)]
+}
 
 impl DiffReport<'_> {
     pub fn markdown(&self) -> String {
@@ -16,6 +24,10 @@ impl DiffReport<'_> {
             let groups = self.comparison.groups.iter().filter(move |group| group.by() == author);
             groups.flat_map(|group| self.rows(group)).collect::<Vec<_>>()
         };
+        if let Some(headline) = self.request_headline() {
+            comment.paragraph(&format!("**{headline}**"));
+            comment.table(&REQUEST_COLUMNS, &Vec::from_iter(self.request_rows().iter().map(request_cells)));
+        }
         comment.paragraph(&format!("**{}**", self.headline()));
         comment.table(&COLUMNS, &rows_by(Author::User));
         for (heading, entries) in self.caveats() {

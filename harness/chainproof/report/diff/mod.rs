@@ -2,11 +2,14 @@
 
 mod html;
 mod markdown;
+mod requests;
 mod terminal;
 mod words;
 
+use chainproof_lab::review::Review;
 use chainproof_model::analysis::diff::{Comparison, Group, gather};
 use chainproof_text::plural;
+pub use requests::describe_request;
 use serde_json::{Value, json};
 
 pub struct DiffReport<'a> {
@@ -16,13 +19,14 @@ pub struct DiffReport<'a> {
     /// Such as `from old/ in istio-1.30 to new/ in istio-1.30`.
     pub sides: String,
     pub comparison: &'a Comparison,
+    pub review: Option<&'a Review>,
     /// What the reader must know about either side.
     pub notes: Vec<String>,
 }
 
 impl DiffReport<'_> {
     pub fn json(&self) -> Value {
-        let Comparison { proxies, groups, untraced, left_out, assumed } = self.comparison;
+        let Comparison { proxies, groups, untraced, left_out, assumed, .. } = self.comparison;
         let counted = groups.iter().filter(|group| group.counts());
         let by_site = gather(counted.flat_map(|group| group.sites.iter().map(move |site| (site, group))));
         let differences = by_site.into_iter().map(|(site, groups)| {
@@ -34,7 +38,7 @@ impl DiffReport<'_> {
             let names: Vec<_> = group.sites.iter().map(|site| proxies[site.proxy].latest.to_string()).collect();
             json!({"proxies": names, "changes": group.changes})
         });
-        json!({
+        let mut json = json!({
             "dialect": self.dialect,
             "to": self.to,
             "proxies": {"compared": self.proxy_count(), "changed": self.comparison.count(self.comparison.changed())},
@@ -44,7 +48,9 @@ impl DiffReport<'_> {
             "left_out": left_out,
             "assumed": assumed,
             "notes": self.notes,
-        })
+        });
+        self.review.into_iter().for_each(|review| self.add_requests(review, &mut json));
+        json
     }
 
     fn proxy_count(&self) -> usize {
@@ -76,6 +82,10 @@ impl DiffReport<'_> {
         let mut kinds = vec![
             ("Left out, so a change there would not show", unread.collect()),
             ("Edited, but no change was traced to it", untraced.iter().map(words::cause).collect()),
+            (
+                "What the requests could not show",
+                self.review.map(|review| self.request_caveats(review)).unwrap_or_default(),
+            ),
             ("Assumed", assumed.iter().cloned().collect()),
             ("Notes", self.notes.clone()),
         ];

@@ -4,6 +4,7 @@ use chainproof_model::analysis::diff::{Author, Group};
 use chainproof_text::printable;
 
 use super::DiffReport;
+use super::requests::Row;
 use super::words::{self, Line};
 use crate::report::terminal::{BOLD, DIM, paint};
 
@@ -31,12 +32,14 @@ impl DiffReport<'_> {
         if hidden > 0 {
             out += &format!("and {hidden} more, which --format json lists\n\n");
         }
+        out.extend(self.request_rows().iter().map(request_block));
         for (heading, entries) in self.caveats() {
             out += &format!("{}\n", paint(BOLD, format!("{heading}:")));
             out.extend(entries.iter().take(CAVEAT_LINES).map(|entry| format!("  {}\n", printable(entry))));
             out.extend(entries.get(CAVEAT_LINES).map(|_| format!("  and {} more\n", entries.len() - CAVEAT_LINES)));
             out += "\n";
         }
+        out.extend(self.request_headline().map(|headline| headline + "\n"));
         out + &format!("{}, {}\n", self.headline(), printable(&self.sides))
     }
 
@@ -56,6 +59,22 @@ impl DiffReport<'_> {
         }
         out + "\n"
     }
+}
+
+fn request_block(row: &Row) -> String {
+    let mut out =
+        format!("{}\n", paint(BOLD, format!("{}: {} → {}", row.proxies, row.before, row.after).replace('`', "")));
+    let requests = row.examples.iter().map(|(target, caller)| format!("{target} {caller}"));
+    out.extend(
+        requests
+            .chain([row.more.clone()])
+            .filter(|line| !line.is_empty())
+            .map(|line| format!("  {}\n", printable(&line))),
+    );
+    if !row.because.is_empty() {
+        out += &format!("  {}\n", paint(DIM, format!("because {}", row.because)));
+    }
+    out + "\n"
 }
 
 fn rows(line: &Line) -> Vec<String> {

@@ -9,13 +9,15 @@ use std::sync::Arc;
 use chainproof_model::analysis::diff::{Cause, Comparison, Sides};
 use chainproof_model::config::{Config, Dialling, Role};
 use chainproof_model::names::plugin_id;
+use chainproof_xds::proto::compact;
 use futures_util::future::try_join;
-pub use splits::is_split;
+use serde_json::{Value, json};
 
 use crate::derive;
 use crate::error::Result;
 use crate::instrument::Wishes;
 use crate::observe::{Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
+use crate::scenario::written_request;
 
 /// A config is worth serving only for this many requests, however many others wait.
 const SMALLEST_SHARE: usize = 50;
@@ -43,6 +45,8 @@ pub struct RequestChange {
     /// Before and after. `None` where no listener takes the connection.
     pub seen: [Option<Observation>; 2],
     pub because: Vec<Cause>,
+    /// The filters of the new side that did not run themselves.
+    stand_ins: Vec<String>,
 }
 
 pub struct Refusal {
@@ -58,6 +62,22 @@ impl Refusal {
 }
 
 impl RequestChange {
+    /// The keys of a scenario that sends the request, and expects what one side did. `None` if that had no listener.
+    pub fn written(&self, side: usize) -> Option<Value> {
+        let seen = self.seen[side].as_ref()?;
+        let mut request = written_request(&self.request, &self.request.connection);
+        // The new files need not have the user's filter that answered before.
+        let answered_by = seen.answered_by().filter(|name| side == 1 || name.starts_with("envoy."));
+        let cluster = Some(&seen.cluster).filter(|cluster| !splits::is_split(cluster));
+        request["expect"] = compact(json!({
+            "status": seen.status, "closed": seen.is_closed, "answered_by": answered_by, "route": seen.route, "cluster": cluster,
+        }));
+        let stand_ins: Value = self.stand_ins.iter().map(|name| (name, json!({}))).collect();
+        Some(compact(
+            json!({"stand_ins": Some(stand_ins).filter(|_| !self.stand_ins.is_empty()), "requests": [request]}),
+        ))
+    }
+
     /// Whether something that was turned away gets through.
     pub fn opens(&self) -> bool {
         self.seen.each_ref().map(|seen| seen.as_ref().is_some_and(gets_through)) == [false, true]
@@ -74,7 +94,12 @@ fn gets_through(seen: &Observation) -> bool {
 
 impl Review {
     pub fn differs(&self) -> bool {
-        !self.changes.is_empty() || self.refusals.iter().any(Refusal::is_new)
+        !self.changes.is_empty() || self.breaks()
+    }
+
+    /// Whether Envoy serves some proxy's old config, and not its new one.
+    pub fn breaks(&self) -> bool {
+        self.refusals.iter().any(Refusal::is_new)
     }
 
     /// Sends at most `limit` requests through each side, to the most dangerous changes first.
@@ -99,9 +124,13 @@ impl Review {
             }
             drop(derived);
             let causes = because::Candidates::for_proxy(comparison, alike[0]);
+            let own: HashSet<_> = configs[1].filters().map(|(_, filter)| filter.name()).collect();
             for (request, seen) in review.try_both(pool, &configs, role, requests, alike).await? {
                 let because = causes.of(&request, &seen);
-                review.changes.push(RequestChange { proxies: alike.clone(), request, seen, because });
+                let stand_ins =
+                    review.stand_ins.iter().map(|(name, _)| name).filter(|name| own.contains(name.as_str()));
+                let stand_ins = stand_ins.cloned().collect();
+                review.changes.push(RequestChange { proxies: alike.clone(), request, seen, because, stand_ins });
             }
         }
         review.changes.sort_by_key(|change| (!change.opens(), !change.closes()));

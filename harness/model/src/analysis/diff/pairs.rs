@@ -86,10 +86,7 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
             latest: member.proxy,
         });
     }
-    pairs
-        .iter()
-        .filter_map(|pair| pair.old.clone().zip(pair.new.clone()))
-        .for_each(|known| _ = guessed.remove(&known));
+    pairs.iter().filter_map(|pair| pair.old.clone().zip(pair.new.clone())).for_each(|known| _ = guessed.remove(&known));
     pairs.extend(guessed.into_iter().map(|(old, new)| Pair::unnamed(old, new)));
     pairs.sort_by(|a, b| {
         (&a.latest.namespace, &a.workload, &a.latest).cmp(&(&b.latest.namespace, &b.workload, &b.latest))
