@@ -1,4 +1,4 @@
-description: A condition on the source is reported as not modelled, and its rbac still has its place
+description: An annotation that is not modelled is reported, and the policy that has it still decides
 rules: [B8]
 dialects: istio
 proxy: {role: sidecar-inbound, namespace: shop, labels: {app: cart}, port: 8080}
@@ -11,7 +11,7 @@ resources:
       ports: [{name: http, port: 80, targetPort: 8080}]
   - apiVersion: security.istio.io/v1
     kind: AuthorizationPolicy
-    metadata: {name: from-billing, namespace: shop}
+    metadata: {name: from-billing, namespace: shop, annotations: {security.istio.io/next-year: "true"}}
     spec:
       action: ALLOW
       rules:
@@ -21,5 +21,5 @@ resources:
     metadata: {name: auth, namespace: shop}
     spec: {url: "oci://registry.example.com/auth:1", phase: AUTHZ}
 requests:
-  - expect: {order: [auth, rbac]}
+  - expect: {status: 403, order: [auth, rbac]}
 findings: [not-modelled]

@@ -44,7 +44,7 @@ fn each_example_gives_its_finding() {
 
 /// The ids that the numbered sections define, as a list item or as a table row.
 fn rules_of(numbers: std::ops::RangeInclusive<u32>) -> BTreeSet<String> {
-    let (document, definition) = (read("docs/ordering.md"), Regex::new(r"(?m)^(?:- \*\*|\| )([A-Z]\d+)\b").unwrap());
+    let (document, definition) = (read("docs/ordering.md"), Regex::new(r"(?m)^(?:- \*\*|\| )([A-Z]+\d+)\b").unwrap());
     let is_wanted = |heading: &str| heading.split('.').next().unwrap().parse().is_ok_and(|n| numbers.contains(&n));
     let bodies = sections(&document).into_iter().filter(|(heading, _)| is_wanted(heading));
     bodies.flat_map(|(_, body)| definition.captures_iter(body).map(|found| found[1].to_owned())).collect()
@@ -63,7 +63,9 @@ fn cited_by_scenarios() -> BTreeSet<String> {
 
 #[test]
 fn every_rule_is_cited_by_a_scenario() {
-    let rules = rules_of(1..=7);
+    // A rule with a prefix of two letters says how config is translated, and has a table test beside its code.
+    let mut rules = rules_of(1..=7);
+    rules.retain(|id| id[1..].starts_with(|c: char| c.is_ascii_digit()));
     assert!(["S1", "B25", "P31", "Q12"].iter().all(|id| rules.contains(*id)), "the layout has changed: {rules:?}");
     assert_eq!(&rules - &cited_by_scenarios(), BTreeSet::new());
 }

@@ -69,6 +69,7 @@ const MODELLED_LABELS: &[&str] = &[
     "gateway.istio.io/managed",
     "networking.istio.io/enable-autoallocate-ip",
     "networking.istio.io/gatewayPort",
+    "experimental.istio.io/disable-gateway-port-translation",
     "security.istio.io/tlsMode",
 ];
 

@@ -75,6 +75,17 @@ fn are_distinct_listeners(listeners: &Value) -> bool {
     items(listeners).iter().all(|listener| seen.insert(["port", "protocol", "hostname"].map(|key| &listener[key])))
 }
 
+const LISTENERS: Field = required(
+    "listeners",
+    list(&LISTENER).schema(&[
+        Size(1, 64),
+        Unique("/name"),
+        Holds(are_distinct_listeners, "not have the same port, protocol and hostname twice"),
+    ]),
+);
+
+pub const LISTENER_SET: Shape = object(&[required("parentRef", REFERENCE), LISTENERS]);
+
 /// Its parameters shape the Deployment and the Service, and not the proxy's config.
 const INFRASTRUCTURE: Shape = object(&[
     field("labels", TEXT_MAP.schema(&[Size(0, 8)])),
@@ -84,18 +95,16 @@ const INFRASTRUCTURE: Shape = object(&[
 
 pub const GATEWAY: Shape = object(&[
     required("gatewayClassName", NAME),
-    required(
-        "listeners",
-        list(&LISTENER).schema(&[
-            Size(1, 64),
-            Unique("/name"),
-            Holds(are_distinct_listeners, "not have the same port, protocol and hostname twice"),
-        ]),
-    ),
+    LISTENERS,
     field("addresses", list(&object(&[field("type", SOME_TEXT), field("value", TEXT)])).schema(&[Size(0, 16)])),
     field("infrastructure", INFRASTRUCTURE),
-    // A ListenerSet is reported itself.
-    harmless("allowedListeners", map(&ANY)),
+    field(
+        "allowedListeners",
+        object(&[field(
+            "namespaces",
+            object(&[field("from", choice(&["All", "Selector", "Same", "None"])), field("selector", LABEL_SELECTOR)]),
+        )]),
+    ),
     field("defaultScope", choice(&["All", "None"])),
     field("tls", map(&ANY)),
     field("backendTLS", map(&ANY)),

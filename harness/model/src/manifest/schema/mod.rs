@@ -97,6 +97,7 @@ static DEFINITIONS: &[Definition] = &[
     kind("networking.higress.io", "Http2Rpc", &["v1"]),
     kind(GATEWAY_API, "GatewayClass", &["v1", "v1beta1"]).with(&gateway_api::GATEWAY_CLASS),
     kind(GATEWAY_API, "Gateway", &["v1", "v1beta1"]).with(&gateway_api::GATEWAY),
+    kind(GATEWAY_API, "ListenerSet", &["v1"]).with(&gateway_api::LISTENER_SET),
     kind(GATEWAY_API, "ReferenceGrant", &["v1beta1", "v1"]).with(&gateway_api::REFERENCE_GRANT),
     kind(GATEWAY_API, "HTTPRoute", &["v1", "v1beta1"]).with(&api_routes::HTTP_ROUTE),
     kind(GATEWAY_API, "GRPCRoute", &["v1"]).with(&api_routes::GRPC_ROUTE),
