@@ -72,7 +72,13 @@ pub enum ClientTlsMode {
 #[serde(default, rename_all = "camelCase")]
 pub struct LoadBalancer {
     pub simple: String,
-    pub consistent_hash: Option<Value>,
+    pub consistent_hash: Option<ConsistentHash>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ConsistentHash {
+    pub maglev: Option<Value>,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -31,7 +31,10 @@ spec:
   subsets: [{name: v1, labels: {version: v1}}]
   trafficPolicy:
     outlierDetection: {consecutive5xxErrors: 3}
-    loadBalancer: {simple: RANDOM}
+    loadBalancer:
+      consistentHash:
+        ringHash: {minimumRingSize: 8}
+        httpCookie: {name: sticky, ttl: 1h} # here
     tunnel: {targetHost: b, targetPort: 1} # here
 ",
     );

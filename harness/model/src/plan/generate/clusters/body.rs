@@ -77,7 +77,7 @@ pub fn service_cluster(selection: &Selection, name: &str, upstream: &Upstream) -
     match (hash, balancing) {
         _ if kind == "ORIGINAL_DST" => {}
         (Some(hash), _) => {
-            cluster.body["lb_policy"] = if hash.get("maglev").is_some() { "MAGLEV" } else { "RING_HASH" }.into()
+            cluster.body["lb_policy"] = if hash.maglev.is_some() { "MAGLEV" } else { "RING_HASH" }.into()
         }
         // Envoy's default, which protobuf does not write.
         (None, "ROUND_ROBIN") => {}
