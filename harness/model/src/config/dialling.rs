@@ -1,6 +1,7 @@
 //! From what a user says about a connection to one that is complete, and the chain that it should reach.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr};
 
 use chainproof_xds::proto::{items, text};
@@ -61,13 +62,14 @@ impl Dialling for Config {
             |offer: &Offer| offer.service.zip(host).is_none_or(|(service, host)| is_name_of(service, host));
         let offers =
             offers(self, role).filter(|o| o.port.zip(wanted.port).is_none_or(|(a, b)| a == b) && is_for_host(o));
-        let offer = offers.min_by_key(|offer| Reverse(appeal(self, offer, role, wanted)))?;
+        let routes: Routes = self.routes.iter().map(|routes| (text(&routes["name"]), routes)).collect();
+        let offer = offers.min_by_key(|offer| Reverse(appeal(&routes, offer, role, wanted)))?;
 
         let protocol = wanted.protocol.unwrap_or(wire_of(offer.chain));
         let implied_tls =
             if wanted.sni.is_some() && tls_of(offer.chain) == Tls::None { Tls::Tls } else { tls_of(offer.chain) };
         let tls = wanted.tls.unwrap_or(implied_tls);
-        let known = || offer.service.into_iter().chain(domains(self, offer.chain)).chain(server_names(offer.chain));
+        let known = || offer.service.into_iter().chain(domains(&routes, offer.chain)).chain(server_names(offer.chain));
         let host =
             wanted.host.clone().or(wanted.sni.clone()).or_else(|| known().find(|name| *name != "*").map(concrete));
         let host = host.unwrap_or_else(|| SOME_HOST.to_owned());
@@ -127,20 +129,23 @@ impl Dialling for Config {
     }
 }
 
-fn appeal(config: &Config, offer: &Offer, role: Role, wanted: &Connection) -> impl Ord + use<> {
+fn appeal(routes: &Routes, offer: &Offer, role: Role, wanted: &Connection) -> impl Ord + use<> {
     let chain = offer.chain;
     let name = wanted.sni.as_deref().or(wanted.hostname());
     let names_it = |name| {
-        let mut patterns = server_names(chain).chain(domains(config, chain));
+        let mut patterns = server_names(chain).chain(domains(routes, chain));
         offer.service.is_some() || patterns.any(|pattern| pattern != "*" && host_matches(pattern, name))
     };
     let users_filters = chain.all_filters().filter(|(_, filter)| filter.origin.source.is_users()).count();
+    let (is_named, takes_any_name) =
+        (name.is_some_and(names_it), name.is_some() && server_names(chain).next().is_none());
     (
-        (offer.port.is_some(), name.is_some_and(names_it), !chain.is_default),
+        (offer.port.is_some(), is_named, !chain.is_default),
         wanted.protocol.is_none_or(|protocol| protocol == wire_of(chain)),
         wanted.tls.is_none_or(|tls| (tls == Tls::None) == (tls_of(chain) == Tls::None)),
-        name.is_some_and(|_| server_names(chain).next().is_none()),
+        is_named || takes_any_name,
         if wanted.port.is_none() { (users_filters, chain.manager().is_some()) } else { (0, true) },
+        takes_any_name,
         // A client shows its identity wherever it can.
         if wanted.from.has_identity() {
             tls_of(chain) == Tls::Mtls
@@ -158,9 +163,13 @@ fn offers(config: &Config, role: Role) -> impl Iterator<Item = Offer<'_>> {
     })
 }
 
-fn domains<'a>(config: &'a Config, chain: &'a Chain) -> impl Iterator<Item = &'a str> {
-    let hosts =
-        chain.manager().and_then(|manager| config.routes_of(manager)).map_or(&[][..], |r| items(&r["virtual_hosts"]));
+/// Route configurations by name. A gateway can have one for each of thousands of chains.
+type Routes<'a> = HashMap<&'a str, &'a Value>;
+
+fn domains<'a>(routes: &Routes<'a>, chain: &'a Chain) -> impl Iterator<Item = &'a str> + use<'a> {
+    let named = |manager: &Value| routes.get(text(&manager["rds"]["route_config_name"])).copied();
+    let own = chain.manager().and_then(|manager| manager.config().get("route_config").or(named(manager.config())));
+    let hosts = own.map_or(&[][..], |routes| items(&routes["virtual_hosts"]));
     hosts.iter().flat_map(|host| items(&host["domains"])).map(text)
 }
 

@@ -92,7 +92,7 @@ pub(super) fn bind<'a>(
             cluster.admits(allowed, "Same", &parent.owner.namespace, &route.namespace)
         },
         format!("that allows routes from {}", route.namespace),
-        "set the listener's `allowedRoutes.namespaces`",
+        "set the listener's `allowedRoutes.namespaces`. If that has a selector, pass the Namespace with its labels",
     )?;
     narrow(
         &|parent| parent.takes(cluster, route.kind),

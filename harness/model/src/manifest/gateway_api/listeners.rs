@@ -38,7 +38,12 @@ pub(super) fn translate<'a>(cluster: &Cluster<'a>, findings: &mut Vec<Finding>) 
     }
     let (mut gateways, mut parents) = (Vec::new(), Parents::default());
     for (meta, spec) in &cluster.written.gateways {
-        let class = class_of(cluster, &spec.gateway_class_name);
+        let class_name = &spec.gateway_class_name;
+        let class = class_of(cluster, class_name);
+        if class == Class::Ingress && class_name != "istio" && !cluster.written.controllers.contains_key(class_name) {
+            let what = format!("the GatewayClass {class_name} (not in the input, and taken to be Istio's)");
+            meta.left_out("/spec/gatewayClassName", what);
+        }
         let mut owners =
             if matches!(class, Class::Ingress | Class::Bundled) { vec![(meta, &spec.listeners)] } else { vec![] };
         for &(set_meta, set) in sets.get(&(meta.namespace.as_str(), meta.name.as_str())) {
@@ -148,7 +153,7 @@ fn servers<'a>(
     servers
 }
 
-/// Attachment has checked the namespace already. It stays in the host because servers clash by this text (L10).
+/// Attachment has checked the namespace already. It stays in the host because servers clash by this text (R11).
 fn server_host(owner: &Meta, listener: &Listener) -> String {
     let host = listener.hostname.as_deref().unwrap_or("*");
     match listener.allowed_routes.namespaces.from.as_deref() {

@@ -8,6 +8,8 @@ mod listeners;
 mod routes;
 mod rules;
 mod spec;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;

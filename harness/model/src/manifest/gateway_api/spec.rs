@@ -21,6 +21,9 @@ pub struct GatewaySpec {
     pub listeners: Vec<Listener>,
     pub allowed_listeners: Allowed,
     pub tls: GatewayTls,
+    /// The inventory reads its labels, and the topology its annotations.
+    #[serde(rename = "infrastructure")]
+    _for_pods: serde_json::Value,
 }
 
 #[derive(Default, Deserialize)]

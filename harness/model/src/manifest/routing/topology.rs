@@ -1,4 +1,4 @@
-//! What a gateway is told about the proxies in front of it (L12).
+//! What a gateway is told about the proxies in front of it (R13).
 
 use chainproof_source::pointer_step;
 use serde::Deserialize;

@@ -23,7 +23,7 @@ pub fn complete(traffic: &mut GatewayTraffic, mesh: &Mesh, wanted: &Wanted) -> V
     let declared = traffic.listeners.keys().map(|(port, _)| *port).collect();
     let usual = if mesh.control_plane.dialect.bundled_gateway { 80 } else { 8080 };
     let is_asked = wanted.connections.iter().any(|dialled| dialled.port.is_some() || dialled.host.is_some());
-    let gaps = if is_asked || !wanted.has_workload { wanted.gaps(Role::Gateway, &declared, usual) } else { Vec::new() };
+    let gaps = if is_asked || !wanted.is_literal { wanted.gaps(Role::Gateway, &declared, usual) } else { Vec::new() };
     let assumed_ports: BTreeSet<_> = gaps.iter().map(|gap| gap.port).collect();
     let mut assumptions = listeners(&gaps);
     let targets = &traffic.target_ports;
@@ -42,9 +42,8 @@ pub fn complete(traffic: &mut GatewayTraffic, mesh: &Mesh, wanted: &Wanted) -> V
         let hosts: Vec<_> = dialled.clone().filter_map(|dialled| dialled.hostname()).collect();
         // A proxy whose workload is in the input gets only what a connection asks for.
         let is_empty = groups.iter().flat_map(|group| &group.0).all(|bound| bound.routes.is_empty());
-        let fills_all = !wanted.has_workload
-            || assumed_ports.contains(&port)
-            || (is_empty && dialled.clone().any(|dialled| dialled.port.is_some()));
+        let is_dialled = !wanted.is_literal || dialled.clone().any(|dialled| dialled.port.is_some());
+        let fills_all = !wanted.has_workload || assumed_ports.contains(&port) || (is_empty && is_dialled);
         for chain in groups.iter_mut().flat_map(ServerGroup::by_chain_mut) {
             let is_automatic = chain[0].server.tls_mode() == Some(TlsMode::AutoPassthrough);
             if chain[0].is_http() {

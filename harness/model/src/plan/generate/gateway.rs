@@ -1,4 +1,4 @@
-//! A gateway's listeners (L1, L2, L11, L12).
+//! A gateway's listeners (L1, L2, R12, R13).
 
 use std::collections::BTreeSet;
 

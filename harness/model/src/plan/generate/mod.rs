@@ -5,6 +5,8 @@ mod chain;
 mod clusters;
 mod gateway;
 mod gateway_routes;
+#[cfg(test)]
+mod gateway_tests;
 mod inbound;
 mod listener;
 mod metrics;

@@ -1,4 +1,4 @@
-//! The servers of a gateway proxy, and the routes that attach to each (L1, L9, L11).
+//! The servers of a gateway proxy, and the routes that attach to each (L1, L9, R12).
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -171,7 +171,7 @@ impl BoundServer<'_> {
         self.routes.iter().filter(|routes| !routes.source.http.is_empty())
     }
 
-    /// For passthrough, one for each match of each TLS rule. Otherwise the first TCP rule that applies (L11).
+    /// For passthrough, one for each match of each TLS rule. Otherwise the first TCP rule that applies (R12).
     pub fn streams(&self) -> Vec<Stream<'_>> {
         let server = &*self.server;
         let applies = |entry: &StreamMatch| {

@@ -1,4 +1,4 @@
-//! Merges the servers of the Gateways that select a proxy, and drops those that conflict (L9, L10).
+//! Merges the servers of the Gateways that select a proxy, and drops those that conflict (L9, R11).
 
 use std::collections::{HashMap, HashSet};
 
