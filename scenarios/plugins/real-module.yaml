@@ -1,5 +1,5 @@
 description: A user's own module runs in its slot in place of the tracer
-rules: [W4]
+rules: [W4, H12]
 dialects: all
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:

@@ -1,7 +1,7 @@
 # Envoy applies `failure_policy` when it builds a request's chain, so it does not save the request that hits the trap.
 description: A FAIL_OPEN plugin fails the request that it traps on, and is passed over from then on
 rules: [W5]
-dialects: all
+dialects: istio
 proxy: {role: gateway, namespace: istio-system, root_namespace: istio-system, port: 8080}
 resources:
   - apiVersion: extensions.istio.io/v1alpha1

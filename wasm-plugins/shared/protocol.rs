@@ -38,3 +38,26 @@ pub fn early_status(config: &str, has_header: impl Fn(&str) -> bool) -> Option<u
     let refused = value(config, "require").is_some_and(|header| !has_header(header));
     value(config, if refused { "else" } else { "answer" })?.parse().ok()
 }
+
+/// Whether some `within=<route>\t<host>\t<service>` line fits a request. Each part is empty for anything, or a text
+/// behind `=` (the whole), `^` (the start) or `$` (the end). A service is `host` or `host:port`.
+pub fn is_within_scope(config: &str, route: &str, authority: &str, cluster: &str) -> bool {
+    let fits = |pattern: &str, text: &str| match pattern.split_at_checked(1) {
+        Some(("^", start)) => text.starts_with(start),
+        Some(("$", end)) => text.ends_with(end),
+        Some((_, whole)) => text == whole,
+        None => true,
+    };
+    let host = authority.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(authority, |(host, _)| host);
+    let mut parts = cluster.split('|').skip(1).step_by(2);
+    let (port, service) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    let fits_service = |pattern: &str| {
+        let without_port = pattern.strip_suffix(port).and_then(|rest| rest.strip_suffix(':'));
+        fits(pattern, service) || without_port.is_some_and(|pattern| fits(pattern, service))
+    };
+    values(config, "within").any(|line| {
+        let mut patterns = line.split('\t');
+        let mut next = || patterns.next().unwrap_or_default();
+        fits(next(), route) && fits(next(), host) && fits_service(next())
+    })
+}

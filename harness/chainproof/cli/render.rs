@@ -66,7 +66,7 @@ impl Render {
         let mut value = config.to_json();
         if self.is_static {
             let (mut wishes, modules) = subject.wishes(&config)?;
-            wishes.modules = modules.mapped;
+            wishes.modules = modules.in_place(&config)?;
             let (bootstrap, stand_ins) =
                 static_bootstrap(&config, &subject.dial(&config, proxy.role)?, &wishes, self.listen);
             stand_ins

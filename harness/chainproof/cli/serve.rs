@@ -95,10 +95,14 @@ impl Serve {
             };
             let rig = Rig::foreign(self.listen, socket_address(loopback.upstream), Some(socket_address(services)));
             let rig = Rig { user_code: self.user_code, ..rig };
-            let (mut wishes, modules) = subject.wishes(&config)?;
-            wishes.modules =
-                modules.mapped.into_iter().map(|(name, path)| (name, super::watch::real_path(&path))).collect();
-            let served = instrument(&config, std::slice::from_ref(&dial), &rig, &wishes, &mut Legend::default());
+            let (mut wishes, mut modules) = subject.wishes(&config)?;
+            modules.mapped.values_mut().for_each(|path| *path = super::watch::real_path(path));
+            wishes.modules = modules.in_place(&config)?;
+            let (stock, stand_in) = chainproof_lab::instrument::for_stock_envoy(&config).unzip();
+            let config = stock.unwrap_or(config);
+            let mut served = instrument(&config, std::slice::from_ref(&dial), &rig, &wishes, &mut Legend::default());
+            served.stand_ins.extend(stand_in);
+            served.adapted.iter().for_each(|adapted| say(&adapted.to_string()));
             say(&format!("The chain for {dial} is on {}", self.listen));
             served
                 .stand_ins

@@ -1,7 +1,7 @@
 //! What `explain --observe` saw.
 
 use chainproof_lab::instrument::StandIn;
-use chainproof_lab::observe::{self, Caveat, Observation, RbacAction, Request};
+use chainproof_lab::observe::{self, Adapted, Caveat, Observation, RbacAction, Request};
 use chainproof_model::names::short;
 use chainproof_text::{printable, printable_lines};
 use serde::Serialize;
@@ -17,6 +17,8 @@ pub struct Observed {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bypassed: Option<&'static str>,
     pub stand_ins: Vec<StandIn>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub adapted: Vec<Adapted>,
     pub caveats: Vec<Caveat>,
     #[serde(skip)]
     pub request: String,
@@ -41,6 +43,7 @@ impl Observed {
             detail: run.deployment.outcome.detail(),
             bypassed,
             stand_ins: run.deployment.stand_ins,
+            adapted: run.deployment.adapted,
             caveats: run.deployment.caveats,
             request: format!("{} {}", request.method, request.path),
             answered_by: seen.answered_by().map(str::to_owned),
@@ -88,6 +91,7 @@ impl Observed {
             |s: &StandIn| format!("stand-in: {} runs as a {}, because {}", short(&s.name), s.runs_as, s.reason);
         let mut notes: Vec<_> = self.stand_ins.iter().map(stand_in).collect();
         notes.extend((!notes.is_empty()).then(|| "all other filters are real".to_owned()));
+        notes.extend(self.adapted.iter().map(|adapted| printable(&adapted.to_string())));
         notes.extend(self.bypassed.map(str::to_owned));
         out.extend(self.caveats.iter().map(|caveat| printable(&caveat.to_string()) + "\n"));
         out.extend(notes.into_iter().map(|note| paint(DIM, note) + "\n"));

@@ -152,13 +152,24 @@ impl Envoy {
         awaited: impl FnOnce() -> String,
         work: impl Future<Output = io::Result<T>>,
     ) -> Result<T, Breakdown> {
+        self.within_extra(Duration::ZERO, awaited, work).await
+    }
+
+    /// As [`Self::within`], for work that is known to take longer.
+    pub async fn within_extra<T>(
+        &self,
+        extra: Duration,
+        awaited: impl FnOnce() -> String,
+        work: impl Future<Output = io::Result<T>>,
+    ) -> Result<T, Breakdown> {
+        let deadline = self.deadline.saturating_add(extra);
         let happened = tokio::select! {
             biased;
-            done = tokio::time::timeout(self.deadline, work) => match done {
+            done = tokio::time::timeout(deadline, work) => match done {
                 Ok(Ok(value)) => return Ok(value),
                 Ok(Err(_)) if tokio::time::timeout(EXIT_GRACE, self.log.ended()).await.is_ok() => "exited".to_owned(),
                 Ok(Err(error)) => format!("failed ({error})"),
-                Err(_) => format!("let {:?} pass", self.deadline),
+                Err(_) => format!("let {deadline:?} pass"),
             },
             () = self.log.ended() => "exited".to_owned(),
         };

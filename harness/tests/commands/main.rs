@@ -17,6 +17,7 @@ mod explain;
 mod files;
 mod gate;
 mod goldens;
+mod higress;
 mod lint;
 mod live;
 mod modules;

@@ -60,6 +60,9 @@ impl HttpContext for Tracer {
         if !is_on(&self.config, "probed") {
             self.mark_request();
         }
+        if !crate::higress::is_in_scope(self, &self.config) {
+            return Action::Continue;
+        }
         if is_on(&self.config, "trap") {
             std::process::abort();
         }

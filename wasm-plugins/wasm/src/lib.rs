@@ -1,5 +1,6 @@
 //! The Wasm tracer: one proxy-wasm module that serves as an HTTP filter, a network filter and a network probe.
 
+mod higress;
 mod http;
 mod network;
 #[path = "../../shared/protocol.rs"]
@@ -37,6 +38,7 @@ impl RootContext for Root {
     fn create_http_context(&self, _id: u32) -> Option<Box<dyn HttpContext>> {
         Some(match protocol::value(&self.config, "mark") {
             Some(_) => Box::new(http::Tracer::new(self.config.clone())),
+            None if is_on(&self.config, "properties") => Box::new(higress::Properties),
             None => Box::new(http::Unconfigured),
         })
     }

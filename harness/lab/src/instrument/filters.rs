@@ -84,7 +84,7 @@ impl Instrumenter<'_> {
             }
             // Behind the last filter, a guard would be the one that Envoy blames for a missing router.
             if [Marking::Guarded, Marking::WasmProbe].contains(&marking) && index + 1 < filters.len() {
-                out.extend(guards::before(name).into_iter().chain([body]).chain(guards::after(name)));
+                out.extend(guards::before(name).into_iter().chain(self.hosted(name, body)).chain(guards::after(name)));
             } else {
                 out.push(body);
             }
@@ -134,7 +134,7 @@ impl Instrumenter<'_> {
             discovery["apply_default_config_without_warming"] = skips_warming.into();
         }
 
-        let is_served = substitute.is_some() && !self.wishes.withheld.contains(name);
+        let is_served = substitute.is_some() && !self.is_withheld(name);
         let (config, marking, stand_in) =
             substitute.or(default).map_or((Value::Null, Marking::Own, None), |s| (s.config, s.marking, s.stand_in));
         if !is_served && !skips_warming {

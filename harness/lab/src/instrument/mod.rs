@@ -1,14 +1,18 @@
 //! Turns a config into one that a stock Envoy can run on loopback, and that leaves a trace. It never reorders.
 
+pub mod calls;
 mod check;
 mod credentials;
 mod filters;
 mod fingerprint;
+mod fork_fields;
 mod guards;
 mod listeners;
 mod marks;
+mod modules;
 mod reach;
 mod routes;
+mod scope;
 mod standalone;
 mod strip;
 mod substitutes;
@@ -17,12 +21,15 @@ mod user_code;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use chainproof_model::config::{Config, Dial};
+use chainproof_source::Location;
 use chainproof_xds::proto::{self, any, items, text};
 pub use check::{Accepted, CHECK_MARK, Caveat, ROUTES_LISTENER, check};
 pub use credentials::{AUTHORITY, TOKEN_KEY_ID, TOKEN_SECRET, trust_domain};
+pub use fork_fields::for_stock_envoy;
+pub use modules::{Adapted, Change, Module};
 pub use marks::{Legend, Marked, RbacAction, headers, protocol};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -61,12 +68,14 @@ pub enum Entry {
     Direct(SocketAddr),
 }
 
-/// What the user asks for. All keys are full filter names.
+/// What the user asks for. Filters go by their full names.
 #[derive(Clone, Default)]
 pub struct Wishes {
     pub stand_ins: BTreeMap<String, Behaviour>,
     /// Wasm modules that are at hand.
-    pub modules: BTreeMap<String, PathBuf>,
+    pub modules: BTreeMap<String, Arc<Module>>,
+    /// The services whose answers to plugins' calls are scripted, each with the line that names it.
+    pub called: BTreeMap<String, Location>,
     pub withheld: BTreeSet<String>,
     /// A real proxy has taken this config, so no other Envoy needs to validate it.
     pub is_running_already: bool,
@@ -107,6 +116,7 @@ pub struct Instrumented {
     /// The ECDS names that a listener waits for, and that are not served.
     pub awaited: BTreeSet<String>,
     pub stand_ins: Vec<StandIn>,
+    pub adapted: Vec<Adapted>,
     /// The listener and the index of each chain that no connection can reach, and that is served without filters.
     pub hollow_chains: HashSet<(usize, usize)>,
     pub code: RealCode,
@@ -135,6 +145,9 @@ pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, wishes: &Wishes, l
     out.clusters = config.clusters.iter().map(|cluster| served_cluster(cluster, &rig.upstream)).collect();
     for cluster in config.clusters.iter().filter(|_| !dials.is_empty()) {
         out.leave_out_upstream_filters(&cluster["typed_extension_protocol_options"][HTTP_OPTIONS_TYPE], "http_filters");
+    }
+    if matches!(rig.entry, Entry::Pooled { .. }) && !(wishes.called.is_empty() && wishes.modules.is_empty()) {
+        calls::label(&mut out.clusters, wishes.called.keys(), rig);
     }
     let is_planned = |name: &&str| config.clusters.iter().any(|cluster| cluster["name"] == *name);
     let unplanned =

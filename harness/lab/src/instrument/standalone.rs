@@ -31,7 +31,8 @@ impl Rig<'_> {
 /// The upstream is a second listener inside Envoy.
 pub fn static_bootstrap(config: &Config, dial: &Dial, wishes: &Wishes, address: SocketAddr) -> (Value, Vec<StandIn>) {
     let rig = Rig::foreign(address, json!({"envoy_internal_address": {"server_listener_name": UPSTREAM}}), None);
-    let mut out = instrument(config, std::slice::from_ref(dial), &rig, wishes, &mut Legend::default());
+    let (stock, stand_in) = super::for_stock_envoy(config).unzip();
+    let mut out = instrument(stock.as_ref().unwrap_or(config), std::slice::from_ref(dial), &rig, wishes, &mut Legend::default());
     let named = |list: &[Value], name: &Value| list.iter().find(|resource| resource["name"] == *name).cloned();
     for listener in &mut out.listeners {
         proto::walk_mut(listener, &mut |message| {
@@ -61,5 +62,6 @@ pub fn static_bootstrap(config: &Config, dial: &Dial, wishes: &Wishes, address: 
         "layered_runtime": {"layers": [{"name": "istio", "static_layer": {"re2.max_program_size.error_level": 32768}}]},
         "static_resources": {"listeners": out.listeners, "clusters": out.clusters},
     });
+    out.stand_ins.extend(stand_in);
     (bootstrap, out.stand_ins)
 }

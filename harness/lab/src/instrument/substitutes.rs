@@ -140,7 +140,7 @@ impl Instrumenter<'_> {
         let is_wasm = [WASM_TYPE, NETWORK_WASM_TYPE].contains(&message.as_str());
         if let Some(behaviour) = self.wishes.stand_ins.get(name) {
             return match behaviour.download {
-                Some(_) => after_failed_download(layer, &config),
+                Some(_) => self.after_failed_download(layer, name, config),
                 None => self.tracer(layer, name, behaviour, &config, "a stand-in was asked for"),
             };
         }
@@ -211,28 +211,7 @@ impl Instrumenter<'_> {
         }
     }
 
-    fn wasm_module(&mut self, layer: Layer, name: &str, mut config: Value) -> Substitute {
-        let code = &config["config"]["vm_config"]["code"]["local"];
-        let is_inline = code.get("inline_bytes").is_some() && config["config"]["name"] != tracers::TRACER_NAME;
-        let code = match self.wishes.modules.get(name) {
-            Some(path) => json!({"filename": path}),
-            None if is_inline => code.clone(),
-            None => return self.tracer(layer, name, &Behaviour::default(), &config, "its module is not at hand"),
-        };
-        let vm = &mut config["config"]["vm_config"];
-        vm["code"] = json!({"local": code});
-        vm["runtime"] = "envoy.wasm.runtime.v8".into();
-        vm["vm_id"] = self.rig.suffixed(text(&vm["vm_id"])).into();
-        vm.get_mut("environment_variables").and_then(|variables| take(variables, "host_env_keys"));
-        proto::wrap_opaque(&mut config);
-        Substitute {
-            config,
-            marking: if layer == Layer::Http { Marking::WasmProbe } else { Marking::Probe },
-            stand_in: None,
-        }
-    }
-
-    fn tracer(
+    pub(super) fn tracer(
         &mut self,
         layer: Layer,
         name: &str,
@@ -243,7 +222,11 @@ impl Instrumenter<'_> {
         let mut settings = behaviour.settings(&self.mark(name));
         note(&mut self.out.code.trapping_tracers, name, behaviour.trap);
         let is_wasm = layer == Layer::Network || behaviour.needs_wasm() || proto::config_type(original) == WASM_TYPE;
-        let kind = behaviour.r#as.filter(|_| layer == Layer::Http).unwrap_or(if is_wasm {
+        let does_more_than_mark = *behaviour != Behaviour { r#as: behaviour.r#as, ..Behaviour::default() };
+        let scope = (does_more_than_mark && self.config.fork.wasm_host).then(|| super::scope::settings(original)).flatten();
+        settings.extend(scope.as_deref());
+        // Only the Wasm tracer knows a plugin's rules.
+        let kind = behaviour.r#as.filter(|_| layer == Layer::Http && scope.is_none()).unwrap_or(if is_wasm {
             TracerKind::Wasm
         } else {
             TracerKind::Native
@@ -294,14 +277,3 @@ fn note(names: &mut Vec<String>, name: &str, belongs: bool) {
     }
 }
 
-/// What the node agent serves (W6).
-fn after_failed_download(layer: Layer, original: &Value) -> Substitute {
-    let is_open = original["config"]["failure_policy"] == "FAIL_OPEN" || original["config"]["fail_open"] == true;
-    let mut fields = if is_open { json!({}) } else { json!({"rules": {}}) };
-    if layer == Layer::Network {
-        fields["stat_prefix"] = "wasm-default".into();
-    }
-    let config = any(if layer == Layer::Network { NETWORK_RBAC_TYPE } else { RBAC_TYPE }, fields);
-    let runs_as = if is_open { "allow-all rbac" } else { "deny-all rbac" };
-    Substitute { config, marking: Marking::Probe, stand_in: Some((runs_as, "its download failed (W6)".to_owned())) }
-}

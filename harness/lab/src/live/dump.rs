@@ -55,6 +55,7 @@ impl<'a> Dump<'a> {
             )?,
             extensions: self.resources("ecds_filters", "ecds_filter", proto::EXTENSION_CONFIG, "ECDS config")?,
             clusters: self.clusters(),
+            ..Config::default()
         };
         if config.listeners.is_empty() {
             let hint = "Take one with `istioctl proxy-config all POD -o json`";

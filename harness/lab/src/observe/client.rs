@@ -2,10 +2,12 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use chainproof_model::config::{Connection, Dial, Tls, Wire};
 use http_body_util::Full;
+use hyper::body::Incoming;
 use hyper::client::conn::{http1, http2};
 use hyper::header::{HOST, HeaderName, HeaderValue};
 use hyper::http::uri::PathAndQuery;
@@ -13,8 +15,8 @@ use hyper::{HeaderMap, Method};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::Token;
-use super::upstream::{ConnectionReport, Mailboxes, Received};
+use super::upstream::{ConnectionReport, Mailboxes, Received, read_body};
+use super::{Script, Token};
 use crate::instrument::{headers, protocol};
 
 #[derive(Clone)]
@@ -25,12 +27,13 @@ pub struct Request {
     pub headers: HeaderMap,
     pub body: Bytes,
     pub token: Option<Token>,
+    pub script: Arc<Script>,
 }
 
 impl Request {
     pub fn new(connection: Connection) -> Self {
         let path = PathAndQuery::from_static("/");
-        Self { connection, method: Method::GET, path, headers: HeaderMap::new(), body: Bytes::new(), token: None }
+        Self { connection, method: Method::GET, path, headers: HeaderMap::new(), body: Bytes::new(), token: None, script: Arc::default() }
     }
 
     /// Each of these gives the cause if HTTP does not allow the text.
@@ -70,6 +73,8 @@ pub struct Target {
     pub(super) needs_h2: bool,
     /// The client's SPIFFE ID.
     pub(super) principal: String,
+    /// What the names of the run end with.
+    pub(super) run: String,
     pub(super) request: Request,
 }
 
@@ -80,6 +85,7 @@ pub struct Trace {
     pub(super) is_closed: bool,
     pub(super) connection: ConnectionReport,
     pub(super) headers: HeaderMap,
+    pub(super) body: Bytes,
     pub(super) received: Option<Received>,
 }
 
@@ -90,7 +96,7 @@ pub fn header_text(headers: &HeaderMap, name: &str) -> String {
 
 /// Fails only if Envoy cannot be reached. A connection that it closes is a result.
 pub(super) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<Trace> {
-    let mut mailbox = mailboxes.open();
+    let mut mailbox = mailboxes.open(&target.run, &target.request.script);
     let mut stream = target.door.connect(target.address).await?;
     stream.set_nodelay(true)?;
     let source = (target.dial.source(), mailbox.ticket).into();
@@ -135,7 +141,7 @@ where
             && stream.read_u8().await.is_ok();
         return Ok(is_answered.then(Trace::default));
     }
-    let Request { method, path, headers, body, .. } = target.request.clone();
+    let Request { method, path, headers, body, script, .. } = target.request.clone();
     let scheme = if target.dial.tls == Tls::None { "http" } else { "https" };
     let uri = if is_h2 { format!("{scheme}://{}{path}", target.dial.host) } else { path.to_string() };
     let mut request = hyper::Request::builder().method(method).uri(uri).header(headers::TICKET, ticket);
@@ -148,17 +154,25 @@ where
     let response = async {
         if is_h2 {
             let (mut sender, connection) = http2::handshake(TokioExecutor::new(), stream).await.ok()?;
-            drive(sender.send_request(request), connection).await
+            drive(receive(sender.send_request(request), &script), connection).await
         } else {
             let (mut sender, connection) = http1::handshake(stream).await.ok()?;
-            drive(sender.send_request(request), connection).await
+            drive(receive(sender.send_request(request), &script), connection).await
         }
     };
-    let head = response.await.map(|response| response.into_parts().0);
-    Ok(head.map(|head| Trace { status: Some(head.status.as_u16()), headers: head.headers, ..Trace::default() }))
+    Ok(response.await)
 }
 
-/// Runs the connection until the response's head has come. The head may be handed over just as the connection ends.
+async fn receive(
+    response: impl Future<Output = hyper::Result<hyper::Response<Incoming>>>,
+    script: &Script,
+) -> hyper::Result<Trace> {
+    let (head, body) = response.await?.into_parts();
+    let body = if script.keeps_bodies { read_body(body).await } else { Bytes::new() };
+    Ok(Trace { status: Some(head.status.as_u16()), headers: head.headers, body, ..Trace::default() })
+}
+
+/// Runs the connection until the response has come. It may be handed over just as the connection ends.
 async fn drive<T>(response: impl Future<Output = hyper::Result<T>>, connection: impl Future) -> Option<T> {
     let mut response = std::pin::pin!(response);
     tokio::select! {

@@ -15,6 +15,9 @@ use crate::instrument::{Legend, RealCode, tag_in, without_tags};
 const UNPLACED_LUA_ERRORS: [&str; 3] =
     ["script performed an unexpected yield", "unspecified lua error", "attempt to yield across"];
 
+/// In a line of the log, between the plugin and what the stub of one of its imports says.
+const STUB_SAYS: &str = ": chainproof: ";
+
 #[derive(Clone, Debug)]
 pub struct CodeError {
     /// Its full name, if the log or the trace tells which filter it was.
@@ -70,6 +73,11 @@ pub(super) fn read(lines: Vec<CodeLine>, legend: &Legend, code: &RealCode, seen:
             }
             (Language::Lua, said) => seen.code_logs.push(without_tags(said.unwrap_or(&text))),
             (Language::Wasm, _) if code.modules.is_empty() || is_trap_asked_for => {}
+            (Language::Wasm, _) if let Some((plugin, failure)) = text.split_once(STUB_SAYS) => {
+                let named = code.modules.iter().find(|name| plugin.split(' ').any(|word| name.ends_with(&format!("/{word}"))));
+                let error = unplaced(&code.modules, failure);
+                seen.code_errors.push(CodeError { filter: named.cloned().or(error.filter.clone()), ..error });
+            }
             (Language::Wasm, _) if text.starts_with("wasm log") => seen.code_logs.push(text),
             (Language::Wasm, _) => seen.code_errors.push(unplaced(&code.modules, &text)),
         }

@@ -1,6 +1,6 @@
 //! What Envoy made of a config.
 
-use crate::instrument::{Caveat, StandIn};
+use crate::instrument::{Adapted, Caveat, StandIn};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -33,6 +33,7 @@ impl Outcome {
 pub struct Deployment {
     pub outcome: Outcome,
     pub stand_ins: Vec<StandIn>,
+    pub adapted: Vec<Adapted>,
     /// What a real proxy needs besides, and the parts that Envoy could not be shown.
     pub caveats: Vec<Caveat>,
     /// Whether the listeners differ from those served before.

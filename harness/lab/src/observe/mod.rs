@@ -1,5 +1,6 @@
 //! Runs a config on a real Envoy, sends requests, and reads the trace that comes back.
 
+mod answers;
 mod client;
 mod code_errors;
 mod deployment;
@@ -17,6 +18,7 @@ mod tls;
 mod token;
 mod upstream;
 
+pub use answers::{Answer, Script};
 pub use client::{Request, header_text};
 pub use code_errors::CodeError;
 pub use deployment::{Deployment, Outcome};
@@ -29,4 +31,4 @@ pub use session::Session;
 pub use tls::install_provider;
 pub use token::{Token, TokenKind};
 
-pub use crate::instrument::{Caveat, RbacAction, UserCode};
+pub use crate::instrument::{Adapted, Caveat, RbacAction, UserCode};

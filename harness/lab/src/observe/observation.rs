@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use bytes::Bytes;
 use chainproof_model::names::{ROUTER, short};
 use hyper::HeaderMap;
 use serde::Serialize;
@@ -52,6 +53,11 @@ pub struct Observation {
     /// The method and the path that the upstream got.
     #[serde(skip)]
     pub upstream_request: Option<(String, String)>,
+    /// Both are empty unless the request's script keeps them.
+    #[serde(skip)]
+    pub response_body: Bytes,
+    #[serde(skip)]
+    pub upstream_body: Bytes,
 }
 
 /// The fate of a request, without the way that it took.
@@ -76,8 +82,9 @@ impl Observation {
         let mut response = legend.read(&header(protocol::RESPONSE_TRACE), "");
         // An early reply passes the router's probe, but the router has no part in a response that it did not start.
         response.retain(|marked| marked.name != ROUTER || http.contains(marked));
+        let upstream_body = trace.received.as_ref().map(|received| received.body.clone()).unwrap_or_default();
         let (upstream_request, upstream_headers) =
-            trace.received.map(|Received { method, path, headers }| ((method, path), headers)).unzip();
+            trace.received.map(|Received { method, path, headers, .. }| ((method, path), headers)).unzip();
         Self {
             status: trace.status,
             is_closed: trace.is_closed,
@@ -95,6 +102,8 @@ impl Observation {
             code_logs: Vec::new(),
             upstream_headers,
             upstream_request,
+            upstream_body,
+            response_body: trace.body,
             response_headers: trace.headers,
         }
     }
@@ -143,6 +152,6 @@ impl Observation {
 
     /// They pin the buffers of the connection, which a long run cannot afford to keep.
     pub fn forget_headers(&mut self) {
-        (self.response_headers, self.upstream_headers) = Default::default();
+        (self.response_headers, self.upstream_headers, self.response_body, self.upstream_body) = Default::default();
     }
 }

@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use tonic::transport::server::TcpIncoming;
 
 use super::fakes::Fakes;
+use super::modules::{Compiled, Shelf};
 use super::upstream::{self, Mailboxes};
 use crate::instrument::{Accepted, NATIVE_FILE, NATIVE_TRACER, UserCode, WASM_TRACER, bootstrap_extensions};
 
@@ -70,6 +71,8 @@ pub struct EnvoyPool {
     pub(super) run_dir: RunDir,
     pub(super) encoder: Encoder,
     pub(super) wasm_tracer: Value,
+    pub(super) shelf: Shelf,
+    pub(super) compiled: Compiled,
     programs: Vec<OnceCell<Result<Program, Breakdown>>>,
     /// Each with its index among the choices, and how many runs it has had.
     idle: Mutex<Vec<(usize, usize, Envoy)>>,
@@ -96,6 +99,8 @@ impl EnvoyPool {
             wasm_tracer: json!({"filename": run_dir.stage("tracer.wasm", WASM_TRACER)?.to_string_lossy()}),
             run_dir,
             encoder: Encoder::default(),
+            shelf: Shelf::default(),
+            compiled: Compiled::default(),
             programs: settings.envoys.iter().map(|_| OnceCell::new()).collect(),
             idle: Mutex::default(),
             jobs: Semaphore::new(settings.jobs),

@@ -9,8 +9,9 @@ use chainproof_model::config::{Chain, Config, Connection, Dialling, Filter, Role
 use chainproof_model::names::PROXY_PROTOCOL_TYPE;
 
 use super::client::{self, Target, Trace};
+use super::modules::{Compiled, LoadLog};
 use super::settle::{Push, until};
-use super::{Deployment, EnvoyPool, Modules, Observation, Outcome, Request, code_errors};
+use super::{CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request, answers, code_errors};
 use crate::error::{Error, Result};
 use crate::instrument::{self, Entry, Legend, NATIVE_TRACER, RealCode, Rig, UserCode, Wishes};
 
@@ -25,6 +26,8 @@ struct Serving {
     hollow_chains: HashSet<(usize, usize)>,
     code: RealCode,
     trust_domain: String,
+    /// The plugins that did not load, and that Envoy skips.
+    load_failures: Vec<CodeError>,
     /// False once a later update has been refused or held back, since Envoy may have taken a part of it.
     is_latest: bool,
 }
@@ -67,14 +70,20 @@ impl<'a> Session<'a> {
         modules: &Modules,
     ) -> Result<Deployment> {
         let (pool, envoy, rig) = (self.pool, self.envoy, self.rig());
+        let (stock, fallback_stand_in) = instrument::for_stock_envoy(&config).unzip();
+        let config = stock.map_or(config, Arc::new);
+        answers::check_services(&wishes.called, &config)?;
         let dials: Vec<_> = connections.iter().filter_map(|connection| config.dial(self.role, connection)).collect();
         if rig.user_code == UserCode::On && !dials.is_empty() {
-            wishes.modules = modules.stage(&config, &pool.run_dir).await?;
+            wishes.modules = modules.stage(&config, &pool.run_dir, &pool.shelf).await?;
         }
         let mut served = instrument::instrument(&config, &dials, &rig, &wishes, &mut self.legend);
         let check = pool.with_accepted(envoy, |accepted| {
             instrument::check(&config, &rig, &wishes, accepted, pool.serial(), &mut served)
         });
+        served.stand_ins.extend(fallback_stand_in);
+        wishes.modules.retain(|name, _| served.code.modules.contains(name));
+        served.clusters.extend(pool.compiled.holders(envoy, &wishes.modules));
         let snapshot = pool.encoder.snapshot(served.lists()).map_err(|error| Error::usage(error.to_string()))?;
         for (index, stamp) in &served.stamps {
             self.chain_labels.insert(stamp.clone(), config.listeners[*index].chains.iter().map(Chain::label).collect());
@@ -84,16 +93,15 @@ impl<'a> Session<'a> {
             envoy.code_log().await?;
         }
 
-        let push = Push { envoy, snapshot: &Arc::new(snapshot), served: &served, suffix: &self.suffix };
+        let allowance = Compiled::allowance(&wishes.modules);
+        let push = Push { envoy, snapshot: &Arc::new(snapshot), served: &served, suffix: &self.suffix, allowance };
         envoy.receive_files(&pool.run_dir).await?;
         envoy.node.serve(push.snapshot.clone());
         let mut outcome = push.outcome().await?;
+        let logged = if served.code.modules.is_empty() { Vec::new() } else { envoy.code_log().await? };
+        let load_log = LoadLog::new(logged, &wishes.modules);
         match &mut outcome {
-            // A module that does not load gets the same NACK whatever the cause.
-            Outcome::Rejected(message) if !served.code.modules.is_empty() => {
-                message.extend(envoy.code_log().await?.iter().map(|line| format!("\nEnvoy's log: {}", line.text)));
-            }
-            Outcome::Rejected(_) => {}
+            Outcome::Rejected(message) => message.push_str(&load_log.causes()),
             _ => pool.with_accepted(envoy, |accepted| accepted.extend(check.parts)),
         }
 
@@ -107,11 +115,13 @@ impl<'a> Session<'a> {
             let (hollow_chains, code) = (served.hollow_chains, served.code);
             let shown = instrument::trust_domain(&config, dials.first().and_then(|dial| config.chain_of(dial)));
             let trust_domain = shown.or(wishes.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned();
-            self.serving = Some(Serving { config, listeners, hollow_chains, code, trust_domain, is_latest: true });
+            let load_failures = load_log.failures();
+            self.serving = Some(Serving { config, listeners, hollow_chains, code, trust_domain, load_failures, is_latest: true });
         } else if let Some(serving) = &mut self.serving {
             serving.is_latest = false;
         }
-        Ok(Deployment { outcome, stand_ins: served.stand_ins, caveats: check.caveats, replaces_listener })
+        let (stand_ins, adapted) = (served.stand_ins, served.adapted);
+        Ok(Deployment { outcome, stand_ins, adapted, caveats: check.caveats, replaces_listener })
     }
 
     /// The config that requests go to.
@@ -139,6 +149,7 @@ impl<'a> Session<'a> {
             proxy_headers: 1 + listener_filters.iter().filter(needs_header).count(),
             needs_h2: chain.and_then(Chain::manager).is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
             principal: dial.from.principal(&serving.trust_domain),
+            run: self.suffix.clone(),
             dial,
             request,
         })
@@ -171,6 +182,9 @@ impl<'a> Session<'a> {
         if !serving.code.is_empty() {
             code_errors::read(self.envoy.code_log().await?, &self.legend, &serving.code, &mut seen);
         }
+        let is_reached = |name: &String| seen.http.contains(name) || seen.network.contains(name);
+        let skipped = serving.load_failures.iter().filter(|failure| failure.filter.as_ref().is_none_or(is_reached));
+        seen.code_errors.extend(Vec::from_iter(skipped.cloned()));
         Ok(seen)
     }
 

@@ -34,6 +34,8 @@ pub(super) struct Push<'a> {
     pub served: &'a Instrumented,
     /// What the run's names end with.
     pub suffix: &'a str,
+    /// The time that compiling modules may take, on top of the deadline.
+    pub allowance: Duration,
 }
 
 impl Push<'_> {
@@ -49,7 +51,7 @@ impl Push<'_> {
             let nack = |reply: &Reply| if let Reply::Nack(text) = reply { Some(text.clone()) } else { None };
             Ok(Vec::from_iter(status.replies.iter().filter_map(nack)))
         };
-        let nacks = self.envoy.within(awaited, settled).await?;
+        let nacks = self.envoy.within_extra(self.allowance, awaited, settled).await?;
         if !nacks.is_empty() {
             return Ok(Outcome::Rejected(super::nack::readable(self.envoy, nacks, self.suffix).await?));
         }

@@ -15,13 +15,19 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-use crate::instrument::headers;
+use super::Script;
+use crate::instrument::{calls, headers};
 
 const TLS_HANDSHAKE: u8 = 0x16;
+/// What a body has beyond this is read and dropped.
+const KEPT_BODY_BYTES: usize = 16 << 20;
 
 /// What is learnt about one connection from elsewhere than its reply.
 #[derive(Clone, Default)]
 pub(super) struct Mail {
+    /// The run that sends the request, and how it is to be answered.
+    run: String,
+    script: Arc<Script>,
     pub received: Option<Received>,
     /// Once Envoy has logged the connection.
     pub log: Option<ConnectionReport>,
@@ -33,6 +39,7 @@ pub(super) struct Received {
     pub method: String,
     pub path: String,
     pub headers: HeaderMap,
+    pub body: Bytes,
 }
 
 /// What Envoy says of a connection, in its HTTP reply or else in its log.
@@ -62,11 +69,16 @@ impl Mailboxes {
         self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn open(&self) -> Mailbox<'_> {
+    pub fn open(&self, run: &str, script: &Arc<Script>) -> Mailbox<'_> {
         let ticket = self.issued.fetch_add(1, Ordering::Relaxed) | 0x8000;
-        let (sender, mail) = watch::channel(Mail::default());
+        let (sender, mail) = watch::channel(Mail { run: run.to_owned(), script: script.clone(), ..Mail::default() });
         self.lock().insert(ticket, sender);
         Mailbox { ticket, mail, all: self }
+    }
+
+    /// A call does not say which request caused it, but a run has one request under way.
+    fn script_of(&self, run: &str) -> Option<Arc<Script>> {
+        self.lock().values().map(watch::Sender::borrow).find(|mail| mail.run == run).map(|mail| mail.script.clone())
     }
 
     pub fn deliver(&self, ticket: u16, write: impl FnOnce(&mut Mail)) {
@@ -82,7 +94,7 @@ impl Drop for Mailbox<'_> {
     }
 }
 
-/// Answers 200 to every request. Bytes that are not HTTP get a 400, which is reply enough for a TCP chain.
+/// Answers 200 unless a script says otherwise. Bytes that are not HTTP get a 400, which is reply enough for a TCP chain.
 pub(super) async fn serve(listener: TcpListener, mailboxes: Arc<Mailboxes>) {
     while let Ok((stream, _)) = listener.accept().await {
         tokio::spawn(accept(stream, mailboxes.clone()));
@@ -113,16 +125,34 @@ async fn answer(
     request: hyper::Request<Incoming>,
     mailboxes: Arc<Mailboxes>,
 ) -> Result<hyper::Response<Full<Bytes>>, Infallible> {
-    let (head, mut body) = request.into_parts();
-    while let Some(Ok(_)) = body.frame().await {}
+    let (mut head, body) = request.into_parts();
+    let body = read_body(body).await;
+    let via = head.headers.remove(calls::VIA);
     let mut response = hyper::Response::new(Full::default());
     if head.headers.contains_key(headers::AUTHORIZE) {
         *response.status_mut() =
             if super::fakes::is_denied(head.uri.path()) { StatusCode::FORBIDDEN } else { StatusCode::OK };
+    } else if let Some((run, cluster)) = via.as_ref().and_then(|via| calls::caller(via.to_str().ok()?)) {
+        let scripted = mailboxes.script_of(run).and_then(|script| Some(script.for_call(cluster)?.response()));
+        response = scripted.unwrap_or(response);
     } else if let Some(ticket) = head.headers.get(headers::TICKET).and_then(|ticket| ticket.to_str().ok()?.parse().ok())
     {
-        let received = Received { method: head.method.to_string(), path: head.uri.to_string(), headers: head.headers };
-        mailboxes.deliver(ticket, |mail| mail.received = Some(received));
+        let (method, path) = (head.method.to_string(), head.uri.to_string());
+        mailboxes.deliver(ticket, |mail| {
+            response = mail.script.upstream.response();
+            let body = if mail.script.keeps_bodies { body } else { Bytes::new() };
+            mail.received = Some(Received { method, path, headers: head.headers, body });
+        });
     }
     Ok(response)
+}
+
+/// As much as comes, even if the stream is then reset.
+pub(super) async fn read_body(mut body: Incoming) -> Bytes {
+    let mut kept = Vec::new();
+    while let Some(Ok(frame)) = body.frame().await {
+        let data = frame.into_data().unwrap_or_default();
+        kept.extend_from_slice(&data[..data.len().min(KEPT_BODY_BYTES - kept.len())]);
+    }
+    kept.into()
 }

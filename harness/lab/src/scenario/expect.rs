@@ -114,6 +114,7 @@ impl Check<'_> {
         self.code_errors(&expect.errors)
             .into_iter()
             .chain(checks.into_iter().chain(response).chain(upstream).flatten())
+            .chain(self.body_failures(expect))
             .collect()
     }
 
@@ -132,7 +133,7 @@ impl Check<'_> {
         unexpected.chain(missing).collect()
     }
 
-    fn failure(&self, key: &str, message: String) -> Failure {
+    pub(super) fn failure(&self, key: &str, message: String) -> Failure {
         Failure::new(
             &self.document.locate(&format!("{}/{key}", self.wanted.pointer)),
             format!("{}: {message}", self.wanted.name),

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::dialects::DialectSet;
 use crate::instrument::Behaviour;
-use crate::observe::{Token, TokenKind};
+use crate::observe::{Answer, Token, TokenKind};
 use crate::webhook::{Counts, Webhook};
 
 pub fn schema() -> Value {
@@ -73,6 +73,10 @@ pub struct ScenarioFile {
     pub stand_ins: BTreeMap<String, Option<Behaviour>>,
     /// Wasm modules that run for real, by plugin name.
     pub modules: BTreeMap<String, String>,
+    /// What the upstream answers. Default: 200, with no body.
+    pub upstream: Option<Answer>,
+    /// What plugins' HTTP calls get, by the service's host, `host:port`, cluster or `*`.
+    pub calls: BTreeMap<String, Answer>,
     /// Filters whose ECDS resource is not served.
     pub withhold: Option<Vec<Text>>,
     /// Default: one GET /.
@@ -197,6 +201,8 @@ with_connection!(Request {
     pub headers: BTreeMap<String, Text>,
     pub body: Option<Text>,
     pub token: Option<WrittenToken>,
+    pub upstream: Option<Answer>,
+    pub calls: BTreeMap<String, Answer>,
     pub expect: Expect,
 });
 
@@ -205,6 +211,28 @@ with_connection!(Request {
 pub enum WrittenToken {
     Kind(TokenKind),
     Full(Token),
+}
+
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a text, or a list of texts. Put JSON in quotes")]
+pub enum Texts {
+    List(Vec<Text>),
+    One(Text),
+}
+
+impl Default for Texts {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
+impl Texts {
+    pub fn all(&self) -> &[Text] {
+        match self {
+            Self::List(texts) => texts,
+            Self::One(text) => std::slice::from_ref(text),
+        }
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -228,6 +256,9 @@ pub struct Expect {
     /// A null means absent.
     pub response_headers: BTreeMap<String, Option<Text>>,
     pub upstream_headers: BTreeMap<String, Option<Text>>,
+    /// Each text must occur in it.
+    pub response_body: Texts,
+    pub upstream_body: Texts,
     /// Envoy closed the connection without a reply.
     pub closed: Option<bool>,
     /// A text from each Lua or Wasm error that Envoy must log. Any other error fails the request.

@@ -1,5 +1,6 @@
 //! Scenario files: the format, the scheduler, expectations and goldens.
 
+mod bodies;
 mod dialects;
 mod draft;
 mod expect;

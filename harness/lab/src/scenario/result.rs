@@ -14,7 +14,7 @@ use serde::ser::SerializeMap;
 
 use super::Stage;
 use crate::error::Error;
-use crate::instrument::StandIn;
+use crate::instrument::{Adapted, StandIn};
 use crate::observe::{Observation, Outcome};
 use crate::webhook::Counts;
 
@@ -50,6 +50,8 @@ pub struct RunResult {
     /// What a real proxy would need besides, and the parts of the config that Envoy was not shown.
     pub left_out: Vec<String>,
     pub stand_ins: Vec<StandIn>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub adapted: Vec<Adapted>,
     pub requests: Vec<RequestResult>,
     /// What was filled in or bypassed, and what Envoy said of a config that it did not serve.
     pub notes: Vec<String>,
@@ -154,6 +156,7 @@ impl RunResult {
             detail: None,
             findings: Vec::new(),
             stand_ins: Vec::new(),
+            adapted: Vec::new(),
             requests: Vec::new(),
             notes: Vec::new(),
             webhook: None,

@@ -191,6 +191,10 @@ impl Run<'_> {
         let fresh: Vec<_> =
             deployment.stand_ins.into_iter().filter(|stand_in| !self.result.stand_ins.contains(stand_in)).collect();
         self.result.stand_ins.extend(fresh);
+        for adapted in deployment.adapted {
+            self.note(Some(adapted.to_string()));
+            self.result.adapted.extend((!self.result.adapted.contains(&adapted)).then_some(adapted));
+        }
         if let Some(failure) = unexpected {
             self.result.failures.push(failure);
             return Ok(false);

@@ -51,6 +51,8 @@ pub(super) struct Wants {
 pub(super) struct Wanted {
     pub name: String,
     pub request: Request,
+    /// The services of its `calls`, each with the line that names it.
+    pub called: BTreeMap<String, Location>,
     pub expect: Expect,
     /// Of its `expect`.
     pub pointer: String,
@@ -257,8 +259,10 @@ impl Scenario {
             WrittenToken::Kind(kind) => Token { kind: *kind, ..Token::default() },
             WrittenToken::Full(token) => token.clone(),
         });
+        let (script, called) = self.script(written, pointer)?;
+        request.script = script.into();
         let name = written.name.clone().map_or_else(|| format!("{} {}", request.method, request.path), |name| name.0);
-        Ok(Wanted { name, request, expect: written.expect.clone(), pointer: format!("{pointer}/expect") })
+        Ok(Wanted { name, request, called, expect: written.expect.clone(), pointer: format!("{pointer}/expect") })
     }
 }
 
@@ -273,6 +277,7 @@ impl Stage {
         let wishes = Wishes {
             stand_ins: stand_ins.collect::<Result<_>>()?,
             withheld: withheld.collect::<Result<_>>()?,
+            called: self.wants.requests.iter().flat_map(|wanted| wanted.called.clone()).collect(),
             ..Wishes::default()
         };
         Ok((wishes, Modules { mapped: mapped.collect::<Result<_>>()?, pull }))

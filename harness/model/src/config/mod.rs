@@ -5,7 +5,7 @@ mod origin;
 mod reason;
 mod role;
 
-pub use chainproof_xds::config::{Connection, Dial, Peer, Tls, Wire};
+pub use chainproof_xds::config::{Connection, Dial, Fork, Peer, Tls, Wire};
 pub use dialling::Dialling;
 pub use origin::{Origin, Source};
 pub use reason::Reason;

@@ -11,6 +11,7 @@ use std::str::FromStr;
 
 use chainproof_text::{join, suggestion};
 pub use crds::Crds;
+use chainproof_xds::config::Fork;
 pub use linked::Linked;
 pub use routing::Routing;
 use security::*;
@@ -92,6 +93,8 @@ pub struct Dialect {
     pub crds: Crds,
     pub security: Security,
     pub mixing: Mixing,
+    /// What its proxies have that stock Envoy and Istio's agent lack (H11, H12, W6).
+    pub fork: Fork,
     pub http: Skeleton,
     pub waypoint: Skeleton,
     /// The rules that ordering.md marks as unverified for it.
@@ -136,6 +139,8 @@ pub struct Dialect {
     pub switched_built_ins: bool,
     /// A plugin that fails open has an empty default config (W7).
     pub fail_open_default_config: bool,
+    /// Every proxy gets the boolean `fail_open` in place of a failure policy (W5).
+    pub boolean_fail_open: bool,
     /// Proxies before 1.25 get the boolean `fail_open` in place of a failure policy (W5).
     pub boolean_fail_open_for_old_proxies: bool,
     /// A sidecar has a dynamic forward proxy for wildcard hosts with DYNAMIC_DNS (B16).
@@ -182,6 +187,7 @@ const ISTIO_1_27: Dialect = Dialect {
     crds: Crds::Istio127,
     security: SECURITY_1_27,
     mixing: Mixing::None,
+    fork: Fork::NONE,
     http: Skeleton { rule: "B1", entries: &[
         MetadataExchange, Custom, Slot(Authn), Jwt, Slot(Authz), Policy, Slot(Phase::Stats), Slot(Unspecified),
         InferencePool, GrpcWeb, GrpcStats, Alpn, Fault, Cors, Entry::Stats, StatefulSession, DynamicForwardProxy, Router,
@@ -208,6 +214,7 @@ const ISTIO_1_27: Dialect = Dialect {
     optional_proxy_protocol: false,
     switched_built_ins: false,
     fail_open_default_config: false,
+    boolean_fail_open: false,
     boolean_fail_open_for_old_proxies: true,
     dynamic_dns: false,
     waypoint_dynamic_dns: false,
@@ -291,6 +298,7 @@ const HIGRESS_2_2: Dialect = Dialect {
     root_namespace: HIGRESS_NAMESPACE,
     proxy_version: "1.27.0",
     mixing: Mixing::Shipped,
+    fork: Fork::HIGRESS,
     http: Skeleton { rule: "B2", entries: &[
         OnDemand, Cors, MetadataExchange, Custom, Slot(Authn), Jwt, Slot(Authz), Policy, HigressDefaults,
         Slot(Phase::Stats), Slot(Unspecified), InferencePool, GrpcWeb, GrpcStats, Alpn, Fault, Entry::Stats,
@@ -300,7 +308,7 @@ const HIGRESS_2_2: Dialect = Dialect {
         Custom, Slot(Authn), Jwt, Slot(Authz), Policy, OnDemand, Cors, GrpcWeb, GrpcStats, Fault,
         Slot(Phase::Stats), Slot(Unspecified), UpstreamPeerMetadata, Entry::Stats, Router,
     ] },
-    unverified_rules: &["B5", "B10", "B12", "B17", "L2", "L3", "P10", "W5", "W6"],
+    unverified_rules: &["B5", "B10", "B12", "B17", "L2", "L3", "P10"],
     admission_webhook: false,
     bundled_gateway: true,
     ingress_controller: true,
@@ -314,6 +322,7 @@ const HIGRESS_2_2: Dialect = Dialect {
     switched_built_ins: true,
     fail_open_default_config: true,
     routing: routing::ROUTING_HIGRESS,
+    boolean_fail_open: true,
     switches_on: &[Switch::ScopedRoutes],
     ..ISTIO_1_27
 };

@@ -43,7 +43,7 @@ pub use authorization::{Action, Attribute, AuthorizationPolicy, AuthorizationRul
 use chainproof_source::{Document, Location};
 pub use destination_rule::{ClientTlsMode, ConnectionPool, DestinationRule, PortPolicy, Subset};
 pub use envoy_filter::{ApplyTo, Context, EnvoyFilter, Operation, Patch, RouteAction};
-pub use higress::gateway_labels as higress_gateway_labels;
+pub use higress::{Acting, NamePattern, PluginRule, PluginRules, gateway_labels as higress_gateway_labels};
 pub use hosts::{host_matches, qualified_host};
 pub use inputs::{Inputs, Kind, Manifest, is_manifest};
 pub use mesh::{LoadOptions, Mesh};

@@ -21,6 +21,7 @@ pub fn finish(selection: Selection, Patched { mut config, mut outcomes, assumpti
         outcomes.miss(patch, NoOp::BootstrapUnread { dialect: selection.dialect().name }.into());
     }
     config.extensions = extensions(&selection, &config, &mut outcomes);
+    config.fork = selection.dialect().fork;
     Ok(Plan {
         findings: config.filters().flat_map(|(_, filter)| filter.origin.caveats.iter().cloned()).collect(),
         config,
@@ -108,9 +109,10 @@ fn plugin_config(selection: &Selection, plugin: &Plugin, wasm: &Wasm) -> Value {
     }
     let minor = selection.proxy.version.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
     let is_old = selection.dialect().boolean_fail_open_for_old_proxies && minor.is_some_and(|minor| minor < 25);
+    let is_boolean = is_old || selection.dialect().boolean_fail_open;
     match wasm.fail_strategy {
-        FailStrategy::Open if is_old => config["fail_open"] = true.into(),
-        _ if is_old => {}
+        FailStrategy::Open if is_boolean => config["fail_open"] = true.into(),
+        _ if is_boolean => {}
         FailStrategy::Close => config["failure_policy"] = "FAIL_CLOSED".into(),
         FailStrategy::Open => config["failure_policy"] = "FAIL_OPEN".into(),
         FailStrategy::Reload => config["failure_policy"] = "FAIL_RELOAD".into(),

@@ -18,6 +18,23 @@ pub struct Config<O> {
     pub routes: Vec<Value>,
     pub clusters: Vec<Value>,
     pub extensions: Vec<Value>,
+    pub fork: Fork,
+}
+
+/// How the proxy that a config is for differs from stock Envoy under Istio's agent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Fork {
+    /// Its Wasm host has Higress's ABI, imports and properties.
+    pub wasm_host: bool,
+    /// Some of its messages have fields of their own.
+    pub own_fields: bool,
+    /// Its agent refuses a whole ECDS update if one module cannot be downloaded.
+    pub refuses_failed_download: bool,
+}
+
+impl Fork {
+    pub const NONE: Self = Self { wasm_host: false, own_fields: false, refuses_failed_download: false };
+    pub const HIGRESS: Self = Self { wasm_host: true, own_fields: true, refuses_failed_download: true };
 }
 
 #[derive(Clone)]
@@ -56,7 +73,7 @@ fn set_list<T>(message: &mut Value, key: &str, list: impl IntoIterator<Item = T>
 
 impl<O> Default for Config<O> {
     fn default() -> Self {
-        Self { listeners: Vec::new(), routes: Vec::new(), clusters: Vec::new(), extensions: Vec::new() }
+        Self { listeners: Vec::new(), routes: Vec::new(), clusters: Vec::new(), extensions: Vec::new(), fork: Fork::NONE }
     }
 }
 

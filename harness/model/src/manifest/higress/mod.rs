@@ -1,5 +1,7 @@
 //! What the Higress chart and controller contribute (C1 to C6).
 
+mod rules;
+
 use std::sync::{Arc, OnceLock};
 
 use chainproof_source::Document;
@@ -8,6 +10,7 @@ use chainproof_xds::proto::{any, type_url, typed_struct};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+pub use self::rules::{Acting, NamePattern, PluginRule, PluginRules};
 use super::admission::Admission;
 use super::plugin::Code as PluginCode;
 use super::{Attachment, Created, FailStrategy, Kind, Labels, Manifest, Meta, Plugin};

@@ -1,0 +1,48 @@
+//! Lets the loopback upstream tell a plugin's HTTP call from a request that Envoy forwards.
+
+use chainproof_xds::proto::text;
+use serde_json::{Value, json};
+
+use super::filters::own_filter;
+use super::modules::with_upstream_filter;
+use super::{Rig, loopback_cluster, tracers};
+
+/// Holds the run, the client's port and the cluster, separated by spaces. A call has no client, and so no port.
+pub const VIA: &str = "x-chainproof-via";
+pub const ANY_SERVICE: &str = "*";
+
+/// The run and the cluster in a value of [`VIA`], if it is that of a call.
+pub fn caller(via: &str) -> Option<(&str, &str)> {
+    let (run, rest) = via.split_once(' ')?;
+    let (port, cluster) = rest.split_once(' ')?;
+    port.parse::<u16>().is_err().then_some((run, cluster))
+}
+
+/// Whether `service` is the cluster's name, or the `host` or `host:port` in it.
+pub fn names_cluster(service: &str, cluster: &str) -> bool {
+    match cluster.split('|').collect::<Vec<_>>()[..] {
+        [_, port, _, host] if service == host || service.rsplit_once(':') == Some((host, port)) => true,
+        _ => service == cluster,
+    }
+}
+
+/// The cluster that a control plane would give a `host:port`.
+pub fn implied_cluster(service: &str) -> Option<String> {
+    let (host, port) = service.rsplit_once(':')?;
+    Some(format!("outbound|{}||{host}", port.parse::<u16>().ok()?))
+}
+
+/// Adds a cluster for each `host:port` that has none, and has every cluster name itself to the upstream.
+pub(super) fn label<'a>(clusters: &mut Vec<Value>, services: impl Iterator<Item = &'a String>, rig: &Rig) {
+    for service in services {
+        let is_known = clusters.iter().any(|cluster| names_cluster(service, text(&cluster["name"])));
+        let implied = implied_cluster(service).filter(|_| !is_known);
+        clusters.extend(implied.map(|name| loopback_cluster(&name, &rig.upstream)));
+    }
+    let value = format!("{} %DOWNSTREAM_REMOTE_PORT% %UPSTREAM_CLUSTER_RAW%", rig.suffixed(""));
+    let append = json!({"header": {"key": VIA, "value": value}, "append_action": "OVERWRITE_IF_EXISTS_OR_ADD"});
+    let options = with_upstream_filter(own_filter("via", tracers::mutation(vec![json!({"append": append})], vec![])));
+    for cluster in clusters {
+        cluster["typed_extension_protocol_options"] = options.clone();
+    }
+}
