@@ -10,13 +10,12 @@ resources:
     spec:
       url: oci://registry.example.com/ext-auth:0.1.3
       phase: AUTHN
-      matchRules:
-        - ingress: [chat]
-          config:
-            authz:
-              endpoint_mode: forward_auth
-              endpoint: {service_name: auth.dns, service_port: 80, path: /check, request_method: GET}
-              timeout: 10000
+      defaultConfig:
+        route_match_regexes: [^chat$]
+        authz:
+          endpoint_mode: forward_auth
+          endpoint: {service_name: auth.dns, service_port: 80, path: /check, request_method: GET}
+          timeout: 10000
 modules: {ext-auth: ../modules/ext-auth.wasm}
 requests:
   - name: allowed

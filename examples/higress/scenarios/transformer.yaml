@@ -12,7 +12,7 @@ requests:
     expect:
       route: shop/orders
       upstream_headers: {x-customer: ada, x-user: null}
-      upstream_body: ['"item":"tea"', '"channel":"web"']
+      upstream_body: ['"item": "tea"', '"channel": "web"']
   - method: POST
     path: /blog
     headers: {x-user: ada, content-type: application/json}

@@ -1,4 +1,4 @@
-# transformer turns x-user into x-customer. The Golang filter's stand-in demands x-customer and sets x-user again, so
+# transformer moves x-user to x-customer. The Golang filter's stand-in demands x-customer and sets x-user again, so
 # each order leaves its own result.
 description: wasmPhase puts a Golang filter behind or ahead of a real plugin, and what each did shows it
 rules: [M2, M3, Q4]
@@ -24,4 +24,4 @@ steps:
       - name: the plugin gets the header that the filter set
         path: /orders
         headers: {x-customer: ada}
-        expect: {status: 200, order: [rag-mcp, transformer], upstream_headers: {x-customer: rag-mcp, x-user: null}}
+        expect: {status: 200, order: [rag-mcp, transformer], upstream_headers: {x-customer: "ada,rag-mcp", x-user: null}}

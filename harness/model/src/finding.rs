@@ -59,6 +59,7 @@ codes! {
     ValidationWarning "validation-warning" Warning,
     DuplicateResource "duplicate-resource" Warning,
     ResourceIgnored "resource-ignored" Warning,
+    RuleMatchesNothing "rule-matches-nothing" Warning,
     NotModelled "not-modelled" Note,
     EnvoyFilterCaution "envoyfilter-caution" Note,
     WebhookFailed "webhook-failed" Warning,

@@ -45,7 +45,12 @@ impl Hook {
     fn copy_to_header(self, property: &str) -> Self {
         let mut hook = self.text(property).numbers(&RESULT).call("proxy_get_property").numbers(&[0]).text("x-seen");
         for address in RESULT {
-            hook.0.instructions().i32_const(address).i32_load(MemArg { offset: 0, align: 2, target: MemArgTarget::Memory(0), ordering: None });
+            hook.0.instructions().i32_const(address).i32_load(MemArg {
+                offset: 0,
+                align: 2,
+                target: MemArgTarget::Memory(0),
+                ordering: None,
+            });
         }
         hook.call("proxy_replace_header_map_value")
     }
@@ -104,7 +109,8 @@ fn on_headers(hook: Hook) -> Vec<u8> {
 fn suite(modules: &[Vec<u8>], plugin_spec: &str, rest: &str) -> Folder {
     let (folder, mut manifests) = (Folder::new(), String::new());
     for name in ["a", "b"] {
-        let path = format!("{{path: /, pathType: Prefix, backend: {{service: {{name: {name}, port: {{number: 80}}}}}}}}");
+        let path =
+            format!("{{path: /, pathType: Prefix, backend: {{service: {{name: {name}, port: {{number: 80}}}}}}}}");
         manifests += &format!(
             "---\napiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {{name: {name}}}\n\
             spec: {{rules: [{{host: {name}.test, http: {{paths: [{path}]}}}}]}}\n"
@@ -138,8 +144,10 @@ fn a_module_sees_its_route_and_can_keep_it(#[case] hooks: Vec<Hook>, #[case] rou
 #[test]
 fn the_body_reaches_a_module_that_holds_the_headers() {
     let answer = Hook::new().numbers(&[418, 0, 0, 0, 0, 0, 0, 0]).call("proxy_send_local_response");
-    let hooks =
-        vec![("proxy_on_request_headers", 3, Hook::new().returning(PAUSE)), ("proxy_on_request_body", 3, answer.returning(PAUSE))];
+    let hooks = vec![
+        ("proxy_on_request_headers", 3, Hook::new().returning(PAUSE)),
+        ("proxy_on_request_body", 3, answer.returning(PAUSE)),
+    ];
     let requests = "requests: [{method: POST, body: tea, expect: {status: 418}}]";
     suite(&[module(hooks, IMPORTS.len() - 1)], "", requests).run("run test.yaml").exits(0);
 }
@@ -148,7 +156,10 @@ fn the_body_reaches_a_module_that_holds_the_headers() {
 fn a_call_to_redis_is_an_error_that_leaves_the_modules_memory_whole() {
     let calling = || [on_headers(Hook::new().numbers(&[0; 5]).call("proxy_redis_call").copy_to_header("route_name"))];
     let expecting = |errors| format!("requests: [{{expect: {{upstream_headers: {{x-seen: a}}, errors: [{errors}]}}}}]");
-    suite(&calling(), "", &expecting("")).run("run test.yaml").exits(1).says("p0 failed: the plugin tried to call Redis");
+    suite(&calling(), "", &expecting(""))
+        .run("run test.yaml")
+        .exits(1)
+        .says("p0 failed: the plugin tried to call Redis");
     suite(&calling(), "", &expecting("Redis")).run("run test.yaml").exits(0).says("proxy_redis_call always fails");
 }
 

@@ -37,7 +37,9 @@ pub fn for_stock_envoy(config: &Config) -> Option<(Config, StandIn)> {
     }
     let mut stock = config.clone();
     let mut values = Vec::from_iter(stock.routes.iter_mut().chain(&mut stock.extensions));
-    for filter in stock.listeners.iter_mut().flat_map(|listener| &mut listener.chains).flat_map(|chain| &mut chain.filters) {
+    for filter in
+        stock.listeners.iter_mut().flat_map(|listener| &mut listener.chains).flat_map(|chain| &mut chain.filters)
+    {
         values.extend(filter.http.iter_mut().map(|filter| &mut filter.body).chain([&mut filter.body]));
     }
     for value in values {
@@ -50,7 +52,8 @@ pub fn for_stock_envoy(config: &Config) -> Option<(Config, StandIn)> {
     let stand_in = StandIn {
         name: "envoy.filters.http.custom_response".to_owned(),
         runs_as: "filter without its fallback",
-        reason: "only Higress's Envoy can send a failed request again, so the upstream's first answer stands (H11)".to_owned(),
+        reason: "only Higress's Envoy can send a failed request again, so the upstream's first answer stands (H11)"
+            .to_owned(),
     };
     Some((stock, stand_in))
 }

@@ -147,7 +147,10 @@ impl Instrumenter<'_> {
         if self.config.fork.refuses_failed_download {
             // Nothing is served, and the filter is built as ever for a listener that still has its last good config.
             let reason = "its download failed, so the agent refuses the whole ECDS update (W6)".to_owned();
-            return Substitute { stand_in: Some(("withheld plugin", reason)), ..self.wasm_module(layer, name, original) };
+            return Substitute {
+                stand_in: Some(("withheld plugin", reason)),
+                ..self.wasm_module(layer, name, original)
+            };
         }
         let is_open = original["config"]["failure_policy"] == "FAIL_OPEN" || original["config"]["fail_open"] == true;
         let mut fields = if is_open { json!({}) } else { json!({"rules": {}}) };

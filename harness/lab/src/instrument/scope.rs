@@ -52,7 +52,11 @@ mod tests {
             ("b", "none.test", "", false),
             ("", "[::1]", "outbound|80|v1|b.dns", true),
         ] {
-            assert_eq!(is_within_scope(&settings, route, authority, cluster), is_within, "{route} {authority} {cluster}");
+            assert_eq!(
+                is_within_scope(&settings, route, authority, cluster),
+                is_within,
+                "{route} {authority} {cluster}"
+            );
         }
     }
 }

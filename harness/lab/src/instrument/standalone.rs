@@ -32,7 +32,8 @@ impl Rig<'_> {
 pub fn static_bootstrap(config: &Config, dial: &Dial, wishes: &Wishes, address: SocketAddr) -> (Value, Vec<StandIn>) {
     let rig = Rig::foreign(address, json!({"envoy_internal_address": {"server_listener_name": UPSTREAM}}), None);
     let (stock, stand_in) = super::for_stock_envoy(config).unzip();
-    let mut out = instrument(stock.as_ref().unwrap_or(config), std::slice::from_ref(dial), &rig, wishes, &mut Legend::default());
+    let mut out =
+        instrument(stock.as_ref().unwrap_or(config), std::slice::from_ref(dial), &rig, wishes, &mut Legend::default());
     let named = |list: &[Value], name: &Value| list.iter().find(|resource| resource["name"] == *name).cloned();
     for listener in &mut out.listeners {
         proto::walk_mut(listener, &mut |message| {

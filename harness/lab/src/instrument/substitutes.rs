@@ -223,7 +223,8 @@ impl Instrumenter<'_> {
         note(&mut self.out.code.trapping_tracers, name, behaviour.trap);
         let is_wasm = layer == Layer::Network || behaviour.needs_wasm() || proto::config_type(original) == WASM_TYPE;
         let does_more_than_mark = *behaviour != Behaviour { r#as: behaviour.r#as, ..Behaviour::default() };
-        let scope = (does_more_than_mark && self.config.fork.wasm_host).then(|| super::scope::settings(original)).flatten();
+        let scope =
+            (does_more_than_mark && self.config.fork.wasm_host).then(|| super::scope::settings(original)).flatten();
         settings.extend(scope.as_deref());
         // Only the Wasm tracer knows a plugin's rules.
         let kind = behaviour.r#as.filter(|_| layer == Layer::Http && scope.is_none()).unwrap_or(if is_wasm {
@@ -276,4 +277,3 @@ fn note(names: &mut Vec<String>, name: &str, belongs: bool) {
         names.push(name.to_owned());
     }
 }
-

@@ -13,7 +13,7 @@ mod xds;
 use std::collections::BTreeSet;
 
 use chainproof_envoy::Breakdown;
-use chainproof_model::config::{Config, Filter};
+use chainproof_model::config::{Config, Filter, Fork};
 use chainproof_model::names::{Layer, NETWORK_WASM_TYPE, WASM_TYPE};
 use chainproof_text::plural;
 use chainproof_xds::proto::{self, any, items, text};
@@ -44,6 +44,9 @@ fn failure(doing: String, cause: impl ToString) -> Error {
 
 /// Makes a config that stock Envoy can run.
 fn complete(mut config: Config, scopes: &[Value], mut notes: Vec<Note>) -> Real {
+    if config.routes.iter().any(|routes| text(&routes["name"]).starts_with("higress-rds-")) {
+        config.fork = Fork::HIGRESS;
+    }
     crate::instrument::strip(&mut config);
     secrets::drop_pull_secrets(&mut config);
     notes.extend(scopes::flatten(&mut config, scopes));

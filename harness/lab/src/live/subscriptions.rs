@@ -142,7 +142,7 @@ impl Subscriptions {
     pub fn config(&self) -> Config {
         let [routes, clusters, extensions] =
             [Kind::Route, Kind::Cluster, Kind::Extension].map(|kind| self.resources(kind).cloned().collect());
-        Config { listeners: self.listeners(), routes, clusters, extensions }
+        Config { listeners: self.listeners(), routes, clusters, extensions, ..Config::default() }
     }
 }
 

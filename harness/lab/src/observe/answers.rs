@@ -45,7 +45,11 @@ impl Answer {
         let checks = [
             (self.status.is_none_or(|status| (200..600).contains(&status)), "status", "must be from 200 to 599"),
             (self.headers.iter().all(is_header), "headers", "has a name or a value that HTTP does not allow"),
-            (!self.headers.keys().any(frames_body), "headers", "cannot set the body's length, which follows from `body`"),
+            (
+                !self.headers.keys().any(frames_body),
+                "headers",
+                "cannot set the body's length, which follows from `body`",
+            ),
         ];
         checks.into_iter().find(|(holds, ..)| !holds).map(|(_, key, cause)| (key, cause))
     }
@@ -76,7 +80,8 @@ pub(super) fn check_services(services: &BTreeMap<String, Location>, config: &Con
     for (service, at) in services.iter().filter(|(service, _)| *service != ANY_SERVICE) {
         if implied_cluster(service).is_none() && !clusters().any(|cluster| names_cluster(service, cluster)) {
             let hint = suggestion(service, clusters().filter_map(|cluster| cluster.rsplit('|').next()));
-            let cause = format!("the proxy has no service `{service}`{hint}. One that the manifests lack needs host:port");
+            let cause =
+                format!("the proxy has no service `{service}`{hint}. One that the manifests lack needs host:port");
             return Err(Error::invalid(at.clone(), cause));
         }
     }

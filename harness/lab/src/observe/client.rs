@@ -33,7 +33,15 @@ pub struct Request {
 impl Request {
     pub fn new(connection: Connection) -> Self {
         let path = PathAndQuery::from_static("/");
-        Self { connection, method: Method::GET, path, headers: HeaderMap::new(), body: Bytes::new(), token: None, script: Arc::default() }
+        Self {
+            connection,
+            method: Method::GET,
+            path,
+            headers: HeaderMap::new(),
+            body: Bytes::new(),
+            token: None,
+            script: Arc::default(),
+        }
     }
 
     /// Each of these gives the cause if HTTP does not allow the text.

@@ -74,7 +74,8 @@ pub(super) fn read(lines: Vec<CodeLine>, legend: &Legend, code: &RealCode, seen:
             (Language::Lua, said) => seen.code_logs.push(without_tags(said.unwrap_or(&text))),
             (Language::Wasm, _) if code.modules.is_empty() || is_trap_asked_for => {}
             (Language::Wasm, _) if let Some((plugin, failure)) = text.split_once(STUB_SAYS) => {
-                let named = code.modules.iter().find(|name| plugin.split(' ').any(|word| name.ends_with(&format!("/{word}"))));
+                let named =
+                    code.modules.iter().find(|name| plugin.split(' ').any(|word| name.ends_with(&format!("/{word}"))));
                 let error = unplaced(&code.modules, failure);
                 seen.code_errors.push(CodeError { filter: named.cloned().or(error.filter.clone()), ..error });
             }

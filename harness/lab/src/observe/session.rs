@@ -116,7 +116,8 @@ impl<'a> Session<'a> {
             let shown = instrument::trust_domain(&config, dials.first().and_then(|dial| config.chain_of(dial)));
             let trust_domain = shown.or(wishes.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned();
             let load_failures = load_log.failures();
-            self.serving = Some(Serving { config, listeners, hollow_chains, code, trust_domain, load_failures, is_latest: true });
+            self.serving =
+                Some(Serving { config, listeners, hollow_chains, code, trust_domain, load_failures, is_latest: true });
         } else if let Some(serving) = &mut self.serving {
             serving.is_latest = false;
         }

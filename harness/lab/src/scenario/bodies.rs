@@ -36,7 +36,10 @@ impl Scenario {
         let Expect { response_body, upstream_body, .. } = &request.expect;
         for (key, texts) in [("response_body", response_body.all()), ("upstream_body", upstream_body.all())] {
             if texts.iter().any(|text| text.0.is_empty()) {
-                refuse(format!("{pointer}/expect/{key}"), format!("`{key}` has an empty text, which every body holds"))?;
+                refuse(
+                    format!("{pointer}/expect/{key}"),
+                    format!("`{key}` has an empty text, which every body holds"),
+                )?;
             }
             script.keeps_bodies |= !texts.is_empty();
         }
@@ -58,7 +61,9 @@ impl Check<'_> {
                 let found = match body.as_deref() {
                     None => "no message arrived there".to_owned(),
                     Some("") => "it is empty".to_owned(),
-                    Some(body) => format!("it is `{}`", printable(&String::from_iter(body.chars().take(QUOTED_CHARACTERS)))),
+                    Some(body) => {
+                        format!("it is `{}`", printable(&String::from_iter(body.chars().take(QUOTED_CHARACTERS))))
+                    }
                 };
                 failures.push(self.failure(key, format!("`{key}` should hold `{}`, but {found}", text.0)));
             }

@@ -10,8 +10,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use chainproof_text::{join, suggestion};
-pub use crds::Crds;
 use chainproof_xds::config::Fork;
+pub use crds::Crds;
 pub use linked::Linked;
 pub use routing::Routing;
 use security::*;

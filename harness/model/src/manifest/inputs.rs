@@ -46,6 +46,8 @@ kinds! {
     GatewayClass "gateway.networking.k8s.io" "GatewayClass",
     ReferenceGrant "gateway.networking.k8s.io" "ReferenceGrant",
     Ingress "networking.k8s.io" "Ingress",
+    McpBridge "networking.higress.io" "McpBridge",
+    Http2Rpc "networking.higress.io" "Http2Rpc",
     IstioOperator "install.istio.io" "IstioOperator",
     Service "" "Service",
     ConfigMap "" "ConfigMap",
@@ -276,6 +278,7 @@ impl Inputs {
         self.manifests.iter().any(|manifest| match manifest.kind {
             Kind::HigressPlugin => true,
             Kind::EnvoyFilter => manifest.spec().get("wasmPhase").is_some(),
+            Kind::McpBridge | Kind::Http2Rpc => true,
             Kind::Ingress => manifest.spec()["ingressClassName"] == "higress",
             Kind::ConfigMap => manifest.name == super::higress::CONFIG_MAP,
             _ => false,

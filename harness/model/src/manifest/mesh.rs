@@ -7,7 +7,7 @@ use chainproof_source::error::Result;
 
 use super::admission::{Admission, Refusal};
 use super::install::Install;
-use super::mesh_config::{self, MeshConfig};
+use super::mesh_config::MeshConfig;
 use super::store::Store;
 use super::*;
 use crate::dialect::{ControlPlane, Switch};
@@ -145,27 +145,17 @@ impl Mesh {
         }
     }
 
-    fn install_higress(&self, inputs: &Inputs, histories: &mut Vec<Vec<Arc<Meta>>>) -> Result<()> {
-        let current = || histories.iter().filter_map(|history| history.last());
-        let mut ingresses: Vec<&Meta> =
-            current().filter(|meta| self.serves_ingress(meta)).map(|meta| &**meta).collect();
-        ingresses.sort_by_key(|meta| (meta.created, &meta.name, &meta.namespace));
-        let settings = mesh_config::higress_settings(&inputs.manifests)?;
-        let mut installed = higress::installed_filters(&self.root_namespace, &settings, &ingresses)?;
+    fn install_higress(&mut self, inputs: &Inputs, histories: &mut Vec<Vec<Arc<Meta>>>) -> Result<()> {
+        let mut current: Vec<&Meta> = histories.iter().filter_map(|history| Some(&**history.last()?)).collect();
+        current.sort_by_key(|&meta| (&meta.name, &meta.namespace));
+        let settings = higress::Settings::find(&inputs.manifests, &mut self.findings);
+        let mut installed = higress::installed(&self.root_namespace, &settings, &current, &mut self.findings)?;
         let replaced = |name: &str| {
-            current().any(|m| m.kind == Kind::EnvoyFilter && m.name == name && m.namespace == self.root_namespace)
+            current.iter().any(|m| m.kind == Kind::EnvoyFilter && m.name == name && m.namespace == self.root_namespace)
         };
-        installed.retain(|manifest| !replaced(&manifest.name));
+        installed.retain(|manifest| manifest.kind != Kind::EnvoyFilter || !replaced(&manifest.name));
         histories.extend(installed.into_iter().map(|manifest| vec![Arc::new(self.meta(manifest))]));
         Ok(())
-    }
-
-    fn serves_ingress(&self, meta: &Meta) -> bool {
-        let annotated = meta.manifest.annotations.get("kubernetes.io/ingress.class").map(String::as_str);
-        let class = annotated.or(meta.manifest.spec()["ingressClassName"].as_str());
-        meta.kind == Kind::Ingress
-            && self.control_plane.dialect.ingress_controller
-            && class.is_none_or(|c| ["higress", "nginx"].contains(&c))
     }
 
     /// Whether the resource was accepted.
@@ -178,9 +168,6 @@ impl Mesh {
             return Ok(self.add_filters(meta, refusal, options));
         } else if refusal.is_some() {
             return Ok(false);
-        }
-        if self.serves_ingress(meta) {
-            self.add_ingress(meta);
         }
         let (store, namespace) = (&mut self.store, meta.namespace.clone());
         match meta.kind {
@@ -195,23 +182,21 @@ impl Mesh {
             kind if kind.is_workload() => Workload::read(meta).into_iter().for_each(|pod| store.add_workload(pod)),
             Kind::Gateway => store.add_gateway(Gateway::read(meta)?),
             Kind::VirtualService => store.add_routes(VirtualService::read(meta)?),
+            Kind::Ingress if dialect.ingress_controller && ingress::is_served(meta) => {
+                let asks_for_basic_auth = ingress::Annotations::of(meta).either().has("auth-type");
+                store.filter_names.extend(asks_for_basic_auth.then(|| "basic-auth".to_owned()));
+                store.ingresses.push(ingress::Ingress::read(meta)?);
+            }
+            Kind::McpBridge | Kind::Http2Rpc if !dialect.ingress_controller => {
+                let message = format!("{meta} is ignored: {} has no Higress kinds (D2)", dialect.name);
+                self.findings
+                    .push(Code::ResourceIgnored.at(meta.locate("/kind"), message).help("use a Higress dialect"));
+            }
             kind if kind.is_gateway_api() => store.gateway_api.add(meta)?,
             Kind::DestinationRule => store.destination_rules.push(DestinationRule::read(meta)?.into()),
             _ => {}
         }
         Ok(true)
-    }
-
-    fn add_ingress(&mut self, meta: &Arc<Meta>) {
-        let (gateway, routes) = ingress::ingress(meta, &self.root_namespace);
-        self.store.add_gateway(gateway);
-        routes.into_iter().for_each(|routes| self.store.add_routes(routes));
-        if higress::annotation(&meta.manifest, "auth-type").is_some() {
-            self.store.filter_names.insert("basic-auth".to_owned());
-            let message = format!("the basic-auth annotations of {meta} add no filter since Higress 2.0 (C5)");
-            let finding = Code::ResourceIgnored.at(meta.locate("/metadata/annotations"), message);
-            self.findings.push(finding.help("use the basic-auth plugin"));
-        }
     }
 
     fn add_filters(&mut self, meta: &Arc<Meta>, refusal: Option<Refusal>, options: &LoadOptions) -> bool {

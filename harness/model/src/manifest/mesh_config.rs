@@ -1,12 +1,9 @@
 //! The mesh's settings. One that has a field here counts as modelled.
 
-use std::sync::Arc;
-
-use chainproof_source::error::Result;
 use serde::Deserialize;
 
 use super::providers::Provider;
-use super::{Manifest, OutboundMode, ProxyConfig, Retries, higress};
+use super::{OutboundMode, ProxyConfig, Retries};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -85,10 +82,4 @@ impl MeshConfig {
     pub fn has_auto_mtls(&self) -> bool {
         self.enable_auto_mtls.unwrap_or(true)
     }
-}
-
-pub(super) fn higress_settings(manifests: &[Arc<Manifest>]) -> Result<higress::Settings> {
-    let found = manifests.iter().rfind(|manifest| manifest.name == higress::CONFIG_MAP && manifest.has_data("higress"));
-    let settings = found.map(|manifest| manifest.document.embedded("/data/higress")).transpose()?.flatten();
-    Ok(settings.map(|settings| settings.read("")).transpose()?.unwrap_or_default())
 }

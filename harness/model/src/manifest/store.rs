@@ -71,6 +71,7 @@ pub struct Store {
     pub(super) own_topologies: OwnTopologies,
     /// Until every resource is read, and they can be translated and indexed.
     pub(super) written_routes: Vec<VirtualService>,
+    pub(super) ingresses: Vec<ingress::Ingress>,
     pub(super) gateway_api: gateway_api::Written,
     /// With their delegates merged in, from oldest to newest.
     pub mesh_routes: Vec<Arc<VirtualService>>,

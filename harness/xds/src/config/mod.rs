@@ -73,7 +73,13 @@ fn set_list<T>(message: &mut Value, key: &str, list: impl IntoIterator<Item = T>
 
 impl<O> Default for Config<O> {
     fn default() -> Self {
-        Self { listeners: Vec::new(), routes: Vec::new(), clusters: Vec::new(), extensions: Vec::new(), fork: Fork::NONE }
+        Self {
+            listeners: Vec::new(),
+            routes: Vec::new(),
+            clusters: Vec::new(),
+            extensions: Vec::new(),
+            fork: Fork::NONE,
+        }
     }
 }
 

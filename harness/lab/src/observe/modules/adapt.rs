@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use wasm_encoder::{Encode, RawSection, SectionId};
 use wasmparser::{
-    BinaryReader, BinaryReaderError, ElementItems, ExternalKind, FromReader, Imports, Operator, OperatorsReader, Parser,
-    Payload, SectionLimited, TypeRef,
+    BinaryReader, BinaryReaderError, ElementItems, ExternalKind, FromReader, Imports, Operator, OperatorsReader,
+    Parser, Payload, SectionLimited, TypeRef,
 };
 
 use super::stubs::Stub;

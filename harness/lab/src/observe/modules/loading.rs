@@ -26,7 +26,8 @@ fn failed_plugin(line: &str) -> Option<&str> {
 impl<'a> LoadLog<'a> {
     pub fn new(logged: Vec<CodeLine>, modules: &'a BTreeMap<String, Arc<Module>>) -> Self {
         let lines = logged.into_iter().filter(|line| line.language == Language::Wasm).map(|line| line.text);
-        let is_telling = |line: &String| !line.contains("chainproof.module.") && !ECHOES.iter().any(|echo| line.contains(echo));
+        let is_telling =
+            |line: &String| !line.contains("chainproof.module.") && !ECHOES.iter().any(|echo| line.contains(echo));
         let mut seen = HashSet::new();
         Self { lines: lines.filter(is_telling).filter(|line| seen.insert(line.clone())).collect(), modules }
     }
@@ -34,8 +35,10 @@ impl<'a> LoadLog<'a> {
     /// Lines to go behind a NACK.
     pub fn causes(&self) -> String {
         let logged = self.lines.iter().filter(|line| failed_plugin(line).is_none());
-        let unadapted = self.modules.iter().filter(|(_, module)| module.has_higress_marker && module.changes.is_empty());
-        let hints = unadapted.map(|(name, _)| format!("\nThe module of {} is built for Higress's Envoy alone", short(name)));
+        let unadapted =
+            self.modules.iter().filter(|(_, module)| module.has_higress_marker && module.changes.is_empty());
+        let hints =
+            unadapted.map(|(name, _)| format!("\nThe module of {} is built for Higress's Envoy alone", short(name)));
         logged.map(|line| format!("\nEnvoy's log: {line}")).chain(hints).collect()
     }
 
@@ -43,7 +46,10 @@ impl<'a> LoadLog<'a> {
     pub fn failures(&self) -> Vec<CodeError> {
         let failure = |plugin: &str| CodeError {
             filter: self.modules.keys().find(|name| name.ends_with(&format!("/{plugin}"))).cloned(),
-            message: format!("its module did not load, and it fails open. {}", join(self.causes().lines().skip(1), ". ")),
+            message: format!(
+                "its module did not load, and it fails open. {}",
+                join(self.causes().lines().skip(1), ". ")
+            ),
             at: None,
         };
         self.lines.iter().filter_map(|line| failed_plugin(line)).map(failure).collect()

@@ -174,7 +174,8 @@ impl fmt::Display for Acting<'_> {
             ("domain", join(&rule.domains, ", ")),
             ("service", join(&rule.services, ", ")),
         ];
-        let conditions = lists.iter().filter(|(_, names)| !names.is_empty()).map(|(key, names)| format!("{key} {names}"));
+        let conditions =
+            lists.iter().filter(|(_, names)| !names.is_empty()).map(|(key, names)| format!("{key} {names}"));
         write!(f, "matchRules[{}]: {}", rule.index, join(conditions, " and "))
     }
 }

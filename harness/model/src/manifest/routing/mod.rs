@@ -11,7 +11,7 @@ pub use http::*;
 pub use topology::*;
 pub use virtual_service::*;
 
-use super::{Mesh, gateway_api};
+use super::{Mesh, gateway_api, higress, ingress};
 
 /// Translates what refers to other resources, now that all are read, and indexes the routes in order of age.
 pub(super) fn resolve(mesh: &mut Mesh) {
@@ -25,12 +25,18 @@ pub(super) fn resolve(mesh: &mut Mesh) {
     mesh.findings.extend(translated.findings);
     translated.gateways.into_iter().for_each(|gateway| mesh.store.add_gateway(gateway));
 
+    let ingresses = std::mem::take(&mut mesh.store.ingresses);
+    let from_ingresses = ingress::translate(mesh, ingresses);
+    mesh.findings.extend(from_ingresses.findings);
+    from_ingresses.gateways.into_iter().for_each(|gateway| mesh.store.add_gateway(gateway));
+
     let mut all = std::mem::take(&mut mesh.store.written_routes);
-    all.extend(translated.routes);
+    all.extend(translated.routes.into_iter().chain(from_ingresses.routes));
     for routes in all.iter_mut().filter(|routes| routes.export_to.is_empty()) {
         routes.export_to.clone_from(&mesh.config.default_virtual_service_export_to);
     }
     let mut all = delegate::resolve(all);
+    mesh.findings.extend(higress::idle_rules(mesh, &all));
     all.sort_by(|a, b| (a.created(), &a.name, &a.namespace).cmp(&(b.created(), &b.name, &b.namespace)));
     all.into_iter().for_each(|routes| mesh.store.index_routes(routes));
 }

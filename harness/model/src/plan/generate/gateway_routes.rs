@@ -13,18 +13,19 @@ use crate::manifest::{Context, Server, VirtualService};
 use crate::plan::select::{BoundServer, GatewayTraffic, Knowledge, Selection, route_name};
 
 /// A virtual host whose routes are not copied in yet.
-struct Host {
+#[derive(Clone)]
+pub(super) struct Host {
     name: String,
-    domains: Vec<String>,
+    pub domains: Vec<String>,
     /// Positions among the translations.
-    sources: Vec<usize>,
+    pub sources: Vec<usize>,
     requires_tls: bool,
-    knowledge: Knowledge,
+    pub knowledge: Knowledge,
 }
 
 /// The virtual hosts of one route configuration.
-struct Hosts {
-    hosts: Vec<Host>,
+pub(super) struct Hosts {
+    pub hosts: Vec<Host>,
     /// The routes of each VirtualService, for each Gateway that it attaches to.
     translations: Vec<Vec<Value>>,
 }
@@ -36,16 +37,16 @@ pub fn generate(selection: &Selection, traffic: &GatewayTraffic) -> Vec<Routes> 
         chains.extend(http.map(|servers| (route_name(&servers[0].server, port), port, servers)));
     }
     chains.retain(|(name, ..)| names.insert(name.clone()));
+    if selection.mesh.control_plane.has_scoped_routes() {
+        return super::scoped_routes::generate(selection, chains);
+    }
     // A patch's port is compared with those of all the servers whose route names spell the same one (P10).
     let mut ports: HashMap<u16, BTreeSet<u16>> = HashMap::new();
     for (name, _, servers) in &chains {
         ports.entry(parse_name(name).0).or_default().extend(servers.iter().map(|bound| bound.server.port));
     }
-    let configuration = |(name, port, servers): (String, u16, &[BoundServer])| {
-        let hosts = Hosts::gather(selection, servers);
-        if selection.mesh.control_plane.has_scoped_routes() {
-            return Routes::Scoped { name, scopes: hosts.scopes(port) };
-        }
+    let configuration = |(name, _, servers): (String, u16, &[BoundServer])| {
+        let hosts = Hosts::gather(selection, &Vec::from_iter(servers));
         let (spelt_port, port_name, gateway) = parse_name(&name);
         let ports = ports[&spelt_port].iter().copied().collect();
         let is_declared = hosts.hosts.iter().any(|host| host.knowledge == Knowledge::Declared);
@@ -92,7 +93,7 @@ impl Host {
 }
 
 impl Hosts {
-    fn gather(selection: &Selection, servers: &[BoundServer]) -> Self {
+    pub fn gather(selection: &Selection, servers: &[&BoundServer]) -> Self {
         let (mut hosts, mut translations) = (BTreeMap::new(), Vec::new());
         let mut positions = HashMap::new();
         for BoundServer { server, routes: attached } in servers {
@@ -149,21 +150,7 @@ impl Hosts {
         kept.into_iter().map(|host| self.body(host)).collect()
     }
 
-    /// A route configuration for each host.
-    fn scopes(mut self, port: u16) -> Vec<(RouteSite, Value)> {
-        let mut hosts = std::mem::take(&mut self.hosts);
-        hosts.sort_by_key(|host| host.knowledge == Knowledge::Assumed);
-        let scope = |host: Host| {
-            let domain = &host.domains[0];
-            let site =
-                RouteSite::new(format!("higress-rds-{port}.{domain}"), Context::Gateway, Vec::new(), host.knowledge);
-            let body = route_configuration(&site.name, vec![self.body(host)]);
-            (site, body)
-        };
-        hosts.into_iter().map(scope).collect()
-    }
-
-    fn body(&self, host: Host) -> Value {
+    pub fn body(&self, host: Host) -> Value {
         let mut routes: Vec<_> = host.sources.iter().flat_map(|&source| &self.translations[source]).cloned().collect();
         catch_alls_last(&mut routes);
         let mut body = virtual_host(host.name, host.domains, routes);

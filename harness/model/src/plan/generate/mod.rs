@@ -13,6 +13,7 @@ mod metrics;
 mod outbound;
 mod output;
 mod routes;
+mod scoped_routes;
 mod security;
 mod slots;
 mod waypoint;
