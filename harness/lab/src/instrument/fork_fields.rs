@@ -1,6 +1,6 @@
 //! Takes out of a config what only Higress's Envoy has (H11), which stock Envoy would reject.
 
-use chainproof_model::config::Config;
+use chainproof_model::config::{Config, Fork};
 use chainproof_xds::proto::{self, any};
 use serde_json::{Value, json};
 
@@ -10,15 +10,13 @@ const CUSTOM_RESPONSE: &str = "envoy.extensions.filters.http.custom_response.v3.
 const REDIRECT_POLICY: &str = "envoy.extensions.http.custom_response.redirect_policy.v3.RedirectPolicy";
 /// What stock Envoy's redirect policy has, as the control plane keeps it and as a TypedStruct may spell it.
 const STOCK_TARGETS: [&str; 3] = ["uri", "redirect_action", "redirectAction"];
-const OWN_FIELDS: &str = "with_request_body max_internal_redirects keep_original_response_code \
-    use_original_request_uri use_original_request_body only_redirect_upstream_code";
 
 fn fields(config: &Value) -> &Value {
     if proto::is_typed_struct(config) { &config["value"] } else { config }
 }
 
-fn needs_fork(config: &Value) -> bool {
-    let is_own = |name: &String| OWN_FIELDS.split_whitespace().any(|own| own == heck::AsSnakeCase(name).to_string());
+fn needs_fork(config: &Value, fork: Fork) -> bool {
+    let is_own = |name: &String| fork.has_own_field(name);
     let has_own_field = |message: &Value| fields(message).as_object().is_some_and(|fields| fields.keys().any(is_own));
     let is_own_policy = |message: &Value| {
         let has_target = || STOCK_TARGETS.iter().any(|target| fields(message).get(target).is_some());
@@ -30,7 +28,8 @@ fn needs_fork(config: &Value) -> bool {
 
 /// `None` if stock Envoy has all that the config uses.
 pub fn for_stock_envoy(config: &Config) -> Option<(Config, StandIn)> {
-    let holds_any = |value: &Value| proto::find_within(value, &|message| needs_fork(message).then_some(())).is_some();
+    let holds_any =
+        |value: &Value| proto::find_within(value, &|message| needs_fork(message, config.fork).then_some(())).is_some();
     let filters = config.filters().map(|(_, filter)| &filter.body);
     if !config.fork.own_fields || !config.routes.iter().chain(&config.extensions).chain(filters).any(holds_any) {
         return None;
@@ -44,7 +43,7 @@ pub fn for_stock_envoy(config: &Config) -> Option<(Config, StandIn)> {
     }
     for value in values {
         proto::walk_mut(value, &mut |message| {
-            if needs_fork(message) {
+            if needs_fork(message, config.fork) {
                 *message = any(CUSTOM_RESPONSE, json!({}));
             }
         });

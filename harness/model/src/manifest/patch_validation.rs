@@ -200,6 +200,12 @@ impl Check<'_, '_> {
     fn value_warnings(&mut self, written: &WrittenPatch, read: &Normalized) {
         for unknown in &read.unknown {
             let at = self.at(&format!("/patch/value{}", unknown.pointer));
+            let field = unknown.pointer.rsplit('/').next().unwrap_or_default();
+            if self.admission.dialect.fork.has_own_field(field) {
+                let message = format!("`{field}` is a field of Higress's Envoy alone, and is left out (H11)");
+                self.admission.report(Code::NotModelled, &at, message, "a real gateway takes it");
+                continue;
+            }
             let help = "the control plane drops it without a word (P1): correct it or remove it";
             self.admission.report(Code::UnknownField, &at, unknown.to_string(), help);
         }

@@ -35,6 +35,13 @@ pub struct Fork {
 impl Fork {
     pub const NONE: Self = Self { wasm_host: false, own_fields: false, refuses_failed_download: false };
     pub const HIGRESS: Self = Self { wasm_host: true, own_fields: true, refuses_failed_download: true };
+
+    /// Whether its `custom_response` filter or redirect policy has this field, in either spelling, and Envoy's does not.
+    pub fn has_own_field(self, name: &str) -> bool {
+        const OWN: &str = "withrequestbody maxinternalredirects keeporiginalresponsecode useoriginalrequesturi \
+            useoriginalrequestbody onlyredirectupstreamcode";
+        self.own_fields && OWN.split(' ').any(|own| own.eq_ignore_ascii_case(&name.replace('_', "")))
+    }
 }
 
 #[derive(Clone)]
