@@ -32,11 +32,13 @@ pub fn text(routes: &[Route]) -> String {
 fn label(filter: &FilterOnRoute) -> String {
     let level = filter.set_by.and_then(|level| match level {
         Level::Route => None,
+        Level::MatchRules => filter.rules.is_empty().then_some("no rule fits"),
         Level::WeightedCluster => Some("for one destination"),
         Level::VirtualHost => Some("for the host"),
         Level::RouteConfiguration => Some("for all hosts"),
         Level::Filter => Some("by default"),
     });
-    let details = join(filter.action.as_deref().into_iter().chain(level), ", ");
+    let details =
+        join(filter.action.as_deref().into_iter().chain(level).chain(filter.rules.iter().map(String::as_str)), ", ");
     if details.is_empty() { short(&filter.name).to_owned() } else { format!("{} ({details})", short(&filter.name)) }
 }

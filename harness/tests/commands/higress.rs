@@ -205,3 +205,16 @@ fn the_real_modules_of_the_example_pass() {
     assert!(std::process::Command::new(example.join("fetch-modules.sh")).status().unwrap().success());
     Folder::new().run(&format!("run --jobs 1 '{}'", example.join("scenarios").display())).exits(0);
 }
+
+#[test]
+fn routes_names_the_rule_that_a_plugin_acts_under() {
+    let rules = "matchRules: [{ingress: [b], configDisable: true}, {ingress: [a]}]";
+    let folder = suite(&[Vec::new()], rules, "");
+    folder.run("routes mesh.yaml").exits(0).says("p0 (matchRules[1]: ingress a)").says("p0 (no rule fits)");
+    let report = folder.run("routes mesh.yaml --format json").json();
+    let state = |route| {
+        let filters = &find(&report["routes"], "route", route)["filters"];
+        text(&find(filters, "name", "extensions.istio.io/wasmplugin/higress-system.p0")["state"]).to_owned()
+    };
+    assert_eq!([state("a"), state("b")], ["on", "off"]);
+}

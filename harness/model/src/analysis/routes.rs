@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::entrance::Entrance;
 use super::narrow;
 use crate::config::{Config, Connection, Filter, Role};
-use crate::manifest::host_matches;
+use crate::manifest::{Acting, PluginRules, host_matches};
 
 const FILTER_CONFIG_TYPE: &str = "envoy.config.route.v3.FilterConfig";
 const RBAC_PER_ROUTE_TYPE: &str = "envoy.extensions.filters.http.rbac.v3.RBACPerRoute";
@@ -39,6 +39,9 @@ pub struct FilterOnRoute {
     /// Tells the `rbac` filters apart.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
+    /// For a Higress plugin with rules: each config that some request of the route gets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<String>,
     #[serde(skip)]
     pub is_built_in: bool,
 }
@@ -60,6 +63,8 @@ pub enum Level {
     VirtualHost,
     RouteConfiguration,
     Filter,
+    /// A Higress plugin's own rules.
+    MatchRules,
 }
 
 /// In the order in which Envoy tries them. A port or a host in `connection` leaves out the others.
@@ -77,8 +82,9 @@ pub fn routes(mut config: Config, role: Role, connection: &Connection) -> Vec<Ro
             // A port's chains for plain text and for mTLS usually have the same routes and filters.
             let switches: Vec<_> = filters.iter().map(|filter| (filter.name(), &filter.body["disabled"])).collect();
             if seen.insert((port, text(&table["name"]), manager.get("route_config"), switches)) {
+                let filters = Vec::from_iter(filters.iter().map(|filter| (filter, plugin_rules(&config, filter))));
                 for host in hosts_for(items(&table["virtual_hosts"]), connection.hostname()) {
-                    found.extend(items(&host["routes"]).iter().map(|route| row(port, filters, [table, host, route])));
+                    found.extend(items(&host["routes"]).iter().map(|route| row(port, &filters, [table, host, route])));
                 }
             }
         }
@@ -100,11 +106,36 @@ fn hosts_for<'a>(hosts: &'a [Value], name: Option<&str>) -> Vec<&'a Value> {
     Vec::from_iter(hosts.iter().filter(|host| fit(host).is_some()).max_by_key(|host| fit(host)))
 }
 
-fn row(port: Option<u16>, filters: &[Filter], [table, host, route]: [&Value; 3]) -> Route {
-    let on_route = |filter: &Filter| {
-        let (state, set_by) = state_of(filter, [table, host, route]);
+fn plugin_rules(config: &Config, filter: &Filter) -> Option<PluginRules> {
+    let holder = config.extension(filter.name()).filter(|_| filter.is_discovered()).unwrap_or(&filter.body);
+    let rules = PluginRules::of(fields(&holder["typed_config"])).filter(|_| config.fork.wasm_host)?;
+    Some(match filter.origin.source.resource() {
+        Some(plugin) => rules.numbered_as_in(plugin),
+        None => rules,
+    })
+}
+
+/// A plugin is off where it has no config, and overridden where a rule takes the place of its default config (H1).
+fn under_rules(rules: &PluginRules, host: &Value, route: &Value) -> (State, Vec<String>) {
+    let weighted = items(&route["route"]["weighted_clusters"]["clusters"]).iter().map(|to| text(&to["name"]));
+    let clusters = Vec::from_iter(weighted.chain(route["route"]["cluster"].as_str()));
+    let acting = rules.on_route(text(&route["name"]), &Vec::from_iter(domains(host)), &clusters);
+    let state = match acting.first() {
+        None => State::Off,
+        Some(Acting::Rule(_)) if rules.has_default => State::Overridden,
+        Some(_) => State::On,
+    };
+    (state, acting.iter().map(ToString::to_string).collect())
+}
+
+fn row(port: Option<u16>, filters: &[(&Filter, Option<PluginRules>)], [table, host, route]: [&Value; 3]) -> Route {
+    let on_route = |(filter, plugin_rules): &(&Filter, Option<PluginRules>)| {
+        let ((mut state, mut set_by), mut rules) = (state_of(filter, [table, host, route]), Vec::new());
+        if let Some(plugin_rules) = plugin_rules.as_ref().filter(|_| state != State::Off) {
+            ((state, rules), set_by) = (under_rules(plugin_rules, host, route), Some(Level::MatchRules));
+        }
         let (name, action) = (filter.name().to_owned(), rbac_action(filter).map(str::to_owned));
-        FilterOnRoute { name, state, set_by, action, is_built_in: filter.origin.source.class() == "built-in" }
+        FilterOnRoute { name, state, set_by, action, rules, is_built_in: filter.origin.source.class() == "built-in" }
     };
     Route {
         port,
