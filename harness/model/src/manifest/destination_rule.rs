@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::attachment::Selector;
-use super::host_map::HostMap;
+use super::hosts::HostIndex;
 use super::port::WrittenPort;
-use super::{Labels, Meta, Service, qualified_host, selects};
+use super::{Duration, Labels, Meta, Service, qualified_host, selects};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -92,6 +92,7 @@ pub struct ConnectionPool {
 #[serde(default, rename_all = "camelCase")]
 pub struct TcpPool {
     pub max_connections: u32,
+    pub connect_timeout: Option<Duration>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -165,7 +166,7 @@ impl DestinationRule {
     }
 }
 
-type Merged = HostMap<Vec<DestinationRule>>;
+type Merged = HostIndex<DestinationRule>;
 
 #[derive(Default)]
 pub struct DestinationRules {
@@ -217,7 +218,8 @@ impl DestinationRules {
 
     /// Those of the proxy's namespace, else of the service's, else of the root namespace.
     pub(super) fn candidates<'a>(&'a self, service: &'a Service, namespace: &str) -> Vec<&'a DestinationRule> {
-        let best = |merged: Option<&'a Merged>| merged?.covering(&service.host).next();
+        let best =
+            |merged: Option<&'a Merged>| Some(merged?.most_specific(&service.host)).filter(|rules| !rules.is_empty());
         let own = if namespace == self.root_namespace { Some(&self.root_only) } else { self.local.get(namespace) };
         if let Some(rules) = best(own) {
             return rules.iter().collect();

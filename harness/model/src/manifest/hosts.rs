@@ -42,8 +42,26 @@ impl<V> Default for HostIndex<V> {
 
 impl<V> HostIndex<V> {
     pub fn add(&mut self, host: &str, value: V) {
+        self.entry(host).push(value);
+    }
+
+    /// The values of exactly this name, to change.
+    pub fn entry(&mut self, host: &str) -> &mut Vec<V> {
         self.has_wildcards |= host.starts_with('*');
-        self.by_reversed_host.entry(host.bytes().rev().collect()).or_default().push(value);
+        self.by_reversed_host.entry(host.bytes().rev().collect()).or_default()
+    }
+
+    /// The values of exactly this name.
+    pub fn get(&self, host: &str) -> &[V] {
+        self.by_reversed_host.get(&host.bytes().rev().collect::<Vec<_>>()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The values of the name itself, or else of the longest wildcard that covers it.
+    pub fn most_specific(&self, host: &str) -> &[V] {
+        let name = host.trim_start_matches('*');
+        let suffixes = (0..=name.len()).filter(|_| self.has_wildcards).filter_map(|start| name.get(start..));
+        let mut found = std::iter::once(self.get(host)).chain(suffixes.map(|suffix| self.get(&format!("*{suffix}"))));
+        found.find(|values| !values.is_empty()).unwrap_or_default()
     }
 
     /// The values of `host` itself, and of the wildcards that cover it.

@@ -219,13 +219,17 @@ impl Inputs {
         if files.is_empty() {
             return Err(Error::usage(format!("{} holds no YAML or JSON file", path.display())));
         }
-        for file in files {
-            let mut source = chainproof_source::read(&file)?;
+        let parse = |file: &PathBuf| {
+            let mut source = chainproof_source::read(file)?;
             if let Some(within) = file.strip_prefix(path).ok().filter(|_| path != original) {
                 let name: PathBuf = original.iter().chain(within).collect();
                 source = chainproof_source::SourceFile::new(name.display().to_string(), source.text.as_str());
             }
-            let documents = chainproof_source::parse(&source)?;
+            chainproof_source::parse(&source)
+        };
+        // A few at a time, so that a bad file is reported without reading all that come after it.
+        for documents in files.chunks(64).flat_map(|files| crate::parallel::map(files, parse)) {
+            let documents = documents?;
             // A folder also holds values files and the like, but a file that was named must be meant.
             if let Some(first) = documents.first().filter(|_| !path.is_dir())
                 && !documents.iter().any(|d| is_manifest(d.value()) || d.value().get(0).is_some_and(is_manifest))

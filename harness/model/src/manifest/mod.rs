@@ -8,7 +8,6 @@ mod destination_rule;
 mod envoy_filter;
 mod gateway_api;
 mod higress;
-mod host_map;
 pub mod hosts;
 mod ingress;
 mod inputs;

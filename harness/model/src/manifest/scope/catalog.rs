@@ -3,23 +3,23 @@
 use std::collections::HashMap;
 
 use super::imports::Imports;
-use crate::manifest::host_map::HostMap;
+use crate::manifest::hosts::HostIndex;
 
 /// The places of resources in a list.
 #[derive(Default)]
 pub struct Catalog {
     by_namespace: HashMap<String, Vec<usize>>,
-    pub by_host: HostMap<Vec<usize>>,
+    by_host: HostIndex<usize>,
 }
 
 impl Catalog {
     pub fn add(&mut self, place: usize, namespace: &str, hosts: &[String]) {
         self.by_namespace.entry(namespace.to_owned()).or_default().push(place);
-        hosts.iter().for_each(|host| self.by_host.entry(host).push(place));
+        hosts.iter().for_each(|host| self.by_host.add(host, place));
     }
 
     pub fn with_host(&self, host: &str) -> &[usize] {
-        self.by_host.get(host).map_or(&[], Vec::as_slice)
+        self.by_host.get(host)
     }
 
     /// In order.
@@ -27,7 +27,7 @@ impl Catalog {
         let mut places = Vec::new();
         for &(namespace, host) in &imports.included {
             match namespace {
-                "*" => places.extend(self.by_host.overlapping(host).flatten()),
+                "*" => places.extend(self.by_host.overlapping(host)),
                 _ => places.extend(self.by_namespace.get(namespace).into_iter().flatten()),
             }
         }

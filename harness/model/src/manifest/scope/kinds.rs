@@ -63,7 +63,7 @@ impl Scope {
             focus.routes.extend(kinds.first_routes.get(tag).into_iter().flatten());
         }
         for (index, egress) in self.egress.iter().enumerate() {
-            let named = hosts.iter().filter_map(|host| egress.routes_by_host.get(host)).flatten();
+            let named = hosts.iter().flat_map(|host| egress.routes_by_host.get(host));
             focus.routes.extend(named.map(|&place| (index, place)));
         }
         hosts.extend(focus.routes.iter().flat_map(|&(egress, place)| self.egress[egress].routes[place].hosts.clone()));

@@ -14,7 +14,7 @@ use imports::Imports;
 pub use kinds::Sought;
 pub use registry::Registry;
 
-use super::host_map::HostMap;
+use super::hosts::HostIndex;
 use super::{Mesh, Semantics, Service, ServicePort, SidecarListener, VirtualService};
 
 pub struct Scope {
@@ -31,8 +31,8 @@ pub struct Egress {
     pub listener: SidecarListener,
     pub services: Vec<Arc<Service>>,
     pub routes: Vec<Arc<VirtualService>>,
-    services_by_host: HostMap<Vec<usize>>,
-    routes_by_host: HostMap<Vec<usize>>,
+    services_by_host: HostIndex<usize>,
+    routes_by_host: HostIndex<usize>,
 }
 
 impl Scope {
@@ -94,24 +94,24 @@ impl Egress {
         keep_one_namespace_a_host(&mut services, namespace);
         let routes = mesh.registry.routes_for(mesh, namespace, &imports);
 
-        let (mut services_by_host, mut routes_by_host) = (HostMap::<Vec<_>>::default(), HostMap::<Vec<_>>::default());
+        let (mut services_by_host, mut routes_by_host) = (HostIndex::default(), HostIndex::default());
         for (index, service) in services.iter().enumerate() {
-            services_by_host.entry(&service.host).push(index);
+            services_by_host.add(&service.host, index);
         }
         for (index, routes) in routes.iter().enumerate() {
-            routes.hosts.iter().for_each(|host| routes_by_host.entry(&host.to_ascii_lowercase()).push(index));
+            routes.hosts.iter().for_each(|host| routes_by_host.add(&host.to_ascii_lowercase(), index));
         }
         Self { listener: listener.clone(), services, routes, services_by_host, routes_by_host }
     }
 
     /// The services with a host that overlaps this one.
     pub fn services_near<'a>(&'a self, host: &'a str) -> impl Iterator<Item = &'a Arc<Service>> {
-        self.services_by_host.overlapping(host).flatten().map(|&index| &self.services[index])
+        self.services_by_host.overlapping(host).into_iter().map(|&index| &self.services[index])
     }
 
     /// The places in `services` of those with exactly this host.
     fn places_of(&self, host: &str) -> &[usize] {
-        self.services_by_host.get(host).map_or(&[], Vec::as_slice)
+        self.services_by_host.get(host)
     }
 
     /// Of those with exactly this host and this port, the last.
@@ -121,7 +121,7 @@ impl Egress {
 
     /// The places in `routes` of those with a host that overlaps this one, in order.
     pub fn routes_near(&self, host: &str) -> Vec<usize> {
-        let mut places: Vec<_> = self.routes_by_host.overlapping(host).flatten().copied().collect();
+        let mut places: Vec<_> = self.routes_by_host.overlapping(host).into_iter().copied().collect();
         places.sort_unstable();
         places.dedup();
         places
@@ -129,7 +129,7 @@ impl Egress {
 
     /// The place in `routes` of the first with the most specific host that covers this one.
     pub fn closest_routes(&self, host: &str) -> Option<usize> {
-        self.routes_by_host.covering(host).next()?.first().copied()
+        self.routes_by_host.most_specific(host).first().copied()
     }
 }
 

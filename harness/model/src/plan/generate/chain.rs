@@ -81,18 +81,23 @@ pub(super) fn tcp_chain(selection: &Selection, site: Site, stat_prefix: &str, ta
         let config = any(&format!("{name}.v3.FilterConfig"), json!({}));
         filters.push(built_in(name, config, &["B19"], "the service has a wildcard host and DYNAMIC_DNS"));
     }
-    let decoder = |name: &str, message: &str| {
-        let config =
-            any(&format!("envoy.extensions.filters.network.{name}.v3.{message}"), json!({"stat_prefix": stat_prefix}));
+    let decoder = |name: &str, message: &str, mut fields: Value| {
+        fields["stat_prefix"] = stat_prefix.into();
+        let config = any(&format!("envoy.extensions.filters.network.{name}.v3.{message}"), fields);
         built_in(&format!("envoy.filters.network.{name}"), config, &["B19"], "decodes the port's protocol")
     };
     match site.protocol {
-        Protocol::Redis if selection.is_on(Switch::RedisFilter) => filters.push(decoder("redis_proxy", "RedisProxy")),
+        Protocol::Redis if selection.is_on(Switch::RedisFilter) => {
+            let cluster = target.get("cluster").unwrap_or(&target["weighted_clusters"]["clusters"][0]["name"]);
+            let routes = json!({"catch_all_route": {"cluster": cluster}});
+            let fields = json!({"settings": {"op_timeout": "5s"}, "latency_in_micros": true, "prefix_routes": routes});
+            filters.push(decoder("redis_proxy", "RedisProxy", fields));
+        }
         Protocol::Mongo if selection.is_on(Switch::MongoFilter) => {
-            filters.extend([decoder("mongo_proxy", "MongoProxy"), tcp_proxy(stat_prefix, target, "B19")]);
+            filters.extend([decoder("mongo_proxy", "MongoProxy", json!({})), tcp_proxy(stat_prefix, target, "B19")]);
         }
         Protocol::Mysql if selection.is_on(Switch::MysqlFilter) => {
-            filters.extend([decoder("mysql_proxy", "MySQLProxy"), tcp_proxy(stat_prefix, target, "B19")]);
+            filters.extend([decoder("mysql_proxy", "MySQLProxy", json!({})), tcp_proxy(stat_prefix, target, "B19")]);
         }
         _ => filters.push(tcp_proxy(stat_prefix, target, "B19")),
     }

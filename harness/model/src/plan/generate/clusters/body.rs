@@ -94,6 +94,9 @@ pub fn service_cluster(selection: &Selection, name: &str, upstream: &Upstream) -
     }
     set_protocol(selection, &mut cluster.body, port.protocol, policy.connection_pool);
     cluster.body["circuit_breakers"] = circuit_breakers(policy.connection_pool);
+    if let Some(timeout) = policy.connection_pool.and_then(|pool| pool.tcp.connect_timeout.as_ref()) {
+        cluster.body["connect_timeout"] = timeout.as_str().into();
+    }
     cluster
 }
 

@@ -86,6 +86,15 @@ fn cl4_and_cl5_the_service_and_its_rule_decide_a_cluster_s_type_and_socket() {
 }
 
 #[test]
+fn a_connection_pool_sets_the_timeout_and_the_limits_that_it_names() {
+    let pool = "trafficPolicy: {connectionPool: {tcp: {connectTimeout: 1m, maxConnections: 5}}}";
+    let cluster = &clusters(Role::Gateway, &(service() + &rule("pay/a", "a", pool)))[0];
+    assert_eq!(cluster["connect_timeout"], "60s");
+    let limits = &cluster["circuit_breakers"]["thresholds"][0];
+    assert_eq!([&limits["max_connections"], &limits["max_requests"]], [5, u32::MAX]);
+}
+
+#[test]
 fn cl6_a_cluster_is_assumed_only_where_another_file_could_give_it() {
     let pod = "---\n{apiVersion: v1, kind: Pod, metadata: {name: cart, labels: {app: cart}}, spec: {}}\n";
     let with_subsets = rule("pay/a", "a", "subsets: [{name: v1}]");
