@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use chainproof_xds::proto::{self, CodecError};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::shared::SharedParts;
 use super::snapshot::{Key, Kind, Resource, Snapshot};
 
 #[derive(Debug, thiserror::Error)]
@@ -31,9 +33,11 @@ pub struct Encoder {
 #[derive(Default)]
 struct Cache {
     resources: HashMap<Key, Arc<Resource>>,
-    /// No two runs have the same listener, but most of its filters are probes that they share.
+    /// No two runs have the same listener, but they share most of its filters.
     parts: HashMap<Key, Bytes>,
     bytes: usize,
+    /// Never dropped, since a resource that is yet to be encoded may refer to them.
+    shared: SharedParts,
 }
 
 fn key_of(message: &str, value: &Value) -> Key {
@@ -46,7 +50,7 @@ impl Cache {
             return Ok(hit.clone());
         }
         if self.bytes > CACHE_BYTES {
-            *self = Self::default();
+            (self.resources, self.parts, self.bytes) = Default::default();
         }
         let bytes = proto::assemble(kind.message(), value, &mut |message, part| self.part(message, part))?;
         // A part is held only with a resource that contains it, so this bounds both.
@@ -57,7 +61,10 @@ impl Cache {
     }
 
     fn part(&mut self, message: &str, value: &Value) -> Result<Bytes, CodecError> {
-        Ok(match self.parts.entry(key_of(message, value)) {
+        if let Some(bytes) = self.shared.encoded(message, value)? {
+return Ok(bytes);
+}
+Ok(match self.parts.entry(key_of(message, value)) {
             Entry::Occupied(hit) => hit.get().clone(),
             Entry::Vacant(slot) => slot.insert(proto::encode(message, value)?.into()).clone(),
         })
@@ -72,6 +79,16 @@ impl Default for Encoder {
 }
 
 impl Encoder {
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What to put in a listener for a filter's `typed_config`, an access log or a `local_reply_config` that many runs
+    /// have. `build` is called once for each name, and must not use the encoder.
+    pub fn share(&self, name: impl Hash, build: impl FnOnce() -> Value) -> Value {
+        self.cache().shared.refer(name, build)
+    }
+
     /// The lists are in the order of [`Kind::ALL`].
     pub fn snapshot(&self, lists: [&[Value]; 4]) -> Result<Snapshot, EncodeError> {
         let mut snapshot = Snapshot::default();
@@ -84,11 +101,15 @@ impl Encoder {
     }
 
     fn encode(&self, key: Key, kind: Kind, value: &Value) -> Result<Arc<Resource>, EncodeError> {
-        let resource = self.cache.lock().unwrap_or_else(PoisonError::into_inner).resource(key, kind, value)?;
-        // Protobuf maps have no fixed order on the wire, so the bytes cannot be compared.
-        let read = |bytes: &[u8]| proto::decode(kind.message(), bytes);
-        if self.is_strict && read(&resource.bytes)? != read(&proto::encode(kind.message(), value)?)? {
-            return Err(EncodeError::KeyClash(resource.name.clone()));
+        let resource = self.cache().resource(key, kind, value)?;
+        if self.is_strict {
+            let mut whole = value.clone();
+            self.cache().shared.expand(&mut whole);
+            let afresh = proto::encode(kind.message(), &whole)?;
+            // Fields have no fixed order on the wire, so equal messages may have other bytes.
+            if afresh != resource.bytes && proto::decode(kind.message(), &afresh)? != proto::decode(kind.message(), &resource.bytes)? {
+                return Err(EncodeError::KeyClash(resource.name.clone()));
+            }
         }
         Ok(resource)
     }
@@ -124,6 +145,16 @@ mod tests {
         let snapshot = encoder.snapshot([&[], &listeners, &[], &[]]).unwrap();
         assert_eq!(encoder.cache.lock().unwrap().parts.len(), 3);
         assert_eq!(proto::decode(proto::LISTENER, &snapshot.0[1][1].bytes).unwrap(), listeners[1]);
+    }
+
+    #[test]
+    fn a_shared_part_is_built_once_and_encoded_in_its_place() {
+        let (encoder, lua) = (Encoder::default(), any(LUA_TYPE, json!({"inline_code": "-- a"})));
+        let listener = |config: Value| json!({"filter_chains": [{"filters": [{"name": "lua", "typed_config": config}]}]});
+        encoder.share("lua", || lua.clone());
+        let referring = listener(encoder.share("lua", || panic!("built again")));
+        let snapshot = encoder.snapshot([&[], &[referring], &[], &[]]).unwrap();
+        assert_eq!(proto::decode(proto::LISTENER, &snapshot.0[1][0].bytes).unwrap(), listener(lua));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod cache;
 mod exchange;
 mod server;
+mod shared;
 mod snapshot;
 mod stream;
 

@@ -53,7 +53,9 @@ impl Instrumenter<'_> {
             } else if marking != Marking::Own {
                 let mark = self.qualified_mark(name, RbacAction::of(filter));
                 let marks_response = ![Marking::WasmProbe, Marking::RequestProbe].contains(&marking);
-                probes.push(own_filter(&format!("probe.{name}"), self.probe(layer, &mark, marks_response)));
+                let variant = ("probe", layer == Layer::Network, &mark, marks_response);
+                let probe = self.rig.shared(variant, || self.probe(layer, &mark, marks_response));
+                probes.push(own_filter(&format!("probe.{name}"), probe));
             }
             if marking == Marking::WasmProbe {
                 let settings = format!("mark={}\nresponse-only=\n", self.mark(name));

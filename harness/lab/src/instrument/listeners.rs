@@ -51,7 +51,7 @@ impl Instrumenter<'_> {
                 let host =
                     Ipv4Addr::from_bits(Ipv4Addr::LOCALHOST.to_bits() + self.legend.listener_number(listener.name()));
                 body["address"] = socket_address((host, 0).into());
-                body["access_log"] = connection_log();
+                body["access_log"] = vec![self.rig.shared("log", connection_log)].into();
                 listener_filters
                     .insert(0, own_filter("proxy_protocol", tracers::proxy_header_reader(is_behind_tunnel)));
                 if let Some(matcher) = listener.body.get("filter_chain_matcher") {
@@ -128,25 +128,34 @@ impl Instrumenter<'_> {
         }
         self.rig.tame(&mut config);
         // Envoy takes a manager with no filter at all, but not one that ends with the collector.
-        let mut filters = Vec::from_iter(manager.http.first().map(|_| own_filter("collector", tracers::collector())));
+        let mut filters = Vec::from_iter(manager.http.first().map(|_| own_filter("collector", self.rig.shared("collector", tracers::collector))));
         self.filters(Layer::Http, &manager.http, &mut filters);
         config["http_filters"] = filters.into();
 
-        // A reply that a filter sends while handling a response passes no filter, not even the collector.
-        let mut mappers = proto::take_list(&mut config["local_reply_config"], "mappers");
-        mappers.push(json!({"filter": {"status_code_filter": {"comparison": {"op": "GE", "value": {"default_value": 0, "runtime_key": "chainproof"}}}}}));
-        for mapper in &mut mappers {
-            mapper["headers_to_add"] =
-                proto::take_list(mapper, "headers_to_add").into_iter().chain(tracers::report_headers()).collect();
-        }
-        config["local_reply_config"]["mappers"] = mappers.into();
+        config["local_reply_config"] = match take(&mut config, "local_reply_config") {
+            Some(own) => with_reports(own),
+            None => self.rig.shared("local replies", || with_reports(json!({}))),
+        };
 
         let (field, routes) = self.routes_for(manager);
         config[field] = routes;
         config
     }
 
-    /// The listener filters that work without traffic capture.
+    /// A reply that a filter sends while handling a response passes no filter, not even the collector.
+fn with_reports(mut local_replies: Value) -> Value {
+    let any_status = json!({"comparison": {"op": "GE", "value": {"default_value": 0, "runtime_key": "chainproof"}}});
+    let mut mappers = proto::take_list(&mut local_replies, "mappers");
+    mappers.push(json!({"filter": {"status_code_filter": any_status}}));
+    for mapper in &mut mappers {
+        let own = proto::take_list(mapper, "headers_to_add");
+        mapper["headers_to_add"] = own.into_iter().chain(tracers::report_headers()).collect();
+    }
+    local_replies["mappers"] = mappers.into();
+    local_replies
+}
+
+/// The listener filters that work without traffic capture.
     fn inspectors(&mut self, listener: &Listener) -> Vec<Value> {
         let mut kept = Vec::new();
         for filter in &listener.listener_filters {
@@ -178,5 +187,5 @@ fn connection_log() -> Value {
     });
     let config =
         any("envoy.extensions.access_loggers.grpc.v3.TcpGrpcAccessLogConfig", object([("common_config", common)]));
-    vec![own_filter("log", config)].into()
+    own_filter("log", config)
 }

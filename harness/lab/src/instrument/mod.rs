@@ -59,6 +59,8 @@ pub struct Rig<'a> {
     pub services: Option<Value>,
     pub entry: Entry,
     pub user_code: UserCode,
+    /// The encoder that will get the resources, if they are for one alone.
+    pub encoder: Option<&'a chainproof_envoy::ads::Encoder>,
 }
 
 pub enum Entry {
@@ -189,6 +191,14 @@ impl Rig<'_> {
         match &self.entry {
             Entry::Pooled { suffix } => format!("{name}{suffix}"),
             Entry::Direct(_) => name.to_owned(),
+        }
+    }
+
+    /// A part of a listener that follows from its name alone. What comes back may be only a reference to it.
+    fn shared(&self, name: impl std::hash::Hash, build: impl FnOnce() -> Value) -> Value {
+        match self.encoder {
+            Some(encoder) => encoder.share(name, build),
+            None => build(),
         }
     }
 

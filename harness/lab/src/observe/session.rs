@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use chainproof_envoy::{Breakdown, Envoy, Version};
-use chainproof_model::config::{Chain, Config, Connection, Dialling, Filter, Role};
+use chainproof_model::config::{Chain, Config, Connection, Dial, Dialling, Filter, Role};
 use chainproof_model::names::PROXY_PROTOCOL_TYPE;
 
 use super::client::{self, Target, Trace};
@@ -20,6 +20,8 @@ const NATIVE_SINCE: Version = Version(1, 38, 0);
 
 struct Serving {
     config: Arc<Config>,
+    /// Where each of the connections that it was deployed for leads.
+    dials: HashMap<Connection, Dial>,
     /// The address and the stamp of each served listener, by its index in the config.
     listeners: HashMap<usize, (SocketAddr, String)>,
     /// The listener and the index of each chain that was left without filters.
@@ -58,6 +60,7 @@ impl<'a> Session<'a> {
             services: Some(instrument::socket_address(self.pool.loopback.services)),
             entry: Entry::Pooled { suffix: self.suffix.clone() },
             user_code: self.pool.settings.user_code,
+encoder: Some(&self.pool.encoder),
         }
     }
 
@@ -73,7 +76,8 @@ impl<'a> Session<'a> {
         let (stock, fallback_stand_in) = instrument::for_stock_envoy(&config).unzip();
         let config = stock.map_or(config, Arc::new);
         answers::check_services(&wishes.called, &config)?;
-        let dials: Vec<_> = connections.iter().filter_map(|connection| config.dial(self.role, connection)).collect();
+        let dial = |connection: &Connection| Some((connection.clone(), config.dial(self.role, connection)?));
+        let (dialled, dials): (Vec<_>, Vec<_>) = connections.iter().filter_map(dial).unzip();
         if rig.user_code == UserCode::On && !dials.is_empty() {
             wishes.modules = modules.stage(&config, &pool.run_dir, &pool.shelf).await?;
         }
@@ -115,9 +119,9 @@ impl<'a> Session<'a> {
             let (hollow_chains, code) = (served.hollow_chains, served.code);
             let shown = instrument::trust_domain(&config, dials.first().and_then(|dial| config.chain_of(dial)));
             let trust_domain = shown.or(wishes.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned();
-            let load_failures = load_log.failures();
+            let (load_failures, dials) = (load_log.failures(), dialled.into_iter().zip(dials).collect());
             self.serving =
-                Some(Serving { config, listeners, hollow_chains, code, trust_domain, load_failures, is_latest: true });
+                Some(Serving { config, dials, listeners, hollow_chains, code, trust_domain, load_failures, is_latest: true });
         } else if let Some(serving) = &mut self.serving {
             serving.is_latest = false;
         }
@@ -130,10 +134,16 @@ impl<'a> Session<'a> {
         self.serving.as_ref().map(|serving| &serving.config)
     }
 
+    /// Where a connection leads in that config.
+    pub fn dial(&self, connection: &Connection) -> Option<Dial> {
+        let serving = self.serving.as_ref()?;
+        serving.dials.get(connection).cloned().or_else(|| serving.config.dial(self.role, connection))
+    }
+
     /// `None` if nothing listens where the request would go.
     pub fn target(&self, request: &Request) -> Option<Target> {
         let serving = self.serving.as_ref()?;
-        let dial = serving.config.dial(self.role, &request.connection)?;
+        let dial = self.dial(&request.connection)?;
         let (address, _) = serving.listeners.get(&dial.listener)?;
         let listener_filters = &serving.config.listeners[dial.listener].listener_filters;
         let needs_header = |filter: &&Filter| {

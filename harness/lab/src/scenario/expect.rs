@@ -53,6 +53,10 @@ impl Check<'_> {
     pub fn failures(&self, expect: &Expect) -> Vec<Failure> {
         let seen = self.seen;
         let reached = [&seen.network[..], &seen.http].concat();
+        if seen.is_unsent {
+            let message = "it was not sent, because a connection manager with no HTTP filter never answers";
+            return vec![self.failure("", message.to_owned())];
+        }
         let expects_no_filter = expect.closed == Some(true) || expect.exact_network_order == Some(Vec::new());
         if seen.is_closed && reached.is_empty() && !expects_no_filter {
             let message = "Envoy closed the connection before any filter: no chain took it, or the handshake failed. \

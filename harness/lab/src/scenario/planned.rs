@@ -2,7 +2,8 @@
 
 use chainproof_model::config::{Config, Connection};
 use chainproof_model::finding::{Code, Finding};
-use chainproof_model::manifest::{Inputs, Mesh};
+use chainproof_model::manifest::{Inputs, Kind, Manifest, Mesh};
+use chainproof_model::dialect::Dialect;
 use chainproof_model::plan::{self, Proxy};
 use chainproof_model::{analysis, inventory};
 use chainproof_xds::proto::text;
@@ -73,9 +74,13 @@ impl Planned {
     }
 
     /// The first thing for which the API server, Istio's webhook or a strict kubectl would turn the manifests down.
-    pub fn refusal(&self) -> Option<&Finding> {
+    pub fn refusal(&self) -> Option<String> {
         let mut findings = self.stages.iter().flat_map(|planned| &planned.findings);
-        findings.find(|finding| matches!(finding.code, Code::InvalidResource | Code::UnknownField))
+        let found = findings.find(|finding| matches!(finding.code, Code::InvalidResource | Code::UnknownField));
+        let foreign = |PlannedStage { stage, .. }: &PlannedStage| {
+            stage.inputs.manifests.iter().find_map(|manifest| lacks_schema(manifest, stage.load.control_plane.dialect))
+        };
+        found.map(|finding| format!("{}: {}", finding.at, finding.message)).or_else(|| self.stages.iter().find_map(foreign))
     }
 
     /// All that can differ between two dialects' runs of one scenario. `variant` is the key under `by_dialect`.
@@ -83,6 +88,18 @@ impl Planned {
         let of_stage = |stage: &PlannedStage| [stage.config.to_json(), json!(stage.findings), json!(stage.filled)];
         std::iter::once(variant.into()).chain(self.stages.iter().flat_map(of_stage)).collect()
     }
+}
+
+/// The planner passes over another dialect's kinds and fields, but a cluster has no schema for them.
+fn lacks_schema(manifest: &Manifest, dialect: &Dialect) -> Option<String> {
+    let has_slot = ["wasmPhase", "wasmPriority"].iter().any(|field| manifest.spec().get(field).is_some());
+    let what = match manifest.kind {
+        Kind::HigressPlugin if !dialect.controller_plugins => "Higress's WasmPlugin",
+        Kind::TrafficExtension if !dialect.traffic_extensions => "TrafficExtension",
+        Kind::EnvoyFilter if has_slot && !dialect.wasm_phase_fields => "`wasmPhase` and `wasmPriority`",
+        _ => return None,
+    };
+    Some(format!("{}: {} has no schema for {what}", manifest.document.locate(""), dialect.name))
 }
 
 /// The first stage's resources decide it for all stages.

@@ -68,7 +68,7 @@ pub(super) async fn run(
     let expected = Expected::of(&stages);
     let planned = Planned::new(&job.scenario, stages, &options.source)?;
     if let Some(refusal) = planned.refusal().filter(|_| options.source.applies()) {
-        result.skip(format!("a cluster would not take its manifests: {}: {}", refusal.at, refusal.message));
+        result.skip(format!("a cluster would not take its manifests: {refusal}"));
         return Ok(());
     }
     // A webhook or a real control plane has its own say in what is served.
@@ -202,14 +202,14 @@ impl Run<'_> {
         for (index, wanted) in wants.requests.iter().enumerate() {
             let seen = session.send(&wanted.request).await?;
             let place = session.config().and_then(|config| {
-                let dial = config.dial(self.proxy.role, &wanted.request.connection)?;
+                let dial = session.dial(&wanted.request.connection)?;
                 Some((Arc::clone(config), dial.listener, dial.chain?))
             });
             let mut result = RequestResult { name: wanted.name.clone(), observation: seen, chain: place };
             let (chain, document) = (result.chain(), &self.scenario.document);
             let expect =
                 expect::resolve(wanted, &self.names, chain.is_some_and(|chain| chain.manager().is_none()), document)?;
-            let is_astray = session.target(&wanted.request).is_none() && expect.closed != Some(true);
+            let is_astray = result.observation.is_closed && session.target(&wanted.request).is_none() && expect.closed != Some(true);
             if let Some(config) = session.config().filter(|_| is_astray) {
                 let message = format!("{}: {}", wanted.name, config.no_listener(self.proxy.role));
                 self.result.failures.push(Failure::new(&document.locate(&wanted.pointer), message));

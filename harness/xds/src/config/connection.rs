@@ -33,7 +33,7 @@ macro_rules! choice {
 choice!(Wire { Http, Tcp });
 choice!(Tls { None, Tls, Mtls });
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Connection {
     pub port: Option<u16>,
     pub protocol: Option<Wire>,

@@ -15,7 +15,7 @@ use crate::names::HCM_TYPE;
 const PATH: [&str; 4] = ["filter_chains", "default_filter_chain", "filters", "http_filters"];
 const PARTS: [&str; 5] = ["typed_config", "config_discovery", "listener_filters", "access_log", "local_reply_config"];
 
-/// Does what [`super::encode`] does.
+/// Does what [`super::encode`] does. It also gets a number that stands in the place of a part.
 type PartEncoder<'a> = dyn FnMut(&str, &Value) -> Result<bytes::Bytes, CodecError> + 'a;
 
 pub fn assemble(message: &str, value: &Value, part: &mut PartEncoder) -> Result<Vec<u8>, CodecError> {
@@ -48,7 +48,7 @@ fn set_apart<'a>(of: &MessageDescriptor, key: &str, value: &'a Value) -> Option<
     let field = of.get_field_by_name((PATH.contains(&key) || PARTS.contains(&key)).then_some(key)?)?;
     let items = match value {
         Value::Array(items) if field.is_list() => items,
-        Value::Object(_) if !field.is_list() => std::slice::from_ref(value),
+        Value::Object(_) | Value::Number(_) if !field.is_list() => std::slice::from_ref(value),
         _ => return None,
     };
     Some((field.number(), field.kind().as_message()?.clone(), items))

@@ -1,0 +1,45 @@
+//! Parts of resources that are built and encoded once, and then only referred to.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash, RandomState};
+
+use bytes::Bytes;
+use chainproof_xds::proto::{self, CodecError};
+use serde_json::Value;
+
+/// A reference is a random number in the place of a message, so that no input can hold one.
+#[derive(Default)]
+pub(super) struct SharedParts {
+    numbering: RandomState,
+    parts: HashMap<u64, (Value, Option<Bytes>)>,
+}
+
+impl SharedParts {
+    pub fn refer(&mut self, name: impl Hash, build: impl FnOnce() -> Value) -> Value {
+        let number = self.numbering.hash_one(name);
+        self.parts.entry(number).or_insert_with(|| (build(), None));
+        number.into()
+    }
+
+    /// `None` for a value that is no reference.
+    pub fn encoded(&mut self, message: &str, value: &Value) -> Result<Option<Bytes>, CodecError> {
+        let Some((part, bytes)) = value.as_u64().and_then(|number| self.parts.get_mut(&number)) else { return Ok(None) };
+        if bytes.is_none() {
+            *bytes = Some(proto::encode(message, part)?.into());
+        }
+        Ok(bytes.clone())
+    }
+
+    /// Replaces each reference with its part.
+    pub fn expand(&self, value: &mut Value) {
+        match value {
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.expand(field)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.expand(item)),
+            scalar => {
+                if let Some((part, _)) = scalar.as_u64().and_then(|number| self.parts.get(&number)) {
+                    *scalar = part.clone();
+                }
+            }
+        }
+    }
+}
