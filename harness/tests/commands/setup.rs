@@ -36,6 +36,31 @@ fn init_gives_a_passing_scenario_for(#[case] input: &str, #[case] manifests: Str
     folder.run("run --bless").exits(0).says("1 passed");
 }
 
+const ORDERS_ONLY: &str = "---
+apiVersion: networking.istio.io/v1
+kind: VirtualService
+metadata: {name: shop, namespace: istio-system}
+spec:
+  hosts: [shop.example.com]
+  gateways: [edge]
+  http: [{name: orders, match: [{uri: {prefix: /orders}}], route: [{destination: {host: orders.example.com, port: {number: 80}}}]}]
+---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {name: writers, namespace: istio-system}
+spec: {rules: [{to: [{operation: {methods: [POST], paths: ['/orders/new']}}]}]}
+";
+
+#[test]
+fn init_finds_a_request_that_the_policy_allows_and_a_route_takes() {
+    let folder = mesh(&(two_plugins() + GATEWAY + ORDERS_ONLY));
+    folder.run("init mesh.yaml").exits(0);
+    let report = folder.run("run --bless --format json").exits(0).json();
+    let requests = &report["results"][0]["requests"];
+    assert_eq!([&requests[0]["name"], &requests[0]["route"]], ["POST /orders/new", "orders"]);
+    assert_eq!([&requests[0]["status"], &requests[1]["status"]], [200, 403]);
+}
+
 #[rstest]
 #[case::answers("h:respond({[':status'] = '418'}, '')", "status: 418")]
 #[case::fails("error('no tenant')", "no tenant")]

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chainproof_model::analysis::predicts_rejection;
-use chainproof_model::config::{Config, Connection, Dial, Dialling};
+use chainproof_model::config::{Config, Connection, Dial};
 use chainproof_model::names::{ROUTER, short};
 use chainproof_source::Document;
 use chainproof_xds::proto::compact;
@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::job::Job;
 use super::{Names, RequestResult, RunOptions, RunResult, Scenario, Setting, written_request};
 
+use crate::derive;
 use crate::error::{Error, Result};
 use crate::observe::{EnvoyPool, Observation, Outcome, Request};
 
@@ -91,7 +92,7 @@ impl Draft<'_> {
             ..request
         };
 
-        let derived = || self.config.ways_in(self.setting.proxy.role).map(Request::new).filter(fits).map(as_asked);
+        let derived = || derive::requests(&[self.config], self.setting.proxy.role).filter(fits).map(as_asked);
         let is_near = |request: &Request| request.connection.port == default.port;
         let by_port = derived().filter(is_near).chain(derived().filter(|request| !is_near(request)));
         by_port.take(MOST_TRIED).chain([Request::new(default.clone())]).collect()
