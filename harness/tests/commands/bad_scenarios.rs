@@ -49,11 +49,12 @@ fn a_fault_is_named_with_its_line(#[case] rest: &str, #[case] cause: &str) {
 #[rstest]
 #[case::missing_file("../mesh.yaml", "../gone.yaml", 4)]
 #[case::dialect("istio-1.27", "istio-1.2.7", 2)]
+#[case::workload("role: gateway", "workload: nobody", 3)]
 #[case::role("gateway", "ingress", 3)]
 fn a_fault_in_the_setting_is_named_with_its_line(#[case] good: &str, #[case] bad: &str, #[case] line: u32) {
     let folder = check("");
     folder.write("checks/order.yaml", scenario(IN_ORDER).replace(good, bad));
-    folder.run("run checks").exits(2).says(&format!("checks/order.yaml:{line}")).says(bad);
+    folder.run("run checks").exits(2).says(&format!("checks/order.yaml:{line}")).says(bad.trim_start_matches("workload: "));
 }
 
 #[rstest]

@@ -116,6 +116,19 @@ fn each_scenario_is_applied_judged_and_deleted_in_turn() {
 }
 
 #[rstest]
+#[case::an_invalid_value(plugin("throttle", "phase: AUTHORIZE"))]
+#[case::another_dialects_kind(plugin("throttle", "phase: AUTHN").replace("istio.io", "higress.io"))]
+#[case::another_dialects_field(envoy_filter("own", &[&insert("own", "INSERT_FIRST", "")]) + "  wasmPhase: AUTHN\n")]
+fn manifests_that_a_cluster_would_refuse_are_not_applied(#[case] refused: String) {
+    let folder = check(IN_ORDER);
+    folder.write("mesh.yaml", two_plugins() + &refused).write("cluster.yaml", NO_FILTERS);
+    let (_server, ads) = serve(&folder, &format!("cluster.yaml --plain {PROXY}"));
+    let done = folder.run(&format!("run checks --dialect istio-1.27 --xds {ads} {APPLY} {DELETE}")).exits(0);
+    done.says("SKIP").says("a cluster would not take its manifests: checks/../mesh.yaml:");
+    assert!(!folder.path("deleted").exists());
+}
+
+#[rstest]
 #[case::fails("'echo forbidden >&2; false'", "forbidden")]
 #[case::changes_nothing("true", "new version")]
 fn an_apply_command_without_effect_is_an_error(#[case] apply: &str, #[case] cause: &str) {
