@@ -204,7 +204,7 @@ impl Mesh {
         let mut admission = Admission { meta, dialect, findings: &mut self.findings, refusal };
         let store = &mut self.store;
         if meta.kind == Kind::EnvoyFilter {
-            let filter = Arc::new(EnvoyFilter::admit(meta, &mut admission, options));
+            let filter = admitted::envoy_filter(meta, &mut admission, options);
             let written = chainproof_xds::proto::items(&meta.manifest.spec()["configPatches"]).iter();
             store
                 .filter_names

@@ -1,6 +1,7 @@
 //! Kubernetes manifests, and the typed resources that a control plane would hold after they are applied.
 
 mod admission;
+mod admitted;
 mod attachment;
 mod authorization;
 mod closed;

@@ -1,0 +1,29 @@
+//! Spares a suite admitting the same install for every scenario.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::admission::Admission;
+use super::{EnvoyFilter, LoadOptions, Meta};
+
+/// By dialect and name, the latest of each that the control plane itself wrote.
+static INSTALLED: Mutex<BTreeMap<(&str, String), Arc<EnvoyFilter>>> = Mutex::new(BTreeMap::new());
+
+/// As [`EnvoyFilter::admit`]. The result for one of the install follows from its manifest and the dialect alone.
+pub(super) fn envoy_filter(meta: &Arc<Meta>, admission: &mut Admission, options: &LoadOptions) -> Arc<EnvoyFilter> {
+    if !meta.is_installed() {
+        return Arc::new(EnvoyFilter::admit(meta, admission, options));
+    }
+    let mut installed = INSTALLED.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = (admission.dialect.name, meta.name.clone());
+    if let Some(known) = installed.get(&key).filter(|known| Arc::ptr_eq(&known.meta.manifest, &meta.manifest)) {
+        return known.clone();
+    }
+    let findings_before = admission.findings.len();
+    let filter = Arc::new(EnvoyFilter::admit(meta, admission, options));
+    // A later mesh would miss what this one was told.
+    if admission.findings.len() == findings_before && filter.refusal.is_none() {
+        installed.insert(key, filter.clone());
+    }
+    filter
+}
