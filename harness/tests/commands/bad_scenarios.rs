@@ -28,6 +28,7 @@ use crate::fixtures::*;
 #[case::deletes_nothing("findings: []\nsteps:\n  - delete: [WasmPlugin/qouta]", "qouta")]
 #[case::applies_no_file("findings: []\nsteps:\n  - apply: [gone.yaml]", "gone.yaml")]
 #[case::empty_expectation("findings: []\nrequests: [{expect: {absent: []}}]", "whatever happens")]
+#[case::empty_text("requests: [{expect: {response_body: ''}}]", "empty text")]
 #[case::no_such_header("requests: [{expect: {upstream_headers: {'x-secret:': null}}}]", "x-secret:")]
 #[case::absent_pseudo_header("requests: [{expect: {upstream_headers: {':path': null}}}]", "never absent")]
 #[case::network_filter_in_a_response("requests: [{expect: {response_absent: [hcm]}}]", "network filter")]
@@ -54,7 +55,11 @@ fn a_fault_is_named_with_its_line(#[case] rest: &str, #[case] cause: &str) {
 fn a_fault_in_the_setting_is_named_with_its_line(#[case] good: &str, #[case] bad: &str, #[case] line: u32) {
     let folder = check("");
     folder.write("checks/order.yaml", scenario(IN_ORDER).replace(good, bad));
-    folder.run("run checks").exits(2).says(&format!("checks/order.yaml:{line}")).says(bad.trim_start_matches("workload: "));
+    folder
+        .run("run checks")
+        .exits(2)
+        .says(&format!("checks/order.yaml:{line}"))
+        .says(bad.trim_start_matches("workload: "));
 }
 
 #[rstest]

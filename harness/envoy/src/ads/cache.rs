@@ -62,9 +62,9 @@ impl Cache {
 
     fn part(&mut self, message: &str, value: &Value) -> Result<Bytes, CodecError> {
         if let Some(bytes) = self.shared.encoded(message, value)? {
-return Ok(bytes);
-}
-Ok(match self.parts.entry(key_of(message, value)) {
+            return Ok(bytes);
+        }
+        Ok(match self.parts.entry(key_of(message, value)) {
             Entry::Occupied(hit) => hit.get().clone(),
             Entry::Vacant(slot) => slot.insert(proto::encode(message, value)?.into()).clone(),
         })
@@ -107,7 +107,9 @@ impl Encoder {
             self.cache().shared.expand(&mut whole);
             let afresh = proto::encode(kind.message(), &whole)?;
             // Fields have no fixed order on the wire, so equal messages may have other bytes.
-            if afresh != resource.bytes && proto::decode(kind.message(), &afresh)? != proto::decode(kind.message(), &resource.bytes)? {
+            if afresh != resource.bytes
+                && proto::decode(kind.message(), &afresh)? != proto::decode(kind.message(), &resource.bytes)?
+            {
                 return Err(EncodeError::KeyClash(resource.name.clone()));
             }
         }
@@ -150,7 +152,8 @@ mod tests {
     #[test]
     fn a_shared_part_is_built_once_and_encoded_in_its_place() {
         let (encoder, lua) = (Encoder::default(), any(LUA_TYPE, json!({"inline_code": "-- a"})));
-        let listener = |config: Value| json!({"filter_chains": [{"filters": [{"name": "lua", "typed_config": config}]}]});
+        let listener =
+            |config: Value| json!({"filter_chains": [{"filters": [{"name": "lua", "typed_config": config}]}]});
         encoder.share("lua", || lua.clone());
         let referring = listener(encoder.share("lua", || panic!("built again")));
         let snapshot = encoder.snapshot([&[], &[referring], &[], &[]]).unwrap();

@@ -23,7 +23,9 @@ impl SharedParts {
 
     /// `None` for a value that is no reference.
     pub fn encoded(&mut self, message: &str, value: &Value) -> Result<Option<Bytes>, CodecError> {
-        let Some((part, bytes)) = value.as_u64().and_then(|number| self.parts.get_mut(&number)) else { return Ok(None) };
+        let Some((part, bytes)) = value.as_u64().and_then(|number| self.parts.get_mut(&number)) else {
+            return Ok(None);
+        };
         if bytes.is_none() {
             *bytes = Some(proto::encode(message, part)?.into());
         }

@@ -128,7 +128,9 @@ impl Instrumenter<'_> {
         }
         self.rig.tame(&mut config);
         // Envoy takes a manager with no filter at all, but not one that ends with the collector.
-        let mut filters = Vec::from_iter(manager.http.first().map(|_| own_filter("collector", self.rig.shared("collector", tracers::collector))));
+        let mut filters = Vec::from_iter(
+            manager.http.first().map(|_| own_filter("collector", self.rig.shared("collector", tracers::collector))),
+        );
         self.filters(Layer::Http, &manager.http, &mut filters);
         config["http_filters"] = filters.into();
 
@@ -142,20 +144,7 @@ impl Instrumenter<'_> {
         config
     }
 
-    /// A reply that a filter sends while handling a response passes no filter, not even the collector.
-fn with_reports(mut local_replies: Value) -> Value {
-    let any_status = json!({"comparison": {"op": "GE", "value": {"default_value": 0, "runtime_key": "chainproof"}}});
-    let mut mappers = proto::take_list(&mut local_replies, "mappers");
-    mappers.push(json!({"filter": {"status_code_filter": any_status}}));
-    for mapper in &mut mappers {
-        let own = proto::take_list(mapper, "headers_to_add");
-        mapper["headers_to_add"] = own.into_iter().chain(tracers::report_headers()).collect();
-    }
-    local_replies["mappers"] = mappers.into();
-    local_replies
-}
-
-/// The listener filters that work without traffic capture.
+    /// The listener filters that work without traffic capture.
     fn inspectors(&mut self, listener: &Listener) -> Vec<Value> {
         let mut kept = Vec::new();
         for filter in &listener.listener_filters {
@@ -177,6 +166,19 @@ fn with_reports(mut local_replies: Value) -> Value {
         }
         kept
     }
+}
+
+/// A reply that a filter sends while handling a response passes no filter, not even the collector.
+fn with_reports(mut local_replies: Value) -> Value {
+    let any_status = json!({"comparison": {"op": "GE", "value": {"default_value": 0, "runtime_key": "chainproof"}}});
+    let mut mappers = proto::take_list(&mut local_replies, "mappers");
+    mappers.push(json!({"filter": {"status_code_filter": any_status}}));
+    for mapper in &mut mappers {
+        let own = proto::take_list(mapper, "headers_to_add");
+        mapper["headers_to_add"] = own.into_iter().chain(tracers::report_headers()).collect();
+    }
+    local_replies["mappers"] = mappers.into();
+    local_replies
 }
 
 /// Carries the marks of a connection that gives no HTTP response.

@@ -24,7 +24,7 @@ impl Rig<'_> {
             services,
             entry: Entry::Direct(address),
             user_code: super::UserCode::On,
-encoder: None,
+            encoder: None,
         }
     }
 }

@@ -60,7 +60,7 @@ impl<'a> Session<'a> {
             services: Some(instrument::socket_address(self.pool.loopback.services)),
             entry: Entry::Pooled { suffix: self.suffix.clone() },
             user_code: self.pool.settings.user_code,
-encoder: Some(&self.pool.encoder),
+            encoder: Some(&self.pool.encoder),
         }
     }
 
@@ -120,8 +120,16 @@ encoder: Some(&self.pool.encoder),
             let shown = instrument::trust_domain(&config, dials.first().and_then(|dial| config.chain_of(dial)));
             let trust_domain = shown.or(wishes.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned();
             let (load_failures, dials) = (load_log.failures(), dialled.into_iter().zip(dials).collect());
-            self.serving =
-                Some(Serving { config, dials, listeners, hollow_chains, code, trust_domain, load_failures, is_latest: true });
+            self.serving = Some(Serving {
+                config,
+                dials,
+                listeners,
+                hollow_chains,
+                code,
+                trust_domain,
+                load_failures,
+                is_latest: true,
+            });
         } else if let Some(serving) = &mut self.serving {
             serving.is_latest = false;
         }

@@ -1,9 +1,9 @@
 //! All of a run that needs no Envoy, so that a faulty scenario is refused even where there is none.
 
 use chainproof_model::config::{Config, Connection};
+use chainproof_model::dialect::Dialect;
 use chainproof_model::finding::{Code, Finding};
 use chainproof_model::manifest::{Inputs, Kind, Manifest, Mesh};
-use chainproof_model::dialect::Dialect;
 use chainproof_model::plan::{self, Proxy};
 use chainproof_model::{analysis, inventory};
 use chainproof_xds::proto::text;
@@ -80,7 +80,9 @@ impl Planned {
         let foreign = |PlannedStage { stage, .. }: &PlannedStage| {
             stage.inputs.manifests.iter().find_map(|manifest| lacks_schema(manifest, stage.load.control_plane.dialect))
         };
-        found.map(|finding| format!("{}: {}", finding.at, finding.message)).or_else(|| self.stages.iter().find_map(foreign))
+        found
+            .map(|finding| format!("{}: {}", finding.at, finding.message))
+            .or_else(|| self.stages.iter().find_map(foreign))
     }
 
     /// All that can differ between two dialects' runs of one scenario. `variant` is the key under `by_dialect`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chainproof_envoy::Envoy;
 
-use chainproof_model::config::{Config, Connection};
+use chainproof_model::config::{Config, Connection, Dialling};
 use chainproof_model::dialect::Dialect;
 use chainproof_model::finding::{Code, Finding};
 use chainproof_model::manifest::Mesh;
@@ -209,7 +209,9 @@ impl Run<'_> {
             let (chain, document) = (result.chain(), &self.scenario.document);
             let expect =
                 expect::resolve(wanted, &self.names, chain.is_some_and(|chain| chain.manager().is_none()), document)?;
-            let is_astray = result.observation.is_closed && session.target(&wanted.request).is_none() && expect.closed != Some(true);
+            let is_astray = result.observation.is_closed
+                && session.target(&wanted.request).is_none()
+                && expect.closed != Some(true);
             if let Some(config) = session.config().filter(|_| is_astray) {
                 let message = format!("{}: {}", wanted.name, config.no_listener(self.proxy.role));
                 self.result.failures.push(Failure::new(&document.locate(&wanted.pointer), message));
