@@ -103,7 +103,14 @@ impl Explain {
         let notes = real.as_ref().map(|real| real.notes.clone()).unwrap_or_default();
         let mut proxy = subject.proxy();
         let plan = subject.plan(&proxy)?;
-        let findings = analysis::findings(&subject.mesh, &proxy, subject.options(), &plan)?;
+        let mut findings = analysis::findings(&subject.mesh, &proxy, subject.options(), &plan)?;
+        let (mut others, mut plugins_left_out) = (Vec::new(), Vec::new());
+        if !self.source.is_given() {
+            let inventory = chainproof_model::inventory::Inventory::take(&subject.mesh, &subject.hints);
+            findings.extend(analysis::about_choice(&subject.mesh, &subject.hints, &inventory, &proxy));
+            others.extend(inventory.others(&proxy).into_iter().filter(|_| !subject.hints.name_a_proxy()));
+            plugins_left_out = analysis::left_out(&subject.mesh, &proxy, &plan);
+        }
         let (config, filled, patches) = match real {
             Some(real) => {
                 proxy.role = subject.role_in(&real.config, proxy.role);
@@ -153,6 +160,8 @@ impl Explain {
             ),
             proxy: &proxy,
             connection: dial.to_string(),
+            others,
+            plugins_left_out,
             inferred: subject.hints.unstated(),
             filled: if self.source.is_given() { filled } else { [subject.mesh.filled(), filled].concat() },
             notes,

@@ -1,20 +1,22 @@
 //! `chainproof lint`.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use chainproof_lab::error::{Error, Result};
+use chainproof_lab::validation::Validator;
 use chainproof_model::analysis;
-use chainproof_model::finding::{Code, Finding, Severity};
+use chainproof_model::finding::{self, Code, Finding, Severity};
 use chainproof_text::{join, plural};
 use clap::{Args, ValueEnum};
 
-use super::args::SubjectArgs;
+use super::args::{EnvoyArgs, SubjectArgs};
 use super::strict::StrictArgs;
 use super::subject::Subject;
-use super::{emit, emit_json, say};
+use super::{INTERRUPTED, block_on, emit, emit_json, say, with_pool};
 use crate::report::{diagnostics, markdown};
 
-/// Prints findings, for every proxy that the files address unless flags name one
+/// Prints findings, for every proxy that the files give unless flags name one
 #[derive(Args)]
 #[command(after_help = "Examples:
   chainproof lint k8s/
@@ -35,12 +37,17 @@ pub struct Lint {
     /// Also give the caution that Istio's webhook gives for every EnvoyFilter (V1)
     #[arg(long)]
     pedantic: bool,
+    /// Also have Envoy validate the whole config of each distinct proxy
+    #[arg(long)]
+    observe: bool,
     #[arg(long, default_value = "human")]
     format: Format,
     #[command(flatten)]
     strict: StrictArgs,
     #[command(flatten)]
     subject: SubjectArgs,
+    #[command(flatten)]
+    envoy: EnvoyArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -67,22 +74,32 @@ impl Lint {
                 join(self.files.iter().map(|file| file.display()), ", ")
             )));
         }
-        let (mut findings, proxies) = analysis::lint(&subject.mesh, &subject.hints, &subject.connection)?;
-        let filters = subject.mesh.store.user_envoy_filters.iter().filter(|_| self.pedantic);
-        let cautioned = filters
-            .filter(|filter| filter.refusal.as_ref().is_none_or(|refusal| refusal.rule != Some("V2")))
-            .map(|filter| &filter.meta);
-        findings.extend(cautioned.map(|meta| {
-            let finding = Code::EnvoyFilterCaution
-                .at(meta.locate("/kind"), "an EnvoyFilter depends on internals that any upgrade may change (V1)");
-            finding.help("run `chainproof diff --to` the next release before upgrading")
-        }));
+        let Subject { inputs, load, mesh, hints, connection, .. } = &subject;
+        let mut lint = analysis::lint(inputs, load, mesh, hints, connection)?;
+        let mut findings = std::mem::take(&mut lint.findings);
+        let proxies: Vec<_> = lint.pods().collect();
+        findings.extend(analysis::cautions(mesh).filter(|_| self.pedantic));
+        let mut has_gap = false;
+        if self.observe {
+            let settings = self.envoy.settings_for_review(NonZeroUsize::new(1))?;
+            let envoys = settings.envoys.len();
+            let validating = with_pool(settings, async |pool| {
+                Validator { pool, inputs, load, connection }.validate(mesh, &proxies, envoys).await
+            });
+            let Some(mut validation) = block_on(validating)? else { return Ok(INTERRUPTED) };
+            analysis::silence(mesh, &mut validation.findings);
+            findings.extend(validation.findings);
+            finding::tidy(&mut findings);
+            say(&format!("Envoy validated {}", plural(validation.configs, "distinct config")));
+            validation.caveats.iter().for_each(|caveat| say(&format!("note: {caveat}")));
+            has_gap = !validation.caveats.is_empty();
+        }
         findings.retain(|finding| !self.allow.contains(&finding.code));
         let dialect = &subject.mesh.control_plane;
         let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
         let checked = match (proxies.first(), proxies.len()) {
             (Some(only), 1) => format!("the {only}"),
-            (None, _) => "no proxy, since no EnvoyFilter or plugin is in force".to_owned(),
+            (None, _) => "no proxy, since the input gives none".to_owned(),
             (_, count) => format!("{count} proxies"),
         };
         let counts = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")]
@@ -98,7 +115,7 @@ impl Lint {
         }
         say(&format!("{}, in {dialect}, for {checked}", counts.join(", ")));
         let is_denied = count(Severity::Error) > 0 || (self.deny.is_some() && count(Severity::Warning) > 0);
-        let status = self.strict.status(&findings, false).max(is_denied.into());
+        let status = self.strict.status(&findings, has_gap).max(is_denied.into());
         // Freeing a cluster export value by value takes a good part of the run.
         std::mem::forget((subject, findings));
         Ok(status)

@@ -8,6 +8,7 @@ mod init;
 mod lint;
 mod log;
 mod progress;
+mod proxies;
 mod render;
 mod routes;
 mod run;
@@ -55,6 +56,7 @@ enum Command {
     Run(run::Run),
     Explain(explain::Explain),
     Lint(lint::Lint),
+    Proxies(proxies::Proxies),
     Diff(diff::Diff),
     Routes(routes::Routes),
     Render(render::Render),
@@ -85,6 +87,7 @@ pub fn main() -> ExitCode {
         Command::Run(run) => block_on(run.execute()),
         Command::Explain(explain) => block_on(explain.execute()),
         Command::Lint(lint) => lint.execute(),
+        Command::Proxies(proxies) => proxies.execute(),
         Command::Diff(diff) => block_on(diff.execute()),
         Command::Routes(routes) => block_on(routes.execute()),
         Command::Render(render) => render.execute(),
@@ -130,7 +133,7 @@ async fn build_image(tag: &str) -> Result<u8> {
     }
 }
 
-fn block_on(command: impl Future<Output = Result<u8>>) -> Result<u8> {
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = chainproof_lab::runtime()?;
     let status = runtime.block_on(command);
     // A thread may still be waiting for the cache's lock.

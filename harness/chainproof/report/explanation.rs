@@ -21,6 +21,12 @@ pub struct Explanation<'a> {
     pub control_plane: String,
     pub proxy: &'a chainproof_model::plan::Proxy,
     pub connection: String,
+    /// The input's other proxies, where no flag picked this one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<String>,
+    /// Those that attach to the proxy and are in none of its chains.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plugins_left_out: Vec<String>,
     pub inferred: Vec<&'static str>,
     pub filled: Vec<String>,
     /// About a real proxy's state.
@@ -103,6 +109,14 @@ impl Explanation<'_> {
             ("connection", self.connection.clone()),
             ("chain", format!("{} of the listener {}", self.filter_chain, self.listener)),
         ];
+        if !self.others.is_empty() {
+            facts.push((
+                "others",
+                format!("{}. Pick one with --workload", super::proxies::some_of(self.others.clone())),
+            ));
+        }
+        let in_no_chain = |plugin| format!("{plugin}, whose `match` or `type` fits no chain of this proxy (S9 to S11)");
+        facts.extend(self.plugins_left_out.iter().map(|plugin| ("left out", in_no_chain(plugin))));
         facts.extend(self.filled.iter().map(|what| ("filled in", what.clone())));
         facts.extend(self.notes.iter().map(|note| ("note", note.clone())));
         facts
@@ -152,8 +166,11 @@ fn why(why: &Why) -> String {
                 (path, serde_json::Value::Null) => format!("    remove {path}"),
                 (path, value) => format!("    set {path} to {value}"),
             };
+            let passed = join(change.also_passes.iter().map(|name| short(name)), ", ");
+            let passes =
+                if passed.is_empty() { passed } else { format!("\n  That also moves one of them past {passed}.") };
             format!(
-                "To reverse them, change {} ({}:{}), as checked by planning again:\n{}",
+                "To reverse them, change {} ({}:{}), as checked by planning again:\n{}{passes}",
                 change.resource,
                 change.file,
                 change.line,

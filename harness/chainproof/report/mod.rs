@@ -7,6 +7,7 @@ pub mod html;
 pub mod junit;
 pub mod markdown;
 mod observed;
+pub mod proxies;
 pub mod round;
 pub mod routes;
 pub mod terminal;

@@ -3,6 +3,10 @@
 use chainproof_source::Location;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::edit::{Advice, Edit};
+use crate::manifest::Meta;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -52,7 +56,14 @@ codes! {
     OrderDependsOnCreation "order-depends-on-creation" Warning,
     MergeNoEffect "merge-no-effect" Warning,
     MergeAborts "merge-aborts" Error,
+    MergeUndone "merge-undone" Warning,
     EcdsMissing "ecds-missing" Warning,
+    UnknownProvider "unknown-provider" Warning,
+    UnusedRouteConfig "unused-route-config" Warning,
+    UnreachableDescriptor "unreachable-descriptor" Warning,
+    HeaderAfterRouting "header-after-routing" Warning,
+    AmbiguousProxy "ambiguous-proxy" Warning,
+    EnvoyRejects "envoy-rejects" Error,
     UnknownType "unknown-type" Error,
     UnknownField "unknown-field" Warning,
     InvalidResource "invalid-resource" Error,
@@ -73,7 +84,7 @@ codes! {
 
 impl Code {
     pub fn at(self, at: Location, message: impl Into<String>) -> Finding {
-        Finding { code: self, severity: self.severity(), at, message: message.into(), help: None }
+        Finding { code: self, severity: self.severity(), at, message: message.into(), help: None, advice: None }
     }
 
     /// Whether it says that a part of the input has no part in the plan.
@@ -99,9 +110,21 @@ pub struct Finding {
     pub at: Location,
     pub message: String,
     pub help: Option<String>,
+    /// The edit that the help suggests, until it has been tried.
+    pub advice: Option<Box<Advice>>,
 }
 
 impl Finding {
+    /// Help that suggests setting one field of a resource. A null removes it.
+    pub fn advise(self, help: impl Into<String>, resource: &Meta, path: String, value: impl Into<Value>) -> Self {
+        let advice = Advice { manifest: resource.manifest.clone(), edit: Edit { path, value: value.into() } };
+        Self { advice: Some(Box::new(advice)), ..self.help(help) }
+    }
+
+    pub fn noted(self) -> Self {
+        Self { severity: Severity::Note, ..self }
+    }
+
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }

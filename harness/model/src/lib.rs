@@ -3,6 +3,7 @@
 pub mod analysis;
 pub mod config;
 pub mod dialect;
+pub mod edit;
 pub mod finding;
 pub mod inventory;
 pub mod manifest;

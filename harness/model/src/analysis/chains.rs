@@ -35,7 +35,7 @@ pub fn predicts_rejection(listener: &Listener) -> bool {
         .any(|filters| past_terminal(filters).is_none_or(|(_, behind)| !behind.is_empty()))
 }
 
-fn place(filter: &Filter) -> Option<Location> {
+pub(super) fn place(filter: &Filter) -> Option<Location> {
     match &filter.origin.source {
         Source::Patch(patch) if !patch.owner.is_installed() => Some(patch.locate("/patch/operation")),
         source => source.resource().filter(|_| source.is_users()).map(|meta| meta.locate("/metadata/name")),
@@ -161,21 +161,17 @@ pub(super) fn creation_order(plan: &Plan, reversed: &Plan) -> Vec<Finding> {
 
 /// The help keeps the order that the files give now.
 fn tie(plan: &Plan, first: &Filter, second: &Filter) -> Option<Finding> {
-    let (rule, meta, change) = match (&first.origin.source, &second.origin.source) {
+    let (rule, meta, field, value) = match (&first.origin.source, &second.origin.source) {
         (Source::Plugin(plugin), Source::Plugin(_)) => {
-            ("O5", &plugin.meta, format!("priority: {}", plugin.priority.map_or(0, |p| i64::from(p) + 1)))
+            ("O5", &plugin.meta, "priority", plugin.priority.map_or(0, |priority| i64::from(priority) + 1))
         }
         (Source::Patch(patch), Source::Patch(_)) if first.origin.slot.is_some() && second.origin.slot.is_some() => {
-            ("M3", &patch.owner, format!("wasmPriority: {}", i64::from(patch.slot?.priority) + 1))
+            ("M3", &patch.owner, "wasmPriority", i64::from(patch.slot?.priority) + 1)
         }
         (Source::Patch(a), Source::Patch(b)) => {
-            let later = &plan
-                .outcomes
-                .iter()
-                .rfind(|outcome| Arc::ptr_eq(&outcome.patch, a) || Arc::ptr_eq(&outcome.patch, b))?
-                .patch
-                .owner;
-            ("O1", later, format!("priority: {}", later.manifest.spec()["priority"].as_i64().unwrap_or(0) + 1))
+            let mut patches = plan.outcomes.iter().map(|outcome| &outcome.patch);
+            let later = &patches.rfind(|patch| Arc::ptr_eq(patch, a) || Arc::ptr_eq(patch, b))?.owner;
+            ("O1", later, "priority", later.manifest.spec()["priority"].as_i64().unwrap_or(0) + 1)
         }
         // One is anchored on a filter that moves, and that has its own finding.
         _ => return None,
@@ -185,9 +181,10 @@ fn tie(plan: &Plan, first: &Filter, second: &Filter) -> Option<Finding> {
         false => short(filter.name()).to_owned(),
     });
     let message = format!("{a} runs before {b} only because of when and under what names they were created ({rule})");
-    Some(
-        Code::OrderDependsOnCreation
-            .at(meta.locate("/metadata/name"), message)
-            .help(format!("to keep this order, give {meta} `{change}`")),
-    )
+    Some(Code::OrderDependsOnCreation.at(meta.locate("/metadata/name"), message).advise(
+        format!("to keep this order, give {meta} `{field}: {value}`"),
+        meta,
+        format!("/spec/{field}"),
+        value,
+    ))
 }

@@ -1,118 +1,101 @@
 //! Gathers the findings of one proxy or of many.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chainproof_source::error::Result;
 
-use super::{Hints, chains, outcomes, written};
-use crate::config::{Connection, Role, Source};
+use super::survey::{Survey, Verdict};
+use super::{advice, references, written};
+use crate::config::{Connection, Role};
 use crate::finding::{self, Code, Finding};
-use crate::manifest::{Mesh, Meta, Patch};
-use crate::plan::{self, Coverage, CreationOrder, Options, PatchOutcome, Plan, Proxy};
+use crate::inventory::{self, Hints, Inventory};
+use crate::manifest::{Inputs, LoadOptions, Mesh};
+use crate::parallel;
+use crate::plan::{self, Coverage, Options, Plan, Proxy};
 
 /// Lists the finding codes that a resource has on purpose, separated by commas.
 const ALLOW_ANNOTATION: &str = "chainproof/allow";
 
-#[derive(Default)]
-struct Survey {
-    findings: Vec<Finding>,
-    /// A patch is at fault only if it applies on no proxy at all.
-    outcomes: HashMap<usize, PatchOutcome>,
+pub struct Lint {
+    pub findings: Vec<Finding>,
+    /// Those that were checked. A sidecar is here once for each side.
+    pub proxies: Vec<Proxy>,
 }
 
-impl Survey {
-    fn add(&mut self, mesh: &Mesh, proxy: &Proxy, options: Options, plan: &Plan) -> Result<()> {
-        let mut found = [plan.findings.clone(), chains::findings(mesh, plan)].concat();
-        if could_tie(plan) {
-            found.extend(chains::creation_order(
-                plan,
-                &plan::plan(mesh, proxy, Options { creation_order: CreationOrder::Reversed, ..options })?,
-            ));
-        }
-        finding::tidy(&mut found);
-        self.findings.extend(found);
-        for outcome in plan.outcomes.iter().filter(|outcome| !outcome.patch.owner.is_installed()) {
-            let key = Arc::<Patch>::as_ptr(&outcome.patch).addr();
-            self.outcomes
-                .entry(key)
-                .and_modify(|held| held.combine(outcome.clone()))
-                .or_insert_with(|| outcome.clone());
-        }
-        Ok(())
+impl Lint {
+    /// With the two sides of a sidecar as one.
+    pub fn pods(&self) -> impl Iterator<Item = &Proxy> {
+        self.proxies.iter().filter(|proxy| proxy.role != Role::SidecarOutbound)
     }
-
-    fn finish(mut self, mesh: &Mesh) -> Vec<Finding> {
-        for filter in &mesh.store.user_envoy_filters {
-            let own: Vec<_> =
-                filter.patches.iter().filter_map(|patch| self.outcomes.get(&Arc::as_ptr(patch).addr())).collect();
-            self.findings.extend(own.iter().flat_map(|outcome| outcomes::findings(mesh, outcome, &own)));
-        }
-        self.findings.extend(mesh.findings.iter().cloned().chain(written::findings(mesh)));
-        silence(mesh, &mut self.findings);
-        finding::tidy(&mut self.findings);
-        self.findings
-    }
-}
-
-/// Whether two of the user's resources have the same kind of rank, and the same rank.
-fn could_tie(plan: &Plan) -> bool {
-    let patches = plan
-        .outcomes
-        .iter()
-        .map(|outcome| &outcome.patch)
-        .filter(|patch| patch.index == 0 && !patch.owner.is_installed());
-    let priority = |patch: &Patch| patch.owner.manifest.spec()["priority"].as_i64().or(Some(0));
-    let filters =
-        patches.map(|patch| ((priority(patch), patch.slot.map(|slot| (slot.phase, slot.priority))), &patch.owner));
-    let plugins = plan.config.filters().filter_map(|(_, filter)| match &filter.origin.source {
-        Source::Plugin(plugin) => Some(((None, Some((plugin.phase, plugin.rank()))), &plugin.meta)),
-        _ => None,
-    });
-    let mut first: HashMap<_, &Arc<Meta>> = HashMap::new();
-    filters.chain(plugins).any(|(rank, meta)| !Arc::ptr_eq(first.entry((rank, &meta.namespace)).or_insert(meta), meta))
 }
 
 /// The findings for one proxy, whose plan was made with `options`.
 pub fn findings(mesh: &Mesh, proxy: &Proxy, options: Options, plan: &Plan) -> Result<Vec<Finding>> {
-    let mut survey = Survey::default();
-    survey.add(mesh, proxy, options, plan)?;
-    let mut findings = survey.finish(mesh);
+    let mut findings = conclude(mesh, Survey::of(mesh, proxy, options, plan)?.verdict(mesh, false)).findings;
     super::bearing::keep_bearing_on(mesh, proxy, &mut findings);
     Ok(findings)
 }
 
-/// The findings for every proxy that the input addresses, or for the one that the hints name. Also gives the proxies.
-pub fn lint(mesh: &Mesh, hints: &Hints, connection: &Connection) -> Result<(Vec<Finding>, BTreeSet<Proxy>)> {
-    // One plan holds both sides of a sidecar.
-    let one_side = |proxy: Proxy| Proxy {
-        role: if proxy.role == Role::SidecarOutbound { Role::SidecarInbound } else { proxy.role },
-        ..proxy
-    };
-    let proxies: BTreeSet<_> = match hints.name_a_proxy() {
-        true => [crate::inventory::infer(mesh, hints)].into(),
-        false => crate::inventory::proxies(mesh, hints).into_iter().map(|member| one_side(member.proxy)).collect(),
-    };
-    let mut survey = Survey::default();
-    for proxy in &proxies {
-        let options = Options {
-            connections: std::slice::from_ref(connection),
-            coverage: Coverage::Distinct,
-            ..Options::default()
-        };
-        let sides =
-            if proxy.role.is_sidecar() { vec![Role::SidecarInbound, Role::SidecarOutbound] } else { vec![proxy.role] };
-        for role in sides {
-            let side = Proxy { role, ..proxy.clone() };
-            let options = if role == proxy.role { options } else { Options { connections: &[], ..options } };
-            survey.add(mesh, &side, options, &plan::plan(mesh, &side, options)?)?;
-        }
+/// The findings for every proxy of the input, or for the one that the hints name. `mesh` is `inputs` under `load`.
+pub fn lint(inputs: &Inputs, load: &LoadOptions, mesh: &Mesh, hints: &Hints, connection: &Connection) -> Result<Lint> {
+    let (mut verdict, proxies) = judge(mesh, hints, connection)?;
+    advice::try_all(&mut verdict, inputs, |edited| Ok(judge(&Mesh::load(edited, load)?, hints, connection)?.0));
+    Ok(Lint { findings: verdict.findings, proxies })
+}
+
+fn judge(mesh: &Mesh, hints: &Hints, connection: &Connection) -> Result<(Verdict, Vec<Proxy>)> {
+    if hints.name_a_proxy() {
+        let named = inventory::infer(mesh, hints);
+        let other_side = if named.role == Role::SidecarInbound { Role::SidecarOutbound } else { Role::SidecarInbound };
+        let mut proxies = vec![named.clone()];
+        proxies.extend(named.role.is_sidecar().then(|| Proxy { role: other_side, ..named.clone() }));
+        let mut verdict = survey(mesh, &proxies, connection, false)?.verdict(mesh, false);
+        verdict.findings.extend(references::partial_labels(mesh, &named));
+        return Ok((conclude(mesh, verdict), proxies));
     }
-    Ok((survey.finish(mesh), proxies))
+    let inventory = Inventory::take(mesh, hints);
+    let proxies: Vec<_> = inventory.members.iter().map(|member| member.proxy.clone()).collect();
+    let survey = survey(mesh, &proxies, connection, inventory.is_complete)?;
+    let unreached = references::findings(mesh, &inventory, &survey);
+    let mut verdict = survey.verdict(mesh, inventory.is_complete);
+    verdict.findings.extend(unreached);
+    Ok((conclude(mesh, verdict), proxies))
+}
+
+/// Proxies that must get the same config are planned once.
+fn survey(mesh: &Mesh, proxies: &[Proxy], connection: &Connection, is_literal: bool) -> Result<Survey> {
+    let connections = std::slice::from_ref(connection);
+    let options = Options { connections, is_literal, coverage: Coverage::Distinct, ..Options::default() };
+    let keys = parallel::map(proxies, |proxy| has_filters(mesh, proxy).then(|| plan::key(mesh, proxy)));
+    let mut seen = HashSet::new();
+    let distinct: Vec<_> =
+        proxies.iter().zip(keys).filter_map(|(proxy, key)| seen.insert(key?).then_some(proxy)).collect();
+    let mut whole = Survey::default();
+    for survey in parallel::map(&distinct, |proxy| Survey::of(mesh, proxy, options, &plan::plan(mesh, proxy, options)?))
+    {
+        whole.merge(survey?);
+    }
+    Ok(whole)
+}
+
+/// Without a patch or a plugin, a sidecar's config can hold nothing that a finding is about.
+fn has_filters(mesh: &Mesh, proxy: &Proxy) -> bool {
+    let attached = plan::attached(mesh, proxy);
+    !proxy.role.is_sidecar() || !attached.patches.is_empty() || !attached.plugins.is_empty()
+}
+
+/// Adds the findings that need no plan.
+fn conclude(mesh: &Mesh, mut verdict: Verdict) -> Verdict {
+    let findings = &mut verdict.findings;
+    findings.extend(mesh.findings.iter().cloned().chain(written::findings(mesh)).chain(references::providers(mesh)));
+    silence(mesh, findings);
+    finding::tidy(findings);
+    verdict
 }
 
 /// Drops the findings that the annotation of their resource allows.
-fn silence(mesh: &Mesh, findings: &mut Vec<Finding>) {
+pub fn silence(mesh: &Mesh, findings: &mut Vec<Finding>) {
     let mut allowed = HashMap::new();
     let mut slips = Vec::new();
     for meta in &mesh.resources {

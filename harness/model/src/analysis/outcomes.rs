@@ -1,16 +1,16 @@
 //! Puts what became of a patch into words, and into findings.
 
 use chainproof_source::Location;
-use chainproof_text::{join, nearest};
+use chainproof_text::join;
 use heck::ToLowerCamelCase;
 
-use crate::finding::{Code, Finding, Severity};
+use super::misses::Judge;
+use crate::finding::{Code, Finding};
 use crate::manifest::{ApplyTo, Mesh, Operation, Patch};
-use crate::names::{self, Layer, plugin_id};
 use crate::plan::{Clause, Miss, NoOp, PatchOutcome};
 
 /// The field of the match block that a clause compares.
-fn field(clause: Clause) -> Option<&'static str> {
+pub(super) fn field(clause: Clause) -> Option<&'static str> {
     Some(match clause {
         Clause::ProxyVersion => "proxy.proxyVersion",
         Clause::ProxyMetadata => "proxy.metadata",
@@ -39,7 +39,7 @@ fn field(clause: Clause) -> Option<&'static str> {
     })
 }
 
-fn closest(miss: &Miss) -> Option<&str> {
+pub(super) fn closest(miss: &Miss) -> Option<&str> {
     miss.found.iter().min_by_key(|found| strsim::damerau_levenshtein(&miss.wanted, found)).map(String::as_str)
 }
 
@@ -69,7 +69,7 @@ fn no_op_cause(patch: &Patch, no_op: &NoOp) -> String {
     }
 }
 
-fn cause(patch: &Patch, miss: &Miss) -> String {
+pub(super) fn cause(patch: &Patch, miss: &Miss) -> String {
     let (wanted, culprit) = (&miss.wanted, miss.culprit.as_ref().map(ToString::to_string).unwrap_or_default());
     match (miss.clause, field(miss.clause), closest(miss)) {
         (_, Some(field), Some(closest)) => {
@@ -106,8 +106,15 @@ pub fn describe(outcome: &PatchOutcome) -> String {
     }
 }
 
-/// `siblings` are the outcomes of all the patches of the same resource.
-pub(super) fn findings(mesh: &Mesh, outcome: &PatchOutcome, siblings: &[&PatchOutcome]) -> Vec<Finding> {
+/// The findings for the patches of one resource. With `is_complete`, the input is all that the cluster holds.
+pub(super) fn findings(mesh: &Mesh, outcomes: &[&PatchOutcome], is_complete: bool) -> Vec<Finding> {
+    let stopped_at = |outcome: &&PatchOutcome| Some(outcome.miss.as_ref().filter(|_| !outcome.is_applied())?.clause);
+    let furthest = outcomes.iter().map(stopped_at).collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max());
+    let judge = Judge { mesh, is_complete, furthest };
+    outcomes.iter().flat_map(|outcome| of_patch(&judge, outcome)).collect()
+}
+
+fn of_patch(judge: &Judge, outcome: &PatchOutcome) -> Vec<Finding> {
     let patch = &outcome.patch;
     if let Some(mismatch) = &outcome.aborts {
         let message = format!("{patch} {mismatch}, which aborts all further patching of these listeners (P31)");
@@ -119,127 +126,13 @@ pub(super) fn findings(mesh: &Mesh, outcome: &PatchOutcome, siblings: &[&PatchOu
     }
     match &outcome.miss {
         _ if outcome.is_applied() => lost_in_merge(outcome),
-        Some(miss) => Vec::from_iter(unapplied(mesh, patch, miss, siblings)),
+        Some(miss) => Vec::from_iter(judge.unapplied(patch, miss)),
         None => Vec::new(),
     }
 }
 
-fn unapplied(mesh: &Mesh, patch: &Patch, miss: &Miss, siblings: &[&PatchOutcome]) -> Option<Finding> {
-    let message = format!("{patch} does nothing: {}", cause(patch, miss));
-    let all_stop_here = siblings
-        .iter()
-        .all(|sibling| !sibling.is_applied() && sibling.miss.as_ref().is_some_and(|m| m.clause <= miss.clause));
-    let is_legacy = |layer: Layer| layer.current_name(&miss.wanted).is_some();
-    let pointer = field(miss.clause).map_or_else(String::new, |field| format!("/match/{}", field.replace('.', "/")));
-    let no_match = |help: String| Some(Code::NoMatch.at(patch.locate(&pointer), &message).help(help));
-    match miss.clause {
-        // Other findings cover these.
-        Clause::Dropped | Clause::Aborted | Clause::NoObject => None,
-        Clause::FilterName if is_legacy(Layer::Network) => None,
-        Clause::Anchor if patch.apply_to.layer().is_some_and(is_legacy) || !miss.is_certain => None,
-        // Files hold one patch for each version or context on purpose, so only a resource that does nothing is worth a word.
-        Clause::ProxyVersion if all_stop_here && patch.index == 0 => {
-            let finding =
-                no_match("widen the pattern, or pass --proxy-version if the proxies run another version".to_owned())?;
-            Some(Finding { severity: Severity::Note, ..finding })
-        }
-        Clause::Context if patch.matches.context == crate::manifest::Context::Waypoint => {
-            let message = format!("{patch} does nothing: no object has the context WAYPOINT (S8)");
-            Some(Code::NoOp.at(patch.locate(&pointer), message).help("a waypoint's listeners count as SIDECAR_INBOUND"))
-        }
-        Clause::Context if all_stop_here && picks_its_pods(patch) => {
-            no_match(format!("write `context: {}`", closest(miss)?))
-        }
-        Clause::ProxyVersion | Clause::Context => None,
-        Clause::Anchor => {
-            Some(Code::AnchorMissing.at(patch.locate(patch.anchor_pointer()), message).help(anchor_help(miss)))
-        }
-        Clause::AnchorAddedLater => Some(
-            Code::AnchorAddedLater
-                .at(patch.locate(patch.anchor_pointer()), message)
-                .help(run_later_help(patch, miss.culprit.as_ref()?)),
-        ),
-        Clause::NoConfig => Some(
-            Code::MergeNoEffect
-                .at(patch.locate("/patch/operation"), message)
-                .help("change the plugin or its EXTENSION_CONFIG instead"),
-        ),
-        Clause::NoOp => Some(
-            Code::NoOp.at(patch.locate("/patch/operation"), message).help("use another operation, or remove the patch"),
-        ),
-        _ if miss.is_certain => no_match(match_help(mesh, miss)),
-        // The mesh has more services than the input, but a name that is nearly one of the input's is a slip.
-        Clause::ClusterService | Clause::Unrequested => {
-            let completes = |found: &&str| found.strip_prefix(&miss.wanted).is_some_and(|rest| rest.starts_with('.'));
-            let found = || miss.found.iter().map(String::as_str).filter(|found| !found.starts_with("upstream"));
-            no_match(format!("write {}", found().find(completes).or_else(|| nearest(&miss.wanted, found()))?))
-        }
-        _ => None,
-    }
-}
-
-fn picks_its_pods(patch: &Patch) -> bool {
-    let spec = patch.owner.manifest.spec();
-    spec.get("workloadSelector").is_some() || spec.get("targetRefs").is_some()
-}
-
-fn match_help(mesh: &Mesh, miss: &Miss) -> String {
-    let services = miss.wanted.parse().map_or(&[][..], |port: u16| mesh.store.services_by_port.get(&port));
-    let mut ports = services.iter().flat_map(|service| &service.ports);
-    let target =
-        ports.find(|port| port.number.to_string() == miss.wanted && miss.found.contains(&port.target.to_string()));
-    match (miss.clause, target, closest(miss)) {
-        (_, Some(port), _) => format!(
-            "{} is the Service's port, and the proxy listens on its target port: write {}",
-            port.number, port.target
-        ),
-        (Clause::RoutePort, _, Some(port)) => {
-            format!("write {port}: on a gateway this is the port declared in the Gateway (P10)")
-        }
-        (Clause::NoManager, ..) => "match a port that is declared as HTTP".to_owned(),
-        (.., Some(_)) if miss.found.len() > 1 => format!("write one of {}", join(miss.found.iter().take(8), ", ")),
-        (.., Some(only)) => format!("write {only}"),
-        _ => "remove that field from the match".to_owned(),
-    }
-}
-
-fn anchor_help(miss: &Miss) -> String {
-    let found = || miss.found.iter().map(String::as_str);
-    let same_plugin =
-        |name: &&str| plugin_id(name).is_some_and(|id| id == plugin_id(&miss.wanted).unwrap_or(&miss.wanted));
-    let misspelt = nearest(names::short(&miss.wanted), found().map(names::short));
-    let is_misspelt = |name: &&str| Some(names::short(name)) == misspelt;
-    let same_short_name = |name: &&str| names::short(name) == names::short(&miss.wanted);
-    if let Some(name) =
-        found().find(same_plugin).or_else(|| found().find(same_short_name)).or_else(|| found().find(is_misspelt))
-    {
-        return format!("the filter is called {name} here");
-    }
-    match miss.wanted.as_str() {
-        names::JWT_AUTHN => {
-            "that filter exists only where a RequestAuthentication with a JWT rule attaches (B7)".to_owned()
-        }
-        names::RBAC => "that filter exists only where an AuthorizationPolicy attaches (B8)".to_owned(),
-        names::EXT_AUTHZ => "that filter exists only where a CUSTOM AuthorizationPolicy attaches (B6)".to_owned(),
-        _ => format!("pass the file that adds it too, or anchor on one of {}", join(found().take(12), ", ")),
-    }
-}
-
-fn run_later_help(patch: &Patch, culprit: &Patch) -> String {
-    let priority = culprit.owner.manifest.spec()["priority"].as_i64().unwrap_or(0);
-    match () {
-        () if std::sync::Arc::ptr_eq(&patch.owner, &culprit.owner) => {
-            format!("move it below patch {}", culprit.index + 1)
-        }
-        () if patch.slot.is_some() => {
-            "wasmPhase makes this resource run early (O2): move the patch to a resource without it".to_owned()
-        }
-        () => format!("give {} `priority: {}`", patch.owner, priority + 1),
-    }
-}
-
 /// Where a field of the value is written, in either spelling.
-fn locate_field(patch: &Patch, path: &str) -> Location {
+pub(super) fn locate_field(patch: &Patch, path: &str) -> Location {
     let (document, mut pointer) = (patch.owner.document().value(), patch.pointer("/patch/value"));
     for step in path.split('.') {
         let spellings = [step.to_owned(), step.to_lower_camel_case()].map(|step| format!("{pointer}/{step}"));
@@ -247,6 +140,10 @@ fn locate_field(patch: &Patch, path: &str) -> Location {
     }
     patch.owner.locate(&pointer)
 }
+
+/// The zeros of the enums that a control plane sets to something else.
+const ENUM_ZEROS: [&str; 6] =
+    ["ROUND_ROBIN", "STATIC", "SANITIZE", "OVERWRITE", "AUTO", "IMPLEMENTATION_SPECIFIC_DEFAULT"];
 
 fn lost_in_merge(outcome: &PatchOutcome) -> Vec<Finding> {
     let patch = &outcome.patch;
@@ -280,7 +177,8 @@ fn lost_in_merge(outcome: &PatchOutcome) -> Vec<Finding> {
         patch.zeros.iter().filter(|pointer| !pointer.split('/').skip(1 + usize::from(is_filter)).any(is_whole))
     {
         let pointer = patch.pointer(&format!("/patch/value{pointer}"));
-        if patch.owner.document().value().pointer(&pointer).is_some_and(|zero| !zero.is_string()) {
+        let is_meant = |zero: &serde_json::Value| zero.as_str().is_none_or(|name| ENUM_ZEROS.contains(&name));
+        if patch.owner.document().value().pointer(&pointer).is_some_and(is_meant) {
             let message = format!(
                 "`{}` changes nothing: MERGE reads a false or a zero as unset (P28)",
                 pointer.rsplit('/').next().unwrap_or_default()

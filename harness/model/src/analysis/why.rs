@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::chains::predicts_rejection;
 use crate::config::{Chain, Connection, Dialling, Filter, Source};
 use crate::dialect::{Mixing, Phase};
-use crate::manifest::{Inputs, LoadOptions, Mesh, Meta};
+use crate::edit::{Edit, edited};
+use crate::manifest::{Inputs, Kind, LoadOptions, Mesh, Meta};
 use crate::names::{HCM, Layer, short};
 use crate::plan::{self, Options, Proxy};
 
@@ -28,13 +29,9 @@ pub struct Reversal {
     pub file: String,
     pub line: u32,
     pub edits: Vec<Edit>,
-}
-
-/// A null value removes the field.
-#[derive(Clone, Serialize)]
-pub struct Edit {
-    pub path: String,
-    pub value: Value,
+    /// The other filters that either of the two changes places with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also_passes: Vec<String>,
 }
 
 /// `None` unless both filters are in the chain.
@@ -52,34 +49,13 @@ pub fn why(
     let ((first_layer, first), (second_layer, second)) = (filters[a.min(b)], filters[a.max(b)]);
     let before: Vec<_> = filters.iter().map(|(_, filter)| filter.name()).collect();
 
-    // How many places an edit disturbs, if planning again shows the two reversed in a chain that Envoy would take.
-    let trial = |meta: &Arc<Meta>, edits: &[Edit]| {
-        let mut value = meta.document().value().clone();
-        edits.iter().for_each(|edit| apply(&mut value, edit));
-        let mesh = Mesh::load(&inputs.with_edit(&meta.manifest, value), load).ok()?;
-        let config =
-            plan::plan(&mesh, proxy, Options { connections: std::slice::from_ref(connection), ..Options::default() })
-                .ok()?
-                .config;
-        let dial = config.dial(proxy.role, connection)?;
-        let after: Vec<_> = config.chain_of(&dial)?.all_filters().map(|(_, filter)| filter.name()).collect();
-        let place = |filter: &Filter| after.iter().position(|name| *name == filter.name());
-        let holds = place(second)? < place(first)?
-            && after.len() >= before.len()
-            && !predicts_rejection(&config.listeners[dial.listener]);
-        holds.then(|| before.iter().zip(&after).filter(|(old, new)| old != new).count())
-    };
+    let trials = Trials { load, proxy, connection, before: &before, pair: [first.name(), second.name()] };
     let mixing = load.control_plane.mixing();
     let mut candidates = [candidates(second, first, true, mixing), candidates(first, second, false, mixing)].concat();
     candidates.retain(|_| first_layer == second_layer);
-    candidates.sort_by_key(|(_, edits)| edits.len());
-    let best = candidates.chunk_by(|a, b| a.1.len() == b.1.len()).find_map(|same_size| {
-        let working = same_size.iter().filter_map(|candidate| Some((trial(candidate.0, &candidate.1)?, candidate)));
-        working.min_by_key(|(disturbance, _)| *disturbance)
-    });
-    let change = best.map(|(_, (meta, edits))| {
+    let change = trials.best(inputs, candidates).map(|(also_passes, (meta, edits))| {
         let at = meta.locate(&edits[0].path);
-        Reversal { resource: meta.to_string(), file: at.file.name.clone(), line: at.line, edits: edits.clone() }
+        Reversal { resource: meta.to_string(), file: at.file.name.clone(), line: at.line, edits, also_passes }
     });
     let reason = if first_layer == second_layer {
         reason(first, second)
@@ -87,6 +63,70 @@ pub fn why(
         "network filters run before all HTTP filters (B18)".to_owned()
     };
     Some(Why { first: first.name().to_owned(), second: second.name().to_owned(), reason, change })
+}
+
+type Candidate<'a> = (&'a Arc<Meta>, Vec<Edit>);
+
+/// Plans an input again with edits, to see what they do to one chain.
+struct Trials<'a> {
+    load: &'a LoadOptions,
+    proxy: &'a Proxy,
+    connection: &'a Connection,
+    before: &'a [&'a str],
+    pair: [&'a str; 2],
+}
+
+impl Trials<'_> {
+    /// The edit that moves least else, and of those the smallest. It may be one field larger than the smallest of all.
+    fn best<'c>(&self, inputs: &Inputs, mut candidates: Vec<Candidate<'c>>) -> Option<(Vec<String>, Candidate<'c>)> {
+        // Most of a large input is routes, on which a chain's order seldom depends.
+        let mut few = inputs.clone();
+        few.manifests.retain(|manifest| {
+            !matches!(
+                manifest.kind,
+                Kind::Ingress | Kind::VirtualService | Kind::HttpRoute | Kind::Gateway | Kind::Service
+            )
+        });
+        let screen = if self.chain(&few).is_some_and(|names| names == self.before) { &few } else { inputs };
+        candidates.sort_by_key(|(_, edits)| edits.len());
+        let mut working: Vec<(Vec<String>, Candidate)> = Vec::new();
+        for candidate in candidates {
+            let is_beaten = |(passed, (_, edits)): &(Vec<String>, Candidate)| {
+                passed.is_empty() || candidate.1.len() > edits.len() + 1
+            };
+            if working.iter().any(is_beaten) {
+                break;
+            }
+            working.extend(self.passed(screen, &candidate).map(|passed| (passed, candidate)));
+        }
+        working.sort_by_key(|(passed, _)| passed.len());
+        working.into_iter().find_map(|(_, candidate)| Some((self.passed(inputs, &candidate)?, candidate)))
+    }
+
+    /// The chain's filters, if Envoy would take their order.
+    fn chain(&self, inputs: &Inputs) -> Option<Vec<String>> {
+        let mesh = Mesh::load(inputs, self.load).ok()?;
+        let options = Options { connections: std::slice::from_ref(self.connection), ..Options::default() };
+        let config = plan::plan(&mesh, self.proxy, options).ok()?.config;
+        let dial = config.dial(self.proxy.role, self.connection)?;
+        let names = config.chain_of(&dial)?.all_filters().map(|(_, filter)| filter.name().to_owned());
+        (!predicts_rejection(&config.listeners[dial.listener])).then(|| names.collect())
+    }
+
+    /// The other filters that the pair passes, if the edits reverse it.
+    fn passed(&self, inputs: &Inputs, (meta, edits): &Candidate) -> Option<Vec<String>> {
+        let after = self.chain(&edited(inputs, &meta.manifest, edits))?;
+        let was = |name: &str| self.before.iter().position(|held| *held == name);
+        let is = |name: &str| after.iter().position(|held| held == name);
+        let [first, second] = self.pair;
+        if is(second)? > is(first)? || after.len() < self.before.len() {
+            return None;
+        }
+        let places = self.pair.map(|own| (was(own), is(own)));
+        let is_passed = |other: &str| places.iter().any(|&(old, new)| (old < was(other)) != (new < is(other)));
+        let others = self.before.iter().filter(|name| !self.pair.contains(name));
+        Some(others.filter(|name| is_passed(name)).map(ToString::to_string).collect())
+    }
 }
 
 fn reason(first: &Filter, second: &Filter) -> String {
@@ -167,18 +207,4 @@ fn candidates<'a>(moved: &'a Filter, other: &Filter, ahead: bool, mixing: Mixing
         so_far.iter().cloned().chain(extended).collect()
     });
     combinations.into_iter().filter(|edits| !edits.is_empty()).map(|edits| (meta, edits)).collect()
-}
-
-fn apply(document: &mut Value, edit: &Edit) {
-    let Some((parents, field)) = edit.path.rsplit_once('/') else { return };
-    let parent = parents.split('/').skip(1).try_fold(document, |value, step| match value {
-        Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
-        Value::Object(fields) => Some(fields.entry(step).or_insert_with(|| json!({}))),
-        _ => None,
-    });
-    match parent.and_then(Value::as_object_mut) {
-        Some(fields) if edit.value.is_null() => drop(fields.shift_remove(field)),
-        Some(fields) => drop(fields.insert(field.to_owned(), edit.value.clone())),
-        None => {}
-    }
 }

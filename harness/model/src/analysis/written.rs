@@ -170,3 +170,13 @@ fn analyze(filter: &EnvoyFilter, patch: &Patch, plane: &ControlPlane, follows_ve
         _ => None,
     }
 }
+
+/// The caution that Istio's webhook gives for every EnvoyFilter whose selector it accepts (V1).
+pub fn cautions(mesh: &Mesh) -> impl Iterator<Item = Finding> {
+    let filters = mesh.store.user_envoy_filters.iter();
+    filters.filter(|filter| filter.refusal.as_ref().is_none_or(|refusal| refusal.rule != Some("V2"))).map(|filter| {
+        Code::EnvoyFilterCaution
+            .at(filter.meta.locate("/kind"), "an EnvoyFilter depends on internals that any upgrade may change (V1)")
+            .help("run `chainproof diff --to` the next release before upgrading")
+    })
+}

@@ -31,6 +31,13 @@ impl Hints {
         self.role.is_some() || self.labels.is_some()
     }
 
+    /// Whether a proxy has the role and the labels that they give. The namespace counts only beside labels.
+    pub fn admit(&self, proxy: &Proxy) -> bool {
+        let is_at_home = self.namespace.as_ref().is_none_or(|namespace| *namespace == proxy.namespace);
+        self.role.is_none_or(|role| role == proxy.role)
+            && self.labels.as_ref().is_none_or(|labels| is_at_home && selects(labels, &proxy.labels))
+    }
+
     /// The parts that are left to inference.
     pub fn unstated(&self) -> Vec<&'static str> {
         let parts =

@@ -74,6 +74,14 @@ impl Inventory {
         members.sort_by(|a, b| (&a.proxy.namespace, &a.name, &a.proxy).cmp(&(&b.proxy.namespace, &b.name, &b.proxy)));
         Self { members, proxyless, unreached, is_complete }
     }
+
+    /// The ids of the proxies other than this one.
+    pub fn others(&self, proxy: &Proxy) -> Vec<String> {
+        let is_it = |other: &Proxy| other.namespace == proxy.namespace && other.labels == proxy.labels;
+        let mut ids: Vec<_> = self.members.iter().filter(|member| !is_it(&member.proxy)).map(Member::id).collect();
+        ids.dedup();
+        ids
+    }
 }
 
 /// Every proxy. Of the hints, only the version, the metadata and the namespace of a guess count.

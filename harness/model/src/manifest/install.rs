@@ -58,6 +58,7 @@ impl Install {
             (None, None) if dialect.ingress_controller => {}
             (None, None) => install.config.default_providers.metrics.push("prometheus".to_owned()),
         }
+        install.config.is_given = map.or(operators.last()).is_some();
         if let Some(operator) = operators.last() {
             install.read_operator(&operator.document);
         }

@@ -21,6 +21,9 @@ pub struct MeshConfig {
     pub path_normalization: PathNormalization,
     outbound_traffic_policy: MeshOutboundPolicy,
     enable_auto_mtls: Option<bool>,
+    /// Whether it is from the input, and not the defaults.
+    #[serde(skip)]
+    pub is_given: bool,
 }
 
 #[derive(Default, Deserialize)]

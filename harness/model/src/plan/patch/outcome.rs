@@ -87,7 +87,7 @@ impl From<NoOp> for Miss {
 }
 
 /// An object that a patch changed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     Listener(String),
     Chain { listener: String, chain: String },

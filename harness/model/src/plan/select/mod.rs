@@ -141,6 +141,12 @@ pub struct Attached<'a> {
     pub policies: usize,
 }
 
+impl Attached<'_> {
+    pub fn count(&self) -> usize {
+        self.patches.len() + self.plugins.len() + self.policies
+    }
+}
+
 pub fn attached<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Attached<'a> {
     let (store, order) = (&mesh.store, CreationOrder::AsGiven);
     let authorization = attachment::policies(mesh, proxy, &store.authorization, None);

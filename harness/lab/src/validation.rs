@@ -1,0 +1,99 @@
+//! Has Envoy validate the whole config of each distinct proxy, and finds the resource that a rejection comes from.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use chainproof_model::config::Connection;
+use chainproof_model::finding::{Code, Finding};
+use chainproof_model::manifest::{Inputs, LoadOptions, Mesh, Meta};
+use chainproof_model::plan::{self, Options, Plan, Proxy};
+
+use crate::error::Result;
+use crate::observe::{EnvoyPool, Outcome};
+
+/// How many resources are left out in turn, to find the one that Envoy objects to.
+const MOST_SUSPECTS: usize = 32;
+
+pub struct Validator<'a> {
+    pub pool: &'a EnvoyPool,
+    pub inputs: &'a Inputs,
+    pub load: &'a LoadOptions,
+    pub connection: &'a Connection,
+}
+
+#[derive(Default)]
+pub struct Validation {
+    pub findings: Vec<Finding>,
+    /// What Envoy could not be shown, and what a real proxy needs besides.
+    pub caveats: Vec<String>,
+    pub configs: usize,
+}
+
+impl Validator<'_> {
+    /// On each Envoy of the pool's settings, of which there are `envoys`.
+    pub async fn validate(&self, mesh: &Mesh, proxies: &[&Proxy], envoys: usize) -> Result<Validation> {
+        let (mut validation, mut seen) = (Validation::default(), HashSet::new());
+        for proxy in proxies {
+            let Plan { config, outcomes, .. } = self.plan(mesh, proxy)?;
+            if !seen.insert(chainproof_text::sha256(config.to_json().to_string())) {
+                continue;
+            }
+            let config = Arc::new(config);
+            let patched = outcomes.iter().filter(|outcome| outcome.is_applied()).map(|outcome| &outcome.patch.owner);
+            let mut suspects: Vec<_> = patched.rev().collect();
+            suspects.extend(config.filters().filter_map(|(_, filter)| filter.origin.source.resource()));
+            suspects.extend(mesh.resources.iter().filter(|meta| !meta.kind.is_workload()));
+            let mut listed = HashSet::new();
+            suspects.retain(|meta| !meta.is_installed() && listed.insert(Arc::as_ptr(meta).addr()));
+            for choice in 0..envoys {
+                let deployment = self.pool.validate(choice, config.clone(), proxy.role).await?;
+                validation.caveats.extend(deployment.caveats.iter().map(ToString::to_string));
+                if let Outcome::Rejected(message) = deployment.outcome {
+                    validation.findings.extend(self.blame(choice, proxy, &suspects, &message).await?);
+                }
+            }
+        }
+        validation.caveats.sort();
+        validation.caveats.dedup();
+        // One faulty resource is rejected on every proxy that it reaches.
+        let mut blamed = HashSet::new();
+        validation.findings.retain(|finding| blamed.insert((finding.at.file.name.clone(), finding.at.line)));
+        Ok(Validation { configs: seen.len(), ..validation })
+    }
+
+    fn plan(&self, mesh: &Mesh, proxy: &Proxy) -> Result<Plan> {
+        Ok(plan::plan(
+            mesh,
+            proxy,
+            Options { connections: std::slice::from_ref(self.connection), ..Options::default() },
+        )?)
+    }
+
+    /// Points at the first suspect without which Envoy's answer changes.
+    async fn blame(
+        &self,
+        choice: usize,
+        proxy: &Proxy,
+        suspects: &[&Arc<Meta>],
+        message: &str,
+    ) -> Result<Option<Finding>> {
+        let finding = |meta: &Meta| {
+            Code::EnvoyRejects
+                .at(meta.locate("/metadata/name"), format!("Envoy rejects the config of the {proxy}: {message}"))
+        };
+        let mut changes_answer = None;
+        for suspect in suspects.iter().take(MOST_SUSPECTS) {
+            let mut without = self.inputs.clone();
+            without.manifests.retain(|manifest| !Arc::ptr_eq(manifest, &suspect.manifest));
+            let config = self.plan(&Mesh::load(&without, self.load)?, proxy)?.config;
+            match self.pool.validate(choice, Arc::new(config), proxy.role).await?.outcome {
+                Outcome::Rejected(other) if other == message => {}
+                Outcome::Rejected(_) => changes_answer = changes_answer.or(Some(suspect)),
+                _ => return Ok(Some(finding(suspect).help(format!("without {suspect}, Envoy takes it")))),
+            }
+        }
+        let nearest = changes_answer.or(suspects.first());
+        Ok(nearest
+            .map(|meta| finding(meta).help("leaving out one resource did not mend it, so the cause may be in another")))
+    }
+}
