@@ -137,12 +137,12 @@ impl Document {
         prune_nulls(&mut self.value, &mut self.lines);
     }
 
-    /// The same document without the map entries at these pointers.
-    pub fn without(&self, pointers: &[String]) -> Self {
-        let mut copy = self.clone();
-        pointers.iter().filter_map(|pointer| copy.value.pointer_mut(pointer).map(Value::take)).for_each(drop);
-        copy.prune_nulls();
-        copy
+    /// Drops the map entries at these pointers, and those whose value is null.
+    pub fn prune(&mut self, pointers: &[impl AsRef<str>]) {
+        for pointer in pointers {
+            self.value.pointer_mut(pointer.as_ref()).map(Value::take);
+        }
+        self.prune_nulls();
     }
 
     /// The YAML that the text at a JSON Pointer holds, as a ConfigMap's entry does, with its lines in this file.

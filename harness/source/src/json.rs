@@ -12,6 +12,7 @@ pub(super) fn parse(file: &Arc<SourceFile>) -> Option<Vec<Document>> {
     if !file.text.trim_start().starts_with(['{', '[']) {
         return None;
     }
+    crate::check_count(file, b",[{", limits::NODES).ok()?;
     let mut scanner = Scanner { rest: file.text.as_bytes(), line: 1 };
     let read = |value: serde_json::Result<Value>| {
         let value = value.ok()?;

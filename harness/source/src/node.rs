@@ -125,6 +125,14 @@ impl<'de> Visitor<'de> for NodeVisitor {
         leaf(value)
     }
 
+    fn visit_i128<E>(self, value: i128) -> Result<Node, E> {
+        leaf(value as f64)
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Node, E> {
+        leaf(value as f64)
+    }
+
     fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
         let is_whole = value.fract() == 0.0 && value.abs() < i64::MAX as f64;
         match value {

@@ -85,6 +85,11 @@ fn v1_is_given_only_when_asked_and_not_beside_a_bad_selector() {
     REFUSED,
     "- applyTo: HTTP_FILTER\n  patch:\n    value: $LUA\n    operation: INSERT # here"
 )]
+#[case::later_operation(
+    "V10",
+    REFUSED,
+    "- applyTo: CLUSTER\n  patch: {operation: MERGE_AND_REPLACE_LIST, value: {}} # here"
+)]
 #[case::unknown_target("V10", REFUSED, "- patch: {operation: ADD, value: $LUA}\n  applyTo: HTTP_FILTERS # here")]
 fn a_faulty_patch_is_reported(#[case] rule: &str, #[case] code: &str, #[case] patch: &str) {
     assert_reports(&patches(patch), "istio-1.30", code, rule);

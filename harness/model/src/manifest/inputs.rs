@@ -141,7 +141,7 @@ impl Manifest {
 
     fn read_as(kind: Kind, mut document: Document, step: u32) -> Result<Self> {
         template::refuse_unrendered(&document)?;
-        document.prune_nulls();
+        document.prune(&["/metadata/managedFields"]);
         let metadata: Metadata = document.read("/metadata")?;
         // `istioctl` reads an IstioOperator, and asks for no name.
         let unnamed = (kind == Kind::IstioOperator).then(|| "installed-state".to_owned());

@@ -27,7 +27,7 @@ const KNOWN_IN_OPERATOR: &str = "meshConfig profile namespace revision tag hub c
     values/global/proxy/lifecycle values/global/proxy/privileged values/global/proxy/startupProbe \
     values/global/proxy/holdApplicationUntilProxyStarts";
 
-/// Profiles that differ only in what they deploy and log.
+/// Profiles that give a proxy the same config, unless sidecars stand beside ambient pods.
 const PLAIN_PROFILES: [&str; 6] = ["default", "minimal", "demo", "empty", "openshift", "ambient"];
 
 /// istiod's variables that the chart sets, or that only tune istiod itself. Each stands for all that start with it.
@@ -61,6 +61,12 @@ impl Install {
         install.config.is_given = map.or(operators.last()).is_some();
         if let Some(operator) = operators.last() {
             install.read_operator(&operator.document);
+            let injects =
+                |manifest: &Arc<Manifest>| manifest.labels.get("istio-injection").is_some_and(|on| on == "enabled");
+            if operator.spec()["profile"] == "ambient" && manifests.iter().any(injects) {
+                let what = "the HBONE listener that this profile gives each sidecar";
+                install.findings.push(not_modelled(operator.document.locate("/spec/profile"), what));
+            }
         }
         if let Some(istiod) = manifests.iter().rfind(|manifest| is_istiod(manifest)) {
             install.read_variables(&istiod.document, "/spec/template/spec/containers/0/env");

@@ -64,6 +64,11 @@ impl Check<'_, '_> {
     /// The CRD's schema (V10, V16).
     fn schema(&mut self, written: &mut WrittenPatch) {
         let dialect = self.admission.dialect;
+        let operation = written.patch.as_ref().map(|body| body.operation);
+        if operation == Some(Operation::MergeAndReplaceList) && !dialect.list_replacing_merge {
+            let cause = format!("{} has no operation MERGE_AND_REPLACE_LIST", dialect.name);
+            self.refuse("V10", "/patch/operation", &cause, "use MERGE, which appends to lists");
+        }
         let matches = &mut written.r#match;
         if !dialect.waypoint_context && matches.waypoint.take().is_some() {
             self.admission.prune(&self.at("/match/waypoint"));

@@ -1,5 +1,6 @@
 //! Keeps track of what the model takes from a resource, so that the rest can be reported.
 
+use std::borrow::Cow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chainproof_source::Mismatch;
@@ -30,9 +31,11 @@ impl Meta {
     /// Reads `spec`. A field counts as modelled if this or another type that it is read as has it.
     pub(super) fn read_spec<T: DeserializeOwned>(&self) -> Result<T, Mismatch> {
         let mut notes = self.notes();
-        let stored = (!notes.pruned.is_empty()).then(|| self.document().without(&notes.pruned));
+        let mut document = Cow::Borrowed(self.document());
+        if !notes.pruned.is_empty() {
+            document.to_mut().prune(&notes.pruned);
+        }
         let mut unread = Vec::new();
-        let document = stored.as_ref().unwrap_or(self.document());
         let spec = document.read_noting_unknown("/spec", |pointer| unread.push(pointer))?;
         notes.unread = Some(match notes.unread.take() {
             Some(earlier) => unread_by_both(&earlier, &unread),

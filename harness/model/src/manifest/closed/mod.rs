@@ -40,15 +40,25 @@ pub(super) fn left_out_of(meta: &Meta) -> Vec<Finding> {
         .filter(|field| !is_harmless(field));
     let fields = unread.map(|field| (format!("`{}`", pointer::dotted(&field)), field));
     let values = notes.left_out.into_iter().map(|(pointer, what)| (what, pointer));
-    let is_istios_ingress = meta.kind == Kind::Ingress && ingress_class(meta) == Some("istio");
-    let whole = is_istios_ingress.then(|| ("the class istio".to_owned(), "/spec/ingressClassName".to_owned()));
-    let all = fields.chain(values).chain(whole).chain(annotations::unmodelled(meta));
-    all.map(|(what, pointer)| not_modelled(meta.locate(&pointer), format_args!("{what} of {meta}"))).collect()
+    let all = fields.chain(values).chain(unplanned_value(meta)).chain(annotations::unmodelled(meta));
+    all.map(|(what, pointer)| not_modelled(meta.locate(&pointer), format_args!("in {meta}, {what}"))).collect()
 }
 
-fn ingress_class(meta: &Meta) -> Option<&str> {
-    let annotated = meta.manifest.annotations.get("kubernetes.io/ingress.class").map(String::as_str);
-    annotated.or(meta.manifest.spec()["ingressClassName"].as_str())
+/// A value that makes a proxy, or an address, of a sort that the planner does not have.
+fn unplanned_value(meta: &Meta) -> Option<(String, String)> {
+    let spec = meta.manifest.spec();
+    let annotated_class = || meta.manifest.annotations.get("kubernetes.io/ingress.class").map(String::as_str);
+    let (what, field) = match meta.kind {
+        Kind::Ingress if annotated_class().or(spec["ingressClassName"].as_str()) == Some("istio") => {
+            ("the class istio", "ingressClassName")
+        }
+        Kind::ApiGateway if spec["gatewayClassName"] == "istio-east-west" => {
+            ("the class istio-east-west", "gatewayClassName")
+        }
+        Kind::Service if spec["ipFamilies"][0] == "IPv6" => ("IPv6", "ipFamilies"),
+        _ => return None,
+    };
+    Some((what.to_owned(), format!("/spec/{field}")))
 }
 
 fn is_mesh_group(group: &str) -> bool {

@@ -50,6 +50,8 @@ fn a_kind_of_the_meshs_groups_is_reported_unless_it_holds_only_what_is_harmless(
 ---
 {apiVersion: networking.istio.io/v1beta1, kind: ProxyConfig, metadata: {name: a}, spec: {concurrency: 2}}
 ---
+{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 1}], ipFamilies: [IPv6]}} # here
+---
 {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}}
 ---
 {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a}}

@@ -7,6 +7,7 @@ mod common;
 mod destination_rule;
 mod envelope;
 mod gateway_api;
+mod higress;
 mod ingress;
 mod listeners;
 mod plugins;
@@ -93,8 +94,8 @@ static DEFINITIONS: &[Definition] = &[
     plugin("extensions.istio.io", "WasmPlugin", &plugins::WASM_PLUGIN, "V12"),
     plugin("extensions.istio.io", "TrafficExtension", &plugins::TRAFFIC_EXTENSION, "V15"),
     plugin("extensions.higress.io", "WasmPlugin", &plugins::HIGRESS_PLUGIN, "V16"),
-    kind("networking.higress.io", "McpBridge", &["v1"]),
-    kind("networking.higress.io", "Http2Rpc", &["v1"]),
+    kind("networking.higress.io", "McpBridge", &["v1"]).with(&higress::MCP_BRIDGE),
+    kind("networking.higress.io", "Http2Rpc", &["v1"]).with(&higress::HTTP_TO_RPC),
     kind(GATEWAY_API, "GatewayClass", &["v1", "v1beta1"]).with(&gateway_api::GATEWAY_CLASS),
     kind(GATEWAY_API, "Gateway", &["v1", "v1beta1"]).with(&gateway_api::GATEWAY),
     kind(GATEWAY_API, "ListenerSet", &["v1"]).with(&gateway_api::LISTENER_SET),

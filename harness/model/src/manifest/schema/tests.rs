@@ -71,6 +71,7 @@ fn vk3_and_vk4_each_fault_is_named_once_at_its_place() {
         ("Deployment", "replicas: 2, template: {metadata: {labels: {version: 1}}}", "/spec/template/metadata/labels/version"),
         ("Deployment", "selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: c}}}", "/spec"),
         ("Ingress", "rules: [{http: {paths: [{path: /, backend: {service: {name: a, port: {number: 1}}}}]}}]", "/spec/rules/0/http/paths/0"),
+        ("McpBridge", "registries: [{type: dns, domian: a, port: '80'}]", "/spec/registries/0/domian? /spec/registries/0/port"),
         ("Service", "ports: [{port: 1}, {port: 2}]", "/spec/ports"),
     ];
     for (kind, spec, expected) in cases {

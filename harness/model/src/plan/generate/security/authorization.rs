@@ -71,7 +71,8 @@ impl<'a> Authorization<'a> {
         let Some(config) = ext_authz::config(&service, self.layer, &self.custom_prefix(name)) else {
             return Vec::new();
         };
-        let marks = self.rules(Action::Custom, policies, "");
+        let enforced = policies.iter().copied().filter(|policy| !policy.is_dry_run()).collect();
+        let marks = self.rules(Action::Custom, &enforced, "");
         let marker = self.rbac(
             json!({"shadow_rules": marks, "shadow_rules_stat_prefix": MARK_PREFIX}),
             origin(policies, "B6", "marks the requests that CUSTOM policies match"),
