@@ -31,13 +31,7 @@ pub(super) fn left_out_of(meta: &Meta) -> Vec<Finding> {
     let notes = std::mem::take(&mut *meta.notes());
     let is_harmless =
         |field: &str| Definition::of(object).is_some_and(|definition| definition.is_harmless(object, field));
-    // Higress's controller reads the rest of its plugins' fields, and the schema has refused any other.
-    let unread = notes
-        .unread
-        .filter(|_| meta.kind != Kind::HigressPlugin)
-        .into_iter()
-        .flatten()
-        .filter(|field| !is_harmless(field));
+    let unread = notes.unread.into_iter().flatten().filter(|field| !is_harmless(field));
     let fields = unread.map(|field| (format!("`{}`", pointer::dotted(&field)), field));
     let values = notes.left_out.into_iter().map(|(pointer, what)| (what, pointer));
     let all = fields.chain(values).chain(unplanned_value(meta)).chain(annotations::unmodelled(meta));

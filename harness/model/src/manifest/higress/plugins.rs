@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::gateway_labels;
 use crate::finding::{Code, Finding, Severity};
 use crate::manifest::admission::{Admission, Refusal};
-use crate::manifest::{Attachment, FailStrategy, Plugin, PluginCode};
+use crate::manifest::{Attachment, Plugin, PluginCode};
 use crate::names::Layer;
 
 #[derive(Default, Deserialize)]
@@ -35,17 +35,14 @@ pub(in crate::manifest) fn convert_plugin(
     admission: &mut Admission,
 ) -> Option<Plugin> {
     let meta = plugin.meta.clone();
+    let rules: Rules = meta.read_spec().inspect_err(|misfit| admission.refuse_mismatch("V16", misfit)).ok()?;
     if meta.namespace != root_namespace {
         let message = format!("{meta} is ignored: Higress reads its plugins in {root_namespace} only (C1)");
         admission.report(Code::ResourceIgnored, "/metadata/namespace", message, format!("move it to {root_namespace}"));
         return None;
     }
     let PluginCode::Wasm(wasm) = &mut plugin.code else { return None };
-    if wasm.fail_strategy == FailStrategy::Reload {
-        admission.refuse("W5", "/spec/failStrategy", "Higress has no FAIL_RELOAD", "use FAIL_CLOSE or FAIL_OPEN");
-    }
     if wasm.plugin_config.is_none() {
-        let rules: Rules = meta.document().read("/spec").inspect_err(|m| admission.refuse_mismatch("V16", m)).ok()?;
         wasm.plugin_config = configuration(rules, admission)?;
     }
     let selector = gateway_labels(root_namespace).into_iter().filter(|(key, _)| key == "higress").collect();
