@@ -45,6 +45,7 @@ codes! {
     AfterTerminal "after-terminal" Error,
     MissingTerminal "missing-terminal" Error,
     MissingName "missing-name" Error,
+    ProxyProtocolTwice "proxy-protocol-twice" Warning,
     AnchorMissing "anchor-missing" Warning,
     AnchorAddedLater "anchor-added-later" Warning,
     AnchorIgnored "anchor-ignored" Warning,

@@ -154,7 +154,7 @@ impl<'a> Session<'a> {
         let dial = self.dial(&request.connection)?;
         let (address, _) = serving.listeners.get(&dial.listener)?;
         let listener_filters = &serving.config.listeners[dial.listener].listener_filters;
-        let needs_header = |filter: &&Filter| {
+        let needs_header = |filter: &Filter| {
             filter.config_type() == PROXY_PROTOCOL_TYPE
                 && filter.config()["allow_requests_without_proxy_protocol"] != true
         };
@@ -165,7 +165,8 @@ impl<'a> Session<'a> {
         Some(Target {
             door: self.envoy.door(),
             address: *address,
-            proxy_headers: 1 + listener_filters.iter().filter(needs_header).count(),
+            // The harness's own, and the one that a load balancer would send, however many filters ask for it.
+            proxy_headers: 1 + usize::from(listener_filters.iter().any(needs_header)),
             needs_h2: chain.and_then(Chain::manager).is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
             principal: dial.from.principal(&serving.trust_domain),
             run: self.suffix.clone(),

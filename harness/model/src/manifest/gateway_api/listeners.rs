@@ -44,6 +44,9 @@ pub(super) fn translate<'a>(cluster: &Cluster<'a>, findings: &mut Vec<Finding>) 
             let what = format!("the GatewayClass {class_name} (not in the input, and taken to be Istio's)");
             meta.left_out("/spec/gatewayClassName", what);
         }
+        if class_name == "istio-east-west" {
+            meta.left_out("/spec/gatewayClassName", "an east-west gateway of ambient mode");
+        }
         let mut owners =
             if matches!(class, Class::Ingress | Class::Bundled) { vec![(meta, &spec.listeners)] } else { vec![] };
         for &(set_meta, set) in sets.get(&(meta.namespace.as_str(), meta.name.as_str())) {
