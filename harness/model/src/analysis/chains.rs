@@ -101,12 +101,19 @@ fn missing_names(config: &Config) -> impl Iterator<Item = Finding> {
 
 /// Each PROXY protocol filter takes a header of its own, and a load balancer sends one (R13).
 fn second_proxy_header(listener: &Listener) -> Option<Finding> {
-    let readers: Vec<_> =
-        listener.listener_filters.iter().filter(|filter| filter.config_type() == crate::names::PROXY_PROTOCOL_TYPE).collect();
+    let readers: Vec<_> = listener
+        .listener_filters
+        .iter()
+        .filter(|filter| filter.config_type() == crate::names::PROXY_PROTOCOL_TYPE)
+        .collect();
     readers.iter().skip(1).find(|later| later.config()["allow_requests_without_proxy_protocol"] != true)?;
     let at = readers.iter().rev().find_map(|filter| place(filter))?;
     let message = "a listener has the PROXY protocol filter twice, so it drops connections that send one header (R13)";
-    Some(Code::ProxyProtocolTwice.at(at, message).help("keep either this patch, or the other one or `gatewayTopology.proxyProtocol`"))
+    Some(
+        Code::ProxyProtocolTwice
+            .at(at, message)
+            .help("keep either this patch, or the other one or `gatewayTopology.proxyProtocol`"),
+    )
 }
 
 fn missing_terminal(plan: &Plan) -> Option<Finding> {

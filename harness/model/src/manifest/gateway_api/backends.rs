@@ -45,7 +45,7 @@ impl Conversion<'_> {
             ("networking.istio.io", "Hostname") => name.clone(),
             ("networking.higress.io", "Service") if self.cluster.routing().bundled_class.is_some() => name.clone(),
             (_, "InferencePool") => {
-                self.route.left_out(pointer, "an InferencePool's endpoint picker");
+                self.route.left_out(pointer, "the endpoint picker behind an InferencePool backend");
                 self.uses_inference_pool = true;
                 return Ok(Destination::new(qualified_host(&pool_service(name), namespace), Some(POOL_PORT)));
             }

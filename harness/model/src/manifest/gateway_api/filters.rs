@@ -102,7 +102,7 @@ impl Conversion<'_> {
     fn mirror(&mut self, mirror: &RequestMirror, pointer: &str) -> Option<Mirror> {
         let destination = self.destination(&mirror.backend_ref, pointer).ok().filter(|to| !to.host.is_empty())?;
         if self.cluster.mesh.store.services_by_host.get(&destination.host).is_empty() {
-            self.route.left_out(pointer, "a mirror to a Service that the input lacks");
+            self.route.left_out(pointer, "the Service (not in the input) behind a mirror");
             return None;
         }
         let fraction = mirror.fraction.as_ref().map(|part| 100.0 * part.numerator / part.denominator.unwrap_or(100.0));

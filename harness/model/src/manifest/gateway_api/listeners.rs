@@ -45,7 +45,7 @@ pub(super) fn translate<'a>(cluster: &Cluster<'a>, findings: &mut Vec<Finding>) 
             meta.left_out("/spec/gatewayClassName", what);
         }
         if class_name == "istio-east-west" {
-            meta.left_out("/spec/gatewayClassName", "an east-west gateway of ambient mode");
+            meta.left_out("/spec/gatewayClassName", "the east-west class");
         }
         let mut owners =
             if matches!(class, Class::Ingress | Class::Bundled) { vec![(meta, &spec.listeners)] } else { vec![] };
@@ -118,7 +118,7 @@ fn deployments(cluster: &Cluster, meta: &Meta, spec: &GatewaySpec, class: Class)
         return declared;
     }
     if !is_managed {
-        meta.left_out("/spec/addresses", "which pods these addresses lead to, as the input has no such Service");
+        meta.left_out("/spec/addresses", "the Service (not in the input) behind the addresses");
     }
     vec![(Labels::from([(GATEWAY_NAME_LABEL.to_owned(), meta.name.clone())]), service(None))]
 }

@@ -34,7 +34,8 @@ pub(super) fn annotated(meta: &Meta) -> Option<(Labels, GatewayTopology)> {
     // An annotation that is no YAML is reported with the others.
     let settings = document.embedded(&pointer).ok()??;
     settings.value().get("gatewayTopology")?;
-    let unreadable = |_: &_| meta.left_out(&pointer, format!("the unreadable `gatewayTopology` in {ANNOTATION}"));
+    let unreadable =
+        |_: &_| meta.left_out(&pointer, format!("the unreadable `gatewayTopology` in the annotation {ANNOTATION}"));
     let topology = settings.read("/gatewayTopology").inspect_err(unreadable).ok()?;
     let labels = match meta.kind {
         Kind::ApiGateway => Labels::from([(GATEWAY_NAME_LABEL.to_owned(), meta.name.clone())]),

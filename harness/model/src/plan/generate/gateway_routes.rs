@@ -154,7 +154,9 @@ impl Hosts {
         let mut routes: Vec<_> = host.sources.iter().flat_map(|&source| &self.translations[source]).cloned().collect();
         catch_alls_last(&mut routes);
         let mut body = virtual_host(host.name, host.domains, routes);
-        body["include_request_attempt_count"] = true.into();
+        if host.requires_tls || !host.sources.is_empty() {
+            body["include_request_attempt_count"] = true.into();
+        }
         if host.requires_tls {
             body["require_tls"] = "ALL".into();
         }
