@@ -76,4 +76,4 @@ requests:
         - lb-session-affinity
         - set-header-pre-route
         - token-usage
-      upstream_headers: {x-route: shop/orders, x-cluster: "outbound|80||orders.shop.svc.cluster.local"}
+      upstream_headers: {x-route: shop/orders, x-cluster: orders.shop.svc.cluster.local}
