@@ -83,7 +83,8 @@ def main() -> int:
     parser.add_argument("--verbose", action="store_true", help="also print the faults that the input causes")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        planned, configs = {}, {}
+        planned: dict[str, Json] = {}
+        configs: dict[str, Json] = {}
         for dialect, mesh in meshes(options.recordings, options.release, options.every):
             manifests = Path(scratch, f"{dialect}-{mesh['name']}.json")
             manifests.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": mesh["resources"]}))
@@ -100,7 +101,7 @@ def main() -> int:
     for name in of_plans if options.verbose else wrong:
         print(f"{name}\n  plan    {of_plans[name]}\n  istiod  {of_istiod.get(name, 'served')}")
     served, alike = len(planned) - len(of_plans), len(of_plans) - len(wrong)
-    print(f"{len(planned)} proxies: {served} served whole, {alike} refused as istiod's own config is, {len(wrong)} wrong")
+    print(f"{len(planned)} proxies: {served} served whole, {alike} refused as istiod's config is, {len(wrong)} wrong")
     return 0 if planned and not wrong else 1
 
 

@@ -21,7 +21,9 @@ impl Tracer {
     }
 
     fn mark_request(&self) {
-        let trace = self.get_http_request_header_bytes(REQUEST_TRACE).unwrap_or_default();
+        // The filter before may have removed the header, which a guard has saved but not yet put back.
+        let saved = || self.get_property(vec!["metadata", "filter_metadata", "chainproof", REQUEST_TRACE]);
+        let trace = self.get_http_request_header_bytes(REQUEST_TRACE).or_else(saved).unwrap_or_default();
         let place = trace.split(|byte| b" ,".contains(byte)).filter(|mark| !mark.is_empty()).count();
         let mut marks = self.get_property(vec![PLACED_MARKS]).unwrap_or_default();
         marks.extend(format!(" {place}:{}", protocol::value(&self.config, "mark").unwrap_or_default()).bytes());

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::substitutes::{Marking, Substitute};
 use super::tracers::{self, MUTATION_TYPE, NATIVE_TYPE};
+use super::unrouted::Stretch;
 use super::{Entry, Instrumenter, OWN, RbacAction, StandIn, ads_source, guards, marks};
 
 /// What an HTTP filter became.
@@ -35,6 +36,11 @@ impl Instrumenter<'_> {
     }
 
     pub(super) fn filters(&mut self, layer: Layer, filters: &[Filter], out: &mut Vec<Value>) {
+        // A person cannot read Wasm's marks in a header.
+        let has_stretches = layer == Layer::Http && matches!(self.rig.entry, Entry::Pooled { .. });
+        let stretches = if has_stretches { self.stretches(filters) } else { Vec::new() };
+        // The instruments that follow a filter, or a whole stretch.
+        let mut behind = Vec::new();
         for (index, filter) in filters.iter().enumerate() {
             let name = filter.name();
             let (mut body, marking, stand_in) = if layer == Layer::Network && filter.is_manager() {
@@ -46,24 +52,14 @@ impl Instrumenter<'_> {
                     self.substitute(layer, filter, &filter.body["typed_config"]);
                 (proto::compact(object([("name", name.into()), ("typed_config", config)])), marking, stand_in)
             };
-            let mut probes = Vec::new();
-            if marking == Marking::Backed {
-                let backup = format!("{}{}", self.mark(name), marks::BACKUP);
-                probes.push(own_filter(&format!("probe.{name}"), tracers::probe(None, Some(&backup))));
-            } else if marking != Marking::Own {
-                let mark = self.qualified_mark(name, RbacAction::of(filter));
-                let marks_response = ![Marking::WasmProbe, Marking::RequestProbe].contains(&marking);
-                let variant = ("probe", layer == Layer::Network, &mark, marks_response);
-                let probe = self.rig.shared(variant, || self.probe(layer, &mark, marks_response));
-                probes.push(own_filter(&format!("probe.{name}"), probe));
+            let stretch = stretches.get(index).copied().unwrap_or(Stretch::Outside);
+            if stretch == Stretch::Inside
+                && marking == Marking::Own
+                && proto::packed_type(&body["typed_config"]) == MUTATION_TYPE
+            {
+                body["typed_config"] = self.wasm_probe(name, "");
             }
-            if marking == Marking::WasmProbe {
-                let settings = format!("mark={}\nresponse-only=\n", self.mark(name));
-                probes.push(own_filter(
-                    &format!("response.{name}"),
-                    tracers::wasm(layer, settings, &self.rig.wasm_tracer, None),
-                ));
-            }
+            let mut probes = self.probes(layer, filter, marking, stretch);
             if layer == Layer::Http {
                 if filter.body["disabled"] == true {
                     probes.iter_mut().chain([&mut body]).for_each(|filter| filter["disabled"] = true.into());
@@ -81,20 +77,56 @@ impl Instrumenter<'_> {
             let unreported = stand_in.filter(|stand_in| !self.out.stand_ins.contains(stand_in));
             self.out.stand_ins.extend(unreported);
             // Envoy skips an optional filter that has no config, and a probe would claim that it ran.
-            if body["is_optional"] != true || body.get("typed_config").is_some() || filter.is_discovered() {
-                out.append(&mut probes);
+            if body["is_optional"] == true && body.get("typed_config").is_none() && !filter.is_discovered() {
+                probes.clear();
             }
+
             // Behind the last filter, a guard would be the one that Envoy blames for a missing router.
-            if [Marking::Guarded, Marking::WasmProbe].contains(&marking) && index + 1 < filters.len() {
-                out.extend(guards::before(name).into_iter().chain(self.hosted(name, body)).chain(guards::after(name)));
-            } else {
-                out.push(body);
+            let is_last = index + 1 == filters.len();
+            let is_guarded = match stretch {
+                Stretch::Outside => [Marking::Guarded, Marking::WasmProbe].contains(&marking) && !is_last,
+                // One set of guards goes around a whole stretch.
+                _ => stretch == Stretch::Start,
+            };
+            let beside = if stretch == Stretch::End { &mut behind } else { &mut *out };
+            beside.append(&mut probes);
+            if is_guarded {
+                out.extend(guards::before(name));
+                behind.extend(guards::after(name));
             }
+            out.extend(self.hosted(name, body));
             let holds_request = self.wishes.stand_ins.get(name).is_some_and(|asked| asked.pause || asked.buffer_body);
-            if holds_request && layer == Layer::Http && index + 1 < filters.len() {
-                out.push(own_filter(&format!("relay.{name}"), tracers::relay()));
+            if holds_request && layer == Layer::Http && !is_last {
+                behind.push(own_filter(&format!("relay.{name}"), tracers::relay()));
+            }
+            if matches!(stretch, Stretch::Outside | Stretch::End) {
+                out.append(&mut behind);
             }
         }
+    }
+
+    fn probes(&mut self, layer: Layer, filter: &Filter, marking: Marking, stretch: Stretch) -> Vec<Value> {
+        let name = filter.name();
+        let probe = match marking {
+            Marking::Own => return Vec::new(),
+            _ if stretch == Stretch::Inside => self.wasm_probe(name, ""),
+            Marking::Backed => tracers::probe(None, Some(&format!("{}{}", self.mark(name), marks::BACKUP))),
+            _ => {
+                let mark = self.qualified_mark(name, RbacAction::of(filter));
+                let marks_response = ![Marking::WasmProbe, Marking::RequestProbe].contains(&marking);
+                let variant = ("probe", layer == Layer::Network, &mark, marks_response);
+                self.rig.shared(variant, || self.probe(layer, &mark, marks_response))
+            }
+        };
+        let mut probes = vec![own_filter(&format!("probe.{name}"), probe)];
+        if marking == Marking::WasmProbe {
+            probes.push(own_filter(&format!("response.{name}"), self.wasm_probe(name, "response-only=\n")));
+        }
+        probes
+    }
+
+    fn wasm_probe(&mut self, name: &str, settings: &str) -> Value {
+        tracers::wasm(Layer::Http, format!("mark={}\n{settings}", self.mark(name)), &self.rig.wasm_tracer, None)
     }
 
     /// A filter whose config comes over ECDS.

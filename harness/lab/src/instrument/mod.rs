@@ -17,6 +17,7 @@ mod standalone;
 mod strip;
 mod substitutes;
 mod tracers;
+mod unrouted;
 mod user_code;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use chainproof_envoy::{Breakdown, Envoy, Version};
 use chainproof_model::config::{Chain, Config, Connection, Dial, Dialling, Filter, Role};
@@ -81,13 +82,16 @@ impl<'a> Session<'a> {
         if rig.user_code == UserCode::On && !dials.is_empty() {
             wishes.modules = modules.stage(&config, &pool.run_dir, &pool.shelf).await?;
         }
+        let started = Instant::now();
         let mut served = instrument::instrument(&config, &dials, &rig, &wishes, &mut self.legend);
+        let instrumenting = started.elapsed();
         let check = pool.with_accepted(envoy, |accepted| {
             instrument::check(&config, &rig, &wishes, accepted, pool.serial(), &mut served)
         });
         served.stand_ins.extend(fallback_stand_in);
         wishes.modules.retain(|name, _| served.code.modules.contains(name));
         served.clusters.extend(pool.compiled.holders(envoy, &wishes.modules));
+        tracing::debug!(?instrumenting, copying = ?started.elapsed() - instrumenting, new_parts = check.parts.len(), "config is ready");
         let snapshot = pool.encoder.snapshot(served.lists()).map_err(|error| Error::usage(error.to_string()))?;
         for (index, stamp) in &served.stamps {
             self.chain_labels.insert(stamp.clone(), config.listeners[*index].chains.iter().map(Chain::label).collect());
