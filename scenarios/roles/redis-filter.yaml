@@ -1,6 +1,6 @@
 description: With the Redis filter on, Envoy takes a sidecar whose Redis port ends in that filter
 rules: [B19]
-dialects: [istio-1.30]
+dialects: istio
 set: {PILOT_ENABLE_REDIS_FILTER: true}
 proxy: {role: sidecar-outbound, namespace: shop, port: 80}
 resources:
