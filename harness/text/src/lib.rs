@@ -1,5 +1,7 @@
 //! Small helpers for messages.
 
+pub mod diff;
+
 use std::fmt::Display;
 
 use sha2::{Digest, Sha256};

@@ -139,7 +139,7 @@ fn difference(held: &str, observed: &str) -> String {
     // One name a line, so that the diff shows the one that moved.
     let spread = |text: &str| text.replace(": [", ":\n    ").replace(", ", "\n    ").replace("]\n", "\n");
     let (held, observed) = (spread(held), spread(observed));
-    similar::TextDiff::from_lines(&held, &observed).unified_diff().header("golden", "observed").to_string()
+    chainproof_text::diff::unified(("golden", &held), ("observed", &observed))
 }
 
 /// The stem and the dialect, if the path has the form of a golden's.

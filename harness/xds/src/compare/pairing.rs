@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
-use similar::{Algorithm, DiffTag};
 
 /// What two items must share to count as the same one. An item with no key sits the round out.
 pub(super) type Key<'k, T> = &'k dyn Fn(&T) -> Option<String>;
@@ -51,9 +50,7 @@ impl Pairing {
         }
         let mut old_order = new_order.clone();
         old_order.sort_unstable();
-        let steps = similar::capture_diff_slices(Algorithm::Myers, &old_order, &new_order);
-        let edits = steps.iter().filter(|step| step.tag() != DiffTag::Equal);
-        edits.flat_map(|step| step.new_range()).map(|index| self.pairs[index]).collect()
+        chainproof_text::diff::inserted(&old_order, &new_order).into_iter().map(|index| self.pairs[index]).collect()
     }
 }
 
