@@ -4,13 +4,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use chainproof_lab::error::Result;
-use chainproof_model::analysis::routes::routes;
+use chainproof_model::analysis::{self, routes::routes};
+use chainproof_model::plan;
 use chainproof_text::{plural, printable};
 use clap::Args;
 use serde_json::json;
 
 use super::args::{Format, SubjectArgs};
 use super::source::SourceArgs;
+use super::strict::StrictArgs;
 use super::subject::Subject;
 use super::{emit, emit_json, say};
 use crate::report;
@@ -30,6 +32,8 @@ pub struct Routes {
     #[arg(long, default_value = "human")]
     format: Format,
     #[command(flatten)]
+    strict: StrictArgs,
+    #[command(flatten)]
     subject: SubjectArgs,
     #[command(flatten)]
     source: SourceArgs,
@@ -40,6 +44,7 @@ impl Routes {
         let mut subject = Subject::load(&self.files, &self.subject, &[])?;
         let real = self.source.fetch(&mut subject, &self.subject, XDS_DEADLINE).await?;
         let mut proxy = subject.proxy();
+        let mut left_out = Vec::new();
         let (config, filled) = match real {
             Some(real) => {
                 proxy.role = subject.role_in(&real.config, proxy.role);
@@ -47,19 +52,21 @@ impl Routes {
                 (real.config, real.filled)
             }
             None => {
-                let plan = subject.plan(&proxy)?;
+                let plan = plan::plan(&subject.mesh, &proxy, plan::Options { is_literal: true, ..subject.options() })?;
+                left_out = analysis::findings(&subject.mesh, &proxy, subject.options(), &plan)?;
+                left_out.retain(|finding| finding.code.leaves_out());
                 let filled = plan.filled();
                 (plan.config, filled)
             }
         };
         let (routes, plane) = (routes(config, proxy.role, &subject.connection), &subject.mesh.control_plane);
         if self.format == Format::Json {
-            emit_json(&json!({"dialect": plane.dialect.name, "proxy": proxy, "filled": filled, "routes": routes}))?;
+            emit_json(&json!({"dialect": plane.dialect.name, "proxy": proxy, "filled": filled, "left_out": left_out, "routes": routes}))?;
         } else {
             let assumed: String = filled.iter().map(|what| format!("assumed: {}\n", printable(what))).collect();
             let summary = printable(&format!("{} of the {proxy}, in {plane}", plural(routes.len(), "route")));
-            emit(&format!("{}{assumed}{summary}\n", report::routes::text(&routes)))?;
+            emit(&format!("{}{}{assumed}{summary}\n", report::routes::text(&routes), report::diagnostics::findings(&left_out)))?;
         }
-        Ok(0)
+        Ok(self.strict.status(&left_out, false))
     }
 }

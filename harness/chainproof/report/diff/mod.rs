@@ -47,10 +47,18 @@ impl DiffReport<'_> {
             "untraced": untraced,
             "left_out": left_out,
             "assumed": assumed,
-            "notes": self.notes,
+            "notes": self.all_notes(),
         });
         self.review.into_iter().for_each(|review| self.add_requests(review, &mut json));
         json
+    }
+
+    fn all_notes(&self) -> Vec<String> {
+        let abridged = Some(self.comparison.abridged).filter(|&count| count > 0).map(|count| {
+            let sidecars = plural(count, "sidecar");
+            format!("for {sidecars}, one service stands for all that change alike. With --workload, each is named")
+        });
+        self.notes.iter().cloned().chain(abridged).collect()
     }
 
     fn proxy_count(&self) -> usize {
@@ -87,7 +95,7 @@ impl DiffReport<'_> {
                 self.review.map(|review| self.request_caveats(review)).unwrap_or_default(),
             ),
             ("Assumed", assumed.iter().cloned().collect()),
-            ("Notes", self.notes.clone()),
+            ("Notes", self.all_notes()),
         ];
         kinds.retain(|(_, entries): &(_, Vec<_>)| !entries.is_empty());
         kinds

@@ -55,7 +55,7 @@ impl DiffReport<'_> {
                 Row {
                     proxies: self.names(proxies.into_iter().flatten().copied()),
                     examples,
-                    more: more.map(|more| format!("and {more} more")).unwrap_or_default(),
+                    more: more.map(|more| format!("and {more} more like it")).unwrap_or_default(),
                     before: outcomes[0].clone(),
                     after: outcomes[1].clone(),
                     because: words::some_of(because.iter().map(words::cause).collect()),

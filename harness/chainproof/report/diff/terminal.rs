@@ -54,7 +54,7 @@ impl DiffReport<'_> {
             out.extend(rows(line).iter().map(|row| format!("{}\n", printable(row))));
             let shares_cause = lines.get(index + 1).is_some_and(|next| next.cause == line.cause);
             if !line.cause.is_empty() && !shares_cause {
-                out += &format!("{INDENT}{}\n", paint(DIM, format!("by {}", line.cause)));
+                out += &format!("{INDENT}{}\n", paint(DIM, &line.cause));
             }
         }
         out + "\n"

@@ -162,9 +162,10 @@ fn brief(value: &Value) -> String {
     let json = value.to_string();
     match value {
         Value::Null => "unset".to_owned(),
-        Value::Object(_) | Value::Array(_) if json.len() > VALUE_CHARS => {
+        Value::Object(_) | Value::Array(_) if json.len() > VALUE_CHARS || value.get("permissions").is_some() => {
             let mut found = Vec::new();
             leaves(value, "", false, &mut found);
+            found.extend((found.is_empty() && value.get("permissions").is_some()).then(|| "any request".to_owned()));
             format!(
                 "{{{}}}",
                 join(gather(found.into_iter().map(|leaf| (leaf, ()))).into_iter().map(|(leaf, _)| leaf), ", ")

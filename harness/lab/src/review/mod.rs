@@ -9,6 +9,7 @@ use std::sync::Arc;
 use chainproof_model::analysis::diff::{Cause, Comparison, Sides};
 use chainproof_model::config::{Config, Dialling, Role};
 use chainproof_model::names::plugin_id;
+use chainproof_model::plan::Coverage;
 use chainproof_xds::proto::compact;
 use futures_util::future::try_join;
 use serde_json::{Value, json};
@@ -113,7 +114,7 @@ impl Review {
                 review.cut_short.extend(alike);
                 continue;
             }
-            let configs = sides.plans(proxies)?.map(|plan| Arc::new(splits::pinned(plan.config)));
+            let configs = sides.plans(proxies, Coverage::Whole)?.map(|plan| Arc::new(splits::pinned(plan.config)));
             let role = proxies[1].role;
             let on_port =
                 |request: &Request| sides.connection.port.is_none_or(|port| request.connection.port == Some(port));

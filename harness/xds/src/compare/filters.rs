@@ -61,7 +61,7 @@ impl<'a, O: Clone> Comparer<'a, O> {
         for &now in &pairing.added {
             note(new[now].1, Step::Added { after: previous(new, now) });
         }
-        for (was, now) in pairing.moved() {
+        for (was, now) in pairing.moved_preferring(&|now| lineage(new[now].1).is_some()) {
             note(new[now].1, Step::Moved { was_after: previous(old, was), after: previous(new, now) });
         }
         let mut renamed: Vec<_> =

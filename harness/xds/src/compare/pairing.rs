@@ -44,13 +44,24 @@ impl Pairing {
 
     /// The fewest pairs that must move to turn the old order into the new.
     pub fn moved(&self) -> Vec<(usize, usize)> {
+        self.moved_preferring(&|_| false)
+    }
+
+    /// When two items swap, either could be the one that moved. `is_mobile` takes a new index, and decides.
+    pub fn moved_preferring(&self, is_mobile: &dyn Fn(usize) -> bool) -> Vec<(usize, usize)> {
         let new_order: Vec<_> = self.pairs.iter().map(|&(was, _)| was).collect();
         if new_order.is_sorted() {
             return Vec::new();
         }
         let mut old_order = new_order.clone();
         old_order.sort_unstable();
-        chainproof_text::diff::inserted(&old_order, &new_order).into_iter().map(|index| self.pairs[index]).collect()
+        let out_of_place = |from: &[usize], to: &[usize]| {
+            let moved: HashSet<_> = chainproof_text::diff::inserted(from, to).into_iter().map(|index| to[index]).collect();
+            self.pairs.iter().copied().filter(|(was, _)| moved.contains(was)).collect::<Vec<_>>()
+        };
+        let choices = [out_of_place(&old_order, &new_order), out_of_place(&new_order, &old_order)];
+        let anchored = |moved: &Vec<(usize, usize)>| moved.iter().filter(|&&(_, now)| !is_mobile(now)).count();
+        choices.into_iter().min_by_key(anchored).unwrap_or_default()
     }
 }
 

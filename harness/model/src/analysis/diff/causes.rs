@@ -21,6 +21,8 @@ use crate::plan::Proxy;
 const COMMON: usize = 32;
 /// More than any words can add up to in practice.
 const MADE_THE_FILTER: f64 = 1000.0;
+/// Less than one word that only this field shares.
+const SAME_KIND: f64 = 0.9;
 
 struct EditedField {
     edit: usize,
@@ -84,7 +86,8 @@ impl<'a> Causes<'a> {
             if proxies.iter().any(|proxy| edit.reaches(proxy)) {
                 let is_maker =
                     maker.is_some_and(|maker| self.fields[maker].edit == field.edit) && clue.has_one_source();
-                let score = shared + if is_maker { MADE_THE_FILTER } else { 0.0 };
+                let is_same_kind = clue.source_kind() == Some(edit.latest.kind);
+                let score = shared + if is_maker { MADE_THE_FILTER } else { f64::from(is_same_kind) * SAME_KIND };
                 // Whole thousandths, so that the order in which the words were added up cannot decide.
                 ranked.push(((clue.fit(edit.latest.kind), (score * 1000.0).round() as u64), field));
             }
@@ -121,6 +124,10 @@ impl Clue<'_> {
         words
     }
 
+    fn source_kind(&self) -> Option<Kind> {
+        Some(self.filter?.origin.source.resource()?.kind)
+    }
+
     /// All attached policies share a filter, and its origin names only the first.
     fn has_one_source(&self) -> bool {
         self.filter.is_some_and(|filter| !matches!(filter.origin.source, Source::Policy(_)))
@@ -133,8 +140,8 @@ impl Clue<'_> {
         let is_move = matches!(self.what, What::Moved { .. });
         let is_inserted = self.filter.is_some_and(|filter| matches!(filter.origin.source, Source::Patch(_)));
         match kind {
-            Kind::AuthorizationPolicy => name.ends_with(".rbac") || name == EXT_AUTHZ || is_inserted,
-            Kind::RequestAuthentication => name == JWT_AUTHN || is_inserted,
+            Kind::AuthorizationPolicy => (!is_move && (name.ends_with(".rbac") || name == EXT_AUTHZ)) || is_inserted,
+            Kind::RequestAuthentication => (!is_move && name == JWT_AUTHN) || is_inserted,
             Kind::WasmPlugin | Kind::HigressPlugin | Kind::TrafficExtension => is_plugin || is_inserted || is_move,
             Kind::DestinationRule => self.object != Object::Filter,
             _ => true,
@@ -212,7 +219,7 @@ impl Words {
 
     fn add_value(&mut self, value: &Value) {
         match value {
-            Value::Null => {}
+            Value::Null | Value::Bool(_) => {}
             Value::String(text) => self.add_text(text),
             Value::Array(items) => items.iter().for_each(|item| self.add_value(item)),
             Value::Object(fields) => fields.iter().for_each(|(key, inner)| {

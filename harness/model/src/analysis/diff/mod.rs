@@ -1,16 +1,20 @@
 //! What changes for every proxy, from one mesh or control plane to another.
 //!
 //! ```text
-//! edits ─► scope ─► pairs ─► proxy ─► causes, judge ─► group
-//! the resources     the proxies that   the line behind     equal changes
-//! that differ       they can reach,    each change, and    said once
-//!                   planned twice      what is at stake
+//! edits, scope   the resources that differ, and the proxies that each can reach
+//! pairs          which proxy of the new side is which of the old
+//! jobs, extent   equal proxies as one job, and how much of each to plan
+//! proxy          both plans of one job, compared
+//! causes, judge  the line behind each change, whose it is, and what is at stake
+//! group          equal changes said once
 //! ```
 
 mod causes;
 mod change;
 mod edits;
+mod extent;
 mod group;
+mod jobs;
 mod judge;
 mod pairs;
 mod patches;
@@ -21,25 +25,24 @@ mod scope;
 mod tests;
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 
 use causes::Causes;
 use chainproof_source::error::Result;
 pub use chainproof_xds::compare::Object;
 pub use change::{Author, Cause, Change, Risk, Verb, What};
 use edits::Edits;
-use group::Found;
 pub use group::{Group, Link, Site, gather};
 pub use pairs::Pair;
 use proxy::Compared;
 pub use real::compare_with_real;
-use serde_json::Value;
 
 use super::Hints;
 use crate::config::Connection;
 use crate::finding::{self, Finding};
 use crate::manifest::{Kind, Mesh};
-use crate::parallel;
+
+/// Up to this many services, counted once for each distinct sidecar, every outbound side is planned in full.
+const SERVICES_PLANNED_IN_FULL: usize = 5_000;
 
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
@@ -62,6 +65,8 @@ pub struct Comparison {
     pub groups: Vec<Group>,
     /// The proxies with any change, in sets that have equal configs. The most dangerous set is first.
     pub alike: Vec<Vec<usize>>,
+    /// How many sidecars' changes name only one of each kind of service that changes alike, since there are so many.
+    pub abridged: usize,
     /// The edited mesh resources that no change was traced to.
     pub untraced: Vec<Cause>,
     /// What the model does not read in an edited resource, or in a proxy that changes.
@@ -93,28 +98,20 @@ impl Comparison {
 
 impl Sides<'_> {
     pub fn compare(&self) -> Result<Comparison> {
-        let edits = Edits::between(self.old.mesh, self.new.mesh);
-        let (causes, written) = (Causes::index(&edits), patches::Written::in_mesh(self.new.mesh));
-        let proxies = pairs::pair_up(self);
+        self.compare_within(SERVICES_PLANNED_IN_FULL)
+    }
 
-        let all_differ = self.control_planes_differ() || self.old.mesh.root_namespace != self.new.mesh.root_namespace;
-        let can_differ =
-            |pair: &Pair| all_differ || pair.old != pair.new || edits.reaching(&pair.latest).next().is_some();
-        let candidates = proxies.iter().enumerate().filter(|(_, pair)| can_differ(pair));
-        let jobs = gather(candidates.map(|(index, pair)| (self.likeness(pair), index)));
-        let compared = parallel::map(&jobs, |(_, alike)| {
-            let pair = &proxies[alike[0]];
-            pair.both().map_or_else(|| Ok(came_or_went(pair)), |both| self.compare_proxy(both, &causes, &written))
-        });
-        let compared = compared.into_iter().collect::<Result<Vec<_>>>()?;
-        let groups =
-            group::groups(jobs.iter().zip(&compared).map(|((_, alike), result)| (&alike[..], &result.found[..])));
+    fn compare_within(&self, budget: usize) -> Result<Comparison> {
+        let edits = Edits::between(self.old.mesh, self.new.mesh);
+        let (causes, proxies) = (Causes::index(&edits), pairs::pair_up(self));
+        let jobs = self.jobs(&proxies, &edits);
+        let (compared, abridged) = self.run(&jobs, &causes, budget)?;
+        let groups = group::groups(jobs.iter().zip(&compared).map(|(job, result)| (&job.alike[..], &result.found[..])));
 
         let worst = |result: &Compared| result.found.iter().map(|found| (found.change.by, found.change.risk)).min();
-        let mut alike: Vec<_> =
-            jobs.iter().zip(&compared).filter_map(|((_, alike), result)| Some((worst(result)?, alike))).collect();
+        let mut alike: Vec<_> = jobs.into_iter().zip(&compared).filter_map(|(job, result)| Some((worst(result)?, job.alike))).collect();
         alike.sort();
-        let alike = alike.into_iter().map(|(_, proxies)| proxies.clone()).collect();
+        let alike = alike.into_iter().map(|(_, proxies)| proxies).collect();
 
         let (mut left_out, mut assumed) = (self.left_out_of(&edits), BTreeSet::new());
         for result in compared {
@@ -122,17 +119,12 @@ impl Sides<'_> {
             assumed.extend(result.assumed);
         }
         finding::tidy(&mut left_out);
-        Ok(Comparison { untraced: untraced(&edits, &causes, &groups), proxies, groups, alike, left_out, assumed })
+        Ok(Comparison { untraced: untraced(&edits, &causes, &groups), proxies, groups, alike, abridged, left_out, assumed })
     }
 
     fn control_planes_differ(&self) -> bool {
         let [old, new] = [self.old, self.new].map(|side| &side.mesh.control_plane);
         (old.dialect.name, old.mixed_sort, &old.switches) != (new.dialect.name, new.mixed_sort, &new.switches)
-    }
-
-    /// Equal for proxies that must change in the same way.
-    fn likeness(&self, pair: &Pair) -> String {
-        format!("{:?}", (&pair.old, &pair.new, pair.both().is_none().then_some(&pair.workload)))
     }
 
     fn left_out_of(&self, edits: &Edits) -> Vec<Finding> {
@@ -151,17 +143,6 @@ impl Sides<'_> {
         }
         left_out
     }
-}
-
-/// A proxy that only one side has.
-fn came_or_went(pair: &Pair) -> Compared {
-    let [from, to] =
-        [&pair.old, &pair.new].map(|proxy| proxy.as_ref().map_or(Value::Null, |proxy| proxy.to_string().into()));
-    let what = What::Changed { name: pair.workload.clone().unwrap_or_default(), path: String::new(), from, to };
-    let risk = if pair.new.is_none() { Risk::Access } else { Risk::Routing };
-    let (object, cause) = (Some(Object::Proxy), pair.declared_at.clone());
-    let change = Change { what, object, action: None, by: Author::User, risk, cause, is_implied: false };
-    Compared { found: vec![Found { change, chains: Arc::default(), example: None }], ..Compared::default() }
 }
 
 /// Workloads and their like are left out, since most edits to them are not meant for the mesh.

@@ -1,6 +1,6 @@
 //! Plans one proxy on both sides, and lists what differs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use chainproof_source::error::Result;
@@ -9,12 +9,15 @@ use chainproof_xds::compare::{self, Difference, Place, rbac_action};
 use super::causes::{Causes, Clue};
 use super::group::{Found, gather, links};
 use super::patches::{self, Written};
-use super::{Author, Cause, Change, Sides, What, judge, real};
+use super::{Author, Cause, Change, Sides, What, extent, judge, real};
 use crate::analysis::entrance::Entrance;
 use crate::analysis::narrow;
 use crate::config::{Connection, Origin, Role};
-use crate::finding::{Code, Finding};
-use crate::plan::{self, Assumption, Plan, Proxy};
+use crate::finding::Finding;
+use crate::plan::{self, Assumption, Coverage, Plan, Proxy};
+
+/// Which service stands for its kind can differ between the sides, so both get the other's, until they agree.
+const ROUNDS_TO_AGREE: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Compared {
@@ -25,15 +28,14 @@ pub(super) struct Compared {
 
 impl Sides<'_> {
     /// The old and the new plan. A port that is assumed on one side is assumed on both.
-    pub fn plans(&self, proxies: [&Proxy; 2]) -> Result<[Plan; 2]> {
+    pub fn plans(&self, proxies: [&Proxy; 2], coverage: Coverage) -> Result<[Plan; 2]> {
         let plan_both = |connections: &[Connection]| -> Result<[Plan; 2]> {
-            let options = plan::Options { connections, ..Default::default() };
+            let options = plan::Options { connections, coverage, is_literal: true, ..Default::default() };
             Ok([plan::plan(self.old.mesh, proxies[0], options)?, plan::plan(self.new.mesh, proxies[1], options)?])
         };
         let given = std::slice::from_ref(self.connection);
         let plans = plan_both(given)?;
-        let assumes_port =
-            |plan: &&Plan| plan.assumptions.iter().any(|what| matches!(what, Assumption::Listener { .. }));
+        let assumes_port = |plan: &&Plan| plan.assumptions.iter().any(|what| matches!(what, Assumption::Listener { .. }));
         let assuming: Vec<_> = plans.iter().filter(assumes_port).map(|plan| &plan.config).collect();
         if assuming.is_empty() || plans[0].assumptions == plans[1].assumptions {
             return Ok(plans);
@@ -41,13 +43,34 @@ impl Sides<'_> {
         plan_both(&[&real::ways_in(self.connection, proxies[0].role, assuming), given].concat())
     }
 
-    pub(super) fn compare_proxy(&self, proxies: [&Proxy; 2], causes: &Causes, written: &Written) -> Result<Compared> {
-        let role = proxies[1].role;
-        let mut plans = self.plans(proxies)?;
-        for plan in &mut plans {
-            narrow::to_role(&mut plan.config, role);
-            narrow::to_connection(&mut plan.config, role, self.connection);
+    /// The plans of the proxy's own side: for every service, or for `hosts` and one service of each kind.
+    fn plans_of_side(&self, proxies: [&Proxy; 2], hosts: Option<&BTreeSet<String>>) -> Result<[Plan; 2]> {
+        if proxies[1].role == Role::SidecarInbound {
+            return self.plans(proxies, Coverage::Distinct);
         }
+        if let Some(mut hosts) = hosts.cloned() {
+            for _ in 0..ROUNDS_TO_AGREE {
+                let (plans, known) = (self.plans(proxies, Coverage::Hosts(&hosts))?, hosts.len());
+                hosts.extend(extent::one_sided_hosts([&plans[0].config, &plans[1].config]));
+                if hosts.len() == known {
+                    return Ok(plans);
+                }
+            }
+        }
+        let mut plans = self.plans(proxies, Coverage::Whole)?;
+        plans.iter_mut().for_each(|plan| narrow::to_role(&mut plan.config, proxies[1].role));
+        Ok(plans)
+    }
+
+    pub(super) fn compare_proxy(
+        &self,
+        proxies: [&Proxy; 2],
+        hosts: Option<&BTreeSet<String>>,
+        (causes, written): (&Causes, &Written),
+    ) -> Result<Compared> {
+        let role = proxies[1].role;
+        let mut plans = self.plans_of_side(proxies, hosts)?;
+        plans.iter_mut().for_each(|plan| narrow::to_connection(&mut plan.config, role, self.connection));
         let [old, new] = &plans;
         let (suspects, planes_differ) = (causes.suspects(proxies), self.control_planes_differ());
         let differences = compare::compare(&old.config, &new.config, &judge::lineage);
@@ -66,7 +89,7 @@ impl Sides<'_> {
 
         let [_, new] = plans;
         let assumed = new.filled();
-        let left_out = new.findings.into_iter().filter(|finding| finding.code == Code::NotModelled).collect();
+        let left_out = new.findings.into_iter().filter(|finding| finding.code.leaves_out()).collect();
         Ok(Compared { found, left_out, assumed })
     }
 }

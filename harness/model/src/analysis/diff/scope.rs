@@ -46,6 +46,7 @@ impl Scope {
             Kind::VirtualService if is_for_gateways_alone(spec) => for_gateways,
             Kind::HttpRoute if items(&spec["parentRefs"]).iter().all(is_gateway_reference) => for_gateways,
             Kind::VirtualService | Kind::HttpRoute => for_clients,
+            Kind::Service | Kind::ServiceEntry if serves_a_provider(meta, mesh) => Self::all(everywhere),
             Kind::Service | Kind::ServiceEntry => Self { inbound: Some(at_home), ..for_clients },
             Kind::DestinationRule => {
                 let host = qualified_host(text(&spec["host"]), &meta.namespace);
@@ -115,15 +116,21 @@ fn is_for_gateways_alone(spec: &Value) -> bool {
     !named.is_empty() && named.iter().chain(of_matches).all(|gateway| gateway != "mesh")
 }
 
+/// Any proxy may call such a service for a CUSTOM policy.
+fn serves_a_provider(meta: &Meta, mesh: &Mesh) -> bool {
+    let neighbours = mesh.store.services_by_namespace.get(&meta.namespace).iter();
+    neighbours.filter(|service| service.name == meta.name).any(|service| mesh.has_provider_at(&service.host))
+}
+
 fn is_gateway_reference(parent: &Value) -> bool {
     parent.get("kind").is_none_or(|kind| kind == "Gateway")
 }
 
-fn holds_mesh_settings(meta: &Meta, mesh: &Mesh) -> bool {
+pub(super) fn holds_mesh_settings(meta: &Meta, mesh: &Mesh) -> bool {
     let data = &meta.document().value()["data"];
     meta.namespace == mesh.root_namespace || ["mesh", "higress", "values"].iter().any(|key| data.get(key).is_some())
 }
 
-fn is_workload_template(spec: &Value) -> bool {
+pub(super) fn is_workload_template(spec: &Value) -> bool {
     spec["template"].get("spec").is_some() || spec.get("jobTemplate").is_some()
 }

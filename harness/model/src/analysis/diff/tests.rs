@@ -21,9 +21,13 @@ fn load(yaml: &str, dialect: &str) -> Result<Mesh> {
 }
 
 fn compare(old: &Mesh, new: &Mesh) -> Comparison {
+    compare_within(old, new, usize::MAX)
+}
+
+fn compare_within(old: &Mesh, new: &Mesh, budget: usize) -> Comparison {
     let hints = Hints::default();
     let [old, new] = [old, new].map(|mesh| Side { mesh, hints: &hints });
-    Sides { old, new, connection: &Connection::default() }.compare().unwrap()
+    Sides { old, new, connection: &Connection::default() }.compare_within(budget).unwrap()
 }
 
 fn after_replacing(written: &str, edited: &str) -> Comparison {
@@ -84,6 +88,22 @@ fn a_change_to_who_gets_in_comes_first() {
     let comparison = compare(&load(MESH, "istio-1.30").unwrap(), &load(&edited, "istio-1.30").unwrap());
     let risks: Vec<_> = changes(&comparison).map(|change| change.risk).collect();
     assert_eq!((risks[0], risks[risks.len() - 1]), (Risk::Access, Risk::Settings));
+}
+
+#[test]
+fn a_plugin_that_passes_a_built_in_filter_is_the_one_that_moves() {
+    let comparison = after_replacing("phase: AUTHZ", "phase: STATS");
+    assert!(comparison.differs());
+    for change in changes(&comparison) {
+        assert!(matches!(&change.what, What::Moved { name, .. } if name.contains("throttle")), "{change:?}");
+    }
+}
+
+#[test]
+fn a_workload_that_loses_its_sidecar_is_a_change_to_access() {
+    let comparison = after_replacing("{labels: {app: cart}}", "{labels: {app: cart, sidecar.istio.io/inject: 'false'}}");
+    let gone = changes(&comparison).find(|change| change.object == Some(Object::Proxy)).unwrap();
+    assert_eq!((gone.what.name(), gone.risk), ("shop/cart", Risk::Access));
 }
 
 #[test]
@@ -169,5 +189,13 @@ proptest! {
         let mut differ = whole_proxies.map(|pair| pair.both().is_none_or(|[was, now]| rendered(&old, was) != rendered(&new, now)));
         let edits: Vec<_> = Edits::between(&old, &new).all.iter().map(|edit| edit.latest.document().value().to_string()).collect();
         prop_assert_eq!(comparison.differs(), differ.any(|differs| differs), "after the edit to {:?}", edits);
+
+        // A large mesh is planned in parts, which must find the same.
+        let in_parts = compare_within(&old, &new, 0);
+        prop_assert_eq!(in_parts.changed(), comparison.changed(), "after the edit to {:?}", edits);
+        if in_parts.abridged == 0 {
+            let [whole, parts] = [&comparison, &in_parts].map(|each| changes(each).map(|change| &change.what).collect::<HashSet<_>>());
+            prop_assert_eq!(whole, parts, "after the edit to {:?}", edits);
+        }
     }
 }
