@@ -61,11 +61,17 @@ impl Routes {
         };
         let (routes, plane) = (routes(config, proxy.role, &subject.connection), &subject.mesh.control_plane);
         if self.format == Format::Json {
-            emit_json(&json!({"dialect": plane.dialect.name, "proxy": proxy, "filled": filled, "left_out": left_out, "routes": routes}))?;
+            emit_json(
+                &json!({"dialect": plane.dialect.name, "proxy": proxy, "filled": filled, "left_out": left_out, "routes": routes}),
+            )?;
         } else {
             let assumed: String = filled.iter().map(|what| format!("assumed: {}\n", printable(what))).collect();
             let summary = printable(&format!("{} of the {proxy}, in {plane}", plural(routes.len(), "route")));
-            emit(&format!("{}{}{assumed}{summary}\n", report::routes::text(&routes), report::diagnostics::findings(&left_out)))?;
+            emit(&format!(
+                "{}{}{assumed}{summary}\n",
+                report::routes::text(&routes),
+                report::diagnostics::findings(&left_out)
+            ))?;
         }
         Ok(self.strict.status(&left_out, false))
     }

@@ -111,7 +111,8 @@ impl Mesh {
     /// Whether some provider for CUSTOM policies is at this host.
     pub fn has_provider_at(&self, host: &str) -> bool {
         let providers = self.config.extension_providers.iter();
-        let mut settings = providers.flat_map(|each| each.envoy_ext_authz_http.iter().chain(&each.envoy_ext_authz_grpc));
+        let mut settings =
+            providers.flat_map(|each| each.envoy_ext_authz_http.iter().chain(&each.envoy_ext_authz_grpc));
         settings.any(|settings| settings.service.rsplit('/').next() == Some(host))
     }
 

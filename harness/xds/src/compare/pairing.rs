@@ -56,7 +56,8 @@ impl Pairing {
         let mut old_order = new_order.clone();
         old_order.sort_unstable();
         let out_of_place = |from: &[usize], to: &[usize]| {
-            let moved: HashSet<_> = chainproof_text::diff::inserted(from, to).into_iter().map(|index| to[index]).collect();
+            let moved: HashSet<_> =
+                chainproof_text::diff::inserted(from, to).into_iter().map(|index| to[index]).collect();
             self.pairs.iter().copied().filter(|(was, _)| moved.contains(was)).collect::<Vec<_>>()
         };
         let choices = [out_of_place(&old_order, &new_order), out_of_place(&new_order, &old_order)];

@@ -33,7 +33,8 @@ impl Extent {
                 meta.iter().for_each(|meta| extent.add(&Self::of_resource(meta, mesh)));
             }
             // A route takes its port and its hash policy from where it leads.
-            let callers: Vec<_> = extent.hosts.iter().filter_map(|host| routed_to.get(host.as_str())).flatten().collect();
+            let callers: Vec<_> =
+                extent.hosts.iter().filter_map(|host| routed_to.get(host.as_str())).flatten().collect();
             extent.hosts.extend(callers.into_iter().map(|&host| host.clone()));
             // A version that is refused leaves an earlier one in force.
             extent.is_whole |= edit.scopes.len() > 2 || extent.hosts.iter().any(|host| host.contains('*'));
@@ -55,7 +56,9 @@ impl Extent {
                 let own = format!("{}.{}.svc.cluster.local", meta.name, meta.namespace);
                 [own].into_iter().chain(spec["externalName"].as_str().map(str::to_owned)).collect()
             }
-            Kind::ServiceEntry => items(&spec["hosts"]).iter().flat_map(|host| [text(host).to_owned(), qualified(host)]).collect(),
+            Kind::ServiceEntry => {
+                items(&spec["hosts"]).iter().flat_map(|host| [text(host).to_owned(), qualified(host)]).collect()
+            }
             Kind::VirtualService => items(&spec["hosts"]).iter().map(qualified).collect(),
             Kind::DestinationRule => [qualified(&spec["host"])].into(),
             Kind::PeerAuthentication if meta.namespace != mesh.root_namespace => {
@@ -79,6 +82,8 @@ pub(super) fn one_sided_hosts(configs: [&Config; 2]) -> BTreeSet<String> {
         let hosts = config.routes.iter().flat_map(|routes| items(&routes["virtual_hosts"]));
         config.clusters.iter().chain(hosts).map(|object| text(&object["name"])).collect::<BTreeSet<_>>()
     });
-    let host_of = |name: &&str| Some(name.rsplit_once('|').map(|(_, host)| host).or(name.rsplit_once(':').map(|(host, _)| host))?.to_owned());
+    let host_of = |name: &&str| {
+        Some(name.rsplit_once('|').map(|(_, host)| host).or(name.rsplit_once(':').map(|(host, _)| host))?.to_owned())
+    };
     old.symmetric_difference(&new).filter_map(host_of).collect()
 }

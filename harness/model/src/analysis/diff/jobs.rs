@@ -54,7 +54,9 @@ impl Sides<'_> {
         let written = Written::in_mesh(self.new.mesh);
         let compare = |job: &Job, is_in_full: bool| {
             let hosts = job.part.as_ref().filter(|_| !is_in_full).map(|part| &part.hosts);
-            job.pair.both().map_or_else(|| Ok(came_or_went(job.pair)), |both| self.compare_proxy(both, hosts, (causes, &written)))
+            job.pair
+                .both()
+                .map_or_else(|| Ok(came_or_went(job.pair)), |both| self.compare_proxy(both, hosts, (causes, &written)))
         };
         let fits = |count: usize| count * self.new.mesh.store.services.len() <= budget;
         let is_small = fits(jobs.iter().filter(|job| job.part.is_some()).count());
@@ -62,7 +64,9 @@ impl Sides<'_> {
 
         // A change to one service of a kind is a change to all of them, which only a whole plan can name.
         let is_abridged = |&index: &usize| {
-            !is_small && jobs[index].part.as_ref().is_some_and(|part| part.is_uniform) && !results[index].found.is_empty()
+            !is_small
+                && jobs[index].part.as_ref().is_some_and(|part| part.is_uniform)
+                && !results[index].found.is_empty()
         };
         let abridged: Vec<_> = (0..jobs.len()).filter(is_abridged).collect();
         if abridged.len() > 1 && !fits(abridged.len()) {

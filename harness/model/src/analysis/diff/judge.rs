@@ -45,8 +45,9 @@ pub(super) fn risk(difference: &Difference<Origin>) -> Risk {
     match (difference.object, difference.filter) {
         (_, Some(filter)) => {
             let is_users = filter.origin.source.is_users();
-            let is_weakened =
-                matches!(difference.step, Step::Removed | Step::Moved { .. }) || path.contains("failure_") || path.contains("fail_open");
+            let is_weakened = matches!(difference.step, Step::Removed | Step::Moved { .. })
+                || path.contains("failure_")
+                || path.contains("fail_open");
             let is_guard = matches!(filter.origin.source, Source::Policy(_)) || guards(filter.config_type());
             match () {
                 () if is_guard || (is_users && is_weakened) => Risk::Access,

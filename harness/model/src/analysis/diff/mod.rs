@@ -7,6 +7,7 @@
 //! proxy          both plans of one job, compared
 //! causes, judge  the line behind each change, whose it is, and what is at stake
 //! group          equal changes said once
+//! unseen         the edits whose effect the plans cannot show
 //! ```
 
 mod causes;
@@ -23,6 +24,7 @@ mod real;
 mod scope;
 #[cfg(test)]
 mod tests;
+mod unseen;
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -39,7 +41,7 @@ pub use real::compare_with_real;
 use super::Hints;
 use crate::config::Connection;
 use crate::finding::{self, Finding};
-use crate::manifest::{Kind, Mesh};
+use crate::manifest::Mesh;
 
 /// Up to this many services, counted once for each distinct sidecar, every outbound side is planned in full.
 const SERVICES_PLANNED_IN_FULL: usize = 5_000;
@@ -109,52 +111,30 @@ impl Sides<'_> {
         let groups = group::groups(jobs.iter().zip(&compared).map(|(job, result)| (&job.alike[..], &result.found[..])));
 
         let worst = |result: &Compared| result.found.iter().map(|found| (found.change.by, found.change.risk)).min();
-        let mut alike: Vec<_> = jobs.into_iter().zip(&compared).filter_map(|(job, result)| Some((worst(result)?, job.alike))).collect();
+        let mut alike: Vec<_> =
+            jobs.into_iter().zip(&compared).filter_map(|(job, result)| Some((worst(result)?, job.alike))).collect();
         alike.sort();
         let alike = alike.into_iter().map(|(_, proxies)| proxies).collect();
 
-        let (mut left_out, mut assumed) = (self.left_out_of(&edits), BTreeSet::new());
+        let (mut left_out, mut assumed) = (unseen::left_out(&edits, self.old.mesh, self.new.mesh), BTreeSet::new());
         for result in compared {
             left_out.extend(result.left_out);
             assumed.extend(result.assumed);
         }
         finding::tidy(&mut left_out);
-        Ok(Comparison { untraced: untraced(&edits, &causes, &groups), proxies, groups, alike, abridged, left_out, assumed })
+        Ok(Comparison {
+            untraced: unseen::untraced(&edits, &causes, &groups),
+            proxies,
+            groups,
+            alike,
+            abridged,
+            left_out,
+            assumed,
+        })
     }
 
     fn control_planes_differ(&self) -> bool {
         let [old, new] = [self.old, self.new].map(|side| &side.mesh.control_plane);
         (old.dialect.name, old.mixed_sort, &old.switches) != (new.dialect.name, new.mixed_sort, &new.switches)
     }
-
-    fn left_out_of(&self, edits: &Edits) -> Vec<Finding> {
-        let mut left_out = Vec::new();
-        for (mesh, is_new) in [(self.old.mesh, false), (self.new.mesh, true)] {
-            let versions = edits.all.iter().filter(|edit| edit.new.is_some() == is_new).map(|edit| &edit.latest);
-            let spans = gather(versions.map(|meta| (meta.locate("").file.name.clone(), meta.document().span())));
-            let spans: std::collections::HashMap<_, _> = spans.into_iter().collect();
-            let is_in_edit = |finding: &&Finding| {
-                spans
-                    .get(&finding.at.file.name)
-                    .is_some_and(|spans| spans.iter().any(|span| span.contains(&finding.at.line)))
-            };
-            let unread = mesh.findings.iter().filter(|finding| finding.code.leaves_out());
-            left_out.extend(unread.filter(is_in_edit).cloned());
-        }
-        left_out
-    }
-}
-
-/// Workloads and their like are left out, since most edits to them are not meant for the mesh.
-fn untraced(edits: &Edits, causes: &Causes, groups: &[Group]) -> Vec<Cause> {
-    let changes = groups.iter().flat_map(|group| &group.changes);
-    let traced: HashSet<_> = changes.filter_map(|change| Some(&change.cause.as_ref()?.resource)).collect();
-    let is_for_mesh = |index: &usize| {
-        let meta = &edits.all[*index].latest;
-        let version = chainproof_xds::proto::text(&meta.document().value()["apiVersion"]);
-        meta.kind == Kind::Ingress
-            || ["istio.io/", "higress.io/", "gateway.networking"].iter().any(|group| version.contains(group))
-    };
-    let first_lines = (0..edits.all.len()).filter(is_for_mesh).map(|index| causes.of_edit(index));
-    first_lines.filter(|cause| !traced.contains(&cause.resource)).cloned().collect()
 }

@@ -35,7 +35,8 @@ impl Sides<'_> {
         };
         let given = std::slice::from_ref(self.connection);
         let plans = plan_both(given)?;
-        let assumes_port = |plan: &&Plan| plan.assumptions.iter().any(|what| matches!(what, Assumption::Listener { .. }));
+        let assumes_port =
+            |plan: &&Plan| plan.assumptions.iter().any(|what| matches!(what, Assumption::Listener { .. }));
         let assuming: Vec<_> = plans.iter().filter(assumes_port).map(|plan| &plan.config).collect();
         if assuming.is_empty() || plans[0].assumptions == plans[1].assumptions {
             return Ok(plans);

@@ -3,7 +3,7 @@
 use chainproof_source::SourceFile;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::config::Role;
@@ -101,7 +101,8 @@ fn a_plugin_that_passes_a_built_in_filter_is_the_one_that_moves() {
 
 #[test]
 fn a_workload_that_loses_its_sidecar_is_a_change_to_access() {
-    let comparison = after_replacing("{labels: {app: cart}}", "{labels: {app: cart, sidecar.istio.io/inject: 'false'}}");
+    let comparison =
+        after_replacing("{labels: {app: cart}}", "{labels: {app: cart, sidecar.istio.io/inject: 'false'}}");
     let gone = changes(&comparison).find(|change| change.object == Some(Object::Proxy)).unwrap();
     assert_eq!((gone.what.name(), gone.risk), ("shop/cart", Risk::Access));
 }
@@ -111,6 +112,19 @@ fn an_edit_that_changes_no_proxy_is_named() {
     let comparison = after_replacing("priority: 7", "priority: 8");
     assert!(!comparison.differs());
     assert_eq!(comparison.untraced.iter().map(|cause| cause.line).collect::<Vec<_>>(), [line_of("priority: 7")]);
+}
+
+#[test]
+fn a_resource_that_is_not_modelled_is_named_if_its_file_changes() {
+    let with = |size| {
+        format!(
+            "{MESH}---\n{{apiVersion: networking.istio.io/v1, kind: NextYear, metadata: {{name: a}}, spec: {{size: {size}}}}}"
+        )
+    };
+    let left_out =
+        |size| compare(&load(&with(1), "istio-1.30").unwrap(), &load(&with(size), "istio-1.30").unwrap()).left_out;
+    assert_eq!(left_out(1).len(), 0);
+    assert_eq!(Vec::from_iter(left_out(2).iter().map(|finding| finding.message.contains("NextYear"))), [true]);
 }
 
 #[test]
