@@ -120,8 +120,8 @@ fn large_mesh(folder: &Path, table: &mut Table) {
     let mut peak = 0.0_f64;
     for (what, arguments, most) in [
         ("lint of the large mesh / parsing it", "lint large", 5.0),
-        ("diff of one policy's line / parsing", "diff large large-one", 8.0),
-        ("diff of a line for every proxy / parsing", "diff large large-all", 8.0),
+        ("diff of one policy's line / parsing", "diff large --against large-one", 8.0),
+        ("diff of a line for every proxy / parsing", "diff large --against large-all", 8.0),
     ] {
         let usages = repeat(3, chainproof(folder, arguments));
         table.row(what, [seconds(&usages), parses[2]], "s", Some(("at most", most)));
