@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use chainproof_model::dialect::Dialect;
 use chainproof_text::join;
+use futures_util::future::LocalBoxFuture;
 
 use super::golden::{Goldens, Observed};
 use super::run::{self, Precedents};
@@ -24,7 +25,17 @@ pub(super) struct Job {
 
 impl Job {
     /// One result for each dialect.
-    pub async fn run(&self, pool: &EnvoyPool, options: &RunOptions) -> (Vec<RunResult>, Vec<GoldenChange>) {
+    ///
+    /// Boxed, or the whole run would be compiled into the caller's crate, which the release profile does not optimise.
+    pub fn run<'a>(
+        &'a self,
+        pool: &'a EnvoyPool,
+        options: &'a RunOptions,
+    ) -> LocalBoxFuture<'a, (Vec<RunResult>, Vec<GoldenChange>)> {
+        Box::pin(self.run_each_dialect(pool, options))
+    }
+
+    async fn run_each_dialect(&self, pool: &EnvoyPool, options: &RunOptions) -> (Vec<RunResult>, Vec<GoldenChange>) {
         let mut precedents = (self.dialects.len() > 1).then(Precedents::default);
         let mut results = Vec::new();
         for &dialect in &self.dialects {
