@@ -19,7 +19,20 @@ fn main() -> ExitCode {
         [] => Ok(()),
         _ => Err(format!("these belong to none: {strays:#?}").into()),
     }));
+    let signals = Trial::test("the_library_leaves_signals_to_its_caller", leaves_signals_alone);
+    trials.push(signals.with_ignored_flag(!cfg!(target_os = "linux")));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn leaves_signals_alone() -> Result<(), Failed> {
+    Harness::shared()?.run("harness/tests/released/scenarios/rag-mcp.yaml")?.assert_passed();
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let caught = status.lines().find_map(|line| line.strip_prefix("SigCgt:")).ok_or("no SigCgt")?;
+    let caught = u64::from_str_radix(caught.trim(), 16)?;
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
+        assert_eq!(caught & (1 << (signal - 1)), 0, "the signal {signal} has a handler");
+    }
+    Ok(())
 }
 
 fn test_name(path: &Path) -> String {

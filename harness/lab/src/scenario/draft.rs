@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chainproof_model::analysis::predicts_rejection;
-use chainproof_model::config::{Config, Connection, Dial};
+use chainproof_model::config::{Config, Connection, Dial, Tls};
 use chainproof_model::names::{ROUTER, short};
 use chainproof_source::Document;
 use chainproof_xds::proto::compact;
@@ -87,11 +87,12 @@ impl Draft<'_> {
                 && asked.hostname().is_none_or(|host| derived.hostname() == Some(host))
                 && asked.protocol.is_none_or(|protocol| derived.protocol.is_none_or(|derived| derived == protocol))
         };
-        let as_asked = |request: Request| Request {
-            connection: asked.clone().or(request.connection).or(default.clone()),
-            ..request
+        let as_asked = |mut request: Request| {
+            let goes_without_saying = request.connection.port == default.port && self.dial.tls == Tls::None;
+            request.connection.tls.take_if(|tls| *tls == Tls::None && goes_without_saying);
+            request.connection = asked.clone().or(request.connection).or(default.clone());
+            request
         };
-
         let derived = || derive::requests(&[self.config], self.setting.proxy.role).filter(fits).map(as_asked);
         let is_near = |request: &Request| request.connection.port == default.port;
         let by_port = derived().filter(is_near).chain(derived().filter(|request| !is_near(request)));
@@ -147,25 +148,38 @@ impl Draft<'_> {
     }
 }
 
+type Tried<'a> = (&'a Request, &'a Observation);
+
+/// Whether a request went the same way as an earlier one. Routes without a name are told apart by host and path.
+fn repeats((request, seen): &Tried, (earlier, seen_earlier): &Tried) -> bool {
+    let is_same_way = request.connection.port == earlier.connection.port
+        && seen.outcome() == seen_earlier.outcome()
+        && (&seen.filter_chain, &seen.http) == (&seen_earlier.filter_chain, &seen_earlier.http);
+    let is_below =
+        request.connection.host == earlier.connection.host && request.path.path().starts_with(earlier.path.path());
+    is_same_way && (is_below || !seen.route.is_empty())
+}
+
 /// The simplest request that gets through to each place, and then one for each filter that turns a request away.
-fn choose(tried: &[(&Request, &Observation)]) -> Vec<Request> {
+fn choose(tried: &[Tried]) -> Vec<Request> {
     let is_routed = |seen: &Observation| seen.status != Some(404) || !seen.cluster.is_empty() || !seen.route.is_empty();
     let gets_through = |seen: &Observation| match seen.http.last() {
         Some(last) => last == ROUTER && is_routed(seen),
         None => !seen.is_closed && seen.status.is_none(),
     };
-    let mut places = HashSet::new();
-    let through = tried.iter().filter(|(request, seen)| {
-        let Connection { port, host, .. } = &request.connection;
-        gets_through(seen) && places.insert((port, host, request.path.path(), &seen.route, seen.status))
-    });
+    let mut through: Vec<&Tried> = Vec::new();
+    for candidate in tried.iter().filter(|(_, seen)| gets_through(seen)) {
+        if !through.iter().any(|earlier| repeats(candidate, earlier)) {
+            through.push(candidate);
+        }
+    }
     let mut refusers = HashSet::new();
     let refused = tried.iter().filter(|(_, seen)| {
         let last = seen.answered_by();
         !gets_through(seen) && is_routed(seen) && last.is_some() && refusers.insert((last, seen.status))
     });
     let refused: Vec<_> = refused.take(MOST_REQUESTS / 4).collect();
-    let mut chosen: Vec<_> = through.take(MOST_REQUESTS - refused.len()).chain(refused).collect();
+    let mut chosen: Vec<_> = through.into_iter().take(MOST_REQUESTS - refused.len()).chain(refused).collect();
     chosen.extend(tried.first().filter(|_| chosen.is_empty()));
     chosen.into_iter().map(|(request, _)| (*request).clone()).collect()
 }
