@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a chainproof binary on the reference cases, and on manifests and dumps from other projects.
+# Runs a chainproof binary on the recordings, faults and reference cases, and on manifests and dumps from other projects.
 set -euo pipefail
 readonly binary=$1 inputs=$2
 failures=0
@@ -15,6 +15,11 @@ exits() {
 }
 
 "$inputs/tools/check-cases" "$binary" --observe --findings
+"$inputs/tools/check-recordings" "$binary"
+"$(dirname "$0")/served-whole.py" "$binary" "$inputs/recordings"
+"$inputs/tools/check-faults" "$binary"
+"$inputs/tools/check-growth" "$binary"
+"$binary" run "$inputs/higress-e2e/cases" --envoy-version all
 
 shopt -s globstar failglob
 corpus=("$inputs"/corpus/**/*.yaml)

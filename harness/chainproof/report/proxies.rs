@@ -11,7 +11,9 @@ pub fn table(listed: &[Listed]) -> String {
     let row = |proxy: &Listed| {
         let place =
             proxy.file.as_ref().zip(proxy.line).map_or("assumed".to_owned(), |(file, line)| format!("{file}:{line}"));
-        let filters = join(proxy.filters.iter().map(|name| short(name)), ", ");
+        // `rbac` is the short name of both a network and an HTTP filter.
+        let mut seen = std::collections::HashSet::new();
+        let filters = join(proxy.filters.iter().map(|name| short(name)).filter(|name| seen.insert(*name)), ", ");
         [format!("{}/{}", proxy.namespace, proxy.name), proxy.role.clone(), place, filters].map(|cell| printable(&cell))
     };
     let rows: Vec<_> = listed.iter().map(row).collect();
