@@ -20,7 +20,6 @@ use super::{Gateway, Kind, Labels, Mesh, Meta, VirtualService};
 use crate::dialect::{Routing, Switch};
 use crate::finding::{Code, Finding};
 use grants::Grants;
-pub(super) use rules::rank;
 use spec::{ClassSpec, GatewaySpec, ListenerSetSpec, RouteSpec};
 
 const GROUP: &str = "gateway.networking.k8s.io";

@@ -140,7 +140,7 @@ fn by_name(matches: &[ValueMatch]) -> BTreeMap<String, StringMatch> {
 }
 
 /// Puts the most specific match first, and keeps the order of equal ones (G9).
-pub fn rank(rules: &mut [HttpRoute]) {
+pub(super) fn rank(rules: &mut [HttpRoute]) {
     let specificity = |entry: &HttpMatch| {
         let path = match entry.uri.as_ref().map(StringMatch::pattern) {
             Some(Pattern::Exact(path)) => (3, path.len()),

@@ -10,14 +10,19 @@ pub(super) fn resolve(all: Vec<VirtualService>) -> Vec<VirtualService> {
     let by_name: HashMap<_, _> =
         delegates.iter().map(|delegate| ((delegate.namespace.as_str(), delegate.name.as_str()), delegate)).collect();
     for root in roots.iter_mut().filter(|root| root.http.iter().any(|rule| rule.delegate.is_some())) {
-        for rule in std::mem::take(&mut root.http) {
+        for (index, rule) in std::mem::take(&mut root.http).into_iter().enumerate() {
             let Some(named) = &rule.delegate else {
                 root.http.push(rule);
                 continue;
             };
             let home = root.namespace.as_str();
             let namespace = if named.namespace.is_empty() { home } else { &named.namespace };
-            let delegate = by_name.get(&(namespace, named.name.as_str())).filter(|found| found.reach(home).is_some());
+            let delegate = by_name.get(&(namespace, named.name.as_str()));
+            if let (None, Some(meta)) = (delegate, &root.meta) {
+                let what = format!("the delegate {namespace}/{} (not in the input)", named.name);
+                meta.left_out(format!("/spec/http/{index}/delegate"), what);
+            }
+            let delegate = delegate.filter(|found| found.reach(home).is_some());
             let leaves = delegate.into_iter().flat_map(|delegate| &delegate.http);
             root.http.extend(leaves.filter_map(|leaf| join_rules(&rule, leaf)));
         }

@@ -174,3 +174,10 @@ fn r2_a_delegate_s_rule_stays_if_it_narrows_the_root_s_match() {
         }
     }
 }
+
+#[test]
+fn a_delegate_that_the_input_lacks_is_named() {
+    let mesh = mesh("istio-1.30", &virtual_service("a", "{delegate: {name: leaf}}"));
+    let notes: Vec<_> = mesh.findings.iter().filter(|found| found.code == crate::finding::Code::NotModelled).collect();
+    assert!(matches!(notes[..], [note] if note.message.contains("the delegate shop/leaf")), "{notes:?}");
+}
