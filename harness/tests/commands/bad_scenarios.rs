@@ -79,6 +79,13 @@ fn a_fault_in_an_included_manifest_points_into_that_file() {
 }
 
 #[test]
+fn an_included_file_with_no_manifest_is_refused() {
+    let folder = check(IN_ORDER);
+    folder.write("mesh.yaml", "# helm template failed\n");
+    folder.run("run checks").exits(2).says("checks/order.yaml:4").says("mesh.yaml holds no manifest");
+}
+
+#[test]
 fn a_manifest_among_scenarios_is_not_one() {
     let folder = check(IN_ORDER);
     folder.write("checks/plugins.yaml", two_plugins());

@@ -182,7 +182,13 @@ impl Scenario {
                 Some(path) if !path.exists() => {
                     return Err(Error::invalid(item.locate(""), format!("there is no file {}", path.display())));
                 }
-                Some(path) => inputs.add_path(&path)?,
+                Some(path) => {
+                    let before = inputs.object_count();
+                    inputs.add_path(&path)?;
+                    if inputs.object_count() == before {
+                        return Err(Error::invalid(item.locate(""), format!("{} holds no manifest", path.display())));
+                    }
+                }
                 None if item.value().get("kind").is_some() => inputs.add(item)?,
                 None => {
                     return Err(Error::invalid(

@@ -193,13 +193,18 @@ pub struct Inputs {
     /// Objects that are meant for the mesh, of kinds that are not planned.
     pub unplanned: Vec<Arc<Document>>,
     step: u32,
-    has_objects: bool,
+    /// How many objects were added, of any kind.
+    objects: usize,
 }
 
 impl Inputs {
     /// Whether there was no object at all, as when a command that should have printed some failed.
     pub fn is_blank(&self) -> bool {
-        !self.has_objects
+        self.objects == 0
+    }
+
+    pub fn object_count(&self) -> usize {
+        self.objects
     }
 
     /// Reads files, folders and `-`.
@@ -243,7 +248,7 @@ impl Inputs {
 
     /// Adds an object, a `List` of objects or a bare list.
     pub fn add(&mut self, mut document: Document) -> Result<()> {
-        self.has_objects = true;
+        self.objects += 1;
         let value = document.value();
         if value.is_array() || (text(&value["kind"]).ends_with("List") && value["items"].is_array()) {
             return document.into_items(Some("items")).into_iter().try_for_each(|item| self.add(item));

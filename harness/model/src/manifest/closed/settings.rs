@@ -15,7 +15,8 @@ const HARMLESS_IN_MESH: &str = "accessLogFile accessLogFormat accessLogEncoding 
 const HARMLESS_PROVIDERS: &str = "zipkin lightstep datadog opencensus skywalking opentelemetry envoyFileAccessLog \
     envoyHttpAls envoyTcpAls envoyOtelAls sds";
 
-const MODELLED_IN_PROXY: &str = "gatewayTopology";
+const MODELLED_IN_PROXY: &str =
+    "gatewayTopology/numTrustedProxies gatewayTopology/forwardClientCertDetails gatewayTopology/proxyProtocol";
 
 /// Proxy settings for its process, its statistics and its way to the control plane.
 const HARMLESS_IN_PROXY: &str = "discoveryAddress controlPlaneAuthPolicy meshId configPath binaryPath serviceCluster \

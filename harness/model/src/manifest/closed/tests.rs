@@ -100,6 +100,9 @@ data:
     defaultConfig:
       discoveryAddress: istiod:15012
       runtimeValues: {a: b} # here
+      gatewayTopology:
+        numTrustedProxies: 1
+        nextYear: 1 # here
     extensionProviders:
       - {name: traces, zipkin: {service: a, port: 1}}
 ",
