@@ -21,6 +21,7 @@ mod higress;
 mod lint;
 mod live;
 mod modules;
+mod proxies;
 mod render;
 mod reports;
 mod setup;
