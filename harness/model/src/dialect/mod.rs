@@ -1,20 +1,21 @@
 //! The control planes, as data. One planner reads all of them.
 
+mod control_plane;
 mod crds;
 mod linked;
 mod routing;
+mod rows;
 mod security;
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
-
-use chainproof_text::{join, suggestion};
+use chainproof_text::join;
 use chainproof_xds::config::Fork;
+pub use control_plane::{ControlPlane, Switch, parse_flag};
 pub use crds::Crds;
 pub use linked::Linked;
 pub use routing::Routing;
-use security::*;
+pub use rows::{BEFORE_HCM, DIALECTS, TCP};
+use rows::{HIGRESS_2_2, ISTIO_1_30};
+use security::Security;
 use serde::{Deserialize, Serialize};
 
 pub const HIGRESS_NAMESPACE: &str = "higress-system";
@@ -175,174 +176,6 @@ pub struct Dialect {
     pub switches_on: &'static [Switch],
 }
 
-use Entry::*;
-use Phase::*;
-
-#[rustfmt::skip]
-const ISTIO_1_27: Dialect = Dialect {
-    name: "istio-1.27",
-    root_namespace: "istio-system",
-    proxy_version: "1.27.9",
-    linked: Linked::Istio127,
-    crds: Crds::Istio127,
-    security: SECURITY_1_27,
-    mixing: Mixing::None,
-    fork: Fork::NONE,
-    http: Skeleton { rule: "B1", entries: &[
-        MetadataExchange, Custom, Slot(Authn), Jwt, Slot(Authz), Policy, Slot(Phase::Stats), Slot(Unspecified),
-        InferencePool, GrpcWeb, GrpcStats, Alpn, Fault, Cors, Entry::Stats, StatefulSession, DynamicForwardProxy, Router,
-    ] },
-    waypoint: Skeleton { rule: "B3", entries: &[
-        Xfcc, Custom, Slot(Authn), Jwt, Slot(Authz), Policy, GrpcWeb, GrpcStats, Fault, Cors, DynamicForwardProxy,
-        Slot(Phase::Stats), Slot(Unspecified), UpstreamPeerMetadata, Entry::Stats, Router,
-    ] },
-    unverified_rules: &[],
-    admission_webhook: true,
-    bundled_gateway: false,
-    ingress_controller: false,
-    controller_plugins: false,
-    traffic_extensions: false,
-    wasm_phase_fields: false,
-    envoy_filter_targets: true,
-    domain_name_match: true,
-    waypoint_context: false,
-    list_replacing_merge: false,
-    excluded_egress_hosts: false,
-    dynamic_dns_egress: false,
-    legacy_network_anchors: false,
-    scoped_routes: false,
-    optional_proxy_protocol: false,
-    switched_built_ins: false,
-    fail_open_default_config: false,
-    boolean_fail_open: false,
-    boolean_fail_open_for_old_proxies: true,
-    dynamic_dns: false,
-    waypoint_dynamic_dns: false,
-    waypoint_sni_forward_proxy: false,
-    waypoint_joins_routes: false,
-    waypoint_retries_by_default: false,
-    waypoint_inspects_for_tls_ports: false,
-    waypoint_double_tunnel: false,
-    waypoint_foreign_telemetry: false,
-    destinations_prefer_kubernetes: false,
-    waypoint_client_identity: false,
-    waypoint_foreign_plugins: false,
-    rbac_per_provider: false,
-    analyzer_allows_host_replace: false,
-    generated_name_separator: "-",
-    routing: routing::ROUTING_1_27,
-    switches_on: &[Switch::GrpcStats, Switch::AlpnFilter],
-};
-
-const ISTIO_1_28: Dialect = Dialect {
-    name: "istio-1.28",
-    proxy_version: "1.28.10",
-    linked: Linked::Istio128,
-    crds: Crds::Istio128,
-    security: SECURITY_1_28,
-    waypoint_dynamic_dns: true,
-    waypoint_joins_routes: true,
-    waypoint_inspects_for_tls_ports: true,
-    generated_name_separator: "~",
-    routing: routing::ROUTING_1_28,
-    ..ISTIO_1_27
-};
-
-const ISTIO_1_29: Dialect = Dialect {
-    name: "istio-1.29",
-    proxy_version: "1.29.6",
-    linked: Linked::Istio129,
-    crds: Crds::Istio129,
-    waypoint_context: true,
-    boolean_fail_open_for_old_proxies: false,
-    waypoint_sni_forward_proxy: true,
-    waypoint_double_tunnel: true,
-    analyzer_allows_host_replace: true,
-    ..ISTIO_1_28
-};
-
-const ISTIO_1_30: Dialect = Dialect {
-    name: "istio-1.30",
-    proxy_version: "1.30.3",
-    linked: Linked::Istio130,
-    crds: Crds::Istio130,
-    security: SECURITY_1_30,
-    traffic_extensions: true,
-    dynamic_dns: true,
-    waypoint_client_identity: true,
-    waypoint_foreign_plugins: true,
-    waypoint_foreign_telemetry: true,
-    waypoint_retries_by_default: true,
-    destinations_prefer_kubernetes: true,
-    rbac_per_provider: true,
-    routing: routing::ROUTING_1_30,
-    ..ISTIO_1_29
-};
-
-/// From the release candidate 1.31.0-rc.0.
-const ISTIO_1_31: Dialect = Dialect {
-    name: "istio-1.31",
-    proxy_version: "1.31.0",
-    linked: Linked::Istio131,
-    crds: Crds::Istio131,
-    list_replacing_merge: true,
-    excluded_egress_hosts: true,
-    dynamic_dns_egress: true,
-    routing: routing::ROUTING_1_31,
-    ..ISTIO_1_30
-};
-
-#[rustfmt::skip]
-const HIGRESS_2_2: Dialect = Dialect {
-    name: "higress-2.2",
-    root_namespace: HIGRESS_NAMESPACE,
-    proxy_version: "1.27.0",
-    mixing: Mixing::Shipped,
-    fork: Fork::HIGRESS,
-    http: Skeleton { rule: "B2", entries: &[
-        OnDemand, Cors, MetadataExchange, Custom, Slot(Authn), Jwt, Slot(Authz), Policy, HigressDefaults,
-        Slot(Phase::Stats), Slot(Unspecified), InferencePool, GrpcWeb, GrpcStats, Alpn, Fault, Entry::Stats,
-        StatefulSession, Router,
-    ] },
-    waypoint: Skeleton { rule: "B4", entries: &[
-        Custom, Slot(Authn), Jwt, Slot(Authz), Policy, OnDemand, Cors, GrpcWeb, GrpcStats, Fault,
-        Slot(Phase::Stats), Slot(Unspecified), UpstreamPeerMetadata, Entry::Stats, Router,
-    ] },
-    unverified_rules: &["B5", "B10", "B12", "B17", "L2", "L3", "P10"],
-    admission_webhook: false,
-    bundled_gateway: true,
-    ingress_controller: true,
-    controller_plugins: true,
-    wasm_phase_fields: true,
-    envoy_filter_targets: false,
-    domain_name_match: false,
-    legacy_network_anchors: true,
-    scoped_routes: true,
-    optional_proxy_protocol: true,
-    switched_built_ins: true,
-    fail_open_default_config: true,
-    routing: routing::ROUTING_HIGRESS,
-    boolean_fail_open: true,
-    switches_on: &[Switch::ScopedRoutes],
-    ..ISTIO_1_27
-};
-
-const PROPOSAL: Dialect = Dialect { name: "proposal", mixing: Mixing::Proposed, ..HIGRESS_2_2 };
-
-pub static DIALECTS: [Dialect; 7] = [HIGRESS_2_2, PROPOSAL, ISTIO_1_27, ISTIO_1_28, ISTIO_1_29, ISTIO_1_30, ISTIO_1_31];
-
-/// B19, up to the protocol filters.
-#[rustfmt::skip]
-pub const TCP: Skeleton = Skeleton { rule: "B19", entries: &[
-    MetadataExchange, Custom, Slot(Authn), Slot(Authz), Policy, Slot(Phase::Stats), Slot(Unspecified), Entry::Stats,
-] };
-
-/// B18, up to the connection manager.
-pub const BEFORE_HCM: Skeleton = Skeleton {
-    rule: "B18",
-    entries: &[MetadataExchange, Slot(Authn), Slot(Authz), Slot(Phase::Stats), Slot(Unspecified)],
-};
-
 impl Dialect {
     pub fn named(name: &str) -> Result<&'static Self, String> {
         let known = || join(DIALECTS.iter().map(|dialect| dialect.name), ", ");
@@ -370,106 +203,5 @@ impl Dialect {
     /// Whether ordering.md marks the rule as unverified for this dialect.
     pub fn is_unverified(&self, rule: &str) -> bool {
         self.unverified_rules.contains(&rule)
-    }
-}
-
-macro_rules! switches {
-    ($($switch:ident $name:literal $default:literal,)*) => {
-        /// A control-plane setting that changes the chain.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Switch {
-            $($switch,)*
-        }
-
-        /// Each switch, its name, and whether it is on in every dialect unless set.
-        const SWITCHES: &[(Switch, &str, bool)] = &[$((Switch::$switch, $name, $default),)*];
-    };
-}
-
-switches! {
-    SelectorBasedGatewayPolicy "ENABLE_SELECTOR_BASED_K8S_GATEWAY_POLICY" true,
-    MetadataExchange "PILOT_ENABLE_METADATA_EXCHANGE" true,
-    MultipleCustomProviders "PILOT_ENABLE_MULTIPLE_CUSTOM_AUTHZ_PROVIDERS" false,
-    InferenceExtension "ENABLE_GATEWAY_API_INFERENCE_EXTENSION" false,
-    GrpcStats "ENABLE_GRPC_STATS_FILTER" false,
-    AlpnFilter "PILOT_ENABLE_ALPN_FILTER" false,
-    PersistentSession "PILOT_ENABLE_PERSISTENT_SESSION_FILTER" false,
-    MongoFilter "PILOT_ENABLE_MONGO_FILTER" true,
-    MysqlFilter "PILOT_ENABLE_MYSQL_FILTER" false,
-    RedisFilter "PILOT_ENABLE_REDIS_FILTER" false,
-    AlphaGatewayApi "PILOT_ENABLE_ALPHA_GATEWAY_API" false,
-    StrictGatewayMerging "PILOT_ENABLE_STRICT_GATEWAY_MERGING" true,
-    ScopeGatewayToNamespace "PILOT_SCOPE_GATEWAY_TO_NAMESPACE" false,
-    OnDemandRoutes "global.onDemandRDS" false,
-    ScopedRoutes "global.enableSRDS" false,
-    ProxyProtocol "global.enableProxyProtocol" false,
-    KubernetesSource "configSource.kubernetes" true,
-}
-
-impl Switch {
-    pub fn name(self) -> &'static str {
-        SWITCHES[self as usize].1
-    }
-}
-
-impl FromStr for Switch {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        let names = || SWITCHES.iter().map(|(_, name, _)| *name);
-        let found = SWITCHES.iter().find(|(_, known, _)| *known == name).map(|(switch, ..)| *switch);
-        found.ok_or_else(|| match suggestion(name, names()) {
-            hint if hint.is_empty() => format!("`{name}` is not a switch. The switches are {}", join(names(), ", ")),
-            hint => format!("`{name}` is not a switch{hint}"),
-        })
-    }
-}
-
-/// Reads the ways in which people write a flag's value.
-pub fn parse_flag(value: &str) -> Result<bool, String> {
-    match value.to_ascii_lowercase().as_str() {
-        "on" | "true" | "yes" | "1" => Ok(true),
-        "off" | "false" | "no" | "0" => Ok(false),
-        _ => Err(format!("`{value}` is neither on nor off")),
-    }
-}
-
-/// A dialect and how it is set up.
-#[derive(Clone, Debug)]
-pub struct ControlPlane {
-    pub dialect: &'static Dialect,
-    pub mixed_sort: bool,
-    pub switches: BTreeMap<Switch, bool>,
-}
-
-impl ControlPlane {
-    pub fn new(dialect: &'static Dialect) -> Self {
-        Self { dialect, mixed_sort: true, switches: BTreeMap::new() }
-    }
-
-    pub fn mixing(&self) -> Mixing {
-        match self.dialect.mixing {
-            Mixing::Proposed if !self.mixed_sort => Mixing::None,
-            mixing => mixing,
-        }
-    }
-
-    pub fn is_on(&self, switch: Switch) -> bool {
-        let everywhere = || SWITCHES.iter().any(|(known, _, on)| *known == switch && *on);
-        self.switches
-            .get(&switch)
-            .copied()
-            .unwrap_or_else(|| self.dialect.switches_on.contains(&switch) || everywhere())
-    }
-
-    pub fn has_scoped_routes(&self) -> bool {
-        self.dialect.scoped_routes && self.is_on(Switch::ScopedRoutes)
-    }
-}
-
-impl fmt::Display for ControlPlane {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let flag = if self.mixing() == self.dialect.mixing { "" } else { " with mixed sorting off" };
-        write!(f, "{}{flag}", self.dialect.name)
     }
 }

@@ -1,0 +1,174 @@
+//! One row for each control plane, which says only how it differs from the one that it builds on.
+
+use chainproof_xds::config::Fork;
+
+use super::Entry::{self, *};
+use super::Phase::{self, *};
+use super::routing::{ROUTING_1_27, ROUTING_1_28, ROUTING_1_30, ROUTING_1_31, ROUTING_HIGRESS};
+use super::security::{SECURITY_1_27, SECURITY_1_28, SECURITY_1_30};
+use super::{Crds, Dialect, HIGRESS_NAMESPACE, Linked, Mixing, Skeleton, Switch};
+
+#[rustfmt::skip]
+const ISTIO_1_27: Dialect = Dialect {
+    name: "istio-1.27",
+    root_namespace: "istio-system",
+    proxy_version: "1.27.9",
+    linked: Linked::Istio127,
+    crds: Crds::Istio127,
+    security: SECURITY_1_27,
+    mixing: Mixing::None,
+    fork: Fork::NONE,
+    http: Skeleton { rule: "B1", entries: &[
+        MetadataExchange, Custom, Slot(Authn), Jwt, Slot(Authz), Policy, Slot(Phase::Stats), Slot(Unspecified),
+        InferencePool, GrpcWeb, GrpcStats, Alpn, Fault, Cors, Entry::Stats, StatefulSession, DynamicForwardProxy, Router,
+    ] },
+    waypoint: Skeleton { rule: "B3", entries: &[
+        Xfcc, Custom, Slot(Authn), Jwt, Slot(Authz), Policy, GrpcWeb, GrpcStats, Fault, Cors, DynamicForwardProxy,
+        Slot(Phase::Stats), Slot(Unspecified), UpstreamPeerMetadata, Entry::Stats, Router,
+    ] },
+    unverified_rules: &[],
+    admission_webhook: true,
+    bundled_gateway: false,
+    ingress_controller: false,
+    controller_plugins: false,
+    traffic_extensions: false,
+    wasm_phase_fields: false,
+    envoy_filter_targets: true,
+    domain_name_match: true,
+    waypoint_context: false,
+    list_replacing_merge: false,
+    excluded_egress_hosts: false,
+    dynamic_dns_egress: false,
+    legacy_network_anchors: false,
+    scoped_routes: false,
+    optional_proxy_protocol: false,
+    switched_built_ins: false,
+    fail_open_default_config: false,
+    boolean_fail_open: false,
+    boolean_fail_open_for_old_proxies: true,
+    dynamic_dns: false,
+    waypoint_dynamic_dns: false,
+    waypoint_sni_forward_proxy: false,
+    waypoint_joins_routes: false,
+    waypoint_retries_by_default: false,
+    waypoint_inspects_for_tls_ports: false,
+    waypoint_double_tunnel: false,
+    waypoint_foreign_telemetry: false,
+    destinations_prefer_kubernetes: false,
+    waypoint_client_identity: false,
+    waypoint_foreign_plugins: false,
+    rbac_per_provider: false,
+    analyzer_allows_host_replace: false,
+    generated_name_separator: "-",
+    routing: ROUTING_1_27,
+    switches_on: &[Switch::GrpcStats, Switch::AlpnFilter],
+};
+
+const ISTIO_1_28: Dialect = Dialect {
+    name: "istio-1.28",
+    proxy_version: "1.28.10",
+    linked: Linked::Istio128,
+    crds: Crds::Istio128,
+    security: SECURITY_1_28,
+    waypoint_dynamic_dns: true,
+    waypoint_joins_routes: true,
+    waypoint_inspects_for_tls_ports: true,
+    generated_name_separator: "~",
+    routing: ROUTING_1_28,
+    ..ISTIO_1_27
+};
+
+const ISTIO_1_29: Dialect = Dialect {
+    name: "istio-1.29",
+    proxy_version: "1.29.6",
+    linked: Linked::Istio129,
+    crds: Crds::Istio129,
+    waypoint_context: true,
+    boolean_fail_open_for_old_proxies: false,
+    waypoint_sni_forward_proxy: true,
+    waypoint_double_tunnel: true,
+    analyzer_allows_host_replace: true,
+    ..ISTIO_1_28
+};
+
+pub(super) const ISTIO_1_30: Dialect = Dialect {
+    name: "istio-1.30",
+    proxy_version: "1.30.3",
+    linked: Linked::Istio130,
+    crds: Crds::Istio130,
+    security: SECURITY_1_30,
+    traffic_extensions: true,
+    dynamic_dns: true,
+    waypoint_client_identity: true,
+    waypoint_foreign_plugins: true,
+    waypoint_foreign_telemetry: true,
+    waypoint_retries_by_default: true,
+    destinations_prefer_kubernetes: true,
+    rbac_per_provider: true,
+    routing: ROUTING_1_30,
+    ..ISTIO_1_29
+};
+
+/// From the release candidate 1.31.0-rc.0.
+const ISTIO_1_31: Dialect = Dialect {
+    name: "istio-1.31",
+    proxy_version: "1.31.0",
+    linked: Linked::Istio131,
+    crds: Crds::Istio131,
+    list_replacing_merge: true,
+    excluded_egress_hosts: true,
+    dynamic_dns_egress: true,
+    routing: ROUTING_1_31,
+    ..ISTIO_1_30
+};
+
+#[rustfmt::skip]
+pub(super) const HIGRESS_2_2: Dialect = Dialect {
+    name: "higress-2.2",
+    root_namespace: HIGRESS_NAMESPACE,
+    proxy_version: "1.27.0",
+    mixing: Mixing::Shipped,
+    fork: Fork::HIGRESS,
+    http: Skeleton { rule: "B2", entries: &[
+        OnDemand, Cors, MetadataExchange, Custom, Slot(Authn), Jwt, Slot(Authz), Policy, HigressDefaults,
+        Slot(Phase::Stats), Slot(Unspecified), InferencePool, GrpcWeb, GrpcStats, Alpn, Fault, Entry::Stats,
+        StatefulSession, Router,
+    ] },
+    waypoint: Skeleton { rule: "B4", entries: &[
+        Custom, Slot(Authn), Jwt, Slot(Authz), Policy, OnDemand, Cors, GrpcWeb, GrpcStats, Fault,
+        Slot(Phase::Stats), Slot(Unspecified), UpstreamPeerMetadata, Entry::Stats, Router,
+    ] },
+    unverified_rules: &["B5", "B10", "B12", "B17", "L2", "L3", "P10"],
+    admission_webhook: false,
+    bundled_gateway: true,
+    ingress_controller: true,
+    controller_plugins: true,
+    wasm_phase_fields: true,
+    envoy_filter_targets: false,
+    domain_name_match: false,
+    legacy_network_anchors: true,
+    scoped_routes: true,
+    optional_proxy_protocol: true,
+    switched_built_ins: true,
+    fail_open_default_config: true,
+    routing: ROUTING_HIGRESS,
+    boolean_fail_open: true,
+    switches_on: &[Switch::ScopedRoutes],
+    ..ISTIO_1_27
+};
+
+const PROPOSAL: Dialect = Dialect { name: "proposal", mixing: Mixing::Proposed, ..HIGRESS_2_2 };
+
+pub static DIALECTS: [Dialect; 7] = [HIGRESS_2_2, PROPOSAL, ISTIO_1_27, ISTIO_1_28, ISTIO_1_29, ISTIO_1_30, ISTIO_1_31];
+
+/// B19, up to the protocol filters.
+#[rustfmt::skip]
+pub const TCP: Skeleton = Skeleton { rule: "B19", entries: &[
+    MetadataExchange, Custom, Slot(Authn), Slot(Authz), Policy, Slot(Phase::Stats), Slot(Unspecified), Entry::Stats,
+] };
+
+/// B18, up to the connection manager.
+pub const BEFORE_HCM: Skeleton = Skeleton {
+    rule: "B18",
+    entries: &[MetadataExchange, Slot(Authn), Slot(Authz), Slot(Phase::Stats), Slot(Unspecified)],
+};
