@@ -112,8 +112,13 @@ impl DiffReport<'_> {
         let requests = review.changes.iter().flat_map(|change| {
             let [before, after] =
                 change.seen.each_ref().map(|seen| seen.as_ref().map(Observation::outcome).unwrap_or_default());
-            let request =
-                redacted([], &chainproof_lab::scenario::written_request(&change.request, &Default::default()));
+            let mut request = chainproof_lab::scenario::written_request(&change.request, &Default::default());
+            // The token is made up, but these come from the user's routes and policies.
+            for field in ["path", "headers"] {
+                if let Some(value) = request.get_mut(field) {
+                    *value = redacted([], value);
+                }
+            }
             change.proxies.iter().map(pair).map(move |pair| {
                 json!({
                     "proxy": pair.latest.to_string(), "workload": pair.workload, "request": request,

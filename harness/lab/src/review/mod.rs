@@ -106,6 +106,7 @@ impl Review {
     /// Sends at most `limit` requests through each side, to the most dangerous changes first.
     pub async fn of(pool: &EnvoyPool, sides: &Sides<'_>, comparison: &Comparison, limit: usize) -> Result<Self> {
         let mut review = Self::default();
+        let trust_domains = [sides.old, sides.new].map(|side| side.mesh.config.trust_domain());
         for (index, alike) in comparison.alike.iter().enumerate() {
             let Some(proxies) = comparison.proxies[alike[0]].both() else { continue };
             let left = limit - review.tried;
@@ -126,7 +127,7 @@ impl Review {
             drop(derived);
             let causes = because::Candidates::for_proxy(comparison, alike[0]);
             let own: HashSet<_> = configs[1].filters().map(|(_, filter)| filter.name()).collect();
-            for (request, seen) in review.try_both(pool, &configs, role, requests, alike).await? {
+            for (request, seen) in review.try_both(pool, &configs, trust_domains, role, requests, alike).await? {
                 let because = causes.of(&request, &seen);
                 let stand_ins =
                     review.stand_ins.iter().map(|(name, _)| name).filter(|name| own.contains(name.as_str()));
@@ -142,12 +143,14 @@ impl Review {
         &mut self,
         pool: &EnvoyPool,
         configs: &[Arc<Config>; 2],
+        trust_domains: [&str; 2],
         role: Role,
         requests: Vec<Request>,
         proxies: &[usize],
     ) -> Result<Vec<(Request, [Option<Observation>; 2])>> {
         let both = async |requests: &[Request]| {
-            try_join(send(pool, &configs[0], role, requests), send(pool, &configs[1], role, requests)).await
+            let [old, new] = [0, 1].map(|side| send(pool, &configs[side], trust_domains[side], role, requests));
+            try_join(old, new).await
         };
         let (old, new) = both(&requests).await?;
         self.envoy = new.envoy;
@@ -197,14 +200,21 @@ struct Sent {
     seen: Vec<Option<Observation>>,
 }
 
-async fn send(pool: &EnvoyPool, config: &Arc<Config>, role: Role, requests: &[Request]) -> Result<Sent> {
+async fn send(
+    pool: &EnvoyPool,
+    config: &Arc<Config>,
+    trust_domain: &str,
+    role: Role,
+    requests: &[Request],
+) -> Result<Sent> {
     let mut has_listener = Vec::new();
     for same in requests.chunk_by(|a, b| a.connection == b.connection) {
         has_listener.extend(std::iter::repeat_n(config.dial(role, &same[0].connection).is_some(), same.len()));
     }
     let sent: Vec<_> =
         requests.iter().zip(&has_listener).filter(|(_, has)| **has).map(|(request, _)| request.clone()).collect();
-    let observed = pool.observe(0, config.clone(), role, &sent, Wishes::default(), &Modules::default()).await?;
+    let wishes = Wishes { trust_domain: Some(trust_domain.to_owned()), ..Wishes::default() };
+    let observed = pool.observe(0, config.clone(), role, &sent, wishes, &Modules::default()).await?;
     let mut observations = observed.observations.into_iter();
     let mut seen: Vec<_> = has_listener.into_iter().map(|has| has.then(|| observations.next()).flatten()).collect();
     seen.iter_mut().flatten().for_each(Observation::forget_headers);

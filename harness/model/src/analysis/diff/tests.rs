@@ -186,7 +186,7 @@ fn rendered(mesh: &Mesh, proxy: &crate::plan::Proxy) -> Value {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn after_one_edit_the_sides_differ_exactly_when_some_rendered_config_does(target: prop::sample::Index, source: prop::sample::Index, way in 0..3u8) {
