@@ -75,7 +75,7 @@ fn workload(namespace: &str, number: usize) -> String {
     let service = format!("selector:\n  {label}\nports:\n- name: http\n  port: 80\n  targetPort: 8080{second_port}");
     let mut yaml = deployment(namespace, &name, &label, "app") + &resource("v1", "Service", namespace, &name, &service);
     let selector = format!("selector:\n  matchLabels:\n    {label}");
-    if number % 2 == 0 {
+    if number.is_multiple_of(2) {
         let source = format!("- from:\n  - source:\n      namespaces: [{namespace}, {ROOT}]");
         let rules = format!("{selector}\nrules:\n{source}\n  to:\n  - operation:\n      paths: [/{name}/*]");
         yaml += &resource(SECURITY, "AuthorizationPolicy", namespace, &name, &rules);

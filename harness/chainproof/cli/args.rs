@@ -4,15 +4,17 @@ use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use super::source::SourceArgs;
 use chainproof_envoy::Runtime;
 use chainproof_lab::error::Result;
 use chainproof_lab::observe::{Settings, UserCode};
 use chainproof_lab::options::{EnvoyOptions, parse_seconds};
+use chainproof_lab::subject::Overrides;
+use chainproof_model::analysis::Hints;
 use chainproof_model::config::{Connection, Peer, Role, Tls, Wire};
 use chainproof_model::dialect::{DIALECTS, Dialect, Switch, parse_flag};
-
 use clap::{Args, ValueEnum};
+
+pub use super::source::SourceArgs;
 
 pub fn dialect_parser() -> impl clap::builder::TypedValueParser<Value = &'static Dialect> {
     use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -108,6 +110,25 @@ const PROXY: &str = "Proxy (what is left out is inferred)";
 const CONNECTION: &str = "Connection (by default one that the port's first server accepts)";
 
 impl SubjectArgs {
+    pub fn overrides(&self) -> Overrides {
+        let proxy = Hints {
+            workload: self.workload.clone(),
+            role: self.role,
+            namespace: self.namespace.clone(),
+            labels: (!self.label.is_empty()).then(|| self.label.iter().cloned().collect()),
+            metadata: self.metadata.iter().cloned().collect(),
+            version: self.proxy_version.clone(),
+        };
+        Overrides {
+            dialect: self.dialect,
+            mixed_sort: self.mixed_sort,
+            switches: self.set.clone(),
+            root_namespace: self.root_namespace.clone(),
+            proxy,
+            connection: self.connection(),
+        }
+    }
+
     pub fn connection(&self) -> Connection {
         let (host, sni, alpn) = (self.host.clone(), self.sni.clone(), self.alpn.clone());
         let from = Peer { ip: self.from_ip, ..self.from.clone().unwrap_or_default() };

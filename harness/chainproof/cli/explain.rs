@@ -7,6 +7,7 @@ use std::sync::Arc;
 use chainproof_lab::error::{Error, Result};
 use chainproof_lab::observe::{Request, Token, TokenKind};
 use chainproof_lab::scenario::bypasses;
+use chainproof_lab::subject::Subject;
 use chainproof_model::analysis;
 use chainproof_model::config::{Config, Connection, Role, Wire};
 use chainproof_model::manifest::{Mesh, Patch};
@@ -15,7 +16,6 @@ use clap::Args;
 
 use super::args::{EnvoyArgs, Format, SourceArgs, SubjectArgs, pair};
 use super::strict::StrictArgs;
-use super::subject::Subject;
 use super::{INTERRUPTED, emit, emit_json, with_pool, write_report};
 use crate::report::{Explanation, Filters, Observed, PatchReport, html};
 
@@ -96,7 +96,7 @@ impl RequestArgs {
 
 impl Explain {
     pub async fn execute(self) -> Result<u8> {
-        let mut subject = Subject::load(&self.files, &self.subject, &self.request.stand_in)?;
+        let mut subject = Subject::load(&self.files, &self.subject.overrides(), &self.request.stand_in)?;
         let request = self.request.request(subject.connection.clone()).map_err(Error::usage)?;
         subject.connection = request.connection.clone();
         let real = self.source.fetch(&mut subject, &self.subject, self.envoy.timeout).await?;

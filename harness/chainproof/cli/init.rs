@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use chainproof_lab::error::{Error, Result};
 use chainproof_lab::scenario::{Draft, Setting};
+use chainproof_lab::subject::Subject;
 use chainproof_model::config::Connection;
 use chainproof_source::{to_yaml, write_atomically};
 use chainproof_text::printable;
 use clap::Args;
 
 use super::args::{EnvoyArgs, SubjectArgs};
-use super::subject::Subject;
 use super::{INTERRUPTED, emit, say, with_pool};
 
 /// Writes a starter scenario. Given your manifests, it tries requests on Envoy, and expects what they meet
@@ -59,7 +59,7 @@ impl Init {
 
     /// `None` after Ctrl-C.
     async fn draft(&self) -> Result<Option<String>> {
-        let subject = Subject::load(&self.files, &self.subject, &[])?;
+        let subject = Subject::load(&self.files, &self.subject.overrides(), &[])?;
         let proxy = subject.proxy();
         let config = subject.plan(&proxy)?.config;
         let dial = subject.dial(&config, proxy.role)?;

@@ -3,16 +3,16 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use chainproof_lab::error::{Error, Result};
+use chainproof_lab::error::Result;
+use chainproof_lab::subject::Subject;
 use chainproof_lab::validation::Validator;
 use chainproof_model::analysis;
 use chainproof_model::finding::{self, Code, Finding, Severity};
-use chainproof_text::{join, plural};
+use chainproof_text::plural;
 use clap::{Args, ValueEnum};
 
 use super::args::{EnvoyArgs, SubjectArgs};
 use super::strict::StrictArgs;
-use super::subject::Subject;
 use super::{INTERRUPTED, block_on, emit, emit_json, say, with_pool};
 use crate::report::{diagnostics, markdown};
 
@@ -67,13 +67,7 @@ enum Deny {
 
 impl Lint {
     pub fn execute(self) -> Result<u8> {
-        let subject = Subject::load(&self.files, &self.subject, &[])?;
-        if subject.inputs.is_blank() {
-            return Err(Error::usage(format!(
-                "{} holds no manifest",
-                join(self.files.iter().map(|file| file.display()), ", ")
-            )));
-        }
+        let subject = Subject::load(&self.files, &self.subject.overrides(), &[])?;
         let Subject { inputs, load, mesh, hints, connection, .. } = &subject;
         let mut lint = analysis::lint(inputs, load, mesh, hints, connection)?;
         let mut findings = std::mem::take(&mut lint.findings);

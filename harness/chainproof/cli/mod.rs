@@ -15,7 +15,6 @@ mod run;
 mod serve;
 mod source;
 mod strict;
-mod subject;
 mod watch;
 
 use std::io::Write;

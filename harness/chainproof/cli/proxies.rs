@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
+use chainproof_lab::subject::Subject;
 use chainproof_model::analysis;
 use chainproof_model::inventory::Inventory;
 use clap::Args;
 
 use super::args::{Format, SubjectArgs};
-use super::subject::Subject;
 use super::{emit, emit_json, say};
 use crate::report::proxies;
 
@@ -31,7 +31,7 @@ pub struct Proxies {
 
 impl Proxies {
     pub fn execute(self) -> Result<u8> {
-        let Subject { mesh, hints, .. } = &Subject::load(&self.files, &self.subject, &[])?;
+        let Subject { mesh, hints, .. } = &Subject::load(&self.files, &self.subject.overrides(), &[])?;
         let mut inventory = Inventory::take(mesh, hints);
         inventory.members.retain(|member| hints.admit(&member.proxy));
         let listed = analysis::list(mesh, &inventory.members)?;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
 use chainproof_lab::instrument::static_bootstrap;
+use chainproof_lab::subject::Subject;
 use chainproof_model::analysis;
 use chainproof_model::plan;
 use chainproof_source::to_yaml;
@@ -12,7 +13,6 @@ use clap::{Args, ValueEnum};
 
 use super::args::SubjectArgs;
 use super::strict::StrictArgs;
-use super::subject::Subject;
 use super::{emit, emit_json, say};
 
 /// Prints the proxy's xDS resources
@@ -51,7 +51,7 @@ enum Syntax {
 
 impl Render {
     pub fn execute(self) -> Result<u8> {
-        let subject = Subject::load(&self.files, &self.subject, &[])?;
+        let subject = Subject::load(&self.files, &self.subject.overrides(), &[])?;
         if self.manifests {
             let items: Vec<_> = subject.inputs.manifests.iter().map(|manifest| manifest.document.value()).collect();
             let list = || emit_json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}));

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use chainproof_lab::error::Result;
+use chainproof_lab::subject::Subject;
 use chainproof_model::analysis::{self, routes::routes};
 use chainproof_model::plan;
 use chainproof_text::{plural, printable};
@@ -13,7 +14,6 @@ use serde_json::json;
 use super::args::{Format, SubjectArgs};
 use super::source::SourceArgs;
 use super::strict::StrictArgs;
-use super::subject::Subject;
 use super::{emit, emit_json, say};
 use crate::report;
 
@@ -41,7 +41,7 @@ pub struct Routes {
 
 impl Routes {
     pub async fn execute(self) -> Result<u8> {
-        let mut subject = Subject::load(&self.files, &self.subject, &[])?;
+        let mut subject = Subject::load(&self.files, &self.subject.overrides(), &[])?;
         let real = self.source.fetch(&mut subject, &self.subject, XDS_DEADLINE).await?;
         let mut proxy = subject.proxy();
         let mut left_out = Vec::new();

@@ -7,11 +7,11 @@ use chainproof_envoy::ads::{Encoder, Reply, Snapshot};
 use chainproof_lab::error::{Error, Result};
 use chainproof_lab::instrument::{Legend, Rig, instrument, socket_address};
 use chainproof_lab::observe::{Loopback, UserCode};
+use chainproof_lab::subject::Subject;
 use chainproof_model::config::Listener;
 use clap::Args;
 
 use super::args::SubjectArgs;
-use super::subject::Subject;
 use super::watch::{Watcher, affects};
 use super::{interrupted, report, say};
 
@@ -44,7 +44,7 @@ pub struct Serve {
 impl Serve {
     pub async fn execute(self) -> Result<u8> {
         let mut stop = std::pin::pin!(interrupted());
-        let mut subject = Subject::load(&self.files, &self.subject, &[])?;
+        let mut subject = Subject::load(&self.files, &self.subject.overrides(), &[])?;
         let (loopback, encoder, mut watcher) = (Loopback::start(self.ads).await?, Encoder::default(), Watcher::new()?);
         let node = loopback.ads.any_node(|id, kind, reply| match reply {
             Reply::Nack(message) => say(&format!("{id} rejected {}: {message}", kind.service())),
@@ -62,7 +62,7 @@ impl Serve {
                 continue;
             }
             let reload = || {
-                let fresh = Subject::load(&self.files, &self.subject, &[])?;
+                let fresh = Subject::load(&self.files, &self.subject.overrides(), &[])?;
                 Ok((self.snapshot(&fresh, &loopback, &encoder)?, fresh))
             };
             match reload() {

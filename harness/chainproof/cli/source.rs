@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use chainproof_lab::error::Result;
 use chainproof_lab::live::{Endpoint, Freshness, Node, Real, Watch, read_dump};
+use chainproof_lab::subject::Subject;
 use chainproof_model::dialect::Dialect;
 use chainproof_model::manifest::Mesh;
 use clap::Args;
 
 use super::args::SubjectArgs;
-use super::subject::Subject;
 
 #[derive(Args)]
 #[command(next_help_heading = "A real control plane, in place of the planner")]

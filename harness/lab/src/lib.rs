@@ -9,6 +9,7 @@ pub mod options;
 pub mod review;
 mod runtime;
 pub mod scenario;
+pub mod subject;
 pub mod validation;
 pub mod webhook;
 

@@ -63,7 +63,7 @@ fn explain_picks_one(#[case] flags: &str, #[case] status: i32, #[case] words: &s
     "no single edit"
 )]
 fn a_plugin_on_no_proxy_is_reported(#[case] spec: &str, #[case] help: &str) {
-    let report = Folder::new().write("in.yaml", &with_plugin(spec)).run("lint in.yaml --format json").exits(0).json();
+    let report = Folder::new().write("in.yaml", with_plugin(spec)).run("lint in.yaml --format json").exits(0).json();
     assert_eq!(column(&report["findings"], "code"), ["no-match"]);
     assert!(text(&report["findings"][0]["help"]).contains(help), "{report:#}");
 }

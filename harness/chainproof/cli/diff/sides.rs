@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use chainproof_lab::error::{Error, Result};
+use chainproof_lab::subject::Subject;
 use chainproof_model::analysis::diff::{Side, Sides};
 use chainproof_model::dialect::{ControlPlane, Dialect};
 use chainproof_model::manifest::Inputs;
@@ -12,7 +13,6 @@ use chainproof_text::join;
 
 use super::Diff;
 use crate::cli::args::SubjectArgs;
-use crate::cli::subject::Subject;
 
 pub struct Loaded {
     pub old: Subject,
@@ -44,7 +44,7 @@ fn listed(files: &[PathBuf]) -> String {
 
 /// Input with no object is refused, since a failed `helm template` must not pass for "0 changes".
 pub fn read(files: &[PathBuf], args: &SubjectArgs) -> Result<Subject> {
-    let subject = Subject::load(files, args, &[])?;
+    let subject = Subject::load(files, &args.overrides(), &[])?;
     if subject.inputs.is_blank() {
         return Err(Error::usage(format!("{} holds no manifest", listed(files))));
     }
@@ -95,10 +95,11 @@ fn at_revision_and_now(
     let read_old = || {
         let mut inputs = Inputs::default();
         let added = copies.iter().try_for_each(|(copy, file)| inputs.add_path_as(copy, file));
-        let subject = added.map_err(Error::from).and_then(|()| Subject::of(inputs, args));
+        let subject = added.map_err(Error::from).and_then(|()| Subject::of(inputs, &args.overrides()));
         subject.map_err(|error| Error::usage(format!("at {base}, {error}")))
     };
-    let read_new = || if present.is_empty() { Subject::of(Inputs::default(), args) } else { read(&present, args) };
+    let read_new =
+        || if present.is_empty() { Subject::of(Inputs::default(), &args.overrides()) } else { read(&present, args) };
     let (old, new) = parallel::join(read_old, read_new);
     Ok((old?, new?))
 }

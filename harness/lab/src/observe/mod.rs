@@ -7,7 +7,8 @@ mod deployment;
 mod fakes;
 mod modules;
 mod nack;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod neutrality;
 mod observation;
 mod one_off;

@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 
 use super::job::Job;
 use super::{Names, RequestResult, RunOptions, RunResult, Scenario, Setting, written_request};
-
 use crate::derive;
 use crate::error::{Error, Result};
 use crate::observe::{EnvoyPool, Observation, Outcome, Request};

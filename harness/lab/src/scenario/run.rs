@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use chainproof_envoy::Envoy;
-
 use chainproof_model::config::{Config, Connection, Dialling};
 use chainproof_model::dialect::Dialect;
 use chainproof_model::finding::{Code, Finding};
 use chainproof_model::manifest::Mesh;
-
 use chainproof_model::plan::Proxy;
 use serde_json::Value;
 

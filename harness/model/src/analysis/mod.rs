@@ -18,8 +18,6 @@ mod survey;
 mod why;
 mod written;
 
-pub use crate::edit::Edit;
-pub use crate::inventory::{Hints, infer};
 pub use chains::predicts_rejection;
 pub use lint::{Lint, findings, lint, silence};
 pub use listing::{Listed, list};
@@ -27,3 +25,6 @@ pub use outcomes::describe as describe_outcome;
 pub use references::{about_choice, left_out};
 pub use why::{Why, why};
 pub use written::cautions;
+
+pub use crate::edit::Edit;
+pub use crate::inventory::{Hints, infer};

@@ -43,8 +43,7 @@ pub struct Verdict {
 impl Survey {
     /// Of one proxy, whose plan was made with `options`.
     pub fn of(mesh: &Mesh, proxy: &Proxy, options: Options, plan: &Plan) -> Result<Self> {
-        let mut findings = plan.findings.clone();
-        findings.extend(chains::findings(mesh, plan));
+        let mut findings = chains::findings(mesh, plan);
         findings.extend(merges::undone(plan));
         findings.extend(route_config::late_headers(&plan.config));
         if could_tie(plan) {

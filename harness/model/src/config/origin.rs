@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::Reason;
 use crate::dialect::Phase;
-use crate::finding::Finding;
 use crate::manifest::{Meta, Patch, Plugin};
 
 #[derive(Clone)]
@@ -15,8 +14,6 @@ pub struct Origin {
     pub reason: Reason,
     /// The plugin slot that it sits in.
     pub slot: Option<Phase>,
-    /// What its config leaves out. The plan reports these.
-    pub caveats: Vec<Finding>,
 }
 
 #[derive(Clone)]
@@ -31,7 +28,7 @@ pub enum Source {
 
 impl Origin {
     pub fn new(source: Source, rules: &[&'static str], reason: impl Into<Reason>) -> Self {
-        Self { source, rules: rules.to_vec(), reason: reason.into(), slot: None, caveats: Vec::new() }
+        Self { source, rules: rules.to_vec(), reason: reason.into(), slot: None }
     }
 
     pub fn external(source: &'static str) -> Self {

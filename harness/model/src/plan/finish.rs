@@ -23,7 +23,6 @@ pub fn finish(selection: Selection, Patched { mut config, mut outcomes, assumpti
     config.extensions = extensions(&selection, &config, &mut outcomes);
     config.fork = selection.dialect().fork;
     Ok(Plan {
-        findings: config.filters().flat_map(|(_, filter)| filter.origin.caveats.iter().cloned()).collect(),
         config,
         outcomes: outcomes.close(),
         assumptions: selection.assumptions.into_iter().chain(assumption).collect(),

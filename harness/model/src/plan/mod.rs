@@ -32,7 +32,6 @@ pub use proxy::Proxy;
 pub use select::{CreationOrder, attached, attaches};
 
 use crate::config::{Config, Connection};
-use crate::finding::Finding;
 use crate::manifest::Mesh;
 
 #[derive(Clone, Copy, Default)]
@@ -63,7 +62,6 @@ pub struct Plan {
     pub config: Config,
     /// What became of each patch of the EnvoyFilters that attach to the proxy, in patch order.
     pub outcomes: Vec<PatchOutcome>,
-    pub findings: Vec<Finding>,
     pub assumptions: Vec<Assumption>,
 }
 

@@ -17,10 +17,10 @@ fn services(count: usize) -> String {
             &format!("s{i}"),
             &format!("clusterIP: 10.0.0.{i}, selector: {{app: s{i}}}, ports: {ports}"),
         );
-        if i % 3 == 0 {
+        if i.is_multiple_of(3) {
             yaml += &resource("DestinationRule", &format!("s{i}"), &format!("host: s{i}, subsets: [{{name: v{i}}}]"));
         }
-        if i % 5 == 0 {
+        if i.is_multiple_of(5) {
             let action = if i == 20 {
                 "redirect: {uri: /}".to_owned()
             } else {

@@ -22,7 +22,9 @@ const ALLOWANCE_PER_MB: Duration = Duration::from_secs(40);
 
 /// The large modules of each Envoy that still runs.
 #[derive(Default)]
-pub struct Compiled(Mutex<Vec<(Weak<Node>, Vec<Arc<Module>>)>>);
+pub struct Compiled(Mutex<Vec<Held>>);
+
+type Held = (Weak<Node>, Vec<Arc<Module>>);
 
 impl Compiled {
     /// The clusters that hold the Envoy's large modules, these included. Says which of them it has yet to compile.

@@ -11,7 +11,6 @@ mod tools;
 use chainproof_source::{Document, Location, pointer};
 use chainproof_xds::proto::text;
 pub(super) use settings::{unlisted, unread_mesh_settings};
-
 use tools::Unapplied;
 
 use super::admission::explain_objection;

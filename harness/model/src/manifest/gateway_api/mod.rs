@@ -15,12 +15,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use chainproof_source::error::Result;
+use grants::Grants;
+use spec::{ClassSpec, GatewaySpec, ListenerSetSpec, RouteSpec};
 
 use super::{Gateway, Kind, Labels, Mesh, Meta, VirtualService};
 use crate::dialect::{Routing, Switch};
 use crate::finding::{Code, Finding};
-use grants::Grants;
-use spec::{ClassSpec, GatewaySpec, ListenerSetSpec, RouteSpec};
 
 const GROUP: &str = "gateway.networking.k8s.io";
 

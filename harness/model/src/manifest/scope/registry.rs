@@ -58,7 +58,7 @@ impl Registry {
         registry.singled_out = registry.namespaces_singled_out(mesh).into_iter().map(str::to_owned).collect();
         let of_routes = store.mesh_routes.iter().flat_map(|routes| sources(routes)).map(|(_, labels)| labels);
         let of_rules = store.destination_rules.iter().filter_map(|rule| rule.selector());
-        registry.client_labels = of_routes.chain(of_rules).cloned().flatten().collect();
+        registry.client_labels = of_routes.chain(of_rules).flat_map(|labels| labels.clone()).collect();
         registry
     }
 

@@ -2,18 +2,28 @@
 
 use std::path::PathBuf;
 
-use chainproof_lab::error::{Cause, Error, Kind, Result};
-use chainproof_lab::instrument::Wishes;
-use chainproof_lab::observe::Modules;
-use chainproof_lab::scenario::{Names, Scenario, Stage};
 use chainproof_model::analysis::{self, Hints};
 use chainproof_model::config::{Config, Connection, Dial, Dialling, Role};
-use chainproof_model::dialect::ControlPlane;
+use chainproof_model::dialect::{ControlPlane, Dialect, Switch};
 use chainproof_model::manifest::{Inputs, LoadOptions, Mesh};
 use chainproof_model::plan::{self, Plan, Proxy};
 use chainproof_text::join;
 
-use super::args::SubjectArgs;
+use crate::error::{Cause, Error, Kind, Result};
+use crate::instrument::Wishes;
+use crate::observe::Modules;
+use crate::scenario::{Names, Scenario, Stage};
+
+/// What the user said beside the files. It outranks a scenario's own settings.
+#[derive(Default)]
+pub struct Overrides {
+    pub dialect: Option<&'static Dialect>,
+    pub mixed_sort: Option<bool>,
+    pub switches: Vec<(Switch, bool)>,
+    pub root_namespace: Option<String>,
+    pub proxy: Hints,
+    pub connection: Connection,
+}
 
 pub struct Subject {
     pub inputs: Inputs,
@@ -50,24 +60,24 @@ fn read(files: &[PathBuf]) -> Result<(Inputs, Option<Scenario>)> {
 }
 
 impl Subject {
-    pub fn load(files: &[PathBuf], args: &SubjectArgs, stand_ins: &[String]) -> Result<Self> {
-        Self::assemble(read(files)?, files, args, stand_ins)
+    pub fn load(files: &[PathBuf], given: &Overrides, stand_ins: &[String]) -> Result<Self> {
+        Self::assemble(read(files)?, files, given, stand_ins)
     }
 
     /// For manifests that have been read already.
-    pub fn of(inputs: Inputs, args: &SubjectArgs) -> Result<Self> {
-        Self::assemble((inputs, None), &[], args, &[])
+    pub fn of(inputs: Inputs, given: &Overrides) -> Result<Self> {
+        Self::assemble((inputs, None), &[], given, &[])
     }
 
     fn assemble(
         (inputs, scenario): (Inputs, Option<Scenario>),
         files: &[PathBuf],
-        args: &SubjectArgs,
+        given: &Overrides,
         stand_ins: &[String],
     ) -> Result<Self> {
         let stage_in = |scenario: &Scenario| {
             let listed =
-                args.dialect.filter(|asked| scenario.dialects.iter().any(|dialect| dialect.name == asked.name));
+                given.dialect.filter(|asked| scenario.dialects.iter().any(|dialect| dialect.name == asked.name));
             scenario.stages(listed.unwrap_or(scenario.dialects[0])).map(|stages| stages.into_iter().next())
         };
         let stage = scenario.as_ref().map(stage_in).transpose()?.flatten();
@@ -80,21 +90,21 @@ impl Subject {
         };
         let plane = &mut load.control_plane;
         (plane.dialect, plane.mixed_sort) =
-            (args.dialect.unwrap_or(plane.dialect), args.mixed_sort.unwrap_or(plane.mixed_sort));
-        plane.switches.extend(args.set.iter().copied());
-        load.root_namespace = args.root_namespace.clone().or(load.root_namespace);
-        load.namespace = args.namespace.clone().or(load.namespace);
+            (given.dialect.unwrap_or(plane.dialect), given.mixed_sort.unwrap_or(plane.mixed_sort));
+        plane.switches.extend(given.switches.iter().copied());
+        load.root_namespace = given.root_namespace.clone().or(load.root_namespace);
+        load.namespace = given.proxy.namespace.clone().or(load.namespace);
         load.stand_ins.extend_from_slice(stand_ins);
 
         let mut hints = scenario.as_ref().map(Scenario::hints).unwrap_or_default();
-        (hints.role, hints.namespace) = (args.role.or(hints.role), load.namespace.clone());
-        hints.labels = Some(args.label.iter().cloned().collect()).filter(|_| !args.label.is_empty()).or(hints.labels);
-        hints.metadata.extend(args.metadata.iter().cloned());
-        hints.version = args.proxy_version.clone().or(hints.version);
-        let connection = args.connection().or(connection);
+        (hints.role, hints.namespace) = (given.proxy.role.or(hints.role), load.namespace.clone());
+        hints.labels = given.proxy.labels.clone().or(hints.labels);
+        hints.metadata.extend(given.proxy.metadata.clone());
+        hints.version = given.proxy.version.clone().or(hints.version);
+        let connection = given.connection.clone().or(connection);
         connection.check().map_err(Error::usage)?;
         let files = scenario.map_or_else(|| files.to_vec(), |scenario| scenario.files);
-        hints.workload = args.workload.clone().or(hints.workload);
+        hints.workload = given.proxy.workload.clone().or(hints.workload);
         // Resources without a namespace are meant for that of the workload.
         let workloads_namespace = hints.workload.as_ref().and_then(|id| Some(id.split_once('/')?.0.to_owned()));
         load.namespace = load.namespace.or(workloads_namespace);
