@@ -30,7 +30,8 @@ const READ: &str = "type_url socket_address google_grpc target_uri api_config_so
 const NOWHERE: &str = "/dev/null";
 
 fn is_among(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|listed| listed == word)
+    // The first test is far quicker, and nearly every field fails it.
+    words.contains(word) && words.split_whitespace().any(|listed| listed == word)
 }
 
 /// Renames those of a message's fields that are among `known` once in snake case.

@@ -15,7 +15,8 @@ use crate::instrument::fingerprint::feed_except;
 pub type Accepted = HashMap<u64, Vec<Cause>>;
 
 /// Envoy asks no more of these than that they are set, and not too long.
-const LABELS: [&str; 6] = ["stat_prefix", "alt_stat_name", "service_name", "sni", "operation", "exact"];
+const LABELS: [&str; 7] =
+    ["route_config_name", "stat_prefix", "alt_stat_name", "service_name", "sni", "operation", "exact"];
 const CLUSTER_REFERENCES: [&str; 3] = ["cluster", "cluster_name", "collector_cluster"];
 
 /// Where a part stands, which decides what Envoy asks of it.
