@@ -71,7 +71,7 @@ pub struct Comparison {
     pub abridged: usize,
     /// The edited mesh resources that no change was traced to.
     pub untraced: Vec<Cause>,
-    /// What the model does not read in an edited resource, or in a proxy that changes.
+    /// What the model does not read in an edited resource.
     pub left_out: Vec<Finding>,
     /// The gaps in the input that were filled for a proxy that changes.
     pub assumed: BTreeSet<String>,
@@ -118,7 +118,6 @@ impl Sides<'_> {
 
         let (mut left_out, mut assumed) = (unseen::left_out(&edits, self.old.mesh, self.new.mesh), BTreeSet::new());
         for result in compared {
-            left_out.extend(result.left_out);
             assumed.extend(result.assumed);
         }
         finding::tidy(&mut left_out);

@@ -13,7 +13,6 @@ use super::{Author, Cause, Change, Sides, What, extent, judge, real};
 use crate::analysis::entrance::Entrance;
 use crate::analysis::narrow;
 use crate::config::{Connection, Origin, Role};
-use crate::finding::Finding;
 use crate::plan::{self, Assumption, Coverage, Plan, Proxy};
 
 /// Which service stands for its kind can differ between the sides, so both get the other's, until they agree.
@@ -22,7 +21,6 @@ const ROUNDS_TO_AGREE: usize = 4;
 #[derive(Default)]
 pub(super) struct Compared {
     pub found: Vec<Found>,
-    pub left_out: Vec<Finding>,
     pub assumed: Vec<String>,
 }
 
@@ -90,8 +88,7 @@ impl Sides<'_> {
 
         let [_, new] = plans;
         let assumed = new.filled();
-        let left_out = new.findings.into_iter().filter(|finding| finding.code.leaves_out()).collect();
-        Ok(Compared { found, left_out, assumed })
+        Ok(Compared { found, assumed })
     }
 }
 
