@@ -69,14 +69,14 @@ fn main() -> ExitCode {
             "200 scenarios: --isolate / pooled",
             [seconds(&isolated), seconds(&pooled)],
             "s",
-            Some(("at least", 10.0)),
+            Some(("at least", 20.0)),
         );
         let typical = median(&pooled, |usage| usage.own_cpu / usage.children_cpu);
         table.row(
             "CPU time of the pooled run: harness / Envoy",
             [typical.own_cpu, typical.children_cpu],
             "s",
-            Some(("at most", 1.0 / 3.0)),
+            Some(("at most", 0.25)),
         );
         table.row("2,000 scenarios / 200", [seconds(&large), seconds(&pooled)], "s", Some(("at most", 11.0)));
         table.row(
