@@ -131,7 +131,7 @@ impl Diff {
             Format::Markdown => emit(&report.markdown())?,
         }
         self.html.iter().try_for_each(|path| write_report(path, report.html()))?;
-        let is_partial = report.review.is_some_and(|review| !review.cut_short.is_empty());
+        let is_partial = report.review.is_some_and(|review| !review.cut_short.is_empty() || !review.caveats.is_empty());
         let fails = self.fails(report.comparison, report.review);
         Ok(self.strict.status(&report.comparison.left_out, is_partial).max(fails.into()))
     }

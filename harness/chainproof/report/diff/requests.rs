@@ -104,7 +104,7 @@ impl DiffReport<'_> {
         let unstable = (review.unstable > 0).then(|| {
             format!("{} differed only once in two tries, as under a rate limit", plural(review.unstable, "request"))
         });
-        stood_in.chain(unserved).chain(cut_short).chain(unstable).collect()
+        stood_in.chain(unserved).chain(cut_short).chain(unstable).chain(review.caveats.iter().cloned()).collect()
     }
 
     pub(super) fn add_requests(&self, review: &Review, json: &mut Value) {

@@ -37,6 +37,8 @@ pub struct Review {
     pub unstable: usize,
     /// The user's filters that did not run themselves, each with the reason.
     pub stand_ins: BTreeSet<(String, String)>,
+    /// What a real proxy needs besides, and the parts of the new configs that Envoy could not be shown.
+    pub caveats: BTreeSet<String>,
 }
 
 pub struct RequestChange {
@@ -154,6 +156,7 @@ impl Review {
         };
         let (old, new) = both(&requests).await?;
         self.envoy = new.envoy;
+        self.caveats.extend(new.deployment.caveats.iter().map(ToString::to_string));
         let outcomes = [old.deployment.outcome, new.deployment.outcome];
         if outcomes.iter().any(|outcome| *outcome != Outcome::Served) {
             self.refusals.push(Refusal { proxies: proxies.to_vec(), outcomes });
