@@ -145,7 +145,8 @@ impl Manifest {
         let metadata: Metadata = document.read("/metadata")?;
         // `istioctl` reads an IstioOperator, and asks for no name.
         let unnamed = (kind == Kind::IstioOperator).then(|| "installed-state".to_owned());
-        let name = metadata.name.map(|name| name.0).or(metadata.generate_name).filter(|name| !name.is_empty());
+        let name = metadata.name.map(|name| boolean_name(&document).unwrap_or(name.0));
+        let name = name.or(metadata.generate_name).filter(|name| !name.is_empty());
         let Some(name) = name.or(unnamed) else {
             let cause = format!("this {} has no metadata.name", kind.name());
             return Err(Error::invalid(document.locate("/metadata"), cause));
@@ -177,6 +178,15 @@ impl Manifest {
     pub fn spec(&self) -> &Value {
         &self.document.value()["spec"]
     }
+}
+
+/// The spelling of a name such as `n`, which YAML reads as a boolean. That is a finding, but the user knows it by this.
+fn boolean_name(document: &Document) -> Option<String> {
+    document.value()["metadata"]["name"].as_bool()?;
+    let at = document.locate("/metadata/name");
+    let values = at.line_text()?.split("name:").skip(1);
+    let mut words = values.filter_map(|rest| rest.trim_start().split(|c: char| !c.is_alphanumeric()).next());
+    words.find(|word| ["y", "yes", "on", "n", "no", "off"].contains(&word.to_lowercase().as_str())).map(str::to_owned)
 }
 
 /// Whether a document is a Kubernetes object or a list of them.
@@ -299,5 +309,17 @@ impl Inputs {
             self.manifests.iter().map(|manifest| chainproof_source::to_yaml(manifest.document.value())),
             "---\n",
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_that_reads_as_a_boolean_keeps_its_spelling() {
+        for name in ["n", "off", "true"] {
+            let inputs =
+                crate::plan::testing::inputs(&format!("{{apiVersion: v1, kind: Pod, metadata: {{name: {name}}}}}"));
+            assert_eq!(inputs.manifests[0].name, name);
+        }
     }
 }
