@@ -156,18 +156,16 @@ impl Case {
             plan::plan(&mesh, &proxy, plan::Options { connections: &connection, ..Default::default() })?.config;
         let dial = config.dial(proxy.role, &connection[0]);
         let names = |filters: &[Filter]| filters.iter().map(|filter| filter.name().to_owned()).collect::<Vec<_>>();
-        let expected = match dial
-            .as_ref()
-            .map(|dial| (predicts_rejection(&config.listeners[dial.listener]), config.chain_of(dial)))
-        {
-            Some((true, _)) => json!({"rejected": "terminal"}),
-            Some((_, Some(chain))) if chain.manager().is_some() => {
+        let expected = match dial.as_ref().and_then(|dial| config.chain_of(dial)) {
+            // Envoy validates every listener, and not only the one that is dialled.
+            _ if config.listeners.iter().any(predicts_rejection) => json!({"rejected": "terminal"}),
+            Some(chain) if chain.manager().is_some() => {
                 let (http, back) =
                     (names(chain.http_filters()), names(chain.http_filters()).into_iter().rev().collect::<Vec<_>>());
                 json!({"requests": [{"expect": {"status": 200, "exact_network_order": names(&chain.filters), "exact_order": http, "response_order": back}}]})
             }
-            Some((_, Some(chain))) => json!({"requests": [{"expect": {"exact_network_order": names(&chain.filters)}}]}),
-            _ => json!({"requests": [{"expect": {"closed": true}}]}),
+            Some(chain) => json!({"requests": [{"expect": {"exact_network_order": names(&chain.filters)}}]}),
+            None => json!({"requests": [{"expect": {"closed": true}}]}),
         };
         Ok((expected, config.to_json()))
     }
