@@ -156,9 +156,14 @@ impl Case {
             plan::plan(&mesh, &proxy, plan::Options { connections: &connection, ..Default::default() })?.config;
         let dial = config.dial(proxy.role, &connection[0]);
         let names = |filters: &[Filter]| filters.iter().map(|filter| filter.name().to_owned()).collect::<Vec<_>>();
+        // Envoy validates every listener, and not only the one that is dialled.
+        let is_misordered = config.listeners.iter().any(predicts_rejection);
+        let is_emptied = config.listeners.iter().any(|listener| listener.chains.is_empty());
         let expected = match dial.as_ref().and_then(|dial| config.chain_of(dial)) {
-            // Envoy validates every listener, and not only the one that is dialled.
-            _ if config.listeners.iter().any(predicts_rejection) => json!({"rejected": "terminal"}),
+            // Its message may be about either fault.
+            _ if is_misordered && is_emptied => json!({"rejected": "filter chain"}),
+            _ if is_misordered => json!({"rejected": "terminal"}),
+            _ if is_emptied => json!({"rejected": "no filter chains"}),
             Some(chain) if chain.manager().is_some() => {
                 let (http, back) =
                     (names(chain.http_filters()), names(chain.http_filters()).into_iter().rev().collect::<Vec<_>>());
