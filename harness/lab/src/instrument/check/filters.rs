@@ -1,7 +1,7 @@
 //! The copies of a list of filters.
 
 use chainproof_model::config::{Filter, Source};
-use chainproof_model::names::{HCM_TYPE, Layer, ROUTER_TYPE, TCP_PROXY_TYPE, short};
+use chainproof_model::names::{HCM_TYPE, Layer, NETWORK_RBAC_TYPE, RBAC_TYPE, ROUTER_TYPE, TCP_PROXY_TYPE, short};
 use chainproof_xds::proto::{self, any, items, object, take, text};
 use serde_json::{Value, json};
 
@@ -35,6 +35,10 @@ impl Checker<'_> {
     }
 
     fn filter(&mut self, layer: Layer, filter: &Filter, is_last: bool, is_needed: bool) -> Option<Value> {
+        // Envoy cannot be shown Istio's own filters, but it must see that one of them ends the list.
+        if is_last && matches!(filter.origin.source, Source::BuiltIn) && !filter.is_terminal() {
+            return Some(non_terminal(layer, filter.name()));
+        }
         let is_misplaced_end = filter.is_terminal() && !is_last;
         let ending = || (is_misplaced_end || (is_last && is_needed)).then(|| terminal(layer, filter.name()));
         let inlined = filter.is_discovered().then(|| self.inlined(filter));
@@ -97,6 +101,14 @@ fn terminal(layer: Layer, name: &str) -> Value {
     let config = match layer {
         Layer::Http => any(ROUTER_TYPE, json!({})),
         _ => any(TCP_PROXY_TYPE, json!({"stat_prefix": "stand-in", "cluster": SERVICES_CLUSTER})),
+    };
+    object([("name", name.into()), ("typed_config", config)])
+}
+
+fn non_terminal(layer: Layer, name: &str) -> Value {
+    let config = match layer {
+        Layer::Http => any(RBAC_TYPE, json!({})),
+        _ => any(NETWORK_RBAC_TYPE, json!({"stat_prefix": "stand-in"})),
     };
     object([("name", name.into()), ("typed_config", config)])
 }
