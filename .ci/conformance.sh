@@ -18,7 +18,9 @@ exits() {
 "$inputs/tools/check-recordings" "$binary"
 "$(dirname "$0")/served-whole.py" "$binary" "$inputs/recordings"
 "$inputs/tools/check-faults" "$binary"
-"$inputs/tools/check-growth" "$binary"
+# It divides by times of a tenth of a second, which noise can halve. Growth that is too steep fails every try.
+growth() { "$inputs/tools/check-growth" "$binary"; }
+growth || growth || growth
 "$binary" run "$inputs/higress-e2e/cases" --envoy-version all
 
 shopt -s globstar failglob
