@@ -1,6 +1,7 @@
 //! Takes the descriptor set that `envoy-types` ships but does not export, and cuts it down to what parsing needs.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use prost::Message;
@@ -14,7 +15,10 @@ fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let shipped = fs::read(envoy_types_folder(&out)?.join("src/generated/types.bin"))?;
     let mut set = FileDescriptorSet::decode(shipped.as_slice())?;
+    // With the options gone, nothing refers to the files that declare them.
+    set.file.retain(|file| !declares_options(file.name()));
     for file in &mut set.file {
+        file.dependency.retain(|name| !declares_options(name));
         file.source_code_info = None;
         file.options = None;
         file.service.clear();
@@ -48,12 +52,20 @@ fn envoy_types_folder(out: &Path) -> Result<PathBuf> {
     let manifest = "[package]\nname = 'locate'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n[workspace]\n\
                     [dependencies]\nenvoy-types = '=0.7.7'\n";
     fs::write(package.join("Cargo.toml"), manifest)?;
-    let metadata = cargo_metadata::MetadataCommand::new()
-        .current_dir(&package)
-        .other_options(["--offline".to_owned(), "--filter-platform".to_owned(), env::var("TARGET")?])
-        .exec()?;
-    let found = metadata.packages.iter().find(|package| package.name.as_str() == "envoy-types");
-    Ok(found.and_then(|package| package.manifest_path.parent()).ok_or("envoy-types is not downloaded")?.into())
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.args(["metadata", "--format-version=1", "--offline", "--filter-platform", &env::var("TARGET")?]);
+    let output = cargo.current_dir(&package).stderr(Stdio::inherit()).output()?;
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)?;
+    let mut packages = metadata["packages"].as_array().into_iter().flatten();
+    let found = packages.find(|package| package["name"] == "envoy-types");
+    let folder = found.and_then(|package| Path::new(package["manifest_path"].as_str()?).parent());
+    Ok(folder.ok_or("envoy-types is not downloaded")?.into())
+}
+
+fn declares_options(file: &str) -> bool {
+    let folders = ["envoy/annotations/", "udpa/annotations/", "xds/annotations/", "validate/"];
+    let files = ["google/protobuf/descriptor.proto", "google/api/annotations.proto", "google/api/http.proto"];
+    folders.iter().any(|folder| file.starts_with(folder)) || files.contains(&file)
 }
 
 fn strip(message: &mut DescriptorProto) {

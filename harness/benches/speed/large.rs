@@ -4,6 +4,9 @@ use std::fs;
 use std::path::Path;
 use std::time::Instant;
 
+// The command's, so that parsing costs here what it costs there.
+use chainproof_allocator as _;
+
 const NAMESPACES: usize = 250;
 const WORKLOADS_IN_EACH: usize = 20;
 const TLS_HOSTS: usize = 2000;
@@ -139,10 +142,6 @@ pub fn write(folder: &Path) {
         }
     }
 }
-
-/// The command's, so that parsing costs here what it costs there.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The seconds that one thread takes to read and parse `large/`, with the command's own parser.
 pub fn parse(folder: &Path) -> f64 {

@@ -8,10 +8,10 @@ use chainproof_envoy::Runtime;
 use chainproof_lab::error::Result;
 use chainproof_lab::observe::{Settings, UserCode};
 use chainproof_lab::options::{EnvoyOptions, parse_seconds};
-use chainproof_lab::subject::Overrides;
 use chainproof_model::analysis::Hints;
 use chainproof_model::config::{Connection, Peer, Role, Tls, Wire};
 use chainproof_model::dialect::{DIALECTS, Dialect, Switch, parse_flag};
+use chainproof_tasks::subject::Overrides;
 use clap::{Args, ValueEnum};
 
 pub use super::source::SourceArgs;

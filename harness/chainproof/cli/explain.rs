@@ -7,11 +7,11 @@ use std::sync::Arc;
 use chainproof_lab::error::{Error, Result};
 use chainproof_lab::observe::{Request, Token, TokenKind};
 use chainproof_lab::scenario::bypasses;
-use chainproof_lab::subject::Subject;
 use chainproof_model::analysis;
 use chainproof_model::config::{Config, Connection, Role, Wire};
 use chainproof_model::manifest::{Mesh, Patch};
 use chainproof_model::plan::PatchOutcome;
+use chainproof_tasks::subject::Subject;
 use clap::Args;
 
 use super::args::{EnvoyArgs, Format, SourceArgs, SubjectArgs, pair};

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
 use chainproof_lab::observe::EnvoyPool;
-use chainproof_lab::scenario::{Case, check_case, shrink};
 use chainproof_model::dialect::Dialect;
 use chainproof_source::{to_yaml, write_atomically};
+use chainproof_tasks::fuzz::{self, Case, shrink};
 use chainproof_text::{plural, printable_lines};
 use clap::Args;
 use futures_util::StreamExt;
@@ -52,7 +52,7 @@ impl Fuzz {
             (0..envoys).flat_map(|envoy| (0..self.cases).map(move |index| (envoy, seed.wrapping_add(index as u64))));
         let check = async |(envoy, seed)| {
             let case = Case::generate(seed, self.dialect);
-            (check_case(pool, envoy, &case).await, envoy, case)
+            (fuzz::check(pool, envoy, &case).await, envoy, case)
         };
         let mut running = futures_util::stream::iter(cases).map(check).buffered(pool.settings.jobs);
         let mut progress = Progress::new(self.cases.saturating_mul(envoys));
@@ -68,7 +68,7 @@ impl Fuzz {
             };
             drop((running, progress));
             let (case, detail) =
-                shrink(case, detail, async |case| Ok(check_case(pool, envoy, case).await?.err())).await?;
+                shrink(case, detail, async |case| Ok(fuzz::check(pool, envoy, case).await?.err())).await?;
             let path = self.out.join(format!("fuzz-{}.yaml", case.seed));
             write_atomically(&path, to_yaml(&case.to_scenario()?).as_bytes())?;
             emit(&printable_lines(&format!(

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use chainproof_lab::error::{Error, Result};
-use chainproof_lab::scenario::{Draft, Setting};
-use chainproof_lab::subject::Subject;
 use chainproof_model::config::Connection;
 use chainproof_source::{to_yaml, write_atomically};
+use chainproof_tasks::draft::Draft;
+use chainproof_tasks::subject::Subject;
+use chainproof_tasks::writing::Setting;
 use chainproof_text::printable;
 use clap::Args;
 

@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
-use chainproof_lab::subject::Subject;
-use chainproof_lab::validation::Validator;
 use chainproof_model::analysis;
 use chainproof_model::finding::{self, Code, Finding, Severity};
+use chainproof_tasks::subject::Subject;
+use chainproof_tasks::validation::Validator;
 use chainproof_text::plural;
 use clap::{Args, ValueEnum};
 

@@ -40,8 +40,8 @@ mod tests {
     #[test]
     fn a_bare_level_is_for_chainproof_alone() {
         let targets = filter("info, chainproof_envoy::ads=debug").unwrap();
-        assert!(targets.would_enable("chainproof_lab::live", &Level::INFO));
-        assert!(!targets.would_enable("chainproof_lab::live", &Level::DEBUG));
+        assert!(targets.would_enable("chainproof_lab::observe", &Level::INFO));
+        assert!(!targets.would_enable("chainproof_lab::observe", &Level::DEBUG));
         assert!(targets.would_enable("chainproof_envoy::ads::exchange", &Level::DEBUG));
         assert!(!targets.would_enable("h2::codec", &Level::ERROR));
         assert!(filter("loud").is_err());

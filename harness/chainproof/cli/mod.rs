@@ -93,9 +93,8 @@ pub fn main() -> ExitCode {
         Command::Serve(serve) => block_on(serve.execute()),
         Command::Fuzz(fuzz) => block_on(fuzz.execute()),
         Command::Init(init) => block_on(init.execute()),
-        Command::Schema { crd } => {
-            emit_json(&if crd { crd_patch() } else { chainproof_lab::scenario::schema() }).map(|()| 0)
-        }
+        Command::Schema { crd: true } => emit_json(&crd_patch()).map(|()| 0),
+        Command::Schema { crd: false } => emit(chainproof_lab::scenario::SCHEMA).map(|()| 0),
         Command::Image { tag } => block_on(build_image(&tag)),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
-use chainproof_lab::subject::Subject;
 use chainproof_model::analysis;
 use chainproof_model::inventory::Inventory;
+use chainproof_tasks::subject::Subject;
 use clap::Args;
 
 use super::args::{Format, SubjectArgs};

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
 use chainproof_lab::instrument::static_bootstrap;
-use chainproof_lab::subject::Subject;
 use chainproof_model::analysis;
 use chainproof_model::plan;
 use chainproof_source::to_yaml;
+use chainproof_tasks::subject::Subject;
 use clap::{Args, ValueEnum};
 
 use super::args::SubjectArgs;

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use chainproof_lab::error::Result;
-use chainproof_lab::subject::Subject;
 use chainproof_model::analysis::{self, routes::routes};
 use chainproof_model::plan;
+use chainproof_tasks::subject::Subject;
 use chainproof_text::{plural, printable};
 use clap::Args;
 use serde_json::json;

@@ -112,9 +112,9 @@ impl Run {
     fn options(&self) -> Result<RunOptions> {
         let source = match (self.source.endpoint(), &self.source.config_dump) {
             (Some(endpoint), _) => {
-                ChainSource::Xds(endpoint.into(), self.apply.clone().zip(self.delete.clone()).map(Into::into))
+                ChainSource::Xds(Box::new(endpoint), self.apply.clone().zip(self.delete.clone()).map(Into::into))
             }
-            (_, Some(path)) => ChainSource::Dump(chainproof_lab::live::read_dump(path)?.into()),
+            (_, Some(path)) => ChainSource::Dump(chainproof_tasks::live::read_dump(path)?.into()),
             _ => ChainSource::Planner,
         };
 

@@ -7,8 +7,8 @@ use chainproof_envoy::ads::{Encoder, Reply, Snapshot};
 use chainproof_lab::error::{Error, Result};
 use chainproof_lab::instrument::{Legend, Rig, instrument, socket_address};
 use chainproof_lab::observe::{Loopback, UserCode};
-use chainproof_lab::subject::Subject;
 use chainproof_model::config::Listener;
+use chainproof_tasks::subject::Subject;
 use clap::Args;
 
 use super::args::SubjectArgs;

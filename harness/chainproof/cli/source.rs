@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use chainproof_lab::error::Result;
-use chainproof_lab::live::{Endpoint, Freshness, Node, Real, Watch, read_dump};
-use chainproof_lab::subject::Subject;
+use chainproof_lab::real::{ControlPlane, Freshness, Node, Real};
 use chainproof_model::dialect::Dialect;
 use chainproof_model::manifest::Mesh;
+use chainproof_tasks::live::{Endpoint, read_dump};
+use chainproof_tasks::subject::Subject;
 use clap::Args;
 
 use super::args::SubjectArgs;
@@ -93,7 +94,7 @@ impl SourceArgs {
         if let Some(node) = endpoint.node() {
             describe(subject, flags, &node)?;
         }
-        let mut watch = Watch::open(&endpoint, &subject.proxy(), deadline).await?;
+        let mut watch = endpoint.watch(&subject.proxy(), deadline).await?;
         watch.config(Freshness::Any).await.map(Some)
     }
 }

@@ -47,7 +47,5 @@ pub fn summary(listed: &[Listed], inventory: &Inventory) -> String {
 
 /// The first few, and how many more there are.
 pub fn some_of(names: Vec<String>) -> String {
-    const SHOWN: usize = 6;
-    let more = names.len().saturating_sub(SHOWN);
-    join(names.iter().take(SHOWN), ", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+    chainproof_text::some_of(&names, 6)
 }

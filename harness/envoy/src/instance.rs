@@ -55,8 +55,7 @@ pub struct Envoy {
 }
 
 fn bootstrap(launch: &Launch) -> Value {
-    let mut bootstrap: Value =
-        serde_saphyr::from_str(include_str!("../configs/bootstrap.yaml")).expect("bootstrap.yaml is well formed");
+    let mut bootstrap: Value = crate::embedded(include_str!("../configs/bootstrap.yaml"));
     bootstrap["node"]["id"] = launch.node_id.as_str().into();
     let endpoint = &mut bootstrap["static_resources"]["clusters"][0]["load_assignment"]["endpoints"][0]["lb_endpoints"]
         [0]["endpoint"];

@@ -142,3 +142,9 @@ impl Breakdown {
 fn say(progress: &str) {
     let _ = writeln!(std::io::stderr(), "{progress}");
 }
+
+/// Reads a YAML file that is a part of the binary.
+fn embedded<T: serde::de::DeserializeOwned>(text: &str) -> T {
+    let documents = chainproof_source::parse_own(&chainproof_source::SourceFile::new("", text));
+    documents.ok().and_then(|documents| documents.first()?.read("").ok()).expect("the embedded files are well formed")
+}

@@ -44,9 +44,7 @@ struct Pin {
     wheels: BTreeMap<String, String>,
 }
 
-static PINS: LazyLock<Vec<Pin>> = LazyLock::new(|| {
-    serde_saphyr::from_str(include_str!("../configs/versions.yaml")).expect("versions.yaml is well formed")
-});
+static PINS: LazyLock<Vec<Pin>> = LazyLock::new(|| crate::embedded(include_str!("../configs/versions.yaml")));
 
 /// Oldest first.
 pub fn pinned() -> Vec<Version> {

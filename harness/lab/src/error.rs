@@ -47,6 +47,11 @@ impl Error {
         InputError::usage(message).into()
     }
 
+    /// Something outside failed while chainproof was `doing` this.
+    pub fn system(doing: String, cause: impl ToString) -> Self {
+        Breakdown::System { doing, cause: cause.to_string() }.into()
+    }
+
     pub fn file(path: impl AsRef<Path>, source: io::Error) -> Self {
         InputError::file(path, source).into()
     }

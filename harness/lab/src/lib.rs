@@ -1,16 +1,13 @@
 //! Runs plans on Envoy: instrumenting, stand-ins, the client, scenarios and goldens.
 
-pub mod derive;
 pub mod error;
 pub mod instrument;
-pub mod live;
+mod node;
 pub mod observe;
 pub mod options;
-pub mod review;
+pub mod real;
 mod runtime;
 pub mod scenario;
-pub mod subject;
-pub mod validation;
 pub mod webhook;
 
 pub use runtime::runtime;

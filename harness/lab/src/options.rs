@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use chainproof_envoy::{Choice, Runtime, Version, pinned};
-use chainproof_text::join;
+use chainproof_text::{Order, join};
 
 use crate::error::{Error, Result};
 use crate::observe::{Settings, UserCode};
@@ -64,7 +64,7 @@ impl EnvoyOptions {
             }
             versions.extend(found);
         }
-        versions.sort();
+        versions.order();
         versions.dedup();
         versions.extend(pinned().pop().filter(|_| versions.is_empty()));
         Ok(versions)

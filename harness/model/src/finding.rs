@@ -1,6 +1,7 @@
 //! Things worth telling the author of a manifest.
 
 use chainproof_source::Location;
+use chainproof_text::Order;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -136,7 +137,7 @@ pub fn tidy(findings: &mut Vec<Finding>) {
     fn key(finding: &Finding) -> (&str, u32, Code, &str) {
         (&finding.at.file.name, finding.at.line, finding.code, &finding.message)
     }
-    findings.sort_by(|a, b| key(a).cmp(&key(b)));
+    findings.order_by(|a, b| key(a).cmp(&key(b)));
     findings.dedup_by(|a, b| key(a) == key(b));
 }
 

@@ -12,6 +12,7 @@ pub const STATIC_PORTS: [u16; 2] = [15021, 15090];
 /// The port on which a sidecar also has the hosts that only a VirtualService names.
 pub const LOOSE_HOSTS_PORT: u16 = 80;
 pub const WAYPOINT_MAIN: &str = "main_internal";
+pub const USE_WAYPOINT_LABEL: &str = "istio.io/use-waypoint";
 pub const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
 
 /// The `<namespace>.<name>` of the plugin that a filter name stands for, in any dialect (W1, W2).

@@ -60,11 +60,16 @@ impl<'de> Deserializer<'de> for Reader<'de, '_> {
     type Error = Misfit;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        match self.value {
-            Value::Array(items) => visitor.visit_seq(Items { parent: self, rest: items.iter().enumerate() }),
-            Value::Object(map) => visitor.visit_map(self.entries(map)),
-            scalar => scalar.deserialize_any(visitor).map_err(de::Error::custom),
-        }
+        // Handing a scalar to serde_json's reader would compile each visitor for its lists and maps too.
+        let scalar = match self.value {
+            Value::Array(items) => return visitor.visit_seq(Items { parent: self, rest: items.iter().enumerate() }),
+            Value::Object(map) => return visitor.visit_map(self.entries(map)),
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(flag) => visitor.visit_bool(*flag),
+            Value::Number(number) => number.deserialize_any(visitor),
+            Value::String(text) => visitor.visit_borrowed_str(text),
+        };
+        scalar.map_err(de::Error::custom)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -81,13 +86,14 @@ impl<'de> Deserializer<'de> for Reader<'de, '_> {
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        name: &'static str,
-        variants: &'static [&'static str],
+        _: &'static str,
+        _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Misfit> {
         match self.value {
             Value::Object(map) if map.len() == 1 => visitor.visit_enum(MapAccessDeserializer::new(self.entries(map))),
-            other => other.deserialize_enum(name, variants, visitor).map_err(de::Error::custom),
+            Value::String(word) => visitor.visit_enum(BorrowedStrDeserializer::new(word)),
+            other => Err(de::Error::custom(format_args!("expected a word, and found {}", describe(other)))),
         }
     }
 
@@ -222,6 +228,12 @@ mod tests {
         name: String,
         children: Vec<Spec>,
         ports: BTreeMap<u16, bool>,
+        mode: Option<Mode>,
+    }
+
+    #[derive(Debug, Deserialize)]
+    enum Mode {
+        Strict,
     }
 
     #[test]
@@ -231,6 +243,9 @@ mod tests {
             (json!({"children": [{}, ["a"]]}), "/children/1", "expected a map, and found a list"),
             (json!({"children": [{"name": true}]}), "/children/0/name", "put it in quotes"),
             (json!({"ports": {"a/b": true}}), "/ports/a~1b", "expected u16"),
+            (json!({"ports": {"80": null}}), "/ports/80", "invalid type: null, expected a boolean"),
+            (json!({"mode": "Lax"}), "/mode", "unknown variant `Lax`, expected `Strict`"),
+            (json!({"mode": 1}), "/mode", "expected a word, and found the number 1"),
         ];
         for (value, pointer, message) in cases {
             let misfit = read::<Spec>(&value, &Path::ROOT).unwrap_err();

@@ -19,14 +19,31 @@ pub fn parse(file: &Arc<SourceFile>) -> Result<Vec<Document>> {
 /// inside it are read as by [`parse`].
 pub fn parse_own(file: &Arc<SourceFile>) -> Result<Vec<Document>> {
     let mut documents = parse_with(file, Scalars::Yaml12)?;
-    for (own, for_kubectl) in documents.iter_mut().zip(parse(file)?) {
+    for own in &documents {
         if let Some(repeat) = own.repeated_keys().first().filter(|_| own.value.get("apiVersion").is_none()) {
             let cause = format!("`{}` is also on line {}", repeat.key, repeat.earlier_line);
             return Err(Error::input(repeat.at.clone(), Cause::Syntax(cause)));
         }
-        take_manifests(&mut own.value, for_kubectl.value);
+    }
+    if may_read_two_ways(&file.text) {
+        for (own, for_kubectl) in documents.iter_mut().zip(parse(file)?) {
+            take_manifests(&mut own.value, for_kubectl.value);
+        }
     }
     Ok(documents)
+}
+
+/// Whether any word, be it only in a comment, could be a scalar on which YAML 1.1 and 1.2 differ.
+fn may_read_two_ways(text: &str) -> bool {
+    const BOOLEANS: [&str; 8] = ["y", "n", "yes", "no", "on", "off", "true", "false"];
+    let is_doubtful = |word: &str| match word.trim_start_matches(['+', '-']).as_bytes() {
+        b"true" | b"false" | b"0" => false,
+        [b'1'..=b'9', rest @ ..] => rest.len() > 17 || rest.iter().any(|byte| b"._eE".contains(byte)),
+        [b'0' | b'.' | b'!', ..] => true,
+        _ => BOOLEANS.iter().any(|boolean| word.eq_ignore_ascii_case(boolean)),
+    };
+    let is_boundary = |c: char| c.is_whitespace() || matches!(c, ',' | ':' | '[' | ']' | '{' | '}' | '\u{feff}');
+    text.split(is_boundary).any(is_doubtful)
 }
 
 fn take_manifests(own: &mut Value, for_kubectl: Value) {
@@ -155,6 +172,21 @@ mod tests {
         let object = "{metadata: {managedFields: [1]}, spec: {managedFields: 2, metadata: {managedFields: 3}}}";
         let expected = json!({"metadata": {}, "spec": {"managedFields": 2, "metadata": {"managedFields": 3}}});
         assert_eq!(values(&format!("{object}\n---\nitems: [{object}]")), json!([expected, {"items": [expected]}]));
+    }
+
+    #[test]
+    fn a_scenarios_manifest_is_read_as_kubectl_reads_it_whatever_its_scalars() {
+        let scalars = "y N yes No ON off True FALSE true 0 7 -7 0755 -010 +01 0o17 0x1f 1_000 1.0 -2. .0 1e3 1.5 \
+                       100000000000000000000 ~ word 'no' 5s";
+        for scalar in scalars.split(' ').chain(["!!float 1", "!!bool 'yes'", "&a on"]) {
+            for field in ["a: X", "a: [X]", "a: {b: X,c: 1}", "a:\n- X # b", "X: 1", "a: {\"b\":X}"] {
+                let file = SourceFile::new("f", format!("apiVersion: v1\n{}", field.replace('X', scalar)));
+                if let Ok(own) = parse_own(&file) {
+                    assert_eq!(own[0].value, parse(&file).unwrap()[0].value, "{}", file.text);
+                }
+            }
+        }
+        assert!(!may_read_two_ways("- {name: auth-1, port: 8080, url: 'oci://example.com/a:1', mirror: true}"));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Differences between sequences. Each use of the diff library compiles its algorithms again, so all are here.
+//! Differences between sequences. Each use of `similar` compiles its algorithms again, so all are here.
 
 use similar::DiffTag;
 use similar::algorithms::{Capture, myers};
@@ -9,11 +9,6 @@ pub fn inserted(old: &[usize], new: &[usize]) -> Vec<usize> {
     let Ok(()) = myers::diff(&mut steps, old, 0..old.len(), new, 0..new.len());
     let edits = steps.ops().iter().filter(|step| step.tag() != DiffTag::Equal);
     edits.flat_map(|step| step.new_range()).collect()
-}
-
-/// Each side is its name and its text.
-pub fn unified(old: (&str, &str), new: (&str, &str)) -> String {
-    similar::TextDiff::from_lines(old.1, new.1).unified_diff().header(old.0, new.0).to_string()
 }
 
 #[cfg(test)]

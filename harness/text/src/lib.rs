@@ -1,9 +1,11 @@
-//! Small helpers for messages.
+//! Small helpers for words and lists.
 
 pub mod diff;
+mod order;
 
 use std::fmt::Display;
 
+pub use order::{Order, sorted_distinct, sorted_groups};
 use sha2::{Digest, Sha256};
 
 /// The candidate that `wanted` is most likely a slip for.
@@ -20,6 +22,14 @@ pub fn suggestion<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str
 
 pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// The first `most` names, and how many more there are. "And 1 more" would be no shorter than that name.
+pub fn some_of(names: &[String], most: usize) -> String {
+    match names.split_at_checked(most) {
+        Some((shown, rest)) if rest.len() > 1 => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }
 
 pub fn plural(count: usize, noun: &str) -> String {
@@ -59,4 +69,15 @@ pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
         std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
     causes.dedup_by(|cause, outer| outer.contains(cause.as_str()));
     causes.join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_list_is_cut_short() {
+        let names = ["a", "b", "c", "d"].map(str::to_owned);
+        assert_eq!([1, 3, 4].map(|count| some_of(&names[..count], 2)), ["a", "a, b, c", "a, b and 2 more"]);
+    }
 }

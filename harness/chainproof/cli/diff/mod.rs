@@ -6,9 +6,9 @@ mod sides;
 use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
-use chainproof_lab::review::{RequestChange, Review};
 use chainproof_model::analysis::diff::{self, Comparison, Risk};
 use chainproof_model::dialect::Dialect;
+use chainproof_tasks::review::{RequestChange, Review};
 use clap::{ArgGroup, Args, ValueEnum};
 use observe::ObserveArgs;
 

@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use chainproof_lab::error::{Error, Result};
-use chainproof_lab::review::Review;
-use chainproof_lab::scenario::Setting;
 use chainproof_model::analysis::diff::Comparison;
 use chainproof_source::{to_yaml, write_atomically};
+use chainproof_tasks::review::Review;
+use chainproof_tasks::writing::Setting;
 use chainproof_text::plural;
 use clap::{Args, ValueEnum};
 

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use chainproof_lab::error::{Error, Result};
-use chainproof_lab::subject::Subject;
 use chainproof_model::analysis::diff::{Side, Sides};
 use chainproof_model::dialect::{ControlPlane, Dialect};
 use chainproof_model::manifest::Inputs;
 use chainproof_model::parallel;
 use chainproof_source::Revision;
+use chainproof_tasks::subject::Subject;
 use chainproof_text::join;
 
 use super::Diff;
@@ -42,13 +42,8 @@ fn listed(files: &[PathBuf]) -> String {
     join(files.iter().map(|file| file.display()), " ")
 }
 
-/// Input with no object is refused, since a failed `helm template` must not pass for "0 changes".
 pub fn read(files: &[PathBuf], args: &SubjectArgs) -> Result<Subject> {
-    let subject = Subject::load(files, &args.overrides(), &[])?;
-    if subject.inputs.is_blank() {
-        return Err(Error::usage(format!("{} holds no manifest", listed(files))));
-    }
-    Ok(subject)
+    Subject::load(files, &args.overrides(), &[])
 }
 
 pub fn load(diff: &Diff) -> Result<Loaded> {

@@ -6,8 +6,8 @@ mod requests;
 mod terminal;
 mod words;
 
-use chainproof_lab::review::Review;
 use chainproof_model::analysis::diff::{Comparison, Group, gather};
+use chainproof_tasks::review::Review;
 use chainproof_text::plural;
 pub use requests::describe_request;
 use serde_json::{Value, json};

@@ -1,10 +1,10 @@
 //! The requests whose outcome changes, in the words that every format uses.
 
 use chainproof_lab::observe::{Observation, Request};
-use chainproof_lab::review::{RequestChange, Review};
 use chainproof_model::analysis::diff::gather;
 use chainproof_model::config::Wire;
 use chainproof_model::names::{ROUTER, TCP_PROXY, short};
+use chainproof_tasks::review::{RequestChange, Review};
 use chainproof_text::{join, plural};
 use chainproof_xds::compare::redacted;
 use serde_json::{Value, json};
@@ -112,7 +112,7 @@ impl DiffReport<'_> {
         let requests = review.changes.iter().flat_map(|change| {
             let [before, after] =
                 change.seen.each_ref().map(|seen| seen.as_ref().map(Observation::outcome).unwrap_or_default());
-            let mut request = chainproof_lab::scenario::written_request(&change.request, &Default::default());
+            let mut request = chainproof_tasks::writing::written_request(&change.request, &Default::default());
             // The token is made up, but these come from the user's routes and policies.
             for field in ["path", "headers"] {
                 if let Some(value) = request.get_mut(field) {
@@ -143,7 +143,7 @@ impl DiffReport<'_> {
 /// Its method and target, and who sends it.
 pub fn describe_request(request: &Request) -> (String, String) {
     let connection = &request.connection;
-    let host = connection.host.as_deref().filter(|host| *host != chainproof_lab::derive::ANY_HOST);
+    let host = connection.host.as_deref().filter(|host| *host != chainproof_tasks::derive::ANY_HOST);
     let port = connection.port.unwrap_or_default();
     let place = host.map_or(format!("port {port}"), |host| format!("{host}:{port}"));
     let headers = request.headers.iter().map(|(name, value)| {

@@ -91,10 +91,7 @@ pub fn with_action(name: &str, action: Option<&str>) -> String {
 
 /// Up to three, or else two and a count.
 pub fn some_of(names: Vec<String>) -> String {
-    match &names[..] {
-        [first, second, rest @ ..] if rest.len() > 1 => format!("{first}, {second} and {} more", rest.len()),
-        all => all.join(", "),
-    }
+    chainproof_text::some_of(&names, 2)
 }
 
 pub fn cause(cause: &Cause) -> String {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
+use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -41,7 +42,38 @@ struct Cache {
 }
 
 fn key_of(message: &str, value: &Value) -> Key {
-    Sha256::new().chain_update(message).chain_update(serde_json::to_vec(value).unwrap_or_default()).finalize().into()
+    let mut spelt = Vec::with_capacity(4096);
+    spell_text(message, &mut spelt);
+    spell(value, &mut spelt);
+    Sha256::digest(spelt).into()
+}
+
+/// Bytes that no other value has. JSON would do, but escaping it takes longer than hashing it.
+fn spell(value: &Value, out: &mut Vec<u8>) {
+    match value {
+        Value::String(text) => spell_text(text, out),
+        Value::Array(items) => {
+            out.push(b'[');
+            items.iter().for_each(|item| spell(item, out));
+            out.push(b']');
+        }
+        Value::Object(fields) => {
+            out.push(b'{');
+            for (name, field) in fields {
+                spell_text(name, out);
+                spell(field, out);
+            }
+            out.push(b'}');
+        }
+        scalar => drop(write!(out, "{scalar},")),
+    }
+}
+
+/// It ends with a byte that UTF-8 never has.
+fn spell_text(text: &str, out: &mut Vec<u8>) {
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(0xff);
 }
 
 impl Cache {
@@ -133,6 +165,13 @@ mod tests {
         assert!(Arc::ptr_eq(&first.0[0][0], &second.0[0][0]));
         assert_ne!(first.0[0][0].key, first.0[1][0].key);
         assert_ne!(first.0[1][0].key, second.0[1][0].key);
+    }
+
+    #[test]
+    fn values_that_differ_only_in_shape_have_other_keys() {
+        let values = json!([["a", "b"], ["ab"], ["a\"b"], {"a": "b"}, [["a"], "b"], [["a", "b"]], [1, 2], [12], ["12"], [null], []]);
+        let keys: std::collections::HashSet<_> = proto::items(&values).iter().map(|value| key_of("", value)).collect();
+        assert_eq!(keys.len(), proto::items(&values).len());
     }
 
     #[test]

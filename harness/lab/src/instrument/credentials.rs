@@ -1,59 +1,25 @@
-//! A throwaway certificate authority and token key, made afresh by each process.
+//! The harness's own certificates and token key, in Envoy's config.
 
 use std::sync::LazyLock;
 
 use base64::Engine;
 use chainproof_model::config::{Chain, Config};
 use chainproof_model::names::DOWNSTREAM_TLS_TYPE;
+use chainproof_peers::authority::AUTHORITY;
 use chainproof_xds::proto::{self, items};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, IsCa, KeyPair, SanType};
 use serde_json::{Value, json};
 
 const SPIFFE: &str = "spiffe://";
 const SAN_MATCHERS: [&str; 2] = ["match_subject_alt_names", "match_typed_subject_alt_names"];
 
-pub struct Authority {
-    issuer: CertifiedIssuer<'static, KeyPair>,
-    /// Of the server's certificate and of every client's.
-    key: KeyPair,
-    pub server: rcgen::Certificate,
+/// Envoy's `TlsCertificate`.
+pub(super) fn tls_certificate() -> Value {
+    json!({"certificate_chain": {"inline_string": AUTHORITY.server_pem()}, "private_key": {"inline_string": AUTHORITY.key_pem()}})
 }
 
-pub static AUTHORITY: LazyLock<Authority> =
-    LazyLock::new(|| Authority::generate().expect("the parameters are fixed and valid"));
-
-impl Authority {
-    fn generate() -> Result<Self, rcgen::Error> {
-        let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
-        let mut root = CertificateParams::default();
-        root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        root.distinguished_name.push(DnType::CommonName, "chainproof");
-        let (issuer, key) = (CertifiedIssuer::self_signed(root, new_key()?)?, new_key()?);
-        let server = CertificateParams::new(["localhost".to_owned()])?.signed_by(&key, &issuer)?;
-        Ok(Self { issuer, key, server })
-    }
-
-    /// As Istio issues one: no subject, and the SPIFFE ID as its only name.
-    pub fn workload_certificate(&self, principal: &str) -> Result<rcgen::Certificate, rcgen::Error> {
-        let mut workload = CertificateParams::default();
-        workload.distinguished_name = DistinguishedName::new();
-        workload.subject_alt_names = vec![SanType::URI(principal.try_into()?)];
-        workload.signed_by(&self.key, &self.issuer)
-    }
-
-    pub fn key_der(&self) -> Vec<u8> {
-        self.key.serialize_der()
-    }
-
-    /// Envoy's `TlsCertificate`.
-    pub(super) fn tls_certificate(&self) -> Value {
-        json!({"certificate_chain": {"inline_string": self.server.pem()}, "private_key": {"inline_string": self.key.serialize_pem()}})
-    }
-
-    /// Envoy's `DataSource`.
-    pub(super) fn root(&self) -> Value {
-        json!({"inline_string": self.issuer.pem()})
-    }
+/// Envoy's `DataSource`.
+pub(super) fn root_certificate() -> Value {
+    json!({"inline_string": AUTHORITY.root_pem()})
 }
 
 pub static TOKEN_SECRET: LazyLock<[u8; 32]> = LazyLock::new(rand::random);
@@ -100,14 +66,14 @@ pub fn trust_domain<'a>(config: &'a Config, dialled: Option<&'a Chain>) -> Optio
 /// Keeps what decides a handshake, and replaces the keys.
 pub(super) fn tls_context(original: &Value) -> Value {
     let mut common = proto::compact(json!({
-        "tls_certificates": [AUTHORITY.tls_certificate()],
+        "tls_certificates": [tls_certificate()],
         "alpn_protocols": original["common_tls_context"]["alpn_protocols"],
         "tls_params": original["common_tls_context"]["tls_params"],
     }));
     let is_mutual = original["require_client_certificate"] == true;
     let validation = validation_of(original);
     if is_mutual || validation.is_some() {
-        common["validation_context"] = json!({"trusted_ca": AUTHORITY.root()});
+        common["validation_context"] = json!({"trusted_ca": root_certificate()});
     }
     // The client can have any SPIFFE ID, but no other kind of name.
     for field in SAN_MATCHERS {

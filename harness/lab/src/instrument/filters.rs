@@ -2,6 +2,7 @@
 
 use chainproof_model::config::Filter;
 use chainproof_model::names::*;
+use chainproof_text::Order;
 use chainproof_xds::proto::{self, items, object, text, type_url};
 use serde_json::Value;
 
@@ -158,7 +159,7 @@ impl Instrumenter<'_> {
         } else if types.is_empty() {
             types.push(if layer == Layer::Http { ROUTER_TYPE } else { TCP_PROXY_TYPE });
         }
-        types.sort_unstable();
+        types.order();
         types.dedup();
         let mut discovery = object([("config_source", ads_source())]);
         discovery["type_urls"] = types.into_iter().map(type_url).collect();

@@ -26,9 +26,10 @@ use std::sync::Arc;
 
 use chainproof_model::config::{Config, Dial};
 use chainproof_source::Location;
+use chainproof_text::sorted_groups;
 use chainproof_xds::proto::{self, any, items, text};
 pub use check::{Accepted, CHECK_MARK, Caveat, ROUTES_LISTENER, check};
-pub use credentials::{AUTHORITY, TOKEN_KEY_ID, TOKEN_SECRET, trust_domain};
+pub use credentials::{TOKEN_KEY_ID, TOKEN_SECRET, trust_domain};
 pub use fork_fields::for_stock_envoy;
 pub use marks::{Legend, Marked, RbacAction, headers, protocol};
 pub use modules::{Adapted, Change, Module};
@@ -139,9 +140,7 @@ struct Instrumenter<'a> {
 pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, wishes: &Wishes, legend: &mut Legend) -> Instrumented {
     let mut instrumenter =
         Instrumenter { config, rig, wishes, legend, fates: HashMap::new(), out: Instrumented::default() };
-    let mut by_listener: BTreeMap<usize, Vec<&Dial>> = BTreeMap::new();
-    dials.iter().for_each(|dial| by_listener.entry(dial.listener).or_default().push(dial));
-    for (index, dials) in by_listener {
+    for (index, dials) in sorted_groups(dials.iter().map(|dial| (dial.listener, dial))) {
         instrumenter.listener(index, &dials);
     }
     let mut out = instrumenter.out;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use chainproof_model::names::*;
-use chainproof_text::join;
+use chainproof_text::{Order, join};
 use chainproof_xds::proto::{self, any, take, text};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -105,7 +105,7 @@ impl Instrumenter<'_> {
         }
         if self.config.fork.wasm_host && layer == Layer::Http {
             changes.push(Change::Properties);
-            changes.sort();
+            changes.order();
         }
         if !changes.is_empty() && self.out.adapted.iter().all(|adapted| adapted.name != name) {
             self.out.adapted.push(Adapted { name: name.to_owned(), changes });

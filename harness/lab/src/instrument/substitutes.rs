@@ -90,7 +90,7 @@ pub(super) fn confine(config: &mut Value) {
 
 /// Istio's Envoy has kinds of filter state that stock Envoy lacks. All of them hold a string.
 pub(super) fn stock_filter_state(message: &mut Value) {
-    let Some(key) = message["object_key"].as_str() else { return };
+    let Some(key) = proto::field(message, "object_key").as_str() else { return };
     let kind = message["factory_key"].as_str().unwrap_or(key);
     if kind.trim_start_matches("io.").starts_with("istio.") && message.get("factoryKey").is_none() {
         message["factory_key"] = "envoy.string".into();
@@ -99,10 +99,10 @@ pub(super) fn stock_filter_state(message: &mut Value) {
 
 /// The client's address comes in a PROXY header, and Envoy's "direct" address would be the harness's own.
 fn match_stated_source(message: &mut Value) {
-    if message["direct_remote_ip"].is_object() {
+    if proto::field(message, "direct_remote_ip").is_object() {
         message["source_ip"] = take(message, "direct_remote_ip").into();
     }
-    if let Some(package) = text(&message["@type"]).strip_suffix(".DirectSourceIPInput") {
+    if let Some(package) = text(proto::field(message, "@type")).strip_suffix(".DirectSourceIPInput") {
         message["@type"] = format!("{package}.SourceIPInput").into();
     }
 }
@@ -124,7 +124,7 @@ impl Rig<'_> {
 
 /// Why a config cannot run as it is, whatever its type.
 pub(super) fn obstacle(config: &Value) -> Option<String> {
-    proto::find_within(config, &|message| match (message["filename"].as_str(), message.get("@type")) {
+    proto::find_within(config, &|message| match (proto::field(message, "filename").as_str(), message.get("@type")) {
         (Some(file), _) => Some(format!("it reads {file}, a file of the real proxy's")),
         (_, Some(_)) if proto::descriptor(proto::config_type(message)).is_none() => {
             Some(format!("stock Envoy has no {}", proto::config_type(message)))
@@ -156,7 +156,7 @@ impl Instrumenter<'_> {
             return self.tracer(layer, name, &Behaviour::default(), &config, "stock Envoy has no Golang filter");
         }
         let package = message.strip_prefix("envoy.extensions.filters.").and_then(|rest| rest.split(".v3").next());
-        let is_among = |packages: &str| packages.split_whitespace().any(|known| Some(known) == package);
+        let is_among = |packages: &str| packages.split_ascii_whitespace().any(|known| Some(known) == package);
         let is_parsed = !proto::is_typed_struct(&config);
         self.out.leave_out_upstream_filters(&config, "upstream_http_filters");
         let mut confined = config;

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use chainproof_model::names::*;
 use chainproof_source::Text;
 use chainproof_xds::proto::{any, object};
-use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,7 +22,8 @@ pub(super) const MUTATION_TYPE: &str = "envoy.extensions.filters.http.header_mut
 pub(super) const NATIVE_TYPE: &str = "envoy.extensions.filters.http.dynamic_modules.v3.DynamicModuleFilter";
 
 /// What a tracer does besides leaving its mark.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Behaviour {
     /// Answers with `else_status` when this request header is missing.
@@ -40,13 +40,15 @@ pub struct Behaviour {
     pub r#as: Option<TracerKind>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Download {
     Fail,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum TracerKind {
     Wasm,

@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use chainproof_model::config::{Connection, Dial, Tls, Wire};
+use chainproof_peers::{Stream, http2, tls};
 use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper::client::conn::{http1, http2};
+use hyper::client::conn::http1;
 use hyper::header::{HOST, HeaderName, HeaderValue};
 use hyper::http::uri::PathAndQuery;
 use hyper::{HeaderMap, Method};
-use hyper_util::rt::{TokioExecutor, TokioIo};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::upstream::{ConnectionReport, Mailboxes, Received, read_body};
 use super::{Script, Token};
@@ -111,12 +112,9 @@ pub(super) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<T
     let preface = super::proxy_header::encode(source, target.dial.destination, &target.principal);
     stream.write_all(&preface.repeat(target.proxy_headers)).await?;
     let reply = match target.dial.tls {
-        Tls::None => exchange(stream, target, mailbox.ticket, target.needs_h2).await?,
-        _ => match super::tls::connect(stream, &target.dial, &target.principal).await {
-            Ok(stream) => {
-                let is_h2 = target.needs_h2 || stream.get_ref().1.alpn_protocol() == Some(b"h2");
-                exchange(stream, target, mailbox.ticket, is_h2).await?
-            }
+        Tls::None => exchange(Box::new(stream), target, mailbox.ticket, target.needs_h2).await?,
+        _ => match tls::connect(stream, hello(target)).await {
+            Ok(secured) => exchange(secured.stream, target, mailbox.ticket, target.needs_h2 || secured.is_h2).await?,
             Err(_) => None,
         },
     };
@@ -137,11 +135,14 @@ pub(super) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<T
     Ok(trace)
 }
 
+fn hello(Target { dial, principal, .. }: &Target) -> tls::Hello<'_> {
+    let is_anonymous = dial.tls == Tls::Tls && !dial.from.has_identity();
+    let principal = (!is_anonymous).then_some(principal.as_str());
+    tls::Hello { destination: dial.destination.ip(), sni: dial.sni.as_deref(), alpn: &dial.alpn, principal }
+}
+
 /// `None` if the connection ends without a reply. It is closed on return.
-async fn exchange<S>(mut stream: S, target: &Target, ticket: u16, is_h2: bool) -> io::Result<Option<Trace>>
-where
-    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-{
+async fn exchange(mut stream: Stream, target: &Target, ticket: u16, is_h2: bool) -> io::Result<Option<Trace>> {
     if target.dial.protocol == Wire::Tcp {
         // The first byte tells the HTTP inspector at once that this is not HTTP.
         let is_answered = stream.write_all(b"\x00chainproof\r\n").await.is_ok()
@@ -158,13 +159,12 @@ where
     }
     let mut request = request.body(Full::new(body)).map_err(io::Error::other)?;
     request.headers_mut().extend(headers);
-    let stream = TokioIo::new(stream);
     let response = async {
         if is_h2 {
-            let (mut sender, connection) = http2::handshake(TokioExecutor::new(), stream).await.ok()?;
-            drive(receive(sender.send_request(request), &script), connection).await
+            let http2::Exchange { response, connection } = http2::send(stream, request).await.ok()?;
+            drive(receive(response, &script), connection).await
         } else {
-            let (mut sender, connection) = http1::handshake(stream).await.ok()?;
+            let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.ok()?;
             drive(receive(sender.send_request(request), &script), connection).await
         }
     };

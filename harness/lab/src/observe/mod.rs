@@ -4,7 +4,7 @@ mod answers;
 mod client;
 mod code_errors;
 mod deployment;
-mod fakes;
+mod loopback;
 mod modules;
 mod nack;
 #[cfg(test)]
@@ -17,7 +17,6 @@ mod proxy_header;
 mod pull;
 mod session;
 mod settle;
-mod tls;
 mod token;
 mod upstream;
 
@@ -25,13 +24,13 @@ pub use answers::{Answer, Script};
 pub use client::{Request, header_text};
 pub use code_errors::CodeError;
 pub use deployment::{Deployment, Outcome};
+pub use loopback::Loopback;
 pub use modules::Modules;
-pub(crate) use nack::without_dump;
+pub use nack::without_dump;
 pub use observation::{Observation, RequestOutcome};
 pub use one_off::Observed;
-pub use pool::{EnvoyPool, Loopback, Settings};
+pub use pool::{EnvoyPool, Settings};
 pub use session::Session;
-pub use tls::install_provider;
 pub use token::{Token, TokenKind};
 
 pub use crate::instrument::{Adapted, Caveat, RbacAction, UserCode};

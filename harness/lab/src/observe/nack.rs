@@ -84,7 +84,7 @@ fn without_check_marks(text: &str) -> String {
 }
 
 /// The copy may hold keys, and holds the harness's own filters.
-pub(crate) fn without_dump(message: &str) -> String {
+pub fn without_dump(message: &str) -> String {
     let subject =
         message.split_once(": ").map(|(subject, _)| subject).filter(|subject| subject.starts_with("Error adding"));
     let verdict = match message.rfind(VERDICT) {

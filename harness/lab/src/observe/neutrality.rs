@@ -15,7 +15,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::settle::Push;
-use super::{EnvoyPool, Modules, Outcome, Request, Session, header_text, install_provider};
+use super::{EnvoyPool, Modules, Outcome, Request, Session, header_text};
 use crate::instrument::protocol::REQUEST_TRACE;
 use crate::instrument::{Behaviour, Instrumented, Wishes, socket_address};
 use crate::options::EnvoyOptions;
@@ -134,7 +134,7 @@ async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, wish
 /// By default on the oldest and the newest Envoy, which differ in the tracers that they load.
 #[tokio::test]
 async fn instruments_change_no_status_route_or_cluster() {
-    install_provider();
+    chainproof_peers::tls::install_provider();
     let mut options = EnvoyOptions::from_environment().unwrap();
     if options.versions.is_empty() {
         options.versions = [pinned()[0], pinned().pop().unwrap()].map(|version| version.to_string()).into();

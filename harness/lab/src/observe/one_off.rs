@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use chainproof_envoy::Version;
 use chainproof_model::config::{Config, Role};
+use futures_util::future::LocalBoxFuture;
 
 use super::{Deployment, EnvoyPool, Modules, Observation, Outcome, Request, Session};
 use crate::error::{Error, Result};
@@ -23,29 +24,33 @@ impl EnvoyPool {
     }
 
     /// As [`Self::validate`], and then sends the requests one after another.
-    pub async fn observe(
-        &self,
+    ///
+    /// Boxed, or the whole run would be compiled into the caller's crate, which the release profile does not optimise.
+    pub fn observe<'a>(
+        &'a self,
         choice: usize,
         config: Arc<Config>,
         role: Role,
-        requests: &[Request],
+        requests: &'a [Request],
         wishes: Wishes,
-        modules: &Modules,
-    ) -> Result<Observed> {
-        let mut connections: Vec<_> = requests.iter().map(|request| request.connection.clone()).collect();
-        connections.dedup();
-        let lease = self.lease(choice).await?;
-        let mut session = Session::new(self, &lease.envoy, role);
-        let observed = async {
-            let deployment = session.deploy(config, &connections, wishes, modules).await?;
-            let mut observations = Vec::new();
-            for request in requests.iter().filter(|_| deployment.outcome == Outcome::Served) {
-                observations.push(session.send(request).await?);
-            }
-            Ok(Observed { envoy: lease.envoy.version, deployment, observations })
-        };
-        let observed = observed.await;
-        self.release(lease, !matches!(observed, Err(Error::Envoy(_)))).await;
-        observed
+        modules: &'a Modules,
+    ) -> LocalBoxFuture<'a, Result<Observed>> {
+        Box::pin(async move {
+            let mut connections: Vec<_> = requests.iter().map(|request| request.connection.clone()).collect();
+            connections.dedup();
+            let lease = self.lease(choice).await?;
+            let mut session = Session::new(self, &lease.envoy, role);
+            let observed = async {
+                let deployment = session.deploy(config, &connections, wishes, modules).await?;
+                let mut observations = Vec::new();
+                for request in requests.iter().filter(|_| deployment.outcome == Outcome::Served) {
+                    observations.push(session.send(request).await?);
+                }
+                Ok(Observed { envoy: lease.envoy.version, deployment, observations })
+            };
+            let observed = observed.await;
+            self.release(lease, !matches!(observed, Err(Error::Envoy(_)))).await;
+            observed
+        })
     }
 }

@@ -1,58 +1,22 @@
 //! What all runs of one process share: the loopback servers and the warm Envoys.
 
 use std::collections::HashMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use chainproof_envoy::ads::{Ads, Encoder};
+use chainproof_envoy::ads::Encoder;
 use chainproof_envoy::{Breakdown, Choice, Envoy, Launch, Program, RunDir, Version};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
-use tokio::task::JoinSet;
-use tonic::transport::server::TcpIncoming;
 
-use super::fakes::Fakes;
+use super::Loopback;
 use super::modules::{Compiled, Shelf};
-use super::upstream::{self, Mailboxes};
 use crate::instrument::{Accepted, NATIVE_FILE, NATIVE_TRACER, UserCode, WASM_TRACER, bootstrap_extensions};
 
 /// Envoy keeps a little of each config for good, so it is replaced now and then.
 const RUNS_PER_ENVOY: usize = 1500;
-
-/// The ADS server with the gRPC fakes, and the upstream. Dropping it stops them.
-pub struct Loopback {
-    pub ads: Ads,
-    pub services: SocketAddr,
-    pub upstream: SocketAddr,
-    pub(super) mailboxes: Arc<Mailboxes>,
-    _tasks: JoinSet<()>,
-}
-
-impl Loopback {
-    pub async fn start(ads_address: SocketAddr) -> Result<Self, Breakdown> {
-        let bind = async |address: SocketAddr| {
-            let bound = async {
-                let listener = TcpListener::bind(address).await?;
-                std::io::Result::Ok((listener.local_addr()?, listener))
-            };
-            bound.await.map_err(Breakdown::system(format!("listen on {address}")))
-        };
-        let ((services, grpc), (upstream, http)) =
-            (bind(ads_address).await?, bind((Ipv4Addr::LOCALHOST, 0).into()).await?);
-        let (ads, mailboxes) = (Ads::default(), Arc::<Mailboxes>::default());
-        let routes = Fakes(mailboxes.clone()).routes().add_service(ads.service());
-        let incoming = TcpIncoming::from(grpc).with_nodelay(Some(true));
-        let mut tasks = JoinSet::new();
-        tasks.spawn(async move {
-            drop(tonic::transport::Server::builder().add_routes(routes).serve_with_incoming(incoming).await)
-        });
-        tasks.spawn(upstream::serve(http, mailboxes.clone()));
-        Ok(Self { ads, services, upstream, mailboxes, _tasks: tasks })
-    }
-}
 
 #[derive(Clone)]
 pub struct Settings {

@@ -5,6 +5,6 @@ use chainproof_source::limits::MODULE_BYTES;
 
 /// `wanted` is the plugin's `sha256`. Empty means any.
 pub(super) async fn pull(url: &str, wanted: &str) -> Result<Vec<u8>, PullError> {
-    super::install_provider();
+    chainproof_peers::tls::install_provider();
     wasm::pull(url, wanted, MODULE_BYTES).await
 }

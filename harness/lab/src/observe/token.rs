@@ -5,13 +5,13 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use chainproof_model::config::Chain;
 use chainproof_model::names::JWT_AUTHN_TYPE;
 use ring::hmac;
-use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::instrument::{TOKEN_KEY_ID, TOKEN_SECRET};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum TokenKind {
     #[default]
@@ -20,7 +20,8 @@ pub enum TokenKind {
     WrongIssuer,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Token {
     pub kind: TokenKind,
@@ -44,7 +45,8 @@ impl Token {
                 .or(provider.and_then(|provider| provider["issuer"].as_str()))
                 .unwrap_or("https://issuer.invalid"),
         };
-        let expiry = jiff::Timestamp::now().as_second() + if self.kind == TokenKind::Expired { -3600 } else { 3600 };
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
+        let expiry = now + if self.kind == TokenKind::Expired { -3600 } else { 3600 };
         let audience = provider.map(|provider| &provider["audiences"][0]);
         let mut claims = chainproof_xds::proto::compact(
             json!({"iss": issuer, "sub": self.subject.as_deref().unwrap_or("tester"), "aud": audience, "exp": expiry}),

@@ -7,11 +7,14 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
+use chainproof_peers::{Stream, fakes, tls};
+use envoy_types::pb::envoy::config::core::v3::{address, socket_address};
+use envoy_types::pb::envoy::data::accesslog::v3::AccessLogCommon;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::{HeaderMap, StatusCode};
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
+use prost::Message;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
@@ -81,7 +84,21 @@ impl Mailboxes {
         self.lock().values().map(watch::Sender::borrow).find(|mail| mail.run == run).map(|mail| mail.script.clone())
     }
 
-    pub fn deliver(&self, ticket: u16, write: impl FnOnce(&mut Mail)) {
+    /// Takes an entry of Envoy's access log.
+    pub fn note_connection(&self, entry: AccessLogCommon) -> Option<()> {
+        let address::Address::SocketAddress(source) = entry.downstream_remote_address?.address? else { return None };
+        let socket_address::PortSpecifier::PortValue(ticket) = source.port_specifier? else { return None };
+        // Envoy logs these as a StringValue and a BytesValue, which are alike on the wire.
+        let state = |key| {
+            entry.filter_state_objects.get(key).and_then(|any| String::decode(&*any.value).ok()).unwrap_or_default()
+        };
+        let (stamp, marks) = (state(headers::STAMP_STATE), state(headers::NETWORK_STATE));
+        let report = ConnectionReport { stamp, marks, cluster: entry.upstream_cluster };
+        self.deliver(ticket.try_into().ok()?, |mail| mail.log = Some(report));
+        Some(())
+    }
+
+    fn deliver(&self, ticket: u16, write: impl FnOnce(&mut Mail)) {
         if let Some(sender) = self.lock().get(&ticket) {
             sender.send_modify(write);
         }
@@ -106,14 +123,7 @@ async fn accept(stream: TcpStream, mailboxes: Arc<Mailboxes>) -> io::Result<()> 
     let mut first = [0];
     stream.peek(&mut first).await?;
     // A passthrough chain hands the client's handshake on.
-    if first == [TLS_HANDSHAKE] {
-        converse(super::tls::acceptor()?.accept(stream).await?, mailboxes).await
-    } else {
-        converse(stream, mailboxes).await
-    }
-}
-
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, mailboxes: Arc<Mailboxes>) -> io::Result<()> {
+    let stream: Stream = if first == [TLS_HANDSHAKE] { tls::accept(stream).await? } else { Box::new(stream) };
     let service = hyper::service::service_fn(|request| answer(request, mailboxes.clone()));
     hyper::server::conn::http1::Builder::new()
         .serve_connection(TokioIo::new(stream), service)
@@ -130,8 +140,7 @@ async fn answer(
     let via = head.headers.remove(calls::VIA);
     let mut response = hyper::Response::new(Full::default());
     if head.headers.contains_key(headers::AUTHORIZE) {
-        *response.status_mut() =
-            if super::fakes::is_denied(head.uri.path()) { StatusCode::FORBIDDEN } else { StatusCode::OK };
+        *response.status_mut() = if fakes::is_denied(head.uri.path()) { StatusCode::FORBIDDEN } else { StatusCode::OK };
     } else if let Some((run, cluster)) = via.as_ref().and_then(|via| calls::caller(via.to_str().ok()?)) {
         let scripted = mailboxes.script_of(run).and_then(|script| Some(script.for_call(cluster)?.response()));
         response = scripted.unwrap_or(response);

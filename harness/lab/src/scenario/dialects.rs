@@ -1,11 +1,9 @@
 //! The words by which a scenario names one dialect or many.
 
-use std::borrow::Cow;
 use std::str::FromStr;
 
 use chainproof_model::dialect::{DIALECTS, Dialect};
 use chainproof_source::Text;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -92,15 +90,16 @@ impl<'de> Deserialize<'de> for DialectSet {
     }
 }
 
-impl JsonSchema for DialectSet {
-    fn schema_name() -> Cow<'static, str> {
+#[cfg(test)]
+impl schemars::JsonSchema for DialectSet {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
         "Dialects".into()
     }
 
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
         let names: Vec<_> = DIALECTS.iter().map(|dialect| dialect.name).chain(GROUPS).collect();
-        let word = json_schema!({"anyOf": [{"enum": names}, {"type": "string", "pattern": r"\+$|\.\.|,"}]});
-        json_schema!({"anyOf": [word, {"type": "array", "items": word}]})
+        let word = schemars::json_schema!({"anyOf": [{"enum": names}, {"type": "string", "pattern": r"\+$|\.\.|,"}]});
+        schemars::json_schema!({"anyOf": [word, {"type": "array", "items": word}]})
     }
 }
 

@@ -7,6 +7,7 @@ use chainproof_model::analysis::Hints;
 use chainproof_model::dialect::{ControlPlane, Dialect, Switch};
 use chainproof_model::manifest::{Inputs, Labels, LoadOptions, is_manifest};
 use chainproof_source::{Document, Location, Text, pointer_step};
+use chainproof_text::Order;
 
 use super::dialects::DialectSet;
 use super::format::ScenarioFile;
@@ -67,7 +68,7 @@ impl Scenario {
         Self::from_document(path, document).map(Some)
     }
 
-    pub(super) fn from_document(path: &Path, document: Document) -> Result<Self> {
+    pub fn from_document(path: &Path, document: Document) -> Result<Self> {
         if !document.value().is_object() {
             return Err(Error::invalid(
                 document.locate(""),
@@ -115,7 +116,7 @@ impl Scenario {
         for key in self.written.by_dialect.keys() {
             sets.push((key, key.parse::<DialectSet>().map_err(|cause| invalid(key, cause))?));
         }
-        sets.sort_by_key(|(_, set)| set.dialects.len());
+        sets.order_by_key(|(_, set)| set.dialects.len());
         let mut variants = BTreeMap::new();
         for dialect in &self.dialects {
             let mut naming = sets.iter().filter(|(_, set)| set.contains(dialect));

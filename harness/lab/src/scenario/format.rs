@@ -1,6 +1,5 @@
 //! The scenario file, as written. docs/scenarios.md describes it for users.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use chainproof_envoy::Version;
@@ -8,9 +7,9 @@ use chainproof_model::config::{Connection, Role, Tls, Wire};
 use chainproof_model::dialect::parse_flag;
 use chainproof_model::finding::Code;
 use chainproof_source::Text;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+#[cfg(test)]
 use serde_json::Value;
 
 use super::dialects::DialectSet;
@@ -18,9 +17,8 @@ use crate::instrument::Behaviour;
 use crate::observe::{Answer, Token, TokenKind};
 use crate::webhook::{Counts, Webhook};
 
-pub fn schema() -> Value {
-    schemars::schema_for!(ScenarioFile).into()
-}
+/// The JSON Schema of [`ScenarioFile`]. A test derives it, so that the binary is built without the code for that.
+pub const SCHEMA: &str = include_str!("schema.json");
 
 /// A value that is written as text and parsed, with the schema that editors get for it.
 macro_rules! word {
@@ -34,13 +32,14 @@ macro_rules! word {
             }
         }
 
-        impl JsonSchema for $name {
-            fn schema_name() -> Cow<'static, str> {
+        #[cfg(test)]
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
                 stringify!($name).into()
             }
 
-            fn json_schema(_: &mut SchemaGenerator) -> Schema {
-                json_schema!($schema)
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
             }
         }
     };
@@ -51,9 +50,10 @@ word!(FindingCode(Code), str::parse::<Code>, {"enum": Code::ALL.iter().map(|code
 word!(EnvoyVersion(Version), str::parse::<Version>, {"type": "string"});
 
 /// Manifests, a proxy, requests, and what must be seen.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-#[schemars(title = "chainproof scenario")]
+#[cfg_attr(test, schemars(title = "chainproof scenario"))]
 pub struct ScenarioFile {
     /// The behaviour that the scenario shows.
     pub description: String,
@@ -67,7 +67,7 @@ pub struct ScenarioFile {
     pub set: BTreeMap<String, Flag>,
     pub proxy: Proxy,
     /// Manifests, or paths relative to this file.
-    #[schemars(with = "Vec<Value>")]
+    #[cfg_attr(test, schemars(with = "Vec<Value>"))]
     pub resources: Vec<serde::de::IgnoredAny>,
     /// Filters to replace with a tracer.
     pub stand_ins: BTreeMap<String, Option<Behaviour>>,
@@ -99,7 +99,8 @@ pub struct ScenarioFile {
 }
 
 /// The expectations of some dialects alone.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Override {
     pub requests: Option<Vec<Request>>,
@@ -112,11 +113,12 @@ pub struct Override {
 }
 
 /// A change to the running Envoy.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Step {
     pub name: Option<Text>,
-    #[schemars(with = "Vec<Value>")]
+    #[cfg_attr(test, schemars(with = "Vec<Value>"))]
     pub apply: Vec<serde::de::IgnoredAny>,
     /// Kind/name or Kind/namespace/name.
     pub delete: Vec<String>,
@@ -134,7 +136,8 @@ pub struct Step {
     pub webhook_counts: Option<Counts>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum ListenerFate {
     Kept,
@@ -145,7 +148,8 @@ pub enum ListenerFate {
 macro_rules! with_connection {
     ($(#[$attribute:meta])* $name:ident { $($fields:tt)* }) => {
         $(#[$attribute])*
-        #[derive(Default, Deserialize, JsonSchema)]
+        #[derive(Default, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(default, deny_unknown_fields)]
         pub struct $name {
             $($fields)*
@@ -173,7 +177,8 @@ macro_rules! with_connection {
     };
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "a list of protocols")]
 pub enum Protocols {
     List(Vec<String>),
@@ -206,14 +211,16 @@ with_connection!(Request {
     pub expect: Expect,
 });
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "valid, expired, wrong-issuer, or a map of kind, issuer, subject and claims")]
 pub enum WrittenToken {
     Kind(TokenKind),
     Full(Token),
 }
 
-#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "a text, or a list of texts. Put JSON in quotes")]
 pub enum Texts {
     List(Vec<Text>),
@@ -235,7 +242,8 @@ impl Texts {
     }
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Expect {
     pub status: Option<u16>,
@@ -263,4 +271,20 @@ pub struct Expect {
     pub closed: Option<bool>,
     /// A text from each Lua or Wasm error that Envoy must log. Any other error fails the request.
     pub errors: Vec<Text>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_committed_schema_is_that_of_the_types() {
+        let derived = format!("{:#}\n", Value::from(schemars::schema_for!(ScenarioFile)));
+        if std::env::var("CHAINPROOF_BLESS").is_ok_and(|value| parse_flag(&value) == Ok(true)) {
+            std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/src/scenario/schema.json"), &derived).unwrap();
+        } else {
+            let changes = diffy::create_patch(SCHEMA, &derived);
+            assert!(derived == SCHEMA, "{changes}\nRun this test with CHAINPROOF_BLESS=1 to rewrite the file.");
+        }
+    }
 }

@@ -139,7 +139,9 @@ fn difference(held: &str, observed: &str) -> String {
     // One name a line, so that the diff shows the one that moved.
     let spread = |text: &str| text.replace(": [", ":\n    ").replace(", ", "\n    ").replace("]\n", "\n");
     let (held, observed) = (spread(held), spread(observed));
-    chainproof_text::diff::unified(("golden", &held), ("observed", &observed))
+    let mut options = diffy::DiffOptions::new();
+    options.set_original_filename("golden").set_modified_filename("observed");
+    options.create_patch(&held, &observed).to_string()
 }
 
 /// The stem and the dialect, if the path has the form of a golden's.

@@ -23,6 +23,12 @@ pub(super) struct Job {
     pub golden: Option<PathBuf>,
 }
 
+/// Runs a scenario that is in no suite, and so has no goldens. `envoy` is an index into the pool's Envoys.
+pub async fn run_alone(pool: &EnvoyPool, envoy: usize, scenario: Scenario) -> Vec<RunResult> {
+    let job = Job { dialects: scenario.dialects.clone(), scenario: Arc::new(scenario), envoy, golden: None };
+    job.run(pool, &RunOptions::default()).await.0
+}
+
 impl Job {
     /// One result for each dialect.
     ///

@@ -6,7 +6,7 @@ use chainproof_model::config::Config;
 use chainproof_model::manifest::{Inputs, Mesh};
 use chainproof_model::names::{HCM, Layer, METADATA_EXCHANGE, NETWORK_PREFIX, plugin_id, short};
 use chainproof_model::plan::KNOWN_NAMES;
-use chainproof_text::{join, suggestion};
+use chainproof_text::{join, sorted_distinct, suggestion};
 use chainproof_xds::proto::{items, text};
 
 /// Every filter name that the input, its configs or a dialect has.
@@ -33,7 +33,7 @@ impl Names {
 
     pub fn add_config(&mut self, config: &Config) {
         let used_as = |layer| if layer == Layer::Network { Use::NetworkFilter } else { Use::HttpFilter };
-        let distinct: BTreeSet<_> = config.filters().map(|(layer, filter)| (filter.name(), used_as(layer))).collect();
+        let distinct = sorted_distinct(config.filters().map(|(layer, filter)| (filter.name(), used_as(layer))));
         for (name, used_as) in distinct {
             self.in_chains.insert(name.to_owned());
             self.uses.insert((name.to_owned(), used_as));

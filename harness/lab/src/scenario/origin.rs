@@ -6,8 +6,9 @@ use chainproof_model::manifest::{Created, Inputs, Kind, Manifest, Mesh};
 use chainproof_model::plan::Proxy;
 
 use super::Stage;
+use super::command::pipe_to;
 use crate::error::Result;
-use crate::live::{Endpoint, Freshness, Real, Watch, pipe_to};
+use crate::real::{ControlPlane, Freshness, Real, Watch};
 
 #[derive(Default)]
 pub enum ChainSource {
@@ -15,7 +16,7 @@ pub enum ChainSource {
     Planner,
     Dump(Box<Real>),
     /// With the commands that apply and delete manifests.
-    Xds(Box<Endpoint>, Option<[String; 2]>),
+    Xds(Box<dyn ControlPlane>, Option<[String; 2]>),
 }
 
 impl ChainSource {
@@ -67,7 +68,7 @@ fn unfit_to_apply(manifest: &Manifest) -> Option<&'static str> {
 pub(super) struct Feed<'a> {
     source: &'a ChainSource,
     deadline: Duration,
-    watch: Option<Watch>,
+    watch: Option<Box<dyn Watch>>,
     /// All that may be on the control plane because of this run.
     applied: Option<String>,
     is_changed: bool,
@@ -101,7 +102,7 @@ impl<'a> Feed<'a> {
         };
         let watch = match &mut self.watch {
             Some(watch) => watch,
-            closed => closed.insert(Watch::open(endpoint, proxy, self.deadline).await?),
+            closed => closed.insert(endpoint.watch(proxy, self.deadline).await?),
         };
         let mut real = watch.config(Freshness::Any).await?;
         if let Some([apply, delete]) = commands {

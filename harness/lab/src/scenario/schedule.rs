@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use chainproof_model::dialect::Dialect;
+use chainproof_text::Order;
 use futures_util::StreamExt;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -69,7 +70,7 @@ impl<'a> Schedule<'a> {
         let mut jobs: Vec<_> = all.into_iter().skip(index - 1).step_by(count).collect();
         if let Some(seed) = selection.shuffle {
             jobs.shuffle(&mut rand::rngs::StdRng::seed_from_u64(seed));
-            jobs.sort_by_key(|job| job.envoy);
+            jobs.order_by_key(|job| job.envoy);
         }
         Ok(Self { pool, suite, selection, jobs, unreadable })
     }
@@ -114,7 +115,7 @@ impl<'a> Schedule<'a> {
             }
             finished.push((place, results, changes));
         }
-        finished.sort_by_key(|(place, ..)| *place);
+        finished.order_by_key(|(place, ..)| *place);
 
         let mut round = Round { passed_over: self.suite.passed_over.clone(), ..Round::default() };
         for (_, results, changes) in finished {

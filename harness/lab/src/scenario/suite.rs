@@ -4,6 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use chainproof_model::parallel;
+use chainproof_text::Order;
+
 use super::{Scenario, golden};
 use crate::error::{Error, Result};
 
@@ -49,7 +52,7 @@ pub(super) fn mirror(path: &Path, given: &Path, golden: Option<&Path>) -> Option
 }
 
 /// One spelling for each path, also of a file that does not exist.
-pub(super) fn identity(path: &Path) -> PathBuf {
+pub fn identity(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let resolve = |above: &Path| {
         let mut resolved = above.canonicalize().ok()?;
@@ -64,11 +67,12 @@ fn entries_below(given: &Path, golden: Option<&Path>) -> Result<Vec<Entry>> {
     if !given.exists() {
         return Err(Error::usage(format!("there is no {name}. `chainproof init` writes a first scenario")));
     }
-    let entry = |path: PathBuf| {
-        let scenario = Scenario::load(&path).transpose()?.map(Arc::new).map_err(Arc::new);
-        Some(Entry { golden: mirror(&path, given, golden).map(|path| path.with_extension("")), path, scenario })
+    let entry = |path: &PathBuf| {
+        let scenario = Scenario::load(path).transpose()?.map(Arc::new).map_err(Arc::new);
+        let golden = mirror(path, given, golden).map(|path| path.with_extension(""));
+        Some(Entry { path: path.clone(), scenario, golden })
     };
-    let entries: Vec<_> = chainproof_source::yaml_files(given)?.into_iter().filter_map(entry).collect();
+    let entries: Vec<_> = parallel::map(&chainproof_source::yaml_files(given)?, entry).into_iter().flatten().collect();
     if entries.is_empty() {
         let hint = if given.is_dir() {
             "`chainproof init` writes one"
@@ -158,7 +162,7 @@ impl Suite {
         };
         let files = self.golden_folders.iter().flat_map(walkdir::WalkDir::new).flatten();
         let mut orphans: Vec<_> = files.map(walkdir::DirEntry::into_path).filter(is_orphan).collect();
-        orphans.sort();
+        orphans.order();
         orphans.dedup();
         orphans
     }

@@ -11,12 +11,13 @@ use chainproof_envoy::Breakdown;
 use chainproof_model::config::{Config, Filter, Listener, Origin};
 use chainproof_model::finding::{Code, Finding};
 use chainproof_model::plan::Proxy;
+use chainproof_peers::webhook::Client;
 use chainproof_source::Location;
-use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Webhook {
     /// Your own webhook.
@@ -30,18 +31,20 @@ pub struct Webhook {
     pub cache: Option<Cache>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Patches {
-    #[schemars(with = "Vec<Value>")]
+    #[cfg_attr(test, schemars(with = "Vec<Value>"))]
     pub listeners: json_patch::Patch,
-    #[schemars(with = "Vec<Value>")]
+    #[cfg_attr(test, schemars(with = "Vec<Value>"))]
     pub clusters: json_patch::Patch,
-    #[schemars(with = "Vec<Value>")]
+    #[cfg_attr(test, schemars(with = "Vec<Value>"))]
     pub routes: json_patch::Patch,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Fault {
     Refused,
@@ -53,7 +56,8 @@ pub enum Fault {
     Oversized,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum OnError {
     #[default]
@@ -61,13 +65,15 @@ pub enum OnError {
     FallBack,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Cache {
     #[serde(rename = "pilot-0.6")]
     Pilot,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Counts {
     pub calls: usize,
@@ -111,9 +117,9 @@ impl Hook {
         proxy: &Proxy,
         config: &mut Config,
     ) -> Result<Vec<Finding>, Breakdown> {
-        let server = builtin::Server::start(webhook).await.map_err(Breakdown::system("start the built-in webhook"))?;
+        let server = builtin::start(webhook).map_err(Breakdown::system("start the built-in webhook"))?;
         let timeout = Duration::from_millis(webhook.timeout_ms.unwrap_or(5000).into());
-        let caller = call::Caller::new(webhook.url.as_deref().unwrap_or(&server.url), proxy, timeout)
+        let client = Client::new(webhook.url.as_deref().unwrap_or(&server.url), timeout)
             .map_err(Breakdown::system("make an HTTP client"))?;
         let mut findings = Vec::new();
         for kind in Resources::ALL {
@@ -136,7 +142,7 @@ impl Hook {
                 cached.clone()
             } else {
                 self.counts.calls += 1;
-                let served = caller.call(kind, &generated).await.unwrap_or_else(|error| {
+                let served = call::call(&client, proxy, kind, &generated).await.unwrap_or_else(|error| {
                     self.counts.errors += 1;
                     let message = format!("the webhook failed on the {kind}, which stay untransformed: {error}");
                     findings.push(

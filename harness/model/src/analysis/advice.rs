@@ -1,9 +1,9 @@
 //! Tries each suggested edit before it is given: it must remove its finding and add none.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 
 use chainproof_source::error::Result;
-use chainproof_text::join;
+use chainproof_text::{join, sorted_distinct};
 
 use super::survey::Verdict;
 use crate::edit::edited;
@@ -55,11 +55,11 @@ fn counted(findings: &[Finding]) -> Counts {
 }
 
 /// A few pairs of filters that are neighbours after the edit, and were only in the opposite order before it.
-fn swapped(before: &BTreeSet<Vec<String>>, after: &BTreeSet<Vec<String>>) -> Vec<String> {
+fn swapped(before: &HashSet<Vec<String>>, after: &HashSet<Vec<String>>) -> Vec<String> {
     let was_ahead = |a: &String, b: &String| {
         before.iter().any(|order| order.iter().skip_while(|name| *name != a).skip(1).any(|name| name == b))
     };
-    let neighbours: BTreeSet<_> = after.difference(before).flat_map(|order| order.windows(2)).collect();
+    let neighbours = sorted_distinct(after.difference(before).flat_map(|order| order.windows(2)));
     let turned = neighbours.into_iter().filter(|pair| was_ahead(&pair[1], &pair[0]) && !was_ahead(&pair[0], &pair[1]));
     turned.take(3).map(|pair| format!("{} before {}", short(&pair[0]), short(&pair[1]))).collect()
 }

@@ -1,7 +1,8 @@
 //! Which of the things that were left out could change what one proxy does.
 
-use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+
+use chainproof_text::sorted_groups;
 
 use crate::config::Role;
 use crate::finding::{Code, Finding};
@@ -13,14 +14,15 @@ pub(super) fn keep_bearing_on(mesh: &Mesh, proxy: &Proxy, findings: &mut Vec<Fin
     if findings.iter().all(|finding| finding.code != Code::NotModelled) {
         return;
     }
-    let mut by_first_line: HashMap<_, BTreeMap<u32, Vec<&Meta>>> = HashMap::new();
-    for meta in &mesh.resources {
+    let start_of = |meta: &Meta| {
         let start = meta.locate("");
-        by_first_line.entry(Arc::as_ptr(&start.file)).or_default().entry(start.line).or_default().push(meta);
-    }
+        (Arc::as_ptr(&start.file), start.line)
+    };
+    let by_start = sorted_groups(mesh.resources.iter().map(|meta| (start_of(meta), &**meta)));
     let is_beside_the_point = |finding: &Finding| {
-        let starts = by_first_line.get(&Arc::as_ptr(&finding.at.file))?;
-        let (_, holders) = starts.range(..=finding.at.line).next_back()?;
+        let (file, line) = (Arc::as_ptr(&finding.at.file), finding.at.line);
+        let earlier = &by_start[..by_start.partition_point(|(start, _)| *start <= (file, line))];
+        let (_, holders) = earlier.last().filter(|((theirs, _), _)| *theirs == file)?;
         let is_elsewhere =
             |meta: &&Meta| meta.document().span().contains(&finding.at.line) && !can_reach(mesh, proxy, meta);
         Some(holders.iter().all(is_elsewhere))

@@ -1,11 +1,11 @@
 //! Findings about what resources refer to: workloads, targets and providers.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use chainproof_source::Location;
 use chainproof_source::pointer::escape;
-use chainproof_text::{join, nearest};
+use chainproof_text::{join, nearest, sorted_distinct};
 
 use super::survey::{Survey, identity};
 use crate::config::Role;
@@ -150,8 +150,8 @@ fn unplaced_plugin(mesh: &Mesh, inventory: &Inventory, plugin: &Plugin) -> Optio
     let Plugin { meta, attachment, traffic, .. } = plugin;
     let is_in_scope = |proxy: &&Proxy| proxy.namespace == meta.namespace || meta.namespace == mesh.root_namespace;
     let proxies = inventory.members.iter().map(|member| &member.proxy).filter(is_in_scope);
-    let roles: BTreeSet<_> =
-        proxies.filter(|proxy| attaches(mesh, proxy, meta, attachment, None)).map(|proxy| proxy.role).collect();
+    let roles =
+        sorted_distinct(proxies.filter(|proxy| attaches(mesh, proxy, meta, attachment, None)).map(|proxy| proxy.role));
     let has_side = |side| traffic.is_empty() || traffic.iter().any(|on| on.mode.covers(side));
     let targets_service = attachment.targets.iter().any(|target| target.kind.starts_with("Service"));
     let has_open_ports = targets_service || (roles.contains(&Role::SidecarOutbound) && has_side(Mode::Client));

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use chainproof_text::Order;
 use chainproof_xds::compare::rbac_action;
 use chainproof_xds::proto::{self, items, text};
 use chainproof_xds::route_text::{destination_text, match_text};
@@ -89,7 +90,7 @@ pub fn routes(mut config: Config, role: Role, connection: &Connection) -> Vec<Ro
             }
         }
     }
-    found.sort_by_key(|route| (route.port.is_none(), route.port));
+    found.order_by_key(|route| (route.port.is_none(), route.port));
     found
 }
 

@@ -1,9 +1,10 @@
 //! What the plans of many proxies show together. A resource is at fault only if it works on none of them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chainproof_source::error::Result;
+use chainproof_text::sorted_distinct;
 
 use super::{chains, merges, outcomes, route_config};
 use crate::config::Source;
@@ -31,13 +32,13 @@ pub struct Survey {
     suspicions: HashMap<(usize, String), Option<Finding>>,
     /// The plugins that some chain has.
     pub placed_plugins: HashSet<usize>,
-    orders: BTreeSet<Vec<String>>,
+    orders: HashSet<Vec<String>>,
 }
 
 pub struct Verdict {
     pub findings: Vec<Finding>,
     /// Each distinct order of the users' filters in a chain.
-    pub orders: BTreeSet<Vec<String>>,
+    pub orders: HashSet<Vec<String>>,
 }
 
 impl Survey {
@@ -58,7 +59,7 @@ impl Survey {
         for Suspicion { patch, subject, finding } in route_config::suspicions(plan) {
             survey.suspect((patch, subject), finding);
         }
-        let mut orders = BTreeSet::new();
+        let mut orders = Vec::new();
         for chain in plan.config.listeners.iter().flat_map(|listener| &listener.chains) {
             let users = chain.all_filters().map(|(_, filter)| filter).filter(|filter| filter.origin.source.is_users());
             let mut order = Vec::new();
@@ -68,9 +69,10 @@ impl Survey {
                 }
                 order.push(filter.name());
             }
-            orders.insert(order);
+            orders.push(order);
         }
-        survey.orders = orders.into_iter().map(|order| order.into_iter().map(str::to_owned).collect()).collect();
+        let owned = |order: Vec<&str>| order.into_iter().map(str::to_owned).collect();
+        survey.orders.extend(sorted_distinct(orders).into_iter().map(owned));
         Ok(survey)
     }
 

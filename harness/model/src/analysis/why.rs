@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chainproof_text::join;
+use chainproof_text::{Order, join};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -88,7 +88,7 @@ impl Trials<'_> {
             )
         });
         let screen = if self.chain(&few).is_some_and(|names| names == self.before) { &few } else { inputs };
-        candidates.sort_by_key(|(_, edits)| edits.len());
+        candidates.order_by_key(|(_, edits)| edits.len());
         let mut working: Vec<(Vec<String>, Candidate)> = Vec::new();
         for candidate in candidates {
             let is_beaten = |(passed, (_, edits)): &(Vec<String>, Candidate)| {
@@ -99,7 +99,7 @@ impl Trials<'_> {
             }
             working.extend(self.passed(screen, &candidate).map(|passed| (passed, candidate)));
         }
-        working.sort_by_key(|(passed, _)| passed.len());
+        working.order_by_key(|(passed, _)| passed.len());
         working.into_iter().find_map(|(_, candidate)| Some((self.passed(inputs, &candidate)?, candidate)))
     }
 

@@ -61,7 +61,7 @@ impl Linked {
     pub fn knows(self, message: &str) -> bool {
         let within = |packages: &str| {
             let rest = |package| message.strip_prefix(EXTENSIONS)?.strip_prefix(package);
-            packages.split_whitespace().any(|package| rest(package).is_some_and(|rest| rest.starts_with('.')))
+            packages.split_ascii_whitespace().any(|package| rest(package).is_some_and(|rest| rest.starts_with('.')))
         };
         if chainproof_xds::proto::descriptor(message).is_some() {
             let is_too_new = CORE_ADDED.iter().any(|&(since, packages)| self < since && within(packages));

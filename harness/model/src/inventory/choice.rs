@@ -1,10 +1,9 @@
 //! Picks one proxy of the inventory: the one that is named, or the one that the files are about.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use chainproof_source::error::{Error, Result};
-use chainproof_text::{join, suggestion};
+use chainproof_text::{join, sorted_distinct, suggestion};
 
 use super::injection::is_waypoint;
 use super::{Inventory, Member};
@@ -72,7 +71,7 @@ pub fn resolve_workload(mesh: &Mesh, hints: &mut Hints) -> Result<()> {
         return Err(Error::usage(format!("no workload or Gateway in the input is called {written}{hint}")));
     };
     if named.iter().any(|member| member.proxy.namespace != first.proxy.namespace) {
-        let ids: BTreeSet<_> = named.iter().map(|member| member.id()).collect();
+        let ids = sorted_distinct(named.iter().map(|member| member.id()));
         return Err(Error::usage(format!("{written} could be {}: add its namespace", join(ids, " or "))));
     }
     if let Some(role) = hints.role.filter(|role| named.iter().all(|member| member.proxy.role != *role)) {
@@ -113,15 +112,15 @@ pub fn choose(mesh: &Mesh, hints: &Hints, inventory: &Inventory) -> Proxy {
     let eligible = || inventory.members.iter().filter(|member| member.is_assumed || fit(member) == (true, true, true));
     let best_fit = eligible().map(fit).max();
     let fitting = eligible().filter(|member| Some(fit(member)) == best_fit);
-    let mut candidates: BTreeSet<_> =
+    let mut candidates: Vec<_> =
         fitting.map(|Member { proxy, .. }| obey(proxy.role, &proxy.namespace, &proxy.labels)).collect();
     let namespace = hints.namespace.as_ref().unwrap_or(&mesh.default_namespace);
     let labels = hints.labels.clone().unwrap_or_default();
     let bare = obey(usual_role(mesh, namespace, &labels), namespace, &labels);
     if best_fit.is_none_or(|(has_role, has_labels, _)| !has_role || !has_labels) {
-        candidates.insert(bare.clone());
+        candidates.push(bare.clone());
     }
-    candidates.into_iter().min_by_key(|proxy| Reverse(interest(mesh, proxy))).unwrap_or(bare)
+    sorted_distinct(candidates).into_iter().min_by_key(|proxy| Reverse(interest(mesh, proxy))).unwrap_or(bare)
 }
 
 fn usual_role(mesh: &Mesh, namespace: &str, labels: &Labels) -> Role {

@@ -12,6 +12,7 @@ mod tests;
 use std::sync::Arc;
 
 use chainproof_source::Location;
+use chainproof_text::Order;
 pub use choice::{Hints, choose, infer, resolve_workload};
 use injection::Namespaces;
 pub use injection::NoProxy;
@@ -71,7 +72,7 @@ impl Inventory {
         let unreached = requests::satisfy(mesh, hints, &namespaces, &mut roster);
         let Roster { pods, proxyless, is_complete, .. } = roster;
         let mut members: Vec<_> = pods.into_iter().flat_map(|pod| pod.members(mesh, hints)).collect();
-        members.sort_by(|a, b| (&a.proxy.namespace, &a.name, &a.proxy).cmp(&(&b.proxy.namespace, &b.name, &b.proxy)));
+        members.order_by(|a, b| (&a.proxy.namespace, &a.name, &a.proxy).cmp(&(&b.proxy.namespace, &b.name, &b.proxy)));
         Self { members, proxyless, unreached, is_complete }
     }
 

@@ -1,7 +1,9 @@
 //! Holds each resource's selector against the pods. One is assumed only where the input has none that could be meant.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+
+use chainproof_text::{Order, sorted_distinct};
 
 use super::injection::{Class, Namespaces, NoProxy, has_gateway_labels, injection};
 use super::roster::{Pod, Roster};
@@ -13,7 +15,7 @@ struct Request<'a> {
     meta: &'a Arc<Meta>,
     attachment: &'a Attachment,
     /// The kinds of proxy that it names. Empty if it leaves that open.
-    classes: BTreeSet<Class>,
+    classes: Vec<Class>,
 }
 
 fn requests(mesh: &Mesh) -> Vec<Request<'_>> {
@@ -36,7 +38,7 @@ fn requests(mesh: &Mesh) -> Vec<Request<'_>> {
     policies.extend(store.authentication.values().map(|policy| (&policy.meta, &policy.attachment)));
     policies.extend(store.peer_authentication.values().map(|policy| (&policy.meta, &policy.attachment)));
     policies.extend(store.telemetry.values().map(|policy| (&policy.meta, &policy.attachment)));
-    policies.sort_by_key(|(meta, _)| (&meta.namespace, &meta.name, meta.kind));
+    policies.order_by_key(|(meta, _)| (&meta.namespace, &meta.name, meta.kind));
     requests.extend(policies.into_iter().map(|(meta, attachment)| Request { meta, attachment, classes: [].into() }));
     requests
 }
@@ -45,7 +47,7 @@ fn requests(mesh: &Mesh) -> Vec<Request<'_>> {
 #[derive(Default)]
 struct Group<'a> {
     resources: Vec<&'a Arc<Meta>>,
-    classes: BTreeSet<Class>,
+    classes: Vec<Class>,
 }
 
 struct Matcher<'a> {
@@ -62,7 +64,7 @@ pub fn satisfy(
     roster: &mut Roster,
 ) -> Vec<(Arc<Meta>, Unreached)> {
     let mut unreached = Vec::new();
-    let mut groups: BTreeMap<(&str, &Labels), Group> = BTreeMap::new();
+    let mut groups: HashMap<(&str, &Labels), Group> = HashMap::new();
     for Request { meta, attachment, classes } in requests(mesh) {
         if attachment.targets.is_empty() {
             let group = groups.entry((&meta.namespace, &attachment.selector)).or_default();
@@ -73,6 +75,8 @@ pub fn satisfy(
             unreached.extend(causes.into_iter().map(|cause| (meta.clone(), cause)));
         }
     }
+    let mut groups = Vec::from_iter(&groups);
+    groups.order_by_key(|&(key, _)| key);
     let proxyless = roster.proxyless.iter().map(|(workload, cause)| (Arc::as_ptr(workload), *cause)).collect();
     let matcher = Matcher { mesh, hints, namespaces, proxyless };
     let mut settle = |roster: &mut Roster, &(namespace, selector): &(&str, &Labels), group: &Group| {
@@ -86,7 +90,7 @@ pub fn satisfy(
         unreached.extend(affected.filter_map(|&meta| Some((meta.clone(), cause.clone()?))));
     };
     // A selector tells where a Gateway's pods are, and what is left is placed before the mesh-wide resources look.
-    let (wide, narrow): (Vec<_>, Vec<_>) = groups.iter().partition(|((_, selector), _)| selector.is_empty());
+    let (wide, narrow): (Vec<_>, Vec<_>) = groups.into_iter().partition(|((_, selector), _)| selector.is_empty());
     let (root, local): (Vec<_>, Vec<_>) =
         wide.into_iter().partition(|((namespace, _), _)| *namespace == mesh.root_namespace);
     narrow.into_iter().chain(local).for_each(|(key, group)| settle(roster, key, group));
@@ -99,16 +103,10 @@ pub fn satisfy(
 
 impl Matcher<'_> {
     /// Finds or assumes the pods of one selector, or says why there are none.
-    fn settle(
-        &self,
-        roster: &mut Roster,
-        namespace: &str,
-        selector: &Labels,
-        named: &BTreeSet<Class>,
-    ) -> Option<Unreached> {
+    fn settle(&self, roster: &mut Roster, namespace: &str, selector: &Labels, named: &[Class]) -> Option<Unreached> {
         let scope = Some(namespace).filter(|namespace| *namespace != self.mesh.root_namespace);
-        let present: BTreeSet<_> = roster.picked(scope, selector).map(|pod| pod.class).collect();
-        let mut missing: Vec<_> = named.difference(&present).copied().collect();
+        let present = sorted_distinct(roster.picked(scope, selector).map(|pod| pod.class));
+        let mut missing = sorted_distinct(named.iter().copied().filter(|class| !present.contains(class)));
         // A selector that picks a pod means that pod, whatever context its patches name.
         if !present.is_empty() && (!selector.is_empty() || missing.is_empty()) {
             return None;
@@ -196,7 +194,7 @@ impl Matcher<'_> {
         let stock = gateways::default_ingress_labels();
         let could_mean =
             |theirs: &Labels| selects(selector, theirs) || (selects(selector, &stock) && selects(theirs, &stock));
-        let mut seen = BTreeSet::new();
+        let mut seen = HashSet::new();
         let distinct = gateways.iter().filter(|gateway| !gateway.selector.is_empty() && seen.insert(&gateway.selector));
         let meant = distinct.filter(|gateway| could_mean(&gateway.selector) && !gateways::is_served(roster, gateway));
         let found: Vec<_> =

@@ -5,8 +5,7 @@ use super::injection::{Class, Namespaces};
 use super::roster::{Pod, Roster};
 use crate::manifest::{Kind, Labels, Mesh, Meta, TargetKind, TargetRef};
 use crate::names::GATEWAY_NAME_LABEL;
-
-const USE_WAYPOINT: &str = "istio.io/use-waypoint";
+use crate::names::USE_WAYPOINT_LABEL;
 
 /// Assumes the proxies that are missing, and gives the references that cannot have one.
 pub fn satisfy(
@@ -95,11 +94,11 @@ fn service(
     }
     let of_namespace = namespaces.labels(&meta.namespace);
     let mut label_sets = [service.map(|service| &service.labels), of_namespace].into_iter().flatten();
-    match label_sets.find(|labels| labels.contains_key(USE_WAYPOINT)) {
-        Some(labels) if labels[USE_WAYPOINT] == "none" => Err(Lack::Waypoint),
+    match label_sets.find(|labels| labels.contains_key(USE_WAYPOINT_LABEL)) {
+        Some(labels) if labels[USE_WAYPOINT_LABEL] == "none" => Err(Lack::Waypoint),
         Some(labels) => {
             let home = labels.get("istio.io/use-waypoint-namespace").unwrap_or(&meta.namespace);
-            assume_waypoint(home, &labels[USE_WAYPOINT], roster)
+            assume_waypoint(home, &labels[USE_WAYPOINT_LABEL], roster)
         }
         None if service.is_some() && of_namespace.is_some() => Err(Lack::Waypoint),
         None => any_waypoint(Some(&meta.namespace), &meta.namespace, roster),

@@ -1,13 +1,15 @@
 //! Spares a suite admitting the same install for every scenario.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use super::admission::Admission;
 use super::{EnvoyFilter, LoadOptions, Meta};
 
 /// By dialect and name, the latest of each that the control plane itself wrote.
-static INSTALLED: Mutex<BTreeMap<(&str, String), Arc<EnvoyFilter>>> = Mutex::new(BTreeMap::new());
+type Installed = HashMap<(&'static str, String), Arc<EnvoyFilter>>;
+
+static INSTALLED: LazyLock<Mutex<Installed>> = LazyLock::new(Mutex::default);
 
 /// As [`EnvoyFilter::admit`]. The result for one of the install follows from its manifest and the dialect alone.
 pub(super) fn envoy_filter(meta: &Arc<Meta>, admission: &mut Admission, options: &LoadOptions) -> Arc<EnvoyFilter> {

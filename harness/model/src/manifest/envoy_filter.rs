@@ -1,7 +1,7 @@
 //! EnvoyFilter, and its patches as the control plane loads them (P1 to P4, M1).
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use chainproof_source::Location;
 use chainproof_xds::proto::{self, text};
@@ -27,7 +27,10 @@ macro_rules! api_enum {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str(&format!("{self:?}").to_shouty_snake_case())
+                // A patch's context is spelt out on each object that it misses.
+                static NAMES: LazyLock<Vec<String>> =
+                    LazyLock::new(|| vec![$(stringify!($variant).to_shouty_snake_case()),*]);
+                f.write_str(&NAMES[*self as usize])
             }
         }
     };

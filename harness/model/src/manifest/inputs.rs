@@ -96,7 +96,23 @@ struct Metadata {
     name: Option<Text>,
     generate_name: Option<String>,
     namespace: Option<Text>,
-    creation_timestamp: Option<jiff::Timestamp>,
+    creation_timestamp: Option<Seconds>,
+}
+
+/// Since 1970.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Seconds(i64);
+
+impl TryFrom<String> for Seconds {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        // The API server wants a time of day and an offset, which the parser would let pass.
+        let time = written.split_once(['T', 't', ' ']).filter(|(_, time)| time.contains(['Z', 'z', '+', '-']));
+        let seconds = time.and_then(|_| chainproof_xds::proto::parse_timestamp(&written));
+        seconds.map(Self).ok_or_else(|| format!("`{written}` is not a time such as 2031-01-02T03:04:05Z"))
+    }
 }
 
 impl Kind {
@@ -161,7 +177,7 @@ impl Manifest {
             kind,
             name,
             namespace: metadata.namespace.map(|namespace| namespace.0).filter(|namespace| !namespace.is_empty()),
-            created: metadata.creation_timestamp.map_or(Created::OnApply(step), |time| Created::At(time.as_second())),
+            created: metadata.creation_timestamp.map_or(Created::OnApply(step), |time| Created::At(time.0)),
             labels: pairs("labels"),
             annotations: pairs("annotations"),
             document,

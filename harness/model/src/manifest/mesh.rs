@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use chainproof_source::error::Result;
+use chainproof_text::Order;
 
 use super::admission::{Admission, Refusal};
 use super::install::Install;
@@ -74,7 +75,7 @@ impl Mesh {
         if dialect.ingress_controller {
             mesh.install_higress(inputs, &mut histories)?;
         }
-        histories.sort_by(|a, b| {
+        histories.order_by(|a, b| {
             (a[0].created, &a[0].name, &a[0].namespace, a[0].kind).cmp(&(
                 b[0].created,
                 &b[0].name,
@@ -147,7 +148,7 @@ impl Mesh {
 
     fn install_higress(&mut self, inputs: &Inputs, histories: &mut Vec<Vec<Arc<Meta>>>) -> Result<()> {
         let mut current: Vec<&Meta> = histories.iter().filter_map(|history| Some(&**history.last()?)).collect();
-        current.sort_by_key(|&meta| (&meta.name, &meta.namespace));
+        current.order_by_key(|&meta| (&meta.name, &meta.namespace));
         let settings = higress::Settings::find(&inputs.manifests, &mut self.findings);
         let mut installed = higress::installed(&self.root_namespace, &settings, &current, &mut self.findings)?;
         let replaced = |name: &str| {

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use chainproof_text::Order;
+
 use super::{EnvoyFilter, Labels, Plugin, Policy, Sidecar};
 
 pub trait HasSelector {
@@ -67,7 +69,7 @@ impl<T> Selectable<T> {
         let Some(held) = self.0.get(namespace) else { return Vec::new() };
         let mut places: Vec<_> =
             labels.iter().flat_map(|label| held.with_label(label)).chain(&held.unselective).collect();
-        places.sort_unstable();
+        places.order();
         places.into_iter().map(|&place| &held.all[place]).collect()
     }
 }

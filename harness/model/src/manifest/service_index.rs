@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use chainproof_text::Order;
 use chainproof_xds::proto::items;
 use serde_json::Value;
 
 use super::service::{Endpoint, Resolution, made_up_address};
 use super::{Kind, Labels, Mesh, Meta, Service, Workload};
-
-const USE_WAYPOINT: &str = "istio.io/use-waypoint";
+use crate::names::USE_WAYPOINT_LABEL;
 
 impl Mesh {
     pub(super) fn index_services(&mut self) {
@@ -17,7 +17,7 @@ impl Mesh {
         fn seniority(service: &Service) -> impl Ord {
             (service.created, if service.is_kubernetes() { &service.name } else { &service.host }, &service.namespace)
         }
-        services.sort_by(|a, b| seniority(a).cmp(&seniority(b)));
+        services.order_by(|a, b| seniority(a).cmp(&seniority(b)));
         let aliases = aliases(&services);
         for service in &mut services {
             let service = Arc::make_mut(service);
@@ -95,7 +95,7 @@ fn endpoint(pod: &Workload, service: &Service) -> Endpoint {
 /// By the host that they lead to in the end. Those that go round in a circle lead nowhere.
 fn aliases(services: &[Arc<Service>]) -> HashMap<String, Vec<String>> {
     let mut written: Vec<_> = services.iter().filter_map(|service| Some((service, service.external_name()?))).collect();
-    written.sort_by_key(|(service, _)| (&service.namespace, &service.host));
+    written.order_by_key(|(service, _)| (&service.namespace, &service.host));
     let next: HashMap<_, _> = written.iter().map(|&(service, target)| (service.host.as_str(), target)).collect();
     let mut aliases: HashMap<String, Vec<String>> = HashMap::new();
     for (service, target) in written {
@@ -114,7 +114,7 @@ fn waypoint_of(service: &Service, namespace_labels: Option<&Labels>) -> Option<S
     let is_waypoints_own =
         service.labels.get("gateway.istio.io/managed").is_some_and(|by| by == "istio.io-mesh-controller");
     let mut nearest_first = [Some(&service.labels), namespace_labels].into_iter().flatten();
-    let labels = nearest_first.find(|labels| labels.contains_key(USE_WAYPOINT)).filter(|_| !is_waypoints_own)?;
+    let labels = nearest_first.find(|labels| labels.contains_key(USE_WAYPOINT_LABEL)).filter(|_| !is_waypoints_own)?;
     let namespace = labels.get("istio.io/use-waypoint-namespace").unwrap_or(&service.namespace);
-    Some(format!("{namespace}/{}", labels[USE_WAYPOINT]))
+    Some(format!("{namespace}/{}", labels[USE_WAYPOINT_LABEL]))
 }

@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use std::sync::Arc;
 
+use chainproof_text::Order;
+
 use super::policy::{PeerAuthentication, RequestAuthentication, Telemetry};
 use super::*;
 
@@ -134,7 +136,7 @@ impl Store {
     pub fn gateways_for(&self, namespace: &str, labels: &Labels) -> Vec<&Gateway> {
         let keys = labels.clone().into_iter().map(Some).chain([None]);
         let mut found: Vec<_> = keys.flat_map(|key| self.gateways_by_label.get(&key)).collect();
-        found.sort_by_key(|(age, _)| *age);
+        found.order_by_key(|(age, _)| *age);
         found
             .into_iter()
             .map(|(_, gateway)| &**gateway)

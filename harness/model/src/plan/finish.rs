@@ -1,9 +1,10 @@
 //! The last stage: answers what the listeners ask of ECDS, and closes the outcomes (W4, W5, W8, P20, P21).
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use chainproof_source::error::{Cause, Error, Result};
 use chainproof_source::limits;
+use chainproof_text::Order;
 use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
 
@@ -62,12 +63,10 @@ fn extensions(selection: &Selection, config: &Config, outcomes: &mut Outcomes) -
         Source::Plugin(plugin) => Some(plugin),
         _ => None,
     });
-    let mut plugins = BTreeMap::new();
-    for plugin in of_chains.chain(selection.plugins.iter().copied()) {
-        plugins.entry(plugin.filter_name.as_str()).or_insert(plugin);
-    }
-    let waiting = plugins.into_values().filter(|plugin| unanswered.contains(plugin.filter_name.as_str()));
-    answers.extend(waiting.filter_map(|plugin| plugin_answer(selection, plugin)));
+    let mut waiting: Vec<_> = of_chains.chain(selection.plugins.iter().copied()).collect();
+    waiting.retain(|plugin| unanswered.remove(plugin.filter_name.as_str()));
+    waiting.order_by_key(|plugin| &plugin.filter_name);
+    answers.extend(waiting.into_iter().filter_map(|plugin| plugin_answer(selection, plugin)));
     answers
 }
 

@@ -1,5 +1,6 @@
 //! The fields in which two JSON values differ.
 
+use chainproof_text::Order;
 use serde_json::Value;
 
 use super::pairing::{Pairing, canonical, name_of};
@@ -88,7 +89,7 @@ impl Walk<'_> {
         }
         let gone = old_fields.keys().filter(|key| !new_fields.contains_key(*key));
         let mut keys: Vec<_> = gone.chain(new_fields.keys()).filter(|key| old[key] != new[key]).collect();
-        keys.sort_unstable();
+        keys.order();
         for key in keys {
             let depth = self.names.len();
             let labels = [old, new].into_iter().filter_map(|map| label_of(map, key));

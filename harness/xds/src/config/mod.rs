@@ -101,7 +101,7 @@ impl<O: Clone> Config<O> {
     }
 
     pub fn extension(&self, name: &str) -> Option<&Value> {
-        self.extensions.iter().find(|extension| extension["name"] == name)
+        self.extensions.iter().find(|extension| proto::field(extension, "name") == name)
     }
 
     /// The route configuration of a connection manager, inline or by name.
@@ -161,7 +161,7 @@ impl<O: Clone> Listener<O> {
     }
 
     pub fn name(&self) -> &str {
-        text(&self.body["name"])
+        text(proto::field(&self.body, "name"))
     }
 
     /// The index of the chain that Envoy picks by `filter_chain_match`.
@@ -210,7 +210,7 @@ impl<O: Clone> Chain<O> {
     }
 
     pub fn matches(&self) -> &Value {
-        &self.body["filter_chain_match"]
+        proto::field(&self.body, "filter_chain_match")
     }
 
     pub fn destination_port(&self) -> Option<u16> {
@@ -239,9 +239,7 @@ const TERMINAL: &str = "http_connection_manager tcp_proxy redis_proxy dubbo_prox
 
 impl<O: Clone> Filter<O> {
     pub fn new(name: &str, config: Value, origin: O) -> Self {
-        let mut body = json!({"name": name});
-        body["typed_config"] = config;
-        Self::leaf(body, origin)
+        Self::leaf(proto::object([("name", name.into()), ("typed_config", config)]), origin)
     }
 
     /// A filter that holds no others.
@@ -281,16 +279,16 @@ impl<O: Clone> Filter<O> {
     }
 
     pub fn name(&self) -> &str {
-        text(&self.body["name"])
+        text(proto::field(&self.body, "name"))
     }
 
     pub fn config_type(&self) -> &str {
-        proto::config_type(&self.body["typed_config"])
+        proto::config_type(proto::field(&self.body, "typed_config"))
     }
 
     /// The fields of its inline config, looking through a TypedStruct.
     pub fn config(&self) -> &Value {
-        let config = &self.body["typed_config"];
+        let config = proto::field(&self.body, "typed_config");
         if proto::is_typed_struct(config) { &config["value"] } else { config }
     }
 
@@ -304,12 +302,12 @@ impl<O: Clone> Filter<O> {
     }
 
     pub fn is_discovered(&self) -> bool {
-        self.body.get("config_discovery").is_some()
+        !proto::field(&self.body, "config_discovery").is_null()
     }
 
     pub fn is_terminal(&self) -> bool {
         let message = self.config_type();
         let package = message.strip_prefix("envoy.extensions.filters.network.").and_then(|p| p.split('.').next());
-        message == ROUTER_TYPE || package.is_some_and(|package| TERMINAL.split_whitespace().any(|t| t == package))
+        message == ROUTER_TYPE || package.is_some_and(|package| TERMINAL.split_ascii_whitespace().any(|t| t == package))
     }
 }

@@ -13,7 +13,8 @@ use crate::names::HCM_TYPE;
 
 /// The fields that lead from a listener to its filters.
 const PATH: [&str; 4] = ["filter_chains", "default_filter_chain", "filters", "http_filters"];
-const PARTS: [&str; 5] = ["typed_config", "config_discovery", "listener_filters", "access_log", "local_reply_config"];
+const PARTS: [&str; 6] =
+    ["virtual_hosts", "typed_config", "config_discovery", "listener_filters", "access_log", "local_reply_config"];
 
 /// Does what [`super::encode`] does. It also gets a number that stands in the place of a part.
 type PartEncoder<'a> = dyn FnMut(&str, &Value) -> Result<bytes::Bytes, CodecError> + 'a;

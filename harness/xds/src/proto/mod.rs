@@ -15,7 +15,7 @@ pub use merge::{Lost, TypeMismatch, merge, merge_any};
 pub use normalize::{Normalized, ParseError, Problem, normalize};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, ReflectMessage, SerializeOptions};
-pub use scalar::{duration, parse_duration};
+pub use scalar::{duration, parse_duration, parse_timestamp};
 use serde_json::{Value, json};
 
 pub const LISTENER: &str = "envoy.config.listener.v3.Listener";
@@ -36,17 +36,27 @@ pub fn descriptor(message: &str) -> Option<MessageDescriptor> {
 }
 
 pub fn type_url(message: &str) -> String {
-    format!("type.googleapis.com/{message}")
+    ["type.googleapis.com/", message].concat()
 }
 
 /// The message that a type URL names.
 pub fn message_name(url: &str) -> &str {
-    url.rsplit('/').next().unwrap_or(url)
+    url.rfind('/').map_or(url, |slash| &url[slash + 1..])
+}
+
+/// As `message[key]`. Most messages have so few fields that comparing their names is quicker than hashing one.
+pub fn field<'a>(message: &'a Value, key: &str) -> &'a Value {
+    match message {
+        Value::Object(fields) if fields.len() <= 8 => {
+            fields.iter().find(|(name, _)| *name == key).map_or(&Value::Null, |(_, value)| value)
+        }
+        other => &other[key],
+    }
 }
 
 /// The message in an `Any`. For a TypedStruct that is the wrapper.
 pub fn packed_type(any: &Value) -> &str {
-    message_name(any["@type"].as_str().unwrap_or_default())
+    message_name(text(field(any, "@type")))
 }
 
 pub fn is_typed_struct(any: &Value) -> bool {
@@ -55,12 +65,16 @@ pub fn is_typed_struct(any: &Value) -> bool {
 
 /// The message that Envoy makes of an `Any`, looking through a TypedStruct.
 pub fn config_type(any: &Value) -> &str {
-    if is_typed_struct(any) { message_name(any["type_url"].as_str().unwrap_or_default()) } else { packed_type(any) }
+    match packed_type(any) {
+        wrapper if TYPED_STRUCTS.contains(&wrapper) => message_name(text(&any["type_url"])),
+        message => message,
+    }
 }
 
 /// Packs the fields of a message into an `Any`.
 pub fn any(message: &str, fields: Value) -> Value {
-    let mut packed = serde_json::Map::from_iter([("@type".to_owned(), type_url(message).into())]);
+    let mut packed = serde_json::Map::with_capacity(1 + fields.as_object().map_or(0, serde_json::Map::len));
+    packed.insert("@type".to_owned(), type_url(message).into());
     if let Value::Object(fields) = fields {
         packed.extend(fields);
     }
@@ -120,7 +134,7 @@ pub fn find_within<'a, T>(value: &'a Value, test: &impl Fn(&'a Value) -> Option<
 
 /// Puts each `Any` that has no descriptor into a TypedStruct, so that the message can be encoded.
 pub fn wrap_opaque(message: &mut Value) {
-    let is_opaque = |value: &Value| value.get("@type").is_some() && descriptor(packed_type(value)).is_none();
+    let is_opaque = |value: &Value| !field(value, "@type").is_null() && descriptor(packed_type(value)).is_none();
     match message {
         _ if is_typed_struct(message) => {}
         _ if is_opaque(message) => {

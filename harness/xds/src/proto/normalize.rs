@@ -93,7 +93,11 @@ impl Reader<'_> {
     fn within<T>(&mut self, step: &str, read: impl FnOnce(&mut Self) -> T) -> T {
         let parent = self.pointer.len();
         self.pointer.push('/');
-        self.pointer.push_str(&step.replace('~', "~0").replace('/', "~1"));
+        if step.contains(['~', '/']) {
+            self.pointer.push_str(&step.replace('~', "~0").replace('/', "~1"));
+        } else {
+            self.pointer.push_str(step);
+        }
         let result = read(self);
         self.pointer.truncate(parent);
         result

@@ -54,18 +54,86 @@ pub fn is_zero(kind: &Kind, value: &Value) -> bool {
     }
 }
 
-/// A duration in Go's syntax, such as `1m30s`.
-pub fn parse_duration(text: &str) -> Option<jiff::SignedDuration> {
-    let mut units = text.split(|c: char| c.is_ascii_digit() || "+-.".contains(c));
-    match text {
-        "0" => Some(jiff::SignedDuration::ZERO),
-        _ if units.all(|unit| ["", "h", "m", "s", "ms", "us", "µs", "ns"].contains(&unit)) => text.parse().ok(),
-        _ => None,
+const SECOND: i128 = 1_000_000_000;
+/// In nanoseconds.
+const UNITS: [(&str, i128); 8] = [
+    ("ns", 1),
+    ("us", 1000),
+    ("\u{b5}s", 1000),
+    ("\u{3bc}s", 1000),
+    ("ms", 1_000_000),
+    ("s", SECOND),
+    ("m", 60 * SECOND),
+    ("h", 3600 * SECOND),
+];
+
+/// The nanoseconds of a duration in Go's syntax, such as `1m30s`: its parts come in any order, each with any fraction.
+pub fn parse_duration(text: &str) -> Option<i128> {
+    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let mut total = 0_i128;
+    if rest == "0" {
+        return Some(0);
+    }
+    loop {
+        let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c))?);
+        let (unit, next) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
+        let (_, unit) = UNITS.into_iter().find(|(name, _)| *name == unit)?;
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let fraction = &fraction[..fraction.len().min(18)];
+        let digits: i128 = [whole, fraction].concat().parse().ok()?;
+        total = total.checked_add(digits.checked_mul(unit)? / 10_i128.pow(fraction.len() as u32))?;
+        if next.is_empty() {
+            return Some(if text.starts_with('-') { -total } else { total });
+        }
+        rest = next;
     }
 }
 
 /// A duration in Go's syntax, in protobuf's.
 pub fn duration(text: &str) -> Option<String> {
-    let duration = parse_duration(text)?;
-    Some(prost_types::Duration { seconds: duration.as_secs(), nanos: duration.subsec_nanos() }.to_string())
+    let nanos = parse_duration(text)?;
+    let seconds = (nanos / SECOND).try_into().ok()?;
+    Some(prost_types::Duration { seconds, nanos: (nanos % SECOND) as i32 }.to_string())
+}
+
+/// The seconds since 1970 of a time in RFC 3339.
+pub fn parse_timestamp(text: &str) -> Option<i64> {
+    text.parse::<prost_types::Timestamp>().ok().map(|time| time.seconds)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn p1_reads_durations_as_go_does() {
+        let read = [
+            ("0", "0s"),
+            ("-0", "0s"),
+            ("+5s", "5s"),
+            ("1m30.5s", "90.500s"),
+            ("1.5h30m", "7200s"),
+            ("1s1m1s", "62s"),
+            (".5s", "0.500s"),
+            ("5.s", "5s"),
+            ("-1.5s", "-1.500s"),
+            ("1\u{b5}s2ns", "0.000001002s"),
+            ("0.1234567899999999999999s", "0.123456789s"),
+            ("315576000000s", "315576000000s"),
+        ];
+        for (written, normal) in read {
+            assert_eq!(duration(written).as_deref(), Some(normal), "{written}");
+        }
+        let huge = format!("{}h", "9".repeat(38));
+        for written in ["", "-", "5", "s", ".s", "1d", "1 s", "1s5", "1.2.3s", "--1s", "1m-1s", "PT1S", &huge] {
+            assert_eq!(duration(written), None, "{written}");
+        }
+    }
+
+    #[test]
+    fn a_time_has_any_offset() {
+        assert_eq!(parse_timestamp("1970-01-01T01:01:00.5+01:00"), Some(60));
+        assert_eq!(parse_timestamp("yesterday"), None);
+    }
 }

@@ -4,7 +4,7 @@
 
 use std::net::IpAddr;
 
-use chainproof_xds::proto::{self, object, take, text};
+use chainproof_xds::proto::{self, field, object, take, text};
 use heck::ToSnakeCase;
 use serde_json::{Value, json};
 
@@ -31,13 +31,13 @@ const NOWHERE: &str = "/dev/null";
 
 fn is_among(words: &str, word: &str) -> bool {
     // The first test is far quicker, and nearly every field fails it.
-    words.contains(word) && words.split_whitespace().any(|listed| listed == word)
+    words.contains(word) && words.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 /// Renames those of a message's fields that are among `known` once in snake case.
 pub(super) fn respell(message: &mut Value, known: &[&str]) {
     let keys = message.as_object().into_iter().flat_map(|fields| fields.keys());
-    let camel: Vec<_> = keys.filter(|key| key.contains(char::is_uppercase)).cloned().collect();
+    let camel: Vec<_> = keys.filter(|key| key.bytes().any(|byte| byte.is_ascii_uppercase())).cloned().collect();
     for key in camel {
         let snake = key.to_snake_case();
         if known.iter().any(|words| is_among(words, &snake)) {
@@ -75,15 +75,15 @@ impl Defuser<'_> {
 
     fn message(&mut self, message: &mut Value) -> Result<(), Cause> {
         respell(message, &[LOOSE_COLLECTIONS, DROPPED, READ]);
-        if message.get("@type").is_some() {
+        if !field(message, "@type").is_null() {
             self.packed(message)?;
         }
-        for field in ["filename", "proto_descriptor"] {
-            if let Some(path) = message[field].as_str() {
+        for key in ["filename", "proto_descriptor"] {
+            if let Some(path) = field(message, key).as_str() {
                 return Err(Cause::ReadsFile(path.to_owned()));
             }
         }
-        if let Some(name) = message["environment_variable"].as_str() {
+        if let Some(name) = field(message, "environment_variable").as_str() {
             return Err(Cause::ActsOnLoad(format!("the environment variable {name}")));
         }
         self.move_to_loopback(message);
@@ -137,7 +137,7 @@ impl Defuser<'_> {
         }
         // An extension that is newer than the descriptors is newer than these rules too.
         let is_new = message.starts_with("envoy.") && proto::descriptor(&message).is_none();
-        if is_new || ACTS_ON_LOAD.split_whitespace().any(|word| message.contains(word)) {
+        if is_new || ACTS_ON_LOAD.split_ascii_whitespace().any(|word| message.contains(word)) {
             return Err(Cause::ActsOnLoad(message));
         }
         let fields = if proto::is_typed_struct(any) { any.get_mut("value") } else { Some(any) };
@@ -164,7 +164,7 @@ impl Defuser<'_> {
 
     fn move_to_loopback(&self, message: &mut Value) {
         let upstream = &self.rig.upstream["socket_address"];
-        if message["pipe"].is_object() {
+        if field(message, "pipe").is_object() {
             take(message, "pipe");
             message["socket_address"] = upstream.clone();
         }
@@ -185,7 +185,7 @@ impl Defuser<'_> {
                 *target = format!("unix:{NOWHERE}").into();
             }
         }
-        if let Some(Value::String(name)) = message.pointer_mut("/dns_cache_config/name") {
+        if let Some(Value::String(name)) = message.get_mut("dns_cache_config").and_then(|cache| cache.get_mut("name")) {
             name.push_str(self.suffix);
         }
     }
@@ -197,7 +197,7 @@ impl Defuser<'_> {
             respell(source, &[READ]);
             let has_old_path = is_among("sds_config eds_config config_source", key) && source["path"].is_string();
             let kinds = ["ads", "api_config_source", "path_config_source"];
-            if has_old_path || kinds.iter().any(|kind| source[kind].is_object()) {
+            if has_old_path || kinds.iter().any(|kind| field(source, kind).is_object()) {
                 let path = source["path_config_source"]["path"].as_str().or(source["path"].as_str());
                 self.causes.extend(path.map(|path| Cause::ReadsFile(path.to_owned())));
                 *source = json!({"ads": {}, "initial_fetch_timeout": "0.001s", "resource_api_version": "V3"});
@@ -207,7 +207,7 @@ impl Defuser<'_> {
 
     /// The tracer takes the place of a Wasm module. One that is at hand is loaded where it runs.
     fn replace_module(&mut self, plugin: &mut Value) -> Result<(), Cause> {
-        let written = &plugin["vm_config"];
+        let written = field(plugin, "vm_config");
         if !written["code"].is_object() {
             return if written["runtime"] == "envoy.wasm.runtime.null" { Err(built_in_module()) } else { Ok(()) };
         }
@@ -231,8 +231,8 @@ impl Defuser<'_> {
     /// The last step for a value that [`Self::defuse`] has passed.
     pub fn finish(&self, value: &mut Value) {
         proto::walk_mut(value, &mut |message| {
-            if let Some(code) = message.pointer_mut("/vm_config/code/local").filter(|code| *code == TRACER_NAME) {
-                *code = self.rig.wasm_tracer.clone();
+            if field(message, "vm_config")["code"]["local"] == TRACER_NAME {
+                message["vm_config"]["code"]["local"] = self.rig.wasm_tracer.clone();
             }
         });
         proto::wrap_opaque(value);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::caveat::Cause;
 use super::defuse::respell;
-use crate::instrument::AUTHORITY;
+use crate::instrument::credentials::{root_certificate, tls_certificate};
 
 const FIELDS: &str = "tls_certificates tls_certificate_sds_secret_configs validation_context trusted_ca \
     validation_context_sds_secret_config combined_validation_context default_validation_context sds_config \
@@ -19,7 +19,7 @@ pub(super) fn replace_keys(context: &mut Value, causes: &mut Vec<Cause>) {
     let secrets = take(context, "tls_certificate_sds_secret_configs");
     secrets.iter().flat_map(items).for_each(|secret| note_secret(secret, causes));
     if context.get("tls_certificates").is_none() || is_out_of_reach(context.get_mut("tls_certificates"), causes) {
-        context["tls_certificates"] = json!([AUTHORITY.tls_certificate()]);
+        context["tls_certificates"] = json!([tls_certificate()]);
     }
 
     let mut root_secret = take(context, "validation_context_sds_secret_config");
@@ -31,7 +31,7 @@ pub(super) fn replace_keys(context: &mut Value, causes: &mut Vec<Cause>) {
     let is_replaced =
         root_secret.is_some() || is_out_of_reach(context.pointer_mut("/validation_context/trusted_ca"), causes);
     if is_replaced && (context["validation_context"].is_object() || context["validation_context"].is_null()) {
-        context["validation_context"]["trusted_ca"] = AUTHORITY.root();
+        context["validation_context"]["trusted_ca"] = root_certificate();
     }
 }
 

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use chainproof_text::Order;
 use wasm_encoder::{Encode, RawSection, SectionId};
 use wasmparser::{
     BinaryReader, BinaryReaderError, ElementItems, ExternalKind, FromReader, Imports, Operator, OperatorsReader,
@@ -94,7 +95,7 @@ impl<'a> Outline<'a> {
         let marker = self.marker.as_ref().map(|_| Change::Marker);
         let stubs = self.imports.iter().filter_map(|import| Some(import.stub?.change(import.name)));
         let mut changes: Vec<_> = marker.into_iter().chain(stubs).collect();
-        changes.sort();
+        changes.order();
         changes.dedup();
         changes
     }
@@ -102,7 +103,7 @@ impl<'a> Outline<'a> {
     pub fn adapted(&self) -> Parsed<Vec<u8>> {
         let functions: Vec<_> = self.imports.iter().filter(|import| import.function_type.is_some()).collect();
         let mut in_new_order: Vec<_> = functions.iter().enumerate().collect();
-        in_new_order.sort_by_key(|(_, import)| import.stub.is_some());
+        in_new_order.order_by_key(|(_, import)| import.stub.is_some());
         let mut new_index = vec![0; functions.len()];
         in_new_order.iter().zip(0..=u8::MAX).for_each(|((old, _), new)| new_index[*old] = new);
 

@@ -3,10 +3,11 @@
 //! The planner does not record where each field comes from. Of the edits that can reach the proxy, this picks the one
 //! that made the changed filter, or else the one that shares the rarest words with the change.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chainproof_source::Location;
+use chainproof_text::Order;
 use chainproof_xds::compare::{Object, edited_fields};
 use serde_json::Value;
 
@@ -67,19 +68,21 @@ impl<'a> Causes<'a> {
     /// The edits that can reach a proxy, or enough of them to tell that there are many.
     pub fn suspects(&self, proxies: [&Proxy; 2]) -> Vec<usize> {
         let mut found: Vec<_> = proxies.into_iter().flat_map(|proxy| self.edits.reaching(proxy).take(COMMON)).collect();
-        found.sort_unstable();
+        found.order();
         found.dedup();
         found
     }
 
     pub fn find(&self, clue: &Clue, proxies: [&Proxy; 2], suspects: &[usize]) -> Option<Cause> {
-        let mut scores: BTreeMap<usize, f64> = suspects.iter().map(|&edit| (self.first_of_edit[edit], 0.0)).collect();
+        let mut scores: HashMap<usize, f64> = suspects.iter().map(|&edit| (self.first_of_edit[edit], 0.0)).collect();
         for fields in clue.words().0.iter().filter_map(|word| self.by_word.get(word)) {
             fields.iter().for_each(|&field| *scores.entry(field).or_default() += 1.0 / fields.len() as f64);
         }
         let maker = clue.filter.and_then(|filter| self.maker_of(&filter.origin.source));
         scores.extend(maker.map(|field| (field, scores.get(&field).copied().unwrap_or_default() + 0.5)));
 
+        let mut scores = Vec::from_iter(scores);
+        scores.order_by_key(|&(index, _)| index);
         let mut ranked = Vec::new();
         for (index, shared) in scores {
             let (field, edit) = (&self.fields[index], &self.edits.all[self.fields[index].edit]);
@@ -92,7 +95,7 @@ impl<'a> Causes<'a> {
                 ranked.push(((clue.fit(edit.latest.kind), (score * 1000.0).round() as u64), field));
             }
         }
-        ranked.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
+        ranked.order_by_key(|(rank, _)| std::cmp::Reverse(*rank));
         let (best_rank, best) = ranked.first()?;
         let has_rival = ranked.iter().any(|(rank, field)| rank == best_rank && field.edit != best.edit);
         (!has_rival || best_rank.1 > 0).then(|| best.cause.clone())
@@ -161,7 +164,7 @@ fn fields_of(index: usize, edit: &Edit) -> Vec<(EditedField, Words)> {
     if let (Some(old), Some(new), Verb::Changed) = (&edit.old, &edit.new, edit.verb()) {
         let mut changes = edited_fields(old.document().value(), new.document().value());
         // A release's labels and annotations change with every version of a chart.
-        changes.sort_by_key(|change| !change.path.starts_with("/spec"));
+        changes.order_by_key(|change| !change.path.starts_with("/spec"));
         for change in changes {
             let meta = if change.to.is_null() { old } else { new };
             let at = first_new_line(meta.locate(&change.path), &change.from, &change.to);

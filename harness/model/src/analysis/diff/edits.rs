@@ -1,8 +1,9 @@
 //! The resources that differ between two meshes, and the proxies that each can reach.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use chainproof_text::Order;
 use serde_json::Value;
 
 use super::Verb;
@@ -43,7 +44,7 @@ type Versions<'a> = Vec<&'a Arc<Meta>>;
 
 impl Edits {
     pub fn between(old: &Mesh, new: &Mesh) -> Self {
-        let mut resources: BTreeMap<(&str, &str, Kind), [Versions; 2]> = BTreeMap::new();
+        let mut resources: HashMap<(&str, &str, Kind), [Versions; 2]> = HashMap::new();
         for (side, mesh) in [old, new].into_iter().enumerate() {
             for meta in mesh.resources.iter().filter(|meta| !meta.is_installed()) {
                 resources.entry((&meta.namespace, &meta.name, meta.kind)).or_default()[side].push(meta);
@@ -57,7 +58,10 @@ impl Edits {
             let latest = after.clone().or(before.clone())?;
             Some(Edit { old: before, new: after, latest, scopes: scopes.collect() })
         };
-        let all: Vec<_> = resources.into_values().filter(differ).filter_map(edit).collect();
+        let mut all: Vec<_> = resources.into_values().filter(differ).filter_map(edit).collect();
+        all.order_by(|Edit { latest: a, .. }, Edit { latest: b, .. }| {
+            (&a.namespace, &a.name, a.kind).cmp(&(&b.namespace, &b.name, b.kind))
+        });
         let mut sidecars_by_namespace: HashMap<_, Vec<_>> = HashMap::new();
         for (index, edit) in all.iter().enumerate() {
             for scope in edit.scopes.iter().filter(|scope| scope.has_sidecars()) {

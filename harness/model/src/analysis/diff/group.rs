@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
+use chainproof_text::Order;
 use chainproof_xds::compare::rbac_action;
 
 use super::{Author, Change, What};
@@ -78,7 +79,7 @@ pub fn gather<K: Hash + Eq, V>(entries: impl IntoIterator<Item = (K, V)>) -> Vec
         gathered.entry(key).or_insert_with(|| (position, Vec::new())).1.push(value);
     }
     let mut ordered: Vec<_> = gathered.into_iter().collect();
-    ordered.sort_unstable_by_key(|(_, (position, _))| *position);
+    ordered.order_by_key(|(_, (position, _))| *position);
     ordered.into_iter().map(|(key, (_, values))| (key, values)).collect()
 }
 
@@ -99,13 +100,13 @@ pub(super) fn groups<'a>(results: impl Iterator<Item = (&'a [usize], &'a [Found]
             .into_iter()
             .flat_map(|(result, chains)| results[result].0.iter().map(|&proxy| Site { proxy, chains: chains.clone() }));
         let mut sites: Vec<_> = sites.collect();
-        sites.sort_by_key(|site| site.proxy);
+        sites.order_by_key(|site| site.proxy);
         sites.dedup();
         let example = members.iter().find_map(|(_, example)| example.clone());
         let mut changes: Vec<_> = members.into_iter().map(|(change, _)| change.clone()).collect();
-        changes.sort_by_key(|change| (change.is_implied, change.risk));
+        changes.order_by_key(|change| (change.is_implied, change.risk));
         groups.push(Group { changes, sites, example });
     }
-    groups.sort_by_key(|group| (group.by(), !group.counts(), group.changes.first().map(|change| change.risk)));
+    groups.order_by_key(|group| (group.by(), !group.counts(), group.changes.first().map(|change| change.risk)));
     groups
 }

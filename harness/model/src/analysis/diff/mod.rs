@@ -30,6 +30,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use causes::Causes;
 use chainproof_source::error::Result;
+use chainproof_text::Order;
 pub use chainproof_xds::compare::Object;
 pub use change::{Author, Cause, Change, Risk, Verb, What};
 use edits::Edits;
@@ -113,7 +114,7 @@ impl Sides<'_> {
         let worst = |result: &Compared| result.found.iter().map(|found| (found.change.by, found.change.risk)).min();
         let mut alike: Vec<_> =
             jobs.into_iter().zip(&compared).filter_map(|(job, result)| Some((worst(result)?, job.alike))).collect();
-        alike.sort();
+        alike.order();
         let alike = alike.into_iter().map(|(_, proxies)| proxies).collect();
 
         let (mut left_out, mut assumed) = (unseen::left_out(&edits, self.old.mesh, self.new.mesh), BTreeSet::new());

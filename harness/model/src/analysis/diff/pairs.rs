@@ -1,7 +1,9 @@
 //! Which proxy of the new side is which of the old.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
+
+use chainproof_text::{Order, sorted_distinct};
 
 use super::{Cause, Side, Sides, Verb};
 use crate::config::Role;
@@ -66,7 +68,7 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
     pairs.extend(take_pairs(&mut old, &mut new, |member| (place(member), member.is_assumed, member.name.clone())));
 
     // A guess says nothing of whether the pod exists, so it is taken to exist on both sides.
-    let mut guessed = BTreeSet::new();
+    let mut guessed = HashSet::new();
     for (member, verb) in
         old.into_iter().map(|was| (was, Verb::Deleted)).chain(new.into_iter().map(|now| (now, Verb::Added)))
     {
@@ -87,8 +89,8 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
         });
     }
     pairs.iter().filter_map(|pair| pair.old.clone().zip(pair.new.clone())).for_each(|known| _ = guessed.remove(&known));
-    pairs.extend(guessed.into_iter().map(|(old, new)| Pair::unnamed(old, new)));
-    pairs.sort_by(|a, b| {
+    pairs.extend(sorted_distinct(guessed).into_iter().map(|(old, new)| Pair::unnamed(old, new)));
+    pairs.order_by(|a, b| {
         (&a.latest.namespace, &a.workload, &a.latest).cmp(&(&b.latest.namespace, &b.workload, &b.latest))
     });
     pairs
@@ -109,7 +111,7 @@ fn take_pairs<K: Hash + Eq>(old: &mut Vec<Member>, new: &mut Vec<Member>, key: i
         }
     }
     old.extend(waiting.into_values().flatten());
-    old.sort_by(|a, b| (&a.proxy, &a.name).cmp(&(&b.proxy, &b.name)));
+    old.order_by(|a, b| (&a.proxy, &a.name).cmp(&(&b.proxy, &b.name)));
     pairs
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use chainproof_source::error::Result;
+use chainproof_text::Order;
 use chainproof_xds::compare::{self, Difference, Place, rbac_action};
 
 use super::causes::{Causes, Clue};
@@ -110,7 +111,7 @@ pub(super) fn describe(
             .filter_map(|difference| difference.place)
             .map(|place| (label(place, role), place))
             .collect();
-        places.sort_by_key(|((is_catch_all, _), _)| *is_catch_all);
+        places.order_by_key(|((is_catch_all, _), _)| *is_catch_all);
         let pictured = places.iter().map(|(_, place)| place.chains).find(|chains| chains.iter().any(Option::is_some));
         let example = pictured.map(|chains| {
             let key = chains.map(|chain| chain.map(std::ptr::from_ref));

@@ -1,6 +1,7 @@
 //! Comparisons of one small mesh with edited copies of it.
 
 use chainproof_source::SourceFile;
+use chainproof_text::Order;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
@@ -179,7 +180,7 @@ fn rendered(mesh: &Mesh, proxy: &crate::plan::Proxy) -> Value {
     config.sort_all_objects();
     chainproof_xds::proto::walk_mut(&mut config, &mut |message| {
         for list in ["listeners", "filter_chains", "clusters", "virtual_hosts", "extension_configs"] {
-            chainproof_xds::proto::items_mut(message, list).sort_by_cached_key(Value::to_string);
+            chainproof_xds::proto::items_mut(message, list).order_by_cached_key(Value::to_string);
         }
     });
     config

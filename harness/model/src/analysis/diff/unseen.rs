@@ -1,6 +1,6 @@
 //! The edits whose effect a comparison of plans cannot show.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::causes::Causes;
@@ -15,7 +15,7 @@ pub(super) fn left_out(edits: &Edits, old: &Mesh, new: &Mesh) -> Vec<Finding> {
         |mesh: &Mesh| Vec::from_iter(mesh.findings.iter().filter(|finding| finding.code.leaves_out()).cloned());
     let sides = [(old, unread(old)), (new, unread(new))];
     let files = sides.each_ref().map(|(_, findings)| {
-        BTreeMap::from_iter(
+        HashMap::<_, _>::from_iter(
             findings.iter().map(|finding| (Arc::as_ptr(&finding.at.file), finding.at.file.text.as_str())),
         )
     });

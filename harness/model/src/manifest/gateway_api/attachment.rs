@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use chainproof_text::Order;
+
 use super::spec::{AllowedNamespaces, GATEWAY, Listener, Reference, RouteSpec, SERVICE};
 use super::{Cluster, Flaw, GROUP};
 use crate::manifest::hosts::{HostIndex, host_matches, overlaps};
@@ -114,7 +116,7 @@ impl<'a> Family<'a> {
             Some(section) => self.by_section.get(section.as_str()).copied().into_iter().collect(),
             None => hosts.iter().flat_map(|host| self.by_hostname.overlapping(host)).copied().collect(),
         };
-        positions.sort_unstable();
+        positions.order();
         positions.dedup();
         let found = positions.into_iter().map(|position| &self.members[position]);
         found.filter(|parent| reference.port.is_none_or(|port| port == parent.listener.port)).collect()

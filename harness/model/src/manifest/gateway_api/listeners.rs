@@ -1,6 +1,6 @@
 //! Gateways and ListenerSets: which pods serve them, and the server that each listener becomes (G1 to G3).
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::attachment::{Parent, Parents};
@@ -167,7 +167,7 @@ fn server_host(owner: &Meta, listener: &Listener) -> String {
 
 /// The hostnames in use on each port. `None` is a listener that cannot share its port.
 #[derive(Default)]
-struct Taken<'a>(HashMap<u16, BTreeSet<Option<&'a str>>>);
+struct Taken<'a>(HashMap<u16, HashSet<Option<&'a str>>>);
 
 impl<'a> Taken<'a> {
     fn claim(&mut self, listener: &'a Listener) -> bool {

@@ -18,7 +18,8 @@ use chainproof_source::error::Result;
 use grants::Grants;
 use spec::{ClassSpec, GatewaySpec, ListenerSetSpec, RouteSpec};
 
-use super::{Gateway, Kind, Labels, Mesh, Meta, VirtualService};
+use super::routing::Translated;
+use super::{Kind, Labels, Mesh, Meta};
 use crate::dialect::{Routing, Switch};
 use crate::finding::{Code, Finding};
 
@@ -49,13 +50,6 @@ impl Written {
         }
         Ok(())
     }
-}
-
-#[derive(Default)]
-pub(super) struct Translated {
-    pub gateways: Vec<Gateway>,
-    pub routes: Vec<VirtualService>,
-    pub findings: Vec<Finding>,
 }
 
 /// What references are looked up in.

@@ -1,7 +1,9 @@
 //! Route resources as VirtualServices: one for each listener and host, shared by the routes that meet there (G9, G10).
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
+
+use chainproof_text::{Order, sorted_groups};
 
 use super::attachment::{Binding, Parents, bind};
 use super::rules::{Conversion, rank};
@@ -11,18 +13,16 @@ use crate::finding::Finding;
 use crate::manifest::hosts::{narrower, overlaps};
 use crate::manifest::{HttpMatch, HttpRoute, Kind, Meta, Semantics, StreamMatch, StreamRoute, VirtualService};
 
-/// The VirtualServices to be merged, by whether GRPCRoutes stand apart, and by the name of the result.
-type Meetings = BTreeMap<(bool, String), Vec<VirtualService>>;
-
 pub(super) fn translate(cluster: &Cluster, parents: &Parents, findings: &mut Vec<Finding>) -> Vec<VirtualService> {
-    let (mut streams, mut meetings) = (Vec::new(), Meetings::new());
+    // The second holds those to be merged, by whether GRPCRoutes stand apart, and by the name of the result.
+    let (mut streams, mut meetings) = (Vec::new(), Vec::new());
     for (meta, spec) in &cluster.written.routes {
         let mut flaws = Vec::new();
         for (name, routes) in translate_route(cluster, parents, meta, spec, &mut flaws) {
             match name {
                 Some(name) => {
                     let stands_apart = meta.kind == Kind::GrpcRoute && !cluster.routing().grpc_routes_merge_with_http;
-                    meetings.entry((stands_apart, name)).or_default().push(routes);
+                    meetings.push(((stands_apart, name), routes));
                 }
                 None => streams.push(routes),
             }
@@ -30,7 +30,7 @@ pub(super) fn translate(cluster: &Cluster, parents: &Parents, findings: &mut Vec
         findings.extend(flaws.into_iter().map(|flaw| flaw.finding(meta)));
     }
     let mut names = HashSet::new();
-    for merged in meetings.into_iter().filter_map(|((_, name), members)| merge(name, members)) {
+    for merged in sorted_groups(meetings).into_iter().filter_map(|((_, name), members)| merge(name, members)) {
         if names.insert((merged.namespace.clone(), merged.name.clone())) {
             streams.push(merged);
         } else if let Some(meta) = &merged.meta {
@@ -66,7 +66,7 @@ fn translate_route(
             Err(flaw) => flaws.push(flaw),
         }
     }
-    bindings.sort_by_key(|binding| binding.gateway().to_owned());
+    bindings.order_by_key(|binding| binding.gateway().to_owned());
     let mut convert = |needs_grants: bool| {
         let is_needed = bindings.iter().any(|binding| binding.parent.is_some() == needs_grants);
         is_needed.then(|| template(cluster, meta, spec, needs_grants, flaws)).flatten()
@@ -168,7 +168,7 @@ fn limit_to_port(rules: &mut [HttpRoute], port: u16) {
 
 /// The result belongs to the oldest member.
 fn merge(name: String, mut members: Vec<VirtualService>) -> Option<VirtualService> {
-    members.sort_by_cached_key(|member| (member.created(), member.namespace.clone(), member.name.clone()));
+    members.order_by_cached_key(|member| (member.created(), member.namespace.clone(), member.name.clone()));
     let mut merged = members.into_iter().reduce(|mut merged, member| {
         merged.http.extend(member.http);
         merged.uses_inference_pool |= member.uses_inference_pool;

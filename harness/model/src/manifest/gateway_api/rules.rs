@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use chainproof_source::Text;
+use chainproof_text::Order;
 
 use super::spec::{Method, Retry, RouteSpec, Rule, RuleMatch, ValueMatch};
 use super::{Cluster, Flaw};
@@ -150,5 +151,5 @@ pub(super) fn rank(rules: &mut [HttpRoute]) {
         };
         (path, entry.method.is_some(), entry.headers.len(), entry.query_params.len())
     };
-    rules.sort_by_cached_key(|rule| Reverse(rule.r#match.first().map(specificity)));
+    rules.order_by_cached_key(|rule| Reverse(rule.r#match.first().map(specificity)));
 }

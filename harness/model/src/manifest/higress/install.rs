@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use chainproof_source::Document;
 use chainproof_source::error::Result;
+use chainproof_text::Order;
 use chainproof_xds::proto::{any, type_url, typed_struct};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -162,7 +163,7 @@ fn ingress_filters(root_namespace: &str, current: &[&Meta], findings: &mut Vec<F
         dubbo_services.extend(is_usable.then_some(meta.name.as_str()));
     }
     let mut ingresses: Vec<_> = current.iter().filter(|meta| ingress::is_served(meta)).collect();
-    ingresses.sort_by_key(|meta| (meta.created, &meta.name, &meta.namespace));
+    ingresses.order_by_key(|meta| (meta.created, &meta.name, &meta.namespace));
     let (mut first_for_rpc, mut first_for_sessions) = (None, None);
     for ingress in ingresses {
         let annotations = Annotations::of(ingress);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use chainproof_text::join;
+use chainproof_text::{Order, join};
 use chainproof_xds::proto::{items, text};
 use serde_json::Value;
 
@@ -149,7 +149,7 @@ impl PluginRules {
             acting.extend(reached.iter().filter(|rule| rule.fits(route, |pattern| pattern.meets(host), cluster)));
             has_unruled |= last.is_none();
         }
-        acting.sort_by_key(|rule| rule.index);
+        acting.order_by_key(|rule| rule.index);
         acting.dedup_by_key(|rule| rule.index);
         let default = (has_unruled && self.has_default).then_some(Acting::Default);
         acting.into_iter().map(Acting::Rule).chain(default).collect()

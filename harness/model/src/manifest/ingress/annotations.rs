@@ -1,7 +1,7 @@
 //! An Ingress's annotations, read as Higress reads them (H2). What is never read is reported.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::str::FromStr;
 
 use chainproof_source::{Location, pointer_step};
@@ -35,7 +35,7 @@ enum Fate {
 
 pub struct Annotations<'a> {
     meta: &'a Meta,
-    fates: RefCell<BTreeMap<&'a str, Fate>>,
+    fates: RefCell<HashMap<&'a str, Fate>>,
 }
 
 /// The prefixes that an annotation is looked for under, in order.

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use chainproof_text::Order;
+
 use super::backends::normalise;
 use super::matching::{Claim, Precedence, Tier};
 use super::servers::{HTTP_PORT, HTTPS_PORT};
@@ -67,9 +69,9 @@ impl Host {
             }
         }
         // The two kinds of regular expression are not compared with each other, so neither passes the other.
-        ranked.sort_by_key(|((tier, precedence), ..)| (*tier, (*tier != Tier::Regex).then_some(*precedence)));
+        ranked.order_by_key(|((tier, precedence), ..)| (*tier, (*tier != Tier::Regex).then_some(*precedence)));
         for run in ranked.chunk_by_mut(|(a, a_kind, _), (b, b_kind, _)| a.0 == b.0 && a_kind == b_kind) {
-            run.sort_by_key(|(rank, ..)| *rank);
+            run.order_by_key(|(rank, ..)| *rank);
         }
         ranked.into_iter().flat_map(|(.., route)| by_port(route)).collect()
     }

@@ -18,19 +18,15 @@ use actions::Actions;
 pub(super) use annotations::Annotations;
 use backends::{Backends, Services};
 use canary::{Canary, Share};
+use chainproof_text::Order;
 use host::{Host, PathRoutes};
 use matching::Matching;
 pub(super) use spec::Ingress;
 use spec::{ANY_HOST, Backend};
 
-use super::{Gateway, HttpRoute, Kind, Mesh, Meta, VirtualService, Weighted};
+use super::routing::Translated;
+use super::{HttpRoute, Kind, Mesh, Meta, VirtualService, Weighted};
 use crate::finding::{Code, Finding};
-
-pub(super) struct Translated {
-    pub gateways: Vec<Gateway>,
-    pub routes: Vec<VirtualService>,
-    pub findings: Vec<Finding>,
-}
 
 /// An Ingress with those of its annotations that every step needs.
 struct Reader<'a> {
@@ -56,7 +52,7 @@ pub(super) fn is_served(meta: &Meta) -> bool {
 }
 
 pub(super) fn translate(mesh: &Mesh, mut ingresses: Vec<Ingress>) -> Translated {
-    ingresses.sort_by_cached_key(|Ingress { meta, .. }| (meta.created, meta.namespace.clone(), meta.name.clone()));
+    ingresses.order_by_cached_key(|Ingress { meta, .. }| (meta.created, meta.namespace.clone(), meta.name.clone()));
     let services = Services::among(if ingresses.is_empty() { &[] } else { &mesh.resources });
     let root = &mesh.root_namespace;
     let readers: Vec<_> = ingresses.iter().map(|ingress| Reader::new(ingress, &services, root)).collect();
@@ -66,7 +62,8 @@ pub(super) fn translate(mesh: &Mesh, mut ingresses: Vec<Ingress>) -> Translated 
     let mut translator = Translator { services: &services, hosts: BTreeMap::new(), findings: Vec::new() };
     mains.iter().for_each(|reader| translator.add_paths(reader));
     canaries.iter().for_each(|reader| translator.add_canary(reader));
-    mains.iter().for_each(|reader| translator.add_default_backend(reader, gateways.contains_key(ANY_HOST)));
+    let takes_any_host = gateways.iter().any(|gateway| gateway.servers[0].hosts == [ANY_HOST]);
+    mains.iter().for_each(|reader| translator.add_default_backend(reader, takes_any_host));
 
     let Translator { hosts, mut findings, .. } = translator;
     for (name, host) in hosts {
@@ -74,7 +71,7 @@ pub(super) fn translate(mesh: &Mesh, mut ingresses: Vec<Ingress>) -> Translated 
         routes.push(VirtualService { http: host.into_routes(name), ..unrouted });
     }
     readers.iter().for_each(|reader| findings.extend(reader.findings(mesh)));
-    Translated { gateways: gateways.into_values().collect(), routes, findings }
+    Translated { gateways, routes, findings }
 }
 
 impl<'a> Reader<'a> {

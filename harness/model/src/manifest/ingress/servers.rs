@@ -1,7 +1,8 @@
 //! The Gateway that each host of an Ingress gets (H8).
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use chainproof_text::sorted_groups;
 
 use super::Reader;
 use crate::manifest::{
@@ -27,13 +28,11 @@ fn gateway_name(host: &str, root_namespace: &str) -> String {
 }
 
 /// Also gives the routes of the hosts whose TLS is passed through.
-pub fn gateways<'a>(readers: &[&'a Reader], root_namespace: &str) -> (BTreeMap<&'a str, Gateway>, Vec<VirtualService>) {
-    let mut by_host: BTreeMap<&str, Vec<&Reader>> = BTreeMap::new();
-    for reader in readers {
-        reader.ingress.spec.rules.iter().for_each(|rule| by_host.entry(rule.host()).or_default().push(reader));
-    }
-    let (mut gateways, mut passed_through) = (BTreeMap::new(), Vec::new());
-    for (host, readers) in by_host {
+pub fn gateways(readers: &[&Reader], root_namespace: &str) -> (Vec<Gateway>, Vec<VirtualService>) {
+    let hosts =
+        readers.iter().flat_map(|&reader| reader.ingress.spec.rules.iter().map(move |rule| (rule.host(), reader)));
+    let (mut gateways, mut passed_through) = (Vec::new(), Vec::new());
+    for (host, readers) in sorted_groups(hosts) {
         let (meta, name) = (&readers[0].ingress.meta, gateway_name(host, root_namespace));
         let server = |port, protocol: &str, mode: Option<TlsMode>| Server {
             port_name: format!("{}-{port}-ingress", protocol.to_lowercase()),
@@ -49,7 +48,7 @@ pub fn gateways<'a>(readers: &[&'a Reader], root_namespace: &str) -> (BTreeMap<&
             None => termination(host, &readers).map(|mode| server(HTTPS_PORT, "HTTPS", Some(mode))),
         };
         let servers = [server(HTTP_PORT, "HTTP", None)].into_iter().chain(secured).collect();
-        gateways.insert(host, Gateway { meta: meta.clone(), selector: Labels::new(), service: None, servers });
+        gateways.push(Gateway { meta: meta.clone(), selector: Labels::new(), service: None, servers });
     }
     (gateways, passed_through)
 }

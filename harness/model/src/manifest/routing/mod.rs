@@ -11,7 +11,18 @@ pub use http::*;
 pub use topology::*;
 pub use virtual_service::*;
 
+use chainproof_text::Order;
+
 use super::{Mesh, gateway_api, higress, ingress};
+use crate::finding::Finding;
+
+/// Another API's resources as Istio's.
+#[derive(Default)]
+pub(super) struct Translated {
+    pub gateways: Vec<Gateway>,
+    pub routes: Vec<VirtualService>,
+    pub findings: Vec<Finding>,
+}
 
 /// Translates what refers to other resources, now that all are read, and indexes the routes in order of age.
 pub(super) fn resolve(mesh: &mut Mesh) {
@@ -37,6 +48,6 @@ pub(super) fn resolve(mesh: &mut Mesh) {
     }
     let mut all = delegate::resolve(all);
     mesh.findings.extend(higress::idle_rules(mesh, &all));
-    all.sort_by(|a, b| (a.created(), &a.name, &a.namespace).cmp(&(b.created(), &b.name, &b.namespace)));
+    all.order_by(|a, b| (a.created(), &a.name, &a.namespace).cmp(&(b.created(), &b.name, &b.namespace)));
     all.into_iter().for_each(|routes| mesh.store.index_routes(routes));
 }

@@ -74,7 +74,7 @@ pub fn is_header_name(text: &str) -> bool {
 
 /// Go's syntax, such as `1m30s`, in nanoseconds.
 pub fn nanoseconds(text: &str) -> Option<i128> {
-    chainproof_xds::proto::parse_duration(text).map(|duration| duration.as_nanos())
+    chainproof_xds::proto::parse_duration(text)
 }
 
 /// False only for a pattern that RE2 surely refuses. Rust's syntax is stricter in a few places.

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use chainproof_text::Order;
+
 use super::imports::Imports;
 use crate::manifest::hosts::HostIndex;
 
@@ -31,7 +33,7 @@ impl Catalog {
                 _ => places.extend(self.by_namespace.get(namespace).into_iter().flatten()),
             }
         }
-        places.sort_unstable();
+        places.order();
         places.dedup();
         places
     }

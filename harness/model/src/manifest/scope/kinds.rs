@@ -9,6 +9,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;
 use std::sync::Arc;
 
+use chainproof_text::{Order, sorted_distinct};
+
 use super::registry::sources;
 use super::{Egress, Scope, is_gateway_api};
 use crate::manifest::{Mesh, Protocol, Service, ServicePort, VirtualService};
@@ -51,7 +53,7 @@ impl Scope {
         let kinds = self.kinds.get_or_init(|| Kinds::new(mesh, self));
         let mut focus = Focus::default();
         let mut hosts = BTreeSet::new();
-        let mut keys = BTreeSet::from([(None, None)]);
+        let mut keys = vec![(None, None)];
         for Sought { names, ports, tags } in sought {
             hosts.extend(names.iter().flat_map(|name| kinds.hosts_called(name, namespace)));
             let tags = tags.iter().map(|&tag| Some(tag.to_owned())).chain([None]);
@@ -59,6 +61,7 @@ impl Scope {
                 keys.extend(tags.clone().map(|tag| (port, tag)));
             }
         }
+        let mut keys = sorted_distinct(keys);
         for (_, tag) in &keys {
             focus.routes.extend(kinds.first_routes.get(tag).into_iter().flatten());
         }
@@ -68,7 +71,7 @@ impl Scope {
         }
         hosts.extend(focus.routes.iter().flat_map(|&(egress, place)| self.egress[egress].routes[place].hosts.clone()));
         if !focus.routes.is_empty() {
-            keys.insert((Some(LOOSE_HOSTS_PORT), None));
+            keys.push((Some(LOOSE_HOSTS_PORT), None));
         }
 
         let named = hosts.iter().flat_map(|host| self.variants_of(host));
@@ -76,7 +79,7 @@ impl Scope {
         let firsts = |key: &Key| kinds.first_ports.get(key).into_iter().flatten().map(|(host, port)| (host, *port));
         let chosen: Vec<_> = named.chain(keys.iter().flat_map(firsts)).collect();
         // What a port's listener holds depends on the first of each kind that shares it.
-        let ports: BTreeSet<_> = chosen.iter().map(|&(_, port)| port).collect();
+        let ports = sorted_distinct(chosen.iter().map(|&(_, port)| port));
         for (host, port) in ports.into_iter().flat_map(|port| firsts(&(Some(port), None))).chain(chosen) {
             focus.ports.entry(host.clone()).or_default().insert(port);
         }
@@ -101,7 +104,7 @@ impl Scope {
             Some(focus) => focus.ports.keys().flat_map(places_of).copied().collect(),
             None => (0..services.len()).collect(),
         };
-        places.sort_unstable();
+        places.order();
         let mut members = Vec::new();
         for service in places.into_iter().map(|place| &services[place]) {
             let wanted = focus.and_then(|focus| focus.ports.get(&service.host));
@@ -215,7 +218,7 @@ fn route_kind(routes: &VirtualService, egress: &Egress) -> u64 {
     let service_of = |host: &String| egress.places_of(host).first().map(|&place| &egress.services[place]);
     let host_kind =
         |host| (service_of(host).map(|service| service.port(LOOSE_HOSTS_PORT).is_some()), host.starts_with('*'));
-    let hosts: BTreeSet<_> = routes.hosts.iter().map(host_kind).collect();
+    let hosts = sorted_distinct(routes.hosts.iter().map(host_kind));
     let is_foreign = |host| service_of(host).is_some_and(|service| service.namespace != routes.namespace);
     let consumer = (is_gateway_api(routes) && routes.hosts.iter().any(is_foreign)).then_some(&routes.namespace);
     let http = routes.http.iter().map(|rule| {

@@ -10,6 +10,7 @@ mod registry;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
+use chainproof_text::Order;
 use imports::Imports;
 pub use kinds::Sought;
 pub use registry::Registry;
@@ -122,7 +123,7 @@ impl Egress {
     /// The places in `routes` of those with a host that overlaps this one, in order.
     pub fn routes_near(&self, host: &str) -> Vec<usize> {
         let mut places: Vec<_> = self.routes_by_host.overlapping(host).into_iter().copied().collect();
-        places.sort_unstable();
+        places.order();
         places.dedup();
         places
     }

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use chainproof_text::Order;
+
 use super::catalog::Catalog;
 use super::imports::Imports;
 use super::{Scope, is_gateway_api};
@@ -102,7 +104,7 @@ impl Registry {
                 is_visible(mesh, service, namespace) && imports.take(&service.namespace, &service.host, is_within)
             })
             .collect();
-        taken.sort_by_key(|service| is_visible(mesh, service, "*"));
+        taken.order_by_key(|service| is_visible(mesh, service, "*"));
         let with_imported_aliases = |service: &Arc<Service>| {
             let is_taken = |alias: &&String| imports.take(&service.namespace, alias, is_within);
             match service.aliases.iter().filter(is_taken).cloned().collect::<Vec<_>>() {
@@ -121,7 +123,7 @@ impl Registry {
         let candidates = self.routes.candidates(imports).into_iter().map(|place| &mesh.store.mesh_routes[place]);
         let mut taken: Vec<_> =
             candidates.filter(is_taken).filter_map(|routes| Some((routes.reach(namespace)?, routes))).collect();
-        taken.sort_by_key(|(reach, _)| *reach);
+        taken.order_by_key(|(reach, _)| *reach);
         taken.into_iter().map(|(_, routes)| routes.clone()).collect()
     }
 

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use chainproof_text::Order;
 use serde_json::Value;
 
 use super::clusters::destination_cluster;
@@ -134,7 +135,7 @@ impl Hosts {
     /// Hosts with the very same routes become one, named for the most specific.
     fn collapsed(mut self) -> Vec<Value> {
         let mut hosts = std::mem::take(&mut self.hosts);
-        hosts.sort_by_key(|host| (host.domains[0].starts_with('*'), Reverse(host.domains[0].len())));
+        hosts.order_by_key(|host| (host.domains[0].starts_with('*'), Reverse(host.domains[0].len())));
         let (mut kept, mut latest): (Vec<Host>, HashMap<Vec<usize>, usize>) = Default::default();
         for host in hosts {
             let alike = latest.get(&host.sources).copied().filter(|_| host.knowledge == Knowledge::Declared);
@@ -146,7 +147,7 @@ impl Hosts {
                 }
             }
         }
-        kept.sort_by_cached_key(|host| (host.knowledge == Knowledge::Assumed, host.name.clone()));
+        kept.order_by_cached_key(|host| (host.knowledge == Knowledge::Assumed, host.name.clone()));
         kept.into_iter().map(|host| self.body(host)).collect()
     }
 

@@ -1,7 +1,6 @@
 //! A sidecar's inbound listeners and clusters (L4, L5, SC15 to SC18).
 
-use std::collections::BTreeSet;
-
+use chainproof_text::sorted_distinct;
 use chainproof_xds::proto::{compact, object};
 use serde_json::{Value, json};
 
@@ -124,13 +123,15 @@ fn listener(
 
 /// SC18: each is there if some chain needs it, and is off on the ports where none does.
 fn inspectors(chains: &[Chain]) -> Vec<Filter> {
-    let ports_where = |test: &dyn Fn(&Value) -> bool| -> BTreeSet<_> {
-        chains.iter().filter(|chain| test(chain.matches())).map(Chain::destination_port).collect()
+    let ports_where = |test: &dyn Fn(&Value) -> bool| {
+        sorted_distinct(chains.iter().filter(|chain| test(chain.matches())).map(Chain::destination_port))
     };
     let all = ports_where(&|_| true);
     let needing_tls = ports_where(&|matches| matches["transport_protocol"] == "tls");
     let needing_http = ports_where(&|matches| matches["application_protocols"][0] == PLAIN_HTTP[0]);
-    let others = |needing: &BTreeSet<_>| -> BTreeSet<u16> { all.difference(needing).flatten().copied().collect() };
+    let others = |needing: &[Option<u16>]| {
+        all.iter().filter(|port| needing.binary_search(port).is_err()).flatten().copied().collect()
+    };
     let mut filters = Vec::new();
     if needing_tls.contains(&None) {
         filters.push(unless_on(tls_inspector(), others(&needing_tls)));

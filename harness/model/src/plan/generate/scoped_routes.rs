@@ -1,7 +1,8 @@
 //! A gateway with one route configuration for each port and host (D11, H5).
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 
+use chainproof_text::{Order, sorted_distinct};
 use serde_json::Value;
 
 use super::gateway_routes::Hosts;
@@ -19,7 +20,7 @@ struct Port {
 
 /// Each chain comes with the name of its routes, its port and its servers.
 pub fn generate(selection: &Selection, chains: Vec<(String, u16, &[BoundServer])>) -> Vec<Routes> {
-    let mut servers_by_port: BTreeMap<u16, Vec<&BoundServer>> = BTreeMap::new();
+    let mut servers_by_port: HashMap<u16, Vec<&BoundServer>> = HashMap::new();
     chains.iter().for_each(|(_, port, servers)| servers_by_port.entry(*port).or_default().extend(*servers));
     let port = |(number, servers): (u16, Vec<&BoundServer>)| {
         let all = Hosts::gather(selection, &servers);
@@ -27,7 +28,7 @@ pub fn generate(selection: &Selection, chains: Vec<(String, u16, &[BoundServer])
             all.hosts.iter().enumerate().map(|(position, host)| (host.domains[0].clone(), position)).collect();
         (number, Port { number, all, positions })
     };
-    let ports: BTreeMap<_, _> = servers_by_port.into_iter().map(port).collect();
+    let ports: HashMap<_, _> = servers_by_port.into_iter().map(port).collect();
     chains
         .into_iter()
         .map(|(name, port, servers)| Routes::Scoped { name, scopes: ports[&port].scopes(servers) })
@@ -44,7 +45,7 @@ impl Port {
     /// A TLS chain gets only the hosts that its servers accept, so that the config does not grow with their square.
     fn scopes(&self, servers: &[BoundServer]) -> Vec<(RouteSite, Value)> {
         let bound = servers.iter().flat_map(|server| &server.routes).flat_map(|bound| &bound.hosts);
-        let mut chosen: BTreeSet<_> = bound.filter_map(|domain| self.positions.get(domain).copied()).collect();
+        let mut chosen: Vec<_> = bound.filter_map(|domain| self.positions.get(domain).copied()).collect();
         let accepted = servers.iter().flat_map(|bound| bound.server.scoped_hosts());
         let mut tails = Vec::from_iter(accepted.filter_map(|(_, host)| host.strip_prefix('*')));
         if servers[0].server.tls_mode().is_none() {
@@ -54,8 +55,8 @@ impl Port {
             let hosts = self.all.hosts.iter().enumerate();
             chosen.extend(hosts.filter(|(_, host)| host.domains[0].ends_with(tail)).map(|(position, _)| position));
         }
-        let mut chosen = Vec::from_iter(chosen);
-        chosen.sort_by_key(|&position| self.all.hosts[position].knowledge == Knowledge::Assumed);
+        let mut chosen = sorted_distinct(chosen);
+        chosen.order_by_key(|&position| self.all.hosts[position].knowledge == Knowledge::Assumed);
         chosen.into_iter().map(|position| self.scope(position)).collect()
     }
 

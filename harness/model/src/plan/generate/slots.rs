@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use chainproof_text::Order;
 use chainproof_xds::proto::{any, object, type_url};
 use serde_json::{Value, json};
 
@@ -32,7 +33,7 @@ pub fn fill(selection: &Selection, phase: Phase, layer: Layer, site: &Site, atta
     if layer == Layer::Http {
         ranked.extend(phased_patches(selection, phase, site));
     }
-    ranked.sort_by_key(|(priority, _)| Reverse(*priority));
+    ranked.order_by_key(|(priority, _)| Reverse(*priority));
     for tied in ranked.chunk_by_mut(|a, b| a.0 == b.0).filter(|equals| equals.len() > 1) {
         tied.iter_mut().for_each(|(_, filter)| mark_tied(&mut filter.origin));
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use chainproof_text::Order;
 use chainproof_xds::proto::{items, text};
 
 use super::Outcomes;
@@ -42,7 +43,7 @@ impl<'a> Sieve<'a> {
         let mut found = self.general.get(&apply_to).cloned().unwrap_or_default();
         if let Some(by_name) = self.by_name.get(&apply_to) {
             found.extend(names().iter().filter_map(|name| by_name.get(name)).flatten());
-            found.sort_by_key(|patch| patch.position);
+            found.order_by_key(|patch| patch.position);
             found.dedup_by_key(|patch| patch.position);
         }
         found

@@ -3,6 +3,8 @@
 use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
 
+use chainproof_text::Order;
+
 use crate::config::Role;
 use crate::dialect::Switch;
 use crate::manifest::{
@@ -84,7 +86,7 @@ pub fn patches(mesh: &Mesh, proxy: &Proxy, order: CreationOrder) -> Vec<Arc<Patc
     fn full_name(meta: &Meta) -> impl Iterator<Item = u8> {
         meta.name.bytes().chain([b'.']).chain(meta.namespace.bytes())
     }
-    filters.sort_by(|a, b| {
+    filters.order_by(|a, b| {
         rank(a).cmp(&rank(b)).then_with(|| order.compare(&a.meta, &b.meta, full_name(&a.meta).cmp(full_name(&b.meta))))
     });
     filters.into_iter().flat_map(|filter| &filter.patches).cloned().collect()
@@ -103,7 +105,7 @@ pub fn plugins<'a>(
         let reaching = candidates.filter(|plugin| attaches(mesh, proxy, &plugin.meta, &plugin.attachment, service));
         attached.extend(reaching.map(|plugin| ((Reverse(plugin.rank()), nearness), plugin)));
     }
-    attached.sort_by(|(rank_a, a), (rank_b, b)| {
+    attached.order_by(|(rank_a, a), (rank_b, b)| {
         rank_a.cmp(rank_b).then_with(|| order.compare(&a.meta, &b.meta, a.sort_name.cmp(&b.sort_name)))
     });
     attached.into_iter().map(|(_, plugin)| plugin).collect()
@@ -117,7 +119,7 @@ pub fn policies<'a, T>(
     service: Option<&Service>,
 ) -> Vec<&'a Policy<T>> {
     let mut namespaces = namespaces(mesh, proxy, service);
-    namespaces.sort_by_key(|namespace| *namespace != mesh.root_namespace);
+    namespaces.order_by_key(|namespace| *namespace != mesh.root_namespace);
     let candidates =
         namespaces.into_iter().flat_map(|namespace| index.near(namespace, &proxy.labels)).map(|policy| &**policy);
     candidates.filter(|policy| attaches(mesh, proxy, &policy.meta, &policy.attachment, service)).collect()

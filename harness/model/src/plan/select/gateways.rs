@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use chainproof_text::{sorted_distinct, sorted_groups};
+
 use super::{Knowledge, Reach, servers, services};
 use crate::dialect::Switch;
 use crate::manifest::hosts::{HostIndex, narrower};
@@ -126,20 +128,18 @@ impl<'a> Binder<'a, '_> {
             index
         });
         // By the order in which the proxy reads them.
-        let mut shared: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+        let mut shared = Vec::new();
         for (only_namespace, served) in server.scoped_hosts() {
             for &(routed, position) in index.overlapping(served) {
                 let source = &attached[position];
                 let is_allowed = only_namespace.is_none_or(|only| only == source.namespace);
                 if let Some(reach) = source.reach(self.namespace).filter(|_| is_allowed) {
-                    shared.entry((reach, position)).or_default().extend(narrower(served, routed));
+                    shared.push(((reach, position), narrower(served, routed)));
                 }
             }
         }
-        let routes = shared.into_iter().map(|((_, position), mut hosts)| {
-            hosts.sort_unstable();
-            hosts.dedup();
-            let hosts = hosts.into_iter().map(str::to_ascii_lowercase).collect();
+        let routes = sorted_groups(shared).into_iter().map(|((_, position), hosts)| {
+            let hosts = sorted_distinct(hosts.into_iter().flatten()).into_iter().map(str::to_ascii_lowercase).collect();
             BoundRoutes { source: attached[position].clone(), hosts, is_assumed: false }
         });
         BoundServer { server: Cow::Borrowed(server), routes: routes.collect() }

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use chainproof_text::Order;
+
 use crate::manifest::Server;
 
 /// The servers of one port, protocol and bind address, from oldest to newest.
@@ -39,7 +41,7 @@ struct Merge<'a> {
 
 /// Each server comes with the pod's port that it is for.
 pub fn merge<'a>(mut servers: Vec<(u16, &'a Server)>) -> Vec<Group<'a>> {
-    servers.sort_by_key(|(_, server)| {
+    servers.order_by_key(|(_, server)| {
         let (namespace, name) = server.gateway_parts();
         (server.created, name, namespace)
     });

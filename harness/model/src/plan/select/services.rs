@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use chainproof_text::Order;
+
 use super::Knowledge;
 use crate::manifest::{Mesh, Resolution, Scope, Service, ServicePort, Workload, selects};
 use crate::plan::Proxy;
@@ -46,7 +48,7 @@ pub fn own<'a>(mesh: &'a Mesh, proxy: &Proxy) -> impl Iterator<Item = &'a Arc<Se
     let keys = proxy.labels.clone().into_iter().map(|label| (proxy.namespace.clone(), label));
     let candidates = keys.flat_map(|key| mesh.store.services_by_selector.get(&key));
     let mut own: Vec<_> = candidates.filter(|service| selects(&service.selector, &proxy.labels)).collect();
-    own.sort_by_key(|service| (service.created, &service.host));
+    own.order_by_key(|service| (service.created, &service.host));
     own.into_iter()
 }
 

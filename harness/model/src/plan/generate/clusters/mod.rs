@@ -5,9 +5,9 @@ mod missing;
 #[cfg(test)]
 mod tests;
 
+pub(super) use body::plain_cluster;
 use std::collections::HashSet;
 
-pub(super) use body::plain_cluster;
 use body::{Upstream, service_cluster};
 use serde_json::json;
 

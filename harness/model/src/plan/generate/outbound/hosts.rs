@@ -1,7 +1,8 @@
 //! A sidecar's outbound route configurations, and their virtual hosts (SC11 to SC13).
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use chainproof_text::{Order, sorted_distinct, sorted_groups};
 use serde_json::Value;
 
 use super::domains::{self, Domain, bracketed};
@@ -33,11 +34,11 @@ pub fn route_configurations<'n>(
     reach: &Reach,
     names: impl Iterator<Item = &'n str>,
 ) -> Vec<Routes> {
-    let mut wanted: BTreeMap<u16, BTreeSet<Option<&str>>> = BTreeMap::new();
-    for name in names {
+    let split = |name: &'n str| {
         let (host, port) = name.rsplit_once(':').map_or((None, name), |(host, port)| (Some(host), port));
-        wanted.entry(port.parse().unwrap_or_default()).or_default().insert(host);
-    }
+        (port.parse::<u16>().unwrap_or_default(), host)
+    };
+    let wanted = sorted_groups(sorted_distinct(names.map(split)));
     let mut on_ports: HashMap<(usize, u16), Vec<&Service>> = HashMap::new();
     for (index, part) in reach.listeners.iter().enumerate() {
         for (service, port) in part.members.iter().filter(|(_, port)| port.protocol != Protocol::Udp) {
@@ -56,7 +57,7 @@ pub fn route_configurations<'n>(
             let (part, services) = (&reach.listeners[index], on_ports.remove(&(index, port)).unwrap_or_default());
             Port::new(selection, &reach.scope.egress[part.egress], port, services).hosts(&part.routes)
         });
-        hosts.sort_by(|a, b| a.name.cmp(&b.name));
+        hosts.order_by(|a, b| a.name.cmp(&b.name));
         for host in &hosts {
             for domain in host.domains.iter().filter(|domain| names.contains(&Some(domain))) {
                 let only = virtual_host(host.name.clone(), vec!["*".to_owned()], host.routes.clone());
@@ -111,8 +112,9 @@ impl<'a> Port<'a> {
 
     /// `covered_routes` are the VirtualServices that the plan covers even if no service leads to them.
     fn hosts(&self, covered_routes: &[usize]) -> Vec<Host> {
-        let mut places: BTreeSet<_> = self.covered.keys().flat_map(|host| self.egress.routes_near(host)).collect();
+        let mut places: Vec<_> = self.covered.keys().flat_map(|host| self.egress.routes_near(host)).collect();
         places.extend(covered_routes.iter().filter(|_| self.number == LOOSE_HOSTS_PORT));
+        let places = sorted_distinct(places);
         let mut by_closest: HashMap<_, Vec<_>> = HashMap::new();
         for (host, &service) in &self.covered {
             by_closest.entry(self.egress.closest_routes(host)).or_default().push(service);

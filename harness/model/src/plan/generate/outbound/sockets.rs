@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use chainproof_text::Order;
 use chainproof_xds::proto::compact;
 use serde_json::{Value, json};
 
@@ -72,10 +73,10 @@ impl Draft {
             return json!({"transport_protocol": "raw_buffer", "application_protocols": PLAIN_HTTP});
         }
         let mut names = if self.takes_any_name() { Vec::new() } else { self.server_names.clone() };
-        names.sort();
+        names.order();
         let mut ranges: Vec<_> = self.ranges.iter().filter_map(|range| range.range()).collect();
         ranges.retain(|(address, _)| address.to_string() != WILDCARD);
-        ranges.sort_by_cached_key(|(address, length)| format!("{address}/{length}"));
+        ranges.order_by_cached_key(|(address, length)| format!("{address}/{length}"));
         let ranges: Vec<_> =
             ranges.iter().map(|(address, length)| json!({"address_prefix": address, "prefix_len": length})).collect();
         compact(json!({"server_names": names, "prefix_ranges": ranges}))

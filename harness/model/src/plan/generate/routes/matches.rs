@@ -1,5 +1,6 @@
 //! Which requests a route takes (R5).
 
+use chainproof_text::Order;
 use chainproof_xds::proto::{compact, object};
 use serde_json::{Value, json};
 
@@ -15,7 +16,7 @@ pub fn route_match(entry: &HttpMatch, semantics: Semantics) -> Value {
             }
         }
     }
-    headers.sort_by_key(|(name, ..)| *name);
+    headers.order_by_key(|(name, ..)| *name);
     let pseudo = [(":method", &entry.method), (":authority", &entry.authority), (":scheme", &entry.scheme)];
     headers.extend(pseudo.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?, false))));
 

@@ -6,6 +6,7 @@ mod policies;
 #[cfg(test)]
 mod tests;
 
+use chainproof_text::Order;
 use chainproof_xds::proto::{self, compact, object};
 use serde_json::{Value, json};
 
@@ -122,7 +123,7 @@ fn is_catch_all(route: &Value) -> bool {
 
 /// For a host that several VirtualServices share (R4).
 pub fn catch_alls_last(routes: &mut [Value]) {
-    routes.sort_by_cached_key(is_catch_all);
+    routes.order_by_cached_key(is_catch_all);
 }
 
 /// The field of a TCP proxy that says where connections go: `cluster` or `weighted_clusters`.

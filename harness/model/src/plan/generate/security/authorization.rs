@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chainproof_text::sorted_groups;
 use chainproof_xds::proto::{any, compact};
 use serde_json::{Value, json};
 
@@ -52,12 +53,15 @@ impl<'a> Authorization<'a> {
     /// For each provider, an `rbac` that marks requests and an `ext_authz` that asks about them.
     pub fn custom_filters(&self) -> Vec<Filter> {
         let all = self.with_action(Action::Custom);
-        let mut by_provider: BTreeMap<&str, Policies> = BTreeMap::new();
-        all.iter().for_each(|policy| by_provider.entry(&policy.spec.provider).or_default().push(policy));
+        let by_provider = sorted_groups(all.iter().map(|&policy| (policy.spec.provider.as_str(), policy)));
         let is_per_provider = self.mesh.control_plane.dialect.rbac_per_provider;
         let allows_several = is_per_provider && self.mesh.control_plane.is_on(Switch::MultipleCustomProviders);
         if by_provider.len() > 1 && !allows_several {
-            let groups = if is_per_provider { by_provider.into_values().collect() } else { vec![all] };
+            let groups = if is_per_provider {
+                by_provider.into_iter().map(|(_, policies)| policies).collect()
+            } else {
+                vec![all]
+            };
             return groups.iter().map(|policies| self.denial(policies, Reason::SeveralProviders)).collect();
         }
         by_provider.iter().flat_map(|(name, policies)| self.provider_filters(name, policies)).collect()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use chainproof_text::Order;
 use chainproof_xds::proto::{any, compact};
 use serde_json::{Map, Value, json};
 
@@ -15,9 +16,9 @@ pub(super) const PAYLOAD: &str = "payload";
 
 pub fn filter(mesh: &Mesh, proxy: &Proxy, mut policies: Vec<&RequestAuthentication>) -> Option<Filter> {
     let first = policies.iter().find(|policy| !policy.spec.jwt_rules.is_empty())?.meta.clone();
-    policies.sort_by_key(|policy| policy.meta.namespace != proxy.namespace);
+    policies.order_by_key(|policy| policy.meta.namespace != proxy.namespace);
     let mut rules: Vec<_> = policies.iter().flat_map(|policy| &policy.spec.jwt_rules).collect();
-    rules.sort_by_key(|rule| &rule.issuer);
+    rules.order_by_key(|rule| &rule.issuer);
     let named = |(index, rule): (usize, &JwtRule)| (format!("origins-{index}"), provider(mesh, proxy.role, rule));
     let providers: Map<_, _> = rules.into_iter().enumerate().map(named).collect();
     let rules = json!([{"match": {"prefix": "/"}, "requires": requirement(&providers)}]);

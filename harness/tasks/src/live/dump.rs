@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::note::Note;
 use super::{Node, Real, scopes};
-use crate::error::{Cause, Error, Result};
+use chainproof_lab::error::{Cause, Error, Result};
 
 /// The clusters behind the listeners of Istio's bootstrap, which serve statistics and health checks.
 const BOOTSTRAP_CLUSTERS: [&str; 2] = ["prometheus_stats", "agent"];
@@ -101,7 +101,7 @@ impl<'a> Dump<'a> {
             self.notes.push(Note::Rejected {
                 kind,
                 name: names.into_iter().find(|name| !name.is_empty()).unwrap_or_default().to_owned(),
-                reason: crate::observe::without_dump(text(&state["details"])),
+                reason: chainproof_lab::observe::without_dump(text(&state["details"])),
                 has_earlier: current.is_object(),
             });
         }

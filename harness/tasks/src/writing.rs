@@ -7,11 +7,11 @@ use chainproof_model::config::{Connection, Peer};
 use chainproof_model::manifest::{Inputs, LoadOptions};
 use chainproof_model::plan::Proxy;
 use chainproof_xds::proto::compact;
-use hyper::Method;
+use http::Method;
 use serde_json::{Map, Value, json};
 
-use super::suite::identity;
-use crate::observe::{Request, Token, header_text};
+use chainproof_lab::observe::{Request, Token, header_text};
+use chainproof_lab::scenario::identity;
 
 /// All of a scenario but what it expects.
 pub struct Setting<'a> {

@@ -21,7 +21,7 @@ use policies::Rule;
 use serde_json::Value;
 use wish::{Wish, distinct};
 
-use crate::observe::{Request, Token};
+use chainproof_lab::observe::{Request, Token};
 
 /// The namespace of a client in the mesh that no policy names.
 const STRANGER: &str = "stranger";

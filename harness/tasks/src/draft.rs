@@ -11,11 +11,11 @@ use chainproof_source::Document;
 use chainproof_xds::proto::compact;
 use serde_json::{Value, json};
 
-use super::job::Job;
-use super::{Names, RequestResult, RunOptions, RunResult, Scenario, Setting, written_request};
 use crate::derive;
-use crate::error::{Error, Result};
-use crate::observe::{EnvoyPool, Observation, Outcome, Request};
+use crate::writing::{Setting, written_request};
+use chainproof_lab::error::{Error, Result};
+use chainproof_lab::observe::{EnvoyPool, Observation, Outcome, Request};
+use chainproof_lab::scenario::{Names, RequestResult, RunResult, Scenario, run_alone};
 
 /// A first scenario is there to be read.
 const MOST_REQUESTS: usize = 20;
@@ -107,8 +107,7 @@ impl Draft<'_> {
         };
         let value = self.with("requests", requests.iter().map(with_placeholder).collect());
         let scenario = Scenario::from_document(self.path, Document::generated(&self.path.to_string_lossy(), value))?;
-        let job = Job { dialects: scenario.dialects.clone(), scenario: Arc::new(scenario), envoy: 0, golden: None };
-        let (mut results, _) = job.run(pool, &RunOptions::default()).await;
+        let mut results = run_alone(pool, 0, scenario).await;
         let mut result = results.pop().ok_or_else(|| Error::usage("the draft names no dialect"))?;
         result.error.take().and_then(Arc::into_inner).map_or(Ok(result), Err)
     }

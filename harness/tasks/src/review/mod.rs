@@ -10,15 +10,16 @@ use chainproof_model::analysis::diff::{Cause, Comparison, Sides};
 use chainproof_model::config::{Config, Dialling, Role};
 use chainproof_model::names::plugin_id;
 use chainproof_model::plan::Coverage;
+use chainproof_text::Order;
 use chainproof_xds::proto::compact;
 use futures_util::future::try_join;
 use serde_json::{Value, json};
 
 use crate::derive;
-use crate::error::Result;
-use crate::instrument::Wishes;
-use crate::observe::{Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
-use crate::scenario::written_request;
+use crate::writing::written_request;
+use chainproof_lab::error::Result;
+use chainproof_lab::instrument::Wishes;
+use chainproof_lab::observe::{Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
 
 /// A config is worth serving only for this many requests, however many others wait.
 const SMALLEST_SHARE: usize = 50;
@@ -137,7 +138,7 @@ impl Review {
                 review.changes.push(RequestChange { proxies: alike.clone(), request, seen, because, stand_ins });
             }
         }
-        review.changes.sort_by_key(|change| (!change.opens(), !change.closes()));
+        review.changes.order_by_key(|change| (!change.opens(), !change.closes()));
         Ok(review)
     }
 

@@ -1,9 +1,7 @@
 //! Config from a real control plane, in place of the planner's: a dump, or a live ADS stream.
 
-mod command;
 mod dump;
 mod endpoint;
-mod node;
 mod note;
 mod scopes;
 mod secrets;
@@ -12,42 +10,22 @@ mod xds;
 
 use std::collections::BTreeSet;
 
-use chainproof_envoy::Breakdown;
+use chainproof_lab::real::{Node, Real};
 use chainproof_model::config::{Config, Filter, Fork};
 use chainproof_model::names::{Layer, NETWORK_WASM_TYPE, WASM_TYPE};
 use chainproof_text::plural;
 use chainproof_xds::proto::{self, any, items, text};
-pub use command::pipe_to;
 pub use dump::read as read_dump;
 pub use endpoint::Endpoint;
-pub use node::Node;
 use note::Note;
 use serde_json::{Value, json};
-pub use xds::{Freshness, Watch};
-
-use crate::error::Error;
-
-/// A real proxy's config.
-#[derive(Clone)]
-pub struct Real {
-    pub config: Config,
-    /// The gaps in it that were filled.
-    pub filled: Vec<String>,
-    /// Rejected and warming updates, and whatever else could make the proxy act otherwise than `config` says.
-    pub notes: Vec<String>,
-    pub node: Option<Node>,
-}
-
-fn failure(doing: String, cause: impl ToString) -> Error {
-    Breakdown::System { doing, cause: cause.to_string() }.into()
-}
 
 /// Makes a config that stock Envoy can run.
 fn complete(mut config: Config, scopes: &[Value], mut notes: Vec<Note>) -> Real {
     if config.routes.iter().any(|routes| text(&routes["name"]).starts_with("higress-rds-")) {
         config.fork = Fork::HIGRESS;
     }
-    crate::instrument::strip(&mut config);
+    chainproof_lab::instrument::strip(&mut config);
     secrets::drop_pull_secrets(&mut config);
     notes.extend(scopes::flatten(&mut config, scopes));
     notes.extend(secrets::mark_redacted(&mut config));

@@ -17,10 +17,9 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-use super::job::Job;
-use super::{RunOptions, RunResult, Scenario, Verdict};
-use crate::error::{Error, Result};
-use crate::observe::EnvoyPool;
+use chainproof_lab::error::{Error, Result};
+use chainproof_lab::observe::EnvoyPool;
+use chainproof_lab::scenario::{RunResult, Scenario, Verdict, run_alone};
 
 /// A scenario without its expectations.
 #[derive(Clone)]
@@ -150,8 +149,9 @@ impl Case {
     /// What the plan says that Envoy will do, as keys of a scenario, and the whole config.
     fn prediction(&self) -> Result<(Value, Value)> {
         let scenario = Self::scenario(self.value.clone())?;
-        let mesh = Mesh::load(&scenario.inputs, &scenario.load_options(scenario.dialects[0]))?;
-        let (proxy, connection) = (analysis::infer(&mesh, &scenario.hints()), [scenario.written.proxy.connection()]);
+        let stage = scenario.stages(scenario.dialects[0])?.swap_remove(0);
+        let mesh = Mesh::load(&stage.inputs, &stage.load)?;
+        let (proxy, connection) = (analysis::infer(&mesh, &scenario.hints()), [stage.connection]);
         let config =
             plan::plan(&mesh, &proxy, plan::Options { connections: &connection, ..Default::default() })?.config;
         let dial = config.dial(proxy.role, &connection[0]);
@@ -209,10 +209,9 @@ pub async fn check(pool: &EnvoyPool, envoy: usize, case: &Case) -> Result<Result
     if shuffled.prediction()? != case.prediction()? {
         return Ok(Err("shuffling the documents changes the plan".to_owned()));
     }
-    let scenario = Arc::new(Case::scenario(case.to_scenario()?)?);
-    let is_rejected = scenario.written.rejected.is_some();
-    let job = Job { dialects: scenario.dialects.clone(), scenario, envoy, golden: None };
-    let (results, _) = job.run(pool, &RunOptions::default()).await;
+    let written = case.to_scenario()?;
+    let is_rejected = written.get("rejected").is_some();
+    let results = run_alone(pool, envoy, Case::scenario(written)?).await;
     let Some(RunResult { detail, error, .. }) = results.into_iter().find(|result| result.outcome != Verdict::Pass)
     else {
         return Ok(Ok(is_rejected));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use envoy_types::pb::envoy::config::core::v3::{HeaderValue, HeaderValueOption, address, socket_address};
+use envoy_types::pb::envoy::config::core::v3::{HeaderValue, HeaderValueOption};
 use envoy_types::pb::envoy::data::accesslog::v3::AccessLogCommon;
 use envoy_types::pb::envoy::service::accesslog::v3 as log;
 use envoy_types::pb::envoy::service::auth::v3 as auth;
@@ -10,40 +10,23 @@ use envoy_types::pb::envoy::service::ext_proc::v3 as processing;
 use envoy_types::pb::envoy::service::ratelimit::v3 as limit;
 use envoy_types::pb::google::rpc;
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
-use prost::Message;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::upstream::{ConnectionReport, Mailboxes};
-use crate::instrument::headers;
-
+/// Holds what is to be done with each connection that Envoy logs.
 #[derive(Clone)]
-pub(super) struct Fakes(pub Arc<Mailboxes>);
+struct Fakes(Arc<dyn Fn(AccessLogCommon) + Send + Sync>);
 
-pub(super) fn is_denied(path: &str) -> bool {
+pub fn is_denied(path: &str) -> bool {
     path.contains("/deny")
 }
 
-impl Fakes {
-    pub fn routes(self) -> Routes {
-        Routes::new(auth::authorization_server::AuthorizationServer::new(self.clone()))
-            .add_service(processing::external_processor_server::ExternalProcessorServer::new(self.clone()))
-            .add_service(limit::rate_limit_service_server::RateLimitServiceServer::new(self.clone()))
-            .add_service(log::access_log_service_server::AccessLogServiceServer::new(self))
-    }
-
-    fn note_connection(&self, entry: AccessLogCommon) -> Option<()> {
-        let address::Address::SocketAddress(source) = entry.downstream_remote_address?.address? else { return None };
-        let socket_address::PortSpecifier::PortValue(ticket) = source.port_specifier? else { return None };
-        // Envoy logs these as a StringValue and a BytesValue, which are alike on the wire.
-        let state = |key| {
-            entry.filter_state_objects.get(key).and_then(|any| String::decode(&*any.value).ok()).unwrap_or_default()
-        };
-        let (stamp, marks) = (state(headers::STAMP_STATE), state(headers::NETWORK_STATE));
-        let report = ConnectionReport { stamp, marks, cluster: entry.upstream_cluster };
-        self.0.deliver(ticket.try_into().ok()?, |mail| mail.log = Some(report));
-        Some(())
-    }
+pub fn routes(on_connection: Arc<dyn Fn(AccessLogCommon) + Send + Sync>) -> Routes {
+    let fakes = Fakes(on_connection);
+    Routes::new(auth::authorization_server::AuthorizationServer::new(fakes.clone()))
+        .add_service(processing::external_processor_server::ExternalProcessorServer::new(fakes.clone()))
+        .add_service(limit::rate_limit_service_server::RateLimitServiceServer::new(fakes.clone()))
+        .add_service(log::access_log_service_server::AccessLogServiceServer::new(fakes))
 }
 
 #[tonic::async_trait]
@@ -55,9 +38,7 @@ impl log::access_log_service_server::AccessLogService for Fakes {
         let mut messages = request.into_inner();
         while let Some(message) = messages.message().await? {
             if let Some(log::stream_access_logs_message::LogEntries::TcpLogs(logs)) = message.log_entries {
-                for entry in logs.log_entry.into_iter().filter_map(|entry| entry.common_properties) {
-                    self.note_connection(entry);
-                }
+                logs.log_entry.into_iter().filter_map(|entry| entry.common_properties).for_each(&*self.0);
             }
         }
         Ok(Response::new(Default::default()))

@@ -9,10 +9,10 @@ use chainproof_model::manifest::{Inputs, LoadOptions, Mesh};
 use chainproof_model::plan::{self, Plan, Proxy};
 use chainproof_text::join;
 
-use crate::error::{Cause, Error, Kind, Result};
-use crate::instrument::Wishes;
-use crate::observe::Modules;
-use crate::scenario::{Names, Scenario, Stage};
+use chainproof_lab::error::{Cause, Error, Kind, Result};
+use chainproof_lab::instrument::Wishes;
+use chainproof_lab::observe::Modules;
+use chainproof_lab::scenario::{Names, Scenario, Stage};
 
 /// What the user said beside the files. It outranks a scenario's own settings.
 #[derive(Default)]

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use chainproof_text::join;
-
 pub(super) enum Note {
     /// `kind` is a noun, such as "listener".
     Rejected {
@@ -32,11 +30,7 @@ pub(super) enum Note {
 
 /// The first few, since a mesh can have thousands.
 fn some_of(names: &[String]) -> String {
-    const SHOWN: usize = 5;
-    match names.split_at_checked(SHOWN) {
-        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", join(shown, ", "), rest.len()),
-        _ => join(names, ", "),
-    }
+    chainproof_text::some_of(names, 5)
 }
 
 impl fmt::Display for Note {

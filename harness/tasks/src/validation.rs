@@ -7,9 +7,10 @@ use chainproof_model::config::Connection;
 use chainproof_model::finding::{Code, Finding};
 use chainproof_model::manifest::{Inputs, LoadOptions, Mesh, Meta};
 use chainproof_model::plan::{self, Options, Plan, Proxy};
+use chainproof_text::Order;
 
-use crate::error::Result;
-use crate::observe::{EnvoyPool, Outcome};
+use chainproof_lab::error::Result;
+use chainproof_lab::observe::{EnvoyPool, Outcome};
 
 /// How many resources are left out in turn, to find the one that Envoy objects to.
 const MOST_SUSPECTS: usize = 32;
@@ -53,7 +54,7 @@ impl Validator<'_> {
                 }
             }
         }
-        validation.caveats.sort();
+        validation.caveats.order();
         validation.caveats.dedup();
         // One faulty resource is rejected on every proxy that it reaches.
         let mut blamed = HashSet::new();

@@ -11,7 +11,7 @@ use serde_json::Value;
 pub struct Node {
     /// `None` for a sidecar, whose id does not say which side is meant.
     role: Option<Role>,
-    pub(super) namespace: Option<String>,
+    pub namespace: Option<String>,
     labels: Option<Labels>,
     metadata: Labels,
 }
@@ -35,7 +35,7 @@ impl Node {
     }
 
     /// From the `node` of a bootstrap.
-    pub(super) fn from_json(node: &Value) -> Self {
+    pub fn from_json(node: &Value) -> Self {
         let by_id = Self::from_id(text(&node["id"]));
         let metadata = strings_in(&node["metadata"]).unwrap_or_default();
         let namespace = metadata.get("NAMESPACE").filter(|namespace| !namespace.is_empty()).cloned();

@@ -3,31 +3,24 @@
 use std::time::Duration;
 
 use chainproof_envoy::ads::{log_request, log_response};
+use chainproof_lab::real::{ControlPlane, Freshness, Watch};
 use chainproof_model::plan::Proxy;
 use envoy_types::pb::envoy::service::discovery::v3::aggregated_discovery_service_client::AggregatedDiscoveryServiceClient;
 use envoy_types::pb::envoy::service::discovery::v3::{DiscoveryRequest, DiscoveryResponse};
+use futures_util::future::LocalBoxFuture;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::note::Note;
 use super::subscriptions::{Kind, Subscriptions};
-use super::{Endpoint, Real, failure};
-use crate::error::Result;
+use super::{Endpoint, Real};
+use chainproof_lab::error::{Error, Result};
 
 /// xDS has no message for "that is all", and one `kubectl apply` can cause several pushes.
 const QUIET: Duration = Duration::from_millis(400);
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Freshness {
-    Any,
-    /// Some version must change.
-    New,
-    /// Waits for that until the deadline, and then takes the config as it is.
-    NewIfAny,
-}
-
-pub struct Watch {
+struct Stream {
     endpoint: Endpoint,
     node_id: String,
     /// That of the proxy which was asked about.
@@ -38,8 +31,20 @@ pub struct Watch {
     deadline: Duration,
 }
 
-impl Watch {
-    pub async fn open(endpoint: &Endpoint, proxy: &Proxy, deadline: Duration) -> Result<Self> {
+impl ControlPlane for Endpoint {
+    fn watch<'a>(&'a self, proxy: &'a Proxy, deadline: Duration) -> LocalBoxFuture<'a, Result<Box<dyn Watch>>> {
+        Box::pin(async move { Ok(Box::new(Stream::open(self, proxy, deadline).await?) as Box<dyn Watch>) })
+    }
+}
+
+impl Watch for Stream {
+    fn config(&mut self, freshness: Freshness) -> LocalBoxFuture<'_, Result<Real>> {
+        Box::pin(self.settled(freshness))
+    }
+}
+
+impl Stream {
+    async fn open(endpoint: &Endpoint, proxy: &Proxy, deadline: Duration) -> Result<Self> {
         let node = endpoint.introduction(proxy);
         let node_id = node.as_ref().map(|node| node.id.clone()).unwrap_or_default();
         let (subscriptions, first) = Subscriptions::open();
@@ -50,7 +55,7 @@ impl Watch {
         }
         let mut call = tonic::Request::new(UnboundedReceiverStream::new(outbox));
         *call.metadata_mut() = endpoint.headers()?;
-        let failed = |cause: &str| failure(format!("open an ADS stream to {}", endpoint.address), cause);
+        let failed = |cause: &str| Error::system(format!("open an ADS stream to {}", endpoint.address), cause);
         let opening = async {
             let mut client = AggregatedDiscoveryServiceClient::new(endpoint.connect().await?)
                 .max_decoding_message_size(chainproof_source::limits::FILE_BYTES as usize);
@@ -61,12 +66,11 @@ impl Watch {
         Ok(Self { endpoint, node_id, namespace, requests, responses: opened.into_inner(), subscriptions, deadline })
     }
 
-    /// The config, once everything that its listeners refer to has come and the stream is quiet.
-    pub async fn config(&mut self, freshness: Freshness) -> Result<Real> {
+    async fn settled(&mut self, freshness: Freshness) -> Result<Real> {
         let (before, deadline) = (self.subscriptions.versions(), Instant::now() + self.deadline);
         let wanted = if freshness == Freshness::Any { "the config" } else { "a new version of the config" };
         let doing = format!("get {wanted} from {}", self.endpoint.address);
-        let failed = |cause: String| failure(doing.clone(), cause);
+        let failed = |cause: String| Error::system(doing.clone(), cause);
         let mut is_fresh = freshness == Freshness::Any;
         // The clock is read here too, since a timeout never fires on a stream that always has more.
         while Instant::now() < deadline {

@@ -6,8 +6,7 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 
-use super::failure;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Runs a command in a shell. The manifests go to its standard input, never into it.
 pub async fn pipe_to(command: &str, manifests: &str, deadline: Duration) -> Result<()> {
@@ -28,11 +27,11 @@ pub async fn pipe_to(command: &str, manifests: &str, deadline: Duration) -> Resu
     let doing = || format!("run `{command}`");
     let output = timeout(deadline, run)
         .await
-        .map_err(|_| failure(doing(), format!("it did not finish in {deadline:?}")))?
-        .map_err(|error| failure(doing(), error))?;
+        .map_err(|_| Error::system(doing(), format!("it did not finish in {deadline:?}")))?
+        .map_err(|error| Error::system(doing(), error))?;
     if output.status.success() {
         Ok(())
     } else {
-        Err(failure(doing(), format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim())))
+        Err(Error::system(doing(), format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim())))
     }
 }

@@ -2,8 +2,9 @@
 
 use chainproof_model::analysis::diff::{Cause, Change, Comparison, Object};
 use chainproof_model::names::ROUTER;
+use chainproof_text::Order;
 
-use crate::observe::{Observation, Request};
+use chainproof_lab::observe::{Observation, Request};
 
 pub(super) struct Candidates<'a>(Vec<&'a Change>);
 
@@ -18,7 +19,7 @@ impl<'a> Candidates<'a> {
         let best = self.0.iter().map(|change| rank(change)).max();
         let closest = self.0.iter().filter(|change| Some(rank(change)) == best);
         let mut causes: Vec<_> = closest.filter_map(|change| change.cause.clone()).collect();
-        causes.sort();
+        causes.order();
         causes.dedup_by(|a, b| a.resource == b.resource);
         causes
     }

@@ -13,7 +13,7 @@ use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity};
 
 use super::Node;
-use crate::error::{Error, Result};
+use chainproof_lab::error::{Error, Result};
 
 #[derive(Clone, Default)]
 pub struct Endpoint {
@@ -56,7 +56,7 @@ impl Endpoint {
         let mut endpoint =
             Channel::from_shared(url).map_err(|error| Error::usage(format!("--xds {}: {error}", self.address)))?;
         if self.has_tls() {
-            crate::observe::install_provider();
+            chainproof_peers::tls::install_provider();
             let unusable = |error| Error::usage(format!("the TLS files: {}", chainproof_text::with_causes(&error)));
             endpoint = endpoint.tls_config(self.tls()?).map_err(unusable)?;
         }
