@@ -149,9 +149,8 @@ impl Case {
     /// What the plan says that Envoy will do, as keys of a scenario, and the whole config.
     fn prediction(&self) -> Result<(Value, Value)> {
         let scenario = Self::scenario(self.value.clone())?;
-        let stage = scenario.stages(scenario.dialects[0])?.swap_remove(0);
-        let mesh = Mesh::load(&stage.inputs, &stage.load)?;
-        let (proxy, connection) = (analysis::infer(&mesh, &scenario.hints()), [stage.connection]);
+        let mesh = Mesh::load(&scenario.inputs, &scenario.load_options(scenario.dialects[0]))?;
+        let (proxy, connection) = (analysis::infer(&mesh, &scenario.hints()), [scenario.connection()]);
         let config =
             plan::plan(&mesh, &proxy, plan::Options { connections: &connection, ..Default::default() })?.config;
         let dial = config.dial(proxy.role, &connection[0]);

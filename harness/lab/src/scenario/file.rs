@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use chainproof_model::analysis::Hints;
+use chainproof_model::config::Connection;
 use chainproof_model::dialect::{ControlPlane, Dialect, Switch};
 use chainproof_model::manifest::{Inputs, Labels, LoadOptions, is_manifest};
 use chainproof_source::{Document, Location, Text, pointer_step};
@@ -35,7 +36,7 @@ pub struct Scenario {
     pub files: Vec<PathBuf>,
     pub(super) document: Document,
     pub(super) written: ScenarioFile,
-    pub(super) inputs: Inputs,
+    pub inputs: Inputs,
     switches: BTreeMap<Switch, bool>,
     /// For each dialect that has one, its key under `by_dialect`.
     variants: BTreeMap<&'static str, String>,
@@ -221,7 +222,12 @@ impl Scenario {
         }
     }
 
-    pub(super) fn load_options(&self, dialect: &'static Dialect) -> LoadOptions {
+    /// The default connection.
+    pub fn connection(&self) -> Connection {
+        self.written.proxy.connection()
+    }
+
+    pub fn load_options(&self, dialect: &'static Dialect) -> LoadOptions {
         let mixed_sort = self.written.mixed_sort.is_none_or(|flag| flag.0);
         LoadOptions {
             control_plane: ControlPlane { dialect, mixed_sort, switches: self.switches.clone() },

@@ -122,7 +122,7 @@ impl Scenario {
             name: None,
             inputs: self.inputs.clone(),
             load: self.load_options(dialect),
-            connection: file.proxy.connection(),
+            connection: self.connection(),
             stand_ins: BTreeMap::new(),
             modules: file.modules.iter().map(module).collect::<Result<_>>()?,
             withheld: Vec::new(),
