@@ -4,6 +4,9 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use chainproof_lab::error::{Error, Result};
+use chainproof_lab::observe::{EnvoyPool, Observation, Outcome, Request};
+use chainproof_lab::scenario::{Names, RequestResult, RunResult, Scenario, run_alone};
 use chainproof_model::analysis::predicts_rejection;
 use chainproof_model::config::{Config, Connection, Dial, Tls};
 use chainproof_model::names::{ROUTER, short};
@@ -13,9 +16,6 @@ use serde_json::{Value, json};
 
 use crate::derive;
 use crate::writing::{Setting, written_request};
-use chainproof_lab::error::{Error, Result};
-use chainproof_lab::observe::{EnvoyPool, Observation, Outcome, Request};
-use chainproof_lab::scenario::{Names, RequestResult, RunResult, Scenario, run_alone};
 
 /// A first scenario is there to be read.
 const MOST_REQUESTS: usize = 20;

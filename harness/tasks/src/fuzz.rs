@@ -3,6 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use chainproof_lab::error::{Error, Result};
+use chainproof_lab::observe::EnvoyPool;
+use chainproof_lab::scenario::{RunResult, Scenario, Verdict, run_alone};
 use chainproof_model::analysis::{self, predicts_rejection};
 use chainproof_model::config::Dialling;
 use chainproof_model::config::Filter;
@@ -16,10 +19,6 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
-
-use chainproof_lab::error::{Error, Result};
-use chainproof_lab::observe::EnvoyPool;
-use chainproof_lab::scenario::{RunResult, Scenario, Verdict, run_alone};
 
 /// A scenario without its expectations.
 #[derive(Clone)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use chainproof_lab::error::{Cause, Error, Result};
 use chainproof_model::config::{Config, Listener, Origin};
 use chainproof_source::{Location, SourceFile};
 use chainproof_xds::proto::{self, items, text};
@@ -11,7 +12,6 @@ use serde_json::{Value, json};
 
 use super::note::Note;
 use super::{Node, Real, scopes};
-use chainproof_lab::error::{Cause, Error, Result};
 
 /// The clusters behind the listeners of Istio's bootstrap, which serve statistics and health checks.
 const BOOTSTRAP_CLUSTERS: [&str; 2] = ["prometheus_stats", "agent"];

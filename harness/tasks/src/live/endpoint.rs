@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use chainproof_envoy::Breakdown;
+use chainproof_lab::error::{Error, Result};
 use chainproof_model::plan::Proxy;
 use chainproof_xds::proto;
 use envoy_types::pb::envoy::config::core::v3::Node as Introduction;
@@ -13,7 +14,6 @@ use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity};
 
 use super::Node;
-use chainproof_lab::error::{Error, Result};
 
 #[derive(Clone, Default)]
 pub struct Endpoint {

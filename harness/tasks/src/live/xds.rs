@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use chainproof_envoy::ads::{log_request, log_response};
+use chainproof_lab::error::{Error, Result};
 use chainproof_lab::real::{ControlPlane, Freshness, Watch};
 use chainproof_model::plan::Proxy;
 use envoy_types::pb::envoy::service::discovery::v3::aggregated_discovery_service_client::AggregatedDiscoveryServiceClient;
@@ -15,7 +16,6 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use super::note::Note;
 use super::subscriptions::{Kind, Subscriptions};
 use super::{Endpoint, Real};
-use chainproof_lab::error::{Error, Result};
 
 /// xDS has no message for "that is all", and one `kubectl apply` can cause several pushes.
 const QUIET: Duration = Duration::from_millis(400);

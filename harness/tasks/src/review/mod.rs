@@ -6,6 +6,9 @@ mod splits;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use chainproof_lab::error::Result;
+use chainproof_lab::instrument::Wishes;
+use chainproof_lab::observe::{Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
 use chainproof_model::analysis::diff::{Cause, Comparison, Sides};
 use chainproof_model::config::{Config, Dialling, Role};
 use chainproof_model::names::plugin_id;
@@ -17,9 +20,6 @@ use serde_json::{Value, json};
 
 use crate::derive;
 use crate::writing::written_request;
-use chainproof_lab::error::Result;
-use chainproof_lab::instrument::Wishes;
-use chainproof_lab::observe::{Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
 
 /// A config is worth serving only for this many requests, however many others wait.
 const SMALLEST_SHARE: usize = 50;
