@@ -20,6 +20,7 @@ mod watch;
 use std::io::Write;
 use std::process::ExitCode;
 
+use anstream::AutoStream;
 use chainproof_envoy::RunDir;
 use chainproof_lab::error::{Error, Result};
 use chainproof_lab::observe::{EnvoyPool, Settings};
@@ -163,7 +164,10 @@ async fn with_pool<T>(settings: Settings, work: impl AsyncFnOnce(&EnvoyPool) -> 
 
 /// Results go to stdout. A reader that has had enough, such as `head`, is no error.
 fn emit(text: &str) -> Result<()> {
-    match anstream::stdout().write_all(text.as_bytes()) {
+    // Styles are stripped in memory first, or each line would take a write of its own.
+    let mut stdout = std::io::stdout();
+    let mut adapted = AutoStream::new(Vec::new(), AutoStream::choice(&stdout));
+    match adapted.write_all(text.as_bytes()).and_then(|()| stdout.write_all(&adapted.into_inner())) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::file("<stdout>", error)),
         _ => Ok(()),
     }

@@ -3,6 +3,7 @@
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use chainproof_lab::error::Error;
 use chainproof_model::finding::{Finding, Severity};
+use chainproof_model::parallel;
 use chainproof_source::{Location, SourceFile};
 use chainproof_text::{printable, printable_lines};
 
@@ -65,7 +66,7 @@ pub fn error(error: &Error) -> String {
 }
 
 pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
-    let render = |finding: &'a Finding| {
+    let render = |finding: &&Finding| {
         let line = finding.at.line_text();
         let (code, help) = (Some(finding.code.name()), finding.help.as_deref());
         Diagnostic {
@@ -79,7 +80,7 @@ pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
         .render()
             + "\n"
     };
-    findings.into_iter().map(render).collect()
+    parallel::map(&Vec::from_iter(findings), render).concat()
 }
 
 /// A workflow command of GitHub Actions, which shows as an annotation on the line.

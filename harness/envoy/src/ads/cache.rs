@@ -84,10 +84,14 @@ impl Cache {
         if self.bytes > CACHE_BYTES {
             (self.resources, self.parts, self.bytes) = Default::default();
         }
-        let bytes = proto::assemble(kind.message(), value, &mut |message, part| self.part(message, part))?;
+        let bytes = match self.shared.encoded(kind.message(), value)? {
+            Some(whole) => whole.into(),
+            None => proto::assemble(kind.message(), value, &mut |message, part| self.part(message, part))?,
+        };
         // A part is held only with a resource that contains it, so this bounds both.
         self.bytes += bytes.len();
-        let resource = Arc::new(Resource { name: proto::text(&value["name"]).to_owned(), key, bytes });
+        let name = proto::text(&self.shared.resolve(value)["name"]).to_owned();
+        let resource = Arc::new(Resource { name, key, bytes });
         self.resources.insert(key, resource.clone());
         Ok(resource)
     }
@@ -115,8 +119,8 @@ impl Encoder {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// What to put in a listener for a filter's `typed_config`, an access log or a `local_reply_config` that many runs
-    /// have. `build` is called once for each name, and must not use the encoder.
+    /// What to put in the place of a cluster, a filter's `typed_config`, an access log or a `local_reply_config` that
+    /// many runs have. `build` is called once for each name, and must not use the encoder.
     pub fn share(&self, name: impl Hash, build: impl FnOnce() -> Value) -> Value {
         self.cache().shared.refer(name, build)
     }
@@ -197,6 +201,14 @@ mod tests {
         let referring = listener(encoder.share("lua", || panic!("built again")));
         let snapshot = encoder.snapshot([&[], &[referring], &[], &[]]).unwrap();
         assert_eq!(proto::decode(proto::LISTENER, &snapshot.0[1][0].bytes).unwrap(), listener(lua));
+    }
+
+    #[test]
+    fn a_shared_cluster_is_served_under_its_own_name() {
+        let (encoder, cluster) = (Encoder::default(), json!({"name": "a", "connect_timeout": "5s"}));
+        let snapshot = encoder.snapshot([&[encoder.share("a", || cluster.clone())], &[], &[], &[]]).unwrap();
+        let served = &snapshot.0[0][0];
+        assert_eq!((served.name.as_str(), proto::decode(proto::CLUSTER, &served.bytes).unwrap()), ("a", cluster));
     }
 
     #[test]

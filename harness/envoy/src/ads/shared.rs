@@ -21,6 +21,11 @@ impl SharedParts {
         number.into()
     }
 
+    /// The part that a reference stands for. Any other value stands for itself.
+    pub fn resolve<'a>(&'a self, value: &'a Value) -> &'a Value {
+        value.as_u64().and_then(|number| self.parts.get(&number)).map_or(value, |(part, _)| part)
+    }
+
     /// `None` for a value that is no reference.
     pub fn encoded(&mut self, message: &str, value: &Value) -> Result<Option<Bytes>, CodecError> {
         let Some((part, bytes)) = value.as_u64().and_then(|number| self.parts.get_mut(&number)) else {
@@ -37,11 +42,7 @@ impl SharedParts {
         match value {
             Value::Object(fields) => fields.values_mut().for_each(|field| self.expand(field)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.expand(item)),
-            scalar => {
-                if let Some((part, _)) = scalar.as_u64().and_then(|number| self.parts.get(&number)) {
-                    *scalar = part.clone();
-                }
-            }
+            scalar => *scalar = self.resolve(scalar).clone(),
         }
     }
 }

@@ -154,12 +154,11 @@ pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, wishes: &Wishes, l
     let is_planned = |name: &&str| config.clusters.iter().any(|cluster| cluster["name"] == *name);
     let unplanned =
         BOOTSTRAP_CLUSTERS.into_iter().filter(|name| matches!(rig.entry, Entry::Pooled { .. }) && !is_planned(name));
-    out.clusters
-        .extend(unplanned.chain([protocol::SERVICES_CLUSTER]).map(|name| loopback_cluster(name, &rig.upstream)));
+    for name in unplanned.chain([protocol::SERVICES_CLUSTER]) {
+        out.clusters.push(rig.shared(("cluster", name), || loopback_cluster(name, &rig.upstream)));
+    }
     if let Some(address) = &rig.services {
-        let mut cluster = loopback_cluster(GRPC_CLUSTER, address);
-        cluster["typed_extension_protocol_options"] = json!({HTTP_OPTIONS_TYPE: any(HTTP_OPTIONS_TYPE, json!({"explicit_http_config": {"http2_protocol_options": {}}}))});
-        out.clusters.push(cluster);
+        out.clusters.push(rig.shared(("cluster", GRPC_CLUSTER), || grpc_cluster(address)));
     }
     out
 }
@@ -194,7 +193,7 @@ impl Rig<'_> {
         }
     }
 
-    /// A part of a listener that follows from its name alone. What comes back may be only a reference to it.
+    /// A cluster, or a part of a listener, that follows from its name alone. What comes back may be only a reference to it.
     fn shared(&self, name: impl std::hash::Hash, build: impl FnOnce() -> Value) -> Value {
         match self.encoder {
             Some(encoder) => encoder.share(name, build),
@@ -225,4 +224,11 @@ fn served_cluster(planned: &Value, upstream: &Value) -> Value {
 fn loopback_cluster(name: &str, address: &Value) -> Value {
     let endpoints = json!([{"lb_endpoints": [{"endpoint": {"address": address}}]}]);
     json!({"name": name, "connect_timeout": "5s", "load_assignment": {"cluster_name": name, "endpoints": endpoints}})
+}
+
+fn grpc_cluster(address: &Value) -> Value {
+    let options = any(HTTP_OPTIONS_TYPE, json!({"explicit_http_config": {"http2_protocol_options": {}}}));
+    let mut cluster = loopback_cluster(GRPC_CLUSTER, address);
+    cluster["typed_extension_protocol_options"] = json!({HTTP_OPTIONS_TYPE: options});
+    cluster
 }

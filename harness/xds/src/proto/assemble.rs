@@ -20,10 +20,18 @@ const PARTS: [&str; 6] =
 type PartEncoder<'a> = dyn FnMut(&str, &Value) -> Result<bytes::Bytes, CodecError> + 'a;
 
 pub fn assemble(message: &str, value: &Value, part: &mut PartEncoder) -> Result<Vec<u8>, CodecError> {
-    let descriptor = known(message)?;
+    assemble_as(known(message)?, value, part)
+}
+
+fn assemble_as(descriptor: MessageDescriptor, value: &Value, part: &mut PartEncoder) -> Result<Vec<u8>, CodecError> {
+    let message = descriptor.full_name();
     let written = value.as_object().ok_or_else(|| codec_error(message, "not a map"))?;
     let (mut wire, mut others) = (Vec::new(), Vec::new());
     for (key, value) in written.iter().filter(|(key, _)| *key != "@type") {
+        if let Some((number, name)) = name_field(&descriptor, key, value) {
+            prost::encoding::string::encode(number, name, &mut wire);
+            continue;
+        }
         let Some((number, inner, items)) = set_apart(&descriptor, key, value) else {
             others.push((key.as_str(), value));
             continue;
@@ -33,15 +41,23 @@ pub fn assemble(message: &str, value: &Value, part: &mut PartEncoder) -> Result<
                 let (type_url, value) = (text(&item["@type"]).to_owned(), assemble(HCM_TYPE, item, part)?);
                 append_field(number, &prost_types::Any { type_url, value }.encode_to_vec(), &mut wire);
             } else if PATH.contains(&key.as_str()) {
-                append_field(number, &assemble(inner.full_name(), item, part)?, &mut wire);
+                append_field(number, &assemble_as(inner.clone(), item, part)?, &mut wire);
             } else {
                 append_field(number, &part(inner.full_name(), item)?, &mut wire);
             }
         }
     }
-    let others = DynamicMessage::deserialize(descriptor, MapDeserializer::new(others.into_iter()));
-    wire.extend(others.map_err(|error| codec_error(message, error))?.encode_to_vec());
+    if !others.is_empty() {
+        let others = DynamicMessage::deserialize(descriptor.clone(), MapDeserializer::new(others.into_iter()));
+        wire.extend(others.map_err(|error| codec_error(message, error))?.encode_to_vec());
+    }
     Ok(wire)
+}
+
+/// Most filters hold only a name beside their config, and so need no reflection.
+fn name_field<'a>(of: &MessageDescriptor, key: &str, value: &'a Value) -> Option<(u32, &'a String)> {
+    let ("name", Value::String(name)) = (key, value) else { return None };
+    Some((of.get_field_by_name(key)?.number(), name))
 }
 
 /// The number, type and messages of a field that is encoded alone.
