@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::pin::pin;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use chainproof_lab::options::EnvoyOptions;
 use chainproof_lab::scenario::{GoldenMode, Round, RunOptions, Schedule, Selection, Suite};
 use chainproof_model::dialect::parse_flag;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::LocalSet;
 
 use crate::report::{round, terminal};
 
@@ -101,7 +103,7 @@ impl Harness {
                 Err(breakdown) => drop(opened.send(Err(breakdown))),
             }
         };
-        std::thread::spawn(move || tokio::task::LocalSet::new().block_on(&runtime, work));
+        std::thread::spawn(move || chainproof_lab::drive(&runtime, pin!(LocalSet::new().run_until(work))));
         is_open.recv().map_err(Breakdown::system("start the harness's thread"))??;
         #[expect(unsafe_code, reason = "only libc can run code at exit")]
         // SAFETY: `close` takes no arguments, and does not unwind.

@@ -18,6 +18,7 @@ mod strict;
 mod watch;
 
 use std::io::Write;
+use std::pin::pin;
 use std::process::ExitCode;
 
 use anstream::AutoStream;
@@ -134,10 +135,11 @@ async fn build_image(tag: &str) -> Result<u8> {
 
 fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = chainproof_lab::runtime()?;
-    let status = runtime.block_on(command);
+    let mut status = None;
+    chainproof_lab::drive(&runtime, pin!(async { status = Some(command.await) }));
     // A thread may still be waiting for the cache's lock.
     runtime.shutdown_background();
-    status
+    status.expect("the command has been driven to its end")
 }
 
 /// Listens from the moment that it is called.

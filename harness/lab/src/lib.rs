@@ -10,4 +10,4 @@ mod runtime;
 pub mod scenario;
 pub mod webhook;
 
-pub use runtime::runtime;
+pub use runtime::{drive, runtime};

@@ -9,10 +9,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 use chainproof_xds::proto::{self, CodecError};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::shared::SharedParts;
-use super::snapshot::{Key, Kind, Resource, Snapshot};
+use super::snapshot::{Key, Kind, Resource, Snapshot, digest};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EncodeError {
@@ -45,7 +44,7 @@ fn key_of(message: &str, value: &Value) -> Key {
     let mut spelt = Vec::with_capacity(4096);
     spell_text(message, &mut spelt);
     spell(value, &mut spelt);
-    Sha256::digest(spelt).into()
+    digest(&spelt)
 }
 
 /// Bytes that no other value has. JSON would do, but escaping it takes longer than hashing it.

@@ -36,6 +36,13 @@ impl Kind {
 
 pub type Key = [u8; 32];
 
+/// SHA-256 by ring, whose assembly is fast even on a processor with no SHA instructions.
+pub(super) fn digest(bytes: &[u8]) -> Key {
+    let mut key = Key::default();
+    key.copy_from_slice(ring::digest::digest(&ring::digest::SHA256, bytes).as_ref());
+    key
+}
+
 pub struct Resource {
     pub name: String,
     pub key: Key,

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use chainproof_xds::proto::type_url;
 use envoy_types::pb::envoy::service::discovery::v3::{DiscoveryRequest, DiscoveryResponse};
 use envoy_types::pb::google::protobuf::Any;
-use sha2::{Digest, Sha256};
 
-use super::snapshot::{Key, Kind, Snapshot};
+use super::snapshot::{Key, Kind, Snapshot, digest};
 
 /// What the client made of the latest response of a type.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -109,7 +108,7 @@ impl Stream {
         }
         self.nonces += 1;
         (subscription.sent, subscription.nonce, *reply) = (Some(keys()), self.nonces.to_string(), Reply::Awaited);
-        let version = wanted.iter().fold(Sha256::new(), |hash, resource| hash.chain_update(resource.key)).finalize();
+        let version = digest(Vec::from_iter(wanted.iter().map(|resource| resource.key)).as_flattened());
         let url = type_url(kind.message());
         Some(DiscoveryResponse {
             version_info: hex::encode(&version[..8]),

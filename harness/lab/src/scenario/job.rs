@@ -32,7 +32,7 @@ pub async fn run_alone(pool: &EnvoyPool, envoy: usize, scenario: Scenario) -> Ve
 impl Job {
     /// One result for each dialect.
     ///
-    /// Boxed, or the whole run would be compiled into the caller's crate, which the release profile does not optimise.
+    /// Boxed, so that it is compiled once for all its callers.
     pub fn run<'a>(
         &'a self,
         pool: &'a EnvoyPool,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use chainproof_model::dialect::Dialect;
 use chainproof_text::Order;
 use futures_util::StreamExt;
+use futures_util::future::LocalBoxFuture;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
@@ -101,7 +102,13 @@ impl<'a> Schedule<'a> {
     }
 
     /// `on_result` sees each result as it comes. The round has them in the schedule's order.
-    pub async fn run(self, options: &RunOptions, on_result: &mut dyn FnMut(&RunResult)) -> Round {
+    ///
+    /// Boxed, or it would be compiled into the caller's crate, which the release profile does not optimise.
+    pub fn run(self, options: &'a RunOptions, on_result: &'a mut dyn FnMut(&RunResult)) -> LocalBoxFuture<'a, Round> {
+        Box::pin(self.run_jobs(options, on_result))
+    }
+
+    async fn run_jobs(self, options: &RunOptions, on_result: &mut dyn FnMut(&RunResult)) -> Round {
         let (pool, repeats) = (self.pool, self.selection.repeats);
         let by_envoy = self.jobs.chunk_by(|a, b| a.envoy == b.envoy);
         let jobs = by_envoy.flat_map(|jobs| (0..=repeats).flat_map(move |_| jobs));
