@@ -1,10 +1,13 @@
 //! Spreads pure work over the machine's cores.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 /// As much as the main thread has, since planning and comparing recurse as deep as the input nests.
 const STACK_BYTES: usize = 8 << 20;
+
+/// Asked once, since the answer is read from the cgroup's files.
+static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 /// The results in the order of the items.
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
@@ -23,7 +26,7 @@ fn for_each(count: usize, work: &(dyn Fn(usize) + Sync)) {
         let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         turns.take_while(|&index| index < count).for_each(work);
     };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(count);
+    let threads = CORES.min(count);
     std::thread::scope(|scope| {
         for _ in 1..threads {
             // If the system refuses a thread, the others do its share.
