@@ -10,6 +10,7 @@ use envoy_types::pb::envoy::service::discovery::v3::aggregated_discovery_service
 use envoy_types::pb::envoy::service::discovery::v3::{
     DeltaDiscoveryRequest, DeltaDiscoveryResponse, DiscoveryRequest, DiscoveryResponse,
 };
+use futures_util::FutureExt;
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Streaming};
@@ -90,21 +91,25 @@ impl Ads {
         log_request(&id, &first);
         stream.receive(first);
         loop {
-            let snapshot = snapshots.borrow_and_update().clone();
-            for response in stream.responses(&snapshot) {
-                log_response(&id, &response);
-                drop(out.send(Ok(response)));
-            }
-            status.send_replace(stream.status.clone());
-            tokio::select! {
-                changed = snapshots.changed() => changed.ok()?,
-                request = requests.message() => {
-                    let Ok(Some(request)) = request else { break };
-                    log_request(&id, &request);
-                    if let (Some(kind), Some(observer)) = (stream.receive(request), &node.upgrade()?.observer) {
-                        observer(&id, kind, &stream.status.replies[kind as usize]);
-                    }
+            // Envoy asks for a listener's extensions one by one, in a burst. One response answers it all.
+            let mut next = requests.message().now_or_never();
+            if next.is_none() {
+                let snapshot = snapshots.borrow_and_update().clone();
+                for response in stream.responses(&snapshot) {
+                    log_response(&id, &response);
+                    drop(out.send(Ok(response)));
                 }
+                status.send_replace(stream.status.clone());
+                tokio::select! {
+                    changed = snapshots.changed() => changed.ok()?,
+                    request = requests.message() => next = Some(request),
+                }
+            }
+            let Some(received) = next else { continue };
+            let Ok(Some(request)) = received else { break };
+            log_request(&id, &request);
+            if let (Some(kind), Some(observer)) = (stream.receive(request), &node.upgrade()?.observer) {
+                observer(&id, kind, &stream.status.replies[kind as usize]);
             }
         }
         tracing::debug!(node = id, "xDS stream closed");
