@@ -1,6 +1,7 @@
 //! Black-box tests of the `chainproof` binary, one file a subject.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+#![allow(clippy::disallowed_methods, reason = "this is no part of the release build")]
 
 #[path = "../support/mod.rs"]
 mod support;
