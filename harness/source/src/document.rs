@@ -102,6 +102,12 @@ impl Document {
         Self { value: value.clone(), lines: lines.clone(), file: self.file.clone() }
     }
 
+    /// The part at a JSON Pointer, which leaves a null in its place.
+    pub fn take(&mut self, pointer: &str) -> Option<Self> {
+        let lines = self.descend(pointer).1.clone();
+        Some(Self { value: self.value.pointer_mut(pointer)?.take(), lines, file: self.file.clone() })
+    }
+
     fn descend(&self, pointer: &str) -> (&Value, &Lines) {
         let (mut value, mut lines) = (&self.value, &self.lines);
         for step in pointer::steps(pointer) {

@@ -96,7 +96,11 @@ impl Scenario {
             variants: BTreeMap::new(),
         };
         let mut inputs = Inputs::default();
-        scenario.add_resources("/resources", &mut inputs)?;
+        scenario.files.extend(scenario.named_files());
+        // Moved, or a suite would hold each manifest twice.
+        if let Some(resources) = scenario.document.take("/resources") {
+            scenario.add_resources(resources, &mut inputs)?;
+        }
         scenario.dialects = scenario.written.dialects.dialects.clone();
         if scenario.dialects.is_empty() {
             scenario.dialects.push(inputs.dialect());
@@ -104,7 +108,6 @@ impl Scenario {
         scenario.variants = scenario.assign_variants()?;
         scenario.check_replaced_keys()?;
         scenario.inputs = inputs;
-        scenario.files.extend(scenario.named_files());
         Ok(scenario)
     }
 
@@ -174,12 +177,9 @@ impl Scenario {
         paths.map(|path| self.beside(path)).collect()
     }
 
-    /// Adds the manifests of the list at `pointer`, which are inline or in files.
-    pub(super) fn add_resources(&self, pointer: &str, inputs: &mut Inputs) -> Result<()> {
-        if self.document.value().pointer(pointer).is_none() {
-            return Ok(());
-        }
-        for item in self.document.part(pointer).into_items(None) {
+    /// Adds the manifests of a list, which are inline or in files.
+    pub(super) fn add_resources(&self, list: Document, inputs: &mut Inputs) -> Result<()> {
+        for item in list.into_items(None) {
             match item.value().as_str().map(|relative| self.beside(relative)) {
                 Some(path) if !path.exists() => {
                     return Err(Error::invalid(item.locate(""), format!("there is no file {}", path.display())));

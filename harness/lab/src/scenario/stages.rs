@@ -169,7 +169,9 @@ impl Scenario {
         }
         stage.inputs.next_step();
         let before = stage.inputs.manifests.len();
-        self.add_resources(&format!("{base}/apply"), &mut stage.inputs)?;
+        if !step.apply.is_empty() {
+            self.add_resources(self.document.part(&format!("{base}/apply")), &mut stage.inputs)?;
+        }
         stage.changes[0].manifests.extend_from_slice(&stage.inputs.manifests[before..]);
         self.set_up(&mut stage, base, &step.stand_ins, &step.withhold, &step.webhook)?;
         stage.wants = Wants {
