@@ -26,6 +26,12 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
 fn build() -> PathBuf {
     let workspace = cargo_metadata::MetadataCommand::new().no_deps().exec().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
+    // What Cargo says of this package would look like a change to ring's build script, and rebuild all above it.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
     assert!(cargo.args(["build", "--release"]).current_dir(workspace.workspace_root).status().unwrap().success());
     workspace.target_directory.join("release/chainproof").into()
 }
