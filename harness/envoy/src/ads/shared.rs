@@ -42,7 +42,8 @@ impl SharedParts {
         match value {
             Value::Object(fields) => fields.values_mut().for_each(|field| self.expand(field)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.expand(item)),
-            scalar => *scalar = self.resolve(scalar).clone(),
+            Value::Number(_) => *value = self.resolve(value).clone(),
+            _ => {}
         }
     }
 }

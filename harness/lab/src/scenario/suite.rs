@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use chainproof_model::parallel;
-use chainproof_text::Order;
+use chainproof_text::sorted_distinct;
 
 use super::{Scenario, golden};
 use crate::error::{Error, Result};
@@ -161,9 +161,6 @@ impl Suite {
             !is_owned && golden::holds_a_trace(path)
         };
         let files = self.golden_folders.iter().flat_map(walkdir::WalkDir::new).flatten();
-        let mut orphans: Vec<_> = files.map(walkdir::DirEntry::into_path).filter(is_orphan).collect();
-        orphans.order();
-        orphans.dedup();
-        orphans
+        sorted_distinct(files.map(walkdir::DirEntry::into_path).filter(is_orphan))
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use chainproof_text::Order;
+use chainproof_text::{Order, sorted_distinct};
 use wasm_encoder::{Encode, RawSection, SectionId};
 use wasmparser::{
     BinaryReader, BinaryReaderError, ElementItems, ExternalKind, FromReader, Imports, Operator, OperatorsReader,
@@ -94,10 +94,7 @@ impl<'a> Outline<'a> {
     pub fn changes(&self) -> Vec<Change> {
         let marker = self.marker.as_ref().map(|_| Change::Marker);
         let stubs = self.imports.iter().filter_map(|import| Some(import.stub?.change(import.name)));
-        let mut changes: Vec<_> = marker.into_iter().chain(stubs).collect();
-        changes.order();
-        changes.dedup();
-        changes
+        sorted_distinct(marker.into_iter().chain(stubs))
     }
 
     pub fn adapted(&self) -> Parsed<Vec<u8>> {

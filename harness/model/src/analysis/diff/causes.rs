@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chainproof_source::Location;
-use chainproof_text::Order;
+use chainproof_text::{Order, sorted_distinct};
 use chainproof_xds::compare::{Object, edited_fields};
 use serde_json::Value;
 
@@ -67,10 +67,7 @@ impl<'a> Causes<'a> {
 
     /// The edits that can reach a proxy, or enough of them to tell that there are many.
     pub fn suspects(&self, proxies: [&Proxy; 2]) -> Vec<usize> {
-        let mut found: Vec<_> = proxies.into_iter().flat_map(|proxy| self.edits.reaching(proxy).take(COMMON)).collect();
-        found.order();
-        found.dedup();
-        found
+        sorted_distinct(proxies.into_iter().flat_map(|proxy| self.edits.reaching(proxy).take(COMMON)))
     }
 
     pub fn find(&self, clue: &Clue, proxies: [&Proxy; 2], suspects: &[usize]) -> Option<Cause> {

@@ -10,7 +10,7 @@ mod registry;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
-use chainproof_text::Order;
+use chainproof_text::sorted_distinct;
 use imports::Imports;
 pub use kinds::Sought;
 pub use registry::Registry;
@@ -122,10 +122,7 @@ impl Egress {
 
     /// The places in `routes` of those with a host that overlaps this one, in order.
     pub fn routes_near(&self, host: &str) -> Vec<usize> {
-        let mut places: Vec<_> = self.routes_by_host.overlapping(host).into_iter().copied().collect();
-        places.order();
-        places.dedup();
-        places
+        sorted_distinct(self.routes_by_host.overlapping(host).into_iter().copied())
     }
 
     /// The place in `routes` of the first with the most specific host that covers this one.
