@@ -13,5 +13,5 @@ by_dialect:
     requests:
       - expect:
           status: 200
-          exact_order: [custom_response, compressor, cors, mx, rbac, local_ratelimit, fault, router]
+          exact_order: [custom_response, compressor, cors, rbac, local_ratelimit, fault, router]
           exact_network_order: [hcm]

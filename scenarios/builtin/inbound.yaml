@@ -15,4 +15,4 @@ by_dialect:
       - expect: {exact_order: [mx, grpc_stats, fault, cors, istio.stats, router], exact_network_order: [mx, hcm]}
   higress:
     requests:
-      - expect: {exact_order: [cors, mx, fault, router], exact_network_order: [mx, hcm]}
+      - expect: {exact_order: [cors, fault, router], exact_network_order: [hcm]}

@@ -11,4 +11,4 @@ resources:
         gzip:
           enable: false
 requests:
-  - expect: {exact_order: [custom_response, cors, mx, rbac, local_ratelimit, fault, router]}
+  - expect: {exact_order: [custom_response, cors, rbac, local_ratelimit, fault, router]}

@@ -35,7 +35,6 @@ requests:
         - custom_response
         - compressor
         - cors
-        - mx
         - rbac
         - local_ratelimit
         - fault

@@ -39,7 +39,7 @@ resources:
       matchRules: [{ingress: [shop], config: {limit: 1}}]
 requests:
   - name: listed
-    expect: {route: shop, order: [mx, limit, rbac]}
+    expect: {route: shop, order: [cors, limit, rbac]}
   - name: not listed
     host: blog.example.com
-    expect: {route: blog, order: [mx, limit, rbac]}
+    expect: {route: blog, order: [cors, limit, rbac]}

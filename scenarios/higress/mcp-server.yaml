@@ -26,6 +26,6 @@ stand_ins:
 requests:
   - name: with a token
     headers: {authorization: Bearer test}
-    expect: {order: [cors, golang-filter-mcp-session, mx, jwt-auth, last, golang-filter-mcp-server, router]}
+    expect: {order: [cors, golang-filter-mcp-session, jwt-auth, last, golang-filter-mcp-server, router]}
   - name: anonymous
     expect: {status: 401, order: [golang-filter-mcp-session, jwt-auth], absent: [golang-filter-mcp-server]}

@@ -16,4 +16,4 @@ resources:
               name: own-errors
               typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}
 requests:
-  - expect: {exact_order: [own-errors, compressor, cors, mx, rbac, local_ratelimit, fault, router]}
+  - expect: {exact_order: [own-errors, compressor, cors, rbac, local_ratelimit, fault, router]}

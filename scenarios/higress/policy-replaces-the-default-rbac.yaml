@@ -12,7 +12,7 @@ resources:
         - to: [{operation: {paths: [/admin]}}]
 requests:
   - name: allowed
-    expect: {status: 200, exact_order: [custom_response, compressor, cors, mx, rbac, local_ratelimit, fault, router]}
+    expect: {status: 200, exact_order: [custom_response, compressor, cors, rbac, local_ratelimit, fault, router]}
   - name: denied
     path: /admin
     expect: {status: 403, answered_by: rbac}

@@ -16,4 +16,4 @@ resources:
               name: sidecar-rbac
               typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC}
 requests:
-  - expect: {exact_order: [custom_response, compressor, cors, mx, local_ratelimit, fault, router]}
+  - expect: {exact_order: [custom_response, compressor, cors, local_ratelimit, fault, router]}

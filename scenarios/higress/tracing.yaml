@@ -16,4 +16,4 @@ resources:
           timeout: 500
           zipkin: {service: zipkin.tracing.svc.cluster.local, port: "9411"}
 requests:
-  - expect: {status: 200, exact_order: [custom_response, compressor, cors, mx, rbac, local_ratelimit, fault, router]}
+  - expect: {status: 200, exact_order: [custom_response, compressor, cors, rbac, local_ratelimit, fault, router]}

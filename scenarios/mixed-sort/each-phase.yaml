@@ -52,7 +52,6 @@ requests:
         - custom_response
         - compressor
         - cors
-        - mx
         - in-authn
         - jwt_authn
         - in-authz

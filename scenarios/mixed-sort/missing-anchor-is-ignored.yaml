@@ -21,4 +21,4 @@ resources:
             operation: ADD
             value: {name: extra, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}}
 requests:
-  - expect: {order: [mx, extra, rbac], absent: [jwt_authn]}
+  - expect: {order: [cors, extra, rbac], absent: [jwt_authn]}

@@ -24,4 +24,4 @@ resources:
             operation: INSERT_BEFORE
             value: {name: extra, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}}
 requests:
-  - expect: {exact_order: [custom_response, compressor, cors, mx, auth, rbac, local_ratelimit, fault, extra, router]}
+  - expect: {exact_order: [custom_response, compressor, cors, auth, rbac, local_ratelimit, fault, extra, router]}

@@ -13,5 +13,5 @@ resources:
     metadata: {name: quota, namespace: shop}
     spec: {url: "oci://registry.example.com/quota:1", phase: AUTHN, priority: 50}
 requests:
-  - expect: {exact_order: [cors, mx, jwt-auth, quota, fault, router], absent: [envoy.filters.http.custom_authn]}
+  - expect: {exact_order: [cors, jwt-auth, quota, fault, router], absent: [envoy.filters.http.custom_authn]}
 findings: [unknown-type]

@@ -32,5 +32,5 @@ by_dialect:
   proposal:
     requests:
       - expect:
-          exact_order: [custom_response, compressor, cors, mx, rbac, local_ratelimit, fault, router]
+          exact_order: [custom_response, compressor, cors, rbac, local_ratelimit, fault, router]
           absent: [extra]

@@ -24,6 +24,6 @@ resources:
 requests:
   - name: matching port
     port: 8081
-    expect: {order: [mx, extra, rbac]}
+    expect: {order: [cors, extra, rbac]}
   - name: other port
     expect: {absent: [extra], status: 200}

@@ -23,4 +23,4 @@ by_dialect:
   istio: {rejected: terminal, findings: [after-terminal]}
   higress:
     requests:
-      - expect: {order: [mx, auth, extra, rbac]}
+      - expect: {order: [cors, auth, extra, rbac]}

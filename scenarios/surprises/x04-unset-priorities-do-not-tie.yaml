@@ -22,4 +22,4 @@ by_dialect:
   istio: {rejected: terminal, findings: [after-terminal]}
   higress:
     requests:
-      - expect: {order: [mx, extra, auth, rbac]}
+      - expect: {order: [cors, extra, auth, rbac]}

@@ -25,7 +25,7 @@ by_dialect:
       - expect: {order: [extra, mx, auth]}
   higress-2.2:
     requests:
-      - expect: {order: [custom_response, extra, compressor, cors, mx, auth]}
+      - expect: {order: [custom_response, extra, compressor, cors, auth]}
   proposal:
     requests:
-      - expect: {order: [mx, auth, extra, rbac]}
+      - expect: {order: [cors, auth, extra, rbac]}

@@ -45,7 +45,7 @@ by_dialect:
       - expect: {order: [cors, low, high, istio.stats]}
   higress-2.2:
     requests:
-      - expect: {order: [cors, low, high, mx]}
+      - expect: {order: [cors, low, high, rbac]}
   proposal:
     requests:
-      - expect: {order: [mx, high, low, rbac]}
+      - expect: {order: [cors, high, low, rbac]}

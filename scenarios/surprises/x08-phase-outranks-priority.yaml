@@ -47,4 +47,4 @@ by_dialect:
       - expect: {order: [fault, phased, plain, router]}
   proposal:
     requests:
-      - expect: {order: [mx, phased, rbac, fault, plain, router]}
+      - expect: {order: [cors, phased, rbac, fault, plain, router]}

@@ -29,4 +29,4 @@ by_dialect:
       - expect: {order: [auth, fault, extra, cors]}
   higress:
     requests:
-      - expect: {order: [compressor, extra, cors, mx, auth]}
+      - expect: {order: [compressor, extra, cors, auth]}

@@ -26,4 +26,4 @@ by_dialect:
     findings: [anchor-missing]
   higress:
     requests:
-      - expect: {order: [mx, extra, rbac]}
+      - expect: {order: [cors, extra, rbac]}

@@ -57,4 +57,4 @@ resources:
             operation: INSERT_BEFORE
             value: {name: extra, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua}}
 requests:
-  - expect: {status: 200, order: [mx, extra, rbac, ext_authz, auth, rbac]}
+  - expect: {status: 200, order: [extra, rbac, ext_authz, auth, rbac]}

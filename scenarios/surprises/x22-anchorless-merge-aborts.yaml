@@ -36,4 +36,4 @@ by_dialect:
       - expect: {exact_order: [mx, grpc_stats, istio.alpn, fault, cors, istio.stats, router], absent: [extra]}
   higress:
     requests:
-      - expect: {exact_order: [cors, mx, rbac, local_ratelimit, fault, router], absent: [extra]}
+      - expect: {exact_order: [cors, rbac, local_ratelimit, fault, router], absent: [extra]}

@@ -42,7 +42,7 @@ by_dialect:
   higress:
     requests:
       - name: port 80
-        expect: {exact_order: [custom_response, compressor, cors, mx, rbac, fault, router]}
+        expect: {exact_order: [custom_response, compressor, cors, rbac, fault, router]}
       - name: port 8443
         port: 8443
         expect: {order: [limit, router]}

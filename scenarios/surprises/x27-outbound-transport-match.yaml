@@ -27,4 +27,4 @@ rejected: terminal
 by_dialect:
   proposal:
     requests:
-      - expect: {order: [mx, extra, fault, router]}
+      - expect: {order: [cors, extra, fault, router]}

@@ -23,6 +23,7 @@ mod lint;
 mod live;
 mod modules;
 mod proxies;
+mod released;
 mod render;
 mod reports;
 mod setup;

@@ -23,7 +23,7 @@ macro_rules! switches {
 
 switches! {
     SelectorBasedGatewayPolicy "ENABLE_SELECTOR_BASED_K8S_GATEWAY_POLICY" true,
-    MetadataExchange "PILOT_ENABLE_METADATA_EXCHANGE" true,
+    MetadataExchange "PILOT_ENABLE_METADATA_EXCHANGE" false,
     MultipleCustomProviders "PILOT_ENABLE_MULTIPLE_CUSTOM_AUTHZ_PROVIDERS" false,
     InferenceExtension "ENABLE_GATEWAY_API_INFERENCE_EXTENSION" false,
     GrpcStats "ENABLE_GRPC_STATS_FILTER" false,

@@ -90,6 +90,8 @@ pub struct Dialect {
     pub name: &'static str,
     pub root_namespace: &'static str,
     pub proxy_version: &'static str,
+    /// The 38 of Envoy 1.38, if that is what the release's proxy is built on.
+    pub envoy_minor: u32,
     pub linked: Linked,
     pub crds: Crds,
     pub security: Security,

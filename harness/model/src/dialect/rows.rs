@@ -13,6 +13,7 @@ const ISTIO_1_27: Dialect = Dialect {
     name: "istio-1.27",
     root_namespace: "istio-system",
     proxy_version: "1.27.9",
+    envoy_minor: 35,
     linked: Linked::Istio127,
     crds: Crds::Istio127,
     security: SECURITY_1_27,
@@ -61,12 +62,13 @@ const ISTIO_1_27: Dialect = Dialect {
     analyzer_allows_host_replace: false,
     generated_name_separator: "-",
     routing: ROUTING_1_27,
-    switches_on: &[Switch::GrpcStats, Switch::AlpnFilter],
+    switches_on: &[Switch::MetadataExchange, Switch::GrpcStats, Switch::AlpnFilter],
 };
 
 const ISTIO_1_28: Dialect = Dialect {
     name: "istio-1.28",
     proxy_version: "1.28.10",
+    envoy_minor: 36,
     linked: Linked::Istio128,
     crds: Crds::Istio128,
     security: SECURITY_1_28,
@@ -81,6 +83,7 @@ const ISTIO_1_28: Dialect = Dialect {
 const ISTIO_1_29: Dialect = Dialect {
     name: "istio-1.29",
     proxy_version: "1.29.6",
+    envoy_minor: 37,
     linked: Linked::Istio129,
     crds: Crds::Istio129,
     waypoint_context: true,
@@ -94,6 +97,7 @@ const ISTIO_1_29: Dialect = Dialect {
 pub(super) const ISTIO_1_30: Dialect = Dialect {
     name: "istio-1.30",
     proxy_version: "1.30.3",
+    envoy_minor: 38,
     linked: Linked::Istio130,
     crds: Crds::Istio130,
     security: SECURITY_1_30,
@@ -113,6 +117,7 @@ pub(super) const ISTIO_1_30: Dialect = Dialect {
 const ISTIO_1_31: Dialect = Dialect {
     name: "istio-1.31",
     proxy_version: "1.31.0",
+    envoy_minor: 39,
     linked: Linked::Istio131,
     crds: Crds::Istio131,
     list_replacing_merge: true,
@@ -127,6 +132,7 @@ pub(super) const HIGRESS_2_2: Dialect = Dialect {
     name: "higress-2.2",
     root_namespace: HIGRESS_NAMESPACE,
     proxy_version: "1.27.0",
+    envoy_minor: 36,
     mixing: Mixing::Shipped,
     fork: Fork::HIGRESS,
     http: Skeleton { rule: "B2", entries: &[
@@ -138,7 +144,7 @@ pub(super) const HIGRESS_2_2: Dialect = Dialect {
         Custom, Slot(Authn), Jwt, Slot(Authz), Policy, OnDemand, Cors, GrpcWeb, GrpcStats, Fault,
         Slot(Phase::Stats), Slot(Unspecified), UpstreamPeerMetadata, Entry::Stats, Router,
     ] },
-    unverified_rules: &["B5", "B10", "B12", "B17", "L2", "L3", "P10"],
+    unverified_rules: &["B10", "B12", "B17", "L2", "L3", "P10"],
     admission_webhook: false,
     bundled_gateway: true,
     ingress_controller: true,
