@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use chainproof_lab::error::{Error, Result};
-use chainproof_lab::observe::{Request, Token, TokenKind};
+use chainproof_lab::observe::{OwnEnvoy, Request, Token, TokenKind};
 use chainproof_lab::scenario::bypasses;
 use chainproof_model::analysis;
 use chainproof_model::config::{Config, Connection, Role, Wire};
@@ -101,6 +101,7 @@ impl Explain {
         subject.connection = request.connection.clone();
         let real = self.source.fetch(&mut subject, &self.subject, self.envoy.timeout).await?;
         let notes = real.as_ref().map(|real| real.notes.clone()).unwrap_or_default();
+        let own_envoy = subject.own_envoy().as_stated_by(real.as_ref().and_then(|real| real.node.as_ref()));
         let mut proxy = subject.proxy();
         let plan = subject.plan(&proxy)?;
         let mut findings = analysis::findings(&subject.mesh, &proxy, subject.options(), &plan)?;
@@ -146,7 +147,7 @@ impl Explain {
         };
         let mut observed = None;
         if self.observe {
-            let Some(seen) = self.observe(&subject, &config, proxy.role, &request, &full).await? else {
+            let Some(seen) = self.observe(&subject, own_envoy, &config, proxy.role, &request, &full).await? else {
                 return Ok(INTERRUPTED);
             };
             observed = Some(seen);
@@ -187,6 +188,7 @@ impl Explain {
     async fn observe(
         &self,
         subject: &Subject,
+        own_envoy: OwnEnvoy,
         config: &Arc<Config>,
         role: Role,
         request: &Request,
@@ -201,14 +203,16 @@ impl Explain {
             modules.mapped.insert(full(name)?, path.into());
         }
         let settings = self.envoy.settings(None, true)?;
-        if settings.envoys.len() > 1 {
+        if settings.turns() > 1 {
             return Err(Error::usage(
                 "`explain` runs one Envoy version. For several, write a scenario with `chainproof init`",
             ));
         }
         wishes.is_running_already = self.source.config_dump.is_some();
+        let envoy = settings.pick(0, own_envoy);
         with_pool(settings, async |pool| {
-            let run = pool.observe(0, config.clone(), role, std::slice::from_ref(request), wishes, &modules).await?;
+            let run =
+                pool.observe(envoy, config.clone(), role, std::slice::from_ref(request), wishes, &modules).await?;
             Ok(Observed::new(run, request, bypasses(role)))
         })
         .await

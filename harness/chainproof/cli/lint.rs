@@ -76,9 +76,8 @@ impl Lint {
         let mut has_gap = false;
         if self.observe {
             let settings = self.envoy.settings_for_review(NonZeroUsize::new(1))?;
-            let envoys = settings.envoys.len();
             let validating = with_pool(settings, async |pool| {
-                Validator { pool, inputs, load, connection }.validate(mesh, &proxies, envoys).await
+                Validator { pool, inputs, load, connection }.validate(mesh, &proxies, subject.own_envoy()).await
             });
             let Some(mut validation) = block_on(validating)? else { return Ok(INTERRUPTED) };
             analysis::silence(mesh, &mut validation.findings);

@@ -4,6 +4,7 @@ mod args;
 mod diff;
 mod explain;
 mod fuzz;
+mod image;
 mod init;
 mod lint;
 mod log;
@@ -22,7 +23,6 @@ use std::pin::pin;
 use std::process::ExitCode;
 
 use anstream::AutoStream;
-use chainproof_envoy::RunDir;
 use chainproof_lab::error::{Error, Result};
 use chainproof_lab::observe::{EnvoyPool, Settings};
 use clap::{CommandFactory, Parser, Subcommand};
@@ -70,11 +70,7 @@ enum Command {
         #[arg(long)]
         crd: bool,
     },
-    /// Builds the image that docker-compose.yml uses, from the pinned Envoy and this binary
-    Image {
-        #[arg(long, default_value = "chainproof:local")]
-        tag: String,
-    },
+    Image(image::Image),
     /// Prints shell completions
     #[command(after_help = "Example:\n  source <(chainproof completions bash)")]
     Completions {
@@ -97,7 +93,7 @@ pub fn main() -> ExitCode {
         Command::Init(init) => block_on(init.execute()),
         Command::Schema { crd: true } => emit_json(&crd_patch()).map(|()| 0),
         Command::Schema { crd: false } => emit(chainproof_lab::scenario::SCHEMA).map(|()| 0),
-        Command::Image { tag } => block_on(build_image(&tag)),
+        Command::Image(image) => block_on(image.execute()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "chainproof", &mut script);
@@ -123,14 +119,6 @@ fn crd_patch() -> serde_json::Value {
             serde_json::json!({"type": "integer", "format": "int32", "description": "Their place in that slot. Higher runs first."})
         ),
     ])
-}
-
-async fn build_image(tag: &str) -> Result<u8> {
-    let (newest, run_dir) = (chainproof_envoy::pinned().pop().unwrap_or_default(), RunDir::create()?);
-    tokio::select! {
-        built = chainproof_envoy::build_local_image(newest, &run_dir, Some(tag)) => emit(&format!("{}\n", built?)).map(|()| 0),
-        () = interrupted() => Ok(INTERRUPTED),
-    }
 }
 
 fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {

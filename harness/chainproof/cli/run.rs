@@ -162,7 +162,7 @@ impl Run {
     }
 
     async fn round(&self, pool: &EnvoyPool, schedule: Schedule<'_>, options: &RunOptions) -> Result<u8> {
-        let is_alone = self.repeat == 1 && pool.settings.envoys.len() == 1 && schedule.is_of_one_scenario();
+        let is_alone = self.repeat == 1 && pool.settings.turns() == 1 && schedule.is_of_one_scenario();
         let (started, mut progress) = (Instant::now(), Progress::new(schedule.runs()));
         let mut lacking = HashSet::new();
         let mut on_result = |result: &RunResult| {

@@ -52,6 +52,7 @@ impl Serve {
         });
         subject.files.iter().try_for_each(|file| watcher.add(file))?;
         node.serve(self.snapshot(&subject, &loopback, &encoder)?.into());
+        say(&format!("Its release runs Envoy 1.{}", subject.mesh.control_plane.dialect.envoy_minor));
         say(&format!("ADS is on {}", loopback.services));
         loop {
             let changed = tokio::select! {

@@ -153,7 +153,9 @@ fn version_grid(results: &[RunResult]) -> String {
         result.scenario.rsplit_once('/').filter(|_| is_large).map_or(&*result.scenario, |(folder, _)| folder).to_owned()
     };
     let (versions, rows) = grid(results, row);
-    if versions.len() < 2 {
+    // Dialects that each ran on their own Envoy make no matrix.
+    let (_, runs) = grid(results, |result| format!("{} {}", result.scenario, result.dialect));
+    if runs.values().all(|cells| cells.iter().filter(|cell| !cell.is_empty()).count() < 2) {
         return String::new();
     }
     let width = rows.keys().map(|name| name.chars().count()).max().unwrap_or(0);

@@ -14,6 +14,8 @@ pub struct Node {
     pub namespace: Option<String>,
     labels: Option<Labels>,
     metadata: Labels,
+    /// The minor version of its Envoy build.
+    build: Option<u32>,
 }
 
 fn strings_in(fields: &Value) -> Option<Labels> {
@@ -40,13 +42,22 @@ impl Node {
         let metadata = strings_in(&node["metadata"]).unwrap_or_default();
         let namespace = metadata.get("NAMESPACE").filter(|namespace| !namespace.is_empty()).cloned();
         let labels = strings_in(&node["metadata"]["LABELS"]);
-        Self { role: by_id.role, namespace: namespace.or(by_id.namespace), labels, metadata }
+        // Envoy writes snake_case, and istioctl camelCase.
+        let spellings =
+            ["/user_agent_build_version/version/minor_number", "/userAgentBuildVersion/version/minorNumber"];
+        let build = spellings.into_iter().find_map(|pointer| node.pointer(pointer)?.as_u64()?.try_into().ok());
+        Self { role: by_id.role, namespace: namespace.or(by_id.namespace), labels, metadata, build }
     }
 
     /// That of the proxy's Istio release, such as `1.30.3`.
     pub fn dialect(&self) -> Option<&'static Dialect> {
         let minor = self.metadata.get("ISTIO_VERSION")?.strip_prefix("1.")?.split(['.', '-']).next()?;
         minor.parse().ok().map(Dialect::nearest_istio)
+    }
+
+    /// The 38 of Envoy 1.38: that of its build, or else of its Istio release.
+    pub(crate) fn envoy_minor(&self) -> Option<u32> {
+        self.build.or_else(|| Some(self.dialect()?.envoy_minor))
     }
 
     /// Gives the hints whatever the user left open.

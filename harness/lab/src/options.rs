@@ -15,7 +15,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 /// What is left out has its default.
 #[derive(Default)]
 pub struct EnvoyOptions {
-    /// Pinned versions, prefixes of them, or `all`.
+    /// Pinned versions, prefixes of them, or `all`. With none, each dialect runs on its own Envoy.
     pub versions: Vec<String>,
     pub binary: Option<PathBuf>,
     pub runtime: Option<Runtime>,
@@ -49,8 +49,8 @@ impl EnvoyOptions {
         })
     }
 
-    /// With `takes_any`, a version need not be pinned.
-    fn versions(&self, takes_any: bool) -> Result<Vec<Version>> {
+    /// Those that are asked for. With `takes_any`, a version need not be pinned.
+    pub fn versions(&self, takes_any: bool) -> Result<Vec<Version>> {
         let mut versions = Vec::new();
         for written in self.versions.iter().filter(|written| !written.is_empty()) {
             let prefix = format!("{}.", written.trim_start_matches('v'));
@@ -73,8 +73,12 @@ impl EnvoyOptions {
     pub fn settings(&self, jobs: Option<NonZeroUsize>, isolate: bool) -> Result<Settings> {
         let implied =
             self.binary.as_ref().map(|_| Runtime::Process).or(self.image.as_ref().map(|_| Runtime::Container));
-        let each = |choice: fn(Version) -> Choice, takes_any| {
-            Ok::<_, Error>(self.versions(takes_any)?.into_iter().map(choice).collect())
+        let mut picks_own_envoy = false;
+        let mut each = |choice: fn(Version) -> Choice, takes_any| {
+            let asked = self.versions(takes_any)?;
+            picks_own_envoy = asked.is_empty();
+            let versions = if picks_own_envoy { pinned() } else { asked };
+            Ok::<_, Error>(versions.into_iter().map(choice).collect())
         };
         let envoys = match (self.runtime.or(implied).unwrap_or_default(), &self.binary, self.image.as_deref()) {
             (Runtime::Process, Some(path), _) => vec![Choice::Binary(path.clone())],
@@ -90,6 +94,6 @@ impl EnvoyOptions {
         let usual = || std::thread::available_parallelism().map_or(1, usize::from).min(4);
         let jobs = jobs.map_or_else(usual, usize::from).min(256);
         let (deadline, user_code) = (self.timeout.unwrap_or(DEFAULT_TIMEOUT), self.user_code.unwrap_or_default());
-        Ok(Settings { envoys, jobs, isolate, deadline, user_code })
+        Ok(Settings { envoys, picks_own_envoy, jobs, isolate, deadline, user_code })
     }
 }

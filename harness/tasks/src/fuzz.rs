@@ -199,7 +199,7 @@ impl Case {
 }
 
 /// Whether Envoy rejected the case as planned, or else what went wrong.
-pub async fn check(pool: &EnvoyPool, envoy: usize, case: &Case) -> Result<Result<bool, String>> {
+pub async fn check(pool: &EnvoyPool, turn: usize, case: &Case) -> Result<Result<bool, String>> {
     let mut shuffled = case.clone();
     if let Some(resources) = shuffled.value["resources"].as_array_mut() {
         resources.shuffle(&mut StdRng::seed_from_u64(case.seed));
@@ -209,7 +209,7 @@ pub async fn check(pool: &EnvoyPool, envoy: usize, case: &Case) -> Result<Result
     }
     let written = case.to_scenario()?;
     let is_rejected = written.get("rejected").is_some();
-    let results = run_alone(pool, envoy, Case::scenario(written)?).await;
+    let results = run_alone(pool, turn, Case::scenario(written)?).await;
     let Some(RunResult { detail, error, .. }) = results.into_iter().find(|result| result.outcome != Verdict::Pass)
     else {
         return Ok(Ok(is_rejected));

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use chainproof_envoy::Version;
 use chainproof_model::analysis::{self, Hints};
 use chainproof_model::config::{Config, Connection, Dial, Dialling, Role};
 use chainproof_model::dialect::{ControlPlane, Dialect, Switch};
@@ -11,7 +12,7 @@ use chainproof_text::join;
 
 use chainproof_lab::error::{Cause, Error, Kind, Result};
 use chainproof_lab::instrument::Wishes;
-use chainproof_lab::observe::Modules;
+use chainproof_lab::observe::{Modules, OwnEnvoy};
 use chainproof_lab::scenario::{Names, Scenario, Stage};
 
 /// What the user said beside the files. It outranks a scenario's own settings.
@@ -35,6 +36,7 @@ pub struct Subject {
     pub files: Vec<PathBuf>,
     /// A scenario's first stage.
     stage: Option<Stage>,
+    min_envoy: Option<Version>,
 }
 
 /// A single file that is no manifest may be a scenario.
@@ -103,6 +105,7 @@ impl Subject {
         hints.version = given.proxy.version.clone().or(hints.version);
         let connection = given.connection.clone().or(connection);
         connection.check().map_err(Error::usage)?;
+        let min_envoy = scenario.as_ref().and_then(Scenario::min_envoy);
         let files = scenario.map_or_else(|| files.to_vec(), |scenario| scenario.files);
         hints.workload = given.proxy.workload.clone().or(hints.workload);
         // Resources without a namespace are meant for that of the workload.
@@ -110,14 +113,27 @@ impl Subject {
         load.namespace = load.namespace.or(workloads_namespace);
         let mesh = Mesh::load(&inputs, &load)?;
         chainproof_model::inventory::resolve_workload(&mesh, &mut hints)?;
-        Ok(Self { mesh, inputs, load, hints, connection, files, stage })
+        Ok(Self { mesh, inputs, load, hints, connection, files, stage, min_envoy })
     }
 
     /// The same input under another control plane.
     pub fn under(&self, control_plane: ControlPlane) -> Result<Self> {
         let load = LoadOptions { control_plane, ..self.load.clone() };
         let (inputs, hints, connection) = (self.inputs.clone(), self.hints.clone(), self.connection.clone());
-        Ok(Self { mesh: Mesh::load(&inputs, &load)?, inputs, load, hints, connection, files: Vec::new(), stage: None })
+        Ok(Self {
+            mesh: Mesh::load(&inputs, &load)?,
+            inputs,
+            load,
+            hints,
+            connection,
+            files: Vec::new(),
+            stage: None,
+            min_envoy: self.min_envoy,
+        })
+    }
+
+    pub fn own_envoy(&self) -> OwnEnvoy {
+        OwnEnvoy::of(self.mesh.control_plane.dialect).at_least(self.min_envoy)
     }
 
     pub fn proxy(&self) -> Proxy {

@@ -10,7 +10,7 @@ use chainproof_model::plan::{self, Options, Plan, Proxy};
 use chainproof_text::Order;
 
 use chainproof_lab::error::Result;
-use chainproof_lab::observe::{EnvoyPool, Outcome};
+use chainproof_lab::observe::{EnvoyPool, Outcome, OwnEnvoy};
 
 /// How many resources are left out in turn, to find the one that Envoy objects to.
 const MOST_SUSPECTS: usize = 32;
@@ -31,8 +31,8 @@ pub struct Validation {
 }
 
 impl Validator<'_> {
-    /// On each Envoy of the pool's settings, of which there are `envoys`.
-    pub async fn validate(&self, mesh: &Mesh, proxies: &[&Proxy], envoys: usize) -> Result<Validation> {
+    /// On each Envoy that was asked for, or else on `own`.
+    pub async fn validate(&self, mesh: &Mesh, proxies: &[&Proxy], own: OwnEnvoy) -> Result<Validation> {
         let (mut validation, mut seen) = (Validation::default(), HashSet::new());
         for proxy in proxies {
             let Plan { config, outcomes, .. } = self.plan(mesh, proxy)?;
@@ -46,7 +46,8 @@ impl Validator<'_> {
             suspects.extend(mesh.resources.iter().filter(|meta| !meta.kind.is_workload()));
             let mut listed = HashSet::new();
             suspects.retain(|meta| !meta.is_installed() && listed.insert(Arc::as_ptr(meta).addr()));
-            for choice in 0..envoys {
+            for turn in 0..self.pool.settings.turns() {
+                let choice = self.pool.settings.pick(turn, own);
                 let deployment = self.pool.validate(choice, config.clone(), proxy.role).await?;
                 validation.caveats.extend(deployment.caveats.iter().map(ToString::to_string));
                 if let Outcome::Rejected(message) = deployment.outcome {

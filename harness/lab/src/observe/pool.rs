@@ -21,6 +21,8 @@ const RUNS_PER_ENVOY: usize = 1500;
 #[derive(Clone)]
 pub struct Settings {
     pub envoys: Vec<Choice>,
+    /// No version was asked for, so `envoys` are all the pinned ones, and each config runs on one of them.
+    pub picks_own_envoy: bool,
     pub jobs: usize,
     /// A fresh Envoy for each run.
     pub isolate: bool,
@@ -98,8 +100,9 @@ impl EnvoyPool {
         let found = {
             let mut idle = self.idle();
             let warm = idle.iter().rposition(|(held, ..)| *held == choice);
-            // An Envoy of another version makes room, so that there are never more than there are jobs.
-            warm.or(idle.len().checked_sub(1)).map(|index| idle.remove(index))
+            // Versions that take turns make room for each other. Dialects alternate, so theirs all stay warm.
+            let spare = idle.len().checked_sub(1).filter(|_| !self.settings.picks_own_envoy);
+            warm.or(spare).map(|index| idle.remove(index))
         };
         match found {
             Some((held, runs, envoy)) if held == choice && !envoy.has_exited() => {

@@ -43,6 +43,10 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    pub fn min_envoy(&self) -> Option<chainproof_envoy::Version> {
+        self.written.min_envoy.map(|least| least.0)
+    }
+
     /// `None` for a Kubernetes manifest.
     pub fn load(path: &Path) -> Result<Option<Self>> {
         let file = chainproof_source::read(path)?;
