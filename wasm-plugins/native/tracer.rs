@@ -1,7 +1,8 @@
-//! The native tracer: an Envoy dynamic module (ABI v0.1.0, Envoy 1.38 and later) that stands in for a Golang filter.
+//! The native tracer: an Envoy dynamic module that stands in for a Golang filter.
 //!
-//! The build script compiles this file alone with `rustc`. It is `no_std` so that it needs nothing from libc but its
-//! oldest symbols, and loads in a container whose glibc is older than the builder's.
+//! The build script compiles it with `rustc` alone, once for each module ABI, which it names with `--cfg abi="…"`. It
+//! is `no_std` so that it needs nothing from libc but its oldest symbols, and loads in a container whose glibc is older
+//! than the builder's.
 
 #![no_std]
 
@@ -9,18 +10,37 @@
 #[path = "../shared/protocol.rs"]
 mod protocol;
 
-use core::ffi::{c_char, c_void};
-use core::ptr::{null, null_mut};
+#[cfg_attr(abi = "1_36", path = "callbacks_1_36.rs")]
+mod callbacks;
+
+use core::ffi::{CStr, c_char, c_void};
+use core::ptr::null;
 
 use protocol::{REQUEST_TRACE, RESPONSE_TRACE};
 
 type Stream = *mut c_void;
 
-const REQUEST_HEADERS: u32 = 0;
-const RESPONSE_HEADERS: u32 = 2;
+/// Before 1.38, Envoy loads a module only if it states the SHA-256 of that very release's `abi.h`.
+const ABI_VERSION: &CStr = if cfg!(abi = "1_36") {
+    c"7ee559f16f35086fa7dc9ed380e2efc6b4d89031a001fb504aa71eccd25882f7"
+} else if cfg!(abi = "1_37") {
+    c"4dae397a7c9ff0238d318d57ea656ce8b3fbff595787dcd7ee2ff5b79c9fe10f"
+} else {
+    c"v0.1.0"
+};
+
 const CONTINUE: u32 = 0;
 const STOP: u32 = 1;
 
+/// A header map, by Envoy's number for it.
+#[repr(u32)]
+#[derive(Clone, Copy)]
+enum Map {
+    Request = 0,
+    Response = 2,
+}
+
+/// Envoy 1.36 passes the two fields as two arguments. They land in the same registers, on x86_64 and on aarch64.
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct Buffer {
@@ -47,24 +67,6 @@ unsafe extern "C" {
     fn calloc(count: usize, size: usize) -> *mut u8;
     fn free(memory: *mut u8);
     safe fn abort() -> !;
-    fn envoy_dynamic_module_callback_http_get_header(
-        stream: Stream,
-        headers: u32,
-        name: Buffer,
-        value: *mut Buffer,
-        index: usize,
-        count: *mut usize,
-    ) -> bool;
-    fn envoy_dynamic_module_callback_http_set_header(stream: Stream, headers: u32, name: Buffer, value: Buffer)
-    -> bool;
-    fn envoy_dynamic_module_callback_http_send_response(
-        stream: Stream,
-        status: u32,
-        headers: *const c_void,
-        header_count: usize,
-        body: Buffer,
-        details: Buffer,
-    );
 }
 
 #[panic_handler]
@@ -90,22 +92,17 @@ fn joined(parts: &[&[u8]]) -> Buffer {
 }
 
 /// One of a stream's header maps, for as long as a hook runs.
-struct Headers(Stream, u32);
+struct Headers(Stream, Map);
 
 impl Headers {
     fn get(&self, name: &str) -> Option<&[u8]> {
-        let mut value = Buffer::EMPTY;
-        let name = Buffer::of(name.as_bytes());
         // SAFETY: the stream is live during the hook, and the value is used before the map changes.
-        unsafe {
-            envoy_dynamic_module_callback_http_get_header(self.0, self.1, name, &mut value, 0, null_mut())
-                .then(|| value.bytes())
-        }
+        unsafe { callbacks::get_header(self.0, self.1, Buffer::of(name.as_bytes())).map(|value| value.bytes()) }
     }
 
     fn set(&mut self, name: &str, value: Buffer) {
         // SAFETY: the stream is live during the hook, and Envoy copies both buffers.
-        unsafe { envoy_dynamic_module_callback_http_set_header(self.0, self.1, Buffer::of(name.as_bytes()), value) };
+        unsafe { callbacks::set_header(self.0, self.1, Buffer::of(name.as_bytes()), value) };
     }
 
     fn mark(&mut self, trace: &str, config: &str) {
@@ -120,12 +117,12 @@ impl Headers {
 /// # Safety
 /// `config` must come from `envoy_dynamic_module_on_http_filter_config_new`.
 unsafe fn text<'a>(config: *const c_char) -> &'a str {
-    unsafe { core::ffi::CStr::from_ptr(config) }.to_str().unwrap_or_default()
+    unsafe { CStr::from_ptr(config) }.to_str().unwrap_or_default()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn envoy_dynamic_module_on_program_init() -> *const c_char {
-    c"v0.1.0".as_ptr()
+    ABI_VERSION.as_ptr()
 }
 
 #[unsafe(no_mangle)]
@@ -158,13 +155,11 @@ unsafe extern "C" fn envoy_dynamic_module_on_http_filter_request_headers(
 ) -> u32 {
     // SAFETY: Envoy hands back what `filter_new` returned.
     let config = unsafe { text(config) };
-    let mut headers = Headers(stream, REQUEST_HEADERS);
+    let mut headers = Headers(stream, Map::Request);
     headers.mark(REQUEST_TRACE, config);
     if let Some(status) = protocol::early_status(config, |name| headers.get(name).is_some()) {
         // SAFETY: the stream is live during the hook.
-        unsafe {
-            envoy_dynamic_module_callback_http_send_response(stream, status, null(), 0, Buffer::EMPTY, Buffer::EMPTY);
-        }
+        unsafe { callbacks::reply(stream, status) };
         return STOP;
     }
     for (name, value) in protocol::headers_to_set(config) {
@@ -180,7 +175,7 @@ unsafe extern "C" fn envoy_dynamic_module_on_http_filter_response_headers(
     _end_of_stream: bool,
 ) -> u32 {
     // SAFETY: Envoy hands back what `filter_new` returned.
-    Headers(stream, RESPONSE_HEADERS).mark(RESPONSE_TRACE, unsafe { text(config) });
+    Headers(stream, Map::Response).mark(RESPONSE_TRACE, unsafe { text(config) });
     CONTINUE
 }
 
@@ -195,6 +190,7 @@ macro_rules! idle_hooks {
 }
 
 idle_hooks! {
+    envoy_dynamic_module_on_http_filter_config_scheduled
     envoy_dynamic_module_on_http_filter_destroy
     envoy_dynamic_module_on_http_filter_downstream_above_write_buffer_high_watermark
     envoy_dynamic_module_on_http_filter_downstream_below_write_buffer_low_watermark

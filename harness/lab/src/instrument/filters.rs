@@ -152,7 +152,7 @@ impl Instrumenter<'_> {
         if payload.is_none_or(|payload| {
             payload.is_null() || written_urls.clone().any(|listed| listed == proto::config_type(payload))
         }) {
-            let native = self.rig.loads_native_tracer.then_some(NATIVE_TYPE);
+            let native = self.rig.native_tracer.map(|_| NATIVE_TYPE);
             let ours =
                 if layer == Layer::Http { vec![WASM_TYPE, LUA_TYPE, MUTATION_TYPE] } else { vec![NETWORK_WASM_TYPE] };
             types.extend(ours.into_iter().chain(native.filter(|_| layer == Layer::Http)));

@@ -10,6 +10,7 @@ mod guards;
 mod listeners;
 mod marks;
 mod modules;
+mod native;
 mod reach;
 mod routes;
 mod scope;
@@ -33,12 +34,13 @@ pub use credentials::{TOKEN_KEY_ID, TOKEN_SECRET, trust_domain};
 pub use fork_fields::for_stock_envoy;
 pub use marks::{Legend, Marked, RbacAction, headers, protocol};
 pub use modules::{Adapted, Change, Module};
+pub use native::{NATIVE_TRACERS, NativeTracer};
 use serde::Serialize;
 use serde_json::{Value, json};
 pub use standalone::static_bootstrap;
 pub use strip::strip;
 pub use substitutes::module_source;
-pub use tracers::{Behaviour, NATIVE_FILE, NATIVE_TRACER, WASM_TRACER, bootstrap_extensions};
+pub use tracers::{Behaviour, WASM_TRACER, bootstrap_extensions};
 pub use user_code::{UserCode, tag_in, without_tags};
 
 /// Everything that the harness adds has a name that starts with this.
@@ -52,7 +54,7 @@ const BOOTSTRAP_CLUSTERS: [&str; 4] = ["agent", "prometheus_stats", "sds-grpc", 
 pub struct Rig<'a> {
     /// The config types that Envoy has. `None` when it is not known yet, and a stock build is assumed.
     pub types: Option<&'a HashSet<String>>,
-    pub loads_native_tracer: bool,
+    pub native_tracer: Option<&'static NativeTracer>,
     /// The Wasm tracer, as a DataSource.
     pub wasm_tracer: Value,
     /// The Envoy address of the loopback upstream.

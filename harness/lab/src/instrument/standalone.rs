@@ -18,7 +18,7 @@ impl Rig<'_> {
         let wasm_tracer = json!({"inline_bytes": base64::engine::general_purpose::STANDARD.encode(WASM_TRACER)});
         Self {
             types: None,
-            loads_native_tracer: false,
+            native_tracer: None,
             wasm_tracer,
             upstream,
             services,

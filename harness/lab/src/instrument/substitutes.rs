@@ -251,7 +251,9 @@ impl Instrumenter<'_> {
                 }
                 ("wasm tracer", config)
             }
-            TracerKind::Native if self.rig.loads_native_tracer => ("native tracer", tracers::native(settings)),
+            TracerKind::Native if let Some(tracer) = self.rig.native_tracer => {
+                ("native tracer", tracers::native(tracer, settings))
+            }
             TracerKind::Native => {
                 let is_known = self.rig.types.is_some();
                 reason.push_str(if is_known {

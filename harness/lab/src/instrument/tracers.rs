@@ -9,12 +9,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::marks::headers;
+use super::native::NativeTracer;
 use super::protocol::{self, REQUEST_TRACE, RESPONSE_TRACE};
 
 pub const WASM_TRACER: &[u8] = include_bytes!("../../tracers/dist/tracer.wasm");
-/// Empty on a platform where Envoy could not load it.
-pub const NATIVE_TRACER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/native-tracer.so"));
-pub const NATIVE_FILE: &str = "libchainproof.so";
 const LUA_TRACER: &str = include_str!("../../tracers/lua/tracer.lua");
 
 pub(super) const TRACER_NAME: &str = "chainproof";
@@ -133,8 +131,8 @@ pub(super) fn wasm(layer: Layer, mut settings: String, code: &Value, own_vm: Opt
     any(if layer == Layer::Network { NETWORK_WASM_TYPE } else { WASM_TYPE }, object([("config", config)]))
 }
 
-pub(super) fn native(settings: String) -> Value {
-    let module = json!({"name": TRACER_NAME, "do_not_close": true});
+pub(super) fn native(tracer: &NativeTracer, settings: String) -> Value {
+    let module = json!({"name": tracer.module, "do_not_close": true});
     any(
         NATIVE_TYPE,
         object([

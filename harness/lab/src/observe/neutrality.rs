@@ -131,7 +131,7 @@ async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, wish
     fates
 }
 
-/// By default on the oldest and the newest Envoy, which differ in the tracers that they load.
+/// By default on the oldest and the newest Envoy, whose native tracers differ most.
 #[tokio::test]
 async fn instruments_change_no_status_route_or_cluster() {
     chainproof_peers::tls::install_provider();

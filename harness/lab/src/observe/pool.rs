@@ -13,7 +13,7 @@ use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use super::Loopback;
 use super::modules::{Compiled, Shelf};
-use crate::instrument::{Accepted, NATIVE_FILE, NATIVE_TRACER, UserCode, WASM_TRACER, bootstrap_extensions};
+use crate::instrument::{Accepted, NATIVE_TRACERS, UserCode, WASM_TRACER, bootstrap_extensions};
 
 /// Envoy keeps a little of each config for good, so it is replaced now and then.
 const RUNS_PER_ENVOY: usize = 1500;
@@ -59,7 +59,9 @@ impl EnvoyPool {
     pub async fn open(settings: Settings) -> Result<Self, Breakdown> {
         RunDir::sweep().await;
         let run_dir = RunDir::create()?;
-        run_dir.stage(NATIVE_FILE, NATIVE_TRACER)?;
+        for tracer in &NATIVE_TRACERS {
+            run_dir.stage(&tracer.file(), tracer.library)?;
+        }
         Ok(Self {
             loopback: Loopback::start((Ipv4Addr::LOCALHOST, 0).into()).await?,
             wasm_tracer: json!({"filename": run_dir.stage("tracer.wasm", WASM_TRACER)?.to_string_lossy()}),

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use chainproof_envoy::{Breakdown, Envoy, Version};
+use chainproof_envoy::{Breakdown, Envoy};
 use chainproof_model::config::{Chain, Config, Connection, Dial, Dialling, Filter, Role};
 use chainproof_model::names::PROXY_PROTOCOL_TYPE;
 
@@ -14,10 +14,7 @@ use super::modules::{Compiled, LoadLog};
 use super::settle::{Push, until};
 use super::{CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request, answers, code_errors};
 use crate::error::{Error, Result};
-use crate::instrument::{self, Entry, Legend, NATIVE_TRACER, RealCode, Rig, UserCode, Wishes};
-
-/// The first Envoy whose dynamic modules have the ABI of the native tracer.
-const NATIVE_SINCE: Version = Version(1, 38, 0);
+use crate::instrument::{self, Entry, Legend, NativeTracer, RealCode, Rig, UserCode, Wishes};
 
 struct Serving {
     config: Arc<Config>,
@@ -55,7 +52,7 @@ impl<'a> Session<'a> {
     fn rig(&self) -> Rig<'a> {
         Rig {
             types: Some(&self.envoy.types),
-            loads_native_tracer: self.envoy.version >= NATIVE_SINCE && !NATIVE_TRACER.is_empty(),
+            native_tracer: NativeTracer::for_envoy(self.envoy.version),
             wasm_tracer: self.pool.wasm_tracer.clone(),
             upstream: instrument::socket_address(self.pool.loopback.upstream),
             services: Some(instrument::socket_address(self.pool.loopback.services)),
