@@ -139,7 +139,7 @@ impl SubjectArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Envoy")]
 pub struct EnvoyArgs {
-    /// Pinned versions, or `all` [default: the newest]
+    /// Pinned versions, or `all` [default: the one nearest to what each dialect's release ships]
     #[arg(long, value_name = "VERSION", value_delimiter = ',', env = "CHAINPROOF_ENVOY_VERSION")]
     envoy_version: Vec<String>,
     /// An Envoy binary of your own, in place of the pinned ones

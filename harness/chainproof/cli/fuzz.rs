@@ -1,14 +1,15 @@
 //! `chainproof fuzz`.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
-use chainproof_lab::observe::EnvoyPool;
+use chainproof_lab::observe::{EnvoyPool, OwnEnvoy};
 use chainproof_model::dialect::Dialect;
 use chainproof_source::{to_yaml, write_atomically};
 use chainproof_tasks::fuzz::{self, Case, shrink};
-use chainproof_text::{plural, printable_lines};
+use chainproof_text::{join, plural, printable, printable_lines};
 use clap::Args;
 use futures_util::StreamExt;
 
@@ -47,40 +48,46 @@ impl Fuzz {
     }
 
     async fn hunt(&self, pool: &EnvoyPool, seed: u64) -> Result<u8> {
-        let envoys = pool.settings.envoys.len();
+        let turns = pool.settings.turns();
         let cases =
-            (0..envoys).flat_map(|envoy| (0..self.cases).map(move |index| (envoy, seed.wrapping_add(index as u64))));
-        let check = async |(envoy, seed)| {
+            (0..turns).flat_map(|turn| (0..self.cases).map(move |index| (turn, seed.wrapping_add(index as u64))));
+        let check = async |(turn, seed)| {
             let case = Case::generate(seed, self.dialect);
-            (fuzz::check(pool, envoy, &case).await, envoy, case)
+            (fuzz::check(pool, turn, &case).await, turn, case)
         };
         let mut running = futures_util::stream::iter(cases).map(check).buffered(pool.settings.jobs);
-        let mut progress = Progress::new(self.cases.saturating_mul(envoys));
+        let mut progress = Progress::new(self.cases.saturating_mul(turns));
         let mut rejections = 0;
-        while let Some((verdict, envoy, case)) = running.next().await {
+        let mut envoys = BTreeSet::new();
+        while let Some((verdict, turn, case)) = running.next().await {
             progress.advance();
+            let envoy = pool.settings.label(turn, OwnEnvoy::of(case.dialect));
             let detail = match verdict? {
                 Ok(is_rejected) => {
                     rejections += usize::from(is_rejected);
+                    envoys.insert(envoy);
                     continue;
                 }
                 Err(detail) => detail,
             };
             drop((running, progress));
             let (case, detail) =
-                shrink(case, detail, async |case| Ok(fuzz::check(pool, envoy, case).await?.err())).await?;
+                shrink(case, detail, async |case| Ok(fuzz::check(pool, turn, case).await?.err())).await?;
             let path = self.out.join(format!("fuzz-{}.yaml", case.seed));
             write_atomically(&path, to_yaml(&case.to_scenario()?).as_bytes())?;
             emit(&printable_lines(&format!(
-                "The seed {} fails: {detail}\nIt shrinks to {}",
+                "The seed {} fails on Envoy {envoy}: {detail}\nIt shrinks to {}",
                 case.seed,
                 path.display()
             )))?;
             return emit("\n").map(|()| 1);
         }
+        if !envoys.is_empty() {
+            say(&format!("The cases ran on Envoy {}", printable(&join(envoys, ", "))));
+        }
         emit(&format!(
             "{} passed, of which Envoy rejected {rejections} as planned\n",
-            plural(self.cases * envoys, "case")
+            plural(self.cases * turns, "case")
         ))
         .map(|()| 0)
     }

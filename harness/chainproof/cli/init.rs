@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use chainproof_lab::error::{Error, Result};
+use chainproof_lab::observe::OwnEnvoy;
 use chainproof_model::config::Connection;
 use chainproof_source::{to_yaml, write_atomically};
 use chainproof_tasks::draft::Draft;
@@ -79,8 +80,11 @@ impl Init {
         let folder = self.output.parent().unwrap_or(Path::new(""));
         std::fs::create_dir_all(folder).map_err(|error| Error::file(folder, error))?;
 
-        let observed =
-            async { with_pool(self.envoy.settings(None, false)?, async |pool| draft.by_observing(pool).await).await };
+        let observed = async {
+            let settings = self.envoy.settings(None, false)?;
+            say(&format!("Trying requests on Envoy {}", settings.label(0, OwnEnvoy::of(load.control_plane.dialect))));
+            with_pool(settings, async |pool| draft.by_observing(pool).await).await
+        };
         let (scenario, basis) = match if self.from_plan { None } else { Some(observed.await) } {
             Some(Ok(None)) => return Ok(None),
             Some(Ok(Some(scenario))) => (scenario, "what Envoy did"),

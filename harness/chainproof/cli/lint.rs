@@ -8,7 +8,7 @@ use chainproof_model::analysis;
 use chainproof_model::finding::{self, Code, Finding, Severity};
 use chainproof_tasks::subject::Subject;
 use chainproof_tasks::validation::Validator;
-use chainproof_text::plural;
+use chainproof_text::{join, plural};
 use clap::{Args, ValueEnum};
 
 use super::args::{EnvoyArgs, SubjectArgs};
@@ -74,6 +74,7 @@ impl Lint {
         let proxies: Vec<_> = lint.pods().collect();
         findings.extend(analysis::cautions(mesh).filter(|_| self.pedantic));
         let mut has_gap = false;
+        let mut envoys = Vec::new();
         if self.observe {
             let settings = self.envoy.settings_for_review(NonZeroUsize::new(1))?;
             let validating = with_pool(settings, async |pool| {
@@ -83,6 +84,7 @@ impl Lint {
             analysis::silence(mesh, &mut validation.findings);
             findings.extend(validation.findings);
             finding::tidy(&mut findings);
+            envoys.extend(validation.envoys.iter().map(ToString::to_string));
             say(&format!("Envoy validated {}", plural(validation.configs, "distinct config")));
             validation.caveats.iter().for_each(|caveat| say(&format!("note: {caveat}")));
             has_gap = !validation.caveats.is_empty();
@@ -90,15 +92,24 @@ impl Lint {
         findings.retain(|finding| !self.allow.contains(&finding.code));
         let dialect = &subject.mesh.control_plane;
         let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
-        let checked = match (proxies.first(), proxies.len()) {
+        let mut checked = match (proxies.first(), proxies.len()) {
             (Some(only), 1) => format!("the {only}"),
             (None, _) => "no proxy, since the input gives none".to_owned(),
             (_, count) => format!("{count} proxies"),
         };
+        if !envoys.is_empty() {
+            checked += &format!(", on Envoy {}", join(&envoys, ", "));
+        }
         let counts = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")]
             .map(|(severity, noun)| plural(count(severity), noun));
         match self.format {
-            Format::Json => emit_json(&serde_json::json!({"dialect": dialect.dialect.name, "findings": findings}))?,
+            Format::Json => {
+                let mut report = serde_json::json!({"dialect": dialect.dialect.name, "findings": findings});
+                if self.observe {
+                    report["observed"] = serde_json::json!({"envoys": envoys});
+                }
+                emit_json(&report)?
+            }
             Format::Github => emit(&findings.iter().map(annotation).collect::<String>())?,
             Format::Markdown => {
                 let footer = format!("chainproof lint, in {dialect}, for {checked}");

@@ -66,7 +66,6 @@ impl EnvoyOptions {
         }
         versions.order();
         versions.dedup();
-        versions.extend(pinned().pop().filter(|_| versions.is_empty()));
         Ok(versions)
     }
 

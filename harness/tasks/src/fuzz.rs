@@ -24,6 +24,7 @@ use serde_json::{Value, json};
 #[derive(Clone)]
 pub struct Case {
     pub seed: u64,
+    pub dialect: &'static Dialect,
     value: Value,
 }
 
@@ -137,6 +138,7 @@ impl Case {
         let proxy = json!({"role": role, "namespace": dice.pick(&["root", "app"]), "root_namespace": "root", "labels": {}, "port": 8080});
         Self {
             seed,
+            dialect,
             value: json!({"dialects": [dialect.name], "mixed_sort": dice.0.random_bool(0.85), "proxy": proxy, "resources": resources}),
         }
     }

@@ -1,8 +1,9 @@
 //! Has Envoy validate the whole config of each distinct proxy, and finds the resource that a rejection comes from.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use chainproof_envoy::Version;
 use chainproof_model::config::Connection;
 use chainproof_model::finding::{Code, Finding};
 use chainproof_model::manifest::{Inputs, LoadOptions, Mesh, Meta};
@@ -10,7 +11,7 @@ use chainproof_model::plan::{self, Options, Plan, Proxy};
 use chainproof_text::Order;
 
 use chainproof_lab::error::Result;
-use chainproof_lab::observe::{EnvoyPool, Outcome, OwnEnvoy};
+use chainproof_lab::observe::{EnvoyPool, Observed, Outcome, OwnEnvoy};
 
 /// How many resources are left out in turn, to find the one that Envoy objects to.
 const MOST_SUSPECTS: usize = 32;
@@ -28,6 +29,8 @@ pub struct Validation {
     /// What Envoy could not be shown, and what a real proxy needs besides.
     pub caveats: Vec<String>,
     pub configs: usize,
+    /// Those that validated them.
+    pub envoys: BTreeSet<Version>,
 }
 
 impl Validator<'_> {
@@ -48,7 +51,8 @@ impl Validator<'_> {
             suspects.retain(|meta| !meta.is_installed() && listed.insert(Arc::as_ptr(meta).addr()));
             for turn in 0..self.pool.settings.turns() {
                 let choice = self.pool.settings.pick(turn, own);
-                let deployment = self.pool.validate(choice, config.clone(), proxy.role).await?;
+                let Observed { envoy, deployment, .. } = self.pool.validate(choice, config.clone(), proxy.role).await?;
+                validation.envoys.insert(envoy);
                 validation.caveats.extend(deployment.caveats.iter().map(ToString::to_string));
                 if let Outcome::Rejected(message) = deployment.outcome {
                     validation.findings.extend(self.blame(choice, proxy, &suspects, &message).await?);
@@ -88,7 +92,7 @@ impl Validator<'_> {
             let mut without = self.inputs.clone();
             without.manifests.retain(|manifest| !Arc::ptr_eq(manifest, &suspect.manifest));
             let config = self.plan(&Mesh::load(&without, self.load)?, proxy)?.config;
-            match self.pool.validate(choice, Arc::new(config), proxy.role).await?.outcome {
+            match self.pool.validate(choice, Arc::new(config), proxy.role).await?.deployment.outcome {
                 Outcome::Rejected(other) if other == message => {}
                 Outcome::Rejected(_) => changes_answer = changes_answer.or(Some(suspect)),
                 _ => return Ok(Some(finding(suspect).help(format!("without {suspect}, Envoy takes it")))),

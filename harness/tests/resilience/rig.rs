@@ -36,7 +36,7 @@ pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// The newest pinned Envoy, in the user's cache.
+/// The pinned Envoy that [`SOUND`] runs on, in the user's cache.
 pub fn envoy() -> &'static PathBuf {
     static ENVOY: LazyLock<PathBuf> = LazyLock::new(|| {
         let rig = Rig::new();

@@ -47,7 +47,8 @@ impl Diff {
             return Err(Error::usage("`diff` runs one Envoy version. For several, --save the requests and `run` them"));
         }
         let limit = self.requests.max_requests.get();
-        with_pool(settings, async |pool| Review::of(pool, &loaded.sides(), comparison, limit).await).await
+        let own_envoys = [loaded.old.own_envoy(), loaded.new.own_envoy()];
+        with_pool(settings, async |pool| Review::of(pool, &loaded.sides(), own_envoys, comparison, limit).await).await
     }
 
     pub(super) fn save(&self, loaded: &Loaded, comparison: &Comparison, review: &Review) -> Result<()> {

@@ -70,7 +70,7 @@ impl DiffReport<'_> {
         words::some_of(proxies.map(|index| words::proxy(&self.comparison.proxies[index])).collect())
     }
 
-    /// Such as `2 requests change outcome, on 1 of 42 proxies (120 tried on Envoy 1.40.2)`.
+    /// Such as `2 requests change outcome, on 1 of 42 proxies (120 tried on Envoy 1.38.2)`.
     pub(super) fn request_headline(&self) -> Option<String> {
         let review = self.review?;
         let refused: Vec<_> =
@@ -81,7 +81,11 @@ impl DiffReport<'_> {
             1 => format!("1 request changes outcome, {}", self.extent(changed)),
             count => format!("{count} requests change outcome, {}", self.extent(changed)),
         };
-        let on_envoy = if review.envoy.is_empty() { String::new() } else { format!(" on Envoy {}", review.envoy) };
+        let on_envoy = match &review.envoys {
+            [_, after] if after.is_empty() => String::new(),
+            [before, after] if before == after => format!(" on Envoy {after}"),
+            [before, after] => format!(" on Envoy {before} before and {after} after"),
+        };
         let broken = match self.comparison.count(refused.into_iter().copied()) {
             0 => String::new(),
             count => format!("Envoy does not serve the new config {}. ", self.extent(count)),
@@ -134,8 +138,10 @@ impl DiffReport<'_> {
             json!({"proxy": pair.latest.to_string(), "before": before.word(), "after": after.word(), "detail": detail})
         });
         json["requests"] = requests.collect();
+        let [envoy_before, envoy] = &review.envoys;
         json["observed"] = json!({
-            "envoy": review.envoy, "tried": review.tried, "not_served": Value::from_iter(refused), "caveats": self.request_caveats(review),
+            "envoy": envoy, "envoy_before": envoy_before,
+            "tried": review.tried, "not_served": Value::from_iter(refused), "caveats": self.request_caveats(review),
         });
     }
 }

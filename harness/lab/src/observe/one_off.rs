@@ -19,8 +19,8 @@ pub struct Observed {
 
 impl EnvoyPool {
     /// Has Envoy validate every listener, route and cluster. `choice` is an index into the settings' Envoys.
-    pub async fn validate(&self, choice: usize, config: Arc<Config>, role: Role) -> Result<Deployment> {
-        Ok(self.observe(choice, config, role, &[], Wishes::default(), &Modules::default()).await?.deployment)
+    pub async fn validate(&self, choice: usize, config: Arc<Config>, role: Role) -> Result<Observed> {
+        self.observe(choice, config, role, &[], Wishes::default(), &Modules::default()).await
     }
 
     /// As [`Self::validate`], and then sends the requests one after another.

@@ -50,6 +50,11 @@ impl Settings {
         let version = own.pinned();
         pinned().partition_point(|pin| *pin < version)
     }
+
+    /// What reports call that Envoy before it has run.
+    pub fn label(&self, turn: usize, own: OwnEnvoy) -> String {
+        self.envoys[self.pick(turn, own)].label()
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! One scenario on one Envoy, in the dialects that share their goldens.
+//! One scenario in the dialects that share their goldens: on one Envoy, or each on its own.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,20 +12,20 @@ use super::golden::{Goldens, Observed};
 use super::run::{self, Precedents};
 use super::{Failure, GoldenChange, GoldenMode, RunOptions, RunResult, Scenario, Verdict, suite};
 use crate::error::Result;
-use crate::observe::EnvoyPool;
+use crate::observe::{EnvoyPool, OwnEnvoy};
 
 pub(super) struct Job {
     pub scenario: Arc<Scenario>,
     pub dialects: Vec<&'static Dialect>,
-    /// An index into the pool's Envoys.
-    pub envoy: usize,
+    /// Which of the Envoys that were asked for it runs on.
+    pub turn: usize,
     /// The path of its goldens, less the dialect and the extension.
     pub golden: Option<PathBuf>,
 }
 
-/// Runs a scenario that is in no suite, and so has no goldens. `envoy` is an index into the pool's Envoys.
-pub async fn run_alone(pool: &EnvoyPool, envoy: usize, scenario: Scenario) -> Vec<RunResult> {
-    let job = Job { dialects: scenario.dialects.clone(), scenario: Arc::new(scenario), envoy, golden: None };
+/// Runs a scenario that is in no suite, and so has no goldens.
+pub async fn run_alone(pool: &EnvoyPool, turn: usize, scenario: Scenario) -> Vec<RunResult> {
+    let job = Job { dialects: scenario.dialects.clone(), scenario: Arc::new(scenario), turn, golden: None };
     job.run(pool, &RunOptions::default()).await.0
 }
 
@@ -41,17 +41,28 @@ impl Job {
         Box::pin(self.run_each_dialect(pool, options))
     }
 
+    /// The index among the pool's Envoys of the one that a dialect runs on.
+    pub fn envoy(&self, pool: &EnvoyPool, dialect: &Dialect) -> usize {
+        pool.settings.pick(self.turn, OwnEnvoy::of(dialect).at_least(self.scenario.min_envoy()))
+    }
+
     async fn run_each_dialect(&self, pool: &EnvoyPool, options: &RunOptions) -> (Vec<RunResult>, Vec<GoldenChange>) {
         let mut precedents = (self.dialects.len() > 1).then(Precedents::default);
         let mut results = Vec::new();
         for &dialect in &self.dialects {
-            let (started, choice) = (Instant::now(), &pool.settings.envoys[self.envoy]);
+            let started = Instant::now();
+            let envoy = self.envoy(pool, dialect);
+            let choice = &pool.settings.envoys[envoy];
             let name = self.scenario.path.display().to_string();
             let mut result = RunResult::new(name, dialect.name, choice.label(), choice.runtime());
             result.description = self.scenario.description().to_owned();
             match run::run(pool, self, dialect, options, precedents.as_mut(), &mut result).await {
                 Ok(()) => self.conclude(dialect, &mut result),
                 Err(error) => result.break_down(error.into()),
+            }
+            let own = OwnEnvoy::of(dialect);
+            if envoy != pool.settings.pick(self.turn, own) {
+                result.notes.push(format!("`min_envoy` rules out this dialect's own Envoy, {}", own.pinned()));
             }
             result.duration = started.elapsed();
             results.push(result);
@@ -64,10 +75,10 @@ impl Job {
                 .for_each(|result| result.break_down(error.clone()));
             Vec::new()
         });
-        for result in &mut results {
+        for (result, dialect) in results.iter_mut().zip(&self.dialects) {
             result.trace.take_if(|_| options.golden != GoldenMode::Leave);
             if result.outcome > Verdict::Pass {
-                result.rerun = self.rerun(pool, result.dialect, options);
+                result.rerun = self.rerun(pool, dialect, options);
             }
         }
         (results, changes)
@@ -121,10 +132,10 @@ impl Job {
     }
 
     /// The command that repeats one run alone.
-    fn rerun(&self, pool: &EnvoyPool, dialect: &str, options: &RunOptions) -> String {
+    fn rerun(&self, pool: &EnvoyPool, dialect: &Dialect, options: &RunOptions) -> String {
         let path = self.scenario.path.display().to_string();
-        let mut words = Vec::from(["chainproof", "run", &path, "--dialect", dialect].map(str::to_owned));
-        words.extend(pool.settings.envoys[self.envoy].flags());
+        let mut words = Vec::from(["chainproof", "run", &path, "--dialect", dialect.name].map(str::to_owned));
+        words.extend(pool.settings.envoys[self.envoy(pool, dialect)].flags());
         if let Some(folder) = options.golden_folder.as_ref().and_then(|given| self.golden_flag(given)) {
             words.extend(["--golden".to_owned(), folder.display().to_string()]);
         }

@@ -85,10 +85,11 @@ impl Planned {
             .or_else(|| self.stages.iter().find_map(foreign))
     }
 
-    /// All that can differ between two dialects' runs of one scenario. `variant` is the key under `by_dialect`.
-    pub fn grounds(&self, variant: Option<&str>) -> Value {
+    /// All that can differ between two dialects' runs of one scenario. `envoy` is an index into the pool's, and
+    /// `variant` the key under `by_dialect`.
+    pub fn grounds(&self, envoy: usize, variant: Option<&str>) -> Value {
         let of_stage = |stage: &PlannedStage| [stage.config.to_json(), json!(stage.findings), json!(stage.filled)];
-        std::iter::once(variant.into()).chain(self.stages.iter().flat_map(of_stage)).collect()
+        [envoy.into(), variant.into()].into_iter().chain(self.stages.iter().flat_map(of_stage)).collect()
     }
 }
 

@@ -71,7 +71,8 @@ pub(super) async fn run(
     }
     // A webhook or a real control plane has its own say in what is served.
     let precedents = precedents.filter(|_| options.source.is_planner() && planned.webhooks().next().is_none());
-    let grounds = precedents.is_some().then(|| planned.grounds(job.scenario.variant(dialect)));
+    let envoy = job.envoy(pool, dialect);
+    let grounds = precedents.is_some().then(|| planned.grounds(envoy, job.scenario.variant(dialect)));
     let precedent = precedents.iter().flat_map(|runs| runs.iter()).find(|(known, _)| Some(known) == grounds.as_ref());
     if let Some((_, earlier)) = precedent {
         *result = RunResult { dialect: dialect.name, same_as: Some(earlier.dialect), ..earlier.clone() };
@@ -80,7 +81,7 @@ pub(super) async fn run(
     let Planned { proxy, connections, names, stages } = planned;
     let (hook, trace) = Default::default();
     let run = Run { scenario: &job.scenario, options, proxy, connections, names, hook, trace, result };
-    run.on_envoy(pool, job.envoy, stages).await?;
+    run.on_envoy(pool, envoy, stages).await?;
     result.weigh_findings(&expected, options.source.is_planner());
     if let (Some(precedents), Some(grounds), []) = (precedents, grounds, &result.failures[..]) {
         precedents.push((grounds, result.clone()));

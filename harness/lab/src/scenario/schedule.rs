@@ -31,7 +31,7 @@ pub struct Schedule<'a> {
     pool: &'a EnvoyPool,
     suite: &'a Suite,
     selection: Selection,
-    /// Those of one Envoy are together, so that it stays warm.
+    /// Those of one turn are together, so that its Envoy stays warm.
     jobs: Vec<Job>,
     unreadable: Vec<&'a Entry>,
 }
@@ -46,14 +46,14 @@ pub struct Round {
 }
 
 /// Dialects that share their goldens are one job. Otherwise each is its own.
-fn jobs_of(entry: &Entry, envoy: usize, only: Option<&Dialect>) -> Vec<Job> {
+fn jobs_of(entry: &Entry, turn: usize, only: Option<&Dialect>) -> Vec<Job> {
     let Ok(scenario) = &entry.scenario else { return Vec::new() };
     let is_wanted = |dialect: &&Dialect| only.is_none_or(|only| only.name == dialect.name);
     let dialects: Vec<_> = scenario.dialects.iter().copied().filter(is_wanted).collect();
     let job = |dialects: &[_]| Job {
         scenario: scenario.clone(),
         dialects: dialects.to_vec(),
-        envoy,
+        turn,
         golden: entry.golden.clone(),
     };
     dialects.chunks(if scenario.shares_goldens() { usize::MAX } else { 1 }).map(job).collect()
@@ -61,8 +61,8 @@ fn jobs_of(entry: &Entry, envoy: usize, only: Option<&Dialect>) -> Vec<Job> {
 
 impl<'a> Schedule<'a> {
     pub fn new(pool: &'a EnvoyPool, suite: &'a Suite, selection: Selection) -> Result<Self> {
-        let on_envoy = |envoy| suite.entries.iter().flat_map(move |entry| jobs_of(entry, envoy, selection.dialect));
-        let all: Vec<_> = (0..pool.settings.envoys.len()).flat_map(on_envoy).collect();
+        let in_turn = |turn| suite.entries.iter().flat_map(move |entry| jobs_of(entry, turn, selection.dialect));
+        let all: Vec<_> = (0..pool.settings.turns()).flat_map(in_turn).collect();
         let unreadable: Vec<_> = suite.entries.iter().filter(|entry| entry.scenario.is_err()).collect();
         if all.is_empty() && unreadable.is_empty() {
             return Err(Error::usage("nothing ran: no scenario names that dialect"));
@@ -71,7 +71,7 @@ impl<'a> Schedule<'a> {
         let mut jobs: Vec<_> = all.into_iter().skip(index - 1).step_by(count).collect();
         if let Some(seed) = selection.shuffle {
             jobs.shuffle(&mut rand::rngs::StdRng::seed_from_u64(seed));
-            jobs.order_by_key(|job| job.envoy);
+            jobs.order_by_key(|job| job.turn);
         }
         Ok(Self { pool, suite, selection, jobs, unreadable })
     }
@@ -110,8 +110,8 @@ impl<'a> Schedule<'a> {
 
     async fn run_jobs(self, options: &RunOptions, on_result: &mut dyn FnMut(&RunResult)) -> Round {
         let (pool, repeats) = (self.pool, self.selection.repeats);
-        let by_envoy = self.jobs.chunk_by(|a, b| a.envoy == b.envoy);
-        let jobs = by_envoy.flat_map(|jobs| (0..=repeats).flat_map(move |_| jobs));
+        let by_turn = self.jobs.chunk_by(|a, b| a.turn == b.turn);
+        let jobs = by_turn.flat_map(|jobs| (0..=repeats).flat_map(move |_| jobs));
         let run = async |(place, job): (usize, &Job)| (place, job.run(pool, options).await);
         let mut running = futures_util::stream::iter(jobs.enumerate()).map(run).buffer_unordered(pool.settings.jobs);
         let mut finished = Vec::new();

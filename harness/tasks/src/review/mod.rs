@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use chainproof_lab::error::Result;
 use chainproof_lab::instrument::Wishes;
-use chainproof_lab::observe::{Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
+use chainproof_lab::observe::{Deployment, EnvoyPool, Modules, Observation, Outcome, OwnEnvoy, Request};
 use chainproof_model::analysis::diff::{Cause, Comparison, Sides};
 use chainproof_model::config::{Config, Dialling, Role};
 use chainproof_model::names::plugin_id;
@@ -26,7 +26,10 @@ const SMALLEST_SHARE: usize = 50;
 
 #[derive(Default)]
 pub struct Review {
-    pub envoy: String,
+    /// The versions that ran, before and after. Empty if there was nothing to try.
+    pub envoys: [String; 2],
+    /// The index of each among the pool's.
+    choices: [usize; 2],
     /// The requests sent through both sides. Proxies with equal configs share theirs.
     pub tried: usize,
     pub changes: Vec<RequestChange>,
@@ -107,8 +110,14 @@ impl Review {
     }
 
     /// Sends at most `limit` requests through each side, to the most dangerous changes first.
-    pub async fn of(pool: &EnvoyPool, sides: &Sides<'_>, comparison: &Comparison, limit: usize) -> Result<Self> {
-        let mut review = Self::default();
+    pub async fn of(
+        pool: &EnvoyPool,
+        sides: &Sides<'_>,
+        own_envoys: [OwnEnvoy; 2],
+        comparison: &Comparison,
+        limit: usize,
+    ) -> Result<Self> {
+        let mut review = Self { choices: own_envoys.map(|own| pool.settings.pick(0, own)), ..Self::default() };
         let trust_domains = [sides.old, sides.new].map(|side| side.mesh.config.trust_domain());
         for (index, alike) in comparison.alike.iter().enumerate() {
             let Some(proxies) = comparison.proxies[alike[0]].both() else { continue };
@@ -151,12 +160,14 @@ impl Review {
         requests: Vec<Request>,
         proxies: &[usize],
     ) -> Result<Vec<(Request, [Option<Observation>; 2])>> {
+        let choices = self.choices;
         let both = async |requests: &[Request]| {
-            let [old, new] = [0, 1].map(|side| send(pool, &configs[side], trust_domains[side], role, requests));
+            let [old, new] =
+                [0, 1].map(|side| send(pool, choices[side], &configs[side], trust_domains[side], role, requests));
             try_join(old, new).await
         };
         let (old, new) = both(&requests).await?;
-        self.envoy = new.envoy;
+        self.envoys = [old.envoy, new.envoy];
         self.caveats.extend(new.deployment.caveats.iter().map(ToString::to_string));
         let outcomes = [old.deployment.outcome, new.deployment.outcome];
         if outcomes.iter().any(|outcome| *outcome != Outcome::Served) {
@@ -206,6 +217,7 @@ struct Sent {
 
 async fn send(
     pool: &EnvoyPool,
+    choice: usize,
     config: &Arc<Config>,
     trust_domain: &str,
     role: Role,
@@ -218,7 +230,7 @@ async fn send(
     let sent: Vec<_> =
         requests.iter().zip(&has_listener).filter(|(_, has)| **has).map(|(request, _)| request.clone()).collect();
     let wishes = Wishes { trust_domain: Some(trust_domain.to_owned()), ..Wishes::default() };
-    let observed = pool.observe(0, config.clone(), role, &sent, wishes, &Modules::default()).await?;
+    let observed = pool.observe(choice, config.clone(), role, &sent, wishes, &Modules::default()).await?;
     let mut observations = observed.observations.into_iter();
     let mut seen: Vec<_> = has_listener.into_iter().map(|has| has.then(|| observations.next()).flatten()).collect();
     seen.iter_mut().flatten().for_each(Observation::forget_headers);
