@@ -20,6 +20,6 @@ services:
     command: [envoy, --config-path, /bootstrap.yaml, --disable-hot-restart, --concurrency, "1", --log-level, warn]
     volumes:
       - ./envoy-configs/bootstrap.yaml:/bootstrap.yaml:ro
-    # The ADS server, the upstream and the admin interface then stay on a loopback that only these two share.
+    # The ADS server and the upstream then stay on a loopback that only these two share.
     network_mode: service:serve
     depends_on: [serve]

@@ -18,6 +18,7 @@ exits() {
 "$inputs/tools/check-recordings" "$binary"
 "$(dirname "$0")/served-whole.py" "$binary" "$inputs/recordings"
 "$inputs/tools/check-faults" "$binary"
+"$inputs/tools/check-faults" "$binary" --faults "$inputs/open/safe"
 # It divides by times of a tenth of a second, which noise can halve. Growth that is too steep fails every try.
 growth() { "$inputs/tools/check-growth" "$binary"; }
 growth || growth || growth

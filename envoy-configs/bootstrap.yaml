@@ -1,9 +1,6 @@
 # An Envoy that takes all its config from `chainproof serve` on this machine.
-# The harness starts its own Envoys from this file too, with another node id and other ports.
+# The harness starts its own Envoys from this file too, with another node id and private sockets.
 node: {id: chainproof, cluster: chainproof}
-admin:
-  address:
-    socket_address: {address: 127.0.0.1, port_value: 0}
 dynamic_resources:
   ads_config:
     api_type: GRPC

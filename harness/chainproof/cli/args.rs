@@ -154,18 +154,12 @@ pub struct EnvoyArgs {
     /// How long to wait for any one thing
     #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = parse_seconds, env = "CHAINPROOF_TIMEOUT")]
     pub timeout: Duration,
-    /// Whether the Lua and Wasm in the input run. Lua can read and write your files and start programs, so use `off`
-    /// on a stranger's pull request [default: off for `lint` and `diff`, else on]
-    #[arg(long, value_name = "on|off", hide_possible_values = true, env = "CHAINPROOF_USER_CODE")]
+    /// Whether the Lua and Wasm in the input run. `on` confines them, and `unconfined` gives them your rights [default: on]
+    #[arg(long, value_name = "on|off|unconfined", hide_possible_values = true, env = "CHAINPROOF_USER_CODE")]
     pub user_code: Option<UserCode>,
 }
 
 impl EnvoyArgs {
-    /// For the commands that meet strangers' files.
-    pub fn settings_for_review(&self, jobs: Option<NonZeroUsize>) -> Result<Settings> {
-        Ok(Settings { user_code: self.user_code.unwrap_or(UserCode::Off), ..self.settings(jobs, false)? })
-    }
-
     pub fn settings(&self, jobs: Option<NonZeroUsize>, isolate: bool) -> Result<Settings> {
         let options = EnvoyOptions {
             versions: self.envoy_version.clone(),

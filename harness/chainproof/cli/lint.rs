@@ -76,7 +76,7 @@ impl Lint {
         let mut has_gap = false;
         let mut envoys = Vec::new();
         if self.observe {
-            let settings = self.envoy.settings_for_review(NonZeroUsize::new(1))?;
+            let settings = self.envoy.settings(NonZeroUsize::new(1), false)?;
             let validating = with_pool(settings, async |pool| {
                 Validator { pool, inputs, load, connection }.validate(mesh, &proxies, subject.own_envoy()).await
             });

@@ -34,8 +34,14 @@ pub struct Serve {
     /// Serve the whole plan without tracers, as a control plane would, for `--xds`
     #[arg(long)]
     plain: bool,
-    /// `off` gives the input's Lua and Wasm stand-ins
-    #[arg(long, value_name = "on|off", hide_possible_values = true, default_value = "on", conflicts_with = "plain")]
+    /// The input's Lua and Wasm get stand-ins unless this is `unconfined`, since chainproof cannot confine your Envoy
+    #[arg(
+        long,
+        value_name = "on|off|unconfined",
+        hide_possible_values = true,
+        default_value = "on",
+        conflicts_with = "plain"
+    )]
     user_code: UserCode,
     #[command(flatten)]
     subject: SubjectArgs,
@@ -45,7 +51,8 @@ impl Serve {
     pub async fn execute(self) -> Result<u8> {
         let mut stop = std::pin::pin!(interrupted());
         let mut subject = Subject::load(&self.files, &self.subject.overrides(), &[])?;
-        let (loopback, encoder, mut watcher) = (Loopback::start(self.ads).await?, Encoder::default(), Watcher::new()?);
+        let (loopback, encoder, mut watcher) =
+            (Loopback::on_ports(self.ads).await?, Encoder::default(), Watcher::new()?);
         let node = loopback.ads.any_node(|id, kind, reply| match reply {
             Reply::Nack(message) => say(&format!("{id} rejected {}: {message}", kind.service())),
             _ => say(&format!("{id} accepted {}", kind.service())),
@@ -78,7 +85,7 @@ impl Serve {
         }
     }
 
-    fn snapshot(&self, subject: &Subject, loopback: &Loopback, encoder: &Encoder) -> Result<Snapshot> {
+    fn snapshot(&self, subject: &Subject, loopback: &Loopback<SocketAddr>, encoder: &Encoder) -> Result<Snapshot> {
         let proxy = subject.proxy();
         let config = subject.plan(&proxy)?.config;
         say(&format!("Serving {} for the {proxy}", subject.mesh.control_plane));
@@ -95,7 +102,7 @@ impl Serve {
                 loopback.services
             };
             let rig = Rig::foreign(self.listen, socket_address(loopback.upstream), Some(socket_address(services)));
-            let rig = Rig { user_code: self.user_code, ..rig };
+            let rig = Rig { code_ban: self.user_code.ban(Some(&"chainproof does not start it")), ..rig };
             let (mut wishes, mut modules) = subject.wishes(&config)?;
             modules.mapped.values_mut().for_each(|path| *path = super::watch::real_path(path));
             wishes.modules = modules.in_place(&config)?;

@@ -2,19 +2,18 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use chainproof_confine::MemoryCap;
 use envoy_types::pb::envoy::config::core::v3::node::UserAgentVersionType;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::admin::Admin;
-use super::container::{ADMIN_PORT, Container};
+use super::admin::{self, Admin};
+use super::container::Container;
 use super::log::Log;
 use super::process::Process;
-use super::{Breakdown, Door, Program, RunDir, Version};
+use super::{Breakdown, Confinement, Connector, Program, RunDir, ServerAddress, Version, confinement, pipe_address};
 use crate::ads::{Ads, Kind, Node, Reply};
 
 /// Starting compiles the Wasm tracer, which is slow on a busy machine.
@@ -28,17 +27,15 @@ pub struct Launch<'a> {
     pub program: &'a Program,
     pub run_dir: &'a RunDir,
     pub ads: &'a Ads,
-    pub ads_port: u16,
-    /// The other ports of this machine's loopback that Envoy is to reach.
-    pub harness_ports: Vec<u16>,
-    pub node_id: String,
+    pub ads_address: &'a ServerAddress,
+    pub upstream_address: &'a ServerAddress,
+    pub is_confined: bool,
     pub bootstrap_extensions: Value,
     pub deadline: Duration,
 }
 
 enum Host {
-    /// With the file to which Envoy writes its admin address.
-    Process(Box<Process>, PathBuf),
+    Process(Box<Process>),
     Container(Box<Container>),
 }
 
@@ -47,102 +44,144 @@ pub struct Envoy {
     /// The config types of the extensions that it was built with.
     pub types: Arc<HashSet<String>>,
     pub node: Arc<Node>,
+    pub confinement: Confinement,
     id: String,
-    admin: Option<Admin>,
-    log: Log,
+    admin: Admin,
     host: Host,
-    deadline: Duration,
+    watch: Watch,
 }
 
-fn bootstrap(launch: &Launch) -> Value {
+/// Ends a wait for Envoy at the deadline, or at its exit.
+struct Watch {
+    log: Log,
+    deadline: Duration,
+    memory_cap: Option<MemoryCap>,
+}
+
+fn bootstrap(launch: &Launch, id: &str) -> Value {
     let mut bootstrap: Value = crate::embedded(include_str!("../configs/bootstrap.yaml"));
-    bootstrap["node"]["id"] = launch.node_id.as_str().into();
-    let endpoint = &mut bootstrap["static_resources"]["clusters"][0]["load_assignment"]["endpoints"][0]["lb_endpoints"]
-        [0]["endpoint"];
-    endpoint["address"]["socket_address"]["port_value"] = launch.ads_port.into();
+    bootstrap["node"]["id"] = id.into();
+    bootstrap["admin"] = json!({"address": pipe_address(admin::SOCKET)});
+    let ads = &mut bootstrap["static_resources"]["clusters"][0]["load_assignment"]["endpoints"][0]["lb_endpoints"][0];
+    ads["endpoint"]["address"] = launch.ads_address.to_json();
     bootstrap["bootstrap_extensions"] = launch.bootstrap_extensions.clone();
     bootstrap
 }
 
 impl Host {
-    async fn start(launch: &Launch<'_>) -> Result<(Self, Log), Breakdown> {
-        let mut bootstrap = bootstrap(launch);
+    async fn start(launch: &Launch<'_>, id: &str) -> Result<(Self, Log), Breakdown> {
+        let mut bootstrap = bootstrap(launch, id);
+        let confinement = if launch.is_confined {
+            confinement::add_seal(&mut bootstrap).map_or_else(Confinement::Unavailable, |()| Confinement::Confined)
+        } else {
+            Confinement::NotAskedFor
+        };
+        let bootstrap = bootstrap.to_string();
         let mut arguments: Vec<_> = OPTIONS.split_whitespace().map(str::to_owned).collect();
+        let run_dir = launch.run_dir;
         let environment = vec![
-            ("ENVOY_DYNAMIC_MODULES_SEARCH_PATH", launch.run_dir.path().display().to_string()),
+            ("ENVOY_DYNAMIC_MODULES_SEARCH_PATH", run_dir.path().display().to_string()),
             // An AWS filter in a config would otherwise ask the cloud's metadata service for credentials.
             ("AWS_EC2_METADATA_DISABLED", "true".to_owned()),
         ];
         match launch.program {
             Program::Binary(path) => {
-                let config =
-                    launch.run_dir.write(&format!("{}.json", launch.node_id), bootstrap.to_string().as_bytes())?;
-                let admin_file = config.with_extension("admin");
-                arguments.extend(["--config-path".into(), config.display().to_string()]);
-                arguments.extend(["--admin-address-path".into(), admin_file.display().to_string()]);
-                let (process, log) = Process::start(path, &arguments, environment)?;
-                Ok((Self::Process(process.into(), admin_file), log))
+                let (process, log) =
+                    Process::start(path, &bootstrap, &arguments, environment, confinement, run_dir).await?;
+                Ok((Self::Process(process.into()), log))
             }
             Program::Image(image) => {
-                bootstrap["admin"]["address"]["socket_address"]["port_value"] = ADMIN_PORT.into();
-                arguments.extend(["--config-yaml".into(), bootstrap.to_string()]);
-                let ports = [&[launch.ads_port], &launch.harness_ports[..]].concat();
-                let (container, log) = Container::start(image, &arguments, environment, &ports, launch.run_dir).await?;
+                arguments.extend(["--config-yaml".into(), bootstrap]);
+                let servers = vec![launch.ads_address.clone(), launch.upstream_address.clone()];
+                let (container, log) =
+                    Container::start(image, &arguments, environment, servers, confinement, run_dir).await?;
                 Ok((Self::Container(container.into()), log))
             }
         }
     }
 
     /// Waits until Envoy has taken its first config, by when its admin interface is up.
-    async fn ready(&self, node: &Node, run_dir: &RunDir) -> io::Result<Admin> {
-        let configured = async {
-            let mut status = node.status();
-            let acknowledged = status.wait_for(|status| status.replies[Kind::Listener as usize] == Reply::Ack);
-            acknowledged.await.map(drop).map_err(io::Error::other)
+    async fn ready(&self, node: &Node, run_dir: &RunDir) -> io::Result<(Admin, Confinement)> {
+        let (connector, confinement) = match self {
+            Self::Process(process) => (Connector::in_folder(process.folder.clone()), process.confinement.clone()),
+            Self::Container(container) => container.start_envoy(run_dir).await?,
         };
+        let mut status = node.status();
+        let acknowledged = status.wait_for(|status| status.replies[Kind::Listener as usize] == Reply::Ack);
+        acknowledged.await.map(drop).map_err(io::Error::other)?;
+        Ok((Admin::connect(connector).await?, confinement))
+    }
+
+    async fn stop(self) {
         match self {
-            Self::Process(_, admin_file) => {
-                configured.await?;
-                let address: SocketAddr =
-                    std::fs::read_to_string(admin_file)?.trim().parse().map_err(io::Error::other)?;
-                Admin::connect(Door::default(), address).await
-            }
-            Self::Container(container) => {
-                let relay = container.start_envoy(run_dir).await?;
-                configured.await?;
-                Admin::connect(Door(Some(relay)), (Ipv4Addr::LOCALHOST, ADMIN_PORT).into()).await
-            }
+            Self::Process(process) => process.stop().await,
+            Self::Container(container) => container.stop().await,
         }
+    }
+}
+
+impl Watch {
+    fn exit(&self) -> String {
+        if self.memory_cap.as_ref().is_some_and(MemoryCap::was_exceeded) {
+            format!("was killed for taking more than {} GiB of memory", confinement::MEMORY_BYTES >> 30)
+        } else {
+            "exited".to_owned()
+        }
+    }
+
+    async fn within<T>(
+        &self,
+        extra: Duration,
+        awaited: impl FnOnce() -> String,
+        work: impl Future<Output = io::Result<T>>,
+    ) -> Result<T, Breakdown> {
+        let deadline = self.deadline.saturating_add(extra);
+        let happened = tokio::select! {
+            biased;
+            done = tokio::time::timeout(deadline, work) => match done {
+                Ok(Ok(value)) => return Ok(value),
+                Ok(Err(_)) if tokio::time::timeout(EXIT_GRACE, self.log.ended()).await.is_ok() => self.exit(),
+                Ok(Err(error)) => format!("failed ({error})"),
+                Err(_) => format!("let {deadline:?} pass"),
+            },
+            () = self.log.ended() => self.exit(),
+        };
+        Err(Breakdown::Stopped { happened, awaited: awaited(), log: self.log.quote() })
     }
 }
 
 impl Envoy {
     pub async fn start(launch: Launch<'_>) -> Result<Self, Breakdown> {
-        let (started, id) = (Instant::now(), launch.node_id.clone());
+        let started = Instant::now();
+        // The ADS server gives a node's config to whoever names it, so the code of another run must not guess the id.
+        let id = format!("chainproof-{:016x}", rand::random::<u64>());
         tracing::info!(node = id, program = ?launch.program, "starting Envoy");
         let node = launch.ads.node(&id);
-        let (host, log) = Host::start(&launch).await?;
-        let deadline = launch.deadline.max(LEAST_START_DEADLINE);
-        let mut envoy =
-            Self { version: Version::default(), types: Arc::default(), node, id, admin: None, log, host, deadline };
-        let ready = envoy.host.ready(&envoy.node, launch.run_dir);
-        match envoy.within(|| "it to start and connect to the ADS server".to_owned(), ready).await {
-            Ok(admin) => (envoy.admin, envoy.deadline) = (Some(admin), launch.deadline),
+        let (host, log) = Host::start(&launch, &id).await?;
+        let memory_cap = match &host {
+            Host::Process(process) => process.cap_memory()?,
+            // Docker keeps that cap.
+            Host::Container(_) => None,
+        };
+        let watch = Watch { log, deadline: launch.deadline, memory_cap };
+        let extra = LEAST_START_DEADLINE.saturating_sub(launch.deadline);
+        let awaited = || "it to start and connect to the ADS server".to_owned();
+        let (admin, confinement) = match watch.within(extra, awaited, host.ready(&node, launch.run_dir)).await {
+            Ok(ready) => ready,
             Err(breakdown) => {
-                envoy.stop().await;
+                host.stop().await;
                 return Err(breakdown);
             }
-        }
-        if let Some(identity) = envoy.node.identity() {
-            envoy.types =
-                Arc::new(identity.extensions.iter().flat_map(|extension| extension.type_urls.clone()).collect());
-            if let Some(UserAgentVersionType::UserAgentBuildVersion(build)) = &identity.user_agent_version_type {
-                envoy.version =
-                    build.version.map_or_else(Version::default, |v| Version(v.major_number, v.minor_number, v.patch));
-            }
-        }
-        tracing::info!(node = envoy.id, version = %envoy.version, took = ?started.elapsed(), "Envoy is ready");
-        Ok(envoy)
+        };
+        let identity = node.identity().cloned().unwrap_or_default();
+        let types = Arc::new(identity.extensions.into_iter().flat_map(|extension| extension.type_urls).collect());
+        let version = match identity.user_agent_version_type {
+            Some(UserAgentVersionType::UserAgentBuildVersion(build)) => build.version,
+            _ => None,
+        };
+        let version = version.map_or_else(Version::default, |v| Version(v.major_number, v.minor_number, v.patch));
+        tracing::info!(node = id, %version, ?confinement, took = ?started.elapsed(), "Envoy is ready");
+        Ok(Self { version, types, node, confinement, id, admin, host, watch })
     }
 
     /// Waits for something that Envoy has to do, until the deadline or Envoy's exit.
@@ -161,37 +200,26 @@ impl Envoy {
         awaited: impl FnOnce() -> String,
         work: impl Future<Output = io::Result<T>>,
     ) -> Result<T, Breakdown> {
-        let deadline = self.deadline.saturating_add(extra);
-        let happened = tokio::select! {
-            biased;
-            done = tokio::time::timeout(deadline, work) => match done {
-                Ok(Ok(value)) => return Ok(value),
-                Ok(Err(_)) if tokio::time::timeout(EXIT_GRACE, self.log.ended()).await.is_ok() => "exited".to_owned(),
-                Ok(Err(error)) => format!("failed ({error})"),
-                Err(_) => format!("let {deadline:?} pass"),
-            },
-            () = self.log.ended() => "exited".to_owned(),
-        };
-        Err(Breakdown::Stopped { happened, awaited: awaited(), log: self.log.quote() })
+        self.watch.within(extra, awaited, work).await
     }
 
     pub async fn admin(&self, path: &str) -> io::Result<String> {
-        self.admin.as_ref().ok_or(io::ErrorKind::NotConnected)?.get(path).await
+        self.admin.get(path).await
     }
 
     /// What Lua and Wasm have logged, or Envoy about them, since the last call. It is warnings and worse.
     pub async fn code_log(&self) -> Result<Vec<super::CodeLine>, Breakdown> {
-        let caught_up = self.log.catch_up(self.admin(super::log::MARK_PATH));
+        let caught_up = self.watch.log.catch_up(self.admin(super::log::MARK_PATH));
         self.within(|| "its log".to_owned(), caught_up).await
     }
 
     pub fn has_exited(&self) -> bool {
-        futures_util::FutureExt::now_or_never(self.log.ended()).is_some()
+        futures_util::FutureExt::now_or_never(self.watch.log.ended()).is_some()
     }
 
     /// The way to its listeners.
-    pub fn door(&self) -> Door {
-        self.admin.as_ref().map(Admin::door).unwrap_or_default()
+    pub fn connector(&self) -> Connector {
+        self.admin.connector.clone()
     }
 
     /// Call it before serving a config that names a newly staged file.
@@ -202,9 +230,6 @@ impl Envoy {
 
     pub async fn stop(self) {
         tracing::info!(node = self.id, has_exited = self.has_exited(), "stopping Envoy");
-        match self.host {
-            Host::Process(process, _) => process.stop().await,
-            Host::Container(container) => container.stop().await,
-        }
+        self.host.stop().await;
     }
 }

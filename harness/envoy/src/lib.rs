@@ -2,25 +2,28 @@
 
 mod admin;
 pub mod ads;
+mod confinement;
 mod container;
-mod door;
 mod fetch;
 mod image;
 mod instance;
 mod log;
+mod lua;
 mod process;
 mod run_dir;
+mod sockets;
 mod versions;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use door::Door;
+pub use confinement::{Confinement, MEMORY_BYTES};
 pub use image::build_local as build_local_image;
 pub use instance::{Envoy, Launch};
 pub use log::{CodeLine, Language};
 pub use run_dir::RunDir;
+pub use sockets::{Connector, ServerAddress, ServerSocket, pipe_address};
 pub use versions::{Version, pinned};
 
 /// How Envoy is run.

@@ -1,15 +1,21 @@
 //! Envoy as a child process.
 
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
+use chainproof_confine::{MemoryCap, Unavailable, restrict_files};
 use rustix::process::{Pid, Signal};
 use tokio::process::{Child, Command};
 
-use super::Breakdown;
+use super::confinement::{self, SEAL_VARIABLE};
 use super::log::Log;
+use super::sockets::SocketFolder;
+use super::{Breakdown, Confinement, RunDir};
 
 /// What a binary of the user's, or a script around one, needs to start. Users' Lua can read Envoy's environment.
 const INHERITED: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
@@ -29,15 +35,16 @@ pub(super) fn child_command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Makes sure that a binary of the user's is Envoy.
+/// Makes sure that a binary of the user's is Envoy, and gives its absolute path.
 pub(super) async fn check(path: &Path, deadline: Duration) -> Result<PathBuf, Breakdown> {
     let refuse = |cause: String| Breakdown::NotEnvoy { path: path.display().to_string(), cause };
-    let output = tokio::time::timeout(deadline, child_command(path).arg("--version").output()).await;
+    let found = which::which(path).unwrap_or_else(|_| path.to_owned());
+    let output = tokio::time::timeout(deadline, child_command(&found).arg("--version").output()).await;
     let output =
         output.map_err(|_| refuse("`--version` did not finish".into()))?.map_err(|error| refuse(error.to_string()))?;
     let banner = String::from_utf8_lossy(&output.stdout);
     if output.status.success() && banner.contains("version: ") && banner.contains('/') {
-        return Ok(path.to_owned());
+        return std::path::absolute(found).map_err(|error| refuse(error.to_string()));
     }
     let said = [banner.trim(), String::from_utf8_lossy(&output.stderr).trim()].concat();
     Err(refuse(format!("`--version` printed `{}`", said.lines().next().unwrap_or_default())))
@@ -51,24 +58,85 @@ fn guard(child: &Child) -> Option<Child> {
     shell.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
 }
 
+fn envoy_command(binary: &Path) -> Command {
+    let mut command = child_command(binary);
+    command.env_clear().envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command
+}
+
+async fn confine(
+    command: &mut Command,
+    binary: &Path,
+    run_dir: &RunDir,
+    folder: &SocketFolder,
+) -> Result<(), Unavailable> {
+    // There is no telling which files and programs a script needs.
+    let mut start = [0; 2];
+    if File::open(binary).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!" {
+        return Err(Unavailable::Script);
+    }
+    let mut program = libraries(binary).await;
+    program.push(binary.to_owned());
+    restrict_files(command.as_std_mut(), &confinement::file_access(program, run_dir, folder.path()))?;
+    command.env(SEAL_VARIABLE, "1");
+    Ok(())
+}
+
+/// The loader and the libraries of a binary, as its loader lists them. A static binary prints its version, and has none.
+async fn libraries(binary: &Path) -> Vec<PathBuf> {
+    let mut command = envoy_command(binary);
+    // The native tracer needs this one too.
+    command.arg("--version").env("LD_TRACE_LOADED_OBJECTS", "1").env("LD_PRELOAD", "libgcc_s.so.1");
+    let listing = command.output().await.map(|output| output.stdout).unwrap_or_default();
+    let path_in = |line: &str| {
+        let (library, _address) = line.rsplit_once(" (")?;
+        Some(PathBuf::from(&library[library.find('/')?..]))
+    };
+    String::from_utf8_lossy(&listing).lines().filter_map(path_in).collect()
+}
+
 pub(super) struct Process {
     child: Child,
+    pub folder: Arc<SocketFolder>,
+    pub confinement: Confinement,
     _guard: Option<Box<Child>>,
 }
 
 impl Process {
-    pub fn start(
+    /// `confinement` is what the bootstrap is ready for. The process's own says what came of it.
+    pub async fn start(
         binary: &Path,
+        bootstrap: &str,
         arguments: &[String],
         environment: Vec<(&str, String)>,
+        mut confinement: Confinement,
+        run_dir: &RunDir,
     ) -> Result<(Self, Log), Breakdown> {
-        let mut command = child_command(binary);
-        let inherited = INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-        command.env_clear().envs(inherited).envs(environment);
-        command.args(arguments).stdout(Stdio::null()).stderr(Stdio::piped());
+        let folder = SocketFolder::create(run_dir).map_err(Breakdown::system("make a folder for Envoy"))?;
+        let config = folder.path().join("bootstrap.json");
+        std::fs::write(&config, bootstrap).map_err(Breakdown::system(format!("write {}", config.display())))?;
+
+        let mut command = envoy_command(binary);
+        command.args(arguments).arg("--config-path").arg(config).envs(environment).current_dir(folder.path());
+        command.stdout(Stdio::null()).stderr(Stdio::piped());
+        if confinement == Confinement::Confined
+            && let Err(cause) = confine(&mut command, binary, run_dir, &folder).await
+        {
+            confinement = Confinement::Unavailable(cause);
+        }
         let mut child = command.spawn().map_err(Breakdown::system(format!("start {}", binary.display())))?;
         let log = Log::follow(child.stderr.take().map(tokio::io::BufReader::new));
-        Ok((Self { _guard: guard(&child).map(Box::new), child }, log))
+        Ok((Self { _guard: guard(&child).map(Box::new), child, folder: Arc::new(folder), confinement }, log))
+    }
+
+    /// `None` if it is not confined, or has ended.
+    pub fn cap_memory(&self) -> Result<Option<MemoryCap>, Breakdown> {
+        let Some(id) = self.id().filter(|_| self.confinement == Confinement::Confined) else { return Ok(None) };
+        MemoryCap::watch(id, confinement::MEMORY_BYTES).map(Some).map_err(Breakdown::system("cap Envoy's memory"))
+    }
+
+    fn id(&self) -> Option<Pid> {
+        Pid::from_raw(self.child.id()?.try_into().ok()?)
     }
 
     pub async fn stop(mut self) {
@@ -78,7 +146,7 @@ impl Process {
 
     /// The group is this child's own, and holds the real Envoy when `--envoy` names a wrapper script.
     fn kill(&self) {
-        if let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        if let Some(group) = self.id() {
             let _ = rustix::process::kill_process_group(group, Signal::KILL);
         }
     }

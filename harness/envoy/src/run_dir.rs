@@ -1,8 +1,8 @@
-//! The temporary folder of one run. Its lock tells later runs whether this one is still alive.
+//! The temporary folder of one run, which no other account can enter. Its lock tells later runs whether this one is still alive.
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -32,6 +32,7 @@ impl RunDir {
             let folder = tempfile::Builder::new()
                 .prefix(PREFIX)
                 .rand_bytes(12)
+                .permissions(fs::Permissions::from_mode(0o700))
                 .tempdir_in(std::path::absolute(std::env::temp_dir())?)?;
             // It gets its name only once it is held, or a sweep could take it for a dead run's.
             let lock = tempfile::NamedTempFile::new_in(folder.path())?;
@@ -58,7 +59,7 @@ impl RunDir {
     }
 
     /// Writes a file that no container needs.
-    pub(super) fn write(&self, name: &str, content: &[u8]) -> Result<PathBuf, Breakdown> {
+    fn write(&self, name: &str, content: &[u8]) -> Result<PathBuf, Breakdown> {
         let path = self.path().join(name);
         fs::write(&path, content).map_err(Breakdown::system(format!("write {}", path.display())))?;
         Ok(path)

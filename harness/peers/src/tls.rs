@@ -9,7 +9,6 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, ServerConfig, SignatureScheme};
-use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::Stream;
@@ -29,7 +28,7 @@ fn with_key(certificate: &rcgen::Certificate) -> (Vec<CertificateDer<'static>>, 
     (vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(AUTHORITY.key.serialize_der().into()))
 }
 
-pub fn accept(stream: TcpStream) -> BoxFuture<'static, io::Result<Stream>> {
+pub fn accept(stream: Stream) -> BoxFuture<'static, io::Result<Stream>> {
     Box::pin(async {
         let (chain, key) = with_key(&AUTHORITY.server);
         let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
@@ -54,7 +53,7 @@ pub struct Secured {
     pub is_h2: bool,
 }
 
-pub fn connect(stream: TcpStream, hello: Hello<'_>) -> BoxFuture<'_, io::Result<Secured>> {
+pub fn connect(stream: Stream, hello: Hello<'_>) -> BoxFuture<'_, io::Result<Secured>> {
     Box::pin(async move {
         let connector = TlsConnector::from(Arc::new(client_config(&hello)?));
         // An address in place of a name sends no SNI.

@@ -23,7 +23,8 @@ use tokio::io::AsyncBufRead;
 const CALL_DEADLINE: Duration = Duration::from_secs(15);
 pub const START_DEADLINE: Duration = Duration::from_secs(60);
 const IMAGE_DEADLINE: Duration = Duration::from_secs(600);
-const NOBODY: &str = "65534:65534";
+/// No account has this id. With one that had, such as `nobody`, that account could look into the container's processes.
+const USER: &str = "65533:65533";
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("Docker failed while {doing}: {cause}")]
@@ -95,6 +96,8 @@ pub struct Spec {
     pub label: (&'static str, String),
     /// Published on a free port of 127.0.0.1. No other is, whatever the image exposes.
     pub port: u16,
+    /// Swap included.
+    pub memory_bytes: Option<u64>,
     /// Held until Docker has the container, even if the caller stops waiting.
     pub guard: Box<dyn Send>,
 }
@@ -110,15 +113,20 @@ fn publish_on_loopback(host: &mut HostConfig, port: u16) {
 
 impl Container {
     pub fn start(spec: Spec) -> Call<'static, Self> {
-        let Spec { image, entrypoint, arguments, environment, label, port, guard } = spec;
+        let Spec { image, entrypoint, arguments, environment, label, port, memory_bytes, guard } = spec;
         let mut request = named(&image)
             .with_entrypoint(entrypoint)
             .with_exposed_port(port.tcp())
             .with_cmd(arguments)
-            .with_user(NOBODY)
+            .with_user(USER)
             .with_cap_drop("ALL")
+            .with_security_opt("no-new-privileges")
             .with_label(label.0, label.1)
-            .with_host_config_modifier(move |host| publish_on_loopback(host, port));
+            .with_host_config_modifier(move |host| {
+                host.memory = memory_bytes.map(u64::cast_signed);
+                host.memory_swap = host.memory;
+                publish_on_loopback(host, port);
+            });
         for (name, value) in environment {
             request = request.with_env_var(name, value);
         }

@@ -58,15 +58,10 @@ fn a_modules_trap_is_an_error_of_its_filter() {
 
 #[test]
 fn with_user_code_off_no_line_of_a_script_runs() {
-    let folder = mesh("");
-    let written = folder.path("written");
     // Outside the function, so that it runs as soon as Envoy loads it.
-    let body = format!("end io.open('{}', 'w'):close() do", written.display());
-    folder.write("mesh.yaml", envoy_filter("e", &[&lua("writes", &body)]));
+    let folder = mesh(&envoy_filter("e", &[&lua("fails", "end error('it ran') do")]));
     folder.run(&format!("{EXPLAIN} --user-code off")).exits(0).says("GET /: 200").says("because --user-code is off");
-    assert!(!written.exists());
-    folder.run(EXPLAIN).exits(0);
-    assert!(written.exists());
+    folder.run(EXPLAIN).says("rejected");
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::peers::{Gate, RUNTIME, Relay, listen};
 use crate::rig::{Rig, Running, SOUND, assert_only_the_first_broke_down, start, wait_for};
 use crate::support::{Done, project, skip};
 
-const LOCAL: &str = "--runtime container --image local";
+pub const LOCAL: &str = "--runtime container --image local";
 
 pub fn docker(arguments: &[&str]) -> String {
     Done::from(Command::new("docker").args(arguments).output().unwrap()).exits(0).stdout
@@ -39,7 +39,7 @@ pub fn daemon() -> Option<&'static PathBuf> {
     SOCKET.as_ref()
 }
 
-fn containers_of(run: &str) -> Vec<String> {
+pub fn containers_of(run: &str) -> Vec<String> {
     let listing = docker(&["ps", "--all", "--quiet", "--filter", &format!("label=chainproof.run={run}")]);
     listing.lines().map(str::to_owned).collect()
 }
@@ -92,7 +92,7 @@ fn a_container_is_on_the_bridge_with_no_mount_and_one_port_on_loopback() {
     let container = &inspected[0];
     let networks = container["NetworkSettings"]["Networks"].as_object().unwrap();
     assert_eq!(Vec::from_iter(networks.keys()), ["bridge"]);
-    assert_eq!([&container["Mounts"], &container["Config"]["User"]], [&json!([]), &json!("65534:65534")]);
+    assert_eq!([&container["Mounts"], &container["Config"]["User"]], [&json!([]), &json!("65533:65533")]);
     let published = docker(&["port", &held.container]);
     let [(_, address)] = Vec::from_iter(published.lines().filter_map(|line| line.split_once(" -> ")))[..] else {
         panic!("{published}")
@@ -101,7 +101,7 @@ fn a_container_is_on_the_bridge_with_no_mount_and_one_port_on_loopback() {
 
     // Without the run's secret, the port does not lead to Envoy's admin interface.
     let mut stranger = std::net::TcpStream::connect(address).unwrap();
-    stranger.write_all(b"0 dial 127.0.0.1 9901\n").unwrap();
+    stranger.write_all(b"0 dial admin.sock\n").unwrap();
     assert_eq!(stranger.read(&mut [0]).unwrap_or(0), 0);
     held.gate.open();
     held.running.finish().exits(0);

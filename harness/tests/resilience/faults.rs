@@ -4,10 +4,10 @@ use std::net::TcpListener;
 
 use rstest::rstest;
 use rustix::process::Signal;
-use tokio::net::TcpStream;
+use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinHandle;
 
-use crate::peers::{Gate, RUNTIME, Relay, listen};
+use crate::peers::{Gate, RUNTIME, Relay};
 use crate::rig::{Rig, Running, SOUND, assert_only_the_first_broke_down, signal, start};
 
 const RUN_BOTH: &str = "run a.yaml b.yaml --envoy ./envoy --jobs 1 --timeout 5 --format json";
@@ -74,10 +74,9 @@ fn a_plugin_that_takes_envoy_down_costs_one_scenario(#[case] lua: &str, #[case] 
     let code = format!("function envoy_on_request(handle) handle:logErr('here goes') {lua} end");
     let plugin = inserted("lua.v3.Lua", &format!("default_source_code: {{inline_string: {code:?}}}"));
     let rig = Rig::new();
-    rig.wrap_envoy("ulimit -c 0");
     rig.write("a.yaml", format!("{SOUND}{plugin}")).write("b.yaml", SOUND);
-    assert_only_the_first_broke_down(rig.run(RUN_BOTH), &[words, &["waited for a reply to GET /"]].concat());
-    rig.assert_children_end();
+    let done = rig.run("run a.yaml b.yaml --jobs 1 --timeout 5 --format json");
+    assert_only_the_first_broke_down(done, &[words, &["waited for a reply to GET /"]].concat());
 }
 
 #[test]
@@ -102,20 +101,21 @@ fn the_quoted_log_leaves_out_the_config_that_envoy_rejected() {
 
 /// Sends the first Envoy's ADS connections through a relay. The task accepts them.
 fn relay_ads(rig: &Rig) -> (Relay, JoinHandle<()>) {
-    let (listener, address) = listen();
+    let socket = rig.path("relay.sock");
+    let listener = RUNTIME.block_on(async { UnixListener::bind(&socket) }).unwrap();
     rig.wrap_envoy(&format!(
         r#"[ -e pids ] || for config; do case $config in *.json)
-             grep -o '"port_value":[1-9][0-9]*' "$config" | cut -d: -f2 >ads-port
-             sed -i "s/\"port_value\":$(cat ads-port)/\"port_value\":{}/" "$config"
+             grep -o '"path":"@[^"]*' "$config" | cut -d@ -f2 >ads-name
+             sed -i "s|\"@$(cat ads-name)\"|\"{}\"|" "$config"
            esac; done"#,
-        address.port()
+        socket.display()
     ));
-    let (relay, port_file) = (Relay::default(), rig.path("ads-port"));
+    let (relay, name_file) = (Relay::default(), rig.path("ads-name"));
     let joiner = relay.clone();
     let accepting = RUNTIME.spawn(async move {
         while let Ok((near, _)) = listener.accept().await {
-            let port: u16 = std::fs::read_to_string(&port_file).unwrap().trim().parse().unwrap();
-            joiner.join(near, TcpStream::connect(("127.0.0.1", port)).await.unwrap());
+            let name = std::fs::read_to_string(&name_file).unwrap();
+            joiner.join(near, UnixStream::connect(format!("\0{}", name.trim())).await.unwrap());
         }
     });
     (relay, accepting)

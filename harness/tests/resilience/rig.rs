@@ -109,10 +109,11 @@ impl Rig {
         self.set_mode(name, 0o755);
     }
 
-    /// Writes a wrapper for `--envoy ./envoy`, which runs `prelude` and notes the id of each Envoy.
+    /// Writes a wrapper for `--envoy ./envoy`, which runs `prelude` in this folder and notes the id of each Envoy.
     pub fn wrap_envoy(&self, prelude: &str) {
-        let real = envoy().display();
-        self.script("envoy", &format!("[ $1 = --version ] || {{\n{prelude}\necho $$ >>pids\n}}\nexec '{real}' \"$@\""));
+        let (real, folder) = (envoy().display(), self.path(""));
+        let noting = format!("cd {folder:?}\n{prelude}\necho $$ >>pids\ncd \"$OLDPWD\"");
+        self.script("envoy", &format!("[ $1 = --version ] || {{\n{noting}\n}}\nexec '{real}' \"$@\""));
     }
 
     /// The processes that noted their id in `pids`, oldest first.

@@ -29,7 +29,7 @@ fn an_interrupted_run_leaves_no_process_and_no_file(#[case] signal: Signal) {
 fn a_killed_run_leaves_no_envoy_and_the_next_run_removes_its_files(#[case] envoy: &str) {
     let (rig, gate) = (Rig::new(), Gate::new());
     rig.wrap_envoy("");
-    rig.script("forking", "./envoy \"$@\"\nexit");
+    rig.script("forking", &format!("{:?} \"$@\"\nexit", rig.path("envoy")));
     rig.write("a.yaml", gate.scenario()).write("b.yaml", SOUND);
     let running = start(&mut rig.command(&format!("run a.yaml --envoy {envoy}")));
     gate.wait_for_the_run();

@@ -42,7 +42,7 @@ enum Side {
 impl Diff {
     /// `None` after Ctrl-C. Where there is nothing to try, Envoy is not even fetched.
     pub(super) async fn review(&self, loaded: &Loaded, comparison: &Comparison) -> Result<Option<Review>> {
-        let settings = self.envoy.settings_for_review(NonZeroUsize::new(2))?;
+        let settings = self.envoy.settings(NonZeroUsize::new(2), false)?;
         if settings.turns() > 1 {
             return Err(Error::usage("`diff` runs one Envoy version. For several, --save the requests and `run` them"));
         }

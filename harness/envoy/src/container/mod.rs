@@ -2,14 +2,16 @@
 //!
 //! Docker Desktop, rootless Docker and Podman agree on one way across: from this machine to a published port. So a relay
 //! in the container takes every connection on one such port, those that Envoy makes included. Envoy then has the
-//! addresses that it has as a process, on a loopback of its own, and nothing here listens beyond loopback.
+//! sockets that it has as a process, and nothing here listens beyond loopback.
 
 mod relay;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use chainproof_confine::Unavailable;
 use chainproof_remote::archive::{self, Content};
 use chainproof_remote::docker::{self, Spec};
 pub(super) use relay::Relay;
@@ -17,12 +19,14 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use super::log::Log;
-use super::{Breakdown, RunDir, say};
+use super::{Breakdown, Confinement, Connector, RunDir, ServerAddress, confinement, say};
 
 pub(super) const RUN_LABEL: &str = "chainproof.run";
 pub(super) const BINARY: &str = "/usr/local/bin/envoy";
-/// Like the relay's, it is below the ports that are given out as free ones.
-pub(super) const ADMIN_PORT: u16 = 9901;
+/// Where images keep the loader and the libraries.
+const LIBRARIES: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+/// Envoy's working folder. Every container has a /dev/shm that any user can write.
+const FOLDER: &str = "/dev/shm/envoy";
 
 /// Pulls a missing image ahead of the first start, because Ctrl-C can cut a pull short but has to wait for a start.
 pub(super) async fn pull(image: String) -> Result<String, Breakdown> {
@@ -37,7 +41,8 @@ pub(super) async fn pull(image: String) -> Result<String, Breakdown> {
 pub(super) struct Container {
     docker: docker::Container,
     secret: String,
-    harness_ports: Vec<u16>,
+    servers: Vec<ServerAddress>,
+    confinement: Confinement,
     /// How many of the run's staged files it has.
     copied: Mutex<usize>,
     answering: Mutex<JoinSet<io::Result<()>>>,
@@ -48,34 +53,44 @@ impl Container {
     pub async fn start(
         image: &str,
         arguments: &[String],
-        environment: Vec<(&'static str, String)>,
-        harness_ports: &[u16],
+        mut environment: Vec<(&'static str, String)>,
+        servers: Vec<ServerAddress>,
+        confinement: Confinement,
         run_dir: &RunDir,
     ) -> Result<(Self, Log), Breakdown> {
         let (run, starting) = run_dir.claim_container().await?;
         let secret = format!("{:032x}", rand::random::<u128>());
+        environment.push((relay::SECRET_VARIABLE, secret.clone()));
+        let program = LIBRARIES.into_iter().chain([BINARY]).map(PathBuf::from).collect();
+        let files = (confinement == Confinement::Confined)
+            .then(|| confinement::file_access(program, run_dir, Path::new(FOLDER)));
         let spec = Spec {
             image: image.to_owned(),
             entrypoint: BINARY,
-            arguments: relay::arguments(&secret, harness_ports, arguments),
+            arguments: relay::arguments(&servers, arguments, files.as_ref()),
             environment,
             label: (RUN_LABEL, run),
             port: relay::PORT,
+            memory_bytes: files.is_some().then_some(confinement::MEMORY_BYTES),
             guard: Box::new(starting),
         };
         let docker = docker::Container::start(spec).await?;
         let log = Log::follow(Some(docker.stderr()));
-        let harness_ports = harness_ports.to_vec();
-        Ok((Self { docker, secret, harness_ports, copied: Mutex::default(), answering: Mutex::default() }, log))
+        Ok((Self { docker, secret, servers, confinement, copied: Mutex::default(), answering: Mutex::default() }, log))
     }
 
-    pub async fn start_envoy(&self, run_dir: &RunDir) -> io::Result<Arc<Relay>> {
+    /// Only now does it show whether the daemon's kernel can confine Envoy.
+    pub async fn start_envoy(&self, run_dir: &RunDir) -> io::Result<(Connector, Confinement)> {
         self.receive_files(run_dir).await?;
         let address = self.docker.address_of(relay::PORT).await.map_err(io::Error::other)?;
         let relay = Arc::new(Relay { address, secret: self.secret.clone() });
-        let calls = relay.start_envoy().await;
-        self.answering.lock().await.spawn(relay.clone().answer_all(calls, self.harness_ports.clone()));
-        Ok(relay)
+        let started = relay.start_envoy().await?;
+        let confinement = match &self.confinement {
+            Confinement::Confined if !started.is_confined => Confinement::Unavailable(Unavailable::NoLandlock),
+            planned => planned.clone(),
+        };
+        self.answering.lock().await.spawn(relay.clone().answer_all(started, self.servers.clone()));
+        Ok((Connector::through(relay), confinement))
     }
 
     /// Copies the files that were staged since the last time, to the paths that they have here.

@@ -2,19 +2,21 @@
 -- image has. The constants and layouts are Linux's, and the same on x86_64 and aarch64.
 --
 -- Each connection to `config.port` starts with a line, which is answered with "+" or by closing it:
---   SECRET start            starts Envoy. This connection then gets a line "ID PORT" for each call to a harness port
---   SECRET answer ID        is joined to that call
---   SECRET dial HOST PORT   is joined to a new connection to one of Envoy's own addresses
+--   SECRET start         starts Envoy. This connection then gets the line "confined" or "unconfined", and after it a
+--                        line "ID SOCKET" for each call that Envoy makes to one of the harness's sockets
+--   SECRET answer ID     is joined to that call
+--   SECRET dial SOCKET   is joined to a new connection to one of Envoy's own sockets
 
 local ffi = require("ffi")
 local C = ffi.C
 
 ffi.cdef([[
-struct address { uint16_t family, port; uint32_t host; char padding[8]; };
+struct internet_address { uint16_t family, port; uint32_t host; char padding[8]; };
+struct local_address { uint16_t family; char path[108]; };
 struct pollfd { int fd; short events, revents; };
 int socket(int, int, int);
-int bind(int, const struct address *, uint32_t);
-int connect(int, const struct address *, uint32_t);
+int bind(int, const void *, uint32_t);
+int connect(int, const void *, uint32_t);
 int listen(int, int);
 int accept(int, void *, void *);
 int setsockopt(int, int, int, const int *, uint32_t);
@@ -24,7 +26,10 @@ int send(int, const char *, size_t, int);
 int shutdown(int, int);
 int close(int);
 uint16_t htons(uint16_t);
-uint32_t inet_addr(const char *);
+int mkdir(const char *, int);
+int chdir(const char *);
+int setenv(const char *, const char *, int);
+int unsetenv(const char *);
 int fork(void);
 int getppid(void);
 int kill(int, int);
@@ -32,10 +37,12 @@ int execv(const char *, const char **);
 void _exit(int);
 ]])
 
-local AF_INET, SOCK_STREAM, SOCK_CLOEXEC, IPPROTO_TCP, TCP_NODELAY = 2, 1, 0x80000, 6, 1
+local AF_UNIX, AF_INET, SOCK_STREAM, SOCK_CLOEXEC, IPPROTO_TCP, TCP_NODELAY = 1, 2, 1, 0x80000, 6, 1
 local POLLIN, POLLOUT, MSG_DONTWAIT, MSG_NOSIGNAL, SHUT_WR = 1, 4, 0x40, 0x4000, 1
 local EINTR, EAGAIN, SIGTERM = 4, 11, 15
-local ADDRESS_BYTES, CHUNK_BYTES, LINE_BYTES = 16, 65536, 200
+local FAMILY_BYTES, CHUNK_BYTES, LINE_BYTES = 2, 65536, 200
+local PUBLISHED, OWNER_ONLY = "the published port", tonumber("700", 8)
+local SECRET = assert(os.getenv(config.secret_variable))
 
 ---@class End
 ---@field fd integer
@@ -44,7 +51,7 @@ local ADDRESS_BYTES, CHUNK_BYTES, LINE_BYTES = 16, 65536, 200
 ---@field peer End? where its bytes go
 ---@field is_drained boolean? it has no more to say
 
----@type table<integer, integer> the port of each listening socket
+---@type table<integer, string> the name of each listening socket
 local listeners = {}
 ---@type table<integer, End>
 local ends = {}
@@ -52,19 +59,22 @@ local ends = {}
 local control
 local chunk = ffi.new("char[?]", CHUNK_BYTES)
 
----@param host string
----@param port number?
----@return ffi.cdata*
-local function address(host, port)
-  return ffi.new("struct address", AF_INET, C.htons(port), C.inet_addr(host))
+--- As Envoy reads a path, where "@" starts an abstract name.
+---@param socket string
+---@return ffi.cdata* address
+---@return integer length
+local function local_address(socket)
+  local path = socket:gsub("^@", "\0")
+  return ffi.new("struct local_address", AF_UNIX, path), FAMILY_BYTES + #path
 end
 
----@param host string
----@param port integer
-local function listen(host, port)
-  local fd = C.socket(AF_INET, SOCK_STREAM + SOCK_CLOEXEC, 0)
-  assert(C.bind(fd, address(host, port), ADDRESS_BYTES) == 0 and C.listen(fd, 1024) == 0, "cannot listen on " .. port)
-  listeners[fd] = port
+---@param name string
+---@param address any
+---@param length integer?
+local function listen(name, address, length)
+  local fd = C.socket(address.family, SOCK_STREAM + SOCK_CLOEXEC, 0)
+  assert(C.bind(fd, address, length) == 0 and C.listen(fd, 1024) == 0, "cannot listen on " .. name)
+  listeners[fd] = name
 end
 
 ---@param fd integer
@@ -82,23 +92,34 @@ local function close(one)
 end
 
 --- This process becomes Envoy, so that the container's log and life are Envoy's. A child goes on as the relay.
+---@return boolean is_confined
 local function start_envoy()
-  if C.fork() ~= 0 then
-    local arguments = ffi.new("const char *[?]", #config.command + 1)
-    for index, argument in ipairs(config.command) do
-      arguments[index - 1] = argument
-    end
-    C.execv(config.command[1], arguments)
-    error("cannot run " .. config.command[1])
+  local restrict = config.files and config.landlock(config.files)
+  if C.fork() == 0 then
+    return restrict ~= nil
   end
+  -- Envoy gets none of the relay's connections, and not its secret.
+  for fd in pairs(ends) do
+    C.close(fd)
+  end
+  C.unsetenv(config.secret_variable)
+  if restrict then
+    restrict()
+    C.setenv(config.seal_variable, "1", 1)
+  end
+  local arguments = ffi.new("const char *[?]", #config.command + 1)
+  for index, argument in ipairs(config.command) do
+    arguments[index - 1] = argument
+  end
+  C.execv(config.command[1], arguments)
+  error("cannot run " .. config.command[1])
 end
 
----@param host string
----@param port string
+---@param socket string
 ---@return End?
-local function dial(host, port)
-  local far = adopt(C.socket(AF_INET, SOCK_STREAM, 0))
-  if C.connect(far.fd, address(host, tonumber(port)), ADDRESS_BYTES) == 0 then
+local function dial(socket)
+  local far = adopt(C.socket(AF_UNIX, SOCK_STREAM, 0))
+  if C.connect(far.fd, local_address(socket)) == 0 then
     return far
   end
   close(far)
@@ -108,21 +129,20 @@ end
 ---@param near End
 ---@param line string
 local function greet(near, line)
-  local secret, verb, first, second = line:match("^(%x+) (%l+) ?(%S*) ?(%d*)\n$")
-  local far
-  if secret ~= config.secret then
-    return close(near)
+  local secret, verb, argument = line:match("^(%x+) (%l+) ?(%S*)\n$")
+  near.greeting, near.unsent = nil, "+"
+  if secret ~= SECRET then
+    close(near)
   elseif verb == "start" and not control then
     control = near
-    start_envoy()
+    near.unsent = start_envoy() and "+confined\n" or "+unconfined\n"
   else
-    far = verb == "dial" and dial(first, second) or verb == "answer" and ends[tonumber(first)]
+    local far = verb == "dial" and dial(argument) or verb == "answer" and ends[tonumber(argument)]
     if not far then
       return close(near)
     end
     near.peer, far.peer = far, near
   end
-  near.greeting, near.unsent = nil, "+"
 end
 
 ---@param one End
@@ -167,15 +187,15 @@ end
 
 ---@param listener integer
 local function accept(listener)
-  local fd, port = C.accept(listener, nil, nil), listeners[listener]
+  local fd, name = C.accept(listener, nil, nil), listeners[listener]
   if fd < 0 then
     return
   end
   local near = adopt(fd)
-  if port == config.port then
+  if name == PUBLISHED then
     near.greeting = ""
   elseif control then
-    control.unsent = control.unsent .. fd .. " " .. port .. "\n"
+    control.unsent = control.unsent .. fd .. " " .. name .. "\n"
   end
 end
 
@@ -215,9 +235,11 @@ local function wait()
 end
 
 local function relay()
-  listen("0.0.0.0", config.port)
-  for _, port in ipairs(config.harness_ports) do
-    listen("127.0.0.1", port)
+  assert(C.mkdir(config.folder, OWNER_ONLY) == 0 and C.chdir(config.folder) == 0, "cannot make " .. config.folder)
+  local published = ffi.new("struct internet_address", AF_INET, C.htons(config.port))
+  listen(PUBLISHED, published, ffi.sizeof(published))
+  for _, socket in ipairs(config.harness_sockets) do
+    listen(socket, local_address(socket))
   end
   while true do
     for _, fd in ipairs(wait()) do

@@ -1,8 +1,8 @@
 //! Listeners, chains and connection managers, moved to loopback.
 
 use std::hash::{DefaultHasher, Hasher};
-use std::net::Ipv4Addr;
 
+use chainproof_envoy::pipe_address;
 use chainproof_model::config::{Chain, Dial, Filter, Listener};
 use chainproof_model::names::*;
 use chainproof_xds::proto::{self, any, items_mut, object, take, text};
@@ -47,10 +47,9 @@ impl Instrumenter<'_> {
         let mut chains: Vec<_> = listener.chains.iter().enumerate().collect();
         match self.rig.entry {
             Entry::Pooled { .. } => {
-                // With one address, even at port 0, two new listeners would both inherit a draining one's socket.
-                let host =
-                    Ipv4Addr::from_bits(Ipv4Addr::LOCALHOST.to_bits() + self.legend.listener_number(listener.name()));
-                body["address"] = socket_address((host, 0).into());
+                let number = self.legend.listener_number(listener.name());
+                body["address"] = pipe_address(&self.rig.suffixed(&format!("listener{number}")));
+                body["enable_reuse_port"] = false.into();
                 body["access_log"] = vec![self.rig.shared("log", connection_log)].into();
                 listener_filters
                     .insert(0, own_filter("proxy_protocol", tracers::proxy_header_reader(is_behind_tunnel)));

@@ -62,7 +62,8 @@ pub struct Rig<'a> {
     /// The Envoy address of the loopback gRPC services.
     pub services: Option<Value>,
     pub entry: Entry,
-    pub user_code: UserCode,
+    /// Why users' Lua and Wasm get stand-ins, if they do.
+    pub code_ban: Option<String>,
     /// The encoder that will get the resources, if they are for one alone.
     pub encoder: Option<&'a chainproof_envoy::ads::Encoder>,
 }

@@ -23,7 +23,7 @@ impl Rig<'_> {
             upstream,
             services,
             entry: Entry::Direct(address),
-            user_code: super::UserCode::On,
+            code_ban: None,
             encoder: None,
         }
     }

@@ -9,8 +9,7 @@ use super::credentials::key_set;
 use super::marks::headers;
 use super::protocol::SERVICES_CLUSTER;
 use super::tracers::{self, Behaviour, MUTATION_TYPE, TracerKind};
-use super::user_code::{self, UserCode};
-use super::{Entry, GRPC_CLUSTER, Instrumenter, Rig};
+use super::{Entry, GRPC_CLUSTER, Instrumenter, Rig, user_code};
 
 /// Packages below `envoy.extensions.filters.` that touch nothing but the request and the clusters. This is an allow
 /// list, since an unknown filter might dial an address or write a file that its config names.
@@ -110,7 +109,7 @@ fn match_stated_source(message: &mut Value) {
 impl Rig<'_> {
     /// For every piece of config that is served as its own self, apart from a Lua filter's.
     pub(super) fn tame(&self, config: &mut Value) {
-        if self.user_code == UserCode::Off {
+        if self.code_ban.is_some() {
             user_code::silence_lua(config);
         }
         proto::walk_mut(config, &mut |message| {
@@ -144,8 +143,10 @@ impl Instrumenter<'_> {
                 None => self.tracer(layer, name, behaviour, &config, "a stand-in was asked for"),
             };
         }
-        if (is_wasm || message == LUA_TYPE) && self.rig.user_code == UserCode::Off {
-            return self.tracer(layer, name, &Behaviour::default(), &config, user_code::IS_OFF);
+        if (is_wasm || message == LUA_TYPE)
+            && let Some(ban) = &self.rig.code_ban
+        {
+            return self.tracer(layer, name, &Behaviour::default(), &config, ban);
         }
         if is_wasm && !proto::is_typed_struct(&config) {
             let module = self.wasm_module(layer, name, config);

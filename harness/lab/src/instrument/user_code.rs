@@ -1,5 +1,7 @@
 //! The users' Lua: keeping it from running, or tagging it so that an error in Envoy's log leads back to its line.
 
+use std::fmt::Display;
+
 use chainproof_model::config::{Filter, Source};
 use chainproof_source::Location;
 use chainproof_xds::proto::{self, text};
@@ -10,12 +12,28 @@ use super::Legend;
 /// Whether the Lua and Wasm of the input run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, clap::ValueEnum)]
 pub enum UserCode {
+    /// They run in a confined Envoy, and get stand-ins where it cannot be confined.
     #[default]
     On,
+    /// They get stand-ins.
     Off,
+    /// They run with your rights.
+    Unconfined,
 }
 
-pub(super) const IS_OFF: &str = "--user-code is off";
+impl UserCode {
+    /// Why users' code may not run in an Envoy, if it may not. `gap` says what keeps that Envoy from being confined.
+    pub fn ban(self, gap: Option<&dyn Display>) -> Option<String> {
+        match self {
+            Self::Off => Some("--user-code is off".to_owned()),
+            Self::On => gap.map(|gap| {
+                format!("Envoy cannot be confined, as {gap}. `--user-code unconfined` runs the code all the same")
+            }),
+            Self::Unconfined => None,
+        }
+    }
+}
+
 const TAG_START: &str = "--[[chainproof ";
 const TAG_END: &str = "]]";
 const TAG_DIGITS: usize = 6;

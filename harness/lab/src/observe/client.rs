@@ -1,7 +1,6 @@
 //! One connection to Envoy, with one request on it.
 
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -73,8 +72,9 @@ impl Request {
 /// Everything needed to send a request, with no tie to the session.
 #[derive(Clone)]
 pub struct Target {
-    pub(super) door: chainproof_envoy::Door,
-    pub(super) address: SocketAddr,
+    pub(super) connector: chainproof_envoy::Connector,
+    /// The socket of the listener.
+    pub(super) socket: String,
     pub(super) dial: Dial,
     /// One for the harness's listener filter, and one for each of the user's.
     pub(super) proxy_headers: usize,
@@ -106,13 +106,12 @@ pub fn header_text(headers: &HeaderMap, name: &str) -> String {
 /// Fails only if Envoy cannot be reached. A connection that it closes is a result.
 pub(super) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<Trace> {
     let mut mailbox = mailboxes.open(&target.run, &target.request.script);
-    let mut stream = target.door.connect(target.address).await?;
-    stream.set_nodelay(true)?;
+    let mut stream: Stream = Box::new(target.connector.connect(&target.socket).await?);
     let source = (target.dial.source(), mailbox.ticket).into();
     let preface = super::proxy_header::encode(source, target.dial.destination, &target.principal);
     stream.write_all(&preface.repeat(target.proxy_headers)).await?;
     let reply = match target.dial.tls {
-        Tls::None => exchange(Box::new(stream), target, mailbox.ticket, target.needs_h2).await?,
+        Tls::None => exchange(stream, target, mailbox.ticket, target.needs_h2).await?,
         _ => match tls::connect(stream, hello(target)).await {
             Ok(secured) => exchange(secured.stream, target, mailbox.ticket, target.needs_h2 || secured.is_h2).await?,
             Err(_) => None,

@@ -1,12 +1,12 @@
 //! The servers that Envoy talks to.
 
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use axum::serve::Listener;
-use chainproof_envoy::Breakdown;
 use chainproof_envoy::ads::Ads;
-use chainproof_peers::fakes;
+use chainproof_envoy::{Breakdown, RunDir, ServerAddress, ServerSocket};
+use chainproof_peers::{Stream, fakes};
 use hyper::server::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::service::TowerToHyperService;
@@ -17,45 +17,85 @@ use tonic::service::Routes;
 use super::upstream::{self, Mailboxes};
 
 /// The ADS server with the gRPC fakes, and the upstream. Dropping it stops them.
-pub struct Loopback {
+pub struct Loopback<Address> {
     pub ads: Ads,
-    pub services: SocketAddr,
-    pub upstream: SocketAddr,
+    pub services: Address,
+    pub upstream: Address,
     pub(super) mailboxes: Arc<Mailboxes>,
-    _tasks: JoinSet<()>,
+    _tasks: JoinSet<io::Result<()>>,
 }
 
-impl Loopback {
-    pub async fn start(ads_address: SocketAddr) -> Result<Self, Breakdown> {
-        let ((services, grpc), (upstream, http)) =
-            (bind(ads_address).await?, bind((Ipv4Addr::LOCALHOST, 0).into()).await?);
-        Ok(Self::serve(services, grpc, upstream, http))
-    }
+enum Listener {
+    Private(ServerSocket),
+    Port(TcpListener),
+}
 
-    /// Not async, or the servers would be compiled into each crate that starts them.
-    fn serve(services: SocketAddr, grpc: TcpListener, upstream: SocketAddr, http: TcpListener) -> Self {
-        let (ads, mailboxes) = (Ads::default(), Arc::<Mailboxes>::default());
+impl Listener {
+    async fn accept(&self) -> io::Result<Stream> {
+        match self {
+            Self::Private(socket) => Ok(Box::new(socket.accept().await?)),
+            Self::Port(listener) => {
+                let (stream, _) = listener.accept().await?;
+                let _ = stream.set_nodelay(true);
+                Ok(Box::new(stream))
+            }
+        }
+    }
+}
+
+struct Bound<Address> {
+    address: Address,
+    listener: Listener,
+}
+
+impl Loopback<ServerAddress> {
+    /// For the harness's own Envoys, and closed to other accounts.
+    pub(super) fn private(run_dir: &RunDir) -> Result<Self, Breakdown> {
+        let bind = || {
+            let socket = ServerSocket::bind(run_dir)?;
+            Ok::<_, Breakdown>(Bound { address: socket.address.clone(), listener: Listener::Private(socket) })
+        };
+        Ok(Self::serve(bind()?, bind()?))
+    }
+}
+
+impl Loopback<SocketAddr> {
+    /// For an Envoy that the user starts.
+    pub async fn on_ports(ads_address: SocketAddr) -> Result<Self, Breakdown> {
+        let bind = async |address: SocketAddr| {
+            let failed = || Breakdown::system(format!("listen on {address}"));
+            let listener = TcpListener::bind(address).await.map_err(failed())?;
+            let address = listener.local_addr().map_err(failed())?;
+            Ok::<_, Breakdown>(Bound { address, listener: Listener::Port(listener) })
+        };
+        Ok(Self::serve(bind(ads_address).await?, bind((Ipv4Addr::LOCALHOST, 0).into()).await?))
+    }
+}
+
+impl<Address> Loopback<Address> {
+    fn serve(services: Bound<Address>, upstream: Bound<Address>) -> Self {
+        let ads = Ads::default();
+        let mailboxes = Arc::<Mailboxes>::default();
         let recipients = mailboxes.clone();
         let routes = fakes::routes(Arc::new(move |entry| _ = recipients.note_connection(entry)));
         let mut tasks = JoinSet::new();
-        tasks.spawn(serve_grpc(grpc, routes.add_service(ads.service()).prepare()));
-        tasks.spawn(upstream::serve(http, mailboxes.clone()));
-        Self { ads, services, upstream, mailboxes, _tasks: tasks }
+        tasks.spawn(serve_grpc(services.listener, routes.add_service(ads.service()).prepare()));
+        tasks.spawn(serve_upstream(upstream.listener, mailboxes.clone()));
+        Self { ads, services: services.address, upstream: upstream.address, mailboxes, _tasks: tasks }
     }
 }
 
-async fn bind(address: SocketAddr) -> Result<(SocketAddr, TcpListener), Breakdown> {
-    let bound = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
-    bound.map_err(Breakdown::system(format!("listen on {address}")))
+async fn serve_grpc(listener: Listener, routes: Routes) -> io::Result<()> {
+    loop {
+        let stream = TokioIo::new(listener.accept().await?);
+        let mut server = http2::Builder::new(TokioExecutor::new());
+        let service = TowerToHyperService::new(routes.clone());
+        tokio::spawn(server.max_concurrent_streams(None).serve_connection(stream, service));
+    }
 }
 
-/// tonic's own server would also compile HTTP/1, TLS and its layers, none of which Envoy needs here.
-async fn serve_grpc(mut listener: TcpListener, routes: Routes) {
+async fn serve_upstream(listener: Listener, mailboxes: Arc<Mailboxes>) -> io::Result<()> {
     loop {
-        let (stream, _) = Listener::accept(&mut listener).await;
-        let _ = stream.set_nodelay(true);
-        let service = TowerToHyperService::new(routes.clone());
-        let mut server = http2::Builder::new(TokioExecutor::new());
-        tokio::spawn(server.max_concurrent_streams(None).serve_connection(TokioIo::new(stream), service));
+        tokio::spawn(upstream::serve(listener.accept().await?, mailboxes.clone()));
     }
 }

@@ -2,13 +2,15 @@
 //!
 //! The bare listener has only the real filters. Envoy reports its route and cluster in headers that no filter adds.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use chainproof_envoy::{Envoy, pinned};
+use chainproof_envoy::{Envoy, pinned, pipe_address};
 use chainproof_model::config::{Config, Connection, Listener, Origin, Role};
 use chainproof_model::names::*;
 use chainproof_xds::proto::{self, any, typed_struct};
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -61,7 +63,7 @@ fn absent_filter(random: &mut StdRng) -> (Value, Option<Behaviour>) {
     }
 }
 
-fn listener(address: SocketAddr, mut filters: Vec<Value>) -> Value {
+fn listener(address: Value, mut filters: Vec<Value>) -> Value {
     let by_tier = |tier| json!({"prefix": "/", "headers": [{"name": "x-tier", "string_match": {"exact": tier}}]});
     let reported = [("x-route", "%ROUTE_NAME%"), ("x-cluster", "%UPSTREAM_CLUSTER_RAW%")].map(
         |(key, value)| json!({"header": {"key": key, "value": value}, "append_action": "OVERWRITE_IF_EXISTS_OR_ADD"}),
@@ -77,18 +79,17 @@ fn listener(address: SocketAddr, mut filters: Vec<Value>) -> Value {
     filters.push(json!({"name": ROUTER, "typed_config": any(ROUTER_TYPE, json!({}))}));
     let manager = json!({"stat_prefix": "test", "route_config": {"virtual_hosts": [host]}, "http_filters": filters, "local_reply_config": replies});
     let chain = json!({"filters": [{"name": HCM, "typed_config": any(HCM_TYPE, manager)}]});
-    json!({"name": "test", "address": socket_address(address), "filter_chains": [chain]})
+    json!({"name": "test", "address": address, "filter_chains": [chain]})
 }
 
 fn clusters(pool: &EnvoyPool) -> Vec<Value> {
-    let endpoints = json!([{"lb_endpoints": [{"endpoint": {"address": socket_address(pool.loopback.upstream)}}]}]);
+    let endpoints = json!([{"lb_endpoints": [{"endpoint": {"address": pool.loopback.upstream.to_json()}}]}]);
     let cluster = |name| json!({"name": name, "load_assignment": {"cluster_name": name, "endpoints": endpoints}});
     ["gold", "rest"].map(cluster).into()
 }
 
 async fn bare(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, seed: u64) -> Vec<Fate> {
-    // An address of its own, so that it inherits no draining socket.
-    let mut listener = listener((Ipv4Addr::new(127, 1, 0, seed as u8 + 1), 0).into(), filters);
+    let mut listener = listener(pipe_address(&format!("bare-{seed}.sock")), filters);
     listener["name"] = format!("bare-{seed}").into();
     let stamps = vec![(0, String::new())];
     let served = Instrumented { listeners: vec![listener], clusters: clusters(pool), stamps, ..Default::default() };
@@ -96,11 +97,14 @@ async fn bare(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, seed: u64) -
     envoy.node.serve(snapshot.clone());
     let push = Push { envoy, snapshot: &snapshot, served: &served, suffix: "~none", allowance: Default::default() };
     assert_eq!(push.outcome().await.unwrap(), Outcome::Served);
-    let url = format!("http://{}/", push.addresses().await.unwrap()[0]);
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let socket = &push.sockets().await.unwrap()[0];
     let mut fates = Vec::new();
     for tier in TIERS_SENT {
-        let reply = client.post(&url).header("x-tier", tier).body("body").send().await.unwrap();
+        let request = hyper::Request::post("/").header("host", "test").header("x-tier", tier);
+        let stream = envoy.connector().connect(socket).await.unwrap();
+        let (mut client, connection) = http1::handshake(TokioIo::new(stream)).await.unwrap();
+        tokio::spawn(connection);
+        let reply = client.send_request(request.body("body".to_owned()).unwrap()).await.unwrap();
         let header = |name| header_text(reply.headers(), name);
         fates.push((reply.status().as_u16(), header("x-route"), header("x-cluster")));
     }
@@ -110,7 +114,7 @@ async fn bare(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, seed: u64) -
 async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, wishes: Wishes) -> Vec<Fate> {
     let names = filters.iter().map(|filter| proto::text(&filter["name"])).chain([ROUTER]);
     let names: Vec<_> = names.map(str::to_owned).collect();
-    let listener = listener((Ipv4Addr::UNSPECIFIED, 8080).into(), filters);
+    let listener = listener(socket_address((Ipv4Addr::UNSPECIFIED, 8080).into()), filters);
     let listeners = vec![Listener::from_json(listener, &Origin::external("a test"))];
     let config = Arc::new(Config { listeners, clusters: clusters(pool), ..Config::default() });
     let mut session = Session::new(pool, envoy, Role::Gateway);
@@ -134,7 +138,6 @@ async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, wish
 /// By default on the oldest and the newest Envoy, whose native tracers differ most.
 #[tokio::test]
 async fn instruments_change_no_status_route_or_cluster() {
-    chainproof_peers::tls::install_provider();
     let mut options = EnvoyOptions::from_environment().unwrap();
     if options.versions.is_empty() {
         options.versions = [pinned()[0], pinned().pop().unwrap()].map(|version| version.to_string()).into();

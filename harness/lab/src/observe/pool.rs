@@ -1,13 +1,12 @@
 //! What all runs of one process share: the loopback servers and the warm Envoys.
 
 use std::collections::HashMap;
-use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use chainproof_envoy::ads::Encoder;
-use chainproof_envoy::{Breakdown, Choice, Envoy, Launch, Program, RunDir, Version};
+use chainproof_envoy::{Breakdown, Choice, Envoy, Launch, Program, RunDir, ServerAddress, Version};
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
@@ -33,7 +32,7 @@ pub struct Settings {
 
 pub struct EnvoyPool {
     pub settings: Settings,
-    pub(super) loopback: Loopback,
+    pub(super) loopback: Loopback<ServerAddress>,
     pub(super) run_dir: RunDir,
     pub(super) encoder: Encoder,
     pub(super) wasm_tracer: Value,
@@ -63,7 +62,7 @@ impl EnvoyPool {
             run_dir.stage(&tracer.file(), tracer.library)?;
         }
         Ok(Self {
-            loopback: Loopback::start((Ipv4Addr::LOCALHOST, 0).into()).await?,
+            loopback: Loopback::private(&run_dir)?,
             wasm_tracer: json!({"filename": run_dir.stage("tracer.wasm", WASM_TRACER)?.to_string_lossy()}),
             run_dir,
             encoder: Encoder::default(),
@@ -117,9 +116,9 @@ impl EnvoyPool {
             program,
             run_dir: &self.run_dir,
             ads: &self.loopback.ads,
-            ads_port: self.loopback.services.port(),
-            harness_ports: vec![self.loopback.upstream.port()],
-            node_id: format!("chainproof-{}", self.serial()),
+            ads_address: &self.loopback.services,
+            upstream_address: &self.loopback.upstream,
+            is_confined: self.settings.user_code != UserCode::Unconfined,
             bootstrap_extensions: bootstrap_extensions(&self.wasm_tracer),
             deadline: self.settings.deadline,
         };

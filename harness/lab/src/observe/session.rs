@@ -1,11 +1,10 @@
 //! One run on one Envoy: deploy a config, and send requests.
 
 use std::collections::{HashMap, HashSet};
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use chainproof_envoy::{Breakdown, Envoy};
+use chainproof_envoy::{Breakdown, Confinement, Envoy};
 use chainproof_model::config::{Chain, Config, Connection, Dial, Dialling, Filter, Role};
 use chainproof_model::names::PROXY_PROTOCOL_TYPE;
 
@@ -14,14 +13,14 @@ use super::modules::{Compiled, LoadLog};
 use super::settle::{Push, until};
 use super::{CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request, answers, code_errors};
 use crate::error::{Error, Result};
-use crate::instrument::{self, Entry, Legend, NativeTracer, RealCode, Rig, UserCode, Wishes};
+use crate::instrument::{self, Entry, Legend, NativeTracer, RealCode, Rig, Wishes};
 
 struct Serving {
     config: Arc<Config>,
     /// Where each of the connections that it was deployed for leads.
     dials: HashMap<Connection, Dial>,
-    /// The address and the stamp of each served listener, by its index in the config.
-    listeners: HashMap<usize, (SocketAddr, String)>,
+    /// The socket and the stamp of each served listener, by its index in the config.
+    listeners: HashMap<usize, (String, String)>,
     /// The listener and the index of each chain that was left without filters.
     hollow_chains: HashSet<(usize, usize)>,
     code: RealCode,
@@ -54,10 +53,13 @@ impl<'a> Session<'a> {
             types: Some(&self.envoy.types),
             native_tracer: NativeTracer::for_envoy(self.envoy.version),
             wasm_tracer: self.pool.wasm_tracer.clone(),
-            upstream: instrument::socket_address(self.pool.loopback.upstream),
-            services: Some(instrument::socket_address(self.pool.loopback.services)),
+            upstream: self.pool.loopback.upstream.to_json(),
+            services: Some(self.pool.loopback.services.to_json()),
             entry: Entry::Pooled { suffix: self.suffix.clone() },
-            user_code: self.pool.settings.user_code,
+            code_ban: self.pool.settings.user_code.ban(match &self.envoy.confinement {
+                Confinement::Unavailable(gap) => Some(gap),
+                Confinement::Confined | Confinement::NotAskedFor => None,
+            }),
             encoder: Some(&self.pool.encoder),
         }
     }
@@ -76,7 +78,7 @@ impl<'a> Session<'a> {
         answers::check_services(&wishes.called, &config)?;
         let dial = |connection: &Connection| Some((connection.clone(), config.dial(self.role, connection)?));
         let (dialled, dials): (Vec<_>, Vec<_>) = connections.iter().filter_map(dial).unzip();
-        if rig.user_code == UserCode::On && !dials.is_empty() {
+        if rig.code_ban.is_none() && !dials.is_empty() {
             wishes.modules = modules.stage(&config, &pool.run_dir, &pool.shelf).await?;
         }
         let started = Instant::now();
@@ -114,9 +116,9 @@ impl<'a> Session<'a> {
             |stamp: &String| self.serving.iter().flat_map(|s| s.listeners.values()).any(|(_, held)| held == stamp);
         let replaces_listener = !served.stamps.iter().all(|(_, stamp)| was_served(stamp));
         if outcome == Outcome::Served {
-            let addresses = push.addresses().await?;
-            let placed = served.stamps.into_iter().zip(addresses);
-            let listeners = placed.map(|((index, stamp), address)| (index, (address, stamp))).collect();
+            let sockets = push.sockets().await?;
+            let placed = served.stamps.into_iter().zip(sockets);
+            let listeners = placed.map(|((index, stamp), socket)| (index, (socket, stamp))).collect();
             let (hollow_chains, code) = (served.hollow_chains, served.code);
             let shown = instrument::trust_domain(&config, dials.first().and_then(|dial| config.chain_of(dial)));
             let trust_domain = shown.or(wishes.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned();
@@ -153,7 +155,7 @@ impl<'a> Session<'a> {
     pub fn target(&self, request: &Request) -> Option<Target> {
         let serving = self.serving.as_ref()?;
         let dial = self.dial(&request.connection)?;
-        let (address, _) = serving.listeners.get(&dial.listener)?;
+        let (socket, _) = serving.listeners.get(&dial.listener)?;
         let listener_filters = &serving.config.listeners[dial.listener].listener_filters;
         let needs_header = |filter: &Filter| {
             filter.config_type() == PROXY_PROTOCOL_TYPE
@@ -164,8 +166,8 @@ impl<'a> Session<'a> {
             request.add_header("authorization", &format!("Bearer {token}")).ok()?;
         }
         Some(Target {
-            door: self.envoy.door(),
-            address: *address,
+            connector: self.envoy.connector(),
+            socket: socket.clone(),
             // The harness's own, and the one that a load balancer would send, however many filters ask for it.
             proxy_headers: 1 + usize::from(listener_filters.iter().any(needs_header)),
             needs_h2: chain.and_then(Chain::manager).is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),

@@ -1,7 +1,6 @@
 //! Waits until Envoy has taken or refused a push.
 
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -92,18 +91,18 @@ impl Push<'_> {
         Ok(dialled.any(|state| state.get("warming_state").is_some()))
     }
 
-    /// Envoy chose the ports, and lists a listener once it is active.
-    pub async fn addresses(&self) -> Result<Vec<SocketAddr>, Breakdown> {
+    /// The socket of each dialled listener. Envoy lists a listener once it is active.
+    pub async fn sockets(&self) -> Result<Vec<String>, Breakdown> {
         let (envoy, names) = (self.envoy, &self.dialled_names());
         if names.is_empty() {
             return Ok(Vec::new());
         }
         let active = until(async move || {
             let listing = envoy.admin("/listeners").await?;
-            let address = |name: &&str| {
-                listing.lines().find_map(|line| line.strip_prefix(*name)?.strip_prefix("::")?.parse().ok())
+            let socket = |name: &&str| {
+                listing.lines().find_map(|line| line.strip_prefix(*name)?.strip_prefix("::")).map(str::to_owned)
             };
-            Ok(names.iter().map(address).collect())
+            Ok(names.iter().map(socket).collect())
         });
         envoy
             .within(|| format!("the listener {} to turn active", join(names, ", ").replace(self.suffix, "")), active)

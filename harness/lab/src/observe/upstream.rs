@@ -15,7 +15,7 @@ use hyper::body::Incoming;
 use hyper::{HeaderMap, StatusCode};
 use hyper_util::rt::TokioIo;
 use prost::Message;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::watch;
 
 use super::Script;
@@ -112,18 +112,11 @@ impl Drop for Mailbox<'_> {
 }
 
 /// Answers 200 unless a script says otherwise. Bytes that are not HTTP get a 400, which is reply enough for a TCP chain.
-pub(super) async fn serve(listener: TcpListener, mailboxes: Arc<Mailboxes>) {
-    while let Ok((stream, _)) = listener.accept().await {
-        tokio::spawn(accept(stream, mailboxes.clone()));
-    }
-}
-
-async fn accept(stream: TcpStream, mailboxes: Arc<Mailboxes>) -> io::Result<()> {
-    stream.set_nodelay(true)?;
-    let mut first = [0];
-    stream.peek(&mut first).await?;
+pub(super) async fn serve(stream: Stream, mailboxes: Arc<Mailboxes>) -> io::Result<()> {
+    let mut stream = BufReader::new(stream);
     // A passthrough chain hands the client's handshake on.
-    let stream: Stream = if first == [TLS_HANDSHAKE] { tls::accept(stream).await? } else { Box::new(stream) };
+    let is_tls = stream.fill_buf().await?.first() == Some(&TLS_HANDSHAKE);
+    let stream: Stream = if is_tls { tls::accept(Box::new(stream)).await? } else { Box::new(stream) };
     let service = hyper::service::service_fn(|request| answer(request, mailboxes.clone()));
     hyper::server::conn::http1::Builder::new()
         .serve_connection(TokioIo::new(stream), service)

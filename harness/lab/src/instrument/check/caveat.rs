@@ -13,7 +13,8 @@ pub enum Cause {
     MissingType(String),
     /// A config type that may dial out or touch files as soon as it is loaded.
     ActsOnLoad(String),
-    RunsUserCode,
+    /// With the reason why that code may not run.
+    RunsUserCode(String),
     /// The name of an ECDS resource that the control plane does not have.
     AwaitsConfig(String),
     Redacted,
@@ -48,9 +49,7 @@ impl fmt::Display for Caveat {
             Cause::WritesFile(path) => write!(f, "a real proxy must be able to write {path}, for {part}"),
             Cause::MissingType(message) => write!(f, "{unchecked} stock Envoy has no {message}"),
             Cause::ActsOnLoad(message) => write!(f, "{unchecked} loading {message} could reach beyond loopback"),
-            Cause::RunsUserCode => {
-                write!(f, "{unchecked} loading it runs Lua, and {}", super::super::user_code::IS_OFF)
-            }
+            Cause::RunsUserCode(ban) => write!(f, "{unchecked} loading it runs Lua, and {ban}"),
             Cause::AwaitsConfig(name) => write!(f, "on a real proxy, {part} waits for the ECDS config of {name}"),
             Cause::Redacted => write!(f, "{unchecked} a value is redacted"),
             Cause::Datagrams => write!(f, "not validated: {part}, because it is for UDP or QUIC"),

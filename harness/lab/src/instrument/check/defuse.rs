@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::caveat::Cause;
 use super::tls;
 use crate::instrument::tracers::{TRACER_NAME, vm};
-use crate::instrument::{Rig, UserCode, credentials, substitutes, user_code};
+use crate::instrument::{Rig, credentials, substitutes, user_code};
 
 /// Words in the types that work on their own once loaded, and by addresses or files that no rule below covers.
 const ACTS_ON_LOAD: &str = "aws gcp_authn dynamic_module geoip file_system file_server key_value .tap. reverse_tunnel \
@@ -28,6 +28,9 @@ const READ: &str = "type_url socket_address google_grpc target_uri api_config_so
     eds_config config_source event_log_path proto_descriptor environment_variable vm_config root_id dns_cache_config \
     dns_lookup_family common_tls_context capability_restriction_config inline_string inline_bytes";
 const NOWHERE: &str = "/dev/null";
+const LOOPBACK: &str = "127.0.0.1";
+/// No server can listen on it.
+const CLOSED_PORT: u16 = 0;
 
 fn is_among(words: &str, word: &str) -> bool {
     // The first test is far quicker, and nearly every field fails it.
@@ -152,30 +155,29 @@ impl Defuser<'_> {
                 respell(fields, &[READ]);
                 fields["dns_lookup_family"] = "V4_ONLY".into();
             }
-            _ if !user_code::is_lua(&message) || self.rig.user_code == UserCode::On => {}
+            _ if !user_code::is_lua(&message) || self.rig.code_ban.is_none() => {}
             // Envoy runs a script's top level when it loads it.
             _ if message.contains(".filters.http.") => {
                 user_code::each_script(fields, &mut |script| *script = user_code::compiled_only(script));
             }
-            _ => return Err(Cause::RunsUserCode),
+            _ => return Err(Cause::RunsUserCode(self.rig.code_ban.clone().unwrap_or_default())),
         }
         Ok(())
     }
 
     fn move_to_loopback(&self, message: &mut Value) {
-        let upstream = &self.rig.upstream["socket_address"];
         if field(message, "pipe").is_object() {
             take(message, "pipe");
-            message["socket_address"] = upstream.clone();
+            message["socket_address"] = json!({"address": LOOPBACK, "port_value": CLOSED_PORT});
         }
         if let Some(socket) = message.get_mut("socket_address").filter(|socket| socket.is_object()) {
             respell(socket, &["port_value"]);
             let host = text(&socket["address"]);
             let is_dialled = host.parse::<IpAddr>().is_ok() || (self.resolves_names && !host.is_empty());
             if is_dialled && socket["port_value"].as_u64().is_none_or(|port| port <= u16::MAX.into()) {
-                socket["address"] = upstream["address"].clone();
+                socket["address"] = LOOPBACK.into();
                 if let Some(port) = socket.get_mut("port_value") {
-                    *port = upstream["port_value"].clone();
+                    *port = CLOSED_PORT.into();
                 }
             }
         }
@@ -259,7 +261,7 @@ mod tests {
 
     fn defused(mut value: Value) -> (String, Vec<Cause>) {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 1));
-        let rig = Rig { user_code: UserCode::Off, ..Rig::foreign(address, socket_address(address), None) };
+        let rig = Rig { code_ban: Some("off".into()), ..Rig::foreign(address, socket_address(address), None) };
         let mut defuser = Defuser { rig: &rig, suffix: "", resolves_names: true, causes: Vec::new() };
         let is_kept = defuser.defuse_or_note(&mut value);
         (if is_kept { value.to_string() } else { String::new() }, defuser.causes)

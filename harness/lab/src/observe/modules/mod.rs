@@ -24,6 +24,8 @@ use tokio::sync::Mutex;
 use crate::error::{Error, Result};
 use crate::instrument::{Module, module_source};
 
+const WASM_MAGIC: &[u8] = b"\0asm";
+
 #[derive(Clone, Default)]
 pub struct Modules {
     /// By full filter name.
@@ -69,6 +71,8 @@ async fn pull(url: &str, hash: &str, filter: &Filter) -> Result<Vec<u8>> {
 
 /// The bytes for Envoy, and all else that is known about them. The caller says where Envoy finds them.
 fn prepare(bytes: Vec<u8>, is_for_fork: bool) -> (Vec<u8>, Module) {
+    // A manifest can name any file as its module, and users' code can read what Envoy is given.
+    let bytes = if bytes.starts_with(WASM_MAGIC) { bytes } else { b"not a Wasm module".to_vec() };
     let mut module = Module { size: bytes.len(), ..Module::default() };
     let Some(outline) = Outline::read(&bytes) else { return (bytes, module) };
     module.imports = outline.import_names().map(str::to_owned).collect();
