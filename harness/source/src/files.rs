@@ -34,34 +34,36 @@ pub fn yaml_files(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn is_yaml(path: &Path) -> bool {
+pub(crate) fn is_yaml(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// Reads a file, or standard input for `-`.
 pub fn read(path: &Path) -> Result<Arc<SourceFile>> {
-    let is_stdin = path == Path::new("-");
-    let name = if is_stdin { SourceFile::STDIN.to_owned() } else { path.display().to_string() };
-    let failed = |error| Error::file(&name, error);
-    let too_large = || {
-        let limit = format!("{} MB", limits::FILE_BYTES >> 20);
-        Error::input(
-            Location::new(&SourceFile::new(&name, ""), 1),
-            Cause::Limit { what: "the file's size".into(), limit },
-        )
-    };
-    if !is_stdin && fs::metadata(path).map_err(failed)?.len() > limits::FILE_BYTES {
-        return Err(too_large());
+    if path == Path::new("-") {
+        return decode(SourceFile::STDIN.to_owned(), &mut io::stdin());
     }
-    let input: Box<dyn Read> =
-        if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path).map_err(failed)?) };
+    let name = path.display().to_string();
+    let failed = |error| Error::file(path, error);
+    if fs::metadata(path).map_err(failed)?.len() > limits::FILE_BYTES {
+        return Err(too_large(&name));
+    }
+    decode(name, &mut File::open(path).map_err(failed)?)
+}
+
+fn too_large(name: &str) -> Error {
+    let limit = format!("{} MB", limits::FILE_BYTES >> 20);
+    Error::input(Location::new(&SourceFile::new(name, ""), 1), Cause::Limit { what: "the file's size".into(), limit })
+}
+
+pub(crate) fn decode(name: String, input: &mut dyn Read) -> Result<Arc<SourceFile>> {
     let mut input = input.take(limits::FILE_BYTES + 1);
     let mut bytes = Vec::new();
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    decoder.strip_bom(true).build(&mut input).read_to_end(&mut bytes).map_err(failed)?;
+    decoder.strip_bom(true).build(&mut input).read_to_end(&mut bytes).map_err(|error| Error::file(&name, error))?;
     if input.limit() == 0 {
-        return Err(too_large());
+        return Err(too_large(&name));
     }
     let text = String::from_utf8(bytes).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -73,13 +75,20 @@ pub fn read(path: &Path) -> Result<Arc<SourceFile>> {
 
 /// A reader sees the old content or the new, never a part.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        file.write_all(content)?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().map_err(|error| Error::file(path, error))
+    let written = draft_beside(path, content).and_then(|draft| Ok(draft.persist(path)?));
+    written.map(drop).map_err(|error| Error::file(path, error))
+}
+
+/// As [`write_atomically`], but fails if anything is at that path, even if it came only just now.
+pub fn write_new(path: &Path, content: &[u8]) -> Result<()> {
+    let written = draft_beside(path, content).and_then(|draft| Ok(draft.persist_noclobber(path)?));
+    written.map(drop).map_err(|error| Error::file(path, error))
+}
+
+fn draft_beside(path: &Path, content: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    draft.write_all(content)?;
+    Ok(draft)
 }

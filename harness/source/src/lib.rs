@@ -16,9 +16,9 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub use document::{Document, Mismatch, RepeatedKey, Text};
-pub use files::{read, write_atomically, yaml_files};
+pub use files::{read, write_atomically, write_new, yaml_files};
 pub use pointer::escape as pointer_step;
-pub use revision::Revision;
+pub use revision::{Contents, Revision};
 pub use typed::describe;
 pub use yaml::{check_count, parse, parse_own, to_yaml};
 

@@ -78,18 +78,18 @@ fn at_revision_and_now(
     if files.iter().any(|file| file.as_os_str() == "-") {
         return Err(Error::usage("--base needs files of a git work tree. For rendered manifests, use --against"));
     }
-    let mut revision = Revision::new(base)?;
+    let mut revision = Revision::new(base);
     let (mut copies, mut present) = (Vec::new(), Vec::new());
     for file in files {
-        let copy = revision.export(file)?;
+        let copy = revision.read(file)?;
         let is_deleted = copy.is_some() && (!file.exists() || chainproof_source::yaml_files(file)?.is_empty());
         present.extend((!is_deleted).then(|| file.clone()));
-        copies.extend(copy.map(|copy| (copy, file)));
+        copies.extend(copy);
     }
     notes.extend(revision.submodules.iter().map(|name| format!("the files of the submodule {name} count as new")));
     let read_old = || {
         let mut inputs = Inputs::default();
-        let added = copies.iter().try_for_each(|(copy, file)| inputs.add_path_as(copy, file));
+        let added = copies.iter().try_for_each(|copy| inputs.add_contents(copy));
         let subject = added.map_err(Error::from).and_then(|()| Subject::of(inputs, &args.overrides()));
         subject.map_err(|error| Error::usage(format!("at {base}, {error}")))
     };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chainproof_source::error::{Cause, Error, Result};
-use chainproof_source::{Document, Text};
+use chainproof_source::{Contents, Document, Text};
 use chainproof_xds::proto::text;
 use serde::Deserialize;
 use serde_json::Value;
@@ -241,28 +241,29 @@ impl Inputs {
     }
 
     pub fn add_path(&mut self, path: &Path) -> Result<()> {
-        self.add_path_as(path, path)
-    }
-
-    /// Reads a copy of a file or a folder, under the name of the original.
-    pub fn add_path_as(&mut self, path: &Path, original: &Path) -> Result<()> {
         let files = chainproof_source::yaml_files(path)?;
         if files.is_empty() {
             return Err(Error::usage(format!("{} holds no YAML or JSON file", path.display())));
         }
-        let parse = |file: &PathBuf| {
-            let mut source = chainproof_source::read(file)?;
-            if let Some(within) = file.strip_prefix(path).ok().filter(|_| path != original) {
-                let name: PathBuf = original.iter().chain(within).collect();
-                source = chainproof_source::SourceFile::new(name.display().to_string(), source.text.as_str());
-            }
-            chainproof_source::parse(&source)
-        };
+        self.add_files(&files, path.is_dir(), |file| chainproof_source::parse(&chainproof_source::read(file)?))
+    }
+
+    /// Adds what a file or a folder held at a git revision.
+    pub fn add_contents(&mut self, contents: &Contents) -> Result<()> {
+        self.add_files(&contents.files, contents.is_folder, chainproof_source::parse)
+    }
+
+    fn add_files<F: Sync>(
+        &mut self,
+        files: &[F],
+        is_folder: bool,
+        parse: fn(&F) -> Result<Vec<Document>>,
+    ) -> Result<()> {
         // A few at a time, so that a bad file is reported without reading all that come after it.
         for documents in files.chunks(64).flat_map(|files| crate::parallel::map(files, parse)) {
             let documents = documents?;
             // A folder also holds values files and the like, but a file that was named must be meant.
-            if let Some(first) = documents.first().filter(|_| !path.is_dir())
+            if let Some(first) = documents.first().filter(|_| !is_folder)
                 && !documents.iter().any(|d| is_manifest(d.value()) || d.value().get(0).is_some_and(is_manifest))
             {
                 return Err(Error::input(first.locate(""), Cause::NoKind));
