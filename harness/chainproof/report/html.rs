@@ -81,6 +81,9 @@ fn picture(title: &str, chain: Option<&Chain>, seen: Option<&Observation>, stand
     let reply = seen.map(|seen| {
         seen.status.map_or(if seen.is_closed { "closed" } else { "answered" }.to_owned(), |status| status.to_string())
     });
+    let late_answerer =
+        seen.and_then(|seen| reached.iter().rposition(|name| seen.late_answerer.as_ref() == Some(name)));
+    let answered_at = late_answerer.map_or(reached.len(), |index| index + 1);
     let mut bands: Vec<Band> = Vec::new();
     for (index, (layer, filter)) in planned.iter().enumerate() {
         let origin = &filter.origin;
@@ -102,7 +105,7 @@ fn picture(title: &str, chain: Option<&Chain>, seen: Option<&Observation>, stand
             request: requests[index],
             response: responses[index],
             is_unreached: seen.is_some() && requests[index].is_none(),
-            answer: reply.clone().filter(|_| requests[index] == Some(reached.len())),
+            answer: reply.clone().filter(|_| requests[index] == Some(answered_at)),
         };
         let layer = if *layer == Layer::Network { "network" } else { "HTTP" };
         let label = origin.slot.map_or(layer.to_owned(), |phase| phase.name().replace("UNSPECIFIED_PHASE", "no phase"));

@@ -56,10 +56,12 @@ impl Observed {
     /// What became of the request, each with its label.
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
         let seen = &self.seen;
-        let last = seen.labels().concat().pop().unwrap_or_default();
+        let late = seen.late_answerer.as_deref().map(|name| short(name).to_owned());
+        let last = late.or_else(|| seen.labels().concat().pop()).unwrap_or_default();
         let answer = match seen.details.as_str() {
             "via_upstream" => "by the upstream".to_owned(),
             "" if seen.is_closed && !last.is_empty() => format!("closed at {last}"),
+            "" if seen.late_answerer.is_some() => format!("by {last}"),
             "" => String::new(),
             details => format!("by {last}: {details}"),
         };
@@ -71,6 +73,7 @@ impl Observed {
             ("identity", client),
             ("route", seen.route.clone()),
             ("cluster", seen.cluster.clone()),
+            ("split", seen.split.clone().unwrap_or_default()),
             ("answered", answer),
         ];
         facts.retain(|(_, fact)| !fact.is_empty());

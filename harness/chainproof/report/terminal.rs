@@ -78,7 +78,10 @@ pub(super) fn result_with(result: &RunResult, shows_traces: bool, findings: &[&F
 
 pub(super) fn observation(name: &str, seen: &Observation) -> String {
     let reply = match seen.status {
-        Some(status) => status.to_string(),
+        Some(status) => match &seen.late_answerer {
+            Some(name) => format!("{status} by {}", printable(short(name))),
+            None => status.to_string(),
+        },
         None if seen.is_unsent => "not sent, since a connection manager with no HTTP filter never answers".to_owned(),
         None if seen.is_closed => "closed".to_owned(),
         None => "answered".to_owned(),

@@ -124,7 +124,7 @@ impl Draft<'_> {
             "status": seen.status,
             "closed": seen.is_closed.then_some(true),
             "order": self.order(&reached),
-            "answered_by": seen.http.last().filter(|last| *last != ROUTER).map(|last| self.name(last)),
+            "answered_by": seen.answered_by().filter(|last| *last != ROUTER && !seen.http.is_empty()).map(|last| self.name(last)),
             "route": Some(&seen.route).filter(|route| !route.is_empty()),
             "errors": Vec::from_iter(seen.code_errors.iter().map(|error| gist(&error.message))),
         }))
@@ -162,7 +162,7 @@ fn repeats((request, seen): &Tried, (earlier, seen_earlier): &Tried) -> bool {
 fn choose(tried: &[Tried]) -> Vec<Request> {
     let is_routed = |seen: &Observation| seen.status != Some(404) || !seen.cluster.is_empty() || !seen.route.is_empty();
     let gets_through = |seen: &Observation| match seen.http.last() {
-        Some(last) => last == ROUTER && is_routed(seen),
+        Some(_) => seen.answered_by() == Some(ROUTER) && is_routed(seen),
         None => !seen.is_closed && seen.status.is_none(),
     };
     let mut through: Vec<&Tried> = Vec::new();

@@ -26,6 +26,7 @@ mod modules;
 mod proxies;
 mod released;
 mod render;
+mod replies;
 mod reports;
 mod setup;
 mod suites;

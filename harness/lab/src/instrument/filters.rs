@@ -24,6 +24,11 @@ pub(super) fn own_filter(name: &str, config: Value) -> Value {
     object([("name", format!("{OWN}{name}").into()), ("typed_config", config)])
 }
 
+/// A reply carries the name of the filter that gave it.
+fn fit_for_a_header(name: &str) -> String {
+    name.replace(char::is_control, "_")
+}
+
 impl Instrumenter<'_> {
     pub(super) fn mark(&mut self, name: &str) -> String {
         self.qualified_mark(name, None)
@@ -51,7 +56,11 @@ impl Instrumenter<'_> {
             } else {
                 let Substitute { config, marking, stand_in } =
                     self.substitute(layer, filter, &filter.body["typed_config"]);
-                (proto::compact(object([("name", name.into()), ("typed_config", config)])), marking, stand_in)
+                (
+                    proto::compact(object([("name", fit_for_a_header(name).into()), ("typed_config", config)])),
+                    marking,
+                    stand_in,
+                )
             };
             let stretch = stretches.get(index).copied().unwrap_or(Stretch::Outside);
             if stretch == Stretch::Inside
@@ -68,6 +77,7 @@ impl Instrumenter<'_> {
                 if filter.body["is_optional"] == true {
                     body["is_optional"] = true.into();
                 }
+                self.legend.own_names.insert(text(&body["name"]).to_owned(), name.to_owned());
                 let names = probes.iter().map(|probe| text(&probe["name"]).to_owned()).collect();
                 self.fates.insert(
                     name.to_owned(),
@@ -133,7 +143,7 @@ impl Instrumenter<'_> {
     /// A filter whose config comes over ECDS.
     fn discovered(&mut self, layer: Layer, filter: &Filter) -> (Value, Marking, Option<(&'static str, String)>) {
         let (name, written) = (filter.name(), &filter.body["config_discovery"]);
-        let served_name = self.rig.suffixed(name);
+        let served_name = self.rig.suffixed(&fit_for_a_header(name));
         let payload = self.config.extension(name).map(|extension| &extension["typed_config"]);
         let payload = payload.or(self.wishes.stand_ins.contains_key(name).then_some(&Value::Null));
         let substitute = payload.map(|payload| self.substitute(layer, filter, payload));

@@ -21,6 +21,8 @@ pub mod headers {
     pub const CLUSTER: &str = "x-chainproof-cluster";
     pub const DETAILS: &str = "x-chainproof-details";
     pub const PRINCIPAL: &str = "x-chainproof-principal";
+    pub const SPLIT: &str = "x-chainproof-split";
+    pub const REPLIER: &str = "x-chainproof-replier";
     pub const WASM_MARKS: &str = "x-chainproof-wasm";
     /// On a request to the loopback upstream: it is being asked as an HTTP authorization service.
     pub const AUTHORIZE: &str = "x-chainproof-authorize";
@@ -28,6 +30,8 @@ pub mod headers {
     pub const TICKET: &str = "x-chainproof-ticket";
     pub const STAMP_STATE: &str = "chainproof.stamp";
     pub const NETWORK_STATE: &str = "wasm.chainproof_network";
+    /// Where Envoy keeps the name of the first filter that gave a local reply.
+    pub const REPLIER_STATE: &str = "envoy.filters.network.http_connection_manager.local_reply_owner";
     /// Where a waypoint keeps the identity of the tunnel's other end.
     pub const PRINCIPAL_STATE: &str = "io.istio.peer_principal";
     /// The type of the PROXY header's entry for that identity, from the range that is left to applications.
@@ -79,6 +83,8 @@ pub struct Legend {
     filters: Vec<Marked>,
     numbers: HashMap<Marked, usize>,
     listeners: HashMap<String, u32>,
+    /// The name that each HTTP filter has in the config, by its name on Envoy.
+    pub own_names: HashMap<String, String>,
     /// The users' Lua that is served, by the tag that it carries.
     pub scripts: HashMap<String, Script>,
 }

@@ -14,6 +14,7 @@ mod native;
 mod reach;
 mod routes;
 mod scope;
+pub mod splits;
 mod standalone;
 mod strip;
 mod substitutes;

@@ -4,9 +4,9 @@ use chainproof_model::config::Filter;
 use chainproof_xds::proto::{self, any, object, take, text};
 use serde_json::{Map, Value, json};
 
-use super::Instrumenter;
 use super::protocol::SERVICES_CLUSTER;
 use super::substitutes::{confine, obstacle};
+use super::{Entry, Instrumenter, splits};
 
 const SWITCH_TYPE: &str = "envoy.config.route.v3.FilterConfig";
 
@@ -41,6 +41,12 @@ impl Instrumenter<'_> {
         proto::walk_mut(routes, &mut |message| {
             if let Some(Value::Object(configs)) = message.get_mut("typed_per_filter_config") {
                 *configs = self.per_filter(std::mem::take(configs), manager);
+            }
+            if let Some(split) = message.get("route").and_then(splits::describe)
+                && matches!(self.rig.entry, Entry::Pooled { .. })
+            {
+                let metadata = json!({"filter_metadata": {"chainproof": {"split": self.mark(&split)}}});
+                json_patch::merge(&mut message["metadata"], &metadata);
             }
             let picks_by_plugin =
                 ["cluster_specifier_plugin", "inline_cluster_specifier_plugin"].map(|field| take(message, field));

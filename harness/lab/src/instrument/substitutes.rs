@@ -116,6 +116,7 @@ impl Rig<'_> {
             stock_filter_state(message);
             if matches!(self.entry, Entry::Pooled { .. }) {
                 match_stated_source(message);
+                super::splits::settle(message);
             }
         });
     }

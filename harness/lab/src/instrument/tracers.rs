@@ -188,7 +188,7 @@ pub(super) fn probe(request: Option<&str>, response: Option<&str>) -> Value {
 }
 
 /// What a response carries back to the client.
-pub(super) fn report_headers() -> [Value; 9] {
+pub(super) fn report_headers() -> [Value; 11] {
     [
         // For a filter that removed the trace and then answered. Envoy does not overwrite with an empty value.
         (REQUEST_TRACE, super::guards::saved(REQUEST_TRACE)),
@@ -197,6 +197,8 @@ pub(super) fn report_headers() -> [Value; 9] {
         (headers::STAMP, format!("%FILTER_STATE({}:PLAIN)%", headers::STAMP_STATE)),
         (headers::ROUTE, "%ROUTE_NAME%".to_owned()),
         (headers::CLUSTER, "%UPSTREAM_CLUSTER_RAW%".to_owned()),
+        (headers::SPLIT, super::splits::MARK.to_owned()),
+        (headers::REPLIER, format!("%FILTER_STATE({}:PLAIN)%", headers::REPLIER_STATE)),
         (headers::DETAILS, "%RESPONSE_CODE_DETAILS%".to_owned()),
         (headers::PRINCIPAL, format!("%DOWNSTREAM_PEER_URI_SAN%%FILTER_STATE({}:PLAIN)%", headers::PRINCIPAL_STATE)),
         (headers::WASM_MARKS, wasm_state(protocol::PLACED_MARKS)),

@@ -34,6 +34,12 @@ pub struct Observation {
     pub route: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub cluster: String,
+    /// The clusters and their weights, if `cluster` is only the heaviest of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split: Option<String>,
+    /// The filter that let the request's headers pass, and then answered on its body or on the response.
+    #[serde(skip)]
+    pub late_answerer: Option<String>,
     /// Envoy's response code details, such as `via_upstream`. Those of `rbac` name the policy.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub details: String,
@@ -82,6 +88,14 @@ impl Observation {
         let mut response = legend.read(&header(protocol::RESPONSE_TRACE), "");
         // An early reply passes the router's probe, but the router has no part in a response that it did not start.
         response.retain(|marked| marked.name != ROUTER || http.contains(marked));
+        let details = header(headers::DETAILS);
+        let late_answerer = http.last().and_then(|last| {
+            let replier = header(headers::REPLIER);
+            // Such as for a body that outgrows its buffer: neither a filter nor the upstream gave that reply.
+            let is_managers = replier.is_empty() && last.name == ROUTER && !["", "via_upstream"].contains(&&*details);
+            let name = if is_managers { &network.last()?.name } else { legend.own_names.get(&replier)? };
+            (*name != last.name).then(|| name.clone())
+        });
         let upstream_body = trace.received.as_ref().map(|received| received.body.clone()).unwrap_or_default();
         let (upstream_request, upstream_headers) =
             trace.received.map(|Received { method, path, headers, .. }| ((method, path), headers)).unzip();
@@ -96,7 +110,9 @@ impl Observation {
             response: names(&response),
             route: header(headers::ROUTE),
             cluster: trace.connection.cluster,
-            details: header(headers::DETAILS),
+            split: legend.read(&header(headers::SPLIT), "").pop().map(|split| split.name.clone()),
+            late_answerer,
+            details,
             principal: header(headers::PRINCIPAL),
             code_errors: Vec::new(),
             code_logs: Vec::new(),
@@ -108,14 +124,14 @@ impl Observation {
         }
     }
 
-    /// The last filter that the request reached: the router when the upstream answered.
+    /// The filter whose reply the client got: the router when that is the upstream's.
     pub fn answered_by(&self) -> Option<&str> {
-        self.http.last().or(self.network.last()).map(String::as_str)
+        self.late_answerer.as_ref().or(self.http.last()).or(self.network.last()).map(String::as_str)
     }
 
     /// Which `rbac` answered, if one did.
     pub fn rbac_action(&self) -> Option<RbacAction> {
-        *self.rbac_actions.last()?
+        self.rbac_actions.last()?.filter(|_| self.late_answerer.is_none())
     }
 
     pub fn outcome(&self) -> RequestOutcome {

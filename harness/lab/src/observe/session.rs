@@ -202,6 +202,10 @@ impl<'a> Session<'a> {
         });
         let trace = self.envoy.within(|| format!("a reply to {} {}", request.method, request.path), current).await?;
         let mut seen = self.read(trace);
+        let last = serving.config.chain_of(dial).and_then(|chain| chain.filters.last());
+        if let Some(proxy) = last.filter(|last| seen.answered_by() == Some(last.name()) && !last.is_manager()) {
+            seen.split = instrument::splits::describe(proxy.config());
+        }
         if !serving.code.is_empty() {
             code_errors::read(self.envoy.code_log().await?, &self.legend, &serving.code, &mut seen);
         }

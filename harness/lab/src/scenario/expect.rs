@@ -79,7 +79,7 @@ impl Check<'_> {
             ),
             self.equal("filter_chain", expect.filter_chain.clone(), seen.filter_chain.as_deref().unwrap_or_default()),
             self.equal("route", expect.route.clone().map(|route| route.0), &seen.route),
-            self.equal("cluster", expect.cluster.clone(), &seen.cluster),
+            self.cluster(expect),
             self.in_order("order", &expect.order, &reached),
             expect
                 .exact_order
@@ -93,7 +93,7 @@ impl Check<'_> {
             self.equal(
                 "answered_by",
                 expect.answered_by.clone().map(|name| name.0),
-                reached.last().map_or("", String::as_str),
+                seen.answered_by().unwrap_or_default(),
             ),
             self.in_order("response_order", &expect.response_order, &seen.response),
             match seen.status {
@@ -146,6 +146,16 @@ impl Check<'_> {
 
     fn unanswered(&self, key: &str) -> Failure {
         self.failure(key, format!("`{key}` cannot hold, since no message arrived there"))
+    }
+
+    fn cluster(&self, expect: &Expect) -> Option<Failure> {
+        match self.seen.split.as_ref().filter(|_| expect.cluster.is_some()) {
+            Some(split) => {
+                let message = format!("`cluster` cannot hold, since chance picks among {split}. Expect the `route`");
+                Some(self.failure("cluster", message))
+            }
+            None => self.equal("cluster", expect.cluster.clone(), &self.seen.cluster),
+        }
     }
 
     fn equal(&self, key: &str, expected: Option<String>, observed: &str) -> Option<Failure> {

@@ -254,7 +254,7 @@ pub struct Expect {
     pub exact_network_order: Option<Vec<Text>>,
     /// Not reached.
     pub absent: Vec<Text>,
-    /// The last filter reached.
+    /// The filter whose reply the client got.
     pub answered_by: Option<Text>,
     pub response_order: Vec<Text>,
     pub response_absent: Vec<Text>,

@@ -255,6 +255,10 @@ impl Serialize for RequestResult {
         map.serialize_entry("response", &seen.response)?;
         map.serialize_entry("route", &seen.route)?;
         map.serialize_entry("cluster", &seen.cluster)?;
+        if let Some(split) = &seen.split {
+            map.serialize_entry("split", split)?;
+        }
+        map.serialize_entry("answered_by", &seen.answered_by())?;
         map.serialize_entry("errors", &seen.code_errors)?;
         map.end()
     }

@@ -75,7 +75,7 @@ impl RequestChange {
         let mut request = written_request(&self.request, &self.request.connection);
         // The new files need not have the user's filter that answered before.
         let answered_by = seen.answered_by().filter(|name| side == 1 || name.starts_with("envoy."));
-        let cluster = Some(&seen.cluster).filter(|cluster| !splits::is_split(cluster));
+        let cluster = Some(&seen.cluster).filter(|cluster| seen.split.is_none() && !splits::is_split(cluster));
         request["expect"] = compact(json!({
             "status": seen.status, "closed": seen.is_closed, "answered_by": answered_by, "route": seen.route, "cluster": cluster,
         }));
