@@ -11,6 +11,7 @@ use chainproof_lab::error::Error as LabError;
 use chainproof_lab::observe::{EnvoyPool, Settings};
 use chainproof_lab::options::EnvoyOptions;
 use chainproof_lab::scenario::{GoldenMode, Round, RunOptions, Schedule, Selection, Suite};
+use chainproof_lab::webhook::AllowedWebhook;
 use chainproof_model::dialect::parse_flag;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::LocalSet;
@@ -38,7 +39,7 @@ impl Error {
 
 /// What a test's thread asks of the harness's.
 enum Order {
-    Run(Suite, GoldenMode, mpsc::Sender<Result<Round, LabError>>),
+    Run(Suite, GoldenMode, Vec<AllowedWebhook>, mpsc::Sender<Result<Round, LabError>>),
     /// The sender is dropped once all is cleaned up.
     Close(mpsc::Sender<()>),
 }
@@ -51,6 +52,7 @@ enum Order {
 /// It leaves signals to your process. If one ends it, the Envoy processes end too, and the next run removes the rest.
 pub struct Harness {
     orders: UnboundedSender<Order>,
+    allowed_webhooks: Vec<AllowedWebhook>,
 }
 
 static SHARED: OnceLock<Result<Harness, Breakdown>> = OnceLock::new();
@@ -61,6 +63,14 @@ impl Harness {
         let settings = EnvoyOptions::from_environment().and_then(|options| options.settings(None, false));
         let settings = settings.map_err(Error::new)?;
         SHARED.get_or_init(|| Self::start(settings)).as_ref().map_err(|breakdown| Error::new(breakdown.clone()))
+    }
+
+    /// The same Envoys, for scenarios whose `webhook.url` may get the config, keys included, at this `HOST` or
+    /// `HOST:PORT`, or below this URL. `CHAINPROOF_ALLOW_WEBHOOK` allows that for the whole process.
+    pub fn allow_webhook(&self, host_or_url: &str) -> Result<Self, Error> {
+        let mut allowed_webhooks = AllowedWebhook::list([host_or_url]).map_err(Error::new)?;
+        allowed_webhooks.extend_from_slice(&self.allowed_webhooks);
+        Ok(Self { orders: self.orders.clone(), allowed_webhooks })
     }
 
     /// Runs the scenario at `path`, or all those below it, against their expectations and goldens.
@@ -83,8 +93,11 @@ impl Harness {
         if let Some(&[first, ..]) = errors.as_deref() {
             return Err(Error(first.clone()));
         }
+        let variable = std::env::var("CHAINPROOF_ALLOW_WEBHOOK").unwrap_or_default();
+        let mut allowed = AllowedWebhook::list(variable.split(',')).map_err(Error::new)?;
+        allowed.extend_from_slice(&self.allowed_webhooks);
         let (reply, replies) = mpsc::channel();
-        let _ = self.orders.send(Order::Run(suite, mode, reply));
+        let _ = self.orders.send(Order::Run(suite, mode, allowed, reply));
         let round = replies.recv().map_err(Breakdown::system("reach the harness's thread")).map_err(Error::new)?;
         round.map(Report).map_err(Error::new)
     }
@@ -110,7 +123,7 @@ impl Harness {
         unsafe {
             libc::atexit(close)
         };
-        Ok(Self { orders })
+        Ok(Self { orders, allowed_webhooks: Vec::new() })
     }
 }
 
@@ -118,8 +131,8 @@ async fn serve(pool: &'static EnvoyPool, mut inbox: UnboundedReceiver<Order>) {
     let mut rounds = tokio::task::JoinSet::new();
     while let Some(order) = inbox.recv().await {
         match order {
-            Order::Run(suite, mode, reply) => {
-                rounds.spawn_local(async move { drop(reply.send(run_suite(pool, &suite, mode).await)) });
+            Order::Run(suite, mode, allowed, reply) => {
+                rounds.spawn_local(async move { drop(reply.send(run_suite(pool, &suite, mode, allowed).await)) });
             }
             Order::Close(_closed) => {
                 rounds.shutdown().await;
@@ -129,8 +142,13 @@ async fn serve(pool: &'static EnvoyPool, mut inbox: UnboundedReceiver<Order>) {
     }
 }
 
-async fn run_suite(pool: &EnvoyPool, suite: &Suite, golden: GoldenMode) -> Result<Round, LabError> {
-    let options = RunOptions { golden, ..RunOptions::default() };
+async fn run_suite(
+    pool: &EnvoyPool,
+    suite: &Suite,
+    golden: GoldenMode,
+    allowed_webhooks: Vec<AllowedWebhook>,
+) -> Result<Round, LabError> {
+    let options = RunOptions { golden, allowed_webhooks, ..RunOptions::default() };
     Ok(Schedule::new(pool, suite, Selection::default())?.run(&options, &mut |_| ()).await)
 }
 

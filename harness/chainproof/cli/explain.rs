@@ -41,7 +41,7 @@ pub struct Explain {
     #[arg(long, default_value = "human")]
     format: Format,
     /// Also write a picture of the chain
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::report_file::parser())]
     html: Option<PathBuf>,
     #[command(flatten)]
     subject: SubjectArgs,

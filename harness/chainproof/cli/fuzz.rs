@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use chainproof_lab::error::Result;
 use chainproof_lab::observe::{EnvoyPool, OwnEnvoy};
 use chainproof_model::dialect::Dialect;
-use chainproof_source::{to_yaml, write_atomically};
+use chainproof_source::{to_yaml, write_new};
 use chainproof_tasks::fuzz::{self, Case, shrink};
 use chainproof_text::{join, plural, printable, printable_lines};
 use clap::Args;
@@ -47,6 +47,17 @@ impl Fuzz {
         Ok(with_pool(settings, async |pool| self.hunt(pool, seed).await).await?.unwrap_or(INTERRUPTED))
     }
 
+    /// The file of an earlier failure may have been edited since.
+    fn free_path(&self, seed: u64) -> PathBuf {
+        let mut path = self.out.join(format!("fuzz-{seed}.yaml"));
+        let mut number = 1;
+        while path.symlink_metadata().is_ok() {
+            number += 1;
+            path.set_file_name(format!("fuzz-{seed}-{number}.yaml"));
+        }
+        path
+    }
+
     async fn hunt(&self, pool: &EnvoyPool, seed: u64) -> Result<u8> {
         let turns = pool.settings.turns();
         let cases =
@@ -73,8 +84,8 @@ impl Fuzz {
             drop((running, progress));
             let (case, detail) =
                 shrink(case, detail, async |case| Ok(fuzz::check(pool, turn, case).await?.err())).await?;
-            let path = self.out.join(format!("fuzz-{}.yaml", case.seed));
-            write_atomically(&path, to_yaml(&case.to_scenario()?).as_bytes())?;
+            let path = self.free_path(case.seed);
+            write_new(&path, to_yaml(&case.to_scenario()?).as_bytes())?;
             emit(&printable_lines(&format!(
                 "The seed {} fails on Envoy {envoy}: {detail}\nIt shrinks to {}",
                 case.seed,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use chainproof_lab::error::{Error, Result};
 use chainproof_lab::observe::OwnEnvoy;
 use chainproof_model::config::Connection;
-use chainproof_source::{to_yaml, write_atomically};
+use chainproof_source::{to_yaml, write_new};
 use chainproof_tasks::draft::Draft;
 use chainproof_tasks::subject::Subject;
 use chainproof_tasks::writing::Setting;
@@ -39,13 +39,13 @@ pub struct Init {
 impl Init {
     pub async fn execute(self) -> Result<u8> {
         let name = self.output.display().to_string();
-        if self.output.exists() {
+        if self.output.symlink_metadata().is_ok() {
             return Err(Error::usage(format!("{name} exists already. Name another file with --output")));
         }
         let text =
             if self.files.is_empty() { Some(include_str!("starter.yaml").to_owned()) } else { self.draft().await? };
         let Some(text) = text else { return Ok(INTERRUPTED) };
-        write_atomically(&self.output, text.as_bytes())?;
+        write_new(&self.output, text.as_bytes())?;
         emit(&format!("Wrote {}\n", printable(&name)))?;
         let is_in_scenarios = self.output.components().any(|part| part.as_os_str() == "scenarios");
         let arguments = match (self.output.starts_with("scenarios"), is_in_scenarios) {

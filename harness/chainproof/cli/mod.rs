@@ -11,6 +11,7 @@ mod log;
 mod progress;
 mod proxies;
 mod render;
+mod report_file;
 mod routes;
 mod run;
 mod serve;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use chainproof_lab::error::Result;
 use chainproof_lab::observe::EnvoyPool;
 use chainproof_lab::scenario::{ChainSource, GoldenMode, Round, RunOptions, RunResult, Schedule, Selection, Suite};
+use chainproof_lab::webhook::AllowedWebhook;
 use chainproof_model::dialect::Dialect;
 use clap::Args;
 
@@ -61,16 +62,20 @@ pub struct Run {
     /// Download oci:// and https:// modules, and run them
     #[arg(long)]
     pull: bool,
+    /// Let a scenario's `webhook.url` get the config, keys included, at this host or below this URL. Loopback needs
+    /// that only under --user-code off
+    #[arg(long, value_name = "HOST|URL", value_delimiter = ',', env = "CHAINPROOF_ALLOW_WEBHOOK")]
+    allow_webhook: Vec<String>,
     /// Print every trace, as for a single scenario
     #[arg(long, short)]
     verbose: bool,
     #[arg(long, default_value = "human")]
     format: CheckFormat,
     /// Also write JUnit XML
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::report_file::parser())]
     junit: Option<PathBuf>,
     /// Also write a page with the version grid and a picture of each request
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::report_file::parser())]
     html: Option<PathBuf>,
     #[command(flatten)]
     envoy: EnvoyArgs,
@@ -118,14 +123,21 @@ impl Run {
             _ => ChainSource::Planner,
         };
 
+        let allowed_webhooks = AllowedWebhook::list(self.allow_webhook.iter().map(String::as_str))?;
+
         let valued = [("--apply", self.apply.clone()), ("--delete", self.delete.clone())];
-        let valued =
-            valued.into_iter().chain(self.source.flags()).filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        let consents = self.allow_webhook.iter().map(|allowed| ("--allow-webhook", Some(allowed.clone())));
+        let valued = valued
+            .into_iter()
+            .chain(consents)
+            .chain(self.source.flags())
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         Ok(RunOptions {
             golden: if self.bless { GoldenMode::Bless } else { GoldenMode::Compare },
             golden_folder: self.golden.clone(),
             source,
             pull: self.pull,
+            allowed_webhooks,
             keeps_chains: self.html.is_some(),
             rerun_flags: valued.flatten().chain(self.pull.then(|| "--pull".to_owned())).collect(),
         })

@@ -1,7 +1,7 @@
 //! HTTP for webhooks: the caller, and a server on loopback.
 
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -68,6 +68,9 @@ impl Client {
         crate::tls::install_provider();
         let mut builder =
             reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(timeout);
+        // Consent is given for one address, so no proxy, redirect or resolver may lead elsewhere.
+        let loopback = [SocketAddr::from((Ipv4Addr::LOCALHOST, 0)), SocketAddr::from((Ipv6Addr::LOCALHOST, 0))];
+        builder = builder.resolve_to_addrs("localhost", &loopback);
         if base.starts_with("http:") {
             // Loading the system's certificates takes longer than a whole scenario.
             builder = builder.tls_certs_only([]);

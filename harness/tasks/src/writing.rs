@@ -1,6 +1,6 @@
 //! Turns a proxy and requests back into the keys of a scenario file.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use chainproof_model::analysis::Hints;
 use chainproof_model::config::{Connection, Peer};
@@ -11,7 +11,7 @@ use http::Method;
 use serde_json::{Map, Value, json};
 
 use chainproof_lab::observe::{Request, Token, header_text};
-use chainproof_lab::scenario::identity;
+use chainproof_lab::scenario::{identity, relative};
 
 /// All of a scenario but what it expects.
 pub struct Setting<'a> {
@@ -66,13 +66,6 @@ impl Setting<'_> {
         files.dedup_by(|a, b| a.name == b.name);
         files.iter().map(|file| named(Path::new(&file.name))).collect()
     }
-}
-
-/// The path to `target` from the folder of `from`. Both are absolute.
-fn relative(target: &Path, from: &Path) -> PathBuf {
-    let shared = target.components().zip(from.components()).take_while(|(a, b)| a == b).count();
-    let up = from.components().skip(shared + 1).map(|_| Component::ParentDir);
-    up.chain(target.components().skip(shared)).collect()
 }
 
 fn written_connection(connection: &Connection) -> Map<String, Value> {

@@ -59,3 +59,27 @@ fn blessing_deletes_only_orphans_that_chainproof_wrote_and_says_so() {
 fn a_run_with_no_place_for_goldens_says_so() {
     check(IN_ORDER).run("run checks --bless").exits(0).says("No golden").says("--golden DIR");
 }
+
+#[test]
+fn folders_that_share_a_golden_folder_keep_each_others_goldens() {
+    let folder = mesh(&two_plugins());
+    for name in ["a/first.yaml", "a/gone.yaml", "b/second.yaml", "c/first.yaml"] {
+        folder.write(name, scenario(IN_ORDER));
+    }
+    folder.run("run a --golden golden --bless").exits(0);
+    std::fs::remove_file(folder.path("a/gone.yaml")).unwrap();
+    folder.write("golden/old@proposal.snap", "---\nsource: harness/tests/scenarios.rs\n---\n- outcome: served\n");
+    folder.run("run b --golden golden --bless").exits(0).omits("Deleted");
+    folder.run("run b --golden golden").exits(0);
+    folder.run("run c --golden golden --bless").exits(2).says("is the golden of");
+    folder.run("run a --golden golden --bless").exits(0).says("Deleted golden/gone@");
+    assert_eq!(goldens(&folder), ["first@istio-1.27.snap", "old@proposal.snap", "second@istio-1.27.snap"]);
+}
+
+#[test]
+fn a_golden_in_its_usual_place_is_not_replaced_for_a_namesake() {
+    let folder = mesh(&two_plugins());
+    folder.write("scenarios/first.yaml", scenario(IN_ORDER)).write("other/first.yaml", scenario(IN_ORDER));
+    folder.run("run scenarios --bless").exits(0);
+    folder.run("run other --golden golden --bless").exits(2).says("is the golden of");
+}

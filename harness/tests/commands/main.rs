@@ -20,6 +20,7 @@ mod files;
 mod gate;
 mod goldens;
 mod higress;
+mod keeping;
 mod lint;
 mod live;
 mod modules;

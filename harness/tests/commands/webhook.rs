@@ -55,3 +55,20 @@ fn a_bad_reply_fails_the_scenario_unless_it_falls_back(
     let report = run("on_error: fall-back").exits(0).json();
     assert!(column(&report["results"][0]["findings"], "code").contains(&"webhook-failed"));
 }
+
+#[test]
+fn with_user_code_off_it_is_called_only_with_consent() {
+    let (server, requests) = Server::http(|_, body| (200, body.to_vec()));
+    let port = server.address.port();
+    let folder = check(&format!("{IN_ORDER}\nwebhook: {{url: 'http://localhost:{port}/hook'}}"));
+    for consent in ["", "--allow-webhook localhost:1", &format!("--allow-webhook http://localhost:{port}/other")] {
+        folder
+            .run(&format!("run checks --user-code off {consent}"))
+            .exits(2)
+            .says("order.yaml:6")
+            .says("--allow-webhook");
+    }
+    assert_eq!(requests.try_iter().count(), 0);
+    folder.run(&format!("run checks --user-code off --allow-webhook localhost:{port}")).exits(0);
+    assert_eq!(requests.try_iter().count(), 3);
+}

@@ -165,3 +165,24 @@ fn serve_feeds_two_envoys_and_pushes_a_saved_change_to_both() {
     assert!(server.until(" rejected ").contains("must be the last filter"));
     expect(["quota", "auth"]);
 }
+
+#[test]
+fn nothing_is_applied_or_deleted_under_a_name_that_the_cluster_could_hold() {
+    let folder = cluster();
+    let (_server, ads) = serve(&folder, &format!("cluster.yaml --plain {PROXY}"));
+    let apply = "--apply 'tee applied > next && mv next cluster.yaml'";
+    folder.run(&format!("run checks --dialect istio-1.27 --xds {ads} {apply} {DELETE}")).exits(0).says("1 passed");
+    assert_eq!(folder.read("applied"), folder.read("deleted"));
+    let suffixed = regex::Regex::new(r"name: (auth|quota)--cp[0-9a-f]{8}\b").unwrap();
+    assert_eq!(suffixed.find_iter(&folder.read("applied")).count(), 2);
+}
+
+#[test]
+fn a_scenario_is_skipped_if_the_proxy_has_a_plugin_of_the_same_name() {
+    let folder = cluster();
+    folder.write("cluster.yaml", plugin("auth", "phase: STATS"));
+    let (_server, ads) = serve(&folder, &format!("cluster.yaml --plain {PROXY}"));
+    let done = folder.run(&format!("run checks --dialect istio-1.27 --xds {ads} {APPLY} {DELETE}"));
+    done.exits(0).says("serves the plugin istio-system.auth already");
+    assert_eq!(folder.read("cluster.yaml"), plugin("auth", "phase: STATS"));
+}

@@ -46,7 +46,7 @@ pub struct Diff {
     #[arg(long, default_value = "human")]
     format: Format,
     /// Also write a page with the chains side by side
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::report_file::parser())]
     html: Option<PathBuf>,
     #[command(flatten)]
     strict: StrictArgs,

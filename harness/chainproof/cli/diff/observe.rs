@@ -1,11 +1,11 @@
 //! `diff --observe`, and saving what it finds as scenarios.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use chainproof_lab::error::{Error, Result};
 use chainproof_model::analysis::diff::Comparison;
-use chainproof_source::{to_yaml, write_atomically};
+use chainproof_source::{to_yaml, write_new};
 use chainproof_tasks::review::Review;
 use chainproof_tasks::writing::Setting;
 use chainproof_text::plural;
@@ -54,8 +54,9 @@ impl Diff {
     pub(super) fn save(&self, loaded: &Loaded, comparison: &Comparison, review: &Review) -> Result<()> {
         let Some(folder) = &self.requests.save else { return Ok(()) };
         std::fs::create_dir_all(folder).map_err(|error| Error::file(folder, error))?;
-        let mut free =
-            (1..).map(|number| folder.join(format!("request-{number}.yaml"))).filter(|path| !Path::exists(path));
+        let mut free = (1..)
+            .map(|number| folder.join(format!("request-{number}.yaml")))
+            .filter(|path| path.symlink_metadata().is_err());
         let (new, mut saved) = (&loaded.new, 0);
         let files = if self.against.is_empty() { &self.files } else { &self.against };
         for change in &review.changes {
@@ -70,7 +71,7 @@ impl Diff {
             let (target, caller) = describe_request(&change.request);
             let mut scenario = setting.written(&path, &format!("{target} {caller}"));
             json_patch::merge(&mut scenario, &written);
-            write_atomically(&path, to_yaml(&scenario).as_bytes())?;
+            write_new(&path, to_yaml(&scenario).as_bytes())?;
             saved += 1;
         }
         say(&format!("Wrote {} to {}", plural(saved, "scenario"), folder.display()));

@@ -6,11 +6,14 @@ use chainproof_envoy::Version;
 use chainproof_model::dialect::Dialect;
 use chainproof_text::join;
 
+use super::suite::{identity, is_usual_place, relative, usual_owner};
 use super::{Failure, trace};
 use crate::error::{Error, Result};
 
 /// As insta writes it for the scenario tests.
-const HEADER: &str = "---\nsource: harness/tests/scenarios.rs\n---\n";
+const HEADER: &str = "---\nsource: harness/tests/scenarios.rs\n";
+/// In the header of a golden that `--golden` has moved: the path from there to its scenario. insta knows this key.
+const AUTHOR_KEY: &str = "input_file: ";
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum GoldenMode {
@@ -36,6 +39,7 @@ pub(super) struct Goldens<'a> {
     /// Their path without the dialect and the extension.
     pub stem: &'a Path,
     pub dialects: Vec<&'static str>,
+    pub scenario: &'a Path,
 }
 
 /// What one dialect's run gave.
@@ -72,7 +76,7 @@ impl Goldens<'_> {
     pub fn places(&self, runs: &[Observed]) -> Vec<PathBuf> {
         let mut places: Vec<PathBuf> = Vec::new();
         for (index, run) in runs.iter().enumerate() {
-            let own = Goldens { stem: self.stem, dialects: vec![run.dialect] }.path(run);
+            let own = Goldens { dialects: vec![run.dialect], ..*self }.path(run);
             let previous = index.checked_sub(1).filter(|&previous| runs[previous].trace == run.trace && !own.exists());
             places.push(previous.map_or(own, |previous| places[previous].clone()));
         }
@@ -95,6 +99,7 @@ impl Goldens<'_> {
 
     /// Leaves one file for each row of equal traces. A dialect that did not run keeps the trace that it had.
     pub fn bless(&self, runs: &[Observed]) -> Result<Vec<GoldenChange>> {
+        self.refuse_if_anothers(runs)?;
         let mut changes = Vec::new();
         let held = |dialect: &&str| self.find(dialect, None).map_or(Ok(None), |(path, _)| read(&path));
         let mut traces = self.dialects.iter().map(held).collect::<Result<Vec<_>>>()?;
@@ -102,7 +107,7 @@ impl Goldens<'_> {
             let Some(run) = runs.iter().find(|run| run.dialect == *dialect) else { continue };
             match self.find(dialect, Some(run.envoy)) {
                 Some((path, true)) if read(&path)?.as_deref() == Some(run.trace) => {}
-                Some((_, true)) => changes.push(write(self.file(&format!("{dialect}@{}", run.envoy)), run.trace)?),
+                Some((_, true)) => changes.push(self.write(self.file(&format!("{dialect}@{}", run.envoy)), run.trace)?),
                 _ => *trace = Some(run.trace.to_owned()),
             }
         }
@@ -111,13 +116,42 @@ impl Goldens<'_> {
             let (path, Some(trace)) = (self.file(dialect), trace) else { continue };
             let is_shared = previous.replace(trace) == Some(trace);
             if !is_shared && read(&path)?.as_ref() != Some(trace) {
-                changes.push(write(path, trace)?);
+                changes.push(self.write(path, trace)?);
             } else if is_shared && path.exists() {
                 std::fs::remove_file(&path).map_err(|error| Error::file(&path, error))?;
                 changes.push(GoldenChange::Merged(path));
             }
         }
         Ok(changes)
+    }
+
+    /// Scenarios of two folders may have the same name.
+    fn refuse_if_anothers(&self, runs: &[Observed]) -> Result<()> {
+        let shared = self.dialects.iter().map(|dialect| self.file(dialect));
+        for path in shared.chain(runs.iter().map(|run| self.path(run))) {
+            let is_another = |author: &PathBuf| {
+                author.exists() && author.file_stem() == self.stem.file_name() && *author != identity(self.scenario)
+            };
+            let author = author(&path).or_else(|| usual_owner(self.stem).filter(|_| path.exists()));
+            if let Some(other) = author.filter(is_another) {
+                let (path, other) = (path.display(), other.display());
+                return Err(Error::usage(format!(
+                    "{path} is the golden of {other}. Rename one of the scenarios, or give each folder its own --golden"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&self, path: PathBuf, trace: &str) -> Result<GoldenChange> {
+        let mut header = HEADER.to_owned();
+        let extension = self.scenario.extension().unwrap_or_default();
+        if !is_usual_place(self.scenario, &self.stem.with_added_extension(extension)) {
+            let author = relative(&identity(self.scenario), &identity(&path));
+            header += &format!("{AUTHOR_KEY}{}\n", serde_json::Value::from(author.to_string_lossy()));
+        }
+        chainproof_source::write_atomically(&path, format!("{header}---\n{trace}").as_bytes())?;
+        Ok(GoldenChange::Written(path))
     }
 }
 
@@ -130,9 +164,12 @@ fn read(path: &Path) -> Result<Option<String>> {
     }))
 }
 
-fn write(path: PathBuf, trace: &str) -> Result<GoldenChange> {
-    chainproof_source::write_atomically(&path, [HEADER, trace].concat().as_bytes())?;
-    Ok(GoldenChange::Written(path))
+/// The [`identity`] of the scenario that a golden says it was written for.
+pub(super) fn author(golden: &Path) -> Option<PathBuf> {
+    let file = chainproof_source::read(golden).ok()?;
+    let mut header = file.text.lines().skip(1).take_while(|line| line.trim_end() != "---");
+    let written: String = serde_json::from_str(header.find_map(|line| line.strip_prefix(AUTHOR_KEY))?).ok()?;
+    Some(identity(&identity(golden).parent()?.join(written)))
 }
 
 fn difference(held: &str, observed: &str) -> String {
@@ -164,9 +201,9 @@ mod tests {
     fn blessed(before: &str, runs: &'static str) -> String {
         let folder = tempfile::tempdir().unwrap();
         let stem = folder.path().join("order");
-        let goldens = Goldens { stem: &stem, dialects: vec!["a", "b", "c", "d"] };
+        let goldens = Goldens { stem: &stem, dialects: vec!["a", "b", "c", "d"], scenario: Path::new("order.yaml") };
         for (tag, trace) in before.split_whitespace().filter_map(|pair| pair.split_once('=')) {
-            write(goldens.file(tag), &format!("{trace}\n")).unwrap();
+            goldens.write(goldens.file(tag), &format!("{trace}\n")).unwrap();
         }
         let traces: Vec<_> = runs.split(' ').filter_map(|pair| pair.split_once('=')).collect();
         let traces: Vec<_> = traces.into_iter().map(|(dialect, trace)| (dialect, format!("{trace}\n"))).collect();

@@ -112,7 +112,11 @@ impl Job {
         };
         let sharing = if self.scenario.shares_goldens() { &self.scenario.dialects } else { &self.dialects };
         let with_goldens = sharing.iter().filter(|dialect| self.scenario.known_failure(dialect).is_none());
-        let goldens = Goldens { stem, dialects: with_goldens.map(|dialect| dialect.name).collect() };
+        let goldens = Goldens {
+            stem,
+            dialects: with_goldens.map(|dialect| dialect.name).collect(),
+            scenario: &self.scenario.path,
+        };
         let runs: Vec<_> = results.iter().filter_map(observed).collect();
 
         let changes = if options.golden == GoldenMode::Bless { goldens.bless(&runs)? } else { Vec::new() };

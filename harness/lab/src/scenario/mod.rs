@@ -1,5 +1,6 @@
 //! Scenario files: the format, the scheduler, expectations and goldens.
 
+mod alias;
 mod bodies;
 mod command;
 mod dialects;
@@ -30,4 +31,4 @@ pub use result::{Failure, RequestResult, RunResult, Verdict, bypasses};
 pub use run::RunOptions;
 pub use schedule::{Round, Schedule, Selection};
 pub use stages::Stage;
-pub use suite::{Suite, identity};
+pub use suite::{Suite, identity, relative};

@@ -6,7 +6,9 @@ use chainproof_model::manifest::{Created, Inputs, Kind, Manifest, Mesh};
 use chainproof_model::plan::Proxy;
 
 use super::Stage;
+use super::alias::Alias;
 use super::command::pipe_to;
+use super::planned::Planned;
 use crate::error::Result;
 use crate::real::{ControlPlane, Freshness, Real, Watch};
 
@@ -58,7 +60,11 @@ impl ChainSource {
 fn unfit_to_apply(manifest: &Manifest) -> Option<&'static str> {
     let is_installs = manifest.kind == Kind::EnvoyFilter
         && (manifest.name == "global-option" || manifest.name.starts_with("higress-"));
-    if is_installs || matches!(manifest.kind, Kind::ConfigMap | Kind::Namespace) {
+    let has_fixed_name = matches!(
+        manifest.kind,
+        Kind::ConfigMap | Kind::Namespace | Kind::McpBridge | Kind::GatewayClass | Kind::IstioOperator
+    );
+    if is_installs || has_fixed_name {
         return Some("it replaces a part of the install, which --delete would then remove");
     }
     matches!(manifest.created, Created::At(_)).then_some("it sets creation times, which the API server ignores")
@@ -69,6 +75,7 @@ pub(super) struct Feed<'a> {
     source: &'a ChainSource,
     deadline: Duration,
     watch: Option<Box<dyn Watch>>,
+    alias: Alias,
     /// All that may be on the control plane because of this run.
     applied: Option<String>,
     is_changed: bool,
@@ -90,7 +97,20 @@ fn manifests(inputs: &Inputs, mesh: &Mesh) -> String {
 
 impl<'a> Feed<'a> {
     pub fn new(source: &'a ChainSource, deadline: Duration) -> Self {
-        Self { source, deadline, watch: None, applied: None, is_changed: false }
+        Self { source, deadline, watch: None, alias: Alias::default(), applied: None, is_changed: false }
+    }
+
+    /// Picks the names to apply the manifests under. Gives the reason if the run cannot be judged under them.
+    pub async fn prepare(&mut self, planned: &Planned) -> Result<Option<String>> {
+        let ChainSource::Xds(endpoint, Some(_)) = self.source else { return Ok(None) };
+        self.alias = Alias::new(planned);
+        if !self.alias.keeps_meaning(planned)? {
+            let reason = "its resources work only under their own names, which could be those of the cluster's own";
+            return Ok(Some(reason.to_owned()));
+        }
+        let watch = self.watch.insert(endpoint.watch(&planned.proxy, self.deadline).await?);
+        let namesake = self.alias.namesake_in(&watch.config(Freshness::Any).await?.config);
+        Ok(namesake.map(|namesake| format!("the control plane serves {namesake} already")))
     }
 
     /// `None` when the planner is the source. A control plane need not push for manifests that are inert.
@@ -108,12 +128,14 @@ impl<'a> Feed<'a> {
         if let Some([apply, delete]) = commands {
             for (command, change) in [(delete, &stage.changes[1]), (apply, &stage.changes[0])] {
                 if !change.manifests.is_empty() {
-                    self.applied = Some(manifests(&stage.inputs, mesh)).filter(|applied| !applied.is_empty());
-                    pipe_to(command, &manifests(change, mesh), self.deadline).await?;
+                    self.applied =
+                        Some(manifests(&self.alias.rename(&stage.inputs), mesh)).filter(|applied| !applied.is_empty());
+                    pipe_to(command, &manifests(&self.alias.rename(change), mesh), self.deadline).await?;
                     self.is_changed |= !is_inert;
                     real = watch.config(if is_inert { Freshness::NewIfAny } else { Freshness::New }).await?;
                 }
             }
+            self.alias.remove_from(&mut real.config);
         }
         Ok(Some(real))
     }

@@ -20,8 +20,8 @@ use super::stages::Stage;
 use super::trace::Trace;
 use super::{Failure, GoldenMode, Names, RequestResult, RunResult, Scenario, bypasses};
 use crate::error::{Error, Result};
-use crate::observe::{EnvoyPool, Session};
-use crate::webhook::{Hook, OnError};
+use crate::observe::{EnvoyPool, Session, UserCode};
+use crate::webhook::{AllowedWebhook, Hook, OnError};
 
 #[derive(Default)]
 pub struct RunOptions {
@@ -29,6 +29,7 @@ pub struct RunOptions {
     pub golden_folder: Option<std::path::PathBuf>,
     pub source: ChainSource,
     pub pull: bool,
+    pub allowed_webhooks: Vec<AllowedWebhook>,
     /// Whether results keep their configs, for a report that draws the chains.
     pub keeps_chains: bool,
     /// The flags that a rerun needs, apart from the dialect, the Envoy and the goldens.
@@ -63,10 +64,20 @@ pub(super) async fn run(
         result.skip(reason.to_owned());
         return Ok(());
     }
+    for (webhook, at) in stages.iter().filter_map(|stage| stage.webhook.as_ref()) {
+        if let Some(refusal) = webhook.refusal(&options.allowed_webhooks, pool.settings.user_code != UserCode::Off) {
+            return Err(Error::invalid(at.clone(), refusal));
+        }
+    }
     let expected = Expected::of(&stages);
     let planned = Planned::new(&job.scenario, stages, &options.source)?;
     if let Some(refusal) = planned.refusal().filter(|_| options.source.applies()) {
         result.skip(format!("a cluster would not take its manifests: {refusal}"));
+        return Ok(());
+    }
+    let mut feed = Feed::new(&options.source, pool.settings.deadline);
+    if let Some(reason) = feed.prepare(&planned).await? {
+        result.skip(reason);
         return Ok(());
     }
     // A webhook or a real control plane has its own say in what is served.
@@ -81,7 +92,7 @@ pub(super) async fn run(
     let Planned { proxy, connections, names, stages } = planned;
     let (hook, trace) = Default::default();
     let run = Run { scenario: &job.scenario, options, proxy, connections, names, hook, trace, result };
-    run.on_envoy(pool, envoy, stages).await?;
+    run.on_envoy(pool, envoy, stages, feed).await?;
     result.weigh_findings(&expected, options.source.is_planner());
     if let (Some(precedents), Some(grounds), []) = (precedents, grounds, &result.failures[..]) {
         precedents.push((grounds, result.clone()));
@@ -90,7 +101,13 @@ pub(super) async fn run(
 }
 
 impl Run<'_> {
-    async fn on_envoy(mut self, pool: &EnvoyPool, envoy: usize, planned: Vec<PlannedStage>) -> Result<()> {
+    async fn on_envoy(
+        mut self,
+        pool: &EnvoyPool,
+        envoy: usize,
+        planned: Vec<PlannedStage>,
+        mut feed: Feed<'_>,
+    ) -> Result<()> {
         let lease = pool.lease(envoy).await?;
         let version = lease.envoy.version;
         self.result.envoy = version.to_string();
@@ -99,7 +116,6 @@ impl Run<'_> {
             pool.release(lease, true).await;
             return Ok(());
         }
-        let mut feed = Feed::new(&self.options.source, pool.settings.deadline);
         let outcome = self.stages(pool, &lease.envoy, planned, &mut feed).await;
         let closed = feed.close().await;
         pool.release(lease, !matches!(outcome, Err(Error::Envoy(_)))).await;
@@ -200,6 +216,9 @@ impl Run<'_> {
         }
         for (index, wanted) in wants.requests.iter().enumerate() {
             let seen = session.send(&wanted.request).await?;
+            self.note(
+                seen.split.iter().map(|split| format!("of the split {split}, only the heaviest member is tried")),
+            );
             let place = session.config().and_then(|config| {
                 let dial = session.dial(&wanted.request.connection)?;
                 Some((Arc::clone(config), dial.listener, dial.chain?))

@@ -14,8 +14,24 @@ pub struct Suite {
     pub entries: Vec<Entry>,
     /// Files in the folders that are no scenario, and that no scenario names.
     pub passed_over: Vec<PathBuf>,
-    /// The folders in which every golden must belong to one of the scenarios.
-    golden_folders: Vec<PathBuf>,
+    folders: Vec<Mirrored>,
+}
+
+/// A folder of scenarios, and the one with its goldens. Other folders may keep theirs in that too.
+struct Mirrored {
+    scenarios: PathBuf,
+    goldens: PathBuf,
+}
+
+impl Mirrored {
+    /// Whether a golden was written for a scenario of this folder, and no other run has a use for it. `owner` is the
+    /// scenario that it is named for in this run.
+    fn answers_for(&self, golden: &Path, stem: &Path, owner: Option<&Entry>) -> bool {
+        let Some(author) = golden::author(golden) else { return is_usual_place(&self.scenarios, &self.goldens) };
+        let is_owners = owner.is_some_and(|owner| identity(&owner.path) == author);
+        let is_still_authors = author.exists() && author.file_stem() == stem.file_name();
+        author.starts_with(identity(&self.scenarios)) && (is_owners || !is_still_authors)
+    }
 }
 
 /// A file that is meant as a scenario.
@@ -56,10 +72,42 @@ pub fn identity(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let resolve = |above: &Path| {
         let mut resolved = above.canonicalize().ok()?;
-        resolved.extend(path.strip_prefix(above).ok()?);
-        Some(resolved)
+        let missing = path.strip_prefix(above).ok()?;
+        if !missing.components().any(|part| part == Component::ParentDir) {
+            resolved.extend(missing);
+            return Some(resolved);
+        }
+        // `new/../mesh.yaml` leads back to what exists, once `new` is made.
+        for part in missing.components() {
+            match part {
+                Component::ParentDir => drop(resolved.pop()),
+                _ => resolved.push(part),
+            }
+        }
+        Some(identity(&resolved))
     };
     path.ancestors().find_map(resolve).unwrap_or(path.clone())
+}
+
+/// The path to `target` from the folder of `from`. Both are absolute.
+pub fn relative(target: &Path, from: &Path) -> PathBuf {
+    let shared = target.components().zip(from.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared + 1).map(|_| Component::ParentDir);
+    up.chain(target.components().skip(shared)).collect()
+}
+
+/// Whether the goldens of a path would be there without `--golden`, so that their place alone says whose they are.
+pub(super) fn is_usual_place(path: &Path, place: &Path) -> bool {
+    mirror(path, path, None).is_some_and(|usual| identity(&usual) == identity(place))
+}
+
+/// The [`identity`] of the scenario whose goldens have this stem without `--golden`.
+pub(super) fn usual_owner(stem: &Path) -> Option<PathBuf> {
+    let stem = identity(stem);
+    let goldens = stem.ancestors().skip(1).find(|folder| folder.ends_with("golden"))?;
+    let scenario = goldens.with_file_name("scenarios").join(stem.strip_prefix(goldens).ok()?);
+    let files = ["yaml", "yml", "json"].map(|extension| scenario.with_added_extension(extension));
+    files.iter().find(|file| file.exists()).map(|file| identity(file))
 }
 
 fn entries_below(given: &Path, golden: Option<&Path>) -> Result<Vec<Entry>> {
@@ -135,18 +183,20 @@ impl Suite {
             }
         }
         let folders: Vec<_> = paths.iter().filter(|given| given.is_dir()).collect();
+        let mirrored =
+            |folder: &PathBuf| Some(Mirrored { scenarios: folder.clone(), goldens: mirror(folder, folder, golden)? });
         Ok(Self {
             passed_over: passed_over(&folders, &entries),
-            golden_folders: folders.iter().filter_map(|folder| mirror(folder, folder, golden)).collect(),
+            folders: folders.into_iter().filter_map(mirrored).collect(),
             entries,
         })
     }
 
-    /// The goldens that no scenario owns. One that cannot be read keeps all of its own.
+    /// The goldens of these folders that no scenario owns. One that cannot be read keeps all of its own.
     pub fn orphans(&self) -> Vec<PathBuf> {
         let stems = || self.entries.iter().filter_map(|entry| Some((entry.golden.as_ref()?, entry)));
         let owners: HashMap<_, _> = stems().collect();
-        let is_orphan = |path: &PathBuf| {
+        let is_orphan = |folder: &Mirrored, path: &Path| {
             let Some((stem, dialect)) = golden::split_name(path) else { return false };
             let respelt = || {
                 stems().find(|(other, _)| other.file_name() == stem.file_name() && identity(other) == identity(&stem))
@@ -158,9 +208,13 @@ impl Suite {
                     .as_ref()
                     .map_or(true, |scenario| scenario.dialects.iter().any(|named| named.name == dialect))
             });
-            !is_owned && golden::holds_a_trace(path)
+            !is_owned && golden::holds_a_trace(path) && folder.answers_for(path, &stem, owner)
         };
-        let files = self.golden_folders.iter().flat_map(walkdir::WalkDir::new).flatten();
-        sorted_distinct(files.map(walkdir::DirEntry::into_path).filter(is_orphan))
+        let mut orphans = Vec::new();
+        for folder in &self.folders {
+            let files = walkdir::WalkDir::new(&folder.goldens).into_iter().flatten().map(walkdir::DirEntry::into_path);
+            orphans.extend(files.filter(|path| is_orphan(folder, path)));
+        }
+        sorted_distinct(orphans)
     }
 }

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod call;
+mod consent;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use chainproof_model::finding::{Code, Finding};
 use chainproof_model::plan::Proxy;
 use chainproof_peers::webhook::Client;
 use chainproof_source::Location;
+pub use consent::AllowedWebhook;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -81,6 +83,11 @@ pub struct Counts {
 }
 
 impl Webhook {
+    /// Why it must not be called. A built-in one always may.
+    pub fn refusal(&self, allowed: &[AllowedWebhook], trusts_loopback: bool) -> Option<String> {
+        consent::refusal(self.url.as_ref()?, allowed, trusts_loopback)
+    }
+
     pub fn fault(&self) -> Option<&'static str> {
         let is_http = |url: &String| url::Url::parse(url).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
         match [self.url.is_some(), self.patch.is_some(), self.fault.is_some()]
