@@ -16,15 +16,22 @@ use chainproof_model::dialect::parse_flag;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::LocalSet;
 
-use crate::report::{round, terminal};
+use crate::report::{fit_to_print, round, terminal};
 
 /// How long the process's exit waits for the Envoys to stop.
 const CLOSE_DEADLINE: Duration = Duration::from_secs(30);
 
 /// Why chainproof could not give an answer. A failed check is not an error: it is a result.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
+#[derive(thiserror::Error)]
+#[error("{}", fit_to_print(&.0.to_string()))]
 pub struct Error(Arc<LabError>);
+
+/// As `unwrap` prints it, and so without secrets too.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
 
 impl Error {
     fn new(cause: impl Into<LabError>) -> Self {
@@ -184,7 +191,7 @@ impl Report {
     }
 
     fn details(&self) -> String {
-        round::results(&self.0.results, false) + &round::remarks(&self.0)
+        fit_to_print(&(round::results(&self.0.results, false) + &round::remarks(&self.0)))
     }
 }
 

@@ -8,7 +8,7 @@ use chainproof_model::config::Connection;
 use chainproof_source::{to_yaml, write_new};
 use chainproof_tasks::draft::Draft;
 use chainproof_tasks::subject::Subject;
-use chainproof_tasks::writing::Setting;
+use chainproof_tasks::writing::{PLACEHOLDERS, Setting};
 use chainproof_text::printable;
 use clap::Args;
 
@@ -100,6 +100,9 @@ impl Init {
             say(
                 "Envoy does not serve this config, and the scenario expects that. `chainproof explain --observe` says why.",
             );
+        }
+        if draft.setting.has_placeholders() {
+            say(PLACEHOLDERS);
         }
         let heading = format!("# The expectations are a draft, taken from {basis}. Make them say what you intend.");
         Ok(Some(format!("{heading}\n{}", to_yaml(&scenario))))

@@ -13,7 +13,7 @@ use clap::{Args, ValueEnum};
 
 use super::args::{EnvoyArgs, SubjectArgs};
 use super::strict::StrictArgs;
-use super::{INTERRUPTED, block_on, emit, emit_json, say, with_pool};
+use super::{INTERRUPTED, block_on, emit, emit_annotations, emit_json, say, with_pool};
 use crate::report::{diagnostics, markdown};
 
 /// Prints findings, for every proxy that the files give unless flags name one
@@ -110,7 +110,7 @@ impl Lint {
                 }
                 emit_json(&report)?
             }
-            Format::Github => emit(&findings.iter().map(annotation).collect::<String>())?,
+            Format::Github => emit_annotations(&findings.iter().map(annotation).collect::<String>())?,
             Format::Markdown => {
                 let footer = format!("chainproof lint, in {dialect}, for {checked}");
                 emit(&markdown::of_findings(&findings, &counts.join(", "), &footer))?

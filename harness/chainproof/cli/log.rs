@@ -24,7 +24,7 @@ pub(super) fn start() {
     let subscriber = tracing_subscriber::fmt()
         .with_max_level(LevelFilter::TRACE)
         .with_timer(tracing_subscriber::fmt::time::uptime())
-        .with_writer(std::io::stderr)
+        .with_writer(|| super::output::Log)
         // It would report a failed write with `eprintln!`, which panics.
         .log_internal_errors(false)
         .finish();

@@ -8,6 +8,7 @@ mod image;
 mod init;
 mod lint;
 mod log;
+mod output;
 mod progress;
 mod proxies;
 mod render;
@@ -19,17 +20,14 @@ mod source;
 mod strict;
 mod watch;
 
-use std::io::Write;
 use std::pin::pin;
 use std::process::ExitCode;
 
-use anstream::AutoStream;
-use chainproof_lab::error::{Error, Result};
+use chainproof_lab::error::Result;
 use chainproof_lab::observe::{EnvoyPool, Settings};
 use clap::{CommandFactory, Parser, Subcommand};
+use output::{emit, emit_annotations, emit_json, report, say, write_report};
 use tokio::signal::unix::{SignalKind, signal};
-
-use crate::report::diagnostics;
 
 const INTERRUPTED: u8 = 130;
 
@@ -50,6 +48,9 @@ Exit status: 0 all is well, 1 a check failed, 2 bad usage or input, 3 Envoy or D
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Print and write the values that are otherwise hidden because they may be secret
+    #[arg(long, global = true, help_heading = "Secrets")]
+    show_secrets: bool,
 }
 
 #[derive(Subcommand)]
@@ -81,7 +82,11 @@ enum Command {
 
 pub fn main() -> ExitCode {
     log::start();
-    let status = match Cli::parse().command {
+    let cli = Cli::parse();
+    if cli.show_secrets {
+        chainproof_secrets::show();
+    }
+    let status = match cli.command {
         Command::Run(run) => block_on(run.execute()),
         Command::Explain(explain) => block_on(explain.execute()),
         Command::Lint(lint) => lint.execute(),
@@ -151,41 +156,4 @@ async fn with_pool<T>(settings: Settings, work: impl AsyncFnOnce(&EnvoyPool) -> 
     };
     pool.close().await;
     outcome
-}
-
-/// Results go to stdout. A reader that has had enough, such as `head`, is no error.
-fn emit(text: &str) -> Result<()> {
-    // Styles are stripped in memory first, or each line would take a write of its own.
-    let mut stdout = std::io::stdout();
-    let mut adapted = AutoStream::new(Vec::new(), AutoStream::choice(&stdout));
-    match adapted.write_all(text.as_bytes()).and_then(|()| stdout.write_all(&adapted.into_inner())) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::file("<stdout>", error)),
-        _ => Ok(()),
-    }
-}
-
-fn emit_json(value: &impl serde::Serialize) -> Result<()> {
-    let json = serde_json::to_string_pretty(value).map_err(|error| Error::file("<stdout>", error.into()))?;
-    // JSON escapes the other control characters, and the output would drop this one.
-    emit(&(json.replace('\x7f', "\\u007f") + "\n"))
-}
-
-/// Progress goes to stderr.
-fn say(text: &str) {
-    let _ = writeln!(anstream::stderr(), "{}", chainproof_text::printable_lines(text));
-}
-
-fn report(error: &Error) {
-    let _ = write!(anstream::stderr(), "{}", diagnostics::error(error));
-}
-
-fn write_report(
-    path: &std::path::Path,
-    content: Result<String, impl std::error::Error + Send + Sync + 'static>,
-) -> Result<()> {
-    let content = content.map_err(|error| Error::file(path, std::io::Error::other(error)))?;
-    path.parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .and_then(|()| std::fs::write(path, content))
-        .map_err(|error| Error::file(path, error))
 }

@@ -7,15 +7,14 @@ use chainproof_lab::error::Result;
 use chainproof_lab::instrument::static_bootstrap;
 use chainproof_model::analysis;
 use chainproof_model::plan;
-use chainproof_source::to_yaml;
 use chainproof_tasks::subject::Subject;
 use clap::{Args, ValueEnum};
 
 use super::args::SubjectArgs;
+use super::output::{emit_config_json, emit_config_yaml, say};
 use super::strict::StrictArgs;
-use super::{emit, emit_json, say};
 
-/// Prints the proxy's xDS resources
+/// Prints the proxy's xDS resources as they are, secrets included
 #[derive(Args)]
 #[command(after_help = "Examples:
   chainproof render filters.yaml --format json
@@ -54,8 +53,13 @@ impl Render {
         let subject = Subject::load(&self.files, &self.subject.overrides(), &[])?;
         if self.manifests {
             let items: Vec<_> = subject.inputs.manifests.iter().map(|manifest| manifest.document.value()).collect();
-            let list = || emit_json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}));
-            return if self.format == Syntax::Json { list() } else { emit(&subject.inputs.to_yaml()) }.map(|()| 0);
+            match self.format {
+                Syntax::Json => {
+                    emit_config_json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}))?
+                }
+                Syntax::Yaml => emit_config_yaml(items)?,
+            }
+            return Ok(0);
         }
         let proxy = subject.proxy();
         let options = plan::Options { is_literal: !self.is_static, ..subject.options() };
@@ -74,7 +78,7 @@ impl Render {
                 .for_each(|s| say(&format!("stand-in: {} runs as a {}, because {}", s.name, s.runs_as, s.reason)));
             value = bootstrap;
         }
-        if self.format == Syntax::Json { emit_json(&value) } else { emit(&to_yaml(&value)) }?;
+        if self.format == Syntax::Json { emit_config_json(&value) } else { emit_config_yaml([&value]) }?;
         Ok(self.strict.status(&findings, false))
     }
 }

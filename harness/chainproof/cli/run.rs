@@ -16,7 +16,7 @@ use super::args::{CheckFormat, EnvoyArgs, SourceArgs, dialect_parser};
 use super::progress::Progress;
 use super::strict::StrictArgs;
 use super::watch::{Watcher, affects};
-use super::{INTERRUPTED, emit, emit_json, report, say, with_pool, write_report};
+use super::{INTERRUPTED, emit, emit_annotations, emit_json, report, say, with_pool, write_report};
 use crate::report::{html, junit, round, terminal};
 
 /// Runs scenarios on Envoy, against their expectations and goldens
@@ -211,10 +211,10 @@ impl Run {
         let is_unsaid = |result: &&RunResult| {
             result.error.as_ref().is_none_or(|error| !error.is_lack_of_envoy() && error.exit_code() != 2)
         };
-        let mut text = round::results(round.results.iter().filter(is_unsaid), shows_traces);
+        emit(&round::results(round.results.iter().filter(is_unsaid), shows_traces))?;
         if self.format == CheckFormat::Github {
-            text += &round::annotations(&round.results);
+            emit_annotations(&round::annotations(&round.results))?;
         }
-        emit(&(text + &terminal::summary(&round.results, Some(took))))
+        emit(&terminal::summary(&round.results, Some(took)))
     }
 }

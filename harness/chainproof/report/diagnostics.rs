@@ -4,6 +4,8 @@ use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use chainproof_lab::error::Error;
 use chainproof_model::finding::{Finding, Severity};
 use chainproof_model::parallel;
+use chainproof_secrets::secrets;
+use chainproof_source::error::{Cause, Kind};
 use chainproof_source::{Location, SourceFile};
 use chainproof_text::{printable, printable_lines};
 
@@ -36,7 +38,7 @@ impl Diagnostic<'_> {
             let path = printable(&at.file.name);
             group = match line
                 .filter(|line| line.len() <= QUOTED_BYTES && !line.trim().is_empty())
-                .map(|line| printable(&line.replace('\t', " ")))
+                .map(|line| printable(&secrets().hide_in_line(line).replace('\t', " ")))
             {
                 Some(line) => {
                     let whole = line.len() - line.trim_start().len()..line.trim_end().len();
@@ -61,8 +63,16 @@ impl Diagnostic<'_> {
 
 pub fn error(error: &Error) -> String {
     let message = error.to_string();
-    let at = error.location().and_then(|at| Some((at, Some(at.line_text()?))));
+    let line = error.location().and_then(Location::line_text).filter(|line| line.len() <= QUOTED_BYTES);
+    let unread = line.filter(|_| stops_reading(error)).map(|line| secrets().hide_in_unread_line(line));
+    let at = error.location().filter(|at| at.line_text().is_some()).map(|at| (at, unread.as_deref().or(line)));
     Diagnostic { severity: Severity::Error, code: None, message: &message, at, focus: None, help: None }.render()
+}
+
+/// Whether the error is in a file whose secrets were never learnt.
+fn stops_reading(error: &Error) -> bool {
+    let Error::Input(input) = error else { return false };
+    matches!(input.kind(), Kind::Input { cause, .. } if !matches!(cause, Cause::Invalid(_)))
 }
 
 pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use chainproof_model::finding::{Finding, Severity};
+use chainproof_secrets::secrets;
 use chainproof_text::{join, printable};
 
 /// GitHub refuses a comment of more than 65,536 characters, and a job posts that of `lint` and of `diff` as one.
@@ -13,7 +14,8 @@ const LIST_ENTRIES: usize = 10;
 const TEXT_CHARS: usize = 400;
 
 fn one_line(text: &str) -> String {
-    let shown = printable(text);
+    // Before it is cut short, or split into spans.
+    let shown = printable(&secrets().hide(text));
     shown.char_indices().nth(TEXT_CHARS).map_or(shown.clone(), |(end, _)| format!("{}…", &shown[..end]))
 }
 

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chainproof_lab::error::{Error, Result};
-use chainproof_lab::observe::{EnvoyPool, Observation, Outcome, Request};
+use chainproof_lab::observe::{CodeError, EnvoyPool, Observation, Outcome, Request};
 use chainproof_lab::scenario::{Names, RequestResult, RunResult, Scenario, run_alone};
 use chainproof_model::analysis::predicts_rejection;
 use chainproof_model::config::{Config, Connection, Dial, Tls};
 use chainproof_model::names::{ROUTER, short};
+use chainproof_secrets::{REDACTED, secrets};
 use chainproof_source::Document;
 use chainproof_xds::proto::compact;
 use serde_json::{Value, json};
@@ -95,7 +96,8 @@ impl Draft<'_> {
         let derived = || derive::requests(&[self.config], self.setting.proxy.role).filter(fits).map(as_asked);
         let is_near = |request: &Request| request.connection.port == default.port;
         let by_port = derived().filter(is_near).chain(derived().filter(|request| !is_near(request)));
-        by_port.take(MOST_TRIED).chain([Request::new(default.clone())]).collect()
+        let fit_to_commit = by_port.filter_map(|request| self.setting.without_secrets(&request));
+        fit_to_commit.take(MOST_TRIED).chain([Request::new(default.clone())]).collect()
     }
 
     /// Through the scenario runner itself, so that `run` will see the same.
@@ -126,7 +128,7 @@ impl Draft<'_> {
             "order": self.order(&reached),
             "answered_by": seen.answered_by().filter(|last| *last != ROUTER && !seen.http.is_empty()).map(|last| self.name(last)),
             "route": Some(&seen.route).filter(|route| !route.is_empty()),
-            "errors": Vec::from_iter(seen.code_errors.iter().map(|error| gist(&error.message))),
+            "errors": Vec::from_iter(seen.code_errors.iter().map(gist_of_error)),
         }))
     }
 
@@ -182,9 +184,17 @@ fn choose(tried: &[Tried]) -> Vec<Request> {
     chosen.into_iter().map(|(request, _)| (*request).clone()).collect()
 }
 
-/// A part of one of Envoy's messages that is the same in every run: the start of its innermost cause.
+/// A script may raise a secret and nothing else.
+fn gist_of_error(error: &CodeError) -> String {
+    Some(gist(&error.message)).filter(|gist| !gist.is_empty()).unwrap_or_else(|| "failed".to_owned())
+}
+
+/// A part of one of Envoy's messages that is the same in every run: the start of its innermost cause, short
+/// of any secret.
 fn gist(message: &str) -> String {
+    let message = secrets().hide(message);
     let line = message.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-    let cause = line.rsplit(": ").find(|part| part.len() > 15).unwrap_or(line);
-    cause.trim().chars().take(60).collect()
+    let mut parts = line.rsplit(": ").flat_map(|part| part.rsplit(REDACTED)).map(str::trim);
+    let cause = parts.find(|part| part.len() > 15).or_else(|| line.split(REDACTED).max_by_key(|part| part.len()));
+    cause.unwrap_or_default().trim().chars().take(60).collect()
 }

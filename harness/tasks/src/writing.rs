@@ -6,12 +6,17 @@ use chainproof_model::analysis::Hints;
 use chainproof_model::config::{Connection, Peer};
 use chainproof_model::manifest::{Inputs, LoadOptions};
 use chainproof_model::plan::Proxy;
+use chainproof_secrets::{is_credential, secrets};
 use chainproof_xds::proto::compact;
 use http::Method;
 use serde_json::{Map, Value, json};
 
 use chainproof_lab::observe::{Request, Token, header_text};
 use chainproof_lab::scenario::{identity, relative};
+
+/// What to tell the user if [`Setting::has_placeholders`].
+pub const PLACEHOLDERS: &str = "The copied manifests have placeholders for what may be secret, so a filter that reads \
+    those values may act otherwise. To keep them, name files in place of a pipe, or pass --show-secrets.";
 
 /// All of a scenario but what it expects.
 pub struct Setting<'a> {
@@ -50,12 +55,49 @@ impl Setting<'_> {
         }))
     }
 
+    /// Manifests from a pipe have no path for a scenario to name.
+    fn copies_manifests(&self) -> bool {
+        !self.files.iter().all(|file| file.is_file() || file.is_dir())
+    }
+
+    /// Whether the scenario's manifests differ from the input, by the secrets that were taken out.
+    pub fn has_placeholders(&self) -> bool {
+        let mut manifests = self.inputs.manifests.iter().map(|manifest| manifest.document.value());
+        self.copies_manifests() && manifests.any(|manifest| secrets().with_placeholders(manifest) != *manifest)
+    }
+
+    /// The request with the placeholders that the scenario's manifests have. `None` if it needs a real secret.
+    pub fn without_secrets(&self, request: &Request) -> Option<Request> {
+        let secrets = secrets();
+        let replaced = |text: &str| match secrets.placeholder(text) {
+            Some(placeholder) => self.copies_manifests().then_some(placeholder),
+            None => (secrets.hide(text) == text).then(|| text.to_owned()),
+        };
+        let mut request = request.clone();
+        for (name, value) in &mut request.headers {
+            let text = String::from_utf8_lossy(value.as_bytes()).into_owned();
+            if is_credential(name.as_str(), &text) {
+                *value = replaced(&text)?.parse().ok()?;
+            }
+        }
+        if let Some(query) = request.path.query() {
+            let pair = |pair: &str| match pair.split_once('=') {
+                Some((name, value)) if is_credential(name, value) => Some(format!("{name}={}", replaced(value)?)),
+                _ => Some(pair.to_owned()),
+            };
+            let pairs = query.split('&').map(pair).collect::<Option<Vec<_>>>()?;
+            request.path = format!("{}?{}", request.path.path(), pairs.join("&")).parse().ok()?;
+        }
+        Some(request)
+    }
+
     /// Paths where there are any, so that the scenario follows the files as they change.
     fn resources(&self, scenario: &Path) -> Vec<Value> {
         let scenario = identity(scenario);
         let named = |file: &Path| relative(&identity(file), &scenario).to_string_lossy().into();
-        if !self.files.iter().all(|file| file.is_file() || file.is_dir()) {
-            return self.inputs.manifests.iter().map(|manifest| manifest.document.value().clone()).collect();
+        if self.copies_manifests() {
+            let manifests = self.inputs.manifests.iter();
+            return manifests.map(|manifest| secrets().with_placeholders(manifest.document.value())).collect();
         }
         if !self.files.iter().any(|file| scenario.starts_with(identity(file))) {
             return self.files.iter().map(|file| named(file)).collect();

@@ -29,6 +29,7 @@ mod released;
 mod render;
 mod replies;
 mod reports;
+mod secrets;
 mod setup;
 mod suites;
 mod user_code;

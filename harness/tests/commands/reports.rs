@@ -169,7 +169,7 @@ fn hostile_text_sends_the_terminal_no_commands() {
         "run checks",
         "run checks --format github",
         "run bad/key.yaml",
-        "run bad/raw.yaml",
+        "run bad/raw.yaml --show-secrets",
         "explain mesh.yaml --observe",
         "lint mesh.yaml",
         "diff mesh.yaml --against other.yaml",

@@ -1,10 +1,13 @@
 //! Small helpers for words and lists.
 
 pub mod diff;
+mod inert;
 mod order;
 
 use std::fmt::Display;
 
+use inert::is_hazard;
+pub use inert::{inert, inert_json};
 pub use order::{Order, sorted_distinct, sorted_groups};
 use sha2::{Digest, Sha256};
 
@@ -43,7 +46,6 @@ pub fn plural(count: usize, noun: &str) -> String {
 
 /// Spells out the control characters in a user's text, which a terminal or an XML reader would act on.
 pub fn printable(text: &str) -> String {
-    let is_hazard = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
         if is_hazard(c) {
             shown.extend(c.escape_default())

@@ -3,12 +3,10 @@
 use chainproof_text::join;
 use serde_json::Value;
 
-use crate::compare::redacted;
 use crate::proto::{items, text};
 
 /// Such as `prefix /api, :method = GET`.
 pub fn match_text(matches: &Value) -> String {
-    let matches = redacted([], matches);
     let paths = [
         ("prefix", &matches["prefix"]),
         ("path", &matches["path"]),

@@ -7,7 +7,7 @@ use chainproof_lab::error::{Error, Result};
 use chainproof_model::analysis::diff::Comparison;
 use chainproof_source::{to_yaml, write_new};
 use chainproof_tasks::review::Review;
-use chainproof_tasks::writing::Setting;
+use chainproof_tasks::writing::{PLACEHOLDERS, Setting};
 use chainproof_text::plural;
 use clap::{Args, ValueEnum};
 
@@ -58,23 +58,31 @@ impl Diff {
             .map(|number| folder.join(format!("request-{number}.yaml")))
             .filter(|path| path.symlink_metadata().is_err());
         let (new, mut saved) = (&loaded.new, 0);
+        let mut withheld = 0;
         let files = if self.against.is_empty() { &self.files } else { &self.against };
         for change in &review.changes {
-            let Some((written, path)) =
-                change.written(self.requests.expect as usize).and_then(|it| Some((it, free.next()?)))
-            else {
-                continue;
-            };
             let (proxy, connection) =
                 (&comparison.proxies[change.proxies[0]].latest, change.request.connection.clone());
             let setting = Setting { files, inputs: &new.inputs, load: &new.load, hints: &new.hints, proxy, connection };
-            let (target, caller) = describe_request(&change.request);
+            let Some(request) = setting.without_secrets(&change.request) else {
+                withheld += 1;
+                continue;
+            };
+            let Some(written) = change.written(self.requests.expect as usize, &request) else { continue };
+            let Some(path) = free.next() else { break };
+            if saved == 0 && setting.has_placeholders() {
+                say(PLACEHOLDERS);
+            }
+            let (target, caller) = describe_request(&request);
             let mut scenario = setting.written(&path, &format!("{target} {caller}"));
             json_patch::merge(&mut scenario, &written);
             write_new(&path, to_yaml(&scenario).as_bytes())?;
             saved += 1;
         }
         say(&format!("Wrote {} to {}", plural(saved, "scenario"), folder.display()));
+        if withheld > 0 {
+            say(&format!("Left out {} with a secret. --show-secrets writes those too", plural(withheld, "request")));
+        }
         Ok(())
     }
 }

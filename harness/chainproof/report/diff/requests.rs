@@ -6,7 +6,6 @@ use chainproof_model::config::Wire;
 use chainproof_model::names::{ROUTER, TCP_PROXY, short};
 use chainproof_tasks::review::{RequestChange, Review};
 use chainproof_text::{join, plural};
-use chainproof_xds::compare::redacted;
 use serde_json::{Value, json};
 
 use super::{DiffReport, words};
@@ -31,13 +30,13 @@ impl DiffReport<'_> {
     pub(super) fn request_rows(&self) -> Vec<Row> {
         let Some(review) = self.review else { return Vec::new() };
         let refused = review.refusals.iter().filter(|refusal| refusal.is_new()).map(|refusal| {
-            let detail = redacted([], &refusal.outcomes[1].detail().into());
+            let detail = refusal.outcomes[1].detail();
             Row {
                 proxies: self.names(refusal.proxies.iter().copied()),
                 examples: Vec::new(),
                 more: "the whole config".to_owned(),
                 before: "served".to_owned(),
-                after: format!("{}: {}", refusal.outcomes[1].word(), detail.as_str().unwrap_or_default()),
+                after: format!("{}: {}", refusal.outcomes[1].word(), detail.unwrap_or_default()),
                 because: String::new(),
                 opens: true,
             }
@@ -116,13 +115,7 @@ impl DiffReport<'_> {
         let requests = review.changes.iter().flat_map(|change| {
             let [before, after] =
                 change.seen.each_ref().map(|seen| seen.as_ref().map(Observation::outcome).unwrap_or_default());
-            let mut request = chainproof_tasks::writing::written_request(&change.request, &Default::default());
-            // The token is made up, but these come from the user's routes and policies.
-            for field in ["path", "headers"] {
-                if let Some(value) = request.get_mut(field) {
-                    *value = redacted([], value);
-                }
-            }
+            let request = chainproof_tasks::writing::written_request(&change.request, &Default::default());
             change.proxies.iter().map(pair).map(move |pair| {
                 json!({
                     "proxy": pair.latest.to_string(), "workload": pair.workload, "request": request,
@@ -134,7 +127,7 @@ impl DiffReport<'_> {
             review.refusals.iter().flat_map(|refusal| refusal.proxies.iter().map(move |index| (refusal, pair(index))));
         let refused = refused.map(|(refusal, pair)| {
             let [before, after] = &refusal.outcomes;
-            let detail = redacted([], &after.detail().or(before.detail()).into());
+            let detail = after.detail().or(before.detail());
             json!({"proxy": pair.latest.to_string(), "before": before.word(), "after": after.word(), "detail": detail})
         });
         json["requests"] = requests.collect();
@@ -152,10 +145,7 @@ pub fn describe_request(request: &Request) -> (String, String) {
     let host = connection.host.as_deref().filter(|host| *host != chainproof_tasks::derive::ANY_HOST);
     let port = connection.port.unwrap_or_default();
     let place = host.map_or(format!("port {port}"), |host| format!("{host}:{port}"));
-    let headers = request.headers.iter().map(|(name, value)| {
-        let shown = redacted([name.as_str()], &value.to_str().unwrap_or_default().into());
-        format!("{name}: {}", shown.as_str().unwrap_or_default())
-    });
+    let headers = request.headers.iter().map(|(name, value)| format!("{name}: {}", value.to_str().unwrap_or_default()));
     let client = Some(connection.from.to_string()).filter(|from| !from.is_empty()).map(|from| format!("from {from}"));
     let token = request.token.as_ref().map(|token| {
         let named = [("iss", &token.issuer), ("sub", &token.subject)].into_iter();
@@ -168,9 +158,7 @@ pub fn describe_request(request: &Request) -> (String, String) {
     });
     let is_tcp = connection.protocol == Some(Wire::Tcp);
     let token = token.or_else(|| (!is_tcp).then(|| "no token".to_owned()));
-    let path = redacted([], &request.path.as_str().into());
-    let target =
-        if is_tcp { "TCP".to_owned() } else { format!("{} {}", request.method, path.as_str().unwrap_or_default()) };
+    let target = if is_tcp { "TCP".to_owned() } else { format!("{} {}", request.method, request.path.as_str()) };
     (target, join([format!("on {place}")].into_iter().chain(headers).chain(client).chain(token), ", "))
 }
 

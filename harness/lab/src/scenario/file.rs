@@ -74,6 +74,8 @@ impl Scenario {
     }
 
     pub fn from_document(path: &Path, document: Document) -> Result<Self> {
+        chainproof_secrets::learn_file_name(path);
+        chainproof_secrets::learn(document.value());
         if !document.value().is_object() {
             return Err(Error::invalid(
                 document.locate(""),

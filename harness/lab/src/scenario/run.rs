@@ -166,6 +166,7 @@ impl Run<'_> {
         }
         if let Some((webhook, at)) = &stage.webhook {
             findings.extend(self.hook.transform(webhook, at, &self.proxy, config).await?);
+            chainproof_secrets::learn_xds(&config.to_json());
             self.result.webhook = Some(self.hook.counts);
             self.names.add_config(config);
             if let Some(failed) =

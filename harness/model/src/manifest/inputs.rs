@@ -245,11 +245,13 @@ impl Inputs {
         if files.is_empty() {
             return Err(Error::usage(format!("{} holds no YAML or JSON file", path.display())));
         }
+        files.iter().for_each(|file| chainproof_secrets::learn_file_name(file));
         self.add_files(&files, path.is_dir(), |file| chainproof_source::parse(&chainproof_source::read(file)?))
     }
 
     /// Adds what a file or a folder held at a git revision.
     pub fn add_contents(&mut self, contents: &Contents) -> Result<()> {
+        contents.files.iter().for_each(|file| chainproof_secrets::learn_file_name(Path::new(&file.name)));
         self.add_files(&contents.files, contents.is_folder, chainproof_source::parse)
     }
 
@@ -274,11 +276,16 @@ impl Inputs {
     }
 
     /// Adds an object, a `List` of objects or a bare list.
-    pub fn add(&mut self, mut document: Document) -> Result<()> {
+    pub fn add(&mut self, document: Document) -> Result<()> {
+        chainproof_secrets::learn(document.value());
+        self.add_learnt(document)
+    }
+
+    fn add_learnt(&mut self, mut document: Document) -> Result<()> {
         self.objects += 1;
         let value = document.value();
         if value.is_array() || (text(&value["kind"]).ends_with("List") && value["items"].is_array()) {
-            return document.into_items(Some("items")).into_iter().try_for_each(|item| self.add(item));
+            return document.into_items(Some("items")).into_iter().try_for_each(|item| self.add_learnt(item));
         }
         let is_object = text(&value["apiVersion"]).contains(".istio.io/")
             || (value["apiVersion"].is_string() && value["metadata"]["name"].is_string());

@@ -26,6 +26,7 @@ fn complete(mut config: Config, scopes: &[Value], mut notes: Vec<Note>) -> Real 
         config.fork = Fork::HIGRESS;
     }
     chainproof_lab::instrument::strip(&mut config);
+    chainproof_secrets::learn_xds(&config.to_json());
     secrets::drop_pull_secrets(&mut config);
     notes.extend(scopes::flatten(&mut config, scopes));
     notes.extend(secrets::mark_redacted(&mut config));

@@ -69,10 +69,10 @@ impl Refusal {
 }
 
 impl RequestChange {
-    /// The keys of a scenario that sends the request, and expects what one side did. `None` if that had no listener.
-    pub fn written(&self, side: usize) -> Option<Value> {
+    /// The keys of a scenario that sends `sent`, and expects what one side did. `None` if that had no listener.
+    pub fn written(&self, side: usize, sent: &Request) -> Option<Value> {
         let seen = self.seen[side].as_ref()?;
-        let mut request = written_request(&self.request, &self.request.connection);
+        let mut request = written_request(sent, &sent.connection);
         // The new files need not have the user's filter that answered before.
         let answered_by = seen.answered_by().filter(|name| side == 1 || name.starts_with("envoy."));
         let cluster = Some(&seen.cluster).filter(|cluster| seen.split.is_none() && !splits::is_split(cluster));

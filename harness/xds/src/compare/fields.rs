@@ -4,11 +4,10 @@ use chainproof_text::Order;
 use serde_json::Value;
 
 use super::pairing::{Pairing, canonical, name_of};
-use super::secrets::{label_of, redacted};
 use crate::names::STRING_VALUE_TYPE;
 use crate::proto::{self, text};
 
-/// Null stands for a field that is not set. The values are fit to print: secrets have been taken out.
+/// Null stands for a field that is not set.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FieldChange {
     /// A JSON Pointer into the new value, or into the old one for what is gone.
@@ -19,7 +18,7 @@ pub struct FieldChange {
 
 impl FieldChange {
     pub(super) fn whole(from: &Value, to: &Value) -> Self {
-        Self { path: String::new(), from: redacted([], from), to: redacted([], to) }
+        Self { path: String::new(), from: from.clone(), to: to.clone() }
     }
 }
 
@@ -45,8 +44,6 @@ pub fn edited_fields(old: &Value, new: &Value) -> Vec<FieldChange> {
 #[derive(Default)]
 struct Walk<'a> {
     path: String,
-    /// The fields on the path and the labels beside them, which tell whether a value is secret.
-    names: Vec<String>,
     skipped: &'a [&'a str],
     opens_configs: bool,
     changes: Vec<FieldChange>,
@@ -64,8 +61,7 @@ impl Walk<'_> {
     }
 
     fn record(&mut self, old: &Value, new: &Value) {
-        let [from, to] = [old, new].map(|value| redacted(self.names.iter().map(String::as_str), value));
-        self.changes.push(FieldChange { path: self.path.clone(), from, to });
+        self.changes.push(FieldChange { path: self.path.clone(), from: old.clone(), to: new.clone() });
     }
 
     fn values(&mut self, old: &Value, new: &Value) {
@@ -91,11 +87,7 @@ impl Walk<'_> {
         let mut keys: Vec<_> = gone.chain(new_fields.keys()).filter(|key| old[key] != new[key]).collect();
         keys.order();
         for key in keys {
-            let depth = self.names.len();
-            let labels = [old, new].into_iter().filter_map(|map| label_of(map, key));
-            self.names.extend(labels.chain([key.as_str()]).map(str::to_owned));
             self.step(key, &old[key], &new[key]);
-            self.names.truncate(depth);
         }
     }
 
@@ -152,11 +144,6 @@ mod tests {
                 json!([{"name": "x", "weight": 1}]),
                 json!([{"name": "y"}, {"name": "x", "weight": 2}]),
                 json!([["/1/weight", 1, 2], ["/0", null, {"name": "y"}]]),
-            ),
-            (
-                json!({"key": "authorization", "value": "old"}),
-                json!({"key": "authorization", "value": "new"}),
-                json!([["/value", "[redacted]", "[redacted]"]]),
             ),
             (settings(r#"{"a":1,"b":2}"#), settings(r#"{"b": 3, "a": 1}"#), json!([["/value/b", 2, 3]])),
             (

@@ -8,14 +8,12 @@ mod filters;
 mod listeners;
 mod pairing;
 mod routes;
-mod secrets;
 
 use std::collections::{HashMap, HashSet};
 
 pub use fields::{FieldChange, changed_fields, edited_fields};
 pub use filters::rbac_action;
 use pairing::{Pairing, name_of};
-pub use secrets::{REDACTED, redacted};
 use serde::Serialize;
 use serde_json::Value;
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use chainproof_envoy::Envoy;
 use chainproof_envoy::ads::Node;
 use chainproof_model::names::short;
-use chainproof_text::printable;
+use chainproof_text::{inert, printable};
 use serde_json::Value;
 
 use crate::instrument::Module;
@@ -39,7 +39,7 @@ impl Compiled {
         let held = &mut envoys[index].1;
         for (name, module) in modules.iter().filter(|(_, module)| module.size >= LARGE_BYTES) {
             if held.iter().all(|other| other.code != module.code) {
-                let (name, megabytes) = (printable(short(name)), module.size as f64 / 1e6);
+                let (name, megabytes) = (inert(&printable(short(name))), module.size as f64 / 1e6);
                 eprintln!("Compiling the module of {name} ({megabytes:.1} MB) on Envoy {}", envoy.version);
                 held.push(module.clone());
             }

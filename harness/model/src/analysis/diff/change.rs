@@ -70,6 +70,15 @@ impl What {
         }
     }
 
+    /// It is done while the values are still whole, since a report cuts them short and takes them apart.
+    pub(super) fn without_secrets(mut self) -> Self {
+        if let Self::Changed { path, from, to, .. } = &mut self {
+            let field = path.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
+            [*from, *to] = chainproof_secrets::secrets().hide_in_change(field, from, to);
+        }
+        self
+    }
+
     /// The filter, the object or the patch.
     pub fn name(&self) -> &str {
         match self {

@@ -122,7 +122,7 @@ pub(super) fn describe(
         let what = What::of(name.clone(), step.clone());
         let (by, cause) = explain(occurrences[0], &what);
         let (risk, action) = (judge::risk(occurrences[0]), action.map(str::to_owned));
-        let change = Change { what, object: Some(object), action, by, risk, cause, is_implied };
+        let change = Change { what: what.without_secrets(), object: Some(object), action, by, risk, cause, is_implied };
         found.push(Found { change, chains: chains.collect(), example });
     }
     found
