@@ -6,7 +6,7 @@ inputs:
     description: The files and folders of manifests, one on each line
     default: .
   base:
-    description: The revision to compare with. By default, what the pull request is merged into or the push started from
+    description: The revision whose merge base is compared. By default, the pull request's target, or what the push started from
     default: ""
   against:
     description: In place of `base`, the old side as files, one on each line. This is for rendered charts
@@ -15,7 +15,7 @@ inputs:
     description: Whether to send requests through both sides on Envoy
     default: "true"
   fail-on:
-    description: Which differences fail the job, of changes, access, requests and never. An error of lint always does
+    description: Which differences fail the job, of changes, access, requests and never. All but `never` include an edit that could not be judged. An error of lint always fails it
     default: access
   arguments:
     description: More flags for both lint and diff, such as `--dialect istio-1.29`
@@ -49,6 +49,8 @@ runs:
         GATE_PATHS: ${{ inputs.paths }}
         GATE_BASE: ${{ inputs.base }}
         GATE_EVENT_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+        GATE_EVENT_HEAD: ${{ github.event.pull_request.head.sha }}
+        GATE_DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         GATE_AGAINST: ${{ inputs.against }}
         GATE_OBSERVE: ${{ inputs.observe }}
         GATE_FAIL_ON: ${{ inputs.fail-on }}

@@ -1,6 +1,6 @@
 //! Things worth telling the author of a manifest.
 
-use chainproof_source::Location;
+use chainproof_source::{Document, Location};
 use chainproof_text::Order;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -86,7 +86,15 @@ codes! {
 
 impl Code {
     pub fn at(self, at: Location, message: impl Into<String>) -> Finding {
-        Finding { code: self, severity: self.severity(), at, message: message.into(), help: None, advice: None }
+        Finding {
+            code: self,
+            severity: self.severity(),
+            at,
+            message: message.into(),
+            help: None,
+            advice: None,
+            part: None,
+        }
     }
 
     /// Whether it says that a part of the input has no part in the plan.
@@ -114,9 +122,34 @@ pub struct Finding {
     pub help: Option<String>,
     /// The edit that the help suggests, until it has been tried.
     pub advice: Option<Box<Advice>>,
+    /// What it says is left out, so that `diff` can tell whether that was edited.
+    pub part: Option<Box<Part>>,
+}
+
+/// A part of a document, as it is written.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub value: Value,
+    /// The outermost list item that holds it, by which it is known when others come before it.
+    pub list_item: Option<Value>,
 }
 
 impl Finding {
+    /// Says which field is left out.
+    pub fn about(self, document: &Document, pointer: &str) -> Self {
+        let whole = document.value();
+        let ends = pointer.match_indices('/').map(|(end, _)| end).chain([pointer.len()]);
+        let mut ancestors = ends.filter_map(|end| whole.pointer(&pointer[..end]));
+        let list_item = ancestors.find(|value| value.is_array()).and_then(|_| ancestors.next()).cloned();
+        let part = whole.pointer(pointer).map(|value| Box::new(Part { value: value.clone(), list_item }));
+        Self { part, ..self }
+    }
+
+    /// For what is no single field.
+    pub fn about_value(self, value: impl Into<Value>) -> Self {
+        Self { part: Some(Box::new(Part { value: value.into(), list_item: None })), ..self }
+    }
+
     /// Help that suggests setting one field of a resource. A null removes it.
     pub fn advise(self, help: impl Into<String>, resource: &Meta, path: String, value: impl Into<Value>) -> Self {
         let advice = Advice { manifest: resource.manifest.clone(), edit: Edit { path, value: value.into() } };

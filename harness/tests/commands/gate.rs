@@ -1,5 +1,8 @@
 //! `diff` as a gate: against a git revision, on Envoy, as a comment, and through the Action's script.
 
+mod unjudged;
+
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
 use rstest::rstest;
@@ -12,11 +15,18 @@ fn example(file: &str) -> String {
     std::fs::read_to_string(project("examples/gate").join(file)).unwrap()
 }
 
-fn git(folder: &Folder, arguments: &str) {
+fn git(folder: &Folder, arguments: &str) -> String {
     let mut command = Command::new("git");
     command.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(arguments.split(' '));
     command.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(folder.path(""));
-    Done::from(command.output().unwrap()).exits(0);
+    Done::from(command.output().unwrap()).exits(0).stdout.trim().to_owned()
+}
+
+/// Commits the whole work tree, and gives the commit's name.
+fn commit(folder: &Folder) -> String {
+    git(folder, "add --all");
+    git(folder, "commit --quiet --message change");
+    git(folder, "rev-parse HEAD")
 }
 
 /// The example's old side, committed in `k8s/`.
@@ -25,7 +35,8 @@ fn repository() -> Folder {
     folder
         .write("k8s/shop.yaml", example("before/shop.yaml"))
         .write("k8s/policies.yaml", example("before/policies.yaml"));
-    ["init --quiet", "add .", "commit --quiet --message first"].iter().for_each(|step| git(&folder, step));
+    git(&folder, "init --quiet --initial-branch main");
+    commit(&folder);
     folder
 }
 
@@ -128,24 +139,137 @@ fn routes_shows_where_a_filter_is_off() {
     assert_eq!(states, ["off", "on"]);
 }
 
+/// Runs a step of the Action. What it wrote to the job's summary stands for its output.
+fn action(step: &str, checkout: &Folder, variables: &[(&str, &str)]) -> Done {
+    let runner = Folder::new();
+    runner.write("summary", "");
+    let binaries = std::path::Path::new(BINARY).parent().unwrap();
+    let path = format!("{}:{}:{}", checkout.path("bin").display(), binaries.display(), std::env::var("PATH").unwrap());
+    let mut script = Command::new(project(".ci/gate.sh"));
+    script.arg(step).current_dir(checkout.path("")).env("PATH", path).env("RUNNER_TEMP", runner.path(""));
+    script.env("GITHUB_OUTPUT", runner.path("output")).env("GITHUB_STEP_SUMMARY", runner.path("summary"));
+    script.envs([("GITHUB_EVENT_NAME", "pull_request"), ("GITHUB_REF", ""), ("GATE_EVENT_BASE", "")]);
+    script.envs([("GATE_PATHS", "k8s\n"), ("GATE_BASE", ""), ("GATE_AGAINST", ""), ("GATE_OBSERVE", "false")]);
+    script.envs([("GATE_FAIL_ON", "access"), ("GATE_ARGUMENTS", "--dialect istio-1.29")]);
+    let done = Done::from(script.envs(variables.iter().copied()).output().unwrap());
+    Done { stdout: runner.read("summary"), ..done }
+}
+
+/// The branch `change` deletes the policy `no-admin`, and `main` has since gained the policy `later`.
+struct Origin {
+    folder: Folder,
+    base: String,
+    head: String,
+}
+
+impl Origin {
+    fn new() -> Self {
+        let folder = pull_request();
+        git(&folder, "switch --quiet --create change");
+        commit(&folder);
+        folder.write("notes.txt", "a second commit");
+        let head = commit(&folder);
+        git(&folder, "switch --quiet main");
+        folder.write("k8s/later.yaml", example("before/policies.yaml").replace("name: no-", "name: later-"));
+        Self { base: commit(&folder), folder, head }
+    }
+
+    fn clone_with(&self, flags: &str) -> Folder {
+        let checkout = Folder::new();
+        git(&checkout, &format!("clone --quiet {flags} file://{} .", self.folder.path("").display()));
+        checkout
+    }
+
+    fn check(&self, checkout: &Folder, event: &str) -> Done {
+        let variables =
+            [("GITHUB_EVENT_NAME", event), ("GATE_EVENT_BASE", &self.base), ("GATE_EVENT_HEAD", &self.head)];
+        action("check", checkout, &variables)
+    }
+}
+
 #[test]
 fn the_actions_script_compares_a_merge_commit_with_its_first_parent() {
     let folder = pull_request();
-    git(&folder, "commit --quiet --all --message second");
-    let runner = Folder::new();
-    let binaries = std::path::Path::new(BINARY).parent().unwrap();
-    let mut script = Command::new(project(".ci/gate.sh"));
-    script.arg("check").current_dir(folder.path(""));
-    script.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
-    script.env("RUNNER_TEMP", runner.path("")).env("GITHUB_OUTPUT", runner.path("output"));
-    script.env("GITHUB_STEP_SUMMARY", runner.path("summary")).env("GITHUB_REF", "refs/pull/1/merge");
-    let head = Command::new("git").args(["rev-parse", "HEAD"]).current_dir(folder.path("")).output().unwrap();
-    script.env("GITHUB_SHA", Done::from(head).stdout.trim()).env("GATE_EVENT_BASE", "HEAD");
-    script.envs([("GATE_PATHS", "k8s\n"), ("GATE_BASE", ""), ("GATE_AGAINST", ""), ("GATE_OBSERVE", "false")]);
-    script.envs([("GATE_FAIL_ON", "access"), ("GATE_ARGUMENTS", "--dialect istio-1.29")]);
-    Done::from(script.output().unwrap()).exits(1);
-    let summary = runner.read("summary");
-    for part in ["| Proxy | Change |", "no-admin is deleted", "0 errors", "istio-1.29"] {
-        assert!(summary.contains(part), "{part} in {summary}");
+    let merged = commit(&folder);
+    let variables = [("GITHUB_REF", "refs/pull/1/merge"), ("GITHUB_SHA", &merged), ("GATE_EVENT_BASE", "HEAD")];
+    let done = action("check", &folder, &variables).exits(1);
+    done.says("| Proxy | Change |").says("no-admin is deleted").says("0 errors").says("istio-1.29");
+}
+
+#[rstest]
+#[case::full_clone("--single-branch --branch change", "pull_request")]
+#[case::shallow_clone("--depth 1 --branch change", "pull_request")]
+#[case::targets_checkout("--depth 1 --branch main", "pull_request_target")]
+#[case::targets_full_checkout("--single-branch --branch main", "pull_request_target")]
+fn the_actions_script_compares_a_branch_with_its_merge_base(#[case] clone: &str, #[case] event: &str) {
+    let origin = Origin::new();
+    let checkout = origin.clone_with(clone);
+    let state = || ["rev-parse HEAD", "status --porcelain", "worktree list"].map(|query| git(&checkout, query));
+    let before = state();
+    origin.check(&checkout, event).exits(1).says("no-admin is deleted").omits("later-");
+    assert_eq!(state(), before);
+    assert_eq!(git(&checkout, "rev-parse --is-shallow-repository"), "false");
+}
+
+#[test]
+fn the_first_push_of_a_branch_is_compared_with_its_merge_base() {
+    let origin = Origin::new();
+    let variables = [("GITHUB_EVENT_NAME", "push"), ("GATE_EVENT_BASE", "0000000"), ("GATE_DEFAULT_BRANCH", "main")];
+    let done = action("check", &origin.clone_with("--depth 1 --branch change"), &variables);
+    done.exits(1).says("no-admin is deleted").omits("later-");
+}
+
+#[test]
+fn a_forced_push_is_compared_with_what_it_replaces() {
+    let origin = Origin::new();
+    let checkout = origin.clone_with("--single-branch --branch change");
+    origin.check(&checkout, "push").exits(1).says("later-admin is deleted");
+    assert_eq!(git(&checkout, "rev-parse --is-shallow-repository"), "false");
+}
+
+#[test]
+fn a_pull_requests_link_does_not_lead_to_the_runners_files() {
+    let mut origin = Origin::new();
+    let outside = mesh(GATEWAY);
+    git(&origin.folder, "switch --quiet change");
+    symlink(outside.path("mesh.yaml"), origin.folder.path("k8s/link.yaml")).unwrap();
+    origin.head = commit(&origin.folder);
+    origin.check(&origin.clone_with("--branch main"), "pull_request_target").exits(2).says("out of the repository");
+}
+
+/// Stands in for `gh` with a job's token, which may not ask for `user`.
+const GH: &str = r#"#!/bin/bash
+case "$*" in
+"api user"*) echo '{"status": "403"}'; exit 1 ;;
+"api graphql"*) echo 'github-actions[bot]' ;;
+*--paginate*) jq -r "${!#}" comments.json ;;
+*) echo "$*" >written ;;
+esac
+"#;
+
+#[rstest]
+#[case::its_own(&["github-actions[bot]", "ann"], "PATCH repos/a/b/issues/comments/0 ")]
+#[case::someone_elses(&["ann", "other[bot]"], "POST repos/a/b/issues/7/comments ")]
+fn the_actions_script_overwrites_only_its_own_comment(#[case] authors: &[&str], #[case] call: &str) {
+    if Command::new("jq").arg("--version").output().is_err() {
+        return crate::support::skip("jq is not installed");
     }
+    let comment = |(id, login)| json!({"id": id, "user": {"login": login}, "body": "<!-- chainproof gate -->\nold"});
+    let folder = Folder::new();
+    folder.write("comments.json", json!(Vec::from_iter(authors.iter().enumerate().map(comment))).to_string());
+    folder.write("bin/gh", GH);
+    std::fs::set_permissions(folder.path("bin/gh"), PermissionsExt::from_mode(0o755)).unwrap();
+    action("comment", &folder, &[("GITHUB_REPOSITORY", "a/b"), ("GATE_PULL_REQUEST", "7")]).exits(0);
+    assert!(folder.read("written").contains(call), "{}", folder.read("written"));
+}
+
+/// pre-commit leaves deleted files out of those that it matches against a hook's `files`.
+#[test]
+fn the_hooks_run_on_a_commit_that_only_deletes_a_file() {
+    let hooks = std::fs::read_to_string(project(".pre-commit-hooks.yaml")).unwrap();
+    let always_run: Vec<_> = hooks.split("\n- id:").skip(1).map(|hook| hook.contains("always_run: true")).collect();
+    assert_eq!(always_run, [true, true]);
+    let folder = repository();
+    git(&folder, "rm --quiet k8s/policies.yaml");
+    folder.run("diff --base HEAD --fail-on never k8s --fail-on access").exits(1).says("no-admin is deleted");
 }

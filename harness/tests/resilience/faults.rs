@@ -46,6 +46,31 @@ fn an_envoy_that_does_not_start_costs_one_scenario(#[case] fault: &str, #[case] 
     rig.assert_children_end();
 }
 
+/// The Golang filter gets the native tracer, which this Envoy looks for in the wrong place.
+#[rstest]
+#[case("run golang.yaml")]
+#[case("explain mesh.yaml --observe")]
+#[case("diff mesh.yaml --against edited.yaml --observe --fail-on never")]
+fn a_tracer_that_does_not_load_is_no_rejection_of_the_users_config(#[case] command: &str) {
+    let mesh = |filter: &str| {
+        let config = "{'@type': type.googleapis.com/envoy.extensions.filters.http.golang.v3alpha.Config, \
+            library_id: a, library_path: a.so, plugin_name: a}";
+        format!(
+            "{{apiVersion: networking.istio.io/v1alpha3, kind: EnvoyFilter, metadata: {{name: a, namespace: higress-system}}, \
+             spec: {{configPatches: [{{applyTo: HTTP_FILTER, match: {{context: GATEWAY}}, \
+             patch: {{operation: INSERT_FIRST, value: {{name: {filter}, typed_config: {config}}}}}}}]}}}}"
+        )
+    };
+    let rig = Rig::new();
+    rig.wrap_envoy("export ENVOY_DYNAMIC_MODULES_SEARCH_PATH=/nowhere");
+    rig.write("mesh.yaml", mesh("a")).write("edited.yaml", mesh("b"));
+    rig.write(
+        "golang.yaml",
+        SOUND.replace("istio-1.30", "higress-2.2").replace("istio-", "higress-") + "resources: [mesh.yaml]",
+    );
+    rig.run(&format!("{command} --dialect higress-2.2 --envoy ./envoy")).exits(3).says("chainproof's own tracer");
+}
+
 /// A scenario's `resources`, which insert one HTTP filter.
 fn inserted(message: &str, field: &str) -> String {
     format!(

@@ -6,9 +6,9 @@ mod sides;
 use std::path::PathBuf;
 
 use chainproof_lab::error::Result;
-use chainproof_model::analysis::diff::{self, Comparison, Risk};
+use chainproof_model::analysis::diff::{self, Risk};
 use chainproof_model::dialect::Dialect;
-use chainproof_tasks::review::{RequestChange, Review};
+use chainproof_tasks::review::{RequestChange, Review, unjudged};
 use clap::{ArgGroup, Args, ValueEnum};
 use observe::ObserveArgs;
 
@@ -40,7 +40,7 @@ pub struct Diff {
     /// The files of the other side
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = REAL)]
     against: Vec<PathBuf>,
-    /// What makes the exit status 1
+    /// What makes the exit status 1. All but `never` include an edit that could not be judged
     #[arg(long, value_name = "WHAT", default_value = "changes", overrides_with = "fail_on")]
     fail_on: FailOn,
     #[arg(long, default_value = "human")]
@@ -98,6 +98,7 @@ impl Diff {
             sides: loaded.description(),
             comparison: &comparison,
             review: review.as_ref(),
+            unjudged: unjudged(&comparison, review.as_ref()),
             notes: loaded.notes.clone(),
         });
         // Freeing two large meshes value by value takes a good part of the run.
@@ -120,33 +121,36 @@ impl Diff {
             sides,
             comparison: &comparison,
             review: None,
+            unjudged: Vec::new(),
             notes: real.notes,
         })
     }
 
     fn report(&self, report: DiffReport) -> Result<u8> {
+        let is_partial = report.review.is_some_and(|review| !review.cut_short.is_empty() || !review.caveats.is_empty());
+        let status = self.strict.status(&report.comparison.left_out, is_partial).max(self.fails(&report).into());
         match self.format {
             Format::Human => emit(&report.text())?,
-            Format::Json => emit_json(&report.json())?,
+            Format::Json => emit_json(&report.json(status == 0))?,
             Format::Markdown => emit(&report.markdown())?,
         }
         self.html.iter().try_for_each(|path| write_report(path, report.html()))?;
-        let is_partial = report.review.is_some_and(|review| !review.cut_short.is_empty() || !review.caveats.is_empty());
-        let fails = self.fails(report.comparison, report.review);
-        Ok(self.strict.status(&report.comparison.left_out, is_partial).max(fails.into()))
+        Ok(status)
     }
 
-    fn fails(&self, comparison: &Comparison, review: Option<&Review>) -> bool {
+    fn fails(&self, report: &DiffReport) -> bool {
+        let DiffReport { comparison, review, .. } = *report;
         let mut counted = comparison.groups.iter().flat_map(|group| &group.changes).filter(|change| change.counts());
         let opens_or_breaks = |review: &Review| review.breaks() || review.changes.iter().any(RequestChange::opens);
         match self.fail_on {
+            FailOn::Never => false,
+            _ if !report.unjudged.is_empty() => true,
             FailOn::Changes => comparison.differs() || review.is_some_and(Review::differs),
             FailOn::Access => {
                 counted.any(|change| change.risk == Risk::Access && !change.is_implied)
                     || review.is_some_and(opens_or_breaks)
             }
             FailOn::Requests => review.is_some_and(Review::differs),
-            FailOn::Never => false,
         }
     }
 }

@@ -24,13 +24,17 @@ impl DiffReport<'_> {
             let groups = self.comparison.groups.iter().filter(move |group| group.by() == author);
             groups.flat_map(|group| self.rows(group)).collect::<Vec<_>>()
         };
-        if let Some(headline) = self.request_headline() {
-            comment.paragraph(&format!("**{headline}**"));
+        let (unjudged, caveats): (Vec<_>, Vec<_>) =
+            self.caveats().into_iter().partition(|(heading, _)| *heading == words::UNJUDGED);
+        comment.paragraph(&format!("**{}**", self.request_headline().unwrap_or_else(|| self.headline())));
+        // Before the tables, which may take all the room.
+        unjudged.iter().for_each(|(heading, entries)| comment.list(heading, entries));
+        if self.review.is_some() {
             comment.table(&REQUEST_COLUMNS, &Vec::from_iter(self.request_rows().iter().map(request_cells)));
+            comment.paragraph(&format!("**{}**", self.headline()));
         }
-        comment.paragraph(&format!("**{}**", self.headline()));
         comment.table(&COLUMNS, &rows_by(Author::User));
-        for (heading, entries) in self.caveats() {
+        for (heading, entries) in caveats {
             comment.list(heading, &entries);
         }
         comment.folded_table(words::CONTROL_PLANE, &COLUMNS, &rows_by(Author::ControlPlane));

@@ -2,11 +2,14 @@
 
 mod html;
 mod markdown;
+mod rbac;
 mod requests;
 mod terminal;
 mod words;
 
-use chainproof_model::analysis::diff::{Comparison, Group, gather};
+use std::collections::HashSet;
+
+use chainproof_model::analysis::diff::{Comparison, Group, Unjudged, gather};
 use chainproof_tasks::review::Review;
 use chainproof_text::plural;
 pub use requests::describe_request;
@@ -20,12 +23,13 @@ pub struct DiffReport<'a> {
     pub sides: String,
     pub comparison: &'a Comparison,
     pub review: Option<&'a Review>,
+    pub unjudged: Vec<Unjudged>,
     /// What the reader must know about either side.
     pub notes: Vec<String>,
 }
 
 impl DiffReport<'_> {
-    pub fn json(&self) -> Value {
+    pub fn json(&self, passes: bool) -> Value {
         let Comparison { proxies, groups, untraced, left_out, assumed, .. } = self.comparison;
         let counted = groups.iter().filter(|group| group.counts());
         let by_site = gather(counted.flat_map(|group| group.sites.iter().map(move |site| (site, group))));
@@ -39,11 +43,13 @@ impl DiffReport<'_> {
             json!({"proxies": names, "changes": group.changes})
         });
         let mut json = json!({
+            "verdict": if passes { "pass" } else { "fail" },
             "dialect": self.dialect,
             "to": self.to,
             "proxies": {"compared": self.proxy_count(), "changed": self.comparison.count(self.comparison.changed())},
             "differences": differences.collect::<Vec<_>>(),
             "control_plane": generated.collect::<Vec<_>>(),
+            "unjudged": self.unjudged,
             "untraced": untraced,
             "left_out": left_out,
             "assumed": assumed,
@@ -80,16 +86,40 @@ impl DiffReport<'_> {
         let counted = self.comparison.groups.iter().filter(|group| group.counts());
         let changes = counted.map(|group: &Group| words::lines(group).len()).sum();
         let changed = self.comparison.count(self.comparison.changed());
-        format!("{}, {}", plural(changes, "change"), self.extent(changed))
+        let found = format!("{}, {}", plural(changes, "change"), self.extent(changed));
+        match self.unjudged_headline() {
+            Some(unjudged) if changes == 0 => unjudged,
+            Some(unjudged) => format!("{unjudged}. {found}"),
+            None => found,
+        }
+    }
+
+    fn unjudged_headline(&self) -> Option<String> {
+        let edits = gather(self.unjudged.iter().map(|unjudged| (&unjudged.cause, ()))).len();
+        (edits > 0).then(|| format!("{} could not be judged", plural(edits, "edit")))
+    }
+
+    fn unjudged_lines(&self) -> Vec<String> {
+        let line = |Unjudged { cause, reason }: &Unjudged| match cause {
+            Some(cause) => format!("{}: {reason}", words::cause(cause)),
+            None => reason.clone(),
+        };
+        self.unjudged.iter().map(line).collect()
     }
 
     /// What the answer does not cover, each kind under a heading.
     fn caveats(&self) -> Vec<(&'static str, Vec<String>)> {
         let Comparison { untraced, left_out, assumed, .. } = self.comparison;
-        let unread = left_out.iter().map(|finding| format!("{} ({})", finding.message, finding.at));
+        let causes = || self.unjudged.iter().filter_map(|unjudged| unjudged.cause.as_ref());
+        let named_lines: HashSet<_> = causes().map(|cause| (&cause.file, cause.line)).collect();
+        let named_resources: HashSet<_> = causes().map(|cause| &cause.resource).collect();
+        let untraced = untraced.iter().filter(|cause| !named_resources.contains(&cause.resource));
+        let unread = left_out.iter().filter(|finding| !named_lines.contains(&(&finding.at.file.name, finding.at.line)));
+        let unread = unread.map(|finding| format!("{} ({})", finding.message, finding.at));
         let mut kinds = vec![
+            (words::UNJUDGED, self.unjudged_lines()),
             ("Left out, so a change there would not show", unread.collect()),
-            ("Edited, but no change was traced to it", untraced.iter().map(words::cause).collect()),
+            ("Edited, but no change was traced to it", untraced.map(words::cause).collect()),
             (
                 "What the requests could not show",
                 self.review.map(|review| self.request_caveats(review)).unwrap_or_default(),

@@ -75,10 +75,12 @@ impl DiffReport<'_> {
         let refused: Vec<_> =
             review.refusals.iter().filter(|refusal| refusal.is_new()).flat_map(|refusal| &refusal.proxies).collect();
         let changed = self.comparison.count(review.changes.iter().flat_map(|change| &change.proxies).copied());
-        let verdict = match review.changes.len() {
-            0 => "No request changes outcome".to_owned(),
-            1 => format!("1 request changes outcome, {}", self.extent(changed)),
-            count => format!("{count} requests change outcome, {}", self.extent(changed)),
+        let verdict = match (review.changes.len(), self.unjudged_headline()) {
+            (0, Some(unjudged)) => format!("{unjudged}, so requests may change outcome"),
+            (0, None) if review.breaks() => "Its requests could not be compared".to_owned(),
+            (0, None) => "No request changes outcome".to_owned(),
+            (1, _) => format!("1 request changes outcome, {}", self.extent(changed)),
+            (count, _) => format!("{count} requests change outcome, {}", self.extent(changed)),
         };
         let on_envoy = match &review.envoys {
             [_, after] if after.is_empty() => String::new(),

@@ -6,8 +6,11 @@ use chainproof_xds::proto::items;
 use chainproof_xds::route_text::{destination_text, match_text};
 use serde_json::Value;
 
+use super::rbac::Condition;
+
 /// The heading above what differs between two control planes whatever the user wrote.
 pub const CONTROL_PLANE: &str = "What the control plane itself changes";
+pub const UNJUDGED: &str = "Could not be judged";
 const VALUE_CHARS: usize = 120;
 const SCRIPT_LINES: usize = 12;
 
@@ -155,32 +158,34 @@ fn clipped(mut chars: impl Iterator<Item = char>) -> String {
 }
 
 /// JSON, or for a deep value only its innermost fields.
-fn brief(value: &Value) -> String {
+pub(super) fn brief(value: &Value) -> String {
     let json = value.to_string();
     match value {
         Value::Null => "unset".to_owned(),
         Value::Object(_) | Value::Array(_) if json.len() > VALUE_CHARS || value.get("permissions").is_some() => {
-            let mut found = Vec::new();
-            leaves(value, "", false, &mut found);
-            found.extend((found.is_empty() && value.get("permissions").is_some()).then(|| "any request".to_owned()));
-            format!(
-                "{{{}}}",
-                join(gather(found.into_iter().map(|leaf| (leaf, ()))).into_iter().map(|(leaf, _)| leaf), ", ")
-            )
+            format!("{{{}}}", join(innermost(value), ", "))
         }
         _ => json,
     }
 }
 
-fn leaves(value: &Value, field: &str, is_negated: bool, found: &mut Vec<String>) {
+fn innermost(value: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    leaves(value, "", &mut found);
+    gather(found.into_iter().map(|leaf| (leaf, ()))).into_iter().map(|(leaf, _)| leaf).collect()
+}
+
+fn leaves(value: &Value, field: &str, found: &mut Vec<String>) {
+    // Its innermost fields say nothing without the way in which they are joined and negated.
+    if let Some(condition) = Condition::of(value, &innermost) {
+        return found.push(condition.to_string());
+    }
     match value {
-        Value::Object(fields) => {
-            for (name, inner) in fields.iter().filter(|(name, _)| !["@type", "any"].contains(&name.as_str())) {
-                leaves(inner, name, is_negated != ["not_rule", "not_id"].contains(&name.as_str()), found);
-            }
+        Value::Object(fields) if !fields.is_empty() => {
+            fields.iter().filter(|(name, _)| *name != "@type").for_each(|(name, inner)| leaves(inner, name, found));
         }
-        Value::Array(items) => items.iter().for_each(|item| leaves(item, field, is_negated, found)),
-        _ => found.push(format!("{}{field}: {value}", if is_negated { "not " } else { "" })),
+        Value::Array(items) => items.iter().for_each(|item| leaves(item, field, found)),
+        _ => found.push(format!("{field}: {value}")),
     }
 }
 

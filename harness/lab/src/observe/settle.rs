@@ -52,7 +52,11 @@ impl Push<'_> {
         };
         let nacks = self.envoy.within_extra(self.allowance, awaited, settled).await?;
         if !nacks.is_empty() {
-            return Ok(Outcome::Rejected(super::nack::readable(self.envoy, nacks, self.suffix).await?));
+            let message = super::nack::readable(self.envoy, nacks, self.suffix).await?;
+            if let Some(line) = message.lines().find(|line| is_own_fault(line)) {
+                return Err(own_fault(line));
+            }
+            return Ok(Outcome::Rejected(message));
         }
         if self.served.awaited.is_empty() || !self.is_warming().await? {
             return Ok(Outcome::Served);
@@ -113,4 +117,38 @@ impl Push<'_> {
 enum Pending {
     Stream,
     Reply(Kind),
+}
+
+/// Whether a line of a NACK is about a tracer or a probe. Users' dynamic modules never reach Envoy. The Wasm tracer is
+/// not here, since an Envoy that cannot load it does not start.
+fn is_own_fault(line: &str) -> bool {
+    let lacks_own_filter = line.contains("registered implementation") && line.contains("'chainproof.");
+    let is_lua_tracer = line.contains(r#"[string "local config = "mark\061"#);
+    let is_native_tracer = line.contains("libchainproof") || line.contains(" dynamic module");
+    lacks_own_filter || is_lua_tracer || is_native_tracer
+}
+
+fn own_fault(line: &str) -> Breakdown {
+    let mut cause = line.to_owned();
+    if line.contains("failed to map segment") {
+        cause.push_str("\nThe way out: set TMPDIR to a folder that is not mounted `noexec`");
+    }
+    Breakdown::System { doing: "load chainproof's own tracer into Envoy".to_owned(), cause }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_part_of_the_harness_that_does_not_load_is_told_from_the_users() {
+        for (line, is_own) in [
+            ("a: Failed to load dynamic module: /tmp/libchainproof.so: failed to map segment from shared object", true),
+            ("a: Didn't find a registered implementation for 'chainproof.stamp' with type URL: 'x'", true),
+            ("a: Didn't find a registered implementation for 'audit' with type URL: ''", false),
+            (r#"a: script load error: [string "local config = "mark\0611..."]: not enough memory"#, true),
+            (r#"a: script load error: [string "local config = "a"..."]:2: '=' expected"#, false),
+            ("a: Error: terminal filter named router of type router must be the last filter", false),
+        ] {
+            assert_eq!(super::is_own_fault(line), is_own, "{line}");
+        }
+    }
 }

@@ -218,6 +218,7 @@ pub struct Inputs {
     pub manifests: Vec<Arc<Manifest>>,
     /// Objects that are meant for the mesh, of kinds that are not planned.
     pub unplanned: Vec<Arc<Document>>,
+    pub kustomizations: Vec<Arc<Document>>,
     step: u32,
     /// How many objects were added, of any kind.
     objects: usize,
@@ -292,6 +293,9 @@ impl Inputs {
         if is_object && text(&value["kind"]).is_empty() {
             return Err(Error::invalid(document.locate(""), "this resource has no `kind`"));
         }
+        if closed::is_kustomization(&document) {
+            self.kustomizations.push(Arc::new(document.clone()));
+        }
         match Kind::of(&document)? {
             Some(kind) => self.manifests.push(Arc::new(Manifest::read_as(kind, document, self.step)?)),
             None if closed::is_meant_for_mesh(value) => {
@@ -308,7 +312,12 @@ impl Inputs {
         let edited = Arc::new(Manifest { document: target.document.with_value(value), ..Manifest::clone(target) });
         let manifests =
             self.manifests.iter().map(|manifest| if Arc::ptr_eq(manifest, target) { &edited } else { manifest });
-        Self { manifests: manifests.cloned().collect(), unplanned: self.unplanned.clone(), ..*self }
+        Self {
+            manifests: manifests.cloned().collect(),
+            unplanned: self.unplanned.clone(),
+            kustomizations: self.kustomizations.clone(),
+            ..*self
+        }
     }
 
     /// What is added from here on is applied later than all before it.

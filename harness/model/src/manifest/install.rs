@@ -65,7 +65,7 @@ impl Install {
                 |manifest: &Arc<Manifest>| manifest.labels.get("istio-injection").is_some_and(|on| on == "enabled");
             if operator.spec()["profile"] == "ambient" && manifests.iter().any(injects) {
                 let what = "the HBONE listener that this profile gives each sidecar";
-                install.findings.push(not_modelled(operator.document.locate("/spec/profile"), what));
+                install.findings.push(not_modelled(&operator.document, "/spec/profile", what));
             }
         }
         if let Some(istiod) = manifests.iter().rfind(|manifest| is_istiod(manifest)) {
@@ -76,8 +76,11 @@ impl Install {
             for other in
                 maps.iter().chain(&operators).filter(is_other).filter(|other| other.name != higress::CONFIG_MAP)
             {
+                let content = other.document.value().get("data").unwrap_or(other.spec());
                 let what = format!("a second control plane, {} beside {},", other.name, chosen.name);
-                install.findings.push(not_modelled(other.document.locate("/metadata/name"), what));
+                install
+                    .findings
+                    .push(not_modelled(&other.document, "/metadata/name", what).about_value(content.clone()));
             }
         }
         Ok(install)
@@ -95,7 +98,7 @@ impl Install {
         let config = settings.read_noting_unknown("", |pointer| unread.push(pointer))?;
         for setting in unread_mesh_settings(settings.value(), unread) {
             let what = format!("the mesh setting `{}`", pointer::dotted(&setting));
-            self.findings.push(not_modelled(settings.locate(&setting), what));
+            self.findings.push(not_modelled(settings, &setting, what));
         }
         Ok(config)
     }
@@ -128,7 +131,7 @@ impl Install {
         unread.extend(is_special.then(|| "/spec/profile".to_owned()));
         for field in unread {
             let what = format!("`{}` of the IstioOperator", pointer::dotted(&field));
-            self.findings.push(not_modelled(operator.locate(&field), what));
+            self.findings.push(not_modelled(operator, &field, what));
         }
         self.read_variables(operator, "/spec/values/pilot/env");
         self.read_variables(operator, "/spec/components/pilot/k8s/env");
@@ -150,9 +153,11 @@ impl Install {
             match (name.parse::<Switch>(), value.as_bool().or_else(|| parse_flag(text(value)).ok())) {
                 (Ok(switch), Some(is_on)) => self.switches.push((switch, is_on)),
                 _ if HARMLESS_VARIABLES.split_whitespace().any(|start| name.starts_with(start)) => {}
-                _ => self
-                    .findings
-                    .push(not_modelled(document.locate(&format!("{at}/{step}")), format!("istiod's variable {name}"))),
+                _ => self.findings.push(not_modelled(
+                    document,
+                    &format!("{at}/{step}"),
+                    format!("istiod's variable {name}"),
+                )),
             }
         }
     }

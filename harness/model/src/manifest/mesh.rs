@@ -41,6 +41,10 @@ pub struct Mesh {
     pub registry: Registry,
     /// Every resource in force, and those refused.
     pub resources: Vec<Arc<Meta>>,
+    /// The earlier versions of those, which a later one replaces.
+    pub hidden: Vec<Arc<Meta>>,
+    /// The input's, which are not applied.
+    pub kustomizations: Vec<Arc<chainproof_source::Document>>,
     /// What applying the input would have said.
     pub findings: Vec<Finding>,
 }
@@ -69,6 +73,8 @@ impl Mesh {
             store: Store::default(),
             registry: Registry::default(),
             resources: Vec::new(),
+            hidden: Vec::new(),
+            kustomizations: inputs.kustomizations.clone(),
             findings,
         };
         let mut histories = mesh.histories(&inputs.manifests);
@@ -86,10 +92,11 @@ impl Mesh {
         let mut accepted = Vec::new();
         for history in &histories {
             // A refused update leaves the version before it in force.
-            for meta in history.iter().rev() {
+            for (position, meta) in history.iter().enumerate().rev() {
                 mesh.resources.push(meta.clone());
                 if mesh.add(meta, options)? {
                     accepted.push(meta);
+                    mesh.hidden.extend_from_slice(&history[..position]);
                     break;
                 }
             }

@@ -208,7 +208,9 @@ impl Check<'_, '_> {
             let field = unknown.pointer.rsplit('/').next().unwrap_or_default();
             if self.admission.dialect.fork.has_own_field(field) {
                 let message = format!("`{field}` is a field of Higress's Envoy alone, and is left out (H11)");
-                self.admission.report(Code::NotModelled, &at, message, "a real gateway takes it");
+                let document = self.admission.meta.document();
+                let finding = Code::NotModelled.at(document.locate(&at), message).about(document, &at);
+                self.admission.findings.push(finding.help("a real gateway takes it"));
                 continue;
             }
             let help = "the control plane drops it without a word (P1): correct it or remove it";

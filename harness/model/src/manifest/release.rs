@@ -31,7 +31,7 @@ pub(super) fn stand_in(manifests: &[Arc<Manifest>], dialect: &Dialect) -> Option
     let stands_in = Dialect::nearest_istio(minor).name == dialect.name && dialect.istio_minor() != Some(minor);
     stands_in.then(|| {
         let message = format!("this names Istio 1.{minor}, which is not modelled. {} stands in for it", dialect.name);
-        Code::NotModelled.at(manifest.document.locate("/metadata/name"), message)
+        Code::NotModelled.at(manifest.document.locate("/metadata/name"), message).about_value(minor)
     })
 }
 

@@ -1,9 +1,10 @@
 //! Sends the same requests through both sides of a comparison on Envoy, and keeps those whose outcome differs.
 
 mod because;
+mod evidence;
 mod splits;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use chainproof_lab::error::Result;
@@ -15,6 +16,8 @@ use chainproof_model::names::plugin_id;
 use chainproof_model::plan::Coverage;
 use chainproof_text::Order;
 use chainproof_xds::proto::compact;
+pub use evidence::unjudged;
+use evidence::{Evidence, Obstacle, Reach};
 use futures_util::future::try_join;
 use serde_json::{Value, json};
 
@@ -43,6 +46,8 @@ pub struct Review {
     pub stand_ins: BTreeSet<(String, String)>,
     /// What a real proxy needs besides, and the parts of the new configs that Envoy could not be shown.
     pub caveats: BTreeSet<String>,
+    /// Under the first of each set of equal proxies.
+    evidence: HashMap<usize, Evidence>,
 }
 
 pub struct RequestChange {
@@ -120,11 +125,19 @@ impl Review {
         let mut review = Self { choices: own_envoys.map(|own| pool.settings.pick(0, own)), ..Self::default() };
         let trust_domains = [sides.old, sides.new].map(|side| side.mesh.config.trust_domain());
         for (index, alike) in comparison.alike.iter().enumerate() {
-            let Some(proxies) = comparison.proxies[alike[0]].both() else { continue };
+            let pair = &comparison.proxies[alike[0]];
+            let Some(proxies) = pair.both() else {
+                // A new proxy had no requests whose outcome could change.
+                if pair.new.is_none() {
+                    review.evidence.insert(alike[0], Evidence::Untried(Obstacle::ProxyIsGone));
+                }
+                continue;
+            };
             let left = limit - review.tried;
             let share = (left / (comparison.alike.len() - index)).max(SMALLEST_SHARE).min(left);
             if share == 0 {
                 review.cut_short.extend(alike);
+                review.evidence.insert(alike[0], Evidence::Untried(Obstacle::Limit));
                 continue;
             }
             let configs = sides.plans(proxies, Coverage::Whole)?.map(|plan| Arc::new(splits::pinned(plan.config)));
@@ -167,8 +180,14 @@ impl Review {
             try_join(old, new).await
         };
         let (old, new) = both(&requests).await?;
-        self.envoys = [old.envoy, new.envoy];
+        self.envoys = [old.envoy.clone(), new.envoy.clone()];
         self.caveats.extend(new.deployment.caveats.iter().map(ToString::to_string));
+        let evidence = match old.deployment.outcome {
+            Outcome::Served if requests.is_empty() => Evidence::Untried(Obstacle::NoPort),
+            Outcome::Served => Evidence::Requests(Reach::of(&old, &new)),
+            _ => Evidence::Untried(Obstacle::OldConfigUnserved),
+        };
+        self.evidence.insert(proxies[0], evidence);
         let outcomes = [old.deployment.outcome, new.deployment.outcome];
         if outcomes.iter().any(|outcome| *outcome != Outcome::Served) {
             self.refusals.push(Refusal { proxies: proxies.to_vec(), outcomes });

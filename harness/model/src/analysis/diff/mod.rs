@@ -8,15 +8,20 @@
 //! causes, judge  the line behind each change, whose it is, and what is at stake
 //! group          equal changes said once
 //! unseen         the edits whose effect the plans cannot show
+//! hidden, listed those of them that are in another file's shadow, or in a kustomization
+//! doubts         the changes whose effect only requests can show
 //! ```
 
 mod causes;
 mod change;
+mod doubts;
 mod edits;
 mod extent;
 mod group;
+mod hidden;
 mod jobs;
 mod judge;
+mod listed;
 mod pairs;
 mod patches;
 mod proxy;
@@ -26,18 +31,21 @@ mod scope;
 mod tests;
 mod unseen;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use causes::Causes;
 use chainproof_source::error::Result;
 use chainproof_text::Order;
 pub use chainproof_xds::compare::Object;
 pub use change::{Author, Cause, Change, Risk, Verb, What};
+pub use doubts::{Basis, Doubt};
 use edits::Edits;
 pub use group::{Group, Link, Site, gather};
 pub use pairs::Pair;
 use proxy::Compared;
 pub use real::compare_with_real;
+use unseen::Gaps;
+pub use unseen::Unjudged;
 
 use super::Hints;
 use crate::config::Connection;
@@ -74,6 +82,10 @@ pub struct Comparison {
     pub untraced: Vec<Cause>,
     /// What the model does not read in an edited resource.
     pub left_out: Vec<Finding>,
+    /// The edits that no plan has, so that no request can show their effect either.
+    pub unjudged: Vec<Unjudged>,
+    /// What the changes rest on, under the first proxy of each set in `alike`.
+    pub doubts: BTreeMap<usize, Vec<Doubt>>,
     /// The gaps in the input that were filled for a proxy that changes.
     pub assumed: BTreeSet<String>,
 }
@@ -108,8 +120,12 @@ impl Sides<'_> {
         let edits = Edits::between(self.old.mesh, self.new.mesh);
         let (causes, proxies) = (Causes::index(&edits), pairs::pair_up(self));
         let jobs = self.jobs(&proxies, &edits);
-        let (compared, abridged) = self.run(&jobs, &causes, budget)?;
+        let (mut compared, abridged) = self.run(&jobs, &causes, budget)?;
         let groups = group::groups(jobs.iter().zip(&compared).map(|(job, result)| (&job.alike[..], &result.found[..])));
+
+        let doubts =
+            jobs.iter().zip(&mut compared).map(|(job, result)| (job.alike[0], std::mem::take(&mut result.doubts)));
+        let doubts = doubts.collect();
 
         let worst = |result: &Compared| result.found.iter().map(|found| (found.change.by, found.change.risk)).min();
         let mut alike: Vec<_> =
@@ -117,10 +133,13 @@ impl Sides<'_> {
         alike.order();
         let alike = alike.into_iter().map(|(_, proxies)| proxies).collect();
 
-        let (mut left_out, mut assumed) = (unseen::left_out(&edits, self.old.mesh, self.new.mesh), BTreeSet::new());
-        for result in compared {
-            assumed.extend(result.assumed);
-        }
+        let assumed = compared.into_iter().flat_map(|result| result.assumed).collect();
+        let gaps = Gaps::find(&edits, self.old.mesh, self.new.mesh);
+        let mut unjudged = gaps.edited(self, &proxies);
+        unjudged.extend(hidden::edits(self.old.mesh, self.new.mesh));
+        unjudged.extend(listed::edits(self.old.mesh, self.new.mesh));
+        unjudged.extend(unseen::left_to_ztunnel(&edits, &causes, [self.old.mesh, self.new.mesh]));
+        let mut left_out = gaps.findings();
         finding::tidy(&mut left_out);
         Ok(Comparison {
             untraced: unseen::untraced(&edits, &causes, &groups),
@@ -129,6 +148,8 @@ impl Sides<'_> {
             alike,
             abridged,
             left_out,
+            unjudged,
+            doubts,
             assumed,
         })
     }

@@ -10,7 +10,7 @@ use chainproof_xds::compare::{self, Difference, Place, rbac_action};
 use super::causes::{Causes, Clue};
 use super::group::{Found, gather, links};
 use super::patches::{self, Written};
-use super::{Author, Cause, Change, Sides, What, extent, judge, real};
+use super::{Author, Cause, Change, Doubt, Sides, What, doubts, extent, judge, real};
 use crate::analysis::entrance::Entrance;
 use crate::analysis::narrow;
 use crate::config::{Connection, Origin, Role};
@@ -23,6 +23,7 @@ const ROUNDS_TO_AGREE: usize = 4;
 pub(super) struct Compared {
     pub found: Vec<Found>,
     pub assumed: Vec<String>,
+    pub doubts: Vec<Doubt>,
 }
 
 impl Sides<'_> {
@@ -84,12 +85,13 @@ impl Sides<'_> {
         if found.is_empty() && !planes_differ {
             return Ok(Compared::default());
         }
+        let doubts = doubts::of(found.iter().map(|found| &found.change), [&old.config, &new.config]);
         let of_patches = patches::compare(&old.outcomes, &new.outcomes, written).into_iter();
         found.extend(of_patches.map(|change| Found { change, chains: Arc::default(), example: None }));
 
         let [_, new] = plans;
         let assumed = new.filled();
-        Ok(Compared { found, assumed })
+        Ok(Compared { found, assumed, doubts })
     }
 }
 

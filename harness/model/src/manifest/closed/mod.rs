@@ -8,10 +8,11 @@ mod settings;
 mod tests;
 mod tools;
 
-use chainproof_source::{Document, Location, pointer};
+use chainproof_source::{Document, pointer};
 use chainproof_xds::proto::text;
 pub(super) use settings::{unlisted, unread_mesh_settings};
 use tools::Unapplied;
+pub(super) use tools::is_kustomization;
 
 use super::admission::explain_objection;
 use super::schema::{Definition, api_of};
@@ -19,8 +20,9 @@ use super::{Kind, Meta};
 use crate::dialect::Dialect;
 use crate::finding::{Code, Finding};
 
-pub(super) fn not_modelled(at: Location, what: impl std::fmt::Display) -> Finding {
-    let finding = Code::NotModelled.at(at, format!("{what} is not modelled"));
+pub(super) fn not_modelled(document: &Document, pointer: &str, what: impl std::fmt::Display) -> Finding {
+    let finding =
+        Code::NotModelled.at(document.locate(pointer), format!("{what} is not modelled")).about(document, pointer);
     finding.help("the plan is made without it, so a real proxy may differ where it applies")
 }
 
@@ -34,7 +36,7 @@ pub(super) fn left_out_of(meta: &Meta) -> Vec<Finding> {
     let fields = unread.map(|field| (format!("`{}`", pointer::dotted(&field)), field));
     let values = notes.left_out.into_iter().map(|(pointer, what)| (what, pointer));
     let all = fields.chain(values).chain(unplanned_value(meta)).chain(annotations::unmodelled(meta));
-    all.map(|(what, pointer)| not_modelled(meta.locate(&pointer), format_args!("in {meta}, {what}"))).collect()
+    all.map(|(what, pointer)| not_modelled(meta.document(), &pointer, format_args!("in {meta}, {what}"))).collect()
 }
 
 /// A value that makes a proxy, or an address, of a sort that the planner does not have.
@@ -71,7 +73,12 @@ pub(super) fn unplanned(document: &Document, dialect: &Dialect) -> Vec<Finding> 
         return vec![unapplied.finding(document)];
     }
     let (kind, group) = (text(&object["kind"]), api_of(object).0);
-    let whole = || not_modelled(document.locate("/kind"), format_args!("the kind {kind} of {group}"));
+    let whole = || {
+        let content =
+            [&object["metadata"]["namespace"], &object["metadata"]["name"], object.get("spec").unwrap_or(object)];
+        not_modelled(document, "/kind", format_args!("the kind {kind} of {group}"))
+            .about_value(content.map(Clone::clone))
+    };
     let Some(definition) = Definition::of(object).or_else(|| Definition::meant_by(object)) else {
         return vec![whole()];
     };

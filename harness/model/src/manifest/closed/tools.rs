@@ -1,5 +1,7 @@
 //! Files for the tools that make manifests. They are not run, so what they would do is missing.
 
+use std::path::Path;
+
 use chainproof_source::Document;
 use chainproof_xds::proto::text;
 use serde_json::Value;
@@ -9,6 +11,8 @@ use crate::finding::{Code, Finding};
 /// Where Helm's values stand: in a values file, in Flux's HelmRelease and Sail's Istio, and in Argo CD's Application.
 const MESH_SETTINGS: [&str; 3] =
     ["/meshConfig", "/spec/values/meshConfig", "/spec/source/helm/valuesObject/meshConfig"];
+
+const KUSTOMIZE_API: &str = "kustomize.config.k8s.io/";
 
 /// The fields of a kustomization that leave the objects as they are written.
 const INERT_IN_KUSTOMIZATION: [&str; 10] = [
@@ -24,6 +28,13 @@ const INERT_IN_KUSTOMIZATION: [&str; 10] = [
     "sortOptions",
 ];
 
+/// Kustomize knows its file by the name, and asks for no `apiVersion`.
+pub fn is_kustomization(document: &Document) -> bool {
+    let has_its_name =
+        || Path::new(&document.locate("").file.name).file_stem().is_some_and(|stem| stem == "kustomization");
+    document.value()["apiVersion"].as_str().map_or_else(has_its_name, |api| api.starts_with(KUSTOMIZE_API))
+}
+
 pub(super) enum Unapplied<'a> {
     HelmValues { pointer: &'static str },
     Kustomization { field: &'a str },
@@ -31,7 +42,7 @@ pub(super) enum Unapplied<'a> {
 
 impl<'a> Unapplied<'a> {
     pub fn of(object: &'a Value) -> Option<Self> {
-        if text(&object["apiVersion"]).starts_with("kustomize.config.k8s.io/") {
+        if text(&object["apiVersion"]).starts_with(KUSTOMIZE_API) {
             let field = object.as_object()?.keys().find(|field| !INERT_IN_KUSTOMIZATION.contains(&field.as_str()))?;
             return Some(Self::Kustomization { field });
         }
@@ -44,13 +55,21 @@ impl<'a> Unapplied<'a> {
         match self {
             Self::HelmValues { pointer } => Code::NotModelled
                 .at(document.locate(pointer), "mesh settings in Helm's values are not modelled")
+                .about(document, pointer)
                 .help("add the ConfigMap `istio` that the chart renders to the input"),
             Self::Kustomization { field } => Code::NotModelled
                 .at(
                     document.locate(&format!("/{field}")),
                     format!("a kustomization is not applied, so its `{field}` is not modelled"),
                 )
+                .about_value(without_inert_fields(document.value()))
                 .help("render it first: kustomize build … | chainproof lint -"),
         }
     }
+}
+
+fn without_inert_fields(kustomization: &Value) -> Value {
+    let fields = kustomization.as_object().into_iter().flatten();
+    let acting = fields.filter(|(field, _)| !INERT_IN_KUSTOMIZATION.contains(&field.as_str()));
+    acting.map(|(field, value)| (field.clone(), value.clone())).collect()
 }

@@ -102,7 +102,11 @@ impl<'a> Annotations<'a> {
                     .help("check its name, its prefix, and the annotation that turns it on"),
             })
         };
-        meta.manifest.annotations.keys().filter_map(finding).collect()
+        meta.manifest
+            .annotations
+            .iter()
+            .filter_map(|(key, value)| Some(finding(key)?.about_value(value.as_str())))
+            .collect()
     }
 }
 
