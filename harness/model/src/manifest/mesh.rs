@@ -47,6 +47,8 @@ pub struct Mesh {
     pub kustomizations: Vec<Arc<chainproof_source::Document>>,
     /// What applying the input would have said.
     pub findings: Vec<Finding>,
+    /// The TLS settings that are left out with no finding, which only an edit makes worth a word.
+    pub unplanned_tls: Vec<Finding>,
 }
 
 impl Mesh {
@@ -76,6 +78,7 @@ impl Mesh {
             hidden: Vec::new(),
             kustomizations: inputs.kustomizations.clone(),
             findings,
+            unplanned_tls: Vec::new(),
         };
         let mut histories = mesh.histories(&inputs.manifests);
         if dialect.ingress_controller {
@@ -104,6 +107,7 @@ impl Mesh {
         mesh.findings.extend(release::stand_in(&inputs.manifests, dialect));
         mesh.index_services();
         routing::resolve(&mut mesh);
+        mesh.unplanned_tls.extend(accepted.iter().flat_map(|meta| closed::unplanned_tls_of(meta)));
         mesh.findings.extend(accepted.into_iter().flat_map(|meta| closed::left_out_of(meta)));
         mesh.findings.extend(inputs.unplanned.iter().flat_map(|document| closed::unplanned(document, dialect)));
         mesh.registry = Registry::new(&mesh);

@@ -134,8 +134,10 @@ impl Sides<'_> {
         let alike = alike.into_iter().map(|(_, proxies)| proxies).collect();
 
         let assumed = compared.into_iter().flat_map(|result| result.assumed).collect();
-        let gaps = Gaps::find(&edits, self.old.mesh, self.new.mesh);
+        let gaps = Gaps::find(&edits, self.old.mesh, self.new.mesh, |mesh| &mesh.findings);
+        let tls_gaps = Gaps::find(&edits, self.old.mesh, self.new.mesh, |mesh| &mesh.unplanned_tls);
         let mut unjudged = gaps.edited(self, &proxies);
+        unjudged.extend(tls_gaps.edited(self, &proxies));
         unjudged.extend(hidden::edits(self.old.mesh, self.new.mesh));
         unjudged.extend(listed::edits(self.old.mesh, self.new.mesh));
         unjudged.extend(unseen::left_to_ztunnel(&edits, &causes, [self.old.mesh, self.new.mesh]));

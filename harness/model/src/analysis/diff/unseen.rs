@@ -35,9 +35,12 @@ pub(super) struct Gaps<'a> {
     new: Vec<Gap<'a>>,
 }
 
+/// Picks one of a mesh's lists.
+type Findings = fn(&Mesh) -> &[Finding];
+
 impl<'a> Gaps<'a> {
-    pub fn find(edits: &'a Edits, old: &'a Mesh, new: &'a Mesh) -> Self {
-        Self { old: gaps_of(old, new, edits), new: gaps_of(new, old, edits) }
+    pub fn find(edits: &'a Edits, old: &'a Mesh, new: &'a Mesh, among: Findings) -> Self {
+        Self { old: gaps_of(old, new, edits, among), new: gaps_of(new, old, edits, among) }
     }
 
     /// What both sides say is given once, at its new line.
@@ -47,14 +50,13 @@ impl<'a> Gaps<'a> {
         gone.chain(&self.new).map(|gap| gap.finding.clone()).collect()
     }
 
-    /// Those in which the sides differ. What the control plane itself refuses or ignores is judged: it has no effect.
+    /// Those in which the sides differ.
     pub fn edited(&self, sides: &Sides, proxies: &[Pair]) -> Vec<Unjudged> {
         let hints = sides.new.hints;
         let is_narrowed = hints.role.is_some() || hints.labels.is_some() || hints.workload.is_some();
         let matters = |gap: &&Gap| {
             let is_reached = |edit: &Edit| proxies.iter().any(|pair| edit.reaches(&pair.latest));
-            matches!(gap.finding.code, Code::NotModelled | Code::UnknownType)
-                && (!is_narrowed || gap.edit.is_none_or(is_reached))
+            gap.may_have_effect() && (!is_narrowed || gap.edit.is_none_or(is_reached))
         };
         let come: Vec<_> = without_counterpart(&self.new, &self.old).filter(matters).collect();
         let said: HashSet<_> = come.iter().map(|gap| gap.place()).collect();
@@ -64,6 +66,15 @@ impl<'a> Gaps<'a> {
 }
 
 impl Gap<'_> {
+    /// What the control plane refuses or ignores has none, unless a tool such as Flux first fills in its variables.
+    fn may_have_effect(&self) -> bool {
+        match self.finding.code {
+            Code::NotModelled | Code::UnknownType => true,
+            Code::InvalidResource => self.holder.is_some_and(|meta| meta.manifest.spec().to_string().contains("${")),
+            _ => false,
+        }
+    }
+
     /// Its resource and its field.
     fn place(&self) -> (Option<String>, &str) {
         (self.holder.map(Meta::to_string), &self.finding.message)
@@ -89,18 +100,18 @@ fn without_counterpart<'g, 'a>(own: &'g [Gap<'a>], other: &'g [Gap<'a>]) -> impl
     })
 }
 
-fn gaps_of<'a>(mesh: &'a Mesh, other: &Mesh, edits: &'a Edits) -> Vec<Gap<'a>> {
-    fn unread(mesh: &Mesh) -> impl Iterator<Item = &Finding> {
-        mesh.findings.iter().filter(|finding| finding.code.leaves_out())
+fn gaps_of<'a>(mesh: &'a Mesh, other: &Mesh, edits: &'a Edits, among: Findings) -> Vec<Gap<'a>> {
+    fn unread(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
+        findings.iter().filter(|finding| finding.code.leaves_out())
     }
-    fn files(mesh: &Mesh) -> HashMap<usize, &str> {
-        unread(mesh).map(|finding| (Arc::as_ptr(&finding.at.file).addr(), finding.at.file.text.as_str())).collect()
+    fn files(findings: &[Finding]) -> HashMap<usize, &str> {
+        unread(findings).map(|finding| (Arc::as_ptr(&finding.at.file).addr(), finding.at.file.text.as_str())).collect()
     }
-    let mut differing = files(mesh);
+    let mut differing = files(among(mesh));
     if differing.is_empty() {
         return Vec::new();
     }
-    let other_texts: HashSet<_> = files(other).into_values().collect();
+    let other_texts: HashSet<_> = files(among(other)).into_values().collect();
     differing.retain(|_, text| !other_texts.contains(text));
 
     let edit_of: HashMap<_, _> =
@@ -123,7 +134,7 @@ fn gaps_of<'a>(mesh: &'a Mesh, other: &Mesh, edits: &'a Edits) -> Vec<Gap<'a>> {
             None => differing.contains_key(&file).then_some(Gap { finding, holder: None, edit: None }),
         }
     };
-    unread(mesh).filter_map(gap).collect()
+    unread(among(mesh)).filter_map(gap).collect()
 }
 
 /// Workloads and their like are left out, since most edits to them are not meant for the mesh.

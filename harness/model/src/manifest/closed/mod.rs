@@ -26,13 +26,22 @@ pub(super) fn not_modelled(document: &Document, pointer: &str, what: impl std::f
     finding.help("the plan is made without it, so a real proxy may differ where it applies")
 }
 
+fn is_harmless(meta: &Meta, field: &str) -> bool {
+    let object = meta.document().value();
+    Definition::of(object).is_some_and(|definition| definition.is_harmless(object, field))
+}
+
+/// Its TLS settings that no plan has. They are harmless to a request that gets in, but they decide who does.
+pub(super) fn unplanned_tls_of(meta: &Meta) -> Vec<Finding> {
+    let notes = meta.notes();
+    let fields = notes.unread.iter().flatten().filter(|field| field.contains("/tls/") && is_harmless(meta, field));
+    fields.map(|field| not_modelled(meta.document(), field, format_args!("`{}`", pointer::dotted(field)))).collect()
+}
+
 /// What was left out of a resource in force.
 pub(super) fn left_out_of(meta: &Meta) -> Vec<Finding> {
-    let object = meta.document().value();
     let notes = std::mem::take(&mut *meta.notes());
-    let is_harmless =
-        |field: &str| Definition::of(object).is_some_and(|definition| definition.is_harmless(object, field));
-    let unread = notes.unread.into_iter().flatten().filter(|field| !is_harmless(field));
+    let unread = notes.unread.into_iter().flatten().filter(|field| !is_harmless(meta, field));
     let fields = unread.map(|field| (format!("`{}`", pointer::dotted(&field)), field));
     let values = notes.left_out.into_iter().map(|(pointer, what)| (what, pointer));
     let all = fields.chain(values).chain(unplanned_value(meta)).chain(annotations::unmodelled(meta));
