@@ -23,7 +23,7 @@ install_as() {
 install_as git --git "file://$PWD" --rev "$(git rev-parse HEAD)" chainproof
 PATH=$scratch/git/bin:$PATH .ci/first-run.sh
 
-cargo package --workspace --exclude chainproof-benches --locked --no-verify --allow-dirty --target-dir "$scratch/packaged"
+cargo package --workspace --locked --no-verify --allow-dirty --target-dir "$scratch/packaged"
 mkdir -p "$scratch/source/.cargo"
 for package in "$scratch"/packaged/package/*.crate; do
     tar --extract --directory "$scratch/source" --file "$package"

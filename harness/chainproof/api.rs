@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use chainproof_envoy::Breakdown;
-use chainproof_lab::error::Error as LabError;
-use chainproof_lab::observe::{EnvoyPool, Settings};
-use chainproof_lab::options::EnvoyOptions;
-use chainproof_lab::scenario::{GoldenMode, Round, RunOptions, Schedule, Selection, Suite};
-use chainproof_lab::webhook::AllowedWebhook;
-use chainproof_model::dialect::parse_flag;
+use chainproof_observe::error::Error as LabError;
+use chainproof_observe::options::EnvoyOptions;
+use chainproof_observe::webhook::AllowedWebhook;
+use chainproof_observe::{EnvoyPool, Settings};
+use chainproof_resources::dialect::parse_flag;
+use chainproof_scenario::{GoldenMode, Round, RunOptions, Schedule, Selection, Suite};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::LocalSet;
 
@@ -111,7 +111,7 @@ impl Harness {
 
     /// One thread owns the Envoys for good, since Linux kills them when the thread that started them ends.
     fn start(settings: Settings) -> Result<Self, Breakdown> {
-        let runtime = chainproof_lab::runtime()?;
+        let runtime = chainproof_observe::runtime()?;
         let (orders, inbox) = unbounded_channel();
         let (opened, is_open) = mpsc::channel();
         let work = async move {
@@ -123,7 +123,7 @@ impl Harness {
                 Err(breakdown) => drop(opened.send(Err(breakdown))),
             }
         };
-        std::thread::spawn(move || chainproof_lab::drive(&runtime, pin!(LocalSet::new().run_until(work))));
+        std::thread::spawn(move || chainproof_observe::drive(&runtime, pin!(LocalSet::new().run_until(work))));
         is_open.recv().map_err(Breakdown::system("start the harness's thread"))??;
         #[expect(unsafe_code, reason = "only libc can run code at exit")]
         // SAFETY: `close` takes no arguments, and does not unwind.

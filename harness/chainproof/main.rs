@@ -1,4 +1,6 @@
-use chainproof_allocator as _;
+/// Planning and encoding are mostly small allocations, which take the system's allocator a quarter of the run.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     chainproof::main()

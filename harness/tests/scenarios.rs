@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use chainproof::Harness;
-use chainproof_lab::scenario::Suite;
+use chainproof_scenario::Suite;
 use libtest_mimic::{Arguments, Failed, Trial};
 
 fn main() -> ExitCode {

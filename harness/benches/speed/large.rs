@@ -5,7 +5,10 @@ use std::path::Path;
 use std::time::Instant;
 
 // The command's, so that parsing costs here what it costs there.
-use chainproof_allocator as _;
+
+/// The binary's allocator, so that parsing here takes as long as it does there.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const NAMESPACES: usize = 250;
 const WORKLOADS_IN_EACH: usize = 20;

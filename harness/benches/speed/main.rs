@@ -4,40 +4,21 @@
 //! run a part.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
-#![allow(clippy::disallowed_methods, reason = "this is no part of the release build")]
 
 mod inputs;
 mod large;
 mod meter;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitCode};
-use std::sync::LazyLock;
 
 use meter::{Usage, measure};
 
 const JOBS: &str = "2";
-
-/// What `cargo build --release` gives, unless the variable names another release's binary.
-static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
-    std::env::var_os("CHAINPROOF_RELEASE_BINARY").map_or_else(build, |path| std::path::absolute(path).unwrap())
-});
-
-fn build() -> PathBuf {
-    let workspace = cargo_metadata::MetadataCommand::new().no_deps().exec().unwrap();
-    let mut cargo = Command::new(env!("CARGO"));
-    // What Cargo says of this package would look like a change to ring's build script, and rebuild all above it.
-    for (name, _) in std::env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-            cargo.env_remove(name);
-        }
-    }
-    assert!(cargo.args(["build", "--release"]).current_dir(workspace.workspace_root).status().unwrap().success());
-    workspace.target_directory.join("release/chainproof").into()
-}
+const BINARY: &str = env!("CARGO_BIN_EXE_chainproof");
 
 fn chainproof(folder: &Path, arguments: &str) -> Command {
-    let mut command = Command::new(&*BINARY);
+    let mut command = Command::new(BINARY);
     command.args(arguments.split(' ')).current_dir(folder);
     command
 }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use chainproof_envoy::Runtime;
-use chainproof_lab::error::Result;
-use chainproof_lab::observe::{Settings, UserCode};
-use chainproof_lab::options::{EnvoyOptions, parse_seconds};
-use chainproof_model::analysis::Hints;
-use chainproof_model::config::{Connection, Peer, Role, Tls, Wire};
-use chainproof_model::dialect::{DIALECTS, Dialect, Switch, parse_flag};
-use chainproof_tasks::subject::Overrides;
+use chainproof_mesh::Role;
+use chainproof_mesh::inventory::Hints;
+use chainproof_observe::error::Result;
+use chainproof_observe::options::{EnvoyOptions, parse_seconds};
+use chainproof_observe::{Settings, UserCode};
+use chainproof_planner::config::{Connection, Peer, Tls, Wire};
+use chainproof_resources::dialect::{DIALECTS, Dialect, Switch, parse_flag};
+use chainproof_scenario::subject::Overrides;
 use clap::{Args, ValueEnum};
 
 pub use super::source::SourceArgs;

@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use chainproof_lab::error::{Error, Result};
-use chainproof_lab::observe::{OwnEnvoy, Request, Token, TokenKind};
-use chainproof_lab::scenario::bypasses;
-use chainproof_model::analysis;
-use chainproof_model::config::{Config, Connection, Role, Wire};
-use chainproof_model::manifest::{Mesh, Patch};
-use chainproof_model::plan::PatchOutcome;
-use chainproof_tasks::subject::Subject;
+use chainproof_analysis as analysis;
+use chainproof_mesh::{Mesh, Role};
+use chainproof_observe::error::{Error, Result};
+use chainproof_observe::{OwnEnvoy, Request, Token, TokenKind};
+use chainproof_planner::PatchOutcome;
+use chainproof_planner::config::{Config, Connection, Wire};
+use chainproof_resources::Patch;
+use chainproof_scenario::bypasses;
+use chainproof_scenario::subject::Subject;
 use clap::Args;
 
 use super::args::{EnvoyArgs, Format, SourceArgs, SubjectArgs, pair};
@@ -107,7 +108,7 @@ impl Explain {
         let mut findings = analysis::findings(&subject.mesh, &proxy, subject.options(), &plan)?;
         let (mut others, mut plugins_left_out) = (Vec::new(), Vec::new());
         if !self.source.is_given() {
-            let inventory = chainproof_model::inventory::Inventory::take(&subject.mesh, &subject.hints);
+            let inventory = chainproof_mesh::inventory::Inventory::take(&subject.mesh, &subject.hints);
             findings.extend(analysis::about_choice(&subject.mesh, &subject.hints, &inventory, &proxy));
             others.extend(inventory.others(&proxy).into_iter().filter(|_| !subject.hints.name_a_proxy()));
             plugins_left_out = analysis::left_out(&subject.mesh, &proxy, &plan);

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use chainproof_lab::error::Result;
-use chainproof_lab::observe::{EnvoyPool, OwnEnvoy};
-use chainproof_model::dialect::Dialect;
+use chainproof_observe::error::Result;
+use chainproof_observe::{EnvoyPool, OwnEnvoy};
+use chainproof_resources::dialect::Dialect;
+use chainproof_scenario::fuzz::{self, Case, shrink};
 use chainproof_source::{to_yaml, write_new};
-use chainproof_tasks::fuzz::{self, Case, shrink};
-use chainproof_text::{join, plural, printable, printable_lines};
+use chainproof_text::{plural, printable, printable_lines};
 use clap::Args;
 use futures_util::StreamExt;
+use itertools::join;
 
 use super::args::{EnvoyArgs, dialect_parser};
 use super::progress::Progress;

@@ -1,10 +1,10 @@
 //! `chainproof image`.
 
 use chainproof_envoy::{RunDir, build_local_image};
-use chainproof_lab::error::{Error, Result};
-use chainproof_lab::observe::OwnEnvoy;
-use chainproof_lab::options::EnvoyOptions;
-use chainproof_model::dialect::Dialect;
+use chainproof_observe::OwnEnvoy;
+use chainproof_observe::error::{Error, Result};
+use chainproof_observe::options::EnvoyOptions;
+use chainproof_resources::dialect::Dialect;
 use clap::Args;
 
 use super::args::dialect_parser;

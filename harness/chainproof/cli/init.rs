@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use chainproof_lab::error::{Error, Result};
-use chainproof_lab::observe::OwnEnvoy;
-use chainproof_model::config::Connection;
+use chainproof_observe::OwnEnvoy;
+use chainproof_observe::error::{Error, Result};
+use chainproof_planner::config::Connection;
+use chainproof_scenario::draft::Draft;
+use chainproof_scenario::subject::Subject;
+use chainproof_scenario::writing::{PLACEHOLDERS, Setting};
 use chainproof_source::{to_yaml, write_new};
-use chainproof_tasks::draft::Draft;
-use chainproof_tasks::subject::Subject;
-use chainproof_tasks::writing::{PLACEHOLDERS, Setting};
 use chainproof_text::printable;
 use clap::Args;
 

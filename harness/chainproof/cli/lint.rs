@@ -3,13 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use chainproof_lab::error::Result;
-use chainproof_model::analysis;
-use chainproof_model::finding::{self, Code, Finding, Severity};
-use chainproof_tasks::subject::Subject;
-use chainproof_tasks::validation::Validator;
-use chainproof_text::{join, plural};
+use chainproof_analysis as analysis;
+use chainproof_observe::error::Result;
+use chainproof_observe::validation::Validator;
+use chainproof_resources::finding::{self, Code, Finding, Severity};
+use chainproof_scenario::subject::Subject;
+use chainproof_text::plural;
 use clap::{Args, ValueEnum};
+use itertools::join;
 
 use super::args::{EnvoyArgs, SubjectArgs};
 use super::strict::StrictArgs;

@@ -12,7 +12,7 @@ fn filter(setting: &str) -> Result<Targets, ParseError> {
         true => directive.to_owned(),
         false => format!("chainproof={directive}"),
     });
-    chainproof_text::join(targeted, ",").parse()
+    itertools::join(targeted, ",").parse()
 }
 
 pub(super) fn start() {
@@ -40,8 +40,8 @@ mod tests {
     #[test]
     fn a_bare_level_is_for_chainproof_alone() {
         let targets = filter("info, chainproof_envoy::ads=debug").unwrap();
-        assert!(targets.would_enable("chainproof_lab::observe", &Level::INFO));
-        assert!(!targets.would_enable("chainproof_lab::observe", &Level::DEBUG));
+        assert!(targets.would_enable("chainproof_observe", &Level::INFO));
+        assert!(!targets.would_enable("chainproof_observe", &Level::DEBUG));
         assert!(targets.would_enable("chainproof_envoy::ads::exchange", &Level::DEBUG));
         assert!(!targets.would_enable("h2::codec", &Level::ERROR));
         assert!(filter("loud").is_err());

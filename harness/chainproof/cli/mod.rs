@@ -23,8 +23,8 @@ mod watch;
 use std::pin::pin;
 use std::process::ExitCode;
 
-use chainproof_lab::error::Result;
-use chainproof_lab::observe::{EnvoyPool, Settings};
+use chainproof_observe::error::Result;
+use chainproof_observe::{EnvoyPool, Settings};
 use clap::{CommandFactory, Parser, Subcommand};
 use output::{emit, emit_annotations, emit_json, report, say, write_report};
 use tokio::signal::unix::{SignalKind, signal};
@@ -98,7 +98,7 @@ pub fn main() -> ExitCode {
         Command::Fuzz(fuzz) => block_on(fuzz.execute()),
         Command::Init(init) => block_on(init.execute()),
         Command::Schema { crd: true } => emit_json(&crd_patch()).map(|()| 0),
-        Command::Schema { crd: false } => emit(chainproof_lab::scenario::SCHEMA).map(|()| 0),
+        Command::Schema { crd: false } => emit(&format!("{:#}\n", chainproof_scenario::schema())).map(|()| 0),
         Command::Image(image) => block_on(image.execute()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -128,9 +128,9 @@ fn crd_patch() -> serde_json::Value {
 }
 
 fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = chainproof_lab::runtime()?;
+    let runtime = chainproof_observe::runtime()?;
     let mut status = None;
-    chainproof_lab::drive(&runtime, pin!(async { status = Some(command.await) }));
+    chainproof_observe::drive(&runtime, pin!(async { status = Some(command.await) }));
     // A thread may still be waiting for the cache's lock.
     runtime.shutdown_background();
     status.expect("the command has been driven to its end")

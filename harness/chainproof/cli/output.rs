@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anstream::AutoStream;
-use chainproof_lab::error::{Error, Result};
+use chainproof_observe::error::{Error, Result};
 use chainproof_secrets::secrets;
 use chainproof_source::to_yaml;
 use chainproof_text::{inert, inert_json, printable_lines};
@@ -45,7 +45,7 @@ pub fn emit_config_yaml<'a>(documents: impl IntoIterator<Item = &'a Value>) -> R
         yaml if inert(&yaml) == yaml && !yaml.contains('\x1b') => yaml,
         _ => inert_json(&format!("{document:#}")) + "\n",
     });
-    write_stdout(&chainproof_text::join(written, "---\n"))
+    write_stdout(&itertools::join(written, "---\n"))
 }
 
 /// A reader that has had enough, such as `head`, is no error.

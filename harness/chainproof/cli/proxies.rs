@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use chainproof_lab::error::Result;
-use chainproof_model::analysis;
-use chainproof_model::inventory::Inventory;
-use chainproof_tasks::subject::Subject;
+use chainproof_analysis as analysis;
+use chainproof_mesh::inventory::Inventory;
+use chainproof_observe::error::Result;
+use chainproof_scenario::subject::Subject;
 use clap::Args;
 
 use super::args::{Format, SubjectArgs};

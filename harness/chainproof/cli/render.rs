@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use chainproof_lab::error::Result;
-use chainproof_lab::instrument::static_bootstrap;
-use chainproof_model::analysis;
-use chainproof_model::plan;
-use chainproof_tasks::subject::Subject;
+use chainproof_analysis as analysis;
+use chainproof_observe::error::Result;
+use chainproof_observe::instrument::static_bootstrap;
+use chainproof_planner as planner;
+use chainproof_scenario::subject::Subject;
 use clap::{Args, ValueEnum};
 
 use super::args::SubjectArgs;
@@ -62,8 +62,8 @@ impl Render {
             return Ok(0);
         }
         let proxy = subject.proxy();
-        let options = plan::Options { is_literal: !self.is_static, ..subject.options() };
-        let plan = plan::plan(&subject.mesh, &proxy, options)?;
+        let options = planner::Options { is_literal: !self.is_static, ..subject.options() };
+        let plan = planner::plan(&subject.mesh, &proxy, options)?;
         let findings = self.strict.is_on().then(|| analysis::findings(&subject.mesh, &proxy, options, &plan));
         let (findings, config) = (findings.transpose()?.unwrap_or_default(), plan.config);
         say(&format!("{}, for the {proxy}", subject.mesh.control_plane));

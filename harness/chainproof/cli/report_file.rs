@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use chainproof_lab::scenario::identity;
+use chainproof_scenario::identity;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
 /// Enough of a file to tell a report by.

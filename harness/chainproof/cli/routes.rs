@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use chainproof_lab::error::Result;
-use chainproof_model::analysis::{self, routes::routes};
-use chainproof_model::plan;
-use chainproof_tasks::subject::Subject;
+use chainproof_analysis as analysis;
+use chainproof_analysis::routes::routes;
+use chainproof_observe::error::Result;
+use chainproof_planner as planner;
+use chainproof_scenario::subject::Subject;
 use chainproof_text::{plural, printable};
 use clap::Args;
 use serde_json::json;
@@ -52,7 +53,8 @@ impl Routes {
                 (real.config, real.filled)
             }
             None => {
-                let plan = plan::plan(&subject.mesh, &proxy, plan::Options { is_literal: true, ..subject.options() })?;
+                let plan =
+                    planner::plan(&subject.mesh, &proxy, planner::Options { is_literal: true, ..subject.options() })?;
                 left_out = analysis::findings(&subject.mesh, &proxy, subject.options(), &plan)?;
                 left_out.retain(|finding| finding.code.leaves_out());
                 let filled = plan.filled();

@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use chainproof_lab::error::Result;
-use chainproof_lab::observe::EnvoyPool;
-use chainproof_lab::scenario::{ChainSource, GoldenMode, Round, RunOptions, RunResult, Schedule, Selection, Suite};
-use chainproof_lab::webhook::AllowedWebhook;
-use chainproof_model::dialect::Dialect;
+use chainproof_observe::EnvoyPool;
+use chainproof_observe::error::Result;
+use chainproof_observe::webhook::AllowedWebhook;
+use chainproof_resources::dialect::Dialect;
+use chainproof_scenario::{ChainSource, GoldenMode, Round, RunOptions, RunResult, Schedule, Selection, Suite};
 use clap::Args;
 
 use super::args::{CheckFormat, EnvoyArgs, SourceArgs, dialect_parser};
@@ -119,7 +119,7 @@ impl Run {
             (Some(endpoint), _) => {
                 ChainSource::Xds(Box::new(endpoint), self.apply.clone().zip(self.delete.clone()).map(Into::into))
             }
-            (_, Some(path)) => ChainSource::Dump(chainproof_tasks::live::read_dump(path)?.into()),
+            (_, Some(path)) => ChainSource::Dump(chainproof_observe::live::read_dump(path)?.into()),
             _ => ChainSource::Planner,
         };
 

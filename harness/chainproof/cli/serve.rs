@@ -4,11 +4,11 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use chainproof_envoy::ads::{Encoder, Reply, Snapshot};
-use chainproof_lab::error::{Error, Result};
-use chainproof_lab::instrument::{Legend, Rig, instrument, socket_address};
-use chainproof_lab::observe::{Loopback, UserCode};
-use chainproof_model::config::Listener;
-use chainproof_tasks::subject::Subject;
+use chainproof_observe::error::{Error, Result};
+use chainproof_observe::instrument::{Legend, Rig, instrument, socket_address};
+use chainproof_observe::{Loopback, UserCode};
+use chainproof_planner::config::Listener;
+use chainproof_scenario::subject::Subject;
 use clap::Args;
 
 use super::args::SubjectArgs;
@@ -106,7 +106,7 @@ impl Serve {
             let (mut wishes, mut modules) = subject.wishes(&config)?;
             modules.mapped.values_mut().for_each(|path| *path = super::watch::real_path(path));
             wishes.modules = modules.in_place(&config)?;
-            let (stock, stand_in) = chainproof_lab::instrument::for_stock_envoy(&config).unzip();
+            let (stock, stand_in) = chainproof_observe::instrument::for_stock_envoy(&config).unzip();
             let config = stock.unwrap_or(config);
             let mut served = instrument(&config, std::slice::from_ref(&dial), &rig, &wishes, &mut Legend::default());
             served.stand_ins.extend(stand_in);

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use chainproof_lab::error::Result;
-use chainproof_lab::real::{ControlPlane, Freshness, Node, Real};
-use chainproof_model::dialect::Dialect;
-use chainproof_model::manifest::Mesh;
-use chainproof_tasks::live::{Endpoint, read_dump};
-use chainproof_tasks::subject::Subject;
+use chainproof_mesh::Mesh;
+use chainproof_observe::error::Result;
+use chainproof_observe::live::{Endpoint, read_dump};
+use chainproof_observe::real::{ControlPlane, Freshness, Node, Real};
+use chainproof_resources::dialect::Dialect;
+use chainproof_scenario::subject::Subject;
 use clap::Args;
 
 use super::args::SubjectArgs;

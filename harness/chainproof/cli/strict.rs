@@ -1,6 +1,6 @@
 //! `--strict`, which several commands share.
 
-use chainproof_model::finding::Finding;
+use chainproof_resources::finding::Finding;
 use clap::Args;
 
 use super::say;

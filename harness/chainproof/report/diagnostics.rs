@@ -1,13 +1,13 @@
 //! Messages that point at a line of the user's.
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
-use chainproof_lab::error::Error;
-use chainproof_model::finding::{Finding, Severity};
-use chainproof_model::parallel;
+use chainproof_observe::error::Error;
+use chainproof_resources::finding::{Finding, Severity};
 use chainproof_secrets::secrets;
 use chainproof_source::error::{Cause, Kind};
 use chainproof_source::{Location, SourceFile};
 use chainproof_text::{printable, printable_lines};
+use rayon::prelude::*;
 
 /// A longer line is a whole JSON file, and not worth quoting.
 const QUOTED_BYTES: usize = 400;
@@ -90,7 +90,7 @@ pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
         .render()
             + "\n"
     };
-    parallel::map(&Vec::from_iter(findings), render).concat()
+    Vec::from_iter(findings).par_iter().map(render).collect::<Vec<_>>().concat()
 }
 
 /// A workflow command of GitHub Actions, which shows as an annotation on the line.

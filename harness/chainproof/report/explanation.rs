@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use chainproof_model::analysis::Why;
-use chainproof_model::config::{Chain, Filter};
-use chainproof_model::dialect::Dialect;
-use chainproof_model::finding::Finding;
-use chainproof_model::names::short;
-use chainproof_text::{join, printable, printable_lines};
+use chainproof_analysis::Why;
+use chainproof_planner::config::{Chain, Filter};
+use chainproof_resources::dialect::Dialect;
+use chainproof_resources::finding::Finding;
+use chainproof_resources::names::short;
+use chainproof_text::{printable, printable_lines};
+use itertools::join;
 use serde::Serialize;
 use serde::ser::SerializeSeq;
 
@@ -19,7 +20,7 @@ pub struct Explanation<'a> {
     pub dialect: &'static str,
     #[serde(skip)]
     pub control_plane: String,
-    pub proxy: &'a chainproof_model::plan::Proxy,
+    pub proxy: &'a chainproof_mesh::Proxy,
     pub connection: String,
     /// The input's other proxies, where no flag picked this one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -159,7 +160,7 @@ fn why(why: &Why) -> String {
             "This dialect cannot express the reverse: no edit to the resource of either filter gives it.".to_owned()
         }
         Some(change) => {
-            let edit = |edit: &chainproof_model::analysis::Edit| match (
+            let edit = |edit: &chainproof_resources::edit::Edit| match (
                 edit.path.trim_start_matches('/').replace('/', "."),
                 &edit.value,
             ) {

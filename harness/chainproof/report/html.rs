@@ -1,12 +1,12 @@
 //! One self-contained page: the version grid, and a picture of the chain for each request.
 
 use askama::Template;
-use chainproof_lab::instrument::StandIn;
-use chainproof_lab::observe::Observation;
-use chainproof_lab::scenario::{RunResult, Verdict};
-use chainproof_model::config::Chain;
-use chainproof_model::finding::Finding;
-use chainproof_model::names::{Layer, short};
+use chainproof_observe::Observation;
+use chainproof_observe::instrument::StandIn;
+use chainproof_planner::config::Chain;
+use chainproof_resources::finding::Finding;
+use chainproof_resources::names::{Layer, short};
+use chainproof_scenario::{RunResult, Verdict};
 use chainproof_text::printable;
 
 use super::{Explanation, terminal};

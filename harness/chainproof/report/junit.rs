@@ -1,6 +1,6 @@
 //! JUnit XML, with one suite for each Envoy, and errors apart from failures.
 
-use chainproof_lab::scenario::{RunResult, Verdict};
+use chainproof_scenario::{RunResult, Verdict};
 use chainproof_text::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use chainproof_model::finding::{Finding, Severity};
+use chainproof_resources::finding::{Finding, Severity};
 use chainproof_secrets::secrets;
-use chainproof_text::{join, printable};
+use chainproof_text::printable;
+use itertools::join;
 
 /// GitHub refuses a comment of more than 65,536 characters, and a job posts that of `lint` and of `diff` as one.
 const BYTES: usize = 28_000;

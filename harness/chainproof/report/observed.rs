@@ -1,8 +1,8 @@
 //! What `explain --observe` saw.
 
-use chainproof_lab::instrument::StandIn;
-use chainproof_lab::observe::{self, Adapted, Caveat, Observation, RbacAction, Request};
-use chainproof_model::names::short;
+use chainproof_observe::instrument::StandIn;
+use chainproof_observe::{self as observe, Adapted, Caveat, Observation, RbacAction, Request};
+use chainproof_resources::names::short;
 use chainproof_text::{printable, printable_lines};
 use serde::Serialize;
 

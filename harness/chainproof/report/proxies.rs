@@ -1,9 +1,10 @@
 //! The inventory of proxies, for a terminal.
 
-use chainproof_model::analysis::Listed;
-use chainproof_model::inventory::Inventory;
-use chainproof_model::names::short;
-use chainproof_text::{join, plural, printable};
+use chainproof_analysis::Listed;
+use chainproof_mesh::inventory::Inventory;
+use chainproof_resources::names::short;
+use chainproof_text::{plural, printable};
+use itertools::join;
 
 use super::terminal::{BOLD, paint};
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use chainproof_lab::scenario::{GoldenChange, Round, RunResult, Verdict};
-use chainproof_model::finding::{Finding, Severity};
-use chainproof_text::{join, plural, printable_lines};
+use chainproof_resources::finding::{Finding, Severity};
+use chainproof_scenario::{GoldenChange, Round, RunResult, Verdict};
+use chainproof_text::{plural, printable_lines};
+use itertools::join;
 
 use super::{diagnostics, terminal};
 

@@ -1,8 +1,9 @@
 //! `routes` for a terminal.
 
-use chainproof_model::analysis::routes::{FilterOnRoute, Level, Route, State};
-use chainproof_model::names::short;
-use chainproof_text::{join, printable};
+use chainproof_analysis::routes::{FilterOnRoute, Level, Route, State};
+use chainproof_resources::names::short;
+use chainproof_text::printable;
+use itertools::join;
 
 use super::terminal::{BOLD, DIM, paint};
 

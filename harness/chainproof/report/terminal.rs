@@ -5,12 +5,13 @@ use std::fmt::{Display, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use chainproof_lab::instrument::StandIn;
-use chainproof_lab::observe::Observation;
-use chainproof_lab::scenario::{Failure, RunResult, Verdict};
-use chainproof_model::finding::{Finding, Severity};
-use chainproof_model::names::short;
-use chainproof_text::{join, plural, printable, printable_lines};
+use chainproof_observe::Observation;
+use chainproof_observe::instrument::StandIn;
+use chainproof_resources::finding::{Finding, Severity};
+use chainproof_resources::names::short;
+use chainproof_scenario::{Failure, RunResult, Verdict};
+use chainproof_text::{plural, printable, printable_lines};
+use itertools::join;
 
 use super::diagnostics::{self, Diagnostic};
 

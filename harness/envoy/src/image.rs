@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use chainproof_remote::archive::{self, Content};
-use chainproof_remote::docker;
-
 use super::{Breakdown, RunDir, Version, container, fetch, say};
+use crate::archive::{self, Content};
+use crate::docker;
 
 const DOCKERFILE: &str = include_str!("../configs/Dockerfile");
 

@@ -2,8 +2,10 @@
 
 mod admin;
 pub mod ads;
+pub mod archive;
 mod confinement;
 mod container;
+mod docker;
 mod fetch;
 mod image;
 mod instance;
@@ -122,15 +124,15 @@ pub enum Breakdown {
     #[error("{path} is not an Envoy binary: {cause}")]
     NotEnvoy { path: String, cause: String },
     #[error("{0}\nThe ways out: start Docker, pass --image local, or on Linux pass --runtime process")]
-    Docker(chainproof_remote::docker::Error),
+    Docker(docker::Error),
     #[error("Envoy {happened} while chainproof waited for {awaited}. {log}")]
     Stopped { happened: String, awaited: String, log: String },
     #[error("cannot {doing}: {cause}")]
     System { doing: String, cause: String },
 }
 
-impl From<chainproof_remote::docker::Error> for Breakdown {
-    fn from(error: chainproof_remote::docker::Error) -> Self {
+impl From<docker::Error> for Breakdown {
+    fn from(error: docker::Error) -> Self {
         Self::Docker(error)
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::io;
 
-use chainproof_text::{join, printable};
+use chainproof_text::printable;
+use itertools::join;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use tokio::sync::watch;
 

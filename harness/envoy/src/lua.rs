@@ -1,8 +1,8 @@
 //! Has Envoy run a script of the harness's own. Its LuaJIT can call the C library, and every Envoy has it.
 
-use chainproof_text::join;
 use chainproof_xds::names::{HCM_TYPE, LUA_TYPE, ROUTER_TYPE};
 use chainproof_xds::proto::any;
+use itertools::join;
 use serde_json::{Value, json};
 
 use crate::sockets::pipe_address;

@@ -6,11 +6,11 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use chainproof_remote::docker;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use super::Breakdown;
 use super::container::RUN_LABEL;
+use crate::docker;
 
 const PREFIX: &str = "chainproof-run-";
 const LOCK: &str = "lock";

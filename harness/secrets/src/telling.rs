@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use chainproof_text::Order;
 use heck::ToSnakeCase;
 use regex::Regex;
 
@@ -65,7 +64,7 @@ pub(crate) fn shaped_parts(text: &str, field: &str) -> Vec<Range<usize>> {
     let mut parts = of_url(text, field);
     if has_shape(text) {
         parts.extend(SHAPES.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(0))?.range())));
-        parts.order_by_key(|part| part.start);
+        parts.sort_by_key(|part| part.start);
     }
     parts
 }

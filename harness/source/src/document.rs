@@ -253,7 +253,6 @@ impl<'de> Deserialize<'de> for Text {
     }
 }
 
-#[cfg(feature = "schema")]
 impl schemars::JsonSchema for Text {
     fn schema_name() -> std::borrow::Cow<'static, str> {
         "Text".into()

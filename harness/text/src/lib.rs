@@ -2,13 +2,12 @@
 
 pub mod diff;
 mod inert;
-mod order;
 
-use std::fmt::Display;
+use std::collections::BTreeMap;
 
 use inert::is_hazard;
 pub use inert::{inert, inert_json};
-pub use order::{Order, sorted_distinct, sorted_groups};
+use itertools::join;
 use sha2::{Digest, Sha256};
 
 /// The candidate that `wanted` is most likely a slip for.
@@ -23,8 +22,13 @@ pub fn suggestion<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str
     nearest(wanted, candidates).map(|best| format!(". Did you mean `{best}`?")).unwrap_or_default()
 }
 
-pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+/// The keys in order, each with its values as they came.
+pub fn sorted_groups<K: Ord, V>(entries: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let mut groups: BTreeMap<K, Vec<V>> = BTreeMap::new();
+    for (key, value) in entries {
+        groups.entry(key).or_default().push(value);
+    }
+    groups.into_iter().collect()
 }
 
 /// The first `most` names, and how many more there are. "And 1 more" would be no shorter than that name.

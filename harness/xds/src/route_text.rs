@@ -1,6 +1,6 @@
 //! A route's match and destination in a few words.
 
-use chainproof_text::join;
+use itertools::join;
 use serde_json::Value;
 
 use crate::proto::{items, text};

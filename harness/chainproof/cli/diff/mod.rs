@@ -5,10 +5,10 @@ mod sides;
 
 use std::path::PathBuf;
 
-use chainproof_lab::error::Result;
-use chainproof_model::analysis::diff::{self, Risk};
-use chainproof_model::dialect::Dialect;
-use chainproof_tasks::review::{RequestChange, Review, unjudged};
+use chainproof_analysis::diff::{self, Risk};
+use chainproof_observe::error::Result;
+use chainproof_resources::dialect::Dialect;
+use chainproof_scenario::review::{RequestChange, Review, unjudged};
 use clap::{ArgGroup, Args, ValueEnum};
 use observe::ObserveArgs;
 

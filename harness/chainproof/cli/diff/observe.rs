@@ -3,11 +3,11 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use chainproof_lab::error::{Error, Result};
-use chainproof_model::analysis::diff::Comparison;
+use chainproof_analysis::diff::Comparison;
+use chainproof_observe::error::{Error, Result};
+use chainproof_scenario::review::Review;
+use chainproof_scenario::writing::{PLACEHOLDERS, Setting};
 use chainproof_source::{to_yaml, write_new};
-use chainproof_tasks::review::Review;
-use chainproof_tasks::writing::{PLACEHOLDERS, Setting};
 use chainproof_text::plural;
 use clap::{Args, ValueEnum};
 

@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use chainproof_lab::error::{Error, Result};
-use chainproof_model::analysis::diff::{Side, Sides};
-use chainproof_model::dialect::{ControlPlane, Dialect};
-use chainproof_model::manifest::Inputs;
-use chainproof_model::parallel;
+use chainproof_analysis::diff::{Side, Sides};
+use chainproof_observe::error::{Error, Result};
+use chainproof_resources::Inputs;
+use chainproof_resources::dialect::{ControlPlane, Dialect};
+use chainproof_scenario::subject::Subject;
 use chainproof_source::Revision;
-use chainproof_tasks::subject::Subject;
-use chainproof_text::join;
+use itertools::join;
 
 use super::Diff;
 use crate::cli::args::SubjectArgs;
@@ -60,7 +59,7 @@ pub fn load(diff: &Diff) -> Result<Loaded> {
             return Ok(Loaded { old, new, names: None, notes });
         }
         None => {
-            let (old, new) = parallel::join(|| read(files, args), || read(&diff.against, args));
+            let (old, new) = rayon::join(|| read(files, args), || read(&diff.against, args));
             (old?, new?, Some([listed(files), listed(&diff.against)]))
         }
     };
@@ -95,7 +94,7 @@ fn at_revision_and_now(
     };
     let read_new =
         || if present.is_empty() { Subject::of(Inputs::default(), &args.overrides()) } else { read(&present, args) };
-    let (old, new) = parallel::join(read_old, read_new);
+    let (old, new) = rayon::join(read_old, read_new);
     Ok((old?, new?))
 }
 

@@ -1,8 +1,8 @@
 //! `diff` as one self-contained page, with the two chains side by side.
 
 use askama::Template;
-use chainproof_model::analysis::diff::{Author, Change, Group, Link, What};
-use chainproof_model::names::{Layer, short};
+use chainproof_analysis::diff::{Author, Change, Group, Link, What};
+use chainproof_resources::names::{Layer, short};
 use chainproof_text::printable;
 
 use super::DiffReport;

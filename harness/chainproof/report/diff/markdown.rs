@@ -1,7 +1,7 @@
 //! `diff` as a comment for a pull request.
 
-use chainproof_model::analysis::diff::{Author, Group};
-use chainproof_text::join;
+use chainproof_analysis::diff::{Author, Group};
+use itertools::join;
 
 use super::DiffReport;
 use super::requests::Row;

@@ -9,8 +9,8 @@ mod words;
 
 use std::collections::HashSet;
 
-use chainproof_model::analysis::diff::{Comparison, Group, Unjudged, gather};
-use chainproof_tasks::review::Review;
+use chainproof_analysis::diff::{Comparison, Group, Unjudged, gather};
+use chainproof_scenario::review::Review;
 use chainproof_text::plural;
 pub use requests::describe_request;
 use serde_json::{Value, json};

@@ -84,7 +84,7 @@ impl Condition {
 
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let joined = |parts: &[Self], word| chainproof_text::join(parts.iter().map(Self::nested), word);
+        let joined = |parts: &[Self], word| itertools::join(parts.iter().map(Self::nested), word);
         match self {
             Self::All(parts) if parts.is_empty() => f.write_str("any request"),
             Self::Any(parts) if parts.is_empty() => f.write_str("no request"),

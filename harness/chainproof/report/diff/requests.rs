@@ -1,11 +1,12 @@
 //! The requests whose outcome changes, in the words that every format uses.
 
-use chainproof_lab::observe::{Observation, Request};
-use chainproof_model::analysis::diff::gather;
-use chainproof_model::config::Wire;
-use chainproof_model::names::{ROUTER, TCP_PROXY, short};
-use chainproof_tasks::review::{RequestChange, Review};
-use chainproof_text::{join, plural};
+use chainproof_analysis::diff::gather;
+use chainproof_observe::{Observation, Request};
+use chainproof_planner::config::Wire;
+use chainproof_resources::names::{ROUTER, TCP_PROXY, short};
+use chainproof_scenario::review::{RequestChange, Review};
+use chainproof_text::plural;
+use itertools::join;
 use serde_json::{Value, json};
 
 use super::{DiffReport, words};
@@ -117,7 +118,7 @@ impl DiffReport<'_> {
         let requests = review.changes.iter().flat_map(|change| {
             let [before, after] =
                 change.seen.each_ref().map(|seen| seen.as_ref().map(Observation::outcome).unwrap_or_default());
-            let request = chainproof_tasks::writing::written_request(&change.request, &Default::default());
+            let request = chainproof_scenario::writing::written_request(&change.request, &Default::default());
             change.proxies.iter().map(pair).map(move |pair| {
                 json!({
                     "proxy": pair.latest.to_string(), "workload": pair.workload, "request": request,
@@ -144,7 +145,7 @@ impl DiffReport<'_> {
 /// Its method and target, and who sends it.
 pub fn describe_request(request: &Request) -> (String, String) {
     let connection = &request.connection;
-    let host = connection.host.as_deref().filter(|host| *host != chainproof_tasks::derive::ANY_HOST);
+    let host = connection.host.as_deref().filter(|host| *host != chainproof_observe::derive::ANY_HOST);
     let port = connection.port.unwrap_or_default();
     let place = host.map_or(format!("port {port}"), |host| format!("{host}:{port}"));
     let headers = request.headers.iter().map(|(name, value)| format!("{name}: {}", value.to_str().unwrap_or_default()));

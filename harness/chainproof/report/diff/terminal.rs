@@ -1,6 +1,6 @@
 //! `diff` for a terminal.
 
-use chainproof_model::analysis::diff::{Author, Group};
+use chainproof_analysis::diff::{Author, Group};
 use chainproof_text::printable;
 
 use super::DiffReport;

@@ -1,9 +1,10 @@
 //! The words that every format of `diff` uses for a change.
 
-use chainproof_model::analysis::diff::{Cause, Change, Comparison, Group, Object, Pair, Risk, Verb, What, gather};
-use chainproof_text::{join, plural};
+use chainproof_analysis::diff::{Cause, Change, Comparison, Group, Object, Pair, Risk, Verb, What, gather};
+use chainproof_text::plural;
 use chainproof_xds::proto::items;
 use chainproof_xds::route_text::{destination_text, match_text};
+use itertools::join;
 use serde_json::Value;
 
 use super::rbac::Condition;

@@ -12,14 +12,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chainproof_confine::Unavailable;
-use chainproof_remote::archive::{self, Content};
-use chainproof_remote::docker::{self, Spec};
 pub(super) use relay::Relay;
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use super::log::Log;
 use super::{Breakdown, Confinement, Connector, RunDir, ServerAddress, confinement, say};
+use crate::archive::{self, Content};
+use crate::docker::{self, Spec};
 
 pub(super) const RUN_LABEL: &str = "chainproof.run";
 pub(super) const BINARY: &str = "/usr/local/bin/envoy";

@@ -1,6 +1,5 @@
 //! The fields in which two JSON values differ.
 
-use chainproof_text::Order;
 use serde_json::Value;
 
 use super::pairing::{Pairing, canonical, name_of};
@@ -85,7 +84,7 @@ impl Walk<'_> {
         }
         let gone = old_fields.keys().filter(|key| !new_fields.contains_key(*key));
         let mut keys: Vec<_> = gone.chain(new_fields.keys()).filter(|key| old[key] != new[key]).collect();
-        keys.order();
+        keys.sort();
         for key in keys {
             self.step(key, &old[key], &new[key]);
         }

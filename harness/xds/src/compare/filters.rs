@@ -1,6 +1,5 @@
 //! Compares two lists of filters: which there are, their order, and their configs.
 
-use chainproof_text::Order;
 use serde_json::Value;
 
 use super::fields::{FieldChange, changed_fields, changed_fields_except};
@@ -67,7 +66,7 @@ impl<'a, O: Clone> Comparer<'a, O> {
         }
         let mut renamed: Vec<_> =
             pairing.pairs.iter().filter(|&&(was, now)| old[was].1.name() != new[now].1.name()).collect();
-        renamed.order();
+        renamed.sort();
         for &(was, now) in renamed {
             note(old[was].1, Step::Renamed { to: new[now].1.name().to_owned() });
         }

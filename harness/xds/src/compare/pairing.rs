@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use chainproof_text::Order;
 use serde_json::Value;
 
 /// What two items must share to count as the same one. An item with no key sits the round out.
@@ -39,7 +38,7 @@ impl Pairing {
             });
             pairing.removed.retain(|was| !taken.contains(was));
         }
-        pairing.pairs.order_by_key(|&(_, now)| now);
+        pairing.pairs.sort_by_key(|&(_, now)| now);
         pairing
     }
 
@@ -55,7 +54,7 @@ impl Pairing {
             return Vec::new();
         }
         let mut old_order = new_order.clone();
-        old_order.order();
+        old_order.sort();
         let out_of_place = |from: &[usize], to: &[usize]| {
             let moved: HashSet<_> =
                 chainproof_text::diff::inserted(from, to).into_iter().map(|index| to[index]).collect();

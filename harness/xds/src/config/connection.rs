@@ -15,7 +15,7 @@ const SOME_IPV6_CLIENT: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1
 macro_rules! choice {
     ($name:ident { $($variant:ident),* }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, ValueEnum)]
-        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        #[derive(schemars::JsonSchema)]
         #[serde(rename_all = "kebab-case")]
         #[allow(clippy::enum_variant_names, reason = "the variants are the words that users write")]
         pub enum $name {

@@ -204,7 +204,7 @@ impl<O: Clone> Chain<O> {
     pub fn label_of(body: &Value) -> String {
         match (text(&body["name"]), items(&body["filter_chain_match"]["server_names"])) {
             ("", []) => "default".to_owned(),
-            ("", names) => chainproof_text::join(names.iter().map(text), ","),
+            ("", names) => itertools::join(names.iter().map(text), ","),
             (name, _) => name.to_owned(),
         }
     }

@@ -7,8 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 /// The client's workload identity and its address.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Peer {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -98,7 +97,7 @@ impl fmt::Display for Peer {
             None => format!("{namespace}/{}", self.account()),
         });
         let parts = identity.into_iter().chain(self.ip.map(|ip| ip.to_string()));
-        f.write_str(&chainproof_text::join(parts, " at "))
+        f.write_str(&itertools::join(parts, " at "))
     }
 }
 

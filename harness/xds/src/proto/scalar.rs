@@ -37,7 +37,7 @@ pub fn read(kind: &Kind, value: &Value) -> Result<Value, String> {
         Kind::Enum(choices) => {
             let by_number = || choices.get_value(value.as_i64()?.try_into().ok()?);
             let chosen = value.as_str().and_then(|name| choices.get_value_by_name(name)).or_else(by_number);
-            let names = || chainproof_text::join(choices.values().map(|choice| choice.name().to_owned()), ", ");
+            let names = || itertools::join(choices.values().map(|choice| choice.name().to_owned()), ", ");
             chosen.map(|choice| choice.name().into()).ok_or_else(|| format!("one of {}", names()))
         }
         Kind::Message(_) => Err("a message".to_owned()),

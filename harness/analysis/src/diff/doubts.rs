@@ -1,0 +1,201 @@
+//! What must run on Envoy before a change counts as judged.
+//!
+//! A changed field says what will happen only where Envoy itself acts on it. What a script, a module or an outside
+//! service makes of it shows in requests, or not at all.
+
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
+
+use chainproof_planner::config::{Config, Filter};
+use chainproof_source::pointer::steps;
+use chainproof_xds::proto::{config_type, descriptor, field, find_within, items, text};
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::{Author, Cause, Change, Object, What};
+
+/// Parts of the names of config types.
+const CODE: [&str; 4] = [".lua.", ".wasm.", ".golang.", ".dynamic_modules."];
+const CALLERS: [&str; 3] = [".ext_authz.", ".ext_proc.", RATE_LIMIT];
+const RATE_LIMIT: &str = ".ratelimit.";
+/// Istio's own filters count requests and label them, and turn none away.
+const TELEMETRY: [&str; 4] = ["istio.", "io.istio.", "stats.PluginConfig", "envoy.tcp.metadataexchange."];
+
+/// Fields that the harness replaces or drops, and why a request says nothing of them.
+const REPLACED: [(&[&str], &str); 5] = [
+    (&["local_jwks", "remote_jwks"], "tokens are signed with chainproof's own key"),
+    (&["tls_certificate_sds_secret_configs", "tls_certificates"], "Envoy is given chainproof's own certificates"),
+    (&["validation_context_sds_secret_config", "trusted_ca"], "Envoy trusts chainproof's own authority"),
+    (&["upstream_http_filters", "http_filters"], "upstream HTTP filters are not run"),
+    (&["cluster_specifier_plugins", "inline_cluster_specifier_plugin"], "plugins that pick a cluster are not run"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Doubt {
+    pub cause: Option<Cause>,
+    pub rests_on: Basis,
+}
+
+/// What the effect of a change rests on. Filters go by their names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Basis {
+    /// A script, a module, or a filter that stock Envoy lacks.
+    Code(String),
+    /// A script that could turn requests away. Those that it never refused do not show whether it still does.
+    Guard(String),
+    /// The answers of the service that this filter calls.
+    Service(String),
+    /// One of Envoy's own filters.
+    Filter(String),
+    /// Something that never runs here, and why.
+    Replaced(&'static str),
+}
+
+/// The filters of both sides by name, each with its config.
+struct Filters<'a>(HashMap<&'a str, Vec<(&'a Filter, &'a Value)>>);
+
+pub(super) fn of<'a>(changes: impl Iterator<Item = &'a Change>, configs: [&Config; 2]) -> Vec<Doubt> {
+    let filters = Filters::of(configs);
+    let stated = changes.filter(|change| change.by == Author::User && !change.is_implied);
+    let guards = LazyCell::new(|| guards(configs[0]));
+    let mut doubts = Vec::new();
+    for change in stated {
+        for basis in filters.bases_of(change) {
+            let rests_on = match basis {
+                Basis::Code(name) if guards.contains(&name) => Basis::Guard(name),
+                other => other,
+            };
+            doubts.push(Doubt { cause: change.cause.clone(), rests_on });
+        }
+    }
+    doubts
+}
+
+/// The filters with a script that can answer a request, be it their own or a route's.
+fn guards(config: &Config) -> HashSet<String> {
+    let mut names = HashSet::new();
+    let mut route_configurations: Vec<_> = config.routes.iter().collect();
+    for filter in config.filters_of_every_layer() {
+        if filter.is_manager() {
+            route_configurations.push(&filter.config()["route_config"]);
+        } else if can_answer(config_of(filter, config)) {
+            names.insert(filter.name().to_owned());
+        }
+    }
+    let hosts = route_configurations.iter().flat_map(|routes| items(&routes["virtual_hosts"]));
+    let routes = hosts.clone().flat_map(|host| items(&host["routes"]));
+    for holder in route_configurations.iter().copied().chain(hosts).chain(routes) {
+        let per_filter = holder["typed_per_filter_config"].as_object().into_iter().flatten();
+        names.extend(per_filter.filter(|(_, config)| can_answer(config)).map(|(name, _)| name.clone()));
+    }
+    names
+}
+
+fn can_answer(config: &Value) -> bool {
+    let script = |message: &Value| {
+        let sources = ["inline_string", "inline_code"].map(|name| text(field(message, name)));
+        sources.iter().any(|source| source.contains("respond")).then_some(())
+    };
+    find_within(config, &script).is_some()
+}
+
+/// Its own, or the one that ECDS serves for it.
+fn config_of<'a>(filter: &'a Filter, config: &'a Config) -> &'a Value {
+    let discovered = filter.is_discovered().then(|| config.extension(filter.name())).flatten();
+    &discovered.unwrap_or(&filter.body)["typed_config"]
+}
+
+impl<'a> Filters<'a> {
+    fn of(configs: [&'a Config; 2]) -> Self {
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        for config in configs {
+            for filter in config.filters_of_every_layer().filter(|filter| !filter.is_manager()) {
+                let written = (filter, config_of(filter, config));
+                // Most filters stand in chain after chain.
+                let known = by_name.entry(filter.name()).or_default();
+                if known.last().is_none_or(|(_, last)| *last != written.1) {
+                    known.push(written);
+                }
+            }
+        }
+        Self(by_name)
+    }
+
+    fn bases_of(&self, change: &Change) -> Vec<Basis> {
+        let path: Vec<_> = steps(change.what.path().unwrap_or_default()).collect();
+        let values = match &change.what {
+            What::Changed { from, to, .. } => vec![from, to],
+            What::Renamed { .. } => return Vec::new(),
+            _ => Vec::new(),
+        };
+        let touches = |field: &&str| {
+            let holds = |value: &&Value| find_within(value, &|message| message.get(field)).is_some();
+            path.iter().any(|step| step == field) || (!path.is_empty() && values.iter().any(holds))
+        };
+        if let Some((_, reason)) = REPLACED.iter().find(|(fields, _)| fields.iter().any(touches)) {
+            return vec![Basis::Replaced(reason)];
+        }
+        let names = match change.object {
+            Some(Object::Filter) if path.last().is_some_and(|field| field == "stat_prefix") => Vec::new(),
+            Some(Object::Filter) if touches(&"upgrade_configs") && touches(&"filters") => {
+                return vec![Basis::Replaced("the filters of an upgrade are not run")];
+            }
+            Some(Object::Filter) => vec![change.what.name().to_owned()],
+            Some(Object::ExtensionConfig) => return vec![Basis::Replaced("no filter of a chain runs this config")],
+            Some(Object::Cluster) if touches(&"load_assignment") => {
+                let callers = self.names_where(|config| config.to_string().contains(change.what.name()));
+                return callers.into_iter().map(Basis::Service).collect();
+            }
+            Some(Object::Route | Object::VirtualHost) if touches(&"rate_limits") => {
+                self.names_where(|config| config_type(config).contains(RATE_LIMIT))
+            }
+            Some(Object::Route | Object::VirtualHost | Object::RouteConfiguration) => addressed(&path, &values),
+            _ => Vec::new(),
+        };
+        names.into_iter().filter_map(|name| self.basis(name)).collect()
+    }
+
+    fn names_where(&self, test: impl Fn(&Value) -> bool) -> Vec<String> {
+        let found = self.0.iter().filter(|(_, versions)| versions.iter().any(|(_, config)| test(config)));
+        found.map(|(name, _)| (*name).to_owned()).sorted().dedup().collect_vec()
+    }
+
+    fn basis(&self, name: String) -> Option<Basis> {
+        let versions = self.0.get(name.as_str())?;
+        let has_type = |test: &dyn Fn(&str) -> bool| {
+            let is_it = |message: &Value| message.get("@type").is_some() && test(config_type(message));
+            versions.iter().any(|(_, config)| find_within(config, &|message| is_it(message).then_some(())).is_some())
+        };
+        let is_among = |parts: &[&str]| has_type(&|message| parts.iter().any(|part| message.contains(part)));
+        let is_telemetry = |config: &Value| TELEMETRY.iter().any(|start| config_type(config).starts_with(start));
+        let is_foreign = |(filter, config): &(&Filter, &Value)| {
+            filter.origin.source.is_users() && !config.is_null() && descriptor(config_type(config)).is_none()
+        };
+        Some(match () {
+            () if versions.iter().all(|(_, config)| is_telemetry(config)) => return None,
+            () if is_among(&CALLERS) => Basis::Service(name),
+            () if is_among(&CODE) || versions.iter().any(is_foreign) => Basis::Code(name),
+            () => Basis::Filter(name),
+        })
+    }
+}
+
+/// The names of the filters whose per-route config or metadata is in a changed field.
+fn addressed(path: &[String], values: &[&Value]) -> Vec<String> {
+    fn collect(field: &str, value: &Value, names: &mut Vec<String>) {
+        for (key, inner) in value.as_object().into_iter().flatten() {
+            if is_by_filter(field) {
+                names.push(key.clone());
+            } else {
+                collect(key, inner, names);
+            }
+        }
+        value.as_array().into_iter().flatten().for_each(|item| collect(field, item, names));
+    }
+    fn is_by_filter(field: &str) -> bool {
+        ["typed_per_filter_config", "filter_metadata"].contains(&field)
+    }
+    let mut names: Vec<_> = path.windows(2).filter(|pair| is_by_filter(&pair[0])).map(|pair| pair[1].clone()).collect();
+    values.iter().for_each(|value| collect(path.last().map_or("", String::as_str), value, &mut names));
+    names.into_iter().sorted().dedup().collect_vec()
+}

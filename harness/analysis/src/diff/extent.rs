@@ -1,0 +1,90 @@
+//! How much of a sidecar's outbound side must be planned to see what the edits do to it.
+//!
+//! Every sidecar has listeners, routes and clusters for every service, so planning all of them is quadratic.
+
+use std::collections::{BTreeSet, HashMap};
+
+use chainproof_mesh::Mesh;
+use chainproof_planner::config::Config;
+use chainproof_resources::{Kind, Meta, qualified_host};
+use chainproof_xds::proto::{items, text};
+
+use super::edits::Edits;
+
+#[derive(Clone, Default)]
+pub(super) struct Extent {
+    /// The services that an edit is about.
+    pub hosts: BTreeSet<String>,
+    /// Whether an edit treats all services of a kind alike, as a patch does. One of each kind shows if anything changes.
+    pub is_uniform: bool,
+    /// Whether an edit can do anything to any service.
+    pub is_whole: bool,
+}
+
+impl Extent {
+    /// One for each edit.
+    pub fn of_edits(edits: &Edits, meshes: [&Mesh; 2]) -> Vec<Self> {
+        let mut routed_to: HashMap<&str, Vec<&String>> = HashMap::new();
+        for routes in meshes.iter().flat_map(|mesh| &mesh.store.mesh_routes) {
+            routes.destinations().for_each(|to| routed_to.entry(&to.host).or_default().extend(&routes.hosts));
+        }
+        let of_edit = |edit: &super::edits::Edit| {
+            let mut extent = Self::default();
+            for (meta, mesh) in [&edit.old, &edit.new].into_iter().zip(meshes) {
+                meta.iter().for_each(|meta| extent.add(&Self::of_resource(meta, mesh)));
+            }
+            // A route takes its port and its hash policy from where it leads.
+            let callers: Vec<_> =
+                extent.hosts.iter().filter_map(|host| routed_to.get(host.as_str())).flatten().collect();
+            extent.hosts.extend(callers.into_iter().map(|&host| host.clone()));
+            // A version that is refused leaves an earlier one in force.
+            extent.is_whole |= edit.scopes.len() > 2 || extent.hosts.iter().any(|host| host.contains('*'));
+            extent
+        };
+        edits.all.iter().map(of_edit).collect()
+    }
+
+    fn of_resource(meta: &Meta, mesh: &Mesh) -> Self {
+        let spec = meta.manifest.spec();
+        let qualified = |host: &serde_json::Value| qualified_host(text(host), &meta.namespace);
+        let neighbours = || mesh.store.services_by_namespace.get(&meta.namespace).iter();
+        let uniform = Self { is_uniform: true, ..Self::default() };
+        let hosts: BTreeSet<_> = match meta.kind {
+            Kind::EnvoyFilter | Kind::WasmPlugin | Kind::TrafficExtension | Kind::Telemetry => return uniform,
+            _ if super::scope::is_workload_template(spec) => return uniform,
+            Kind::ConfigMap if !super::scope::holds_mesh_settings(meta, mesh) => return uniform,
+            Kind::Service => {
+                let own = format!("{}.{}.svc.cluster.local", meta.name, meta.namespace);
+                [own].into_iter().chain(spec["externalName"].as_str().map(str::to_owned)).collect()
+            }
+            Kind::ServiceEntry => {
+                items(&spec["hosts"]).iter().flat_map(|host| [text(host).to_owned(), qualified(host)]).collect()
+            }
+            Kind::VirtualService => items(&spec["hosts"]).iter().map(qualified).collect(),
+            Kind::DestinationRule => [qualified(&spec["host"])].into(),
+            Kind::PeerAuthentication if meta.namespace != mesh.root_namespace => {
+                return Self { hosts: neighbours().map(|service| service.host.clone()).collect(), ..Self::default() };
+            }
+            _ => BTreeSet::new(),
+        };
+        Self { is_whole: hosts.is_empty(), hosts, is_uniform: false }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.hosts.extend(other.hosts.iter().cloned());
+        self.is_uniform |= other.is_uniform;
+        self.is_whole |= other.is_whole;
+    }
+}
+
+/// The hosts that one config has a cluster or a virtual host for, and the other does not.
+pub(super) fn one_sided_hosts(configs: [&Config; 2]) -> BTreeSet<String> {
+    let [old, new] = configs.map(|config| {
+        let hosts = config.routes.iter().flat_map(|routes| items(&routes["virtual_hosts"]));
+        config.clusters.iter().chain(hosts).map(|object| text(&object["name"])).collect::<BTreeSet<_>>()
+    });
+    let host_of = |name: &&str| {
+        Some(name.rsplit_once('|').map(|(_, host)| host).or(name.rsplit_once(':').map(|(host, _)| host))?.to_owned())
+    };
+    old.symmetric_difference(&new).filter_map(host_of).collect()
+}

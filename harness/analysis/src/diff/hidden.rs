@@ -1,0 +1,113 @@
+//! Edits to a resource that a later one of the same name hides, so that no plan has them.
+//!
+//! The two are often meant for different clusters, as in `prod/` and `staging/`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chainproof_mesh::Mesh;
+use chainproof_resources::{Kind, Labels, Meta};
+use chainproof_xds::proto::{take, text, walk_mut};
+use serde_json::{Value, json};
+
+use super::scope::holds_mesh_settings;
+use super::{Cause, Unjudged, Verb};
+
+/// One side's versions of one resource.
+#[derive(Default)]
+struct Versions<'a> {
+    in_force: Option<Version<'a>>,
+    hidden: Vec<Version<'a>>,
+}
+
+struct Version<'a> {
+    meta: &'a Meta,
+    gist: Value,
+}
+
+pub(super) fn edits(old: &Mesh, new: &Mesh) -> Vec<Unjudged> {
+    fn id(meta: &Meta) -> (&str, &str, Kind) {
+        (&meta.namespace, &meta.name, meta.kind)
+    }
+    let mut resources: BTreeMap<_, [Versions; 2]> = BTreeMap::new();
+    for (side, mesh) in [old, new].into_iter().enumerate() {
+        let is_for_mesh = |meta: &&Arc<Meta>| meta.kind != Kind::ConfigMap || holds_mesh_settings(meta, mesh);
+        for meta in mesh.hidden.iter().filter(is_for_mesh) {
+            resources.entry(id(meta)).or_default()[side].hidden.push(Version::of(meta));
+        }
+    }
+    for (side, mesh) in [old, new].into_iter().enumerate() {
+        for meta in &mesh.resources {
+            if let Some(versions) = resources.get_mut(&id(meta)) {
+                versions[side].in_force = Some(Version::of(meta));
+            }
+        }
+    }
+    resources.values().flat_map(|[was, now]| between(was, now)).collect()
+}
+
+fn between(old: &Versions, new: &Versions) -> Vec<Unjudged> {
+    let gone = old.hidden_and_missing_from(new);
+    let come = new.hidden_and_missing_from(old);
+    // A copy that is edited just as the version in force is judged with it.
+    if old.are_copies(&gone) && new.are_copies(&come) && (come.len() >= gone.len() || new.in_force.is_none()) {
+        return Vec::new();
+    }
+    let verb = if gone.is_empty() { Verb::Added } else { Verb::Changed };
+    let deleted = gone.iter().skip(come.len()).map(|version| old.unjudged(version, Verb::Deleted));
+    come.iter().map(|version| new.unjudged(version, verb)).chain(deleted).collect()
+}
+
+impl<'a> Versions<'a> {
+    fn hidden_and_missing_from(&self, other: &Versions) -> Vec<&Version<'a>> {
+        let own = self.in_force.as_ref().map(|version| &version.gist);
+        let displaced = other.in_force.iter().filter(|version| Some(&version.gist) != own);
+        let mut counterparts: Vec<_> = other.hidden.iter().chain(displaced).collect();
+        let is_missing = |version: &&Version| {
+            let found = counterparts.iter().position(|counterpart| counterpart.gist == version.gist);
+            found.map(|index| counterparts.swap_remove(index)).is_none()
+        };
+        self.hidden.iter().filter(is_missing).collect()
+    }
+
+    fn are_copies(&self, versions: &[&Version]) -> bool {
+        versions.iter().all(|version| self.in_force.as_ref().is_some_and(|in_force| in_force.gist == version.gist))
+    }
+
+    fn unjudged(&self, version: &Version, verb: Verb) -> Unjudged {
+        let cause = Cause::at(version.meta, &version.meta.locate("/metadata/name"));
+        let place = self.in_force.as_ref().map(|later| format!(" at {}", later.meta.locate(""))).unwrap_or_default();
+        Unjudged {
+            cause: Some(Cause { edit: Some(verb), is_old_line: verb == Verb::Deleted, ..cause }),
+            reason: format!("the resource of the same name{place} hides it. Compare one cluster's files at a time"),
+        }
+    }
+}
+
+impl<'a> Version<'a> {
+    /// Its gist leaves out what a release changes and the mesh never reads, such as an application's image.
+    fn of(meta: &'a Meta) -> Self {
+        let is_selectable = meta.kind.is_workload() || matches!(meta.kind, Kind::Namespace | Kind::Service);
+        let addressed = |pairs: &Labels| {
+            let mut pairs = pairs.clone();
+            pairs.retain(|key, _| ["istio", "higress", "ingress"].iter().any(|word| key.contains(word)));
+            pairs
+        };
+        let labels = if is_selectable { meta.manifest.labels.clone() } else { addressed(&meta.manifest.labels) };
+        let mut spec = meta.manifest.spec().clone();
+        if meta.kind.is_workload() {
+            walk_mut(&mut spec, &mut forget_application);
+        }
+        let data = &meta.document().value()["data"];
+        Self { meta, gist: json!([labels, addressed(&meta.manifest.annotations), spec, data]) }
+    }
+}
+
+fn forget_application(part: &mut Value) {
+    take(part, "replicas");
+    take(part, "resources");
+    let is_of_mesh = |field| ["istio", "higress", "pilot"].iter().any(|word| text(&part[field]).contains(word));
+    if part.get("image").is_some() && !is_of_mesh("name") && !is_of_mesh("image") {
+        *part = json!({"name": part["name"], "ports": part["ports"]});
+    }
+}

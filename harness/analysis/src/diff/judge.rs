@@ -1,0 +1,73 @@
+//! Says of a difference between two configs whose it is, and what is at stake.
+
+use chainproof_planner::config::{Filter, Origin, Source};
+use chainproof_resources::names::plugin_id;
+use chainproof_xds::compare::{Difference, Object, Step};
+
+use super::{Author, Cause, Risk};
+
+/// A filter stays the same one under a new name if it is the same plugin, or comes from the same patch.
+pub(super) fn lineage(filter: &Filter) -> Option<String> {
+    match (&filter.origin.source, plugin_id(filter.name())) {
+        (_, Some(id)) => Some(format!("plugin {id}")),
+        (Source::Patch(patch), _) if patch.apply_to.layer().is_some() => {
+            Some(format!("{patch} {}", filter.config_type()))
+        }
+        _ => None,
+    }
+}
+
+fn path<'a>(difference: &'a Difference<Origin>) -> Option<&'a str> {
+    if let Step::Changed(field) = &difference.step { Some(&field.path) } else { None }
+}
+
+/// For a difference between two control planes that no edit explains.
+pub(super) fn author(difference: &Difference<Origin>) -> Author {
+    let source = difference.filter.map(|filter| &filter.origin.source).filter(|source| source.is_users());
+    let is_users = match (difference.object, path(difference)) {
+        (Object::Filter, None) => source.is_some() && !difference.is_implied,
+        // A plugin's or a policy's fields are the control plane's translation, but a patch's are the user's own words.
+        (Object::Filter, Some(_)) => matches!(source, Some(Source::Patch(_))),
+        (Object::VirtualHost, Some(path)) => path.is_empty(),
+        (Object::Route, Some(path)) => {
+            let decides_destination =
+                ["/position", "/route/cluster", "/route/weighted_clusters", "/redirect", "/direct"];
+            path.is_empty() || decides_destination.iter().any(|field| path.starts_with(field))
+        }
+        (object, _) => object == Object::ExtensionConfig,
+    };
+    if is_users { Author::User } else { Author::ControlPlane }
+}
+
+pub(super) fn risk(difference: &Difference<Origin>) -> Risk {
+    let guards = |name: &str| ["rbac", "auth", "jwt"].iter().any(|word| name.contains(word));
+    let path = path(difference).unwrap_or_default();
+    match (difference.object, difference.filter) {
+        (_, Some(filter)) => {
+            let is_users = filter.origin.source.is_users();
+            let is_weakened = matches!(difference.step, Step::Removed | Step::Moved { .. })
+                || path.contains("failure_")
+                || path.contains("fail_open");
+            let is_guard = matches!(filter.origin.source, Source::Policy(_)) || guards(filter.config_type());
+            match () {
+                () if is_guard || (is_users && is_weakened) => Risk::Access,
+                () if is_users || path.is_empty() => Risk::Filters,
+                () => Risk::Settings,
+            }
+        }
+        _ if path.contains("typed_per_filter_config") || path.contains("transport_socket") => Risk::Access,
+        (Object::FilterChain, _) => Risk::Access,
+        (Object::Route | Object::VirtualHost, _) => Risk::Routing,
+        (Object::Listener | Object::RouteConfiguration, _) if path.is_empty() => Risk::Routing,
+        (Object::ExtensionConfig, _) => Risk::Filters,
+        _ => Risk::Settings,
+    }
+}
+
+/// The line that made a filter, for a change that no edit explains.
+pub(super) fn source_line(filter: &Filter) -> Option<Cause> {
+    let source = Some(&filter.origin.source).filter(|source| source.is_users())?;
+    let resource = source.resource()?;
+    let at = if let Source::Patch(patch) = source { patch.locate("") } else { resource.locate("/metadata/name") };
+    Some(Cause::at(resource, &at))
+}

@@ -1,0 +1,130 @@
+//! Which proxy of the new side is which of the old.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::Hash;
+
+use chainproof_mesh::inventory::{self, Hints, Member, infer};
+use chainproof_mesh::{Proxy, Role};
+use itertools::Itertools;
+
+use super::{Cause, Side, Sides, Verb};
+
+/// One proxy, or one direction of a sidecar. It is missing on a side where its workload is, or has no proxy.
+#[derive(Clone)]
+pub struct Pair {
+    /// The workload's `<namespace>/<name>`, unless the proxy is assumed.
+    pub workload: Option<String>,
+    pub old: Option<Proxy>,
+    pub new: Option<Proxy>,
+    /// The new one, or else the old.
+    pub latest: Proxy,
+    pub(super) declared_at: Option<Cause>,
+}
+
+impl Pair {
+    pub(super) fn unnamed(old: Proxy, new: Proxy) -> Self {
+        Self { workload: None, latest: new.clone(), old: Some(old), new: Some(new), declared_at: None }
+    }
+
+    pub fn both(&self) -> Option<[&Proxy; 2]> {
+        Some([self.old.as_ref()?, self.new.as_ref()?])
+    }
+}
+
+impl Side<'_> {
+    /// Those of the role that the hints name, if they name one, and then also in their namespace.
+    fn members(&self) -> Vec<Member> {
+        let Hints { role, namespace, .. } = self.hints;
+        let mut members = inventory::proxies(self.mesh, self.hints);
+        if let Some(role) = role {
+            let is_at_home = |member: &Member| namespace.as_ref().is_none_or(|only| *only == member.proxy.namespace);
+            members.retain(|member| member.proxy.role == *role && is_at_home(member));
+        }
+        members
+    }
+
+    /// The same pod under this side's control plane, which gives it its own version and default labels.
+    fn counterpart(&self, proxy: &Proxy) -> Proxy {
+        let (namespace, labels) = (Some(proxy.namespace.clone()), Some(proxy.labels.clone()));
+        infer(self.mesh, &Hints { role: Some(proxy.role), namespace, labels, ..self.hints.clone() })
+    }
+}
+
+/// Every proxy of either side, or the one that the hints single out.
+pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
+    let (mut old, mut new) = match sides.old.hints.labels {
+        Some(_) => Default::default(),
+        None => rayon::join(|| sides.old.members(), || sides.new.members()),
+    };
+    if old.is_empty() && new.is_empty() {
+        return named(sides);
+    }
+    let place = |member: &Member| (member.proxy.namespace.clone(), member.proxy.role);
+    let mut pairs =
+        take_pairs(&mut old, &mut new, |member| (place(member), member.name.clone(), member.proxy.labels.clone()));
+    pairs.extend(take_pairs(&mut old, &mut new, |member| (place(member), member.proxy.labels.clone())));
+    pairs.extend(take_pairs(&mut old, &mut new, |member| (place(member), member.is_assumed, member.name.clone())));
+
+    // A guess says nothing of whether the pod exists, so it is taken to exist on both sides.
+    let mut guessed = HashSet::new();
+    for (member, verb) in
+        old.into_iter().map(|was| (was, Verb::Deleted)).chain(new.into_iter().map(|now| (now, Verb::Added)))
+    {
+        let Some(location) = &member.location else {
+            guessed.insert((sides.old.counterpart(&member.proxy), sides.new.counterpart(&member.proxy)));
+            continue;
+        };
+        let is_gone = verb == Verb::Deleted;
+        pairs.push(Pair {
+            workload: Some(member.id()),
+            declared_at: Some(Cause {
+                is_old_line: is_gone,
+                ..Cause::at(format!("workload {}", member.id()), location)
+            }),
+            old: is_gone.then(|| member.proxy.clone()),
+            new: (!is_gone).then(|| member.proxy.clone()),
+            latest: member.proxy,
+        });
+    }
+    pairs.iter().filter_map(|pair| pair.old.clone().zip(pair.new.clone())).for_each(|known| _ = guessed.remove(&known));
+    pairs.extend(guessed.into_iter().sorted().dedup().map(|(old, new)| Pair::unnamed(old, new)));
+    pairs.sort_by(|a, b| {
+        (&a.latest.namespace, &a.workload, &a.latest).cmp(&(&b.latest.namespace, &b.workload, &b.latest))
+    });
+    pairs
+}
+
+/// Takes out of both lists the members that share a key.
+fn take_pairs<K: Hash + Eq>(old: &mut Vec<Member>, new: &mut Vec<Member>, key: impl Fn(&Member) -> K) -> Vec<Pair> {
+    let mut waiting: HashMap<K, VecDeque<Member>> = HashMap::new();
+    old.drain(..).for_each(|was| waiting.entry(key(&was)).or_default().push_back(was));
+    let mut pairs = Vec::new();
+    for now in std::mem::take(new) {
+        match waiting.get_mut(&key(&now)).and_then(VecDeque::pop_front) {
+            Some(was) => {
+                let workload = [&now, &was].into_iter().find(|member| !member.is_assumed).map(Member::id);
+                pairs.push(Pair { workload, ..Pair::unnamed(was.proxy, now.proxy) });
+            }
+            None => new.push(now),
+        }
+    }
+    old.extend(waiting.into_values().flatten());
+    old.sort_by(|a, b| (&a.proxy, &a.name).cmp(&(&b.proxy, &b.name)));
+    pairs
+}
+
+/// Of a sidecar, both directions unless the hints name one.
+fn named(sides: &Sides) -> Vec<Pair> {
+    let (hints, proxy) = (sides.old.hints, infer(sides.old.mesh, sides.old.hints));
+    let is_whole_sidecar = proxy.role.is_sidecar() && hints.role.is_none();
+    let roles = if is_whole_sidecar { vec![Role::SidecarInbound, Role::SidecarOutbound] } else { vec![proxy.role] };
+    let in_role = |role| {
+        let was = Proxy { role, ..proxy.clone() };
+        // A workload has the labels that its side gives it.
+        let now = Proxy { labels: sides.new.hints.labels.clone().unwrap_or(was.labels.clone()), ..was.clone() };
+        let name = hints.workload.as_ref().and_then(|written| written.rsplit('/').next());
+        let workload = name.map(|name| format!("{}/{name}", was.namespace));
+        Pair { workload, ..Pair::unnamed(sides.old.counterpart(&was), sides.new.counterpart(&now)) }
+    };
+    roles.into_iter().map(in_role).collect()
+}

@@ -1,0 +1,215 @@
+//! Comparisons of one small mesh with edited copies of it.
+
+use chainproof_mesh::Role;
+use chainproof_resources::dialect::{ControlPlane, Dialect};
+use chainproof_resources::{Inputs, LoadOptions};
+use chainproof_source::SourceFile;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+use super::*;
+
+const MESH: &str = include_str!("tests.yaml");
+
+fn load(yaml: &str, dialect: &str) -> Result<Mesh> {
+    let mut inputs = Inputs::default();
+    for document in chainproof_source::parse(&SourceFile::new("mesh.yaml", yaml))? {
+        inputs.add(document)?;
+    }
+    Mesh::load(&inputs, &LoadOptions::new(ControlPlane::new(Dialect::named(dialect).unwrap())))
+}
+
+fn compare(old: &Mesh, new: &Mesh) -> Comparison {
+    compare_within(old, new, usize::MAX)
+}
+
+fn compare_within(old: &Mesh, new: &Mesh, budget: usize) -> Comparison {
+    let hints = Hints::default();
+    let [old, new] = [old, new].map(|mesh| Side { mesh, hints: &hints });
+    Sides { old, new, connection: &Connection::default() }.compare_within(budget).unwrap()
+}
+
+fn after_replacing(written: &str, edited: &str) -> Comparison {
+    assert_eq!(MESH.matches(written).count(), 1, "{written}");
+    compare(&load(MESH, "istio-1.30").unwrap(), &load(&MESH.replace(written, edited), "istio-1.30").unwrap())
+}
+
+fn changes(comparison: &Comparison) -> impl Iterator<Item = &Change> {
+    comparison.groups.iter().flat_map(|group| &group.changes)
+}
+
+fn line_of(needle: &str) -> u32 {
+    MESH.lines().zip(1..).find(|(line, _)| line.contains(needle)).unwrap().1
+}
+
+#[test]
+fn a_change_names_its_field_its_values_and_its_line() {
+    let cases = [
+        ("failure_mode_allow: true", "failure_mode_allow: false", "/failure_mode_allow", json!([true, null])),
+        ("perMinute: 60", "perMinute: 90", "/perMinute", json!([60, 90])),
+        ("/admin/*", "/staff/*", "/prefix", json!(["/admin/", "/staff/"])),
+        ("prefix: /pay", "prefix: /buy", "/match/prefix", json!(["/pay", "/buy"])),
+        ("connect_timeout: 2s", "connect_timeout: 3s", "/connect_timeout", json!(["2s", "3s"])),
+        ("hunter2", "hunter3", "/password", json!(["[redacted]", "[redacted]"])),
+    ];
+    for (written, edited, field, values) in cases {
+        let comparison = after_replacing(written, edited);
+        let change = changes(&comparison).find(|change| change.what.path().is_some_and(|path| path.ends_with(field)));
+        let shown = json!(change.unwrap_or_else(|| panic!("no change to {field}")));
+        assert_eq!(json!([shown["from"], shown["to"]]), values);
+        assert_eq!(shown["line"], line_of(written), "{shown}");
+    }
+}
+
+#[test]
+fn of_several_edits_each_change_is_traced_to_its_own() {
+    let edits =
+        [("/admin/*", "/staff/*"), ("/debug/*", "/trace/*"), ("prefix: /pay", "prefix: /buy"), ("== nil", "~= nil")];
+    let edited = edits.iter().fold(MESH.to_owned(), |mesh, (written, edited)| mesh.replace(written, edited));
+    let comparison = compare(&load(MESH, "istio-1.30").unwrap(), &load(&edited, "istio-1.30").unwrap());
+    for (written, edited) in edits {
+        let value = edited.trim_start_matches("prefix: ").trim_end_matches('*');
+        let change = changes(&comparison).find(|change| json!(change)["to"].to_string().contains(value)).unwrap();
+        assert_eq!(change.cause.as_ref().unwrap().line, line_of(written), "{change:?}");
+    }
+}
+
+#[test]
+fn an_equal_change_to_several_proxies_is_said_once() {
+    let comparison = after_replacing("perMinute: 60", "perMinute: 90");
+    assert_eq!(changes(&comparison).count(), 1);
+    assert_eq!(comparison.count(comparison.changed()), 2);
+}
+
+#[test]
+fn a_change_to_who_gets_in_comes_first() {
+    let edited = MESH.replace("connect_timeout: 2s", "connect_timeout: 3s").replace("/debug/*", "/trace/*");
+    let comparison = compare(&load(MESH, "istio-1.30").unwrap(), &load(&edited, "istio-1.30").unwrap());
+    let risks: Vec<_> = changes(&comparison).map(|change| change.risk).collect();
+    assert_eq!((risks[0], risks[risks.len() - 1]), (Risk::Access, Risk::Settings));
+}
+
+#[test]
+fn a_plugin_that_passes_a_built_in_filter_is_the_one_that_moves() {
+    let comparison = after_replacing("phase: AUTHZ", "phase: STATS");
+    assert!(comparison.differs());
+    for change in changes(&comparison) {
+        assert!(matches!(&change.what, What::Moved { name, .. } if name.contains("throttle")), "{change:?}");
+    }
+}
+
+#[test]
+fn a_workload_that_loses_its_sidecar_is_a_change_to_access() {
+    let comparison =
+        after_replacing("{labels: {app: cart}}", "{labels: {app: cart, sidecar.istio.io/inject: 'false'}}");
+    let gone = changes(&comparison).find(|change| change.object == Some(Object::Proxy)).unwrap();
+    assert_eq!((gone.what.name(), gone.risk), ("shop/cart", Risk::Access));
+}
+
+#[test]
+fn an_edit_that_changes_no_proxy_is_named() {
+    let comparison = after_replacing("priority: 7", "priority: 8");
+    assert!(!comparison.differs());
+    assert_eq!(comparison.untraced.iter().map(|cause| cause.line).collect::<Vec<_>>(), [line_of("priority: 7")]);
+}
+
+#[test]
+fn a_resource_that_is_not_modelled_is_named_if_its_file_changes() {
+    let with = |size| {
+        format!(
+            "{MESH}---\n{{apiVersion: networking.istio.io/v1, kind: NextYear, metadata: {{name: a}}, spec: {{size: {size}}}}}"
+        )
+    };
+    let left_out =
+        |size| compare(&load(&with(1), "istio-1.30").unwrap(), &load(&with(size), "istio-1.30").unwrap()).left_out;
+    assert_eq!(left_out(1).len(), 0);
+    assert_eq!(Vec::from_iter(left_out(2).iter().map(|finding| finding.message.contains("NextYear"))), [true]);
+}
+
+#[test]
+fn between_dialects_the_control_planes_own_changes_are_kept_apart() {
+    let comparison = compare(&load(MESH, "istio-1.27").unwrap(), &load(MESH, "istio-1.30").unwrap());
+    let (users, generated): (Vec<_>, Vec<_>) = changes(&comparison).partition(|change| change.by == Author::User);
+    assert!(users.iter().all(|change| change.what.name().contains("shop.throttle")), "{users:?}");
+    assert!(users.iter().any(|change| matches!(change.what, What::Renamed { .. })));
+    assert!(generated.iter().any(|change| change.what.path().is_some_and(|path| path.ends_with("/config/name"))));
+}
+
+/// The pointers of the mesh's fields, as `/<document>/…`.
+fn pointers(value: &Value, pointer: String, found: &mut Vec<String>) {
+    let children: Vec<_> = match value {
+        Value::Object(fields) => {
+            fields.iter().map(|(key, inner)| (chainproof_source::pointer_step(key), inner)).collect()
+        }
+        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        _ => Vec::new(),
+    };
+    for (step, child) in children {
+        found.push(format!("{pointer}/{step}"));
+        pointers(child, format!("{pointer}/{step}"), found);
+    }
+}
+
+/// Removes a field, an item or a document, or gives it a nearby value or the one that its like has elsewhere.
+fn edit(mesh: &mut Value, target: prop::sample::Index, source: prop::sample::Index, way: u8) {
+    let mut all = Vec::new();
+    pointers(mesh, String::new(), &mut all);
+    all.retain(|pointer| !["/kind", "/apiVersion", "/metadata"].iter().any(|fixed| pointer.ends_with(fixed)));
+    let target = target.get(&all);
+    let (parent, step) = target.rsplit_once('/').unwrap();
+    let alike: Vec<_> = all.iter().filter(|other| other.ends_with(&format!("/{step}"))).collect();
+    let borrowed = mesh.pointer(alike[source.index(alike.len())]).unwrap().clone();
+    match (way, mesh.pointer_mut(target).unwrap()) {
+        (0, value) => *value = borrowed,
+        (1, Value::String(text)) => text.push('x'),
+        (1, Value::Bool(flag)) => *flag = !*flag,
+        (1, Value::Number(number)) => *number = (number.as_u64().unwrap() + 1).into(),
+        (1, Value::Array(items)) => items.reverse(),
+        _ => match mesh.pointer_mut(parent).unwrap() {
+            Value::Array(items) => drop(items.remove(step.parse().unwrap())),
+            fields => drop(chainproof_xds::proto::take(fields, &step.replace("~1", "/"))),
+        },
+    }
+}
+
+/// What `render` prints for a proxy, with the lists whose order Envoy ignores sorted.
+fn rendered(mesh: &Mesh, proxy: &chainproof_mesh::Proxy) -> Value {
+    let mut config = chainproof_planner::plan(mesh, proxy, Default::default()).unwrap().config.to_json();
+    config.sort_all_objects();
+    chainproof_xds::proto::walk_mut(&mut config, &mut |message| {
+        for list in ["listeners", "filter_chains", "clusters", "virtual_hosts", "extension_configs"] {
+            chainproof_xds::proto::items_mut(message, list).sort_by_cached_key(Value::to_string);
+        }
+    });
+    config
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn after_one_edit_the_sides_differ_exactly_when_some_rendered_config_does(target: prop::sample::Index, source: prop::sample::Index, way in 0..3u8) {
+        let documents = chainproof_source::parse(&SourceFile::new("mesh.yaml", MESH)).unwrap();
+        let mut edited: Value = documents.iter().map(|document| document.value().clone()).collect();
+        edit(&mut edited, target, source, way);
+        let (old, new) = (load(MESH, "istio-1.30").unwrap(), load(&edited.to_string(), "istio-1.30"));
+        prop_assume!(new.is_ok());
+        let new = new.unwrap();
+        let comparison = compare(&old, &new);
+
+        // A sidecar's config holds both directions, so each is rendered once.
+        let whole_proxies = comparison.proxies.iter().filter(|pair| pair.latest.role != Role::SidecarOutbound);
+        let mut differ = whole_proxies.map(|pair| pair.both().is_none_or(|[was, now]| rendered(&old, was) != rendered(&new, now)));
+        let edits: Vec<_> = Edits::between(&old, &new).all.iter().map(|edit| edit.latest.document().value().to_string()).collect();
+        prop_assert_eq!(comparison.differs(), differ.any(|differs| differs), "after the edit to {:?}", edits);
+
+        // A large mesh is planned in parts, which must find the same.
+        let in_parts = compare_within(&old, &new, 0);
+        prop_assert_eq!(in_parts.changed(), comparison.changed(), "after the edit to {:?}", edits);
+        if in_parts.abridged == 0 {
+            let [whole, parts] = [&comparison, &in_parts].map(|each| changes(each).map(|change| &change.what).collect::<HashSet<_>>());
+            prop_assert_eq!(whole, parts, "after the edit to {:?}", edits);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Where a client goes to reach a filter chain.
+
+use std::fmt;
+
+use chainproof_mesh::Role;
+use chainproof_planner::config::{Chain, Config, Listener};
+use chainproof_resources::names::{VIRTUAL_INBOUND, VIRTUAL_OUTBOUND, WAYPOINT_MAIN};
+use chainproof_xds::proto::{items, text};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Entrance {
+    /// `None` on a catch-all.
+    pub port: Option<u16>,
+    /// Its server names, or the one service that it is for.
+    pub names: Vec<String>,
+}
+
+impl Entrance {
+    /// The chains that a proxy in this role takes connections on.
+    pub fn all(config: &Config, role: Role) -> impl Iterator<Item = (Self, &Chain)> {
+        let listeners = config.listeners.iter().filter(move |listener| match role {
+            Role::Gateway => listener.body["address"]["socket_address"]["protocol"] != "UDP",
+            Role::Waypoint => listener.name() == WAYPOINT_MAIN,
+            side => is_inbound(listener) == (side == Role::SidecarInbound),
+        });
+        listeners
+            .flat_map(move |listener| listener.chains.iter().map(move |chain| (Self::of(listener, chain, role), chain)))
+    }
+
+    pub fn of(listener: &Listener, chain: &Chain, role: Role) -> Self {
+        let name = text(&chain.body["name"]);
+        if name.ends_with("-blackhole") {
+            return Self { port: None, names: Vec::new() };
+        }
+        if role == Role::Waypoint {
+            let (port, service) = match name.split('|').collect::<Vec<_>>()[..] {
+                // Older releases put the protocol behind the host.
+                [_, port, "", host] => (port.parse().ok(), host.rsplit_once('-').map(|(host, _protocol)| host)),
+                [_, port, _, host] => (port.parse().ok(), Some(host)),
+                _ => (chain.destination_port(), None),
+            };
+            return Self { port, names: Vec::from_iter(service.map(str::to_owned)) };
+        }
+        let is_virtual = [VIRTUAL_INBOUND, VIRTUAL_OUTBOUND].contains(&listener.name());
+        let port = if is_virtual { chain.destination_port() } else { listener.port() };
+        let mut names: Vec<_> =
+            items(&chain.matches()["server_names"]).iter().map(|name| text(name).to_owned()).collect();
+        let address = text(&listener.body["address"]["socket_address"]["address"]);
+        if names.is_empty() && role == Role::SidecarOutbound && !["0.0.0.0", "::"].contains(&address) {
+            names.extend(service_of(chain).map(str::to_owned));
+        }
+        Self { port, names }
+    }
+}
+
+pub(crate) fn is_inbound(listener: &Listener) -> bool {
+    listener.body["traffic_direction"] == "INBOUND" || listener.name() == VIRTUAL_INBOUND
+}
+
+/// Of a chain on a listener for one service's address.
+fn service_of(chain: &Chain) -> Option<&str> {
+    chain.filters.iter().find_map(|filter| {
+        let by_route = text(&filter.config()["rds"]["route_config_name"]).rsplit_once(':').map(|(host, _port)| host);
+        by_route.or_else(|| Some(text(&filter.config()["stat_prefix"]).strip_prefix("outbound|")?.rsplit_once('|')?.1))
+    })
+}
+
+impl fmt::Display for Entrance {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (self.port, self.names.first()) {
+            (None, _) => f.write_str("other ports"),
+            (Some(port), None) => write!(f, "port {port}"),
+            (Some(port), Some(name)) => write!(f, "port {port} for {name}"),
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The Gateway API's kinds as they are written, with the defaults that the API server gives them.
+
+use chainproof_resources::{Duration, Labels, selects};
+use chainproof_source::Text;
+use serde::Deserialize;
+
+use super::GROUP;
+use super::filters::Filter;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClassSpec {
+    pub controller_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct GatewaySpec {
+    pub gateway_class_name: String,
+    pub addresses: Vec<Address>,
+    pub listeners: Vec<Listener>,
+    pub allowed_listeners: Allowed,
+    pub tls: GatewayTls,
+    /// The inventory reads its labels, and the topology its annotations.
+    #[serde(rename = "infrastructure")]
+    _for_pods: serde_json::Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ListenerSetSpec {
+    pub parent_ref: Reference,
+    pub listeners: Vec<Listener>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Address {
+    pub r#type: Option<String>,
+    pub value: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Listener {
+    pub name: String,
+    pub port: u16,
+    pub protocol: String,
+    pub hostname: Option<String>,
+    pub tls: Option<ListenerTls>,
+    pub allowed_routes: Allowed,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ListenerTls {
+    pub mode: Option<String>,
+    pub certificate_refs: Vec<Reference>,
+    pub options: Labels,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct GatewayTls {
+    pub frontend: Frontend,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Frontend {
+    pub default: FrontendTls,
+    pub per_port: Vec<FrontendPort>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct FrontendPort {
+    pub port: u16,
+    pub tls: FrontendTls,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct FrontendTls {
+    pub validation: Validation,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Validation {
+    pub ca_certificate_refs: Vec<Reference>,
+    pub mode: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Allowed {
+    pub namespaces: AllowedNamespaces,
+    pub kinds: Vec<Reference>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct AllowedNamespaces {
+    pub from: Option<String>,
+    pub selector: Option<LabelSelector>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LabelSelector {
+    match_labels: Labels,
+    match_expressions: Vec<Requirement>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Requirement {
+    key: String,
+    operator: String,
+    values: Vec<String>,
+}
+
+impl LabelSelector {
+    pub fn matches(&self, labels: &Labels) -> bool {
+        let holds = |requirement: &Requirement| {
+            let value = labels.get(&requirement.key);
+            let is_listed = value.is_some_and(|value| requirement.values.contains(value));
+            match requirement.operator.as_str() {
+                "In" => is_listed,
+                "NotIn" => !is_listed,
+                "Exists" => value.is_some(),
+                "DoesNotExist" => value.is_none(),
+                _ => false,
+            }
+        };
+        selects(&self.match_labels, labels) && self.match_expressions.iter().all(holds)
+    }
+}
+
+/// Any reference to an object: a parent, a backend, a certificate, or a side of a grant.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reference {
+    pub group: Option<String>,
+    pub kind: Option<String>,
+    pub name: String,
+    pub namespace: Option<String>,
+    pub section_name: Option<String>,
+    pub port: Option<u16>,
+    pub weight: Option<u32>,
+    pub filters: Vec<Filter>,
+}
+
+pub type GroupKind<'a> = (&'a str, &'a str);
+
+pub const GATEWAY: GroupKind = (GROUP, "Gateway");
+pub const SERVICE: GroupKind = ("", "Service");
+
+impl Reference {
+    pub fn group_kind<'a>(&'a self, (group, kind): GroupKind<'a>) -> GroupKind<'a> {
+        (self.group.as_deref().unwrap_or(group), self.kind.as_deref().unwrap_or(kind))
+    }
+
+    pub fn namespace_or<'a>(&'a self, own: &'a str) -> &'a str {
+        self.namespace.as_deref().unwrap_or(own)
+    }
+
+    pub fn weight(&self) -> u32 {
+        self.weight.unwrap_or(1)
+    }
+}
+
+/// An HTTPRoute, GRPCRoute, TLSRoute or TCPRoute.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RouteSpec {
+    pub parent_refs: Vec<Reference>,
+    pub hostnames: Vec<String>,
+    pub rules: Option<Vec<Rule>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rule {
+    pub name: Option<String>,
+    pub matches: Option<Vec<RuleMatch>>,
+    pub filters: Vec<Filter>,
+    pub backend_refs: Vec<Reference>,
+    pub timeouts: Timeouts,
+    pub retry: Option<Retry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RuleMatch {
+    pub path: Option<ValueMatch>,
+    pub method: Option<Method>,
+    pub headers: Vec<ValueMatch>,
+    pub query_params: Vec<ValueMatch>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "an HTTP method, or a gRPC service and method")]
+pub enum Method {
+    Http(String),
+    Grpc { r#type: Option<String>, service: Option<String>, method: Option<String> },
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ValueMatch {
+    pub r#type: Option<String>,
+    pub name: String,
+    pub value: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Timeouts {
+    pub request: Option<Duration>,
+    pub backend_request: Option<Duration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Retry {
+    pub codes: Vec<u32>,
+    pub attempts: Option<i32>,
+    pub backoff: Option<Duration>,
+}

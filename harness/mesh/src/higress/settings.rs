@@ -1,0 +1,269 @@
+//! The key `higress` of the ConfigMap higress-config: read over the defaults, and dropped whole if any of it is invalid (H10).
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use chainproof_resources::Manifest;
+use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::names::HIGRESS_CONFIG_MAP;
+use chainproof_source::Text;
+use chainproof_source::error::{Error, Kind as ErrorKind, Result};
+use serde::Deserialize;
+use serde_json::Value;
+
+const POINTER: &str = "/data/higress";
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settings {
+    pub gzip: Gzip,
+    pub tracing: Tracing,
+    pub mcp_server: McpServer,
+    pub downstream: Downstream,
+    pub disable_x_envoy_headers: bool,
+    pub add_x_real_ip_header: bool,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Gzip {
+    pub enable: bool,
+    pub min_content_length: i64,
+    pub content_type: Vec<String>,
+    pub disable_on_etag_header: bool,
+    pub memory_level: i64,
+    pub window_bits: i64,
+    chunk_size: i64,
+    pub compression_level: String,
+    pub compression_strategy: String,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(default)]
+pub struct Tracing {
+    pub enable: bool,
+    sampling: f64,
+    timeout: i64,
+    zipkin: Option<Collector>,
+    skywalking: Option<Collector>,
+    opentelemetry: Option<Collector>,
+}
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(default)]
+struct Collector {
+    service: Text,
+    port: Text,
+}
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(default)]
+pub struct McpServer {
+    pub enable: bool,
+    pub servers: Vec<Value>,
+    redis: Option<Value>,
+    enable_user_level_server: bool,
+    match_list: Vec<McpRule>,
+}
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(default)]
+struct McpRule {
+    match_rule_type: String,
+    upstream_type: String,
+    enable_path_rewrite: bool,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Downstream {
+    pub idle_timeout: u32,
+    pub max_request_headers_kb: u32,
+    pub route_timeout: u32,
+    pub http2: Http2,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Http2 {
+    pub max_concurrent_streams: u32,
+    pub initial_stream_window_size: u32,
+    pub initial_connection_window_size: u32,
+}
+
+impl Default for Gzip {
+    fn default() -> Self {
+        let types = "text/html text/css text/plain text/xml application/json application/javascript \
+            application/xhtml+xml image/svg+xml";
+        Self {
+            enable: true,
+            min_content_length: 1024,
+            content_type: types.split(' ').map(str::to_owned).collect(),
+            disable_on_etag_header: true,
+            memory_level: 5,
+            window_bits: 12,
+            chunk_size: 4096,
+            compression_level: "BEST_COMPRESSION".to_owned(),
+            compression_strategy: "DEFAULT_STRATEGY".to_owned(),
+        }
+    }
+}
+
+impl Default for Tracing {
+    fn default() -> Self {
+        Self { enable: false, sampling: 100.0, timeout: 500, zipkin: None, skywalking: None, opentelemetry: None }
+    }
+}
+
+impl Default for Downstream {
+    fn default() -> Self {
+        Self { idle_timeout: 180, max_request_headers_kb: 60, route_timeout: 0, http2: Http2::default() }
+    }
+}
+
+impl Default for Http2 {
+    fn default() -> Self {
+        Self { max_concurrent_streams: 100, initial_stream_window_size: 65535, initial_connection_window_size: 1 << 20 }
+    }
+}
+
+impl Settings {
+    /// The last version that the controller takes, or the defaults. Each later one gets a finding.
+    pub fn find(manifests: &[Arc<Manifest>], findings: &mut Vec<Finding>) -> Self {
+        let has_key = |manifest: &&Arc<Manifest>| manifest.name == HIGRESS_CONFIG_MAP && manifest.has_data("higress");
+        for manifest in manifests.iter().rev().filter(has_key) {
+            let (at, cause) = match Self::read(manifest) {
+                Ok(settings) => return settings,
+                Err(error) => match error.kind() {
+                    ErrorKind::Input { at, cause } => (at.clone(), cause.to_string()),
+                    _ => (manifest.document.locate(POINTER), error.to_string()),
+                },
+            };
+            let message = format!("Higress drops all of the key `higress` of {HIGRESS_CONFIG_MAP}: {cause} (H10)");
+            let help = "correct it: until then the last good version holds, or the defaults";
+            findings.push(Code::InvalidResource.at(at, message).help(help));
+        }
+        Self::default()
+    }
+
+    fn read(manifest: &Manifest) -> Result<Self> {
+        let Some(document) = manifest.document.embedded(POINTER)? else { return Ok(Self::default()) };
+        let settings: Self = document.read("")?;
+        let Some((field, demand)) = settings.fault() else { return Ok(settings) };
+        Err(Error::invalid(document.locate(&format!("/{}", field.replace('.', "/"))), format!("{field} {demand}")))
+    }
+
+    /// The first field that the controller's checks refuse, and their demand. They run even for a feature that is off.
+    fn fault(&self) -> Option<(&'static str, String)> {
+        const MOST: i64 = i32::MAX as i64;
+        let Self { gzip, tracing, mcp_server: mcp, downstream, .. } = self;
+        let ranges: [(&str, i64, RangeInclusive<i64>); 9] = [
+            ("gzip.minContentLength", gzip.min_content_length, 1..=MOST),
+            ("gzip.memoryLevel", gzip.memory_level, 1..=9),
+            ("gzip.windowBits", gzip.window_bits, 9..=15),
+            ("gzip.chunkSize", gzip.chunk_size, 1..=MOST),
+            ("tracing.timeout", tracing.timeout, 1..=MOST),
+            ("downstream.maxRequestHeadersKb", downstream.max_request_headers_kb.into(), 0..=8192),
+            ("downstream.http2.maxConcurrentStreams", downstream.http2.max_concurrent_streams.into(), 1..=MOST),
+            (
+                "downstream.http2.initialStreamWindowSize",
+                downstream.http2.initial_stream_window_size.into(),
+                65535..=MOST,
+            ),
+            (
+                "downstream.http2.initialConnectionWindowSize",
+                downstream.http2.initial_connection_window_size.into(),
+                65535..=MOST,
+            ),
+        ];
+        if let Some((field, _, range)) = ranges.iter().find(|(_, value, range)| !range.contains(value)) {
+            return Some((field, format!("must be from {} to {}", range.start(), range.end())));
+        }
+
+        let is_among = |word: &str, words: &str| words.split(' ').any(|known| known == word);
+        let numbered_level = gzip.compression_level.strip_prefix("COMPRESSION_LEVEL_");
+        let is_level = numbered_level.is_some_and(|level| is_among(level, "1 2 3 4 5 6 7 8 9"))
+            || is_among(&gzip.compression_level, "BEST_COMPRESSION BEST_SPEED");
+        let collectors: Vec<_> =
+            [&tracing.zipkin, &tracing.skywalking, &tracing.opentelemetry].into_iter().flatten().collect();
+        let secret = mcp.redis.as_ref().and_then(|redis| redis.get("passwordSecret"));
+        let has_text = |value: &Value| !value.is_null() && value != "";
+        let rules = || mcp.match_list.iter();
+        let checks = [
+            (!gzip.content_type.is_empty(), "gzip.contentType", "must not be empty"),
+            (is_level, "gzip.compressionLevel", "must be BEST_COMPRESSION, BEST_SPEED or COMPRESSION_LEVEL_1 to _9"),
+            (
+                is_among(&gzip.compression_strategy, "DEFAULT_STRATEGY FILTERED HUFFMAN_ONLY RLE FIXED"),
+                "gzip.compressionStrategy",
+                "must be DEFAULT_STRATEGY, FILTERED, HUFFMAN_ONLY, RLE or FIXED",
+            ),
+            ((0.0..=100.0).contains(&tracing.sampling), "tracing.sampling", "must be from 0 to 100"),
+            (
+                collectors.iter().all(|collector| !collector.service.0.is_empty() && !collector.port.0.is_empty()),
+                "tracing",
+                "needs `service` and `port` in each backend",
+            ),
+            (
+                !tracing.enable || collectors.len() == 1,
+                "tracing",
+                "needs exactly one of zipkin, skywalking and opentelemetry",
+            ),
+            (
+                secret.is_none_or(|secret| has_text(&secret["name"]) && has_text(&secret["key"])),
+                "mcpServer.redis.passwordSecret",
+                "needs `name` and `key`",
+            ),
+            (
+                !mcp.enable_user_level_server || mcp.redis.is_some(),
+                "mcpServer.enable_user_level_server",
+                "needs `redis`",
+            ),
+            (
+                rules().all(|rule| is_among(&rule.match_rule_type, "exact prefix suffix contains regex")),
+                "mcpServer.match_list",
+                "needs in each rule a match_rule_type of exact, prefix, suffix, contains or regex",
+            ),
+            (
+                rules()
+                    .all(|rule| rule.upstream_type.is_empty() || is_among(&rule.upstream_type, "rest sse streamable")),
+                "mcpServer.match_list",
+                "takes only an upstream_type of rest, sse or streamable",
+            ),
+            (
+                rules().all(|rule| !rule.enable_path_rewrite || rule.upstream_type == "sse"),
+                "mcpServer.match_list",
+                "takes enable_path_rewrite only with the upstream_type sse",
+            ),
+        ];
+        checks.into_iter().find(|(holds, ..)| !holds).map(|(_, field, demand)| (field, demand.to_owned()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn h10_each_check_names_its_field() {
+        let zipkin = json!({"service": "zipkin.dns", "port": 9411});
+        for (written, fault) in [
+            (json!({"gzip": {"minContentLength": 2048}}), None),
+            (json!({"gzip": {"enable": false, "windowBits": 8}}), Some("gzip.windowBits")),
+            (json!({"gzip": {"compressionLevel": "COMPRESSION_LEVEL_10"}}), Some("gzip.compressionLevel")),
+            (json!({"downstream": {"maxRequestHeadersKb": 8193}}), Some("maxRequestHeadersKb")),
+            (json!({"downstream": {"http2": {"maxConcurrentStreams": 0}}}), Some("maxConcurrentStreams")),
+            (json!({"tracing": {"enable": true, "zipkin": zipkin}}), None),
+            (json!({"tracing": {"enable": true}}), Some("exactly one")),
+            (json!({"tracing": {"enable": true, "zipkin": zipkin, "skywalking": zipkin}}), Some("exactly one")),
+            (json!({"mcpServer": {"match_list": [{"match_rule_path": "/"}]}}), Some("match_rule_type")),
+            (json!({"mcpServer": {"enable_user_level_server": true}}), Some("needs `redis`")),
+        ] {
+            let found =
+                Settings::deserialize(&written).unwrap().fault().map(|(field, demand)| format!("{field} {demand}"));
+            assert_eq!(found.is_some(), fault.is_some(), "{written}: {found:?}");
+            assert!(found.unwrap_or_default().contains(fault.unwrap_or_default()), "{written}");
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Picks one proxy of the inventory: the one that is named, or the one that the files are about.
+
+use std::cmp::Reverse;
+
+use chainproof_resources::names::GATEWAY_NAME_LABEL;
+use chainproof_resources::{Context, Labels, Mode, selects};
+use chainproof_source::error::{Error, Result};
+use chainproof_text::suggestion;
+use itertools::{Itertools, join};
+
+use super::injection::is_waypoint;
+use super::{Inventory, Member};
+use crate::{Mesh, Proxy, Role, higress_gateway_labels};
+
+/// What the user said about the proxy.
+#[derive(Clone, Default)]
+pub struct Hints {
+    /// `[NAMESPACE/]NAME`, which [`resolve_workload`] turns into the next three.
+    pub workload: Option<String>,
+    pub role: Option<Role>,
+    pub namespace: Option<String>,
+    pub labels: Option<Labels>,
+    pub metadata: Labels,
+    pub version: Option<String>,
+}
+
+impl Hints {
+    /// Whether they single out one proxy.
+    pub fn name_a_proxy(&self) -> bool {
+        self.role.is_some() || self.labels.is_some()
+    }
+
+    /// Whether a proxy has the role and the labels that they give. The namespace counts only beside labels.
+    pub fn admit(&self, proxy: &Proxy) -> bool {
+        let is_at_home = self.namespace.as_ref().is_none_or(|namespace| *namespace == proxy.namespace);
+        self.role.is_none_or(|role| role == proxy.role)
+            && self.labels.as_ref().is_none_or(|labels| is_at_home && selects(labels, &proxy.labels))
+    }
+
+    /// The parts that are left to inference.
+    pub fn unstated(&self) -> Vec<&'static str> {
+        let parts =
+            [("role", self.role.is_none()), ("namespace", self.namespace.is_none()), ("labels", self.labels.is_none())];
+        parts.into_iter().filter(|(_, is_unstated)| *is_unstated).map(|(part, _)| part).collect()
+    }
+}
+
+/// Fills in the namespace and the labels of the workload that the hints name.
+pub fn resolve_workload(mesh: &Mesh, hints: &mut Hints) -> Result<()> {
+    let Some(written) = hints.workload.clone() else { return Ok(()) };
+    let (namespace, name) = written.split_once('/').map_or((None, &*written), |(space, name)| (Some(space), name));
+    let inventory = Inventory::take(mesh, hints);
+    let is_within = |found: &str| namespace.is_none_or(|wanted| wanted == found);
+    let is_named = |member: &&Member| member.name == name || member.proxy.gateway_name() == Some(name);
+    let mut named: Vec<_> =
+        inventory.members.iter().filter(|member| is_within(&member.proxy.namespace)).filter(is_named).collect();
+    let is_at_home = |member: &&Member| Some(&member.proxy.namespace) == hints.namespace.as_ref();
+    if named.iter().any(is_at_home) {
+        named.retain(is_at_home);
+    }
+    let Some(first) = named.first() else {
+        let is_proxyless = inventory.proxyless.iter().any(|(pod, _)| pod.name == name && is_within(&pod.namespace));
+        if is_proxyless {
+            return Err(Error::usage(format!(
+                "the workload {written} has no sidecar, going by its injection and ambient labels"
+            )));
+        }
+        let known: Vec<_> =
+            inventory.members.iter().map(|m| if namespace.is_some() { m.id() } else { m.name.clone() }).collect();
+        let hint = suggestion(&written, known.iter().map(String::as_str));
+        return Err(Error::usage(format!("no workload or Gateway in the input is called {written}{hint}")));
+    };
+    if named.iter().any(|member| member.proxy.namespace != first.proxy.namespace) {
+        let ids = named.iter().map(|member| member.id()).sorted().dedup().collect_vec();
+        return Err(Error::usage(format!("{written} could be {}: add its namespace", join(ids, " or "))));
+    }
+    if let Some(role) = hints.role.filter(|role| named.iter().all(|member| member.proxy.role != *role)) {
+        return Err(Error::usage(format!("{} is no {role}: its role is {}", first.id(), first.proxy.role)));
+    }
+    let mut labels = first.proxy.labels.clone();
+    labels.extend(hints.labels.take().into_iter().flatten());
+    let only_role = Some(first.proxy.role).filter(|role| matches!(role, Role::Gateway | Role::Waypoint));
+    (hints.role, hints.namespace, hints.labels) =
+        (hints.role.or(only_role), Some(first.proxy.namespace.clone()), Some(labels));
+    Ok(())
+}
+
+/// The one proxy that the most resources reach, within what the hints allow.
+pub fn infer(mesh: &Mesh, hints: &Hints) -> Proxy {
+    match (hints.role, &hints.namespace, &hints.labels) {
+        (Some(role), Some(namespace), Some(labels)) => {
+            complete(mesh, hints, role, namespace.clone(), with_pods_labels(mesh, namespace, labels))
+        }
+        _ => choose(mesh, hints, &Inventory::take(mesh, hints)),
+    }
+}
+
+/// As [`infer`], for an inventory that is already taken.
+pub fn choose(mesh: &Mesh, hints: &Hints, inventory: &Inventory) -> Proxy {
+    let obey = |role: Role, namespace: &str, labels: &Labels| {
+        let namespace = hints.namespace.as_deref().unwrap_or(namespace);
+        let labels =
+            hints.labels.as_ref().map_or_else(|| labels.clone(), |given| with_pods_labels(mesh, namespace, given));
+        complete(mesh, hints, hints.role.unwrap_or(role), namespace.to_owned(), labels)
+    };
+    let fit = |Member { proxy, .. }: &Member| {
+        let has_labels = hints.labels.as_ref().is_none_or(|given| selects(given, &proxy.labels));
+        let is_at_home = hints.namespace.as_ref().is_none_or(|given| *given == proxy.namespace);
+        (hints.role.is_none_or(|role| role == proxy.role), has_labels, is_at_home)
+    };
+    // A guess may be moved to where the hints say, but a workload stays what it is.
+    let eligible = || inventory.members.iter().filter(|member| member.is_assumed || fit(member) == (true, true, true));
+    let best_fit = eligible().map(fit).max();
+    let fitting = eligible().filter(|member| Some(fit(member)) == best_fit);
+    let mut candidates: Vec<_> =
+        fitting.map(|Member { proxy, .. }| obey(proxy.role, &proxy.namespace, &proxy.labels)).collect();
+    let namespace = hints.namespace.as_ref().unwrap_or(&mesh.default_namespace);
+    let labels = hints.labels.clone().unwrap_or_default();
+    let bare = obey(usual_role(mesh, namespace, &labels), namespace, &labels);
+    if best_fit.is_none_or(|(has_role, has_labels, _)| !has_role || !has_labels) {
+        candidates.push(bare.clone());
+    }
+    candidates.into_iter().sorted().dedup().min_by_key(|proxy| Reverse(interest(mesh, proxy))).unwrap_or(bare)
+}
+
+fn usual_role(mesh: &Mesh, namespace: &str, labels: &Labels) -> Role {
+    let is_gateway = mesh.control_plane.dialect.bundled_gateway
+        || (labels.is_empty() && namespace == mesh.root_namespace)
+        || super::injection::has_gateway_labels(labels)
+        || labels.values().any(|value| value.contains("gateway"))
+        || mesh.store.has_gateway_selecting(namespace, labels);
+    if is_gateway { Role::Gateway } else { Role::SidecarInbound }
+}
+
+/// How much the files say about a proxy: its patches and plugins, then its policies, then whether it has routes.
+fn interest(mesh: &Mesh, proxy: &Proxy) -> (usize, usize, usize) {
+    let attached = crate::attachment::attached(mesh, proxy);
+    let patches = attached.patches.iter().filter(|patch| !patch.owner.is_installed());
+    let patches = patches.filter(|patch| [Context::Any, proxy.role.context()].contains(&patch.matches.context));
+    let side = if matches!(proxy.role, Role::SidecarInbound | Role::Waypoint) { Mode::Server } else { Mode::Client };
+    let is_on_side = |traffic: &[chainproof_resources::TrafficSelector]| {
+        traffic.is_empty() || traffic.iter().any(|on| on.mode.covers(side))
+    };
+    let filters = patches.count() + attached.plugins.iter().filter(|plugin| is_on_side(&plugin.traffic)).count();
+    let policies = if proxy.role == Role::SidecarOutbound { 0 } else { attached.policies };
+    let routes = match proxy.role {
+        Role::Gateway if mesh.store.has_gateway_selecting(&proxy.namespace, &proxy.labels) => 3,
+        Role::Waypoint => 2,
+        Role::SidecarOutbound if filters == 0 && mesh.store.mesh_routes_by_host.values().next().is_some() => 1,
+        _ => 0,
+    };
+    (filters, policies, routes)
+}
+
+/// Labels that pick workloads of the input stand for them, so they get the labels that those share.
+fn with_pods_labels(mesh: &Mesh, namespace: &str, given: &Labels) -> Labels {
+    let neighbours = mesh.store.workloads.get(namespace).iter().filter(|_| !given.is_empty());
+    let mut picked = neighbours.filter(|pod| !pod.is_implied() && selects(given, &pod.labels));
+    let mut shared = picked.next().map_or(given, |first| &first.labels).clone();
+    for pod in picked {
+        shared.retain(|key, value| pod.labels.get(key) == Some(value));
+    }
+    shared
+}
+
+pub(super) fn complete(mesh: &Mesh, hints: &Hints, role: Role, namespace: String, given: Labels) -> Proxy {
+    let dialect = mesh.control_plane.dialect;
+    let is_bundled = dialect.bundled_gateway && role == Role::Gateway;
+    let mut labels = if is_bundled { higress_gateway_labels(&mesh.root_namespace) } else { Labels::new() };
+    labels.extend(given);
+    if role == Role::Waypoint && !labels.contains_key(GATEWAY_NAME_LABEL) {
+        let own = mesh.store.gateways_by_namespace.get(&namespace).iter().find(|gateway| is_waypoint(&gateway.meta));
+        labels.insert(GATEWAY_NAME_LABEL.to_owned(), own.map_or("waypoint", |gateway| &gateway.meta.name).to_owned());
+    }
+    let version = hints.version.clone().or_else(|| hints.metadata.get("ISTIO_VERSION").cloned());
+    let version = version.unwrap_or_else(|| dialect.proxy_version.to_owned());
+    let mut metadata =
+        Labels::from([("ISTIO_VERSION".to_owned(), version.clone()), ("NAMESPACE".to_owned(), namespace.clone())]);
+    metadata.extend(hints.metadata.clone());
+    Proxy { role, namespace, labels, metadata, version }
+}

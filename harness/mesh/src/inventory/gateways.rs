@@ -1,0 +1,64 @@
+//! The proxies that Gateways stand for.
+
+use chainproof_resources::names::GATEWAY_NAME_LABEL;
+use chainproof_resources::{Gateway, Kind, Labels, Meta, selects};
+
+use super::injection::{Class, MANAGED_LABEL, WAYPOINT_CONTROLLER, is_waypoint};
+use super::roster::{Pod, Roster};
+use crate::{Mesh, higress_gateway_labels};
+
+/// The labels of the gateway in Istio's default profile.
+pub fn default_ingress_labels() -> Labels {
+    [("app", "istio-ingressgateway"), ("istio", "ingressgateway")].map(|(k, v)| (k.to_owned(), v.to_owned())).into()
+}
+
+/// Adds the pods that the control plane deploys itself, unless the input has them.
+pub fn add_deployed(mesh: &Mesh, roster: &mut Roster) {
+    if mesh.control_plane.dialect.bundled_gateway {
+        let labels = higress_gateway_labels(&mesh.root_namespace);
+        let has_own = roster.picked(Some(&mesh.root_namespace), &Labels::new()).any(|pod| pod.class == Class::Gateway);
+        if !has_own {
+            roster.add(Pod::assumed(Class::Gateway, &mesh.root_namespace, labels));
+        }
+    }
+    for Gateway { meta, selector, .. } in mesh.store.gateways.iter().map(|gateway| &**gateway) {
+        let is_deployed = meta.kind == Kind::ApiGateway && selector.get(GATEWAY_NAME_LABEL) == Some(&meta.name);
+        if is_deployed && roster.picked(Some(&meta.namespace), selector).next().is_none() {
+            roster.add(Pod {
+                name: meta.name.clone(),
+                namespace: meta.namespace.clone(),
+                labels: deployed_labels(meta),
+                class: if is_waypoint(meta) { Class::Waypoint } else { Class::Gateway },
+                location: Some(meta.locate("/metadata/name")),
+            });
+        }
+    }
+}
+
+/// `spec.infrastructure.labels` replace the Gateway's own as the source of its pods' labels.
+fn deployed_labels(gateway: &Meta) -> Labels {
+    let infrastructure = gateway.document().read::<Labels>("/spec/infrastructure/labels").ok();
+    let mut labels =
+        infrastructure.filter(|labels| !labels.is_empty()).unwrap_or_else(|| gateway.manifest.labels.clone());
+    let controller = if is_waypoint(gateway) { WAYPOINT_CONTROLLER } else { "istio.io-gateway-controller" };
+    labels.insert(MANAGED_LABEL.to_owned(), controller.to_owned());
+    labels.insert(GATEWAY_NAME_LABEL.to_owned(), gateway.name.clone());
+    labels
+}
+
+pub fn is_served(roster: &Roster, gateway: &Gateway) -> bool {
+    roster.picked(None, &gateway.selector).any(|pod| pod.class != Class::Sidecar)
+}
+
+/// Assumes a pod for each Gateway that selects none.
+pub fn add_unserved(mesh: &Mesh, roster: &mut Roster) {
+    let (stock, mut seen) = (default_ingress_labels(), std::collections::HashSet::new());
+    for gateway in mesh.store.gateways.iter().filter(|gateway| seen.insert(&gateway.selector)) {
+        if !is_served(roster, gateway) {
+            let is_stock =
+                selects(&gateway.selector, &stock) || gateway.selector.values().any(|v| v == "egressgateway");
+            let home = if is_stock { &mesh.root_namespace } else { &gateway.meta.namespace };
+            roster.add(Pod::assumed(Class::Gateway, home, gateway.selector.clone()));
+        }
+    }
+}

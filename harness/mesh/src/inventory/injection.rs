@@ -1,0 +1,118 @@
+//! Which proxy a pod runs, going by its containers and the injection and ambient labels.
+
+use std::collections::HashMap;
+
+use chainproof_resources::names::GATEWAY_NAME_LABEL;
+use chainproof_resources::{Context, Kind, Labels, Meta, ProxyContainer, Workload};
+
+use crate::Mesh;
+
+pub const MANAGED_LABEL: &str = "gateway.istio.io/managed";
+pub const WAYPOINT_CONTROLLER: &str = "istio.io-mesh-controller";
+const INJECT: &str = "sidecar.istio.io/inject";
+const NEVER_INJECTED: [&str; 4] = ["kube-system", "kube-public", "kube-node-lease", "local-path-storage"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Class {
+    Gateway,
+    Sidecar,
+    Waypoint,
+}
+
+/// Why a pod has no Envoy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoProxy {
+    Ambient,
+    /// The pod or its namespace turns injection off.
+    OptedOut,
+    HostNetwork,
+    /// Nothing turns injection on.
+    NotInjected,
+}
+
+pub struct Namespaces<'a> {
+    labels: HashMap<&'a str, &'a Labels>,
+    /// What holds for a namespace that the input lacks.
+    are_injected: bool,
+}
+
+impl<'a> Namespaces<'a> {
+    pub fn of(mesh: &'a Mesh) -> Self {
+        let written = mesh.resources.iter().filter(|meta| meta.kind == Kind::Namespace);
+        let mut patches = mesh.store.user_envoy_filters.iter().flat_map(|filter| &filter.patches);
+        let patches_sidecars =
+            patches.any(|patch| matches!(patch.matches.context, Context::SidecarInbound | Context::SidecarOutbound));
+        Self {
+            labels: written.map(|meta| (meta.name.as_str(), &meta.manifest.labels)).collect(),
+            are_injected: !mesh.control_plane.dialect.bundled_gateway || patches_sidecars,
+        }
+    }
+
+    pub fn labels(&self, namespace: &str) -> Option<&'a Labels> {
+        self.labels.get(namespace).copied()
+    }
+}
+
+pub fn is_waypoint(gateway: &Meta) -> bool {
+    let class = gateway.manifest.spec()["gatewayClassName"].as_str();
+    gateway.kind == Kind::ApiGateway && class.is_some_and(|class| class.contains("waypoint"))
+}
+
+/// Whether these are the labels of a gateway of Istio's or Higress's charts.
+pub fn has_gateway_labels(labels: &Labels) -> bool {
+    labels.iter().any(|(key, value)| match key.as_str() {
+        GATEWAY_NAME_LABEL | "higress" => true,
+        "istio" => value.contains("gateway") || value.contains("ingress") || value.contains("egress"),
+        "app" => ["istio-ingressgateway", "istio-egressgateway", "higress-gateway"].contains(&value.as_str()),
+        _ => false,
+    })
+}
+
+pub fn class_of(mesh: &Mesh, pod: &Workload, namespaces: &Namespaces) -> Result<Class, NoProxy> {
+    let label = |key: &str| pod.labels.get(key).map(String::as_str);
+    let serves_waypoint = label(GATEWAY_NAME_LABEL).is_some_and(|name| {
+        let mut neighbours = mesh.store.gateways_by_namespace.get(&pod.namespace).iter();
+        neighbours.any(|gateway| gateway.meta.name == name && is_waypoint(&gateway.meta))
+    });
+    match pod.proxy_container {
+        _ if serves_waypoint || label(MANAGED_LABEL) == Some(WAYPOINT_CONTROLLER) => return Ok(Class::Waypoint),
+        Some(ProxyContainer::Waypoint) => return Ok(Class::Waypoint),
+        Some(ProxyContainer::Router) => return Ok(Class::Gateway),
+        Some(ProxyContainer::Sidecar) => return Ok(Class::Sidecar),
+        None => {}
+    }
+    let templates = pod.annotations.get("inject.istio.io/templates");
+    if templates.is_some_and(|templates| templates.contains("gateway")) || has_gateway_labels(&pod.labels) {
+        return Ok(Class::Gateway);
+    }
+    // Injection sets this label.
+    if label("security.istio.io/tlsMode") == Some("istio") {
+        return Ok(Class::Sidecar);
+    }
+    if mesh.store.has_gateway_selecting(&pod.namespace, &pod.labels) {
+        return Ok(Class::Gateway);
+    }
+    injection(pod, namespaces).map(|()| Class::Sidecar)
+}
+
+/// The injection webhook's selectors and policy. A sidecar goes before ambient mode.
+pub fn injection(pod: &Workload, namespaces: &Namespaces) -> Result<(), NoProxy> {
+    let of_namespace = |key: &str| namespaces.labels(&pod.namespace)?.get(key).map(String::as_str);
+    let of_pod = |key: &str| pod.labels.get(key).map(String::as_str);
+    let wish = of_pod(INJECT).or_else(|| pod.annotations.get(INJECT).map(String::as_str));
+    let pod_refuses = wish.is_some_and(|wish| !["", "y", "yes", "true", "on"].contains(&&*wish.to_ascii_lowercase()));
+    let namespace_refuses = of_namespace("istio-injection").is_some_and(|value| value != "enabled");
+    let is_asked_for = of_namespace("istio-injection").or(of_namespace("istio.io/rev")).is_some()
+        || of_pod(INJECT) == Some("true")
+        || of_pod("istio.io/rev").is_some();
+    let is_ambient = of_pod("istio.io/dataplane-mode").or(of_namespace("istio.io/dataplane-mode")) == Some("ambient");
+    let is_refused = pod_refuses || namespace_refuses || NEVER_INJECTED.contains(&pod.namespace.as_str());
+    match () {
+        () if pod.uses_host_network => Err(NoProxy::HostNetwork),
+        () if is_asked_for && !is_refused => Ok(()),
+        () if is_ambient => Err(NoProxy::Ambient),
+        () if is_refused => Err(NoProxy::OptedOut),
+        () if namespaces.labels(&pod.namespace).is_none() && namespaces.are_injected => Ok(()),
+        () => Err(NoProxy::NotInjected),
+    }
+}

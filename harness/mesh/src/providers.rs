@@ -1,0 +1,59 @@
+//! Whether an extension provider can answer for a CUSTOM policy (AZ8).
+
+use std::collections::BTreeSet;
+
+use chainproof_resources::{AuthorizationService, ProviderFlaw, UnusableProvider, schema};
+use chainproof_xds::proto;
+
+use crate::Mesh;
+
+impl Mesh {
+    /// Whether some provider for CUSTOM policies is at this host.
+    pub fn has_provider_at(&self, host: &str) -> bool {
+        let providers = self.config.extension_providers.iter();
+        let mut settings =
+            providers.flat_map(|each| each.envoy_ext_authz_http.iter().chain(&each.envoy_ext_authz_grpc));
+        settings.any(|settings| settings.service.rsplit('/').next() == Some(host))
+    }
+
+    pub fn authorization_service(&self, name: &str) -> Result<AuthorizationService<'_>, UnusableProvider> {
+        self.resolve_provider(name).map_err(|flaw| UnusableProvider { name: name.to_owned(), flaw })
+    }
+
+    fn resolve_provider(&self, name: &str) -> Result<AuthorizationService<'_>, ProviderFlaw> {
+        let named = self.config.extension_providers.iter().filter(|provider| provider.name == name);
+        let mut found = named.filter_map(|provider| match &provider.envoy_ext_authz_grpc {
+            Some(settings) => Some((settings, true)),
+            None => Some((provider.envoy_ext_authz_http.as_ref()?, false)),
+        });
+        let (settings, is_grpc) = found.next().filter(|_| !name.is_empty()).ok_or(ProviderFlaw::Undefined)?;
+        if found.next().is_some() {
+            return Err(ProviderFlaw::Repeated);
+        }
+        if self.control_plane.dialect.rbac_per_provider && !schema::is_lower_case_label(name) {
+            return Err(ProviderFlaw::Name);
+        }
+        settings.check()?;
+        let timeout = proto::duration(settings.timeout.as_deref().unwrap_or("600s"));
+        Ok(AuthorizationService {
+            settings,
+            is_grpc,
+            port: settings.port.0.try_into().ok().filter(|port| *port != 0).ok_or(ProviderFlaw::Invalid("port"))?,
+            timeout: timeout.ok_or(ProviderFlaw::Invalid("timeout"))?.into(),
+            status_on_error: settings.status()?,
+            host: self.provider_host(&settings.service)?,
+        })
+    }
+
+    /// `service` is `<host>` or `<namespace>/<host>`.
+    fn provider_host<'a>(&self, service: &'a str) -> Result<&'a str, ProviderFlaw> {
+        let (namespace, host) = service.split_once('/').map_or((None, service), |(scope, host)| (Some(scope), host));
+        let holders = self.store.services_by_host.get(host).iter().map(|service| service.namespace.as_str());
+        let holders: BTreeSet<_> = holders.filter(|holder| namespace.is_none_or(|only| only == *holder)).collect();
+        match holders.len() {
+            0 => Err(ProviderFlaw::NoService(service.to_owned())),
+            1 => Ok(host),
+            _ => Err(ProviderFlaw::AmbiguousService(host.to_owned())),
+        }
+    }
+}

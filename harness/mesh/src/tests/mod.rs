@@ -1,0 +1,1 @@
+mod left_out;

@@ -1,0 +1,121 @@
+//! TLS for the client and the loopback upstream, with certificates from the harness's own authority.
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, Error, ServerConfig, SignatureScheme};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use crate::authority::AUTHORITY;
+use crate::stream::Stream;
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but unlike aws-lc it builds without CMake")]
+fn provider() -> CryptoProvider {
+    ring::default_provider()
+}
+
+/// For the clients of other crates. A program that uses the library may have chosen its own provider already.
+pub fn install_provider() {
+    let _ = provider().install_default();
+}
+
+fn with_key(certificate: &rcgen::Certificate) -> (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>) {
+    (vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(AUTHORITY.key.serialize_der().into()))
+}
+
+pub fn accept(stream: Stream) -> BoxFuture<'static, io::Result<Stream>> {
+    Box::pin(async {
+        let (chain, key) = with_key(&AUTHORITY.server);
+        let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
+        let config = builder.and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
+        let acceptor = TlsAcceptor::from(Arc::new(config.map_err(io::Error::other)?));
+        Ok(Box::new(acceptor.accept(stream).await?) as Stream)
+    })
+}
+
+/// What the client says in its handshake.
+pub struct Hello<'a> {
+    pub destination: IpAddr,
+    pub sni: Option<&'a str>,
+    pub alpn: &'a [String],
+    /// The SPIFFE ID of its certificate, if it has one.
+    pub principal: Option<&'a str>,
+}
+
+pub struct Secured {
+    pub stream: Stream,
+    /// Whether ALPN chose HTTP/2.
+    pub is_h2: bool,
+}
+
+pub fn connect(stream: Stream, hello: Hello<'_>) -> BoxFuture<'_, io::Result<Secured>> {
+    Box::pin(async move {
+        let connector = TlsConnector::from(Arc::new(client_config(&hello)?));
+        // An address in place of a name sends no SNI.
+        let name = hello.sni.and_then(|sni| ServerName::try_from(sni.to_owned()).ok());
+        let stream = connector.connect(name.unwrap_or_else(|| hello.destination.into()), stream).await?;
+        Ok(Secured { is_h2: stream.get_ref().1.alpn_protocol() == Some(b"h2"), stream: Box::new(stream) })
+    })
+}
+
+fn client_config(hello: &Hello) -> io::Result<ClientConfig> {
+    let verifier = Arc::new(Pinned(provider().signature_verification_algorithms));
+    let builder = ClientConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
+    let builder = builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(verifier);
+    let mut config = match hello.principal {
+        None => builder.with_no_client_auth(),
+        Some(principal) => {
+            let (chain, key) = with_key(&AUTHORITY.workload_certificate(principal).map_err(io::Error::other)?);
+            builder.with_client_auth_cert(chain, key).map_err(io::Error::other)?
+        }
+    };
+    config.alpn_protocols =
+        hello.alpn.iter().filter(|name| (1..256).contains(&name.len())).map(|name| name.clone().into()).collect();
+    Ok(config)
+}
+
+/// Trusts the harness's certificate under any name, since a scenario chooses the SNI.
+#[derive(Debug)]
+struct Pinned(WebPkiSupportedAlgorithms);
+
+impl ServerCertVerifier for Pinned {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        (leaf == AUTHORITY.server.der())
+            .then(ServerCertVerified::assertion)
+            .ok_or(rustls::CertificateError::UnknownIssuer.into())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, leaf, signed, &self.0)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, leaf, signed, &self.0)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.supported_schemes()
+    }
+}

@@ -1,0 +1,58 @@
+//! Tokens that the chain's `jwt_authn` accepts, or refuses for a chosen reason.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use chainproof_planner::config::Chain;
+use chainproof_resources::names::JWT_AUTHN_TYPE;
+use ring::hmac;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::instrument::{TOKEN_KEY_ID, TOKEN_SECRET};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum TokenKind {
+    #[default]
+    Valid,
+    Expired,
+    WrongIssuer,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Token {
+    pub kind: TokenKind,
+    pub issuer: Option<String>,
+    pub subject: Option<String>,
+    pub claims: Map<String, Value>,
+}
+
+impl Token {
+    pub(crate) fn sign(&self, chain: Option<&Chain>) -> String {
+        let filters =
+            chain.map_or(&[][..], Chain::http_filters).iter().filter(|filter| filter.config_type() == JWT_AUTHN_TYPE);
+        let mut providers = filters.filter_map(|filter| filter.config()["providers"].as_object()).flat_map(Map::values);
+        let provider =
+            providers.find(|provider| self.issuer.as_ref().is_none_or(|issuer| provider["issuer"] == *issuer));
+        let issuer = match self.kind {
+            TokenKind::WrongIssuer => "https://wrong-issuer.invalid",
+            _ => self
+                .issuer
+                .as_deref()
+                .or(provider.and_then(|provider| provider["issuer"].as_str()))
+                .unwrap_or("https://issuer.invalid"),
+        };
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
+        let expiry = now + if self.kind == TokenKind::Expired { -3600 } else { 3600 };
+        let audience = provider.map(|provider| &provider["audiences"][0]);
+        let mut claims = chainproof_xds::proto::compact(
+            json!({"iss": issuer, "sub": self.subject.as_deref().unwrap_or("tester"), "aud": audience, "exp": expiry}),
+        );
+        self.claims.iter().for_each(|(name, value)| claims[name] = value.clone());
+        let header = json!({"typ": "JWT", "alg": "HS256", "kid": TOKEN_KEY_ID});
+        let signed = [header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &*TOKEN_SECRET), signed.as_bytes());
+        format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature))
+    }
+}

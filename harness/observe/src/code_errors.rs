@@ -1,0 +1,117 @@
+//! Reads, in Envoy's log, how the users' Lua and Wasm failed.
+
+use std::fmt;
+
+use chainproof_envoy::{CodeLine, Language};
+use chainproof_resources::names::short;
+use chainproof_source::Location;
+use serde::Serialize;
+use serde::ser::SerializeMap;
+
+use crate::Observation;
+use crate::instrument::{Legend, RealCode, tag_in, without_tags};
+
+/// The errors that name no line. Any other such line of a script's is taken for one that it logged itself.
+const UNPLACED_LUA_ERRORS: [&str; 3] =
+    ["script performed an unexpected yield", "unspecified lua error", "attempt to yield across"];
+
+/// In a line of the log, between the plugin and what the stub of one of its imports says.
+const STUB_SAYS: &str = ": chainproof: ";
+
+#[derive(Clone, Debug)]
+pub struct CodeError {
+    /// Its full name, if the log or the trace tells which filter it was.
+    pub filter: Option<String>,
+    pub message: String,
+    pub at: Option<Location>,
+}
+
+impl fmt::Display for CodeError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} failed", self.filter.as_deref().map_or("a filter", short))?;
+        if let Some(at) = &self.at {
+            write!(f, " at {at}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+impl Serialize for CodeError {
+    fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        let mut map = output.serialize_map(None)?;
+        map.serialize_entry("filter", &self.filter)?;
+        map.serialize_entry("message", &self.message)?;
+        if let Some(at) = &self.at {
+            map.serialize_entry("file", &at.file.name)?;
+            map.serialize_entry("line", &at.line)?;
+        }
+        map.end()
+    }
+}
+
+/// Adds to `seen` what the lines say.
+pub(crate) fn read(lines: Vec<CodeLine>, legend: &Legend, code: &RealCode, seen: &mut Observation) {
+    let reached: Vec<_> = seen.network.iter().chain(&seen.http).collect();
+    let sole_reached = |candidates: &[String]| {
+        let mut found = candidates.iter().filter(|name| reached.contains(name));
+        found.next().filter(|_| found.next().is_none()).cloned()
+    };
+    // Envoy does not say whose trap it logs.
+    let is_trap_asked_for = code.trapping_tracers.iter().any(|name| reached.contains(&name));
+    for CodeLine { language, text } in lines {
+        let unplaced = |candidates, message: &str| CodeError {
+            filter: sole_reached(candidates),
+            message: message.to_owned(),
+            at: None,
+        };
+        match (language, text.strip_prefix("script log: ")) {
+            (Language::Lua, Some(said)) if said.starts_with("[string \"") => {
+                seen.code_errors.push(placed_lua_error(said, legend).unwrap_or(unplaced(&code.scripts, said)));
+            }
+            (Language::Lua, Some(said)) if UNPLACED_LUA_ERRORS.iter().any(|error| said.starts_with(error)) => {
+                seen.code_errors.push(unplaced(&code.scripts, said));
+            }
+            (Language::Lua, said) => seen.code_logs.push(without_tags(said.unwrap_or(&text))),
+            (Language::Wasm, _) if code.modules.is_empty() || is_trap_asked_for => {}
+            (Language::Wasm, _) if let Some((plugin, failure)) = text.split_once(STUB_SAYS) => {
+                let named =
+                    code.modules.iter().find(|name| plugin.split(' ').any(|word| name.ends_with(&format!("/{word}"))));
+                let error = unplaced(&code.modules, failure);
+                seen.code_errors.push(CodeError { filter: named.cloned().or(error.filter.clone()), ..error });
+            }
+            (Language::Wasm, _) if text.starts_with("wasm log") => seen.code_logs.push(text),
+            (Language::Wasm, _) => seen.code_errors.push(unplaced(&code.modules, &text)),
+        }
+    }
+}
+
+/// From `[string "the script's start"]:LINE: MESSAGE`.
+fn placed_lua_error(said: &str, legend: &Legend) -> Option<CodeError> {
+    let script = legend.scripts.get(tag_in(said)?)?;
+    let (line, message) = said.split_once("\"]:")?.1.split_once(": ")?;
+    let at = script.locate(line.parse().ok()?);
+    Some(CodeError { filter: Some(script.filter.clone()), message: without_tags(message), at })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_is_told_from_what_code_logs_on_purpose() {
+        let cases = [
+            (Language::Lua, "script log: [string \"x()\"]:1: attempt to call global 'x'", Some("script")),
+            (Language::Lua, "script log: script performed an unexpected yield", Some("script")),
+            (Language::Lua, "script log: no tenant header", None),
+            (Language::Wasm, "Function: proxy_on_request_headers failed: unreachable", Some("module")),
+            (Language::Wasm, "wasm log shop.module: no tenant header", None),
+        ];
+        let code = RealCode { scripts: vec!["script".into()], modules: vec!["module".into()], ..RealCode::default() };
+        for (language, text, failed) in cases {
+            let mut seen = Observation { http: vec!["script".into(), "module".into()], ..Observation::default() };
+            read(vec![CodeLine { language, text: text.into() }], &Legend::default(), &code, &mut seen);
+            assert_eq!(seen.code_errors.first().and_then(|error| error.filter.as_deref()), failed, "{text}");
+            assert_eq!(seen.code_errors.len() + seen.code_logs.len(), 1, "{text}");
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Has Envoy validate a whole config as it was planned.
+//!
+//! Beside what is served for real, Envoy gets copies of the listeners and clusters that no traffic can reach: the
+//! listeners are not bound, and nothing routes to the clusters. A copy holds only the parts that are new to Envoy.
+
+mod caveat;
+mod defuse;
+mod filters;
+mod parts;
+mod tls;
+
+use std::collections::{HashMap, HashSet};
+
+use caveat::Cause;
+pub use caveat::Caveat;
+use chainproof_planner::config::{Chain, Config, Filter, Listener};
+use chainproof_resources::names::{HCM, HCM_TYPE, Layer};
+use chainproof_xds::proto::{self, any, object, take, text};
+pub use parts::Accepted;
+use parts::{Part, Parts, Place};
+use serde_json::{Value, json};
+
+use super::{Instrumented, Rig, Wishes};
+
+/// In the name of each copy, before a number.
+pub const CHECK_MARK: &str = "~check";
+/// Holds the route configurations that a real proxy gets by RDS.
+pub const ROUTES_LISTENER: &str = "chainproof.routes";
+const OWN_ADDRESSES: [&str; 2] = ["address", "additional_addresses"];
+
+#[derive(Default)]
+pub struct Check {
+    /// To count as accepted, unless Envoy rejects the push.
+    pub parts: Accepted,
+    pub caveats: Vec<Caveat>,
+}
+
+struct Checker<'a> {
+    config: &'a Config,
+    wishes: &'a Wishes,
+    parts: Parts<'a>,
+    out: &'a mut Instrumented,
+}
+
+/// Adds the copies to `out`. `serial` is a number that no other push has.
+pub fn check(
+    config: &Config,
+    rig: &Rig,
+    wishes: &Wishes,
+    accepted: &Accepted,
+    serial: usize,
+    out: &mut Instrumented,
+) -> Check {
+    if wishes.is_running_already {
+        return Check::default();
+    }
+    let suffix = &rig.suffixed(&format!("{CHECK_MARK}{serial}"));
+    let clusters = config.clusters.iter().map(|cluster| text(&cluster["name"])).collect();
+    let parts = Parts {
+        rig,
+        suffix,
+        clusters,
+        accepted,
+        fresh: Accepted::new(),
+        caveats: Vec::new(),
+        noted: HashSet::new(),
+        is_incomplete: false,
+    };
+    let mut checker = Checker { config, wishes, parts, out };
+
+    // Two listeners with one name or address are a fault only together.
+    let mut claims: HashMap<String, usize> = HashMap::new();
+    let claims_of = |listener: &Listener| {
+        let address = listener.body.get("address").map(Value::to_string);
+        address.into_iter().chain([listener.name().to_owned()])
+    };
+    config.listeners.iter().flat_map(claims_of).for_each(|claim| *claims.entry(claim).or_default() += 1);
+    for listener in &config.listeners {
+        checker.listener(listener, claims_of(listener).any(|claim| claims[&claim] > 1));
+    }
+    checker.routes();
+    config.clusters.iter().for_each(|cluster| checker.cluster(cluster));
+    let Parts { fresh, caveats, is_incomplete, .. } = checker.parts;
+    Check { parts: if is_incomplete { Accepted::new() } else { fresh }, caveats }
+}
+
+impl Checker<'_> {
+    fn renamed(&self, name: &str) -> Value {
+        format!("{name}{}", self.parts.suffix).into()
+    }
+
+    fn cluster(&mut self, cluster: &Value) {
+        let name = text(&cluster["name"]);
+        let is_dns = text(&cluster["type"]).ends_with("_DNS");
+        let place = Place::Cluster { resolves_names: is_dns || cluster.get("cluster_type").is_some() };
+        let describe = &|| format!("the cluster {name}");
+        let Some(mut copy) = self.parts.unseen(&Part { place, value: cluster, describe, is_control_planes: false })
+        else {
+            return;
+        };
+        copy["name"] = self.renamed(name);
+        // For any other family, Envoy would ask a name server about the loopback address.
+        if matches!(place, Place::Cluster { resolves_names: true }) && cluster["lb_policy"] != "CLUSTER_PROVIDED" {
+            copy["dns_lookup_family"] = "V4_ONLY".into();
+        }
+        // Envoy answers no push while a cluster waits for its first health check.
+        copy["wait_for_warm_on_init"] = false.into();
+        self.out.clusters.push(copy);
+    }
+
+    fn routes(&mut self) {
+        let mut chains = Vec::new();
+        for routes in &self.config.routes {
+            let describe = &|| format!("the route configuration {}", text(&routes["name"]));
+            let part = Part { place: Place::Routes, value: routes, describe, is_control_planes: false };
+            let Some(mut copy) = self.parts.unseen(&part) else { continue };
+            // Unlike inline routes, those from RDS may name any cluster.
+            copy["validate_clusters"] = (routes["validate_clusters"] == true).into();
+            let manager = any(HCM_TYPE, object([("stat_prefix", "routes".into()), ("route_config", copy)]));
+            let filters = vec![object([("name", HCM.into()), ("typed_config", manager)])];
+            let matches = json!({"server_names": [chains.len().to_string()]});
+            chains.push(object([("filter_chain_match", matches), ("filters", filters.into())]));
+        }
+        if !chains.is_empty() {
+            let name = self.renamed(ROUTES_LISTENER);
+            let listener = [("name", name), ("internal_listener", json!({})), ("filter_chains", chains.into())];
+            self.out.listeners.push(object(listener));
+        }
+    }
+
+    fn listener(&mut self, listener: &Listener, is_contested: bool) {
+        let describe = &|| format!("the listener {}", listener.name());
+        let outline = outline(listener);
+        let part = Part { place: Place::Listener, value: &outline, describe, is_control_planes: false };
+        if listener.body["address"]["socket_address"]["protocol"] == "UDP" {
+            return self.parts.note(&part, &[Cause::Datagrams]);
+        }
+        let awaited = self.awaited_by(listener);
+        self.parts.note(&part, &awaited);
+        let unseen_outline = self.parts.unseen(&part);
+
+        let contents: Vec<_> = listener.chains.iter().map(|chain| self.chain(chain, describe)).collect();
+        let is_needed = is_contested || contents.iter().any(|fields| !fields.is_empty());
+        let Some(mut copy) = unseen_outline.or_else(|| is_needed.then(|| self.parts.defuse(&part).0)?) else {
+            self.parts.is_incomplete |= is_needed;
+            return;
+        };
+        let mut chains = proto::take_list(&mut copy, "filter_chains");
+        for (chain, fields) in chains.iter_mut().zip(contents) {
+            fields.into_iter().for_each(|(field, value)| chain[field] = value);
+        }
+        if take(&mut copy, "has_default_chain").is_some() {
+            copy["default_filter_chain"] = chains.pop().into();
+        }
+        (copy["name"], copy["filter_chains"]) = (self.renamed(listener.name()), chains.into());
+        unbind(&mut copy, &listener.body);
+        self.out.listeners.push(copy);
+    }
+
+    /// A dialled listener's wait is an outcome, and no caveat.
+    fn awaited_by(&self, listener: &Listener) -> Vec<Cause> {
+        let is_awaited = |filter: &&Filter| {
+            let name = filter.name();
+            filter.is_discovered()
+                && filter.body["config_discovery"]["apply_default_config_without_warming"] != true
+                && self.config.extension(name).is_none()
+                && !self.wishes.stand_ins.contains_key(name)
+                && !self.out.awaited.contains(&self.parts.rig.suffixed(name))
+        };
+        let filters = listener.chains.iter().flat_map(Chain::all_filters).map(|(_, filter)| filter);
+        filters.filter(is_awaited).map(|filter| Cause::AwaitsConfig(filter.name().to_owned())).collect()
+    }
+
+    /// The fields of the chain that hold something new.
+    fn chain(&mut self, chain: &Chain, describe: &dyn Fn() -> String) -> Vec<(&'static str, Value)> {
+        let socket = chain.body.get("transport_socket").and_then(|value| {
+            self.parts.unseen(&Part { place: Place::TransportSocket, value, describe, is_control_planes: false })
+        });
+        let filters = Some(self.filters(Layer::Network, &chain.filters)).filter(|filters| !filters.is_empty());
+        let fields = [("transport_socket", socket), ("filters", filters.map(Value::from))];
+        fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect()
+    }
+}
+
+/// A listener without what its chains hold, and without its addresses, which [`unbind`] puts back.
+fn outline(listener: &Listener) -> Value {
+    let mut outline = listener.body.clone();
+    // Under this name the address counts for the fingerprint, and is not moved to loopback.
+    if let Some(socket) = listener.body["address"].get("socket_address") {
+        outline["bound_to"] = socket.clone();
+    }
+    OWN_ADDRESSES.into_iter().for_each(|field| drop(take(&mut outline, field)));
+    let inline = listener.listener_filters.iter().filter(|filter| !filter.is_discovered());
+    outline["listener_filters"] = inline.map(|filter| filter.body.clone()).collect();
+    let without_socket = |chain: &Chain| {
+        let fields = chain.body.as_object().into_iter().flatten().filter(|(field, _)| *field != "transport_socket");
+        Value::Object(fields.map(|(field, value)| (field.clone(), value.clone())).collect())
+    };
+    outline["filter_chains"] = listener.chains.iter().map(without_socket).collect();
+    if listener.chains.last().is_some_and(|chain| chain.is_default) {
+        outline["has_default_chain"] = true.into();
+    }
+    outline
+}
+
+/// The copy keeps its address, so that Envoy sees a clash, but opens no socket.
+fn unbind(copy: &mut Value, planned: &Value) {
+    match take(copy, "bound_to") {
+        Some(socket) => {
+            (copy["address"], copy["bind_to_port"]) = (object([("socket_address", socket)]), false.into());
+        }
+        // Envoy makes the file of a Unix socket in any case.
+        None if planned["address"].get("pipe").is_some() => {
+            copy["internal_listener"] = json!({});
+            ["bind_to_port", "enable_reuse_port", "socket_options", "connection_balance_config"]
+                .into_iter()
+                .for_each(|field| drop(take(copy, field)));
+        }
+        None => {}
+    }
+}

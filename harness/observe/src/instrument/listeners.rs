@@ -1,0 +1,192 @@
+//! Listeners, chains and connection managers, moved to loopback.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use chainproof_envoy::pipe_address;
+use chainproof_planner::config::{Chain, Dial, Filter, Listener};
+use chainproof_resources::names::*;
+use chainproof_xds::proto::{self, any, items_mut, object, take, text};
+use serde_json::{Value, json};
+
+use super::filters::own_filter;
+use super::fingerprint::{feed, feed_filters};
+use super::marks::headers;
+use super::reach::could_take;
+use super::substitutes::obstacle;
+use super::{Entry, GRPC_CLUSTER, Instrumenter, credentials, socket_address, tracers};
+
+/// Where a listener's metadata keeps the address that it had.
+pub(super) const ORIGINAL: &str = "chainproof";
+const KEPT_FIELDS: [&str; 4] = [
+    "traffic_direction",
+    "listener_filters_timeout",
+    "continue_on_listener_filters_timeout",
+    "per_connection_buffer_limit_bytes",
+];
+/// These write to files, or call services that are not clusters.
+const DROPPED_MANAGER_FIELDS: [&str; 8] = [
+    "access_log",
+    "access_log_options",
+    "tracing",
+    "scoped_routes",
+    "rds",
+    "route_config",
+    "http3_protocol_options",
+    "http_filters",
+];
+
+impl Instrumenter<'_> {
+    pub(super) fn listener(&mut self, position: usize, dials: &[&Dial]) {
+        let listener = &self.config.listeners[position];
+        let is_behind_tunnel = listener.name() == WAYPOINT_MAIN;
+        let mut body = object([("name", self.rig.suffixed(listener.name()).into())]);
+        for field in KEPT_FIELDS.into_iter().filter(|field| listener.body.get(field).is_some()) {
+            body[field] = listener.body[field].clone();
+        }
+        let mut listener_filters = self.inspectors(listener);
+        let mut chains: Vec<_> = listener.chains.iter().enumerate().collect();
+        match self.rig.entry {
+            Entry::Pooled { .. } => {
+                let number = self.legend.listener_number(listener.name());
+                body["address"] = pipe_address(&self.rig.suffixed(&format!("listener{number}")));
+                body["enable_reuse_port"] = false.into();
+                body["access_log"] = vec![self.rig.shared("log", connection_log)].into();
+                listener_filters
+                    .insert(0, own_filter("proxy_protocol", tracers::proxy_header_reader(is_behind_tunnel)));
+                if let Some(matcher) = listener.body.get("filter_chain_matcher") {
+                    body["filter_chain_matcher"] = matcher.clone();
+                    self.rig.tame(&mut body["filter_chain_matcher"]);
+                    proto::wrap_opaque(&mut body["filter_chain_matcher"]);
+                }
+            }
+            Entry::Direct(address) => {
+                body["address"] = socket_address(address);
+                body["metadata"] = json!({"filter_metadata": {ORIGINAL: {"address": listener.body["address"]}}});
+                listener_filters.retain(|filter| proto::packed_type(&filter["typed_config"]) != PROXY_PROTOCOL_TYPE);
+                chains.retain(|(index, _)| dials.iter().any(|dial| dial.chain == Some(*index)));
+            }
+        }
+        let mut hasher = DefaultHasher::new();
+        let mut built = Vec::new();
+        for &(index, chain) in &chains {
+            let is_met = |dial: &&Dial| dial.chain == Some(index) || could_take(chain, dial);
+            if dials.iter().any(is_met) || self.could_hold_back(chain) {
+                built.push(self.chain(chain));
+                continue;
+            }
+            // Its match still bears on which of the others is picked, and a change to it replaces the listener.
+            built.push(proto::compact(json!({"name": chain.body["name"], "filter_chain_match": chain.matches()})));
+            feed_filters(&chain.filters, &mut hasher);
+            self.out.hollow_chains.insert((position, index));
+        }
+        [&body].into_iter().chain(&listener_filters).chain(&built).for_each(|part| feed(part, &mut hasher));
+        let version = format!("{:016x}", hasher.finish());
+        for ((index, _), chain) in chains.iter().zip(&mut built) {
+            // Envoy takes a chain with no filter at all, but not one that ends with the stamp.
+            if let Some(filters) =
+                chain.get_mut("filters").and_then(Value::as_array_mut).filter(|filters| !filters.is_empty())
+            {
+                filters.insert(0, own_filter("stamp", tracers::stamp(&format!("{version}.{index}"), is_behind_tunnel)));
+            }
+        }
+        if chains.last().is_some_and(|(_, chain)| chain.is_default) {
+            body["default_filter_chain"] = built.pop().into();
+        }
+        (body["listener_filters"], body["filter_chains"]) = (listener_filters.into(), built.into());
+        self.out.listeners.push(body);
+        self.out.stamps.push((position, version));
+    }
+
+    /// A filter whose config does not come holds back the whole listener, whichever chain it is in.
+    fn could_hold_back(&self, chain: &Chain) -> bool {
+        let is_awaited = |name: &str| self.wishes.withheld.contains(name) || self.config.extension(name).is_none();
+        chain.all_filters().any(|(_, filter)| filter.is_discovered() && is_awaited(filter.name()))
+    }
+
+    fn chain(&mut self, chain: &Chain) -> Value {
+        let mut filters = Vec::new();
+        self.filters(Layer::Network, &chain.filters, &mut filters);
+        let mut body = object([("name", text(&chain.body["name"]).into()), ("filters", filters.into())]);
+        if matches!(self.rig.entry, Entry::Pooled { .. }) && !chain.matches().is_null() {
+            body["filter_chain_match"] = chain.matches().clone();
+        }
+        let socket = &chain.body["transport_socket"]["typed_config"];
+        if proto::config_type(socket) == DOWNSTREAM_TLS_TYPE {
+            let context = credentials::tls_context(proto::unwrap_typed_struct(socket).as_ref().unwrap_or(socket));
+            body["transport_socket"] = object([("name", TLS_SOCKET.into()), ("typed_config", context)]);
+        }
+        body
+    }
+
+    pub(super) fn manager(&mut self, manager: &Filter) -> Value {
+        let mut config = any(HCM_TYPE, manager.config().clone());
+        DROPPED_MANAGER_FIELDS.into_iter().for_each(|field| drop(take(&mut config, field)));
+        items_mut(&mut config, "upgrade_configs").iter_mut().for_each(|upgrade| drop(take(upgrade, "filters")));
+        if let Some(fields) = config.as_object_mut() {
+            fields.retain(|_, value| obstacle(value).is_none() && value != "HTTP3");
+        }
+        self.rig.tame(&mut config);
+        // Envoy takes a manager with no filter at all, but not one that ends with the collector.
+        let mut filters = Vec::from_iter(
+            manager.http.first().map(|_| own_filter("collector", self.rig.shared("collector", tracers::collector))),
+        );
+        self.filters(Layer::Http, &manager.http, &mut filters);
+        config["http_filters"] = filters.into();
+
+        config["local_reply_config"] = match take(&mut config, "local_reply_config") {
+            Some(own) => with_reports(own),
+            None => self.rig.shared("local replies", || with_reports(json!({}))),
+        };
+
+        let (field, routes) = self.routes_for(manager);
+        config[field] = routes;
+        config
+    }
+
+    /// The listener filters that work without traffic capture.
+    fn inspectors(&mut self, listener: &Listener) -> Vec<Value> {
+        let mut kept = Vec::new();
+        for filter in &listener.listener_filters {
+            let message = filter.config_type();
+            if !filter.is_discovered()
+                && [TLS_INSPECTOR_TYPE, HTTP_INSPECTOR_TYPE, PROXY_PROTOCOL_TYPE, ""].contains(&message)
+            {
+                let mut body = filter.body.clone();
+                if let Some(config) = proto::unwrap_typed_struct(&body["typed_config"]) {
+                    body["typed_config"] = config;
+                }
+                kept.push(body);
+            } else if filter.origin.source.is_users() && !message.ends_with(".OriginalDst") {
+                self.out.leave_out(
+                    filter.name(),
+                    "listener filters other than the inspectors and PROXY protocol are not run",
+                );
+            }
+        }
+        kept
+    }
+}
+
+/// A reply that a filter sends while handling a response passes no filter, not even the collector.
+fn with_reports(mut local_replies: Value) -> Value {
+    let any_status = json!({"comparison": {"op": "GE", "value": {"default_value": 0, "runtime_key": "chainproof"}}});
+    let mut mappers = proto::take_list(&mut local_replies, "mappers");
+    mappers.push(json!({"filter": {"status_code_filter": any_status}}));
+    for mapper in &mut mappers {
+        let own = proto::take_list(mapper, "headers_to_add");
+        mapper["headers_to_add"] = own.into_iter().chain(tracers::report_headers()).collect();
+    }
+    local_replies["mappers"] = mappers.into();
+    local_replies
+}
+
+/// Carries the marks of a connection that gives no HTTP response.
+fn connection_log() -> Value {
+    let common = json!({
+        "log_name": "connections", "grpc_service": {"envoy_grpc": {"cluster_name": GRPC_CLUSTER}}, "buffer_size_bytes": 0,
+        "transport_api_version": "V3", "filter_state_objects_to_log": [headers::STAMP_STATE, headers::NETWORK_STATE],
+    });
+    let config =
+        any("envoy.extensions.access_loggers.grpc.v3.TcpGrpcAccessLogConfig", object([("common_config", common)]));
+    own_filter("log", config)
+}

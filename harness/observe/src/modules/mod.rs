@@ -1,0 +1,157 @@
+//! Finds the Wasm modules that can run for real, and gets them ready for stock Envoy.
+
+mod adapt;
+mod compiled;
+mod loading;
+mod pull;
+mod stubs;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use adapt::Outline;
+use base64::Engine;
+use chainproof_envoy::RunDir;
+use chainproof_planner::config::{Config, Filter};
+use chainproof_source::limits::MODULE_BYTES;
+use chainproof_text::sha256;
+use chainproof_xds::proto;
+pub(crate) use compiled::Compiled;
+pub(crate) use loading::LoadLog;
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use crate::error::{Error, Result};
+use crate::instrument::{Module, module_source};
+
+const WASM_MAGIC: &[u8] = b"\0asm";
+
+#[derive(Clone, Default)]
+pub struct Modules {
+    /// By full filter name.
+    pub mapped: BTreeMap<String, PathBuf>,
+    /// Whether `oci://` and `https://` modules are downloaded.
+    pub pull: bool,
+}
+
+/// The modules that one process has staged, so that it downloads and adapts each once.
+#[derive(Default)]
+pub(crate) struct Shelf(Mutex<HashMap<ShelfKey, Arc<Module>>>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct ShelfKey {
+    /// Empty for a file, which is known by its hash.
+    url: String,
+    hash: String,
+    is_for_fork: bool,
+}
+
+enum Source<'a> {
+    File(PathBuf),
+    Remote { url: String, hash: String, filter: &'a Filter },
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    if std::fs::metadata(path).map_err(|error| Error::file(path, error))?.len() > MODULE_BYTES as u64 {
+        return Err(Error::usage(format!(
+            "{} is past the limit of {} MB for a module",
+            path.display(),
+            MODULE_BYTES >> 20
+        )));
+    }
+    std::fs::read(path).map_err(|error| Error::file(path, error))
+}
+
+async fn pull(url: &str, hash: &str, filter: &Filter) -> Result<Vec<u8>> {
+    crate::client::tls::install_provider();
+    pull::pull(url, hash, chainproof_source::limits::MODULE_BYTES).await.map_err(|cause| {
+        match filter.origin.source.resource() {
+            Some(meta) => Error::invalid(meta.locate("/spec/url"), format!("cannot pull {url}: {cause}")),
+            None => Error::usage(format!("cannot pull {url}: {cause}")),
+        }
+    })
+}
+
+/// The bytes for Envoy, and all else that is known about them. The caller says where Envoy finds them.
+fn prepare(bytes: Vec<u8>, is_for_fork: bool) -> (Vec<u8>, Module) {
+    // A manifest can name any file as its module, and users' code can read what Envoy is given.
+    let bytes = if bytes.starts_with(WASM_MAGIC) { bytes } else { b"not a Wasm module".to_vec() };
+    let mut module = Module { size: bytes.len(), ..Module::default() };
+    let Some(outline) = Outline::read(&bytes) else { return (bytes, module) };
+    module.imports = outline.import_names().map(str::to_owned).collect();
+    module.has_higress_marker = outline.has_higress_marker();
+    let changes = outline.changes();
+    let adapted = (is_for_fork && !changes.is_empty()).then(|| outline.adapted().ok()).flatten();
+    match adapted {
+        Some(adapted) => (adapted, Module { changes, ..module }),
+        None => (bytes, module),
+    }
+}
+
+impl Modules {
+    fn source<'a>(&self, config: &Config, filter: &'a Filter) -> Option<Source<'a>> {
+        if let Some(path) = self.mapped.get(filter.name()) {
+            return Some(Source::File(path.clone()));
+        }
+        let extension = config.extension(filter.name()).filter(|_| filter.is_discovered());
+        let written = &extension.unwrap_or(&filter.body)["typed_config"];
+        let unwrapped = proto::unwrap_typed_struct(written);
+        match module_source(unwrapped.as_ref().unwrap_or(written))? {
+            (url, hash) if url.contains("://") => {
+                self.pull.then(|| Source::Remote { url: url.to_owned(), hash: hash.to_owned(), filter })
+            }
+            (path, _) => Path::new(path).is_file().then(|| Source::File(path.into())),
+        }
+    }
+
+    /// Puts each module that is at hand where Envoy can read it.
+    pub(crate) async fn stage(
+        &self,
+        config: &Config,
+        run_dir: &RunDir,
+        shelf: &Shelf,
+    ) -> Result<BTreeMap<String, Arc<Module>>> {
+        let is_for_fork = config.fork.wasm_host;
+        let may_be_wasm = |filter: &&Filter| filter.is_discovered() || filter.config_type().ends_with(".Wasm");
+        let filters: BTreeMap<_, _> =
+            config.filters().map(|(_, filter)| filter).filter(may_be_wasm).map(|f| (f.name(), f)).collect();
+        let mut staged = BTreeMap::new();
+        for (name, filter) in filters {
+            let Some(source) = self.source(config, filter) else { continue };
+            let (url, hash, mut bytes) = match &source {
+                Source::File(path) => read(path).map(|bytes| (String::new(), sha256(&bytes), bytes))?,
+                Source::Remote { url, hash, .. } => (url.clone(), hash.clone(), Vec::new()),
+            };
+            let (key, mut shelf) = (ShelfKey { url, hash, is_for_fork }, shelf.0.lock().await);
+            if let Some(module) = shelf.get(&key) {
+                staged.insert(name.to_owned(), module.clone());
+                continue;
+            }
+            if let Source::Remote { url, hash, filter } = &source {
+                bytes = pull(url, hash, filter).await?;
+            }
+            let (bytes, module) = prepare(bytes, is_for_fork);
+            let path = run_dir.stage(&format!("{}.wasm", sha256(&bytes)), &bytes)?;
+            let module = Arc::new(Module { code: json!({"filename": path.to_string_lossy()}), ..module });
+            shelf.insert(key, module.clone());
+            staged.insert(name.to_owned(), module);
+        }
+        Ok(staged)
+    }
+
+    /// The mapped modules, for an Envoy that the harness does not start. An adapted one goes into the config.
+    pub fn in_place(&self, config: &Config) -> Result<BTreeMap<String, Arc<Module>>> {
+        let mut modules = BTreeMap::new();
+        for (name, path) in &self.mapped {
+            let (bytes, module) = prepare(read(path)?, config.fork.wasm_host);
+            let code = if module.changes.is_empty() {
+                json!({"filename": path.to_string_lossy()})
+            } else {
+                json!({"inline_bytes": base64::engine::general_purpose::STANDARD.encode(bytes)})
+            };
+            modules.insert(name.clone(), Arc::new(Module { code, ..module }));
+        }
+        Ok(modules)
+    }
+}

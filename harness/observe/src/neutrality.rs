@@ -1,0 +1,176 @@
+//! A property: whatever the chain, a request fares the same with the instruments as without them.
+//!
+//! The bare listener has only the real filters. Envoy reports its route and cluster in headers that no filter adds.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use chainproof_envoy::{Envoy, pinned, pipe_address};
+use chainproof_mesh::Role;
+use chainproof_planner::config::{Config, Connection, Listener, Origin};
+use chainproof_resources::names::*;
+use chainproof_xds::proto::{self, any, typed_struct};
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+
+use crate::instrument::protocol::REQUEST_TRACE;
+use crate::instrument::{Behaviour, Instrumented, Wishes, socket_address};
+use crate::options::EnvoyOptions;
+use crate::settle::Push;
+use crate::{EnvoyPool, Modules, Outcome, Request, Session, header_text};
+
+const CHAINS: u64 = 80;
+const FAULT_TYPE: &str = "envoy.extensions.filters.http.fault.v3.HTTPFault";
+const TIERS: [&str; 3] = ["gold", "silver", "barred"];
+const TIERS_SENT: [&str; 3] = ["none", "gold", "silver"];
+
+/// The status, the route and the cluster.
+type Fate = (u16, String, String);
+
+/// Each changes the header that routes match on, or acts on the route that was picked.
+fn real_filter(random: &mut StdRng) -> Value {
+    let tier = TIERS.choose(random).unwrap();
+    // As an allow list would, some scripts remove the trace.
+    let removal = if random.random() { format!("h:headers():remove('{REQUEST_TRACE}')") } else { String::new() };
+    let script = format!("function envoy_on_request(h) h:headers():replace('x-tier', '{tier}') {removal} end");
+    let header = json!({"header": {"key": "x-tier", "value": tier}, "append_action": "OVERWRITE_IF_EXISTS_OR_ADD"});
+    let is_barred = json!({"header": {"name": "x-tier", "string_match": {"exact": "barred"}}});
+    let policy = json!({"permissions": [is_barred], "principals": [{"any": true}]});
+    let mutation = "envoy.extensions.filters.http.header_mutation.v3.HeaderMutation";
+    match random.random_range(0..7) {
+        0 | 3 => any(LUA_TYPE, json!({"default_source_code": {"inline_string": script}})),
+        1 => any(RBAC_TYPE, json!({"rules": {"action": "DENY", "policies": {"barred": policy}}})),
+        2 => any(FAULT_TYPE, json!({})),
+        // This one leaves the route as it was, so a stand-in that clears the cache shows.
+        _ => any(mutation, json!({"mutations": {"request_mutations": [{"append": header}]}})),
+    }
+}
+
+/// A filter that cannot run here, and what its stand-in is asked to do.
+fn absent_filter(random: &mut StdRng) -> (Value, Option<Behaviour>) {
+    let module = any(WASM_TYPE, json!({"config": {"vm_config": {"code": {"local": {"filename": "/absent.wasm"}}}}}));
+    let asked = |behaviour| Some(serde_json::from_value(behaviour).unwrap());
+    match random.random_range(0..6) {
+        0 => (module, None),
+        1 => (typed_struct(GOLANG_TYPE, json!({})), None),
+        2 => (typed_struct("stats.PluginConfig", json!({})), None),
+        3 => (module, asked(json!({"as": "lua"}))),
+        4 => (module, asked(json!({"pause": true}))),
+        _ => (module, asked(json!({"buffer_body": true}))),
+    }
+}
+
+fn listener(address: Value, mut filters: Vec<Value>) -> Value {
+    let by_tier = |tier| json!({"prefix": "/", "headers": [{"name": "x-tier", "string_match": {"exact": tier}}]});
+    let reported = [("x-route", "%ROUTE_NAME%"), ("x-cluster", "%UPSTREAM_CLUSTER_RAW%")].map(
+        |(key, value)| json!({"header": {"key": key, "value": value}, "append_action": "OVERWRITE_IF_EXISTS_OR_ADD"}),
+    );
+    let always = json!({"header_filter": {"header": {"name": ":path", "present_match": true}}});
+    let replies = json!({"mappers": [{"filter": always, "headers_to_add": reported}]});
+    let routes = json!([
+        {"name": "gold", "match": by_tier("gold"), "route": {"cluster": "gold"}},
+        {"name": "silver", "match": by_tier("silver"), "direct_response": {"status": 202}},
+        {"name": "rest", "match": {"prefix": "/"}, "route": {"cluster": "rest"}},
+    ]);
+    let host = json!({"name": "all", "domains": ["*"], "routes": routes, "response_headers_to_add": reported});
+    filters.push(json!({"name": ROUTER, "typed_config": any(ROUTER_TYPE, json!({}))}));
+    let manager = json!({"stat_prefix": "test", "route_config": {"virtual_hosts": [host]}, "http_filters": filters, "local_reply_config": replies});
+    let chain = json!({"filters": [{"name": HCM, "typed_config": any(HCM_TYPE, manager)}]});
+    json!({"name": "test", "address": address, "filter_chains": [chain]})
+}
+
+fn clusters(pool: &EnvoyPool) -> Vec<Value> {
+    let endpoints = json!([{"lb_endpoints": [{"endpoint": {"address": pool.loopback.upstream.to_json()}}]}]);
+    let cluster = |name| json!({"name": name, "load_assignment": {"cluster_name": name, "endpoints": endpoints}});
+    ["gold", "rest"].map(cluster).into()
+}
+
+async fn bare(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, seed: u64) -> Vec<Fate> {
+    let mut listener = listener(pipe_address(&format!("bare-{seed}.sock")), filters);
+    listener["name"] = format!("bare-{seed}").into();
+    let stamps = vec![(0, String::new())];
+    let served = Instrumented { listeners: vec![listener], clusters: clusters(pool), stamps, ..Default::default() };
+    let snapshot = Arc::new(pool.encoder.snapshot(served.lists()).unwrap());
+    envoy.node.serve(snapshot.clone());
+    let push = Push { envoy, snapshot: &snapshot, served: &served, suffix: "~none", allowance: Default::default() };
+    assert_eq!(push.outcome().await.unwrap(), Outcome::Served);
+    let socket = &push.sockets().await.unwrap()[0];
+    let mut fates = Vec::new();
+    for tier in TIERS_SENT {
+        let request = hyper::Request::post("/").header("host", "test").header("x-tier", tier);
+        let stream = envoy.connector().connect(socket).await.unwrap();
+        let (mut client, connection) = http1::handshake(TokioIo::new(stream)).await.unwrap();
+        tokio::spawn(connection);
+        let reply = client.send_request(request.body("body".to_owned()).unwrap()).await.unwrap();
+        let header = |name| header_text(reply.headers(), name);
+        fates.push((reply.status().as_u16(), header("x-route"), header("x-cluster")));
+    }
+    fates
+}
+
+async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, wishes: Wishes) -> Vec<Fate> {
+    let names = filters.iter().map(|filter| proto::text(&filter["name"])).chain([ROUTER]);
+    let names: Vec<_> = names.map(str::to_owned).collect();
+    let listener = listener(socket_address((Ipv4Addr::UNSPECIFIED, 8080).into()), filters);
+    let listeners = vec![Listener::from_json(listener, &Origin::external("a test"))];
+    let config = Arc::new(Config { listeners, clusters: clusters(pool), ..Config::default() });
+    let mut session = Session::new(pool, envoy, Role::Gateway);
+    let deployment = session.deploy(config, &[Connection::default()], wishes, &Modules::default()).await.unwrap();
+    assert_eq!(deployment.outcome, Outcome::Served);
+    let mut fates = Vec::new();
+    for tier in TIERS_SENT {
+        let mut request = Request { body: "body".into(), ..Request::new(Connection::default()) };
+        request.set_method("POST").and_then(|()| request.add_header("x-tier", tier)).unwrap();
+        let seen = session.send(&request).await.unwrap();
+        assert!(
+            !seen.http.is_empty() && names.starts_with(&seen.http),
+            "{:?} is not the start of {names:?}",
+            seen.http
+        );
+        fates.push((seen.status.unwrap(), seen.route, seen.cluster));
+    }
+    fates
+}
+
+/// By default on the oldest and the newest Envoy, whose native tracers differ most.
+#[tokio::test]
+async fn instruments_change_no_status_route_or_cluster() {
+    let mut options = EnvoyOptions::from_environment().unwrap();
+    if options.versions.is_empty() {
+        options.versions = [pinned()[0], pinned().pop().unwrap()].map(|version| version.to_string()).into();
+    }
+    let pool = EnvoyPool::open(options.settings(None, false).unwrap()).await.unwrap();
+    for choice in 0..pool.settings.envoys.len() {
+        let lease = pool.lease(choice).await.unwrap();
+        let mut distinct = std::collections::HashSet::new();
+        for seed in 0..CHAINS {
+            let random = &mut StdRng::seed_from_u64(seed);
+            let (mut real, mut all, mut wishes) = (Vec::new(), Vec::new(), Wishes::default());
+            for name in (0..random.random_range(2..7)).map(|index| format!("f{index}")) {
+                let is_real = random.random();
+                let (config, asked) = if is_real { (real_filter(random), None) } else { absent_filter(random) };
+                let is_lua = asked.as_ref().is_some_and(|asked: &Behaviour| asked.r#as.is_some());
+                // A real Golang or Lua filter asks for the route, even an idle one. So does `fault`.
+                if is_lua || proto::config_type(&config) == GOLANG_TYPE {
+                    real.push(json!({"name": name, "typed_config": any(FAULT_TYPE, json!({}))}));
+                }
+                let filter = json!({"name": name, "typed_config": config});
+                wishes.stand_ins.extend(asked.map(|behaviour| (name, behaviour)));
+                real.extend(is_real.then(|| filter.clone()));
+                all.push(filter);
+            }
+            let context =
+                format!("seed {seed} on Envoy {}: {:?} in {}", lease.envoy.version, wishes.stand_ins, json!(all));
+            let expected = bare(&pool, &lease.envoy, real, seed).await;
+            assert_eq!(instrumented(&pool, &lease.envoy, all, wishes).await, expected, "{context}");
+            distinct.extend(expected);
+        }
+        assert!(distinct.len() > 3, "the chains should reach each route, and be denied: {distinct:?}");
+        pool.release(lease, false).await;
+    }
+    pool.close().await;
+}

@@ -1,0 +1,142 @@
+//! What all runs of one process share: the loopback servers and the warm Envoys.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use chainproof_envoy::ads::Encoder;
+use chainproof_envoy::{Breakdown, Choice, Envoy, Launch, Program, RunDir, ServerAddress, Version};
+use serde_json::{Value, json};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+
+use crate::Loopback;
+use crate::instrument::{Accepted, NATIVE_TRACERS, UserCode, WASM_TRACER, bootstrap_extensions};
+use crate::modules::{Compiled, Shelf};
+
+/// Envoy keeps a little of each config for good, so it is replaced now and then.
+const RUNS_PER_ENVOY: usize = 1500;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub envoys: Vec<Choice>,
+    /// No version was asked for, so `envoys` are all the pinned ones, and each config runs on one of them.
+    pub picks_own_envoy: bool,
+    pub jobs: usize,
+    /// A fresh Envoy for each run.
+    pub isolate: bool,
+    /// For each thing that Envoy is awaited for.
+    pub deadline: Duration,
+    pub user_code: UserCode,
+}
+
+pub struct EnvoyPool {
+    pub settings: Settings,
+    pub(crate) loopback: Loopback<ServerAddress>,
+    pub(crate) run_dir: RunDir,
+    pub(crate) encoder: Encoder,
+    pub(crate) wasm_tracer: Value,
+    pub(crate) shelf: Shelf,
+    pub(crate) compiled: Compiled,
+    programs: Vec<OnceCell<Result<Program, Breakdown>>>,
+    /// Each with its index among the choices, and how many runs it has had.
+    idle: Mutex<Vec<(usize, usize, Envoy)>>,
+    jobs: Semaphore,
+    accepted: Mutex<HashMap<Version, Accepted>>,
+    serial: AtomicUsize,
+}
+
+/// One Envoy, for one run at a time. Dropping it kills the Envoy, and [`EnvoyPool::release`] keeps it warm.
+pub struct Lease<'a> {
+    pub envoy: Envoy,
+    choice: usize,
+    runs: usize,
+    _job: SemaphorePermit<'a>,
+}
+
+impl EnvoyPool {
+    pub async fn open(settings: Settings) -> Result<Self, Breakdown> {
+        RunDir::sweep().await;
+        let run_dir = RunDir::create()?;
+        for tracer in &NATIVE_TRACERS {
+            run_dir.stage(&tracer.file(), tracer.library)?;
+        }
+        Ok(Self {
+            loopback: Loopback::private(&run_dir)?,
+            wasm_tracer: json!({"filename": run_dir.stage("tracer.wasm", WASM_TRACER)?.to_string_lossy()}),
+            run_dir,
+            encoder: Encoder::default(),
+            shelf: Shelf::default(),
+            compiled: Compiled::default(),
+            programs: settings.envoys.iter().map(|_| OnceCell::new()).collect(),
+            idle: Mutex::default(),
+            jobs: Semaphore::new(settings.jobs),
+            accepted: Mutex::default(),
+            serial: AtomicUsize::new(0),
+            settings,
+        })
+    }
+
+    /// A number that is given out once.
+    pub(crate) fn serial(&self) -> usize {
+        self.serial.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// The parts of configs that Envoys of this version have accepted. Isolated runs share none.
+    pub(crate) fn with_accepted<T>(&self, envoy: &Envoy, work: impl FnOnce(&mut Accepted) -> T) -> T {
+        if self.settings.isolate {
+            return work(&mut Accepted::new());
+        }
+        work(self.accepted.lock().unwrap_or_else(PoisonError::into_inner).entry(envoy.version).or_default())
+    }
+
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<(usize, usize, Envoy)>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn lease(&self, choice: usize) -> Result<Lease<'_>, Breakdown> {
+        let obtain = || self.settings.envoys[choice].obtain(&self.run_dir, self.settings.deadline);
+        let program = self.programs[choice].get_or_init(obtain).await.as_ref().map_err(Clone::clone)?;
+        let _job = self.jobs.acquire().await.map_err(Breakdown::system("wait for an Envoy"))?;
+        let found = {
+            let mut idle = self.idle();
+            let warm = idle.iter().rposition(|(held, ..)| *held == choice);
+            // Versions that take turns make room for each other. Dialects alternate, so theirs all stay warm.
+            let spare = idle.len().checked_sub(1).filter(|_| !self.settings.picks_own_envoy);
+            warm.or(spare).map(|index| idle.remove(index))
+        };
+        match found {
+            Some((held, runs, envoy)) if held == choice && !envoy.has_exited() => {
+                return Ok(Lease { envoy, choice, runs, _job });
+            }
+            Some((.., envoy)) => envoy.stop().await,
+            None => {}
+        }
+        let launch = Launch {
+            program,
+            run_dir: &self.run_dir,
+            ads: &self.loopback.ads,
+            ads_address: &self.loopback.services,
+            upstream_address: &self.loopback.upstream,
+            is_confined: self.settings.user_code != UserCode::Unconfined,
+            bootstrap_extensions: bootstrap_extensions(&self.wasm_tracer),
+            deadline: self.settings.deadline,
+        };
+        Ok(Lease { envoy: Envoy::start(launch).await?, choice, runs: 0, _job })
+    }
+
+    pub async fn release(&self, lease: Lease<'_>, is_sound: bool) {
+        if is_sound && !self.settings.isolate && lease.runs < RUNS_PER_ENVOY {
+            self.idle().push((lease.choice, lease.runs + 1, lease.envoy));
+        } else {
+            lease.envoy.stop().await;
+        }
+    }
+
+    /// Stops every idle Envoy, and removes the run's containers and files.
+    pub async fn close(&self) {
+        let idle = std::mem::take(&mut *self.idle());
+        futures_util::future::join_all(idle.into_iter().map(|(.., envoy)| envoy.stop())).await;
+        self.run_dir.remove().await;
+    }
+}

@@ -1,0 +1,251 @@
+//! One run on one Envoy: deploy a config, and send requests.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use chainproof_envoy::{Breakdown, Confinement, Envoy};
+use chainproof_mesh::Role;
+use chainproof_planner::config::{Chain, Config, Connection, Dial, Dialling, Filter};
+use chainproof_resources::names::PROXY_PROTOCOL_TYPE;
+
+use crate::client::{self, Target, Trace};
+use crate::error::{Error, Result};
+use crate::instrument::{self, Entry, Legend, NativeTracer, RealCode, Rig, Wishes};
+use crate::modules::{Compiled, LoadLog};
+use crate::servers::answers;
+use crate::settle::{Push, until};
+use crate::{CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request, code_errors};
+
+struct Serving {
+    config: Arc<Config>,
+    /// Where each of the connections that it was deployed for leads.
+    dials: HashMap<Connection, Dial>,
+    /// The socket and the stamp of each served listener, by its index in the config.
+    listeners: HashMap<usize, (String, String)>,
+    /// The listener and the index of each chain that was left without filters.
+    hollow_chains: HashSet<(usize, usize)>,
+    code: RealCode,
+    trust_domain: String,
+    /// The plugins that did not load, and that Envoy skips.
+    load_failures: Vec<CodeError>,
+    /// False once a later update has been refused or held back, since Envoy may have taken a part of it.
+    is_latest: bool,
+}
+
+pub struct Session<'a> {
+    pool: &'a EnvoyPool,
+    envoy: &'a Envoy,
+    role: Role,
+    suffix: String,
+    legend: Legend,
+    /// The chains of each listener version, by its stamp.
+    chain_labels: HashMap<String, Vec<String>>,
+    serving: Option<Serving>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(pool: &'a EnvoyPool, envoy: &'a Envoy, role: Role) -> Self {
+        let suffix = format!("~run{}", pool.serial());
+        Self { pool, envoy, role, suffix, legend: Legend::default(), chain_labels: HashMap::new(), serving: None }
+    }
+
+    fn rig(&self) -> Rig<'a> {
+        Rig {
+            types: Some(&self.envoy.types),
+            native_tracer: NativeTracer::for_envoy(self.envoy.version),
+            wasm_tracer: self.pool.wasm_tracer.clone(),
+            upstream: self.pool.loopback.upstream.to_json(),
+            services: Some(self.pool.loopback.services.to_json()),
+            entry: Entry::Pooled { suffix: self.suffix.clone() },
+            code_ban: self.pool.settings.user_code.ban(match &self.envoy.confinement {
+                Confinement::Unavailable(gap) => Some(gap),
+                Confinement::Confined | Confinement::NotAskedFor => None,
+            }),
+            encoder: Some(&self.pool.encoder),
+        }
+    }
+
+    /// Has Envoy validate the whole config, and serves the chains that the connections could lead to.
+    pub async fn deploy(
+        &mut self,
+        config: Arc<Config>,
+        connections: &[Connection],
+        mut wishes: Wishes,
+        modules: &Modules,
+    ) -> Result<Deployment> {
+        let (pool, envoy, rig) = (self.pool, self.envoy, self.rig());
+        let (stock, fallback_stand_in) = instrument::for_stock_envoy(&config).unzip();
+        let config = stock.map_or(config, Arc::new);
+        answers::check_services(&wishes.called, &config)?;
+        let dial = |connection: &Connection| Some((connection.clone(), config.dial(self.role, connection)?));
+        let (dialled, dials): (Vec<_>, Vec<_>) = connections.iter().filter_map(dial).unzip();
+        if rig.code_ban.is_none() && !dials.is_empty() {
+            wishes.modules = modules.stage(&config, &pool.run_dir, &pool.shelf).await?;
+        }
+        let started = Instant::now();
+        let mut served = instrument::instrument(&config, &dials, &rig, &wishes, &mut self.legend);
+        let instrumenting = started.elapsed();
+        let check = pool.with_accepted(envoy, |accepted| {
+            instrument::check(&config, &rig, &wishes, accepted, pool.serial(), &mut served)
+        });
+        served.stand_ins.extend(fallback_stand_in);
+        wishes.modules.retain(|name, _| served.code.modules.contains(name));
+        served.clusters.extend(pool.compiled.holders(envoy, &wishes.modules));
+        tracing::debug!(?instrumenting, copying = ?started.elapsed() - instrumenting, new_parts = check.parts.len(), "config is ready");
+        let snapshot = pool.encoder.snapshot(served.lists()).map_err(|error| Error::usage(error.to_string()))?;
+        for (index, stamp) in &served.stamps {
+            self.chain_labels.insert(stamp.clone(), config.listeners[*index].chains.iter().map(Chain::label).collect());
+        }
+        if !served.code.is_empty() {
+            // What an earlier run left in the log.
+            envoy.code_log().await?;
+        }
+
+        let allowance = Compiled::allowance(&wishes.modules);
+        let push = Push { envoy, snapshot: &Arc::new(snapshot), served: &served, suffix: &self.suffix, allowance };
+        envoy.receive_files(&pool.run_dir).await?;
+        envoy.node.serve(push.snapshot.clone());
+        let mut outcome = push.outcome().await?;
+        let logged = if served.code.modules.is_empty() { Vec::new() } else { envoy.code_log().await? };
+        let load_log = LoadLog::new(logged, &wishes.modules);
+        match &mut outcome {
+            Outcome::Rejected(message) => message.push_str(&load_log.causes()),
+            _ => pool.with_accepted(envoy, |accepted| accepted.extend(check.parts)),
+        }
+
+        let was_served =
+            |stamp: &String| self.serving.iter().flat_map(|s| s.listeners.values()).any(|(_, held)| held == stamp);
+        let replaces_listener = !served.stamps.iter().all(|(_, stamp)| was_served(stamp));
+        if outcome == Outcome::Served {
+            let sockets = push.sockets().await?;
+            let placed = served.stamps.into_iter().zip(sockets);
+            let listeners = placed.map(|((index, stamp), socket)| (index, (socket, stamp))).collect();
+            let (hollow_chains, code) = (served.hollow_chains, served.code);
+            let shown = instrument::trust_domain(&config, dials.first().and_then(|dial| config.chain_of(dial)));
+            let trust_domain = shown.or(wishes.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned();
+            let (load_failures, dials) = (load_log.failures(), dialled.into_iter().zip(dials).collect());
+            self.serving = Some(Serving {
+                config,
+                dials,
+                listeners,
+                hollow_chains,
+                code,
+                trust_domain,
+                load_failures,
+                is_latest: true,
+            });
+        } else if let Some(serving) = &mut self.serving {
+            serving.is_latest = false;
+        }
+        let (stand_ins, adapted) = (served.stand_ins, served.adapted);
+        Ok(Deployment { outcome, stand_ins, adapted, caveats: check.caveats, replaces_listener })
+    }
+
+    /// The config that requests go to.
+    pub fn config(&self) -> Option<&Arc<Config>> {
+        self.serving.as_ref().map(|serving| &serving.config)
+    }
+
+    /// Where a connection leads in that config.
+    pub fn dial(&self, connection: &Connection) -> Option<Dial> {
+        let serving = self.serving.as_ref()?;
+        serving.dials.get(connection).cloned().or_else(|| serving.config.dial(self.role, connection))
+    }
+
+    /// `None` if nothing listens where the request would go.
+    pub fn target(&self, request: &Request) -> Option<Target> {
+        let serving = self.serving.as_ref()?;
+        let dial = self.dial(&request.connection)?;
+        let (socket, _) = serving.listeners.get(&dial.listener)?;
+        let listener_filters = &serving.config.listeners[dial.listener].listener_filters;
+        let needs_header = |filter: &Filter| {
+            filter.config_type() == PROXY_PROTOCOL_TYPE
+                && filter.config()["allow_requests_without_proxy_protocol"] != true
+        };
+        let (mut request, chain) = (request.clone(), serving.config.chain_of(&dial));
+        if let Some(token) = request.token.take().map(|token| token.sign(chain)) {
+            request.add_header("authorization", &format!("Bearer {token}")).ok()?;
+        }
+        Some(Target {
+            connector: self.envoy.connector(),
+            socket: socket.clone(),
+            // The harness's own, and the one that a load balancer would send, however many filters ask for it.
+            proxy_headers: 1 + usize::from(listener_filters.iter().any(needs_header)),
+            needs_h2: chain.and_then(Chain::manager).is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
+            principal: dial.from.principal(&serving.trust_domain),
+            run: self.suffix.clone(),
+            dial,
+            request,
+        })
+    }
+
+    /// A reply counts only if the listener version under test gave it. The request's connection must be one of those
+    /// that the config was deployed for.
+    pub async fn send(&self, request: &Request) -> Result<Observation, Breakdown> {
+        let (Some(target), Some(serving)) = (self.target(request), &self.serving) else {
+            return Ok(Observation { is_closed: true, ..Observation::default() });
+        };
+        let dial = &target.dial;
+        if dial.chain.is_some_and(|chain| serving.hollow_chains.contains(&(dial.listener, chain))) {
+            let cause = "its chain was not deployed".to_owned();
+            return Err(Breakdown::System { doing: format!("send a request with {dial}"), cause });
+        }
+        let manager = serving.config.chain_of(dial).and_then(Chain::manager);
+        if manager.is_some_and(|manager| manager.http.is_empty()) {
+            return Ok(Observation { is_unsent: true, ..Observation::default() });
+        }
+        let (stamp, target, pool) = (&serving.listeners[&dial.listener].1, &target, self.pool);
+        let current = until(async move || {
+            let trace = client::send(target, &pool.loopback.mailboxes).await?;
+            // A connection that matches no chain has no stamp.
+            let given = &trace.connection.stamp;
+            Ok((!serving.is_latest || given.is_empty() || given.starts_with(stamp)).then_some(trace))
+        });
+        let trace = self.envoy.within(|| format!("a reply to {} {}", request.method, request.path), current).await?;
+        let mut seen = self.read(trace);
+        let last = serving.config.chain_of(dial).and_then(|chain| chain.filters.last());
+        if let Some(proxy) = last.filter(|last| seen.answered_by() == Some(last.name()) && !last.is_manager()) {
+            seen.split = instrument::splits::describe(proxy.config());
+        }
+        if !serving.code.is_empty() {
+            code_errors::read(self.envoy.code_log().await?, &self.legend, &serving.code, &mut seen);
+        }
+        let is_reached = |name: &String| seen.http.contains(name) || seen.network.contains(name);
+        let skipped = serving.load_failures.iter().filter(|failure| failure.filter.as_ref().is_none_or(is_reached));
+        seen.code_errors.extend(Vec::from_iter(skipped.cloned()));
+        Ok(seen)
+    }
+
+    /// As [`Self::deploy`], while one request is sent over and over. Gives each distinct thing that it met.
+    pub async fn deploy_under_traffic(
+        &mut self,
+        (config, connections, wishes, modules): (Arc<Config>, &[Connection], Wishes, &Modules),
+        target: Target,
+    ) -> Result<(Deployment, Vec<Observation>)> {
+        let (pool, envoy) = (self.pool, self.envoy);
+        let once = async || {
+            let reply = client::send(&target, &pool.loopback.mailboxes);
+            envoy.within(|| "a reply during the change".to_owned(), reply).await
+        };
+        let mut traces = vec![once().await?];
+        let traffic = async {
+            loop {
+                traces.push(once().await?);
+            }
+        };
+        let deployment = tokio::select! {
+            deployment = self.deploy(config, connections, wishes, modules) => deployment?,
+            Err::<(), Breakdown>(breakdown) = traffic => return Err(breakdown.into()),
+        };
+        // With no drain time, Envoy cuts the connections of the listener that it replaces.
+        let mut seen: Vec<_> =
+            traces.into_iter().filter(|trace| !trace.is_closed).map(|trace| self.read(trace)).collect();
+        seen.dedup_by(|a, b| (&a.network, &a.http, &a.response) == (&b.network, &b.http, &b.response));
+        Ok((deployment, seen))
+    }
+
+    fn read(&self, trace: Trace) -> Observation {
+        Observation::read(trace, &self.legend, &self.chain_labels)
+    }
+}

@@ -1,0 +1,105 @@
+//! Has Envoy validate the whole config of each distinct proxy, and finds the resource that a rejection comes from.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use chainproof_envoy::Version;
+use chainproof_mesh::{Mesh, Proxy};
+use chainproof_planner::config::Connection;
+use chainproof_planner::{self as planner, Options, Plan};
+use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::{Inputs, LoadOptions, Meta};
+
+use crate::error::Result;
+use crate::{EnvoyPool, Observed, Outcome, OwnEnvoy};
+
+/// How many resources are left out in turn, to find the one that Envoy objects to.
+const MOST_SUSPECTS: usize = 32;
+
+pub struct Validator<'a> {
+    pub pool: &'a EnvoyPool,
+    pub inputs: &'a Inputs,
+    pub load: &'a LoadOptions,
+    pub connection: &'a Connection,
+}
+
+#[derive(Default)]
+pub struct Validation {
+    pub findings: Vec<Finding>,
+    /// What Envoy could not be shown, and what a real proxy needs besides.
+    pub caveats: Vec<String>,
+    pub configs: usize,
+    /// Those that validated them.
+    pub envoys: BTreeSet<Version>,
+}
+
+impl Validator<'_> {
+    /// On each Envoy that was asked for, or else on `own`.
+    pub async fn validate(&self, mesh: &Mesh, proxies: &[&Proxy], own: OwnEnvoy) -> Result<Validation> {
+        let (mut validation, mut seen) = (Validation::default(), HashSet::new());
+        for proxy in proxies {
+            let Plan { config, outcomes, .. } = self.plan(mesh, proxy)?;
+            if !seen.insert(chainproof_text::sha256(config.to_json().to_string())) {
+                continue;
+            }
+            let config = Arc::new(config);
+            let patched = outcomes.iter().filter(|outcome| outcome.is_applied()).map(|outcome| &outcome.patch.owner);
+            let mut suspects: Vec<_> = patched.rev().collect();
+            suspects.extend(config.filters().filter_map(|(_, filter)| filter.origin.source.resource()));
+            suspects.extend(mesh.resources.iter().filter(|meta| !meta.kind.is_workload()));
+            let mut listed = HashSet::new();
+            suspects.retain(|meta| !meta.is_installed() && listed.insert(Arc::as_ptr(meta).addr()));
+            for turn in 0..self.pool.settings.turns() {
+                let choice = self.pool.settings.pick(turn, own);
+                let Observed { envoy, deployment, .. } = self.pool.validate(choice, config.clone(), proxy.role).await?;
+                validation.envoys.insert(envoy);
+                validation.caveats.extend(deployment.caveats.iter().map(ToString::to_string));
+                if let Outcome::Rejected(message) = deployment.outcome {
+                    validation.findings.extend(self.blame(choice, proxy, &suspects, &message).await?);
+                }
+            }
+        }
+        validation.caveats.sort();
+        validation.caveats.dedup();
+        // One faulty resource is rejected on every proxy that it reaches.
+        let mut blamed = HashSet::new();
+        validation.findings.retain(|finding| blamed.insert((finding.at.file.name.clone(), finding.at.line)));
+        Ok(Validation { configs: seen.len(), ..validation })
+    }
+
+    fn plan(&self, mesh: &Mesh, proxy: &Proxy) -> Result<Plan> {
+        Ok(planner::plan(
+            mesh,
+            proxy,
+            Options { connections: std::slice::from_ref(self.connection), ..Options::default() },
+        )?)
+    }
+
+    /// Points at the first suspect without which Envoy's answer changes.
+    async fn blame(
+        &self,
+        choice: usize,
+        proxy: &Proxy,
+        suspects: &[&Arc<Meta>],
+        message: &str,
+    ) -> Result<Option<Finding>> {
+        let finding = |meta: &Meta| {
+            Code::EnvoyRejects
+                .at(meta.locate("/metadata/name"), format!("Envoy rejects the config of the {proxy}: {message}"))
+        };
+        let mut changes_answer = None;
+        for suspect in suspects.iter().take(MOST_SUSPECTS) {
+            let mut without = self.inputs.clone();
+            without.manifests.retain(|manifest| !Arc::ptr_eq(manifest, &suspect.manifest));
+            let config = self.plan(&Mesh::load(&without, self.load)?, proxy)?.config;
+            match self.pool.validate(choice, Arc::new(config), proxy.role).await?.deployment.outcome {
+                Outcome::Rejected(other) if other == message => {}
+                Outcome::Rejected(_) => changes_answer = changes_answer.or(Some(suspect)),
+                _ => return Ok(Some(finding(suspect).help(format!("without {suspect}, Envoy takes it")))),
+            }
+        }
+        let nearest = changes_answer.or(suspects.first());
+        Ok(nearest
+            .map(|meta| finding(meta).help("leaving out one resource did not mend it, so the cause may be in another")))
+    }
+}

@@ -1,0 +1,15 @@
+//! A proxy's config, in which each filter names the resource that it came from.
+
+mod dialling;
+mod origin;
+mod reason;
+
+pub use chainproof_xds::config::{Connection, Dial, Fork, Peer, Tls, Wire};
+pub use dialling::Dialling;
+pub use origin::{Origin, Source};
+pub use reason::Reason;
+
+pub type Config = chainproof_xds::config::Config<Origin>;
+pub type Listener = chainproof_xds::config::Listener<Origin>;
+pub type Chain = chainproof_xds::config::Chain<Origin>;
+pub type Filter = chainproof_xds::config::Filter<Origin>;

@@ -1,0 +1,150 @@
+//! The filters that the control plane adds of its own accord (B5, B10 to B17).
+
+use chainproof_mesh::Role;
+use chainproof_resources::dialect::{Entry, Switch};
+use chainproof_resources::names::*;
+use chainproof_resources::{ApplyTo, Protocol};
+use chainproof_xds::proto::{self, any, items, typed_struct};
+use serde_json::{Value, json};
+
+use super::chain::Site;
+use crate::config::{Filter, Origin, Source};
+use crate::select::Selection;
+
+/// Every filter that some dialect can add by itself. `http.` and `network.` stand for `envoy.filters.http.` and so on.
+pub const KNOWN_NAMES: &str = "istio.metadata_exchange istio.alpn istio.stats istio.waypoint.xfcc_client_identity \
+    waypoint_upstream_peer_metadata waypoint_downstream_peer_metadata connect_authority propagate_endpoint_metadata http.router http.cors \
+    http.fault http.grpc_stats http.grpc_web http.rbac http.ext_authz http.jwt_authn http.ext_proc \
+    http.local_ratelimit http.stateful_session http.dynamic_forward_proxy http.on_demand.v3.OnDemand \
+    http.custom_response http.compressor http.http_dubbo_transcoder http.mcp_sse_stateful_session \
+    golang-filter-mcp-session golang-filter-mcp-server network.http_connection_manager network.tcp_proxy network.rbac \
+    network.ext_authz network.mongo_proxy network.mysql_proxy network.redis_proxy \
+    envoy.extensions.filters.network.sni_dynamic_forward_proxy";
+
+pub(super) fn built_in(name: &str, config: Value, rules: &[&'static str], reason: &'static str) -> Filter {
+    Filter::new(name, config, Origin::new(Source::BuiltIn, rules, reason))
+}
+
+pub fn ads() -> Value {
+    json!({"ads": {}, "initial_fetch_timeout": "0s", "resource_api_version": "V3"})
+}
+
+/// A filter of stock Envoy. `message` is below `envoy.extensions.filters.http.<name>.v3.`.
+fn stock(name: &str, message: &str, fields: Value, rules: &[&'static str], reason: &'static str) -> Filter {
+    let config = any(&format!("envoy.extensions.filters.http.{name}.v3.{message}"), fields);
+    built_in(&format!("{HTTP_PREFIX}{name}"), config, rules, reason)
+}
+
+pub(super) fn router() -> Filter {
+    built_in(ROUTER, any(ROUTER_TYPE, json!({})), &[], "ends the chain, and sends the request upstream")
+}
+
+pub(super) fn peer_metadata(name: &str, rules: &[&'static str]) -> Filter {
+    let config = typed_struct("io.istio.http.peer_metadata.Config", json!({}));
+    built_in(name, config, rules, "learns the peer's identity, for telemetry")
+}
+
+pub(super) fn listener_filter(name: &str, message: &str) -> Filter {
+    built_in(&format!("envoy.filters.listener.{name}"), any(message, json!({})), &[], "the listener's chains need it")
+}
+
+/// An entry that holds one filter or none.
+pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, site: &Site) -> Option<Filter> {
+    let (dialect, none) = (selection.dialect(), json!({}));
+    let is_client = matches!(site.role, Role::Gateway | Role::SidecarOutbound);
+    const ALWAYS: &str = "always in this place";
+    Some(match entry {
+        Entry::MetadataExchange if !selection.is_on(Switch::MetadataExchange) => return None,
+        Entry::MetadataExchange if layer == Layer::Http => peer_metadata(METADATA_EXCHANGE, &["B5"]),
+        Entry::MetadataExchange if site.has_network_exchange => {
+            let config = typed_struct(
+                "envoy.tcp.metadataexchange.config.MetadataExchange",
+                json!({"protocol": "istio-peer-exchange"}),
+            );
+            built_in(METADATA_EXCHANGE, config, &["B5"], "learns the peer's identity, for telemetry")
+        }
+        Entry::InferencePool
+            if if dialect.switched_built_ins {
+                selection.is_on(Switch::InferenceExtension)
+            } else {
+                site.uses_inference_pool
+            } =>
+        {
+            let modes = json!({"request_header_mode": "SKIP", "response_header_mode": "SKIP"});
+            let fields = json!({"grpc_service": {"envoy_grpc": {"cluster_name": "dummy"}}, "processing_mode": modes});
+            stock("ext_proc", "ExternalProcessor", fields, &["B11"], "picks endpoints for an InferencePool")
+        }
+        Entry::GrpcWeb if site.protocol == Protocol::GrpcWeb => {
+            stock("grpc_web", "GrpcWeb", none, &["B12"], "the port is gRPC-Web")
+        }
+        Entry::GrpcStats if !dialect.switched_built_ins || selection.is_on(Switch::GrpcStats) => {
+            let fields = json!({"emit_filter_state": true, "stats_for_all_methods": false});
+            stock("grpc_stats", "FilterConfig", fields, &["B12"], ALWAYS)
+        }
+        Entry::Alpn if is_client && selection.is_on(Switch::AlpnFilter) => {
+            let config = any("istio.envoy.config.filter.http.alpn.v2alpha1.FilterConfig", none);
+            built_in("istio.alpn", config, &["B13"], "on gateways and outbound chains")
+        }
+        Entry::Fault => stock("fault", "HTTPFault", none, &[], ALWAYS),
+        Entry::Cors => stock("cors", "Cors", none, &["D5"], ALWAYS),
+        Entry::StatefulSession if is_client && selection.is_on(Switch::PersistentSession) => {
+            stock("stateful_session", "StatefulSession", none, &["B15"], "persistent sessions are switched on")
+        }
+        Entry::DynamicForwardProxy if site.has_dynamic_dns => {
+            stock("dynamic_forward_proxy", "FilterConfig", none, &["B16"], "the service has a wildcard host")
+        }
+        Entry::Xfcc if dialect.waypoint_client_identity && wants_client_identity(selection) => {
+            let config = any("envoy.extensions.filters.http.header_mutation.v3.HeaderMutation", none);
+            built_in("istio.waypoint.xfcc_client_identity", config, &["B16"], "the waypoint's annotation asks for it")
+        }
+        Entry::OnDemand
+            if selection.mesh.control_plane.has_scoped_routes() && selection.is_on(Switch::OnDemandRoutes) =>
+        {
+            let config = any("envoy.extensions.filters.http.on_demand.v3.OnDemand", none);
+            built_in("envoy.filters.http.on_demand.v3.OnDemand", config, &["B17"], "routes are fetched on demand")
+        }
+        Entry::UpstreamPeerMetadata => peer_metadata("waypoint_upstream_peer_metadata", &[]),
+        Entry::Router => router(),
+        _ => return None,
+    })
+}
+
+fn wants_client_identity(selection: &Selection) -> bool {
+    let gateway =
+        selection.proxy.gateway_name().and_then(|name| selection.mesh.api_gateway(&selection.proxy.namespace, name));
+    let annotation =
+        gateway.and_then(|meta| meta.manifest.annotations.get("ambient.istio.io/xfcc-include-client-identity"));
+    annotation.is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+/// B10.
+pub(super) fn higress_defaults(selection: &Selection, site: &Site, earlier: &[Filter]) -> Vec<Filter> {
+    const REASON: &str = "a default of Higress gateways, for routes to configure";
+    let inserted = || {
+        selection.patches.to(ApplyTo::HttpFilter).filter(|patch| patch.operation.inserts()).map(|patch| &patch.value)
+    };
+    let has_type = |value: &Value, message| proto::packed_type(&value["typed_config"]) == message;
+    let discovers_rbac =
+        |value: &Value| items(&value["config_discovery"]["type_urls"]).contains(&proto::type_url(RBAC_TYPE).into());
+    let is_bare = |value: &Value| value.get("typed_config").is_none() && value.get("config_discovery").is_none();
+    let defaults = [
+        (
+            stock("rbac", "RBAC", json!({}), &["B10"], REASON),
+            inserted().any(|v| has_type(v, RBAC_TYPE) || discovers_rbac(v)),
+        ),
+        (
+            stock(
+                "local_ratelimit",
+                "LocalRateLimit",
+                json!({"stat_prefix": "http_local_rate_limiter"}),
+                &["B10"],
+                REASON,
+            ),
+            inserted().any(|value| has_type(value, LOCAL_RATE_LIMIT_TYPE) || is_bare(value)),
+        ),
+    ];
+    let is_needed = |(filter, is_patched_in): &(Filter, bool)| {
+        site.role == Role::Gateway && !is_patched_in && earlier.iter().all(|other| other.name() != filter.name())
+    };
+    defaults.into_iter().filter(is_needed).map(|(filter, _)| filter).collect()
+}

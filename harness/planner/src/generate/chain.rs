@@ -1,0 +1,168 @@
+//! Fills a dialect's skeleton to make one filter chain (B1 to B20).
+
+use chainproof_mesh::Role;
+use chainproof_resources::dialect::{BEFORE_HCM, Entry, Skeleton, Switch, TCP};
+use chainproof_resources::names::{HCM, HCM_TYPE, Layer, TCP_PROXY, TCP_PROXY_TYPE};
+use chainproof_resources::{Mode, Normalization, Protocol, Service};
+use chainproof_xds::proto::{any, object};
+use serde_json::{Value, json};
+
+use super::builtin::{self, built_in};
+use super::{ListenerSite, metrics, security, slots};
+use crate::config::{Chain, Filter};
+use crate::select::Selection;
+
+/// What a chain's filters depend on.
+#[derive(Clone)]
+pub struct Site<'a> {
+    pub listener: &'a ListenerSite,
+    pub role: Role,
+    /// The chain's fields, apart from its filters.
+    pub body: Value,
+    /// The port that plugins match on (S11).
+    pub plugin_port: u16,
+    pub protocol: Protocol,
+    /// The service of a waypoint's chain.
+    pub service: Option<&'a Service>,
+    pub has_network_plugins: bool,
+    pub has_network_exchange: bool,
+    pub has_policies: bool,
+    pub uses_inference_pool: bool,
+    pub has_dynamic_dns: bool,
+}
+
+impl<'a> Site<'a> {
+    pub fn new(listener: &'a ListenerSite, role: Role, body: Value, plugin_port: u16, protocol: Protocol) -> Self {
+        Self {
+            listener,
+            role,
+            body,
+            plugin_port,
+            protocol,
+            service: None,
+            has_network_plugins: true,
+            has_network_exchange: role == Role::SidecarInbound,
+            has_policies: role != Role::SidecarOutbound,
+            uses_inference_pool: false,
+            has_dynamic_dns: false,
+        }
+    }
+
+    /// S10.
+    pub fn side(&self) -> Mode {
+        if matches!(self.role, Role::SidecarInbound | Role::Waypoint) { Mode::Server } else { Mode::Client }
+    }
+}
+
+/// The fields of a connection manager that name its routes.
+pub(super) fn rds(name: &str) -> Value {
+    json!({"rds": {"config_source": builtin::ads(), "route_config_name": name}})
+}
+
+/// `routes` holds `rds` or `route_config`.
+pub(super) fn http_chain(selection: &Selection, site: Site, routes: Value) -> Chain {
+    let skeleton = if site.role == Role::Waypoint { &selection.dialect().waypoint } else { &selection.dialect().http };
+    let mut filters = fill_skeleton(selection, &BEFORE_HCM, Layer::Network, &site);
+    let mut manager = manager(selection, &site, routes);
+    manager.http = fill_skeleton(selection, skeleton, Layer::Http, &site);
+    filters.push(manager);
+    Chain::new(site.body, filters)
+}
+
+/// The fields of a TCP proxy with one destination.
+pub(super) fn to_cluster(name: &str) -> Value {
+    object([("cluster", name.into())])
+}
+
+/// `target` holds `cluster` or `weighted_clusters`.
+pub(super) fn tcp_chain(selection: &Selection, site: Site, stat_prefix: &str, target: Value) -> Chain {
+    let mut filters = fill_skeleton(selection, &TCP, Layer::Network, &site);
+    if site.has_dynamic_dns {
+        let name = "envoy.extensions.filters.network.sni_dynamic_forward_proxy";
+        let config = any(&format!("{name}.v3.FilterConfig"), json!({}));
+        filters.push(built_in(name, config, &["B19"], "the service has a wildcard host and DYNAMIC_DNS"));
+    }
+    let decoder = |name: &str, message: &str, mut fields: Value| {
+        fields["stat_prefix"] = stat_prefix.into();
+        let config = any(&format!("envoy.extensions.filters.network.{name}.v3.{message}"), fields);
+        built_in(&format!("envoy.filters.network.{name}"), config, &["B19"], "decodes the port's protocol")
+    };
+    match site.protocol {
+        Protocol::Redis if selection.is_on(Switch::RedisFilter) => {
+            let cluster = target.get("cluster").unwrap_or(&target["weighted_clusters"]["clusters"][0]["name"]);
+            let routes = json!({"catch_all_route": {"cluster": cluster}});
+            let fields = json!({"settings": {"op_timeout": "5s"}, "latency_in_micros": true, "prefix_routes": routes});
+            filters.push(decoder("redis_proxy", "RedisProxy", fields));
+        }
+        Protocol::Mongo if selection.is_on(Switch::MongoFilter) => {
+            filters.extend([decoder("mongo_proxy", "MongoProxy", json!({})), tcp_proxy(stat_prefix, target, "B19")]);
+        }
+        Protocol::Mysql if selection.is_on(Switch::MysqlFilter) => {
+            filters.extend([decoder("mysql_proxy", "MySQLProxy", json!({})), tcp_proxy(stat_prefix, target, "B19")]);
+        }
+        _ => filters.push(tcp_proxy(stat_prefix, target, "B19")),
+    }
+    Chain::new(site.body, filters)
+}
+
+/// A catch-all or blackhole chain, which takes no plugin and no policy (B20).
+pub(super) fn bare_chain(selection: &Selection, site: Site, cluster: &str) -> Chain {
+    let skeleton = Skeleton { rule: "B20", entries: &[Entry::MetadataExchange, Entry::Stats] };
+    let mut filters = fill_skeleton(selection, &skeleton, Layer::Network, &site);
+    filters.push(tcp_proxy(cluster, to_cluster(cluster), "B20"));
+    Chain::new(site.body, filters)
+}
+
+fn fill_skeleton(selection: &Selection, skeleton: &Skeleton, layer: Layer, site: &Site) -> Vec<Filter> {
+    let plugins = selection.plugins_for(site.service);
+    let mut filters = Vec::new();
+    for entry in skeleton.entries {
+        let mut more = match *entry {
+            Entry::Slot(phase) => slots::fill(selection, phase, layer, site, &plugins),
+            Entry::Custom | Entry::Jwt | Entry::Policy if !site.has_policies => continue,
+            Entry::Custom => security::custom_filters(selection, layer, site),
+            Entry::Jwt => security::jwt_filter(selection, site).into_iter().collect(),
+            Entry::Policy => security::policy_filters(selection, layer, site),
+            Entry::Stats => metrics::stats_filters(selection, site),
+            Entry::HigressDefaults => builtin::higress_defaults(selection, site, &filters),
+            entry => builtin::simple_entry(selection, entry, layer, site).into_iter().collect(),
+        };
+        more.iter_mut().for_each(|filter| filter.origin.rules.insert(0, skeleton.rule));
+        filters.append(&mut more);
+    }
+    filters
+}
+
+/// B26: what every connection manager has, beside `fields`.
+fn manager(selection: &Selection, site: &Site, mut fields: Value) -> Filter {
+    let is_server = site.side() == Mode::Server;
+    let normalization = selection.mesh.config.path_normalization.normalization;
+    let decodes_slashes = normalization == Normalization::DecodeAndMergeSlashes;
+    fields["stat_prefix"] = format!("{}_{}", if is_server { "inbound" } else { "outbound" }, site.listener.name).into();
+    fields["normalize_path"] = (normalization != Normalization::None).into();
+    if normalization >= Normalization::MergeSlashes {
+        fields["merge_slashes"] = true.into();
+    }
+    fields["path_with_escaped_slashes_action"] =
+        if decodes_slashes { "UNESCAPE_AND_FORWARD" } else { "KEEP_UNCHANGED" }.into();
+    fields["use_remote_address"] = (site.role == Role::Gateway).into();
+    fields["upgrade_configs"] = json!([{"upgrade_type": "websocket"}]);
+    fields["stream_idle_timeout"] = "0s".into();
+    fields["proxy_100_continue"] = true.into();
+    if is_server {
+        fields["server_name"] = "istio-envoy".into();
+    }
+    if is_server && site.protocol.is_http2() {
+        fields["http2_protocol_options"] = json!({});
+    }
+    if site.role == Role::SidecarInbound {
+        fields["forward_client_cert_details"] = "APPEND_FORWARD".into();
+        fields["set_current_client_cert_details"] = json!({"subject": true, "dns": true, "uri": true});
+    }
+    built_in(HCM, any(HCM_TYPE, fields), &["B18"], "ends the network chain, and runs the HTTP filters")
+}
+
+pub(super) fn tcp_proxy(stat_prefix: &str, mut fields: Value, rule: &'static str) -> Filter {
+    fields["stat_prefix"] = stat_prefix.into();
+    built_in(TCP_PROXY, any(TCP_PROXY_TYPE, fields), &[rule], "ends the chain, and connects upstream")
+}

@@ -1,0 +1,84 @@
+//! Clusters for destinations whose Service or DestinationRule is in none of the files (CL6).
+
+use std::collections::{BTreeSet, HashSet};
+
+use chainproof_mesh::Role;
+use chainproof_resources::{PortPolicy, Protocol, Service, ServicePort, Subset};
+use chainproof_xds::proto::{items, text};
+
+use super::body::{Upstream, secure, service_cluster};
+use crate::Assumption;
+use crate::assume::UPSTREAM;
+use crate::generate::{Cluster, Generated, Routes};
+use crate::select::{Knowledge, Selection};
+
+/// Adds them to the last batch.
+pub fn assume(selection: &Selection, generated: &mut Generated) {
+    if selection.is_literal && selection.assumptions.is_empty() {
+        return;
+    }
+    let held = generated.clusters.iter().flat_map(|batch| &batch.clusters);
+    let held: HashSet<_> = held.map(|cluster| text(&cluster.body["name"])).collect();
+    let wanted = destinations(generated).into_iter().filter(|name| !held.contains(name));
+    let assumed: Vec<_> = wanted.filter_map(|name| assumed_cluster(selection, name)).collect();
+    // The cluster of a route that is itself assumed goes without saying.
+    let names = assumed.iter().map(|cluster| text(&cluster.body["name"]));
+    let mut of_input = names.filter(|name| !name.ends_with(UPSTREAM));
+    generated.assumption =
+        of_input.next().map(|name| Assumption::Clusters { first: name.to_owned(), more: of_input.count() });
+    if let Some(batch) = generated.clusters.last_mut() {
+        batch.clusters.extend(assumed);
+    }
+}
+
+/// `None` if the input shows that there is no such cluster: it has the service, or the rule, that would give it.
+fn assumed_cluster(selection: &Selection, name: &str) -> Option<Cluster> {
+    let (port, subset, host) = match name.splitn(4, '|').collect::<Vec<_>>()[..] {
+        ["outbound", port, subset, host] => (port, subset, host),
+        ["inbound-vip", port, protocol, host] => {
+            (port, protocol.split_once('/').map_or("", |(_, subset)| subset), host)
+        }
+        _ => return None,
+    };
+    let (port, mesh) = (ServicePort::plain(port.parse().ok()?, Protocol::Http), selection.mesh);
+    let stand_in = Service { host: host.to_owned(), ..Service::assumed(&selection.proxy.namespace, host, Vec::new()) };
+    let written = mesh.store.services_by_host.get(host).first();
+    let service = written.map_or(&stand_in, |service| &**service);
+    let rule = selection.destination_rule(service);
+    if written.is_some() && (subset.is_empty() || rule.is_some() || service.port(port.number).is_none()) {
+        return None;
+    }
+    let stated = rule.and_then(|rule| rule.subsets.iter().find(|stated| stated.name == subset));
+    let unstated = Subset::named(subset);
+    let policy = rule.map_or_else(PortPolicy::default, |rule| rule.policy(port.number, stated));
+    let upstream = Upstream { service, port: &port, subset: stated.or(Some(&unstated)), policy };
+    let mut cluster = service_cluster(selection, name, &upstream);
+    if selection.proxy.role != Role::Waypoint {
+        secure(selection, &mut cluster.body, &upstream);
+    }
+    Some(Cluster { knowledge: Knowledge::Assumed, ..cluster })
+}
+
+/// The clusters that some route or filter leads to.
+fn destinations(generated: &Generated) -> BTreeSet<&str> {
+    let listeners = generated.listeners.iter().flat_map(|batch| &batch.listeners);
+    let chains = listeners.flat_map(|sited| &sited.listener.chains);
+    let configs: Vec<_> = chains.flat_map(|chain| chain.all_filters()).map(|(_, filter)| filter.config()).collect();
+    let mut configurations: Vec<_> = configs.iter().map(|config| &config["route_config"]).collect();
+    for routes in &generated.routes {
+        match routes {
+            Routes::Plain(_, body) => configurations.push(body),
+            Routes::Scoped { scopes, .. } => configurations.extend(scopes.iter().map(|(_, body)| body)),
+        }
+    }
+    let hosts = configurations.into_iter().flat_map(|configuration| items(&configuration["virtual_hosts"]));
+    let actions = hosts.flat_map(|host| items(&host["routes"])).map(|route| &route["route"]);
+    let mut names = Vec::new();
+    for sender in actions.chain(configs) {
+        let grpc = &sender["grpc_service"]["envoy_grpc"]["cluster_name"];
+        names.extend([&sender["cluster"], grpc, &sender["http_service"]["server_uri"]["cluster"]]);
+        names.extend(items(&sender["weighted_clusters"]["clusters"]).iter().map(|weighted| &weighted["name"]));
+        names.extend(items(&sender["request_mirror_policies"]).iter().map(|mirror| &mirror["cluster"]));
+    }
+    names.into_iter().filter_map(|name| name.as_str()).collect()
+}

@@ -1,0 +1,70 @@
+//! What the listeners of every kind of proxy share.
+
+use std::collections::BTreeSet;
+
+use chainproof_resources::Context;
+use chainproof_resources::names::{DOWNSTREAM_TLS_TYPE, HTTP_INSPECTOR_TYPE, TLS_INSPECTOR_TYPE, TLS_SOCKET};
+use chainproof_xds::proto::{any, object};
+use serde_json::{Value, json};
+
+use super::builtin::listener_filter;
+use super::routes::virtual_host;
+use super::{ListenerSite, SitedListener};
+use crate::config::{Chain, Filter, Listener};
+use crate::select::Knowledge;
+
+/// The application protocols that the HTTP inspector finds.
+pub const PLAIN_HTTP: &[&str] = &["http/1.1", "h2c"];
+
+pub fn socket_site(name: String, port: u16, context: Context, knowledge: Knowledge) -> ListenerSite {
+    ListenerSite { name, port: Some(port), context, knowledge }
+}
+
+/// One with no listener filters.
+pub fn bare_listener(site: &ListenerSite, address: &str, chains: Vec<Chain>) -> SitedListener {
+    let direction = if site.context == Context::SidecarInbound { "INBOUND" } else { "OUTBOUND" };
+    let place = match site.port {
+        Some(port) => ("address", json!({"socket_address": {"address": address, "port_value": port}})),
+        None => ("internal_listener", json!({})),
+    };
+    let body = object([("name", site.name.as_str().into()), place, ("traffic_direction", direction.into())]);
+    let listener = Listener { body, listener_filters: Vec::new(), chains };
+    SitedListener { site: site.clone(), inline_routes: Vec::new(), listener }
+}
+
+/// The field of a server's connection manager that holds its routes, for one host.
+pub fn inline_routes(name: &str, service_port: u16, domain: &str, routes: Vec<Value>) -> Value {
+    let host = virtual_host(format!("inbound|http|{service_port}"), vec![domain.to_owned()], routes);
+    let fields = [("name", name.into()), ("virtual_hosts", vec![host].into()), ("validate_clusters", false.into())];
+    object([("route_config", object(fields))])
+}
+
+pub fn tls_inspector() -> Filter {
+    listener_filter("tls_inspector", TLS_INSPECTOR_TYPE)
+}
+
+pub fn http_inspector() -> Filter {
+    listener_filter("http_inspector", HTTP_INSPECTOR_TYPE)
+}
+
+/// Switches a listener filter off for connections to these ports.
+pub fn unless_on(mut filter: Filter, ports: BTreeSet<u16>) -> Filter {
+    let rule = |port| json!({"destination_port_range": {"start": port, "end": u32::from(port) + 1}});
+    let mut rules: Vec<_> = ports.into_iter().map(rule).collect();
+    match rules.len() {
+        0 => {}
+        1 => filter.body["filter_disabled"] = rules.remove(0),
+        _ => filter.body["filter_disabled"] = json!({"or_match": {"rules": rules}}),
+    }
+    filter
+}
+
+pub fn original_destination() -> Filter {
+    listener_filter("original_dst", "envoy.extensions.filters.listener.original_dst.v3.OriginalDst")
+}
+
+pub fn tls_socket(is_mutual: bool, is_http: bool) -> Value {
+    let protocols = if is_http { json!({"alpn_protocols": ["h2", "http/1.1"]}) } else { json!({}) };
+    let context = json!({"common_tls_context": protocols, "require_client_certificate": is_mutual});
+    json!({"name": TLS_SOCKET, "typed_config": any(DOWNSTREAM_TLS_TYPE, context)})
+}

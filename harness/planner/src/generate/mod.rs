@@ -1,0 +1,92 @@
+//! The third stage: the listeners, routes and clusters that the control plane builds before any patch (L1 to L9).
+
+mod builtin;
+mod chain;
+mod clusters;
+mod gateway;
+mod gateway_routes;
+#[cfg(test)]
+mod gateway_tests;
+mod inbound;
+mod listener;
+mod metrics;
+mod outbound;
+mod output;
+mod routes;
+mod scoped_routes;
+mod security;
+mod slots;
+mod waypoint;
+
+pub use builtin::KNOWN_NAMES;
+pub use output::*;
+pub use routes::route_configuration;
+pub use slots::plugin_types;
+
+use crate::select::{Selection, Traffic};
+
+pub fn generate(selection: &Selection) -> Generated {
+    let mut generated = Generated::default();
+    match &selection.traffic {
+        Traffic::Gateway(traffic) => gateway::generate(selection, traffic, &mut generated),
+        Traffic::Waypoint(traffic) => waypoint::generate(selection, traffic, &mut generated),
+        Traffic::Sidecar { inbound, outbound } => {
+            inbound.iter().for_each(|traffic| inbound::generate(selection, traffic, &mut generated));
+            outbound.iter().for_each(|reach| outbound::generate(selection, reach, &mut generated));
+        }
+    }
+    generated
+}
+
+#[cfg(test)]
+mod tests {
+    use chainproof_mesh::Role;
+
+    use super::*;
+    use crate::Options;
+    use crate::assume::assume;
+    use crate::select::select;
+    use crate::testing::{http_filters, mesh, proxy, resource};
+
+    fn generated(dialect: &str, yaml: &str, role: Role) -> Generated {
+        let (mesh, proxy) = (mesh(dialect, yaml), proxy(role, "app=cart"));
+        generate(&assume(select(&mesh, &proxy, Options::default()), &[]))
+    }
+
+    #[test]
+    fn each_phase_has_its_place_around_the_security_filters() {
+        let jwt = resource("RequestAuthentication", "jwt", "jwtRules: [{issuer: example}]");
+        let deny = resource("AuthorizationPolicy", "deny", "action: DENY, rules: [{}]");
+        for (phase, expected) in [
+            ("AUTHN", " p jwt_authn rbac"),
+            ("AUTHZ", "jwt_authn p rbac"),
+            ("STATS", "jwt_authn rbac p "),
+            ("UNSPECIFIED_PHASE", "jwt_authn rbac p "),
+        ] {
+            let plugin = resource("WasmPlugin", "p", &format!("url: 'oci://example.com/p', phase: {phase}"));
+            let generated = generated("istio-1.27", &format!("{jwt}{deny}{plugin}"), Role::Gateway);
+            let filters = http_filters(&generated.listeners[0].listeners[0].listener.chains[0]);
+            assert!(filters.contains(expected), "{phase}: {filters}");
+        }
+    }
+
+    #[test]
+    fn the_mtls_mode_and_the_protocol_decide_a_port_s_inbound_chains() {
+        for (mode, port_name, expected) in [
+            ("STRICT", "http", 1),
+            ("STRICT", "web", 2),
+            ("DISABLE", "tcp", 1),
+            ("PERMISSIVE", "http", 2),
+            ("PERMISSIVE", "tcp", 3),
+            ("PERMISSIVE", "web", 5),
+        ] {
+            let service = format!("selector: {{app: cart}}, ports: [{{name: {port_name}, port: 80}}]");
+            let yaml = resource("Service", "cart", &service)
+                + &resource("PeerAuthentication", "default", &format!("mtls: {{mode: {mode}}}"));
+            let generated = generated("istio-1.30", &yaml, Role::SidecarInbound);
+            let chains = generated.listeners[0].listeners[0].listener.chains.iter();
+            let on_port = chains.filter(|chain| chain.destination_port() == Some(80));
+            assert_eq!(on_port.count(), expected, "{mode}, {port_name}");
+        }
+    }
+}

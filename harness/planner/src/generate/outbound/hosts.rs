@@ -1,0 +1,206 @@
+//! A sidecar's outbound route configurations, and their virtual hosts (SC11 to SC13).
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use chainproof_mesh::Egress;
+use chainproof_resources::hosts::overlaps;
+use chainproof_resources::names::LOOSE_HOSTS_PORT;
+use chainproof_resources::{Destination, Protocol, Semantics, Service, VirtualService};
+use chainproof_text::sorted_groups;
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::domains::{self, Domain, bracketed};
+use super::{CONTEXT, unknown_hosts};
+use crate::generate::clusters::outbound_name;
+use crate::generate::routes::{self, RouteScope, default_route, http_routes, route_configuration};
+use crate::generate::{RouteSite, Routes};
+use crate::select::{EgressPart, Knowledge, Reach, Selection};
+
+pub fn virtual_host(name: String, domains: Vec<String>, routes: Vec<Value>) -> Value {
+    let mut host = routes::virtual_host(name, domains, routes);
+    host["include_request_attempt_count"] = true.into();
+    host
+}
+
+#[derive(Clone)]
+struct Host {
+    name: String,
+    domains: Vec<String>,
+    routes: Vec<Value>,
+}
+
+/// Each name is `<port>`, for all of a port's hosts, or `<host>:<port>`, for one.
+pub fn route_configurations<'n>(
+    selection: &Selection,
+    reach: &Reach,
+    names: impl Iterator<Item = &'n str>,
+) -> Vec<Routes> {
+    let split = |name: &'n str| {
+        let (host, port) = name.rsplit_once(':').map_or((None, name), |(host, port)| (Some(host), port));
+        (port.parse::<u16>().unwrap_or_default(), host)
+    };
+    let wanted = sorted_groups(names.map(split).sorted().dedup().collect_vec());
+    let mut on_ports: HashMap<(usize, u16), Vec<&Service>> = HashMap::new();
+    for (index, part) in reach.listeners.iter().enumerate() {
+        for (service, port) in part.members.iter().filter(|(_, port)| port.protocol != Protocol::Udp) {
+            on_ports.entry((index, port.number)).or_default().push(service);
+        }
+    }
+
+    let mut configurations = Vec::new();
+    let mut add = |name: String, ports, hosts| {
+        let body = route_configuration(&name, hosts);
+        configurations.push(Routes::Plain(RouteSite::new(name, CONTEXT, ports, Knowledge::Open), body));
+    };
+    for (port, names) in wanted {
+        let takes_port = |part: &EgressPart| part.listener.port.as_ref().is_none_or(|own| own.number == port);
+        let mut hosts = reach.listeners.iter().position(takes_port).map_or_else(Vec::new, |index| {
+            let (part, services) = (&reach.listeners[index], on_ports.remove(&(index, port)).unwrap_or_default());
+            Port::new(selection, &reach.scope.egress[part.egress], port, services).hosts(&part.routes)
+        });
+        hosts.sort_by(|a, b| a.name.cmp(&b.name));
+        for host in &hosts {
+            for domain in host.domains.iter().filter(|domain| names.contains(&Some(domain))) {
+                let only = virtual_host(host.name.clone(), vec!["*".to_owned()], host.routes.clone());
+                add(format!("{domain}:{port}"), Vec::new(), vec![only]);
+            }
+        }
+        let domains: HashSet<_> = hosts.iter().flat_map(|host| &host.domains).map(String::as_str).collect();
+        for name in names.iter().flatten().filter(|name| !domains.contains(*name)) {
+            add(format!("{name}:{port}"), Vec::new(), Vec::new());
+        }
+        if names.contains(&None) {
+            let all = hosts.into_iter().map(|host| virtual_host(host.name, host.domains, host.routes));
+            add(port.to_string(), vec![port], all.chain([unknown_hosts(selection)]).collect());
+        }
+    }
+    configurations
+}
+
+/// The services on one port.
+struct Port<'a> {
+    selection: &'a Selection<'a>,
+    egress: &'a Egress,
+    number: u16,
+    /// Those that the plan covers. Of several with one host, the last counts.
+    covered: BTreeMap<&'a str, &'a Service>,
+}
+
+/// Routes, and who gets them.
+struct Bundle<'a> {
+    loose_hosts: Vec<&'a str>,
+    services: Vec<&'a Service>,
+    routes: Vec<Value>,
+}
+
+impl<'a> Port<'a> {
+    fn new(selection: &'a Selection, egress: &'a Egress, number: u16, services: Vec<&'a Service>) -> Self {
+        Self {
+            selection,
+            egress,
+            number,
+            covered: services.into_iter().map(|service| (&*service.host, service)).collect(),
+        }
+    }
+
+    fn service(&self, host: &str) -> Option<&'a Service> {
+        self.covered.get(host).copied().or_else(|| self.egress.service_on(host, self.number).map(|service| &**service))
+    }
+
+    fn speaks_http(&self, service: &Service) -> bool {
+        service.port(self.number).is_some_and(|port| port.protocol.may_be_http())
+    }
+
+    /// `covered_routes` are the VirtualServices that the plan covers even if no service leads to them.
+    fn hosts(&self, covered_routes: &[usize]) -> Vec<Host> {
+        let mut places: Vec<_> = self.covered.keys().flat_map(|host| self.egress.routes_near(host)).collect();
+        places.extend(covered_routes.iter().filter(|_| self.number == LOOSE_HOSTS_PORT));
+        let places = places.into_iter().sorted().dedup().collect_vec();
+        let mut by_closest: HashMap<_, Vec<_>> = HashMap::new();
+        for (host, &service) in &self.covered {
+            by_closest.entry(self.egress.closest_routes(host)).or_default().push(service);
+        }
+        let closest_to = |place| by_closest.get(&Some(place)).map_or(&[][..], Vec::as_slice);
+        let mut bundles: Vec<_> =
+            places.into_iter().filter_map(|place| self.bundle(&self.egress.routes[place], closest_to(place))).collect();
+
+        let routed: HashSet<_> =
+            bundles.iter().flat_map(|bundle| &bundle.services).map(|service| &service.host).collect();
+        let unrouted = self.covered.values().filter(|service| !routed.contains(&service.host));
+        for &service in unrouted.filter(|service| self.speaks_http(service) && service.external_name().is_none()) {
+            let route = default_route(self.selection.mesh, &format!("outbound|{}||{}", self.number, service.host));
+            bundles.push(Bundle { loose_hosts: Vec::new(), services: vec![service], routes: vec![route] });
+        }
+        self.named(bundles)
+    }
+
+    /// `closest` are the services for which no VirtualService has a more specific host.
+    fn bundle(&self, source: &'a VirtualService, closest: &[&'a Service]) -> Option<Bundle<'a>> {
+        let (proxy, is_gateway_api) = (self.selection.proxy, source.semantics == Semantics::GatewayApi);
+        let (wildcards, exact): (Vec<_>, Vec<_>) = source.hosts.iter().partition(|host| host.starts_with('*'));
+        let (mut services, mut loose_hosts) = (Vec::new(), Vec::new());
+        for host in exact {
+            self.service(&host.to_ascii_lowercase())
+                .map_or_else(|| loose_hosts.push(&**host), |service| services.push(service));
+        }
+        for host in wildcards {
+            let near = closest.iter().copied().filter(|service| overlaps(host, &service.host));
+            let is_on_port = |service: &std::sync::Arc<Service>| service.port(self.number).is_some();
+            if is_gateway_api || (near.clone().next().is_none() && !self.egress.services_near(host).any(is_on_port)) {
+                loose_hosts.push(host);
+            } else {
+                services.extend(near);
+            }
+        }
+        // A Gateway API route holds for everybody if the service's owner wrote it, and else for its own namespace.
+        let home = &source.namespace;
+        if is_gateway_api && !services.iter().any(|service| service.namespace == *home || proxy.namespace == *home) {
+            return None;
+        }
+        services.retain(|service| self.speaks_http(service));
+        if services.is_empty() && self.number != LOOSE_HOSTS_PORT {
+            return None;
+        }
+        services.retain(|service| self.covered.contains_key(&*service.host));
+        // Only the services of this port are known here, and each as if it had no other.
+        let cluster = |to: &Destination| {
+            let alias = self.service(&to.host).and_then(Service::external_name);
+            outbound_name(&Destination { host: alias.unwrap_or(&to.host).to_owned(), ..to.clone() }, None, self.number)
+        };
+        let routes = http_routes(source, &RouteScope::for_mesh(self.selection, self.number, &cluster));
+        (!routes.is_empty()).then_some(Bundle { loose_hosts, services, routes })
+    }
+
+    /// The first to want a name or a domain gets it.
+    fn named(&self, bundles: Vec<Bundle>) -> Vec<Host> {
+        let (mut names, mut taken, mut hosts) = (HashSet::new(), HashSet::new(), Vec::new());
+        let is_full_name = |name: &str| self.service(name).is_some_and(|service| self.speaks_http(service));
+        for Bundle { loose_hosts, services, mut routes } in bundles {
+            let loose = loose_hosts.into_iter().map(str::to_ascii_lowercase).map(|host| {
+                let domains = vec![Domain { name: bracketed(&host), is_alternative: false }];
+                (host, domains)
+            });
+            let of_services = services.into_iter().map(|service| {
+                let address = self.selection.address_of(service);
+                (service.host.clone(), domains::of_service(service, address, &self.selection.proxy.namespace))
+            });
+            let mut wishes = loose.chain(of_services).peekable();
+            while let Some((host, mut domains)) = wishes.next() {
+                let name = format!("{}:{}", bracketed(&host), self.number);
+                if !names.insert(host) {
+                    continue;
+                }
+                domains.retain(|domain| {
+                    !(domain.is_alternative && is_full_name(&domain.name))
+                        && taken.insert(domain.name.to_ascii_lowercase())
+                });
+                if !domains.is_empty() {
+                    let routes = if wishes.peek().is_some() { routes.clone() } else { std::mem::take(&mut routes) };
+                    hosts.push(Host { name, domains: domains.into_iter().map(|domain| domain.name).collect(), routes });
+                }
+            }
+        }
+        hosts
+    }
+}

@@ -1,0 +1,110 @@
+//! The TCP and TLS chains of one service on an outbound listener (SC9).
+
+use std::collections::HashSet;
+
+use chainproof_resources::{Address, Destination, StreamMatch, StreamRoute, VirtualService, selects};
+use chainproof_xds::proto::text;
+
+use super::domains::alternatives;
+use super::sockets::{Draft, Upstream, WILDCARD, Wish};
+use crate::generate::chain::to_cluster;
+use crate::generate::clusters::outbound_name;
+use crate::generate::routes::tcp_target;
+
+pub fn drafts(wish: &Wish) -> Vec<Draft> {
+    let places = wish.egress.routes_near(&wish.service.host);
+    let routes = places.into_iter().map(|place| &*wish.egress.routes[place]);
+    if wish.port.protocol.is_tls() { tls_drafts(wish, routes) } else { tcp_drafts(wish, routes) }
+}
+
+/// One for each distinct match. Without any, one that goes to the service.
+fn tls_drafts<'a>(wish: &Wish, routes: impl Iterator<Item = &'a VirtualService>) -> Vec<Draft> {
+    let (mut drafts, mut seen) = (Vec::new(), HashSet::new());
+    // A match's subnets also hold for the later matches that have none.
+    let mut ranges = Vec::from_iter(wish.range);
+    for (routes, rule) in routes.flat_map(|routes| routes.tls.iter().map(move |rule| (routes, rule))) {
+        for entry in rule.r#match.iter().filter(|entry| wish.meets(entry) && !rule.route.is_empty()) {
+            if !entry.destination_subnets.is_empty() {
+                ranges = subnets(entry).collect();
+            }
+            if seen.insert((&entry.sni_hosts, &entry.destination_subnets)) {
+                drafts
+                    .push(Draft { server_names: entry.sni_hosts.clone(), ..wish.routed(routes, rule, ranges.clone()) });
+            }
+        }
+    }
+    if drafts.is_empty() {
+        let shares_listener = wish.bind == WILDCARD && wish.selection.address_of(wish.service) == Address::None;
+        let is_range = matches!(wish.service.address, Address::Range(..));
+        let needs_name = shares_listener || is_range || wish.has_dynamic_dns();
+        drafts.push(Draft { server_names: if needs_name { wish.server_names() } else { Vec::new() }, ..wish.direct() });
+    }
+    drafts
+}
+
+/// One for each rule with subnets, up to the first that takes everything. Without that, one that goes to the service.
+fn tcp_drafts<'a>(wish: &Wish, routes: impl Iterator<Item = &'a VirtualService>) -> Vec<Draft> {
+    let (mut drafts, own_ranges) = (Vec::new(), Vec::from_iter(wish.range));
+    let rules = routes.flat_map(|routes| routes.tcp.iter().map(move |rule| (routes, rule)));
+    for (routes, rule) in rules.filter(|(_, rule)| !rule.route.is_empty()) {
+        let met = rule.r#match.iter().filter(|entry| wish.meets(entry));
+        if rule.r#match.is_empty() || met.clone().any(|entry| entry.destination_subnets.is_empty()) {
+            drafts.push(wish.routed(routes, rule, own_ranges));
+            return drafts;
+        }
+        let ranges: Vec<_> = met.flat_map(subnets).collect();
+        if !ranges.is_empty() {
+            drafts.push(wish.routed(routes, rule, ranges));
+        }
+    }
+    if drafts.iter().all(|draft| draft.ranges != own_ranges) {
+        drafts.push(wish.direct());
+    }
+    drafts
+}
+
+fn subnets(entry: &StreamMatch) -> impl Iterator<Item = Address> {
+    entry.destination_subnets.iter().filter_map(|subnet| Address::parse(subnet))
+}
+
+impl Wish<'_> {
+    fn meets(&self, entry: &StreamMatch) -> bool {
+        let proxy = self.selection.proxy;
+        entry.is_for_mesh_port(self.port.number)
+            && selects(&entry.source_labels, &proxy.labels)
+            && (entry.source_namespace.is_empty() || entry.source_namespace == proxy.namespace)
+    }
+
+    fn server_names(&self) -> Vec<String> {
+        let mut names = vec![self.service.host.clone()];
+        for alias in &self.service.aliases {
+            names.push(alias.clone());
+            names.extend(alternatives(alias, &self.selection.proxy.namespace));
+        }
+        names
+    }
+
+    fn draft(&self, ranges: Vec<Address>, upstream: Upstream) -> Draft {
+        let (server_names, protocol) = (Vec::new(), self.port.protocol);
+        Draft { server_names, ranges, is_sniffed: false, protocol, has_dynamic_dns: false, upstream }
+    }
+
+    fn direct(&self) -> Draft {
+        let port = self.service.only_port().unwrap_or(self.port.number);
+        let cluster = format!("outbound|{port}||{}", self.service.host);
+        let upstream = Upstream::Stream { target: to_cluster(&cluster), stat_prefix: cluster };
+        Draft { has_dynamic_dns: self.has_dynamic_dns(), ..self.draft(Vec::from_iter(self.range), upstream) }
+    }
+
+    fn routed(&self, routes: &VirtualService, rule: &StreamRoute, ranges: Vec<Address>) -> Draft {
+        let cluster = |to: &Destination| {
+            outbound_name(to, self.reach.scope.service(&to.host).map(|service| &**service), self.port.number)
+        };
+        let target = tcp_target(&rule.route, &cluster);
+        let stat_prefix = match text(&target["cluster"]) {
+            "" => format!("{}.{}", routes.name, routes.namespace),
+            only => only.to_owned(),
+        };
+        self.draft(ranges, Upstream::Stream { stat_prefix, target })
+    }
+}

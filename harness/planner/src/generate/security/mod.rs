@@ -1,0 +1,35 @@
+//! The filters that security policies become (B6 to B9, AZ1 to AZ9).
+
+mod authorization;
+mod conditions;
+mod ext_authz;
+mod identities;
+mod jwt;
+mod matchers;
+#[cfg(test)]
+mod tests;
+
+use authorization::Authorization;
+use chainproof_resources::names::Layer;
+
+use crate::config::Filter;
+use crate::generate::chain::Site;
+use crate::select::Selection;
+
+fn authorization<'a>(selection: &Selection<'a>, layer: Layer, site: &Site) -> Authorization<'a> {
+    let policies = selection.policies_for(&selection.mesh.store.authorization, site.service);
+    Authorization { mesh: selection.mesh, role: site.role, layer, policies }
+}
+
+pub fn policy_filters(selection: &Selection, layer: Layer, site: &Site) -> Vec<Filter> {
+    authorization(selection, layer, site).local_filters()
+}
+
+pub fn custom_filters(selection: &Selection, layer: Layer, site: &Site) -> Vec<Filter> {
+    authorization(selection, layer, site).custom_filters()
+}
+
+pub fn jwt_filter(selection: &Selection, site: &Site) -> Option<Filter> {
+    let policies = selection.policies_for(&selection.mesh.store.authentication, site.service);
+    jwt::filter(selection.mesh, selection.proxy, policies)
+}

@@ -1,0 +1,176 @@
+//! A waypoint's listeners and clusters (L8, WP1 to WP6).
+
+mod matcher;
+mod routing;
+#[cfg(test)]
+mod tests;
+mod tunnels;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use chainproof_mesh::Role;
+use chainproof_resources::names::WAYPOINT_MAIN;
+use chainproof_resources::{Context, Protocol, Resolution, Service, ServicePort};
+use routing::Routing;
+use serde_json::json;
+
+use super::chain::{Site, http_chain, tcp_chain, to_cluster};
+use super::listener::{bare_listener, http_inspector, inline_routes, original_destination, tls_inspector, unless_on};
+use super::{
+    ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener, clusters, inbound, routes,
+};
+use crate::config::{Chain, Filter};
+use crate::select::{Selection, WaypointTraffic};
+
+const CONTEXT: Context = Context::SidecarInbound;
+const ENCAP: &str = "encap";
+
+pub fn generate(selection: &Selection, traffic: &WaypointTraffic, generated: &mut Generated) {
+    let mut listeners = vec![tunnels::terminate(traffic.knowledge), main_internal(selection, traffic)];
+    listeners.extend(tunnels::originating(selection, traffic.knowledge));
+    generated.listeners.push(ListenerBatch { listeners, adds: Some(CONTEXT) });
+
+    let mut inbound = tunnels::clusters(selection, traffic.knowledge);
+    inbound.extend(traffic.services.iter().flat_map(|service| clusters::of_waypoint_service(selection, service)));
+    // Patches can add to the inbound clusters, and cannot change them (P27).
+    generated.clusters.push(ClusterBatch { clusters: inbound, context: None });
+    generated.clusters.push(ClusterBatch { clusters: Vec::new(), context: Some(CONTEXT) });
+    let services = outbound_services(selection, traffic);
+    let members = services.into_iter().flat_map(|service| service.stream_ports().map(move |port| (service, port)));
+    clusters::add(selection, clusters::outbound(selection, members), Context::SidecarOutbound, generated);
+}
+
+/// WP6: what its services' routes lead to beyond it, the mesh's providers, and what its EnvoyFilters say they call.
+fn outbound_services<'a>(selection: &'a Selection, traffic: &'a WaypointTraffic) -> Vec<&'a Service> {
+    let store = &selection.mesh.store;
+    let internal: HashSet<_> =
+        traffic.services.iter().filter(|service| !service.is_external).map(|s| &*s.host).collect();
+    let routes = traffic.services.iter().flat_map(|service| store.mesh_routes_by_host.get(&service.host));
+    let routed = routes.flat_map(|routes| routes.destinations()).map(|to| to.host.as_str());
+    let mut names: BTreeSet<_> = routed.filter(|host| !internal.contains(host)).collect();
+    names.extend(selection.mesh.config.provider_services());
+    let owners = selection.patches.attached.iter().map(|patch| &patch.owner.manifest.annotations);
+    let referenced = owners.filter_map(|annotations| annotations.get("envoyfilter.istio.io/referenced-services"));
+    names.extend(referenced.flat_map(|list| list.split(',')));
+    let service = |name: &str| match name.split_once('/') {
+        Some((namespace, host)) => traffic.scope.service(host).filter(|service| service.namespace == namespace),
+        None => traffic.scope.service(name),
+    };
+    names.into_iter().filter_map(service).map(|service| &**service).collect()
+}
+
+fn main_internal(selection: &Selection, traffic: &WaypointTraffic) -> SitedListener {
+    let site = tunnels::internal_site(WAYPOINT_MAIN, traffic.knowledge);
+    let routing = Routing::new(selection, traffic);
+    let (mut chains, mut inline_routes) = (Vec::new(), Vec::new());
+    let mut add = |(chain, routes): (Chain, Option<RouteSite>)| {
+        inline_routes.extend(routes.map(|routes| (chains.len(), routes)));
+        chains.push(chain);
+    };
+    let (mut addresses, mut seen) = (Vec::new(), HashSet::new());
+    for service in traffic.services.iter().filter(|service| seen.insert(&service.host)) {
+        let mut choices = BTreeMap::new();
+        for port in service.stream_ports().filter(|port| !(port.protocol.is_tls() && service.has_dynamic_dns())) {
+            let [http, tcp] =
+                ["http", "tcp"].map(|kind| format!("inbound-vip|{}|{kind}|{}", port.number, service.host));
+            choices.insert(port.number.to_string(), matcher::choice(port.protocol, &http, &tcp));
+            if !port.protocol.is_http() {
+                add((service_tcp_chain(&routing, &site, &tcp, service, port), None));
+            }
+            if port.protocol.may_be_http() {
+                add(service_http_chain(&routing, &site, &http, service, port));
+            }
+        }
+        addresses.extend(matcher::of_service(selection.address_of(service), choices));
+    }
+    let direct = |name| Site { has_network_exchange: true, ..chain_site(&site, name, 0, Protocol::Tcp) };
+    let tcp = (tcp_chain(selection, direct("direct-tcp"), ENCAP, to_cluster(ENCAP)), None);
+    let http = default_http_chain(selection, http_site(&site, "direct-http", Protocol::Tcp), ENCAP, 0, "*");
+    for (mut chain, routes) in [tcp, http] {
+        chain.filters.insert(0, tunnels::filter_state("connect_authority", "network"));
+        add((chain, routes));
+    }
+    let mut sited = SitedListener { inline_routes, ..bare_listener(&site, "", chains) };
+    sited.listener.body["filter_chain_matcher"] = matcher::by_address(addresses, traffic.serves_pods);
+    sited.listener.listener_filters = listener_filters(selection, traffic);
+    sited
+}
+
+/// WP3.
+fn listener_filters(selection: &Selection, traffic: &WaypointTraffic) -> Vec<Filter> {
+    let ports_where = |test: &dyn Fn(Protocol) -> bool| -> BTreeSet<u16> {
+        let ports = traffic.services.iter().flat_map(|service| &service.ports);
+        ports.filter(|port| test(port.protocol)).map(|port| port.number).collect()
+    };
+    let (http, tcp) = (ports_where(&Protocol::is_http), ports_where(&Protocol::is_tcp));
+    let sniffed = ports_where(&|protocol| protocol == Protocol::Undeclared);
+    let unambiguous = if traffic.serves_pods { BTreeSet::new() } else { &(&http ^ &tcp) - &sniffed };
+    let mut filters = vec![original_destination(), unless_on(http_inspector(), unambiguous)];
+    let with_tls = ports_where(&Protocol::is_tls);
+    let without_tls = &ports_where(&|protocol| !protocol.is_tls()) - &with_tls;
+    let deciding = if selection.dialect().waypoint_inspects_for_tls_ports { &with_tls } else { &without_tls };
+    if !deciding.is_empty() {
+        filters.push(unless_on(tls_inspector(), without_tls));
+    }
+    filters
+}
+
+fn chain_site<'s>(listener: &'s ListenerSite, name: &str, plugin_port: u16, protocol: Protocol) -> Site<'s> {
+    Site::new(listener, Role::Waypoint, json!({"name": name}), plugin_port, protocol)
+}
+
+fn http_site<'s>(listener: &'s ListenerSite, name: &str, protocol: Protocol) -> Site<'s> {
+    Site { has_network_plugins: false, ..chain_site(listener, name, 0, protocol) }
+}
+
+fn service_tcp_chain(
+    routing: &Routing,
+    listener: &ListenerSite,
+    name: &str,
+    service: &Service,
+    port: &ServicePort,
+) -> Chain {
+    let routed = routing.tcp_target(service, port.number);
+    let is_forwarded = routed.is_none() && service.has_dynamic_dns();
+    let site = Site {
+        service: Some(service),
+        has_network_exchange: true,
+        has_dynamic_dns: is_forwarded && routing.selection.dialect().waypoint_sni_forward_proxy,
+        ..chain_site(listener, name, port.number, port.protocol)
+    };
+    tcp_chain(routing.selection, site, name, routed.unwrap_or_else(|| to_cluster(name)))
+}
+
+fn service_http_chain(
+    routing: &Routing,
+    listener: &ListenerSite,
+    name: &str,
+    service: &Service,
+    port: &ServicePort,
+) -> (Chain, Option<RouteSite>) {
+    let selection = routing.selection;
+    let has_dynamic_dns = service.host.starts_with('*') && selection.dialect().waypoint_dynamic_dns;
+    let site = Site { service: Some(service), has_dynamic_dns, ..http_site(listener, name, port.protocol) };
+    let domain = if service.resolution == Resolution::DynamicDns { &service.host } else { "*" };
+    match routing.http_routes(service, port.number) {
+        routes if routes.is_empty() => default_http_chain(selection, site, name, port.number, domain),
+        // Route patches skip what a VirtualService gives (P27).
+        routes => (http_chain(selection, site, inline_routes(name, port.number, domain, routes)), None),
+    }
+}
+
+fn default_http_chain(
+    selection: &Selection,
+    site: Site,
+    cluster: &str,
+    port: u16,
+    domain: &str,
+) -> (Chain, Option<RouteSite>) {
+    let route = match selection.dialect().waypoint_retries_by_default {
+        true => routes::default_route(selection.mesh, cluster),
+        false => inbound::default_route(cluster, site.protocol),
+    };
+    let ports = Vec::from_iter((port != 0).then_some(port));
+    let route_site = RouteSite::new(cluster.to_owned(), CONTEXT, ports, site.listener.knowledge);
+    (http_chain(selection, site, inline_routes(cluster, port, domain, vec![route])), Some(route_site))
+}

@@ -1,0 +1,72 @@
+//! Where a waypoint sends a service's traffic, by its VirtualServices (WP4, WP5).
+
+use std::collections::HashMap;
+
+use chainproof_resources::{Destination, Labels, Service, StreamMatch, StreamRoute, VirtualService};
+use serde_json::Value;
+
+use crate::generate::routes::{RouteScope, http_routes, tcp_target};
+use crate::select::{Selection, WaypointTraffic};
+
+pub struct Routing<'a> {
+    pub selection: &'a Selection<'a>,
+    traffic: &'a WaypointTraffic,
+    served: HashMap<&'a str, &'a Service>,
+}
+
+impl<'a> Routing<'a> {
+    pub fn new(selection: &'a Selection, traffic: &'a WaypointTraffic) -> Self {
+        Self {
+            selection,
+            traffic,
+            served: traffic.services.iter().map(|service| (&*service.host, &**service)).collect(),
+        }
+    }
+
+    /// Those of the waypoint's namespace and of the service's.
+    fn sources(&self, service: &'a Service) -> impl Iterator<Item = &'a VirtualService> + Clone {
+        let (egress, homes) = (&self.traffic.scope.egress[0], [&self.selection.proxy.namespace, &service.namespace]);
+        let near = egress.routes_near(&service.host).into_iter().map(|place| &*egress.routes[place]);
+        near.filter(move |routes| homes.contains(&&routes.namespace))
+    }
+
+    pub fn http_routes(&self, service: &'a Service, port: u16) -> Vec<Value> {
+        let most = if self.selection.dialect().waypoint_joins_routes { usize::MAX } else { 1 };
+        let cluster = |to: &Destination| self.cluster(to, port);
+        // A waypoint cannot know its client's labels, so no match on them holds.
+        let no_labels = Labels::new();
+        let scope = RouteScope { labels: &no_labels, ..RouteScope::for_mesh(self.selection, port, &cluster) };
+        let sources = self.sources(service).filter(|routes| !routes.http.is_empty()).take(most);
+        sources.flat_map(|routes| http_routes(routes, &scope)).collect()
+    }
+
+    /// That of the first TLS rule for exactly the service's name, or else of the first TCP rule.
+    pub fn tcp_target(&self, service: &'a Service, port: u16) -> Option<Value> {
+        let is_met = |entry: &StreamMatch| {
+            entry.is_for_mesh_port(port) && entry.source_labels.is_empty() && entry.source_namespace.is_empty()
+        };
+        let is_met_by_name = |entry: &StreamMatch| is_met(entry) && entry.sni_hosts == [service.host.as_str()];
+        let takes = |rule: &StreamRoute, test: &dyn Fn(&StreamMatch) -> bool| {
+            rule.r#match.is_empty() || rule.r#match.iter().any(test)
+        };
+        let tls = self.sources(service).flat_map(|routes| &routes.tls).filter(|rule| takes(rule, &is_met_by_name));
+        let tcp = self.sources(service).flat_map(|routes| &routes.tcp).filter(|rule| takes(rule, &is_met));
+        let rule = tls.chain(tcp).find(|rule| !rule.route.is_empty())?;
+        Some(tcp_target(&rule.route, &|to: &Destination| self.cluster(to, port)))
+    }
+
+    fn cluster(&self, to: &Destination, listener_port: u16) -> String {
+        if to.host.is_empty() {
+            return "UnknownService".to_owned();
+        }
+        let served = self.served.get(to.host.as_str()).copied();
+        let service = self.traffic.scope.service(&to.host).map(|service| &**service).or(served);
+        let port = to.port_number().or_else(|| service?.only_port()).unwrap_or(listener_port);
+        if service.is_some() && served.is_none() {
+            return format!("outbound|{port}|{}|{}", to.subset, to.host);
+        }
+        let is_tcp = service.and_then(|service| service.port(port)).is_some_and(|port| !port.protocol.may_be_http());
+        let (kind, separator) = (if is_tcp { "tcp" } else { "http" }, if to.subset.is_empty() { "" } else { "/" });
+        format!("inbound-vip|{port}|{kind}{separator}{}|{}", to.subset, to.host)
+    }
+}

@@ -1,0 +1,133 @@
+//! The ports that a sidecar takes traffic on, and their mTLS modes (SC15 to SC17).
+
+use std::collections::BTreeMap;
+
+use chainproof_mesh::{Mesh, Proxy};
+use chainproof_resources::names::{INBOUND_CAPTURE_PORT, OUTBOUND_CAPTURE_PORT, STATIC_PORTS};
+use chainproof_resources::{CaptureMode, MtlsMode, Protocol, ServicePort, Sidecar, Workload, selects};
+
+use super::{Knowledge, services};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct InboundTraffic {
+    /// By target port.
+    pub ports: BTreeMap<u16, InboundPort>,
+    pub knowledge: Knowledge,
+    pub mtls: MtlsMode,
+    pub port_mtls: BTreeMap<u16, MtlsMode>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct InboundPort {
+    pub service_port: u16,
+    pub protocol: Protocol,
+    /// Those of the services that lead here.
+    pub hosts: Vec<String>,
+    /// The address in its chains' name.
+    pub bind: String,
+    pub listening: Listening,
+    /// Where a Sidecar sends its traffic, in place of the address that was dialled.
+    pub endpoint: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Listening {
+    /// As chains of `virtualInbound`.
+    Captured,
+    OwnListener,
+    /// The proxy itself uses the port. It has a cluster and nothing else.
+    Reserved,
+}
+
+const WILDCARD: &str = "0.0.0.0";
+
+impl InboundPort {
+    pub fn captured(port: &ServicePort) -> Self {
+        Self {
+            service_port: port.number,
+            protocol: port.protocol,
+            hosts: Vec::new(),
+            bind: WILDCARD.to_owned(),
+            listening: Listening::Captured,
+            endpoint: String::new(),
+        }
+    }
+}
+
+impl InboundTraffic {
+    pub fn select(mesh: &Mesh, proxy: &Proxy, workload: Option<&Workload>, sidecar: Option<&Sidecar>) -> Self {
+        let of_services = ports_of_services(mesh, proxy, workload);
+        let ports = match sidecar.filter(|sidecar| !sidecar.ingress.is_empty()) {
+            Some(sidecar) => ports_of_sidecar(sidecar, proxy, workload, &of_services),
+            None if proxy.interception_mode() == "NONE" => BTreeMap::new(),
+            None => of_services,
+        };
+        let (mtls, port_mtls) = mtls_modes(mesh, proxy);
+        Self { knowledge: Knowledge::declared_if(!ports.is_empty()), ports, mtls, port_mtls }
+    }
+}
+
+/// Of several services with one target port, the oldest decides the protocol.
+fn ports_of_services(mesh: &Mesh, proxy: &Proxy, workload: Option<&Workload>) -> BTreeMap<u16, InboundPort> {
+    let mut ports = BTreeMap::new();
+    for service in services::own(mesh, proxy) {
+        for port in &service.ports {
+            let Some(target) = services::target_port(workload, port) else { continue };
+            let is_reserved =
+                [INBOUND_CAPTURE_PORT, OUTBOUND_CAPTURE_PORT].contains(&target) || STATIC_PORTS.contains(&target);
+            let listening = if is_reserved { Listening::Reserved } else { Listening::Captured };
+            let held = ports.entry(target).or_insert_with(|| InboundPort { listening, ..InboundPort::captured(port) });
+            held.hosts.push(service.host.clone());
+        }
+    }
+    ports
+}
+
+/// A Sidecar's ingress list replaces what the Services declare.
+fn ports_of_sidecar(
+    sidecar: &Sidecar,
+    proxy: &Proxy,
+    workload: Option<&Workload>,
+    of_services: &BTreeMap<u16, InboundPort>,
+) -> BTreeMap<u16, InboundPort> {
+    let own_address = workload.and_then(|workload| workload.address).unwrap_or(Proxy::SOME_ADDRESS);
+    let mut ports = BTreeMap::new();
+    for (listener, port) in sidecar.ingress.iter().filter_map(|listener| Some((listener, listener.port.as_ref()?))) {
+        let service = of_services.get(&port.number).and_then(|served| served.hosts.first().cloned());
+        let is_on_wildcard = listener.bind == WILDCARD || (listener.bind.is_empty() && port.protocol.is_http());
+        let listening = match listener.capture_mode {
+            _ if is_on_wildcard && STATIC_PORTS.contains(&port.number) => Listening::Reserved,
+            CaptureMode::None => Listening::OwnListener,
+            CaptureMode::Default if proxy.interception_mode() == "NONE" => Listening::OwnListener,
+            _ => Listening::Captured,
+        };
+        ports.entry(port.number).or_insert(InboundPort {
+            hosts: vec![service.unwrap_or_else(|| format!("{}.{}", sidecar.meta.name, proxy.namespace))],
+            bind: if listener.bind.is_empty() { own_address.to_string() } else { listener.bind.clone() },
+            listening,
+            endpoint: listener.default_endpoint.clone(),
+            ..InboundPort::captured(port)
+        });
+    }
+    ports
+}
+
+/// The workload's mode, and those of single ports. The narrowest policy that sets a mode decides.
+fn mtls_modes(mesh: &Mesh, proxy: &Proxy) -> (MtlsMode, BTreeMap<u16, MtlsMode>) {
+    let candidates = mesh.store.peer_authentication.near(&proxy.namespace, &proxy.labels);
+    let own = candidates
+        .into_iter()
+        .filter(|_| proxy.namespace != mesh.root_namespace)
+        .find(|policy| !policy.attachment.selector.is_empty() && selects(&policy.attachment.selector, &proxy.labels));
+    let mode = own.map(|policy| policy.spec.mtls.mode).filter(|mode| *mode != MtlsMode::Unset);
+    let mode = mode.unwrap_or_else(|| namespace_mtls(mesh, &proxy.namespace));
+    let ports = own.into_iter().flat_map(|policy| &policy.spec.port_level_mtls);
+    (mode, ports.map(|(&port, mtls)| (port, if mtls.mode == MtlsMode::Unset { mode } else { mtls.mode })).collect())
+}
+
+/// The mode of a namespace's own policy, else of the mesh's.
+pub fn namespace_mtls(mesh: &Mesh, namespace: &str) -> MtlsMode {
+    let wide = |namespace| mesh.store.peer_authentication.unselective(namespace).next();
+    let mut modes = [namespace, &mesh.root_namespace].into_iter().filter_map(wide).map(|policy| policy.spec.mtls.mode);
+    modes.find(|mode| *mode != MtlsMode::Unset).unwrap_or(MtlsMode::Permissive)
+}

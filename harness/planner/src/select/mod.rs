@@ -1,0 +1,132 @@
+//! The first stage: what, of all the mesh, reaches one proxy.
+
+mod gateways;
+mod inbound;
+mod patches;
+mod reach;
+mod servers;
+mod services;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use chainproof_mesh::attachment::{self, CreationOrder};
+use chainproof_mesh::{Mesh, Proxy, Role, Selectable};
+use chainproof_resources::dialect::{Dialect, Switch};
+use chainproof_resources::{Address, DestinationRule, OutboundMode, Plugin, Policy, Service, Sidecar, Workload};
+pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ServerGroup, Stream};
+pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls};
+pub use patches::{Gate, Numbered, Patches, closed_gate};
+pub use reach::{EgressPart, Reach};
+pub use servers::{TakenHosts, route_name};
+pub use services::{WaypointTraffic, own as own_services, workload};
+
+use crate::{Assumption, Coverage, Options};
+
+pub struct Selection<'a> {
+    pub mesh: &'a Mesh,
+    pub proxy: &'a Proxy,
+    /// The proxy's pod or template, if the input has it.
+    pub workload: Option<&'a Workload>,
+    /// Whether nothing may be assumed but what a connection names.
+    pub is_literal: bool,
+    pub patches: Patches,
+    /// Those that attach to the proxy itself, in their order within a slot.
+    pub plugins: Vec<&'a Arc<Plugin>>,
+    pub sidecar: Option<&'a Sidecar>,
+    pub traffic: Traffic<'a>,
+    /// Empty until the next stage.
+    pub assumptions: Vec<Assumption>,
+    creation_order: CreationOrder,
+}
+
+/// What the proxy listens for, and where it can send it.
+pub enum Traffic<'a> {
+    Gateway(GatewayTraffic<'a>),
+    /// A side that the plan does not cover is `None`.
+    Sidecar {
+        inbound: Option<InboundTraffic>,
+        outbound: Option<Reach>,
+    },
+    Waypoint(WaypointTraffic),
+}
+
+/// How far the input tells which objects of a kind there are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Knowledge {
+    /// The input declares them.
+    Declared,
+    /// There is one for each service in the mesh, and the input has only some of those.
+    Open,
+    Assumed,
+}
+
+impl Knowledge {
+    pub fn declared_if(is_declared: bool) -> Self {
+        if is_declared { Self::Declared } else { Self::Assumed }
+    }
+}
+
+pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selection<'a> {
+    let Options { coverage, creation_order, .. } = options;
+    let patches = Patches::new(attachment::patches(mesh, proxy, creation_order), proxy);
+    let plugins = attachment::plugins(mesh, proxy, creation_order, None);
+    let workload = workload(mesh, proxy);
+    let sidecar = attachment::sidecar(mesh, proxy);
+    let reach =
+        || Reach::select(mesh, proxy, sidecar, &reach::Interest { patches: &patches, plugins: &plugins, options });
+    let covers = |side| coverage == Coverage::Whole || proxy.role == side;
+    let traffic = match proxy.role {
+        Role::Gateway => Traffic::Gateway(GatewayTraffic::select(mesh, proxy, reach())),
+        Role::Waypoint => Traffic::Waypoint(WaypointTraffic::select(mesh, proxy)),
+        Role::SidecarInbound | Role::SidecarOutbound => Traffic::Sidecar {
+            inbound: covers(Role::SidecarInbound).then(|| InboundTraffic::select(mesh, proxy, workload, sidecar)),
+            outbound: covers(Role::SidecarOutbound).then(reach),
+        },
+    };
+    let is_literal = workload.is_some() && (options.is_literal || options.connections.is_empty());
+    let assumptions = Vec::new();
+    Selection { mesh, proxy, workload, is_literal, patches, plugins, sidecar, traffic, assumptions, creation_order }
+}
+
+impl<'a> Selection<'a> {
+    /// The plugins of a chain. `service` is that of a waypoint's chain, to which more may attach.
+    pub fn plugins_for(&self, service: Option<&Service>) -> Cow<'_, [&'a Arc<Plugin>]> {
+        match service {
+            Some(_) => attachment::plugins(self.mesh, self.proxy, self.creation_order, service).into(),
+            None => self.plugins.as_slice().into(),
+        }
+    }
+
+    /// The policies of one kind on a chain.
+    pub fn policies_for<T>(&self, index: &'a Selectable<Policy<T>>, service: Option<&Service>) -> Vec<&'a Policy<T>> {
+        attachment::policies(self.mesh, self.proxy, index, service)
+    }
+
+    pub fn destination_rule<'s>(&'s self, service: &'s Service) -> Option<&'s DestinationRule> {
+        self.mesh.registry.destination_rules.find(service, &self.proxy.namespace, Some(&self.proxy.labels))
+    }
+
+    /// The address that this proxy knows a service by.
+    pub fn address_of(&self, service: &Service) -> Address {
+        let captures_dns = self.proxy.metadata.get("DNS_CAPTURE").is_some_and(|value| value == "true");
+        service.address.seen(captures_dns || self.proxy.role == Role::Waypoint)
+    }
+
+    /// SC14.
+    pub fn outbound_mode(&self) -> OutboundMode {
+        let own = self.sidecar.and_then(|sidecar| sidecar.outbound_policy.as_ref());
+        match own.map_or(self.mesh.config.outbound_mode(), |policy| policy.mode) {
+            OutboundMode::AllowAnyDynamicDns if !self.dialect().dynamic_dns_egress => OutboundMode::AllowAny,
+            mode => mode,
+        }
+    }
+
+    pub fn is_on(&self, switch: Switch) -> bool {
+        self.mesh.control_plane.is_on(switch)
+    }
+
+    pub fn dialect(&self) -> &'static Dialect {
+        self.mesh.control_plane.dialect
+    }
+}

@@ -1,0 +1,140 @@
+//! What makes a large mesh cheap must not change an answer: coverage, keys and the index of patches.
+
+mod gateway_api;
+mod ingress;
+
+use std::collections::BTreeSet;
+
+use chainproof_mesh::{Mesh, Role};
+
+use crate::testing::{mesh, proxy, resource};
+use crate::{Coverage, Options, Plan, key, plan};
+
+/// Services of four kinds, some with a port of their own, subsets or routes.
+fn services(count: usize) -> String {
+    let one = |i: usize| {
+        let (name, port) = [("http", 80), ("tcp", 1000 + i), ("web", 80), ("mongo", 27017)][i % 4];
+        let ports = format!("[{{name: {name}, port: {port}}}]");
+        let mut yaml = resource(
+            "Service",
+            &format!("s{i}"),
+            &format!("clusterIP: 10.0.0.{i}, selector: {{app: s{i}}}, ports: {ports}"),
+        );
+        if i.is_multiple_of(3) {
+            yaml += &resource("DestinationRule", &format!("s{i}"), &format!("host: s{i}, subsets: [{{name: v{i}}}]"));
+        }
+        if i.is_multiple_of(5) {
+            let action = if i == 20 {
+                "redirect: {uri: /}".to_owned()
+            } else {
+                format!("route: [{{destination: {{host: s{i}}}}}]")
+            };
+            yaml += &resource(
+                "VirtualService",
+                &format!("s{i}"),
+                &format!("hosts: [s{i}, s{i}.com], http: [{{name: r{i}, {action}}}]"),
+            );
+        }
+        yaml
+    };
+    (0..count).map(one).collect()
+}
+
+fn envoy_filter(id: &str, more: &str, patches: &[(&str, &str)]) -> String {
+    let patch = |&(apply_to, matches): &(&str, &str)| {
+        format!("{{applyTo: {apply_to}, match: {{{matches}}}, patch: {{operation: MERGE, value: {{metadata: {{}}}}}}}}")
+    };
+    resource(
+        "EnvoyFilter",
+        id,
+        &format!("{more} configPatches: [{}]", itertools::join(patches.iter().map(patch), ", ")),
+    )
+}
+
+fn outbound(mesh: &Mesh, coverage: Coverage) -> Plan {
+    plan(mesh, &proxy(Role::SidecarOutbound, "app=s0"), Options { coverage, ..Options::default() }).unwrap()
+}
+
+/// Each is a kind of object, a match, and whether any object of [`services`] fits it.
+const MATCHES: [(&str, &str, bool); 20] = [
+    ("LISTENER", "listener: {portNumber: 1037}", true),
+    ("LISTENER", "listener: {portNumber: 1038}", false),
+    ("LISTENER", "listener: {name: 10.0.0.38_80}", true),
+    ("LISTENER", "listener: {name: 10.0.0.36_80}", false),
+    ("NETWORK_FILTER", "listener: {filterChain: {filter: {name: envoy.filters.network.mongo_proxy}}}", true),
+    (
+        "NETWORK_FILTER",
+        "listener: {portNumber: 80, filterChain: {filter: {name: envoy.filters.network.mongo_proxy}}}",
+        false,
+    ),
+    ("ROUTE_CONFIGURATION", "routeConfiguration: {name: 's38.shop.svc.cluster.local:80'}", true),
+    ("VIRTUAL_HOST", "routeConfiguration: {vhost: {name: 's36.shop.svc.cluster.local:80'}}", true),
+    ("VIRTUAL_HOST", "routeConfiguration: {vhost: {domainName: s32}}", true),
+    ("VIRTUAL_HOST", "routeConfiguration: {vhost: {domainName: 10.0.0.28}}", true),
+    ("VIRTUAL_HOST", "routeConfiguration: {vhost: {domainName: s35.com}}", true),
+    ("VIRTUAL_HOST", "routeConfiguration: {vhost: {domainName: s37}}", false),
+    ("HTTP_ROUTE", "routeConfiguration: {vhost: {route: {name: r30}}}", true),
+    ("HTTP_ROUTE", "routeConfiguration: {vhost: {route: {name: r31}}}", false),
+    ("HTTP_ROUTE", "routeConfiguration: {vhost: {route: {action: REDIRECT}}}", true),
+    ("HTTP_ROUTE", "routeConfiguration: {name: '81', vhost: {route: {name: r30}}}", false),
+    ("CLUSTER", "cluster: {subset: v33}", true),
+    ("CLUSTER", "cluster: {subset: v33, portNumber: 80}", false),
+    ("CLUSTER", "cluster: {service: s39.shop.svc.cluster.local}", true),
+    ("CLUSTER", "cluster: {name: 'outbound|80|v36|s36.shop.svc.cluster.local'}", true),
+];
+
+fn fates(plan: &Plan) -> Vec<Option<crate::Clause>> {
+    plan.outcomes
+        .iter()
+        .map(|outcome| outcome.miss.as_ref().filter(|_| !outcome.is_applied()).map(|miss| miss.clause))
+        .collect()
+}
+
+#[test]
+fn a_patch_fares_alike_on_the_whole_mesh_on_its_distinct_part_and_among_many() {
+    let (services, mut alone) = (services(40), Vec::new());
+    for (apply_to, matches, fits) in MATCHES {
+        let mesh = mesh("istio-1.30", &(services.clone() + &envoy_filter("f", "", &[(apply_to, matches)])));
+        let whole = fates(&outbound(&mesh, Coverage::Whole));
+        assert_eq!(whole[0].is_none(), fits, "{matches}");
+        assert_eq!(fates(&outbound(&mesh, Coverage::Distinct)), whole, "{matches}");
+        alone.extend(whole);
+    }
+    let all = envoy_filter("f", "", &MATCHES.map(|(apply_to, matches, _)| (apply_to, matches)));
+    assert_eq!(fates(&outbound(&mesh("istio-1.30", &(services + &all)), Coverage::Whole)), alone);
+}
+
+#[test]
+fn the_distinct_part_does_not_grow_with_the_mesh_and_takes_the_hosts_asked_for() {
+    let [small, large] = [120, 240].map(|count| mesh("istio-1.30", &services(count)));
+    let size = |mesh| outbound(mesh, Coverage::Distinct).config.clusters.len();
+    assert_eq!(size(&small), size(&large));
+    let hosts = BTreeSet::from(["s236.shop.svc.cluster.local".to_owned()]);
+    assert_eq!(outbound(&large, Coverage::Hosts(&hosts)).config.clusters.len(), size(&large) + 1);
+}
+
+#[test]
+fn proxies_share_a_key_on_the_sides_that_nothing_tells_apart() {
+    let own = "workloadSelector: {labels: {app: s0}},";
+    let selector = "selector: {matchLabels: {app: s0}}";
+    let by_source = "hosts: [s1], tcp: [{match: [{sourceLabels: {app: s0}}], route: [{destination: {host: s2}}]}]";
+    for (more, expected) in [
+        (String::new(), [true, true]),
+        (envoy_filter("f", own, &[("LISTENER", "context: SIDECAR_INBOUND")]), [false, true]),
+        (envoy_filter("f", own, &[("LISTENER", "")]), [false, false]),
+        (envoy_filter("f", "", &[("CLUSTER", "cluster: {service: s0.shop.svc.cluster.local}")]), [false, true]),
+        (resource("AuthorizationPolicy", "p", selector), [false, true]),
+        (resource("PeerAuthentication", "p", &format!("{selector}, mtls: {{mode: STRICT}}")), [false, true]),
+        (resource("Sidecar", "s", &format!("{own} egress: [{{hosts: ['./*']}}]")), [true, false]),
+        (resource("VirtualService", "v", by_source), [true, false]),
+    ] {
+        let mesh = mesh("istio-1.30", &(services(5) + &more));
+        for (role, is_shared) in [Role::SidecarInbound, Role::SidecarOutbound].into_iter().zip(expected) {
+            let [a, b] = ["app=s0", "app=s4"].map(|labels| proxy(role, labels));
+            assert_eq!(key(&mesh, &a) == key(&mesh, &b), is_shared, "{role}: {more}");
+            let options = Options { coverage: Coverage::Distinct, ..Options::default() };
+            let [a, b] = [a, b].map(|proxy| plan(&mesh, &proxy, options).unwrap().config.to_json());
+            assert!(!is_shared || a == b, "{role}: {more}");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The annotations and labels that are addressed to Istio.
+
+use chainproof_source::pointer_step;
+
+use super::settings::unread_proxy_settings;
+use crate::Meta;
+
+/// The planner or the inventory acts on these.
+const MODELLED: &[&str] = &[
+    "istio.io/dry-run",
+    "gateway.istio.io/name-override",
+    "networking.istio.io/exportTo",
+    "envoyfilter.istio.io/referenced-services",
+    "sidecar.istio.io/inject",
+    "ambient.istio.io/xfcc-include-client-identity",
+];
+
+/// Annotations that start with one of these size, log or watch a proxy, pick endpoints, or are only a record.
+const HARMLESS: &[&str] = &[
+    "sidecar.istio.io/proxyCPU",
+    "sidecar.istio.io/proxyMemory",
+    "sidecar.istio.io/proxyImageType",
+    "sidecar.istio.io/nativeSidecar",
+    "sidecar.istio.io/logLevel",
+    "sidecar.istio.io/agentLogLevel",
+    "sidecar.istio.io/componentLogLevel",
+    "sidecar.istio.io/enableCoreDump",
+    "sidecar.istio.io/stats",
+    "sidecar.istio.io/extraStatTags",
+    "sidecar.istio.io/status",
+    "sidecar.istio.io/rewriteAppHTTPProbers",
+    "sidecar.istio.io/userVolume",
+    "sidecar.istio.io/discoveryAddress",
+    "status.sidecar.istio.io/",
+    "readiness.status.sidecar.istio.io/",
+    "prometheus.istio.io/",
+    "galley.istio.io/",
+    "install.istio.io/",
+    "proxy.istio.io/overrides",
+    "istio.io/rev",
+    "istio.io/for-service-account",
+    "ambient.istio.io/redirection",
+    "ambient.istio.io/dns-capture",
+    "gateway.istio.io/controller-version",
+    "gateway.istio.io/service-account",
+    "networking.istio.io/service-type",
+    "networking.istio.io/traffic-distribution",
+    "alpha.istio.io/",
+];
+
+/// Annotations that are harmless with the value that the injector itself writes.
+const DEFAULTS: &[(&str, &str)] = &[
+    ("inject.istio.io/templates", "gateway"),
+    ("inject.istio.io/templates", "sidecar"),
+    ("sidecar.istio.io/interceptionMode", "REDIRECT"),
+    ("traffic.sidecar.istio.io/includeInboundPorts", "*"),
+    ("traffic.sidecar.istio.io/includeOutboundIPRanges", "*"),
+    ("traffic.sidecar.istio.io/excludeInboundPorts", "15020"),
+];
+
+/// The planner or the inventory acts on these labels.
+const MODELLED_LABELS: &[&str] = &[
+    "sidecar.istio.io/inject",
+    "istio.io/rev",
+    "istio.io/dataplane-mode",
+    "istio.io/use-waypoint",
+    "istio.io/use-waypoint-namespace",
+    "istio.io/waypoint-for",
+    "gateway.istio.io/managed",
+    "networking.istio.io/enable-autoallocate-ip",
+    "networking.istio.io/gatewayPort",
+    "experimental.istio.io/disable-gateway-port-translation",
+    "security.istio.io/tlsMode",
+];
+
+/// Labels that start with one of these name, place or track something.
+const HARMLESS_LABELS: &[&str] = &[
+    "service.istio.io/",
+    "topology.istio.io/",
+    "operator.istio.io/",
+    "install.operator.istio.io/",
+    "istio.io/config",
+    "istio.io/tag",
+    "istio.io/gateway-name",
+    "istio.io/global",
+];
+
+const PROXY_CONFIG: &str = "proxy.istio.io/config";
+
+/// Where an object has annotations and labels of its own, and for its pods.
+const PLACES: [&str; 4] =
+    ["/metadata", "/spec/template/metadata", "/spec/jobTemplate/spec/template/metadata", "/spec/infrastructure"];
+
+/// Each as what it is, and its pointer.
+pub(super) fn unmodelled(meta: &Meta) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for place in PLACES {
+        let holder = place.split('/').skip(1).fold(meta.document().value(), |value, key| &value[key]);
+        let entries =
+            |name| holder[name].as_object().into_iter().flatten().filter(|(key, _)| is_addressed_to_istio(key));
+        for (key, value) in entries("annotations") {
+            let pointer = format!("{place}/annotations/{}", pointer_step(key));
+            if key == PROXY_CONFIG {
+                found.extend(proxy_settings(meta, &pointer).into_iter().map(|what| (what, pointer.clone())));
+            } else if !is_accounted_for(key, value) {
+                found.push((format!("the annotation {key}"), pointer));
+            }
+        }
+        let is_known =
+            |key: &str| MODELLED_LABELS.contains(&key) || HARMLESS_LABELS.iter().any(|start| key.starts_with(start));
+        let unknown = entries("labels").filter(|(key, _)| !is_known(key));
+        found.extend(
+            unknown.map(|(key, _)| (format!("the label {key}"), format!("{place}/labels/{}", pointer_step(key)))),
+        );
+    }
+    found
+}
+
+/// The reader of an Ingress knows which of Higress's annotations it has used, and reports the others itself.
+fn is_addressed_to_istio(key: &str) -> bool {
+    key.split_once('/').is_some_and(|(prefix, _)| prefix == "istio.io" || prefix.ends_with(".istio.io"))
+}
+
+fn is_accounted_for(key: &str, value: &serde_json::Value) -> bool {
+    MODELLED.contains(&key)
+        || HARMLESS.iter().any(|start| key.starts_with(start))
+        || DEFAULTS.iter().any(|(name, default)| *name == key && value == default)
+}
+
+fn proxy_settings(meta: &Meta, pointer: &str) -> Vec<String> {
+    match meta.document().embedded(pointer) {
+        Ok(settings) => {
+            let unread = settings.iter().flat_map(|settings| unread_proxy_settings(settings.value(), ""));
+            unread
+                .map(|setting| format!("`{}` in {PROXY_CONFIG}", chainproof_source::pointer::dotted(&setting)))
+                .collect()
+        }
+        Err(_) => vec![format!("the unreadable annotation {PROXY_CONFIG}")],
+    }
+}

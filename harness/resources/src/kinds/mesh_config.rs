@@ -1,0 +1,89 @@
+//! The mesh's settings. One that has a field here counts as modelled.
+
+use serde::Deserialize;
+
+use super::providers::Provider;
+use super::proxy_config::ProxyConfig;
+use crate::{OutboundMode, Retries};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MeshConfig {
+    pub root_namespace: Option<String>,
+    pub default_providers: DefaultProviders,
+    pub extension_providers: Vec<Provider>,
+    trust_domain: Option<String>,
+    trust_domain_aliases: Vec<String>,
+    pub default_config: ProxyConfig,
+    pub default_virtual_service_export_to: Vec<String>,
+    pub default_http_retry_policy: Option<Retries>,
+    pub default_service_export_to: Vec<String>,
+    pub default_destination_rule_export_to: Vec<String>,
+    pub path_normalization: PathNormalization,
+    outbound_traffic_policy: MeshOutboundPolicy,
+    enable_auto_mtls: Option<bool>,
+    /// Whether it is from the input, and not the defaults.
+    #[serde(skip)]
+    pub is_given: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct DefaultProviders {
+    pub metrics: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PathNormalization {
+    pub normalization: Normalization,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Normalization {
+    None,
+    #[default]
+    #[serde(alias = "DEFAULT")]
+    Base,
+    MergeSlashes,
+    DecodeAndMergeSlashes,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct MeshOutboundPolicy {
+    mode: Option<OutboundMode>,
+}
+
+impl MeshConfig {
+    pub fn provider(&self, name: &str) -> Option<&Provider> {
+        self.extension_providers.iter().find(|provider| provider.name == name)
+    }
+
+    pub fn is_prometheus(&self, name: &str) -> bool {
+        self.provider(name).map_or(name == "prometheus", |provider| provider.prometheus.is_some())
+    }
+
+    pub fn trust_domain(&self) -> &str {
+        self.trust_domain.as_deref().unwrap_or("cluster.local")
+    }
+
+    /// The mesh's own, then its aliases.
+    pub fn trust_domains(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.trust_domain()).chain(self.trust_domain_aliases.iter().map(String::as_str))
+    }
+
+    pub fn outbound_mode(&self) -> OutboundMode {
+        self.outbound_traffic_policy.mode.unwrap_or(OutboundMode::AllowAny)
+    }
+
+    /// The `service` of each provider, as `host` or `namespace/host`.
+    pub fn provider_services(&self) -> impl Iterator<Item = &str> {
+        self.extension_providers.iter().filter_map(Provider::service)
+    }
+
+    pub fn has_auto_mtls(&self) -> bool {
+        self.enable_auto_mtls.unwrap_or(true)
+    }
+}

@@ -1,0 +1,132 @@
+//! The mesh's extension providers, and whether one can answer for a CUSTOM policy (AZ8).
+
+use std::collections::BTreeMap;
+
+use chainproof_source::Text;
+use chainproof_xds::proto;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Provider {
+    pub name: String,
+    pub prometheus: Option<Value>,
+    pub envoy_ext_authz_http: Option<AuthorizationSettings>,
+    pub envoy_ext_authz_grpc: Option<AuthorizationSettings>,
+    /// One for traces, logs or secrets. Only its `service` counts, which a waypoint gets clusters for.
+    #[serde(alias = "datadog", alias = "skywalking", alias = "opentelemetry", alias = "sds")]
+    #[serde(alias = "envoyHttpAls", alias = "envoyTcpAls", alias = "envoyOtelAls")]
+    zipkin: Value,
+}
+
+impl Provider {
+    pub fn service(&self) -> Option<&str> {
+        let authorization = self.envoy_ext_authz_grpc.as_ref().or(self.envoy_ext_authz_http.as_ref());
+        authorization.map(|settings| settings.service.as_str()).or(self.zipkin["service"].as_str())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AuthorizationSettings {
+    pub service: String,
+    pub port: Count,
+    pub timeout: Option<String>,
+    status_on_error: Text,
+    pub fail_open: bool,
+    pub path_prefix: String,
+    pub include_headers_in_check: Vec<String>,
+    pub include_request_headers_in_check: Vec<String>,
+    pub include_additional_headers_in_check: BTreeMap<String, String>,
+    pub include_request_body_in_check: Option<BodySettings>,
+    pub headers_to_upstream_on_allow: Vec<String>,
+    pub headers_to_downstream_on_deny: Vec<String>,
+    pub headers_to_downstream_on_allow: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BodySettings {
+    pub max_request_bytes: Count,
+    pub allow_partial_message: bool,
+    pub pack_as_bytes: bool,
+}
+
+/// A number of protobuf's JSON, which may be in quotes.
+#[derive(Clone, Copy, Default)]
+pub struct Count(pub u32);
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Text::deserialize(input)?.0.parse().map(Self).map_err(|_| serde::de::Error::custom("expected a whole number"))
+    }
+}
+
+/// A provider that `ext_authz` can ask.
+pub struct AuthorizationService<'a> {
+    pub settings: &'a AuthorizationSettings,
+    pub is_grpc: bool,
+    pub host: &'a str,
+    pub port: u16,
+    /// In Envoy's form, as is the status.
+    pub timeout: Value,
+    pub status_on_error: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnusableProvider {
+    pub name: String,
+    pub flaw: ProviderFlaw,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ProviderFlaw {
+    Undefined,
+    Repeated,
+    Name,
+    /// The setting that is wrong.
+    Invalid(&'static str),
+    NoService(String),
+    AmbiguousService(String),
+}
+
+impl std::fmt::Display for UnusableProvider {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "the mesh config has no usable provider `{}`", self.name)?;
+        match &self.flaw {
+            ProviderFlaw::Undefined => Ok(()),
+            ProviderFlaw::Repeated => f.write_str(" (two have that name)"),
+            ProviderFlaw::Name => f.write_str(" (its name is no lower-case DNS label)"),
+            ProviderFlaw::Invalid(setting) => write!(f, " (its `{setting}` is invalid)"),
+            ProviderFlaw::NoService(host) => write!(f, " (no Service or ServiceEntry has the host {host})"),
+            ProviderFlaw::AmbiguousService(host) => write!(f, " (several namespaces have the host {host})"),
+        }
+    }
+}
+
+impl AuthorizationSettings {
+    pub fn check(&self) -> Result<(), ProviderFlaw> {
+        if !self.path_prefix.is_empty() && !self.path_prefix.starts_with('/') {
+            return Err(ProviderFlaw::Invalid("pathPrefix"));
+        }
+        let lists = [
+            ("includeHeadersInCheck", &self.include_headers_in_check),
+            ("includeRequestHeadersInCheck", &self.include_request_headers_in_check),
+            ("headersToUpstreamOnAllow", &self.headers_to_upstream_on_allow),
+            ("headersToDownstreamOnDeny", &self.headers_to_downstream_on_deny),
+            ("headersToDownstreamOnAllow", &self.headers_to_downstream_on_allow),
+        ];
+        let takes_all = lists.into_iter().find(|(_, names)| names.iter().any(|name| name == "*"));
+        takes_all.map_or(Ok(()), |(setting, _)| Err(ProviderFlaw::Invalid(setting)))
+    }
+
+    pub fn status(&self) -> Result<Option<Value>, ProviderFlaw> {
+        if self.status_on_error.0.is_empty() {
+            return Ok(None);
+        }
+        let read = |code: u16| proto::normalize("envoy.type.v3.HttpStatus", &json!({"code": code}), &|_| false).ok();
+        let status = self.status_on_error.0.parse().ok().and_then(read);
+        status.map(|status| Some(status.value)).ok_or(ProviderFlaw::Invalid("statusOnError"))
+    }
+}

@@ -1,0 +1,34 @@
+//! The names that Istio gives things, beside Envoy's own.
+
+pub use chainproof_xds::names::*;
+
+pub const METADATA_EXCHANGE: &str = "istio.metadata_exchange";
+pub const VIRTUAL_INBOUND: &str = "virtualInbound";
+pub const VIRTUAL_OUTBOUND: &str = "virtualOutbound";
+pub const INBOUND_CAPTURE_PORT: u16 = 15006;
+pub const OUTBOUND_CAPTURE_PORT: u16 = 15001;
+/// Those of the listeners in a proxy's bootstrap, for readiness and for metrics.
+pub const STATIC_PORTS: [u16; 2] = [15021, 15090];
+/// The port on which a sidecar also has the hosts that only a VirtualService names.
+pub const LOOSE_HOSTS_PORT: u16 = 80;
+pub const HIGRESS_CONFIG_MAP: &str = "higress-config";
+pub const WAYPOINT_MAIN: &str = "main_internal";
+pub const USE_WAYPOINT_LABEL: &str = "istio.io/use-waypoint";
+pub const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
+
+/// The `<namespace>.<name>` of the plugin that a filter name stands for, in any dialect (W1, W2).
+pub fn plugin_id(filter: &str) -> Option<&str> {
+    let (_kind, id) = filter.strip_prefix("extensions.istio.io/")?.split_once('/')?;
+    Some(id.strip_suffix(TRANSLATED_SUFFIX).unwrap_or(id))
+}
+
+pub const TRANSLATED_SUFFIX: &str = "~istio-translated-wasmplugin";
+
+/// A name short enough for a picture or a one-line trace.
+pub fn short(filter: &str) -> &str {
+    let plugin = plugin_id(filter).and_then(|id| id.split_once('.')).map(|(_namespace, name)| name);
+    plugin
+        .or_else(|| filter.strip_prefix(HTTP_PREFIX))
+        .or_else(|| filter.strip_prefix(NETWORK_PREFIX))
+        .unwrap_or(filter)
+}

@@ -1,0 +1,267 @@
+//! The scenario file, as written. docs/scenarios.md describes it for users.
+
+use std::collections::BTreeMap;
+
+use chainproof_envoy::Version;
+use chainproof_mesh::Role;
+use chainproof_observe::instrument::Behaviour;
+use chainproof_observe::webhook::{Counts, Webhook};
+use chainproof_observe::{Answer, Token, TokenKind};
+use chainproof_planner::config::{Connection, Tls, Wire};
+use chainproof_resources::dialect::parse_flag;
+use chainproof_resources::finding::Code;
+use chainproof_source::Text;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::dialects::DialectSet;
+
+/// The JSON Schema of scenario files.
+pub fn schema() -> Value {
+    schemars::schema_for!(ScenarioFile).into()
+}
+
+/// A value that is written as text and parsed, with the schema that editors get for it.
+macro_rules! word {
+    ($name:ident($inner:ty), $parse:expr, $schema:tt) => {
+        #[derive(Clone, Copy)]
+        pub struct $name(pub $inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                $parse(&Text::deserialize(input)?.0).map(Self).map_err(D::Error::custom)
+            }
+        }
+
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+
+word!(Flag(bool), parse_flag, {"enum": [true, false, "on", "off", "true", "false", "yes", "no"]});
+word!(FindingCode(Code), str::parse::<Code>, {"enum": Code::ALL.iter().map(|code| code.name()).collect::<Vec<_>>()});
+word!(EnvoyVersion(Version), str::parse::<Version>, {"type": "string"});
+
+/// Manifests, a proxy, requests, and what must be seen.
+#[derive(Default, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "chainproof scenario")]
+pub struct ScenarioFile {
+    /// The behaviour that the scenario shows.
+    pub description: String,
+    /// The ids of the ordering rules that it shows.
+    pub rules: Vec<String>,
+    /// It runs once for each. `istio`, `higress`, `all`, `istio-1.30+` and `istio-1.27..1.29` stand for several.
+    pub dialects: DialectSet,
+    /// The proposal's feature flag.
+    pub mixed_sort: Option<Flag>,
+    /// Control-plane switches.
+    pub set: BTreeMap<String, Flag>,
+    pub proxy: Proxy,
+    /// Manifests, or paths relative to this file.
+    #[schemars(with = "Vec<Value>")]
+    pub resources: Vec<serde::de::IgnoredAny>,
+    /// Filters to replace with a tracer.
+    pub stand_ins: BTreeMap<String, Option<Behaviour>>,
+    /// Wasm modules that run for real, by plugin name.
+    pub modules: BTreeMap<String, String>,
+    /// What the upstream answers. Default: 200, with no body.
+    pub upstream: Option<Answer>,
+    /// What plugins' HTTP calls get, by the service's host, `host:port`, cluster or `*`.
+    pub calls: BTreeMap<String, Answer>,
+    /// Filters whose ECDS resource is not served.
+    pub withhold: Option<Vec<Text>>,
+    /// Default: one GET /.
+    pub requests: Option<Vec<Request>>,
+    /// Envoy must reject the config, with this text in its message.
+    pub rejected: Option<String>,
+    /// The listener must wait for this filter's ECDS resource.
+    pub warming: Option<Text>,
+    /// Findings that must be reported. An empty list means no error or warning.
+    pub findings: Option<Vec<FindingCode>>,
+    pub no_findings: Option<Vec<FindingCode>>,
+    pub by_dialect: BTreeMap<String, Override>,
+    pub steps: Vec<Step>,
+    pub webhook: Option<Webhook>,
+    pub webhook_counts: Option<Counts>,
+    /// Older Envoys report a skip.
+    pub min_envoy: Option<EnvoyVersion>,
+    /// Why the scenario fails today. It must fail, and passing is reported.
+    pub known_failure: Option<Text>,
+}
+
+/// The expectations of some dialects alone.
+#[derive(Default, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Override {
+    pub requests: Option<Vec<Request>>,
+    pub rejected: Option<String>,
+    pub warming: Option<Text>,
+    pub findings: Option<Vec<FindingCode>>,
+    pub no_findings: Option<Vec<FindingCode>>,
+    pub steps: Option<Vec<Step>>,
+    pub known_failure: Option<Text>,
+}
+
+/// A change to the running Envoy.
+#[derive(Default, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Step {
+    pub name: Option<Text>,
+    #[schemars(with = "Vec<Value>")]
+    pub apply: Vec<serde::de::IgnoredAny>,
+    /// Kind/name or Kind/namespace/name.
+    pub delete: Vec<String>,
+    pub stand_ins: BTreeMap<String, Option<Behaviour>>,
+    pub withhold: Option<Vec<Text>>,
+    pub webhook: Option<Webhook>,
+    /// Also sends the first request over and over during the change.
+    pub concurrent: bool,
+    pub listener: Option<ListenerFate>,
+    pub requests: Option<Vec<Request>>,
+    pub rejected: Option<String>,
+    pub warming: Option<Text>,
+    pub findings: Option<Vec<FindingCode>>,
+    pub no_findings: Option<Vec<FindingCode>>,
+    pub webhook_counts: Option<Counts>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ListenerFate {
+    Kept,
+    Replaced,
+}
+
+/// Serde cannot both flatten a struct and refuse unknown keys, so the connection's keys are added this way.
+macro_rules! with_connection {
+    ($(#[$attribute:meta])* $name:ident { $($fields:tt)* }) => {
+        $(#[$attribute])*
+        #[derive(Default, Deserialize)]
+        #[derive(schemars::JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            $($fields)*
+            pub port: Option<std::num::NonZeroU16>,
+            pub protocol: Option<Wire>,
+            pub host: Option<String>,
+            pub tls: Option<Tls>,
+            pub sni: Option<String>,
+            pub alpn: Option<Protocols>,
+            /// The client's workload identity and address.
+            #[serde(default)]
+            pub from: chainproof_planner::config::Peer,
+        }
+
+        impl $name {
+            pub fn connection(&self) -> Connection {
+                let alpn = self.alpn.as_ref().map(|protocols| match protocols {
+                    Protocols::List(list) => list.clone(),
+                    Protocols::Text(text) => text.split(',').map(|name| name.trim().to_owned()).collect(),
+                });
+                let (host, sni) = (self.host.clone(), self.sni.clone());
+                Connection { port: self.port.map(u16::from), protocol: self.protocol, host, tls: self.tls, sni, alpn, from: self.from.clone() }
+            }
+        }
+    };
+}
+
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(untagged, expecting = "a list of protocols")]
+pub enum Protocols {
+    List(Vec<String>),
+    Text(String),
+}
+
+with_connection!(
+    /// The proxy, and the default connection. What is left out is inferred.
+    Proxy {
+        /// `[NAMESPACE/]NAME` of a workload or a Gateway API Gateway among the resources.
+        pub workload: Option<Text>,
+        pub role: Option<Role>,
+        pub namespace: Option<Text>,
+        pub labels: Option<BTreeMap<String, Text>>,
+        pub metadata: BTreeMap<String, Text>,
+        pub proxy_version: Option<Text>,
+        pub root_namespace: Option<Text>,
+    }
+);
+
+with_connection!(Request {
+    pub name: Option<Text>,
+    pub method: Option<String>,
+    pub path: Option<String>,
+    pub headers: BTreeMap<String, Text>,
+    pub body: Option<Text>,
+    pub token: Option<WrittenToken>,
+    pub upstream: Option<Answer>,
+    pub calls: BTreeMap<String, Answer>,
+    pub expect: Expect,
+});
+
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(untagged, expecting = "valid, expired, wrong-issuer, or a map of kind, issuer, subject and claims")]
+pub enum WrittenToken {
+    Kind(TokenKind),
+    Full(Token),
+}
+
+#[derive(Clone, PartialEq, Deserialize, schemars::JsonSchema)]
+#[serde(untagged, expecting = "a text, or a list of texts. Put JSON in quotes")]
+pub enum Texts {
+    List(Vec<Text>),
+    One(Text),
+}
+
+impl Default for Texts {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
+impl Texts {
+    pub fn all(&self) -> &[Text] {
+        match self {
+            Self::List(texts) => texts,
+            Self::One(text) => std::slice::from_ref(text),
+        }
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expect {
+    pub status: Option<u16>,
+    /// All reached, in this relative order.
+    pub order: Vec<Text>,
+    /// All the HTTP filters reached, or all the network filters of a TCP chain.
+    pub exact_order: Option<Vec<Text>>,
+    pub exact_network_order: Option<Vec<Text>>,
+    /// Not reached.
+    pub absent: Vec<Text>,
+    /// The filter whose reply the client got.
+    pub answered_by: Option<Text>,
+    pub response_order: Vec<Text>,
+    pub response_absent: Vec<Text>,
+    pub filter_chain: Option<String>,
+    pub route: Option<Text>,
+    pub cluster: Option<String>,
+    /// A null means absent.
+    pub response_headers: BTreeMap<String, Option<Text>>,
+    pub upstream_headers: BTreeMap<String, Option<Text>>,
+    /// Each text must occur in it.
+    pub response_body: Texts,
+    pub upstream_body: Texts,
+    /// Envoy closed the connection without a reply.
+    pub closed: Option<bool>,
+    /// A text from each Lua or Wasm error that Envoy must log. Any other error fails the request.
+    pub errors: Vec<Text>,
+}

@@ -1,0 +1,160 @@
+//! One scenario in the dialects that share their goldens: on one Envoy, or each on its own.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use chainproof_observe::error::Result;
+use chainproof_observe::{EnvoyPool, OwnEnvoy};
+use chainproof_resources::dialect::Dialect;
+use futures_util::future::LocalBoxFuture;
+use itertools::join;
+
+use crate::golden::{Goldens, Observed};
+use crate::run::{self, Precedents};
+use crate::{Failure, GoldenChange, GoldenMode, RunOptions, RunResult, Scenario, Verdict, suite};
+
+pub(crate) struct Job {
+    pub scenario: Arc<Scenario>,
+    pub dialects: Vec<&'static Dialect>,
+    /// Which of the Envoys that were asked for it runs on.
+    pub turn: usize,
+    /// The path of its goldens, less the dialect and the extension.
+    pub golden: Option<PathBuf>,
+}
+
+/// Runs a scenario that is in no suite, and so has no goldens.
+pub async fn run_alone(pool: &EnvoyPool, turn: usize, scenario: Scenario) -> Vec<RunResult> {
+    let job = Job { dialects: scenario.dialects.clone(), scenario: Arc::new(scenario), turn, golden: None };
+    job.run(pool, &RunOptions::default()).await.0
+}
+
+impl Job {
+    /// One result for each dialect.
+    ///
+    /// Boxed, so that it is compiled once for all its callers.
+    pub fn run<'a>(
+        &'a self,
+        pool: &'a EnvoyPool,
+        options: &'a RunOptions,
+    ) -> LocalBoxFuture<'a, (Vec<RunResult>, Vec<GoldenChange>)> {
+        Box::pin(self.run_each_dialect(pool, options))
+    }
+
+    /// The index among the pool's Envoys of the one that a dialect runs on.
+    pub fn envoy(&self, pool: &EnvoyPool, dialect: &Dialect) -> usize {
+        pool.settings.pick(self.turn, OwnEnvoy::of(dialect).at_least(self.scenario.min_envoy()))
+    }
+
+    async fn run_each_dialect(&self, pool: &EnvoyPool, options: &RunOptions) -> (Vec<RunResult>, Vec<GoldenChange>) {
+        let mut precedents = (self.dialects.len() > 1).then(Precedents::default);
+        let mut results = Vec::new();
+        for &dialect in &self.dialects {
+            let started = Instant::now();
+            let envoy = self.envoy(pool, dialect);
+            let choice = &pool.settings.envoys[envoy];
+            let name = self.scenario.path.display().to_string();
+            let mut result = RunResult::new(name, dialect.name, choice.label(), choice.runtime());
+            result.description = self.scenario.description().to_owned();
+            match run::run(pool, self, dialect, options, precedents.as_mut(), &mut result).await {
+                Ok(()) => self.conclude(dialect, &mut result),
+                Err(error) => result.break_down(error.into()),
+            }
+            let own = OwnEnvoy::of(dialect);
+            if envoy != pool.settings.pick(self.turn, own) {
+                result.notes.push(format!("`min_envoy` rules out this dialect's own Envoy, {}", own.pinned()));
+            }
+            result.duration = started.elapsed();
+            results.push(result);
+        }
+        let changes = self.settle_goldens(options, &mut results).unwrap_or_else(|error| {
+            let error = Arc::new(error);
+            results
+                .iter_mut()
+                .filter(|result| result.trace.is_some())
+                .for_each(|result| result.break_down(error.clone()));
+            Vec::new()
+        });
+        for (result, dialect) in results.iter_mut().zip(&self.dialects) {
+            result.trace.take_if(|_| options.golden != GoldenMode::Leave);
+            if result.outcome > Verdict::Pass {
+                result.rerun = self.rerun(pool, dialect, options);
+            }
+        }
+        (results, changes)
+    }
+
+    /// Gives the verdict on the expectations. Only a run that passes keeps its trace, for the golden.
+    fn conclude(&self, dialect: &Dialect, result: &mut RunResult) {
+        result.conclude();
+        match (self.scenario.known_failure(dialect), result.outcome) {
+            (Some((reason, _)), Verdict::Fail) => {
+                (result.outcome, result.detail) = (Verdict::KnownFailure, Some(reason))
+            }
+            (Some((reason, at)), Verdict::Pass) => {
+                let message =
+                    format!("this passes, but is marked as a known failure ({reason}). Remove `known_failure`");
+                result.failures.push(Failure::new(&at, message));
+                result.conclude();
+            }
+            _ => {}
+        }
+        result.trace.take_if(|_| result.outcome != Verdict::Pass);
+    }
+
+    fn settle_goldens(&self, options: &RunOptions, results: &mut [RunResult]) -> Result<Vec<GoldenChange>> {
+        if !options.source.is_planner() {
+            return Ok(Vec::new());
+        }
+        let Some(stem) = &self.golden else {
+            results.iter_mut().for_each(|result| result.has_no_golden_folder = result.trace.is_some());
+            return Ok(Vec::new());
+        };
+        let sharing = if self.scenario.shares_goldens() { &self.scenario.dialects } else { &self.dialects };
+        let with_goldens = sharing.iter().filter(|dialect| self.scenario.known_failure(dialect).is_none());
+        let goldens = Goldens {
+            stem,
+            dialects: with_goldens.map(|dialect| dialect.name).collect(),
+            scenario: &self.scenario.path,
+        };
+        let runs: Vec<_> = results.iter().filter_map(observed).collect();
+
+        let changes = if options.golden == GoldenMode::Bless { goldens.bless(&runs)? } else { Vec::new() };
+        let paths = match options.golden {
+            GoldenMode::Leave => goldens.places(&runs),
+            _ => runs.iter().map(|run| goldens.path(run)).collect(),
+        };
+        let compare = |run| if options.golden == GoldenMode::Compare { goldens.compare(run) } else { Ok(None) };
+        let failures = runs.iter().map(compare).collect::<Result<Vec<_>>>()?;
+        let traced = results.iter_mut().filter(|result| result.trace.is_some());
+        for ((result, path), failure) in traced.zip(paths).zip(failures) {
+            result.golden = Some(path);
+            result.failures.extend(failure);
+            result.conclude();
+        }
+        Ok(changes)
+    }
+
+    /// The command that repeats one run alone.
+    fn rerun(&self, pool: &EnvoyPool, dialect: &Dialect, options: &RunOptions) -> String {
+        let path = self.scenario.path.display().to_string();
+        let mut words = Vec::from(["chainproof", "run", &path, "--dialect", dialect.name].map(str::to_owned));
+        words.extend(pool.settings.envoys[self.envoy(pool, dialect)].flags());
+        if let Some(folder) = options.golden_folder.as_ref().and_then(|given| self.golden_flag(given)) {
+            words.extend(["--golden".to_owned(), folder.display().to_string()]);
+        }
+        words.extend_from_slice(&options.rerun_flags);
+        join(words.iter().map(|word| shlex::try_quote(word).unwrap_or(word.into())), " ")
+    }
+
+    /// The `--golden` that finds the same goldens when the scenario is run alone.
+    fn golden_flag<'a>(&'a self, given: &'a Path) -> Option<&'a Path> {
+        let (path, stem) = (&self.scenario.path, self.golden.as_ref()?);
+        let is_same = suite::mirror(path, path, Some(given)).is_some_and(|alone| alone.with_extension("") == *stem);
+        if is_same { Some(given) } else { stem.parent() }
+    }
+}
+
+fn observed(result: &RunResult) -> Option<Observed<'_>> {
+    Some(Observed { dialect: result.dialect, envoy: &result.envoy, trace: result.trace.as_ref()? })
+}
