@@ -195,10 +195,10 @@ impl Explain {
         request: &Request,
         full: &dyn Fn(&String) -> Result<String>,
     ) -> Result<Option<Observed>> {
-        let (mut wishes, mut modules) = subject.wishes(config)?;
+        let (mut setup, mut modules) = subject.setup(config)?;
         modules.pull = self.request.pull;
         for name in &self.request.stand_in {
-            wishes.stand_ins.entry(full(name)?).or_default();
+            setup.stand_ins.entry(full(name)?).or_default();
         }
         for (name, path) in &self.request.module {
             modules.mapped.insert(full(name)?, path.into());
@@ -209,11 +209,10 @@ impl Explain {
                 "`explain` runs one Envoy version. For several, write a scenario with `chainproof init`",
             ));
         }
-        wishes.is_running_already = self.source.config_dump.is_some();
+        setup.is_running_already = self.source.config_dump.is_some();
         let envoy = settings.pick(0, own_envoy);
         with_pool(settings, async |pool| {
-            let run =
-                pool.observe(envoy, config.clone(), role, std::slice::from_ref(request), wishes, &modules).await?;
+            let run = pool.observe(envoy, config.clone(), role, std::slice::from_ref(request), setup, &modules).await?;
             Ok(Observed::new(run, request, bypasses(role)))
         })
         .await

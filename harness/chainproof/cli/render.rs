@@ -69,10 +69,10 @@ impl Render {
         say(&format!("{}, for the {proxy}", subject.mesh.control_plane));
         let mut value = config.to_json();
         if self.is_static {
-            let (mut wishes, modules) = subject.wishes(&config)?;
-            wishes.modules = modules.in_place(&config)?;
+            let (mut setup, modules) = subject.setup(&config)?;
+            setup.modules = modules.in_place(&config)?;
             let (bootstrap, stand_ins) =
-                static_bootstrap(&config, &subject.dial(&config, proxy.role)?, &wishes, self.listen);
+                static_bootstrap(&config, &subject.dial(&config, proxy.role)?, &setup, self.listen);
             stand_ins
                 .iter()
                 .for_each(|s| say(&format!("stand-in: {} runs as a {}, because {}", s.name, s.runs_as, s.reason)));

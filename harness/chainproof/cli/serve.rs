@@ -103,12 +103,12 @@ impl Serve {
             };
             let rig = Rig::foreign(self.listen, socket_address(loopback.upstream), Some(socket_address(services)));
             let rig = Rig { code_ban: self.user_code.ban(Some(&"chainproof does not start it")), ..rig };
-            let (mut wishes, mut modules) = subject.wishes(&config)?;
+            let (mut setup, mut modules) = subject.setup(&config)?;
             modules.mapped.values_mut().for_each(|path| *path = super::watch::real_path(path));
-            wishes.modules = modules.in_place(&config)?;
+            setup.modules = modules.in_place(&config)?;
             let (stock, stand_in) = chainproof_observe::instrument::for_stock_envoy(&config).unzip();
             let config = stock.unwrap_or(config);
-            let mut served = instrument(&config, std::slice::from_ref(&dial), &rig, &wishes, &mut Legend::default());
+            let mut served = instrument(&config, std::slice::from_ref(&dial), &rig, &setup, &mut Legend::default());
             served.stand_ins.extend(stand_in);
             served.adapted.iter().for_each(|adapted| say(&adapted.to_string()));
             say(&format!("The chain for {dial} is on {}", self.listen));

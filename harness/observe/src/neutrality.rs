@@ -18,7 +18,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use crate::instrument::protocol::REQUEST_TRACE;
-use crate::instrument::{Behaviour, Instrumented, Wishes, socket_address};
+use crate::instrument::{Behaviour, Instrumented, Setup, socket_address};
 use crate::options::EnvoyOptions;
 use crate::settle::Push;
 use crate::{EnvoyPool, Modules, Outcome, Request, Session, header_text};
@@ -112,14 +112,14 @@ async fn bare(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, seed: u64) -
     fates
 }
 
-async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, wishes: Wishes) -> Vec<Fate> {
+async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, setup: Setup) -> Vec<Fate> {
     let names = filters.iter().map(|filter| proto::text(&filter["name"])).chain([ROUTER]);
     let names: Vec<_> = names.map(str::to_owned).collect();
     let listener = listener(socket_address((Ipv4Addr::UNSPECIFIED, 8080).into()), filters);
     let listeners = vec![Listener::from_json(listener, &Origin::external("a test"))];
     let config = Arc::new(Config { listeners, clusters: clusters(pool), ..Config::default() });
     let mut session = Session::new(pool, envoy, Role::Gateway);
-    let deployment = session.deploy(config, &[Connection::default()], wishes, &Modules::default()).await.unwrap();
+    let deployment = session.deploy(config, &[Connection::default()], setup, &Modules::default()).await.unwrap();
     assert_eq!(deployment.outcome, Outcome::Served);
     let mut fates = Vec::new();
     for tier in TIERS_SENT {
@@ -149,7 +149,7 @@ async fn instruments_change_no_status_route_or_cluster() {
         let mut distinct = std::collections::HashSet::new();
         for seed in 0..CHAINS {
             let random = &mut StdRng::seed_from_u64(seed);
-            let (mut real, mut all, mut wishes) = (Vec::new(), Vec::new(), Wishes::default());
+            let (mut real, mut all, mut setup) = (Vec::new(), Vec::new(), Setup::default());
             for name in (0..random.random_range(2..7)).map(|index| format!("f{index}")) {
                 let is_real = random.random();
                 let (config, asked) = if is_real { (real_filter(random), None) } else { absent_filter(random) };
@@ -159,14 +159,14 @@ async fn instruments_change_no_status_route_or_cluster() {
                     real.push(json!({"name": name, "typed_config": any(FAULT_TYPE, json!({}))}));
                 }
                 let filter = json!({"name": name, "typed_config": config});
-                wishes.stand_ins.extend(asked.map(|behaviour| (name, behaviour)));
+                setup.stand_ins.extend(asked.map(|behaviour| (name, behaviour)));
                 real.extend(is_real.then(|| filter.clone()));
                 all.push(filter);
             }
             let context =
-                format!("seed {seed} on Envoy {}: {:?} in {}", lease.envoy.version, wishes.stand_ins, json!(all));
+                format!("seed {seed} on Envoy {}: {:?} in {}", lease.envoy.version, setup.stand_ins, json!(all));
             let expected = bare(&pool, &lease.envoy, real, seed).await;
-            assert_eq!(instrumented(&pool, &lease.envoy, all, wishes).await, expected, "{context}");
+            assert_eq!(instrumented(&pool, &lease.envoy, all, setup).await, expected, "{context}");
             distinct.extend(expected);
         }
         assert!(distinct.len() > 3, "the chains should reach each route, and be denied: {distinct:?}");

@@ -8,7 +8,7 @@ use chainproof_planner::config::Config;
 use futures_util::future::LocalBoxFuture;
 
 use crate::error::{Error, Result};
-use crate::instrument::Wishes;
+use crate::instrument::Setup;
 use crate::{Deployment, EnvoyPool, Modules, Observation, Outcome, Request, Session};
 
 pub struct Observed {
@@ -21,7 +21,7 @@ pub struct Observed {
 impl EnvoyPool {
     /// Has Envoy validate every listener, route and cluster. `choice` is an index into the settings' Envoys.
     pub async fn validate(&self, choice: usize, config: Arc<Config>, role: Role) -> Result<Observed> {
-        self.observe(choice, config, role, &[], Wishes::default(), &Modules::default()).await
+        self.observe(choice, config, role, &[], Setup::default(), &Modules::default()).await
     }
 
     /// As [`Self::validate`], and then sends the requests one after another.
@@ -33,7 +33,7 @@ impl EnvoyPool {
         config: Arc<Config>,
         role: Role,
         requests: &'a [Request],
-        wishes: Wishes,
+        setup: Setup,
         modules: &'a Modules,
     ) -> LocalBoxFuture<'a, Result<Observed>> {
         Box::pin(async move {
@@ -42,7 +42,7 @@ impl EnvoyPool {
             let lease = self.lease(choice).await?;
             let mut session = Session::new(self, &lease.envoy, role);
             let observed = async {
-                let deployment = session.deploy(config, &connections, wishes, modules).await?;
+                let deployment = session.deploy(config, &connections, setup, modules).await?;
                 let mut observations = Vec::new();
                 for request in requests.iter().filter(|_| deployment.outcome == Outcome::Served) {
                     observations.push(session.send(request).await?);

@@ -11,7 +11,7 @@ use chainproof_resources::names::PROXY_PROTOCOL_TYPE;
 
 use crate::client::{self, Target, Trace};
 use crate::error::{Error, Result};
-use crate::instrument::{self, Entry, Legend, NativeTracer, RealCode, Rig, Wishes};
+use crate::instrument::{self, Entry, Legend, NativeTracer, RealCode, Rig, Setup};
 use crate::modules::{Compiled, LoadLog};
 use crate::servers::answers;
 use crate::settle::{Push, until};
@@ -71,27 +71,27 @@ impl<'a> Session<'a> {
         &mut self,
         config: Arc<Config>,
         connections: &[Connection],
-        mut wishes: Wishes,
+        mut setup: Setup,
         modules: &Modules,
     ) -> Result<Deployment> {
         let (pool, envoy, rig) = (self.pool, self.envoy, self.rig());
         let (stock, fallback_stand_in) = instrument::for_stock_envoy(&config).unzip();
         let config = stock.map_or(config, Arc::new);
-        answers::check_services(&wishes.called, &config)?;
+        answers::check_services(&setup.called, &config)?;
         let dial = |connection: &Connection| Some((connection.clone(), config.dial(self.role, connection)?));
         let (dialled, dials): (Vec<_>, Vec<_>) = connections.iter().filter_map(dial).unzip();
         if rig.code_ban.is_none() && !dials.is_empty() {
-            wishes.modules = modules.stage(&config, &pool.run_dir, &pool.shelf).await?;
+            setup.modules = modules.stage(&config, &pool.run_dir, &pool.shelf).await?;
         }
         let started = Instant::now();
-        let mut served = instrument::instrument(&config, &dials, &rig, &wishes, &mut self.legend);
+        let mut served = instrument::instrument(&config, &dials, &rig, &setup, &mut self.legend);
         let instrumenting = started.elapsed();
         let check = pool.with_accepted(envoy, |accepted| {
-            instrument::check(&config, &rig, &wishes, accepted, pool.serial(), &mut served)
+            instrument::check(&config, &rig, &setup, accepted, pool.serial(), &mut served)
         });
         served.stand_ins.extend(fallback_stand_in);
-        wishes.modules.retain(|name, _| served.code.modules.contains(name));
-        served.clusters.extend(pool.compiled.holders(envoy, &wishes.modules));
+        setup.modules.retain(|name, _| served.code.modules.contains(name));
+        served.clusters.extend(pool.compiled.holders(envoy, &setup.modules));
         tracing::debug!(?instrumenting, copying = ?started.elapsed() - instrumenting, new_parts = check.parts.len(), "config is ready");
         let snapshot = pool.encoder.snapshot(served.lists()).map_err(|error| Error::usage(error.to_string()))?;
         for (index, stamp) in &served.stamps {
@@ -102,13 +102,13 @@ impl<'a> Session<'a> {
             envoy.code_log().await?;
         }
 
-        let allowance = Compiled::allowance(&wishes.modules);
+        let allowance = Compiled::allowance(&setup.modules);
         let push = Push { envoy, snapshot: &Arc::new(snapshot), served: &served, suffix: &self.suffix, allowance };
         envoy.receive_files(&pool.run_dir).await?;
         envoy.node.serve(push.snapshot.clone());
         let mut outcome = push.outcome().await?;
         let logged = if served.code.modules.is_empty() { Vec::new() } else { envoy.code_log().await? };
-        let load_log = LoadLog::new(logged, &wishes.modules);
+        let load_log = LoadLog::new(logged, &setup.modules);
         match &mut outcome {
             Outcome::Rejected(message) => message.push_str(&load_log.causes()),
             _ => pool.with_accepted(envoy, |accepted| accepted.extend(check.parts)),
@@ -123,7 +123,7 @@ impl<'a> Session<'a> {
             let listeners = placed.map(|((index, stamp), socket)| (index, (socket, stamp))).collect();
             let (hollow_chains, code) = (served.hollow_chains, served.code);
             let shown = instrument::trust_domain(&config, dials.first().and_then(|dial| config.chain_of(dial)));
-            let trust_domain = shown.or(wishes.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned();
+            let trust_domain = shown.or(setup.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned();
             let (load_failures, dials) = (load_log.failures(), dialled.into_iter().zip(dials).collect());
             self.serving = Some(Serving {
                 config,
@@ -220,7 +220,7 @@ impl<'a> Session<'a> {
     /// As [`Self::deploy`], while one request is sent over and over. Gives each distinct thing that it met.
     pub async fn deploy_under_traffic(
         &mut self,
-        (config, connections, wishes, modules): (Arc<Config>, &[Connection], Wishes, &Modules),
+        (config, connections, setup, modules): (Arc<Config>, &[Connection], Setup, &Modules),
         target: Target,
     ) -> Result<(Deployment, Vec<Observation>)> {
         let (pool, envoy) = (self.pool, self.envoy);
@@ -235,7 +235,7 @@ impl<'a> Session<'a> {
             }
         };
         let deployment = tokio::select! {
-            deployment = self.deploy(config, connections, wishes, modules) => deployment?,
+            deployment = self.deploy(config, connections, setup, modules) => deployment?,
             Err::<(), Breakdown>(breakdown) = traffic => return Err(breakdown.into()),
         };
         // With no drain time, Envoy cuts the connections of the listener that it replaces.

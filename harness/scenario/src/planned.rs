@@ -68,7 +68,7 @@ impl Planned {
 
     fn check_names(&self, scenario: &Scenario) -> Result<()> {
         for PlannedStage { stage, .. } in &self.stages {
-            stage.wishes(&self.names, false)?;
+            stage.setup(&self.names, false)?;
             for wanted in &stage.wants.requests {
                 expect::resolve(wanted, &self.names, false, &scenario.document)?;
             }

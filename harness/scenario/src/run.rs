@@ -187,15 +187,15 @@ impl Run<'_> {
     /// Whether it makes sense to go on.
     async fn stage(&mut self, session: &mut Session<'_>, stage: &Stage, mesh: &Mesh, config: Config) -> Result<bool> {
         let wants = &stage.wants;
-        let (mut wishes, modules) = stage.wishes(&self.names, self.options.pull)?;
-        wishes.is_running_already = matches!(self.options.source, ChainSource::Dump(_));
-        wishes.trust_domain = Some(mesh.config.trust_domain().to_owned());
+        let (mut setup, modules) = stage.setup(&self.names, self.options.pull)?;
+        setup.is_running_already = matches!(self.options.source, ChainSource::Dump(_));
+        setup.trust_domain = Some(mesh.config.trust_domain().to_owned());
         let first = wants.requests.first().filter(|_| wants.concurrent.is_some()).map(|wanted| &wanted.request);
         let (deployment, during) = match first.and_then(|request| session.target(request)) {
             Some(target) => {
-                session.deploy_under_traffic((config.into(), &self.connections, wishes, &modules), target).await?
+                session.deploy_under_traffic((config.into(), &self.connections, setup, &modules), target).await?
             }
-            None => (session.deploy(config.into(), &self.connections, wishes, &modules).await?, Vec::new()),
+            None => (session.deploy(config.into(), &self.connections, setup, &modules).await?, Vec::new()),
         };
         self.trace.stage(stage.name.as_deref(), &deployment.outcome);
         self.result.last_outcome = Some(deployment.outcome.clone());

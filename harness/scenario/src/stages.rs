@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chainproof_observe::error::{Error, Result};
-use chainproof_observe::instrument::{Behaviour, Wishes};
+use chainproof_observe::instrument::{Behaviour, Setup};
 use chainproof_observe::webhook::{Counts, Webhook};
 use chainproof_observe::{Modules, Request, Token};
 use chainproof_planner::config::{Connection, Wire};
@@ -269,19 +269,19 @@ impl Scenario {
 }
 
 impl Stage {
-    pub fn wishes(&self, names: &Names, pull: bool) -> Result<(Wishes, Modules)> {
+    pub fn setup(&self, names: &Names, pull: bool) -> Result<(Setup, Modules)> {
         let is_tcp = self.connection.protocol == Some(Wire::Tcp);
         let full =
             |name: &str, at: &Location| names.resolve(name, is_tcp).map_err(|cause| Error::invalid(at.clone(), cause));
         let stand_ins = self.stand_ins.iter().map(|(name, (behaviour, at))| Ok((full(name, at)?, behaviour.clone())));
         let mapped = self.modules.iter().map(|(name, (path, at))| Ok((full(name, at)?, path.clone())));
         let withheld = self.withheld.iter().map(|(name, at)| full(name, at));
-        let wishes = Wishes {
+        let setup = Setup {
             stand_ins: stand_ins.collect::<Result<_>>()?,
             withheld: withheld.collect::<Result<_>>()?,
             called: self.wants.requests.iter().flat_map(|wanted| wanted.called.clone()).collect(),
-            ..Wishes::default()
+            ..Setup::default()
         };
-        Ok((wishes, Modules { mapped: mapped.collect::<Result<_>>()?, pull }))
+        Ok((setup, Modules { mapped: mapped.collect::<Result<_>>()?, pull }))
     }
 }

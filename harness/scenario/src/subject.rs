@@ -6,7 +6,7 @@ use chainproof_envoy::Version;
 use chainproof_mesh::inventory::Hints;
 use chainproof_mesh::{Mesh, Proxy, Role};
 use chainproof_observe::error::{Cause, Error, Kind, Result};
-use chainproof_observe::instrument::Wishes;
+use chainproof_observe::instrument::Setup;
 use chainproof_observe::{Modules, OwnEnvoy};
 use chainproof_planner::config::{Config, Connection, Dial, Dialling};
 use chainproof_planner::{self as planner, Plan};
@@ -184,9 +184,9 @@ impl Subject {
     }
 
     /// A scenario's stand-ins and modules.
-    pub fn wishes(&self, config: &Config) -> Result<(Wishes, Modules)> {
-        let asked = self.stage.as_ref().map(|stage| stage.wishes(&self.names(config), false));
-        let (wishes, modules) = asked.transpose()?.unwrap_or_default();
-        Ok((Wishes { trust_domain: Some(self.mesh.config.trust_domain().to_owned()), ..wishes }, modules))
+    pub fn setup(&self, config: &Config) -> Result<(Setup, Modules)> {
+        let asked = self.stage.as_ref().map(|stage| stage.setup(&self.names(config), false));
+        let (setup, modules) = asked.transpose()?.unwrap_or_default();
+        Ok((Setup { trust_domain: Some(self.mesh.config.trust_domain().to_owned()), ..setup }, modules))
     }
 }

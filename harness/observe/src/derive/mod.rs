@@ -85,7 +85,7 @@ impl Material {
         let place = &self.places[index];
         let nobody = || vec![Wish::default()];
         let with_neighbours =
-            |wishes: &[Wish]| distinct(wishes.iter().cloned().chain(wishes.iter().flat_map(Wish::neighbours)));
+            |setup: &[Wish]| distinct(setup.iter().cloned().chain(setup.iter().flat_map(Wish::neighbours)));
         let operations_of =
             |rule: &Rule| Vec::from_iter(rule.operations.iter().filter(|wish| place.takes(wish)).cloned());
         let crossings = match round {
@@ -106,14 +106,14 @@ impl Material {
                 vec![(with_neighbours(&distinct(operations)), distinct(nobody().into_iter().chain(callers)))]
             }
         };
-        let wishes = crossings.into_iter().flat_map(|(operations, callers)| {
+        let setup = crossings.into_iter().flat_map(|(operations, callers)| {
             callers
                 .into_iter()
                 .flat_map(move |caller| operations.clone().into_iter().map(move |wish| wish.and(&caller)))
         });
         let stranger =
             Wish { from: Peer { namespace: Some(STRANGER.to_owned()), ..Peer::default() }, ..Wish::default() };
-        let either_way = wishes.flat_map(move |wish| [wish.clone(), wish.and(&stranger)]);
+        let either_way = setup.flat_map(move |wish| [wish.clone(), wish.and(&stranger)]);
         Box::new(either_way.filter_map(move |wish| self.request(&self.places[index].connection, wish)))
     }
 

@@ -47,7 +47,7 @@ fn any_of(conditions: &[Value]) -> Vec<Wish> {
 }
 
 fn all_of(conditions: &[Value]) -> Vec<Wish> {
-    let each = conditions.iter().map(witnesses).filter(|wishes| !wishes.is_empty());
+    let each = conditions.iter().map(witnesses).filter(|setup| !setup.is_empty());
     each.fold(vec![Wish::default()], |so_far, next| {
         if so_far.len() * next.len() <= MOST_COMBINATIONS {
             return so_far.iter().flat_map(|wish| next.iter().map(|other| wish.and(other))).collect();

@@ -97,6 +97,6 @@ impl Wish {
     }
 }
 
-pub(super) fn distinct(wishes: impl Iterator<Item = Wish>) -> Vec<Wish> {
-    chainproof_analysis::diff::gather(wishes.map(|wish| (wish, ()))).into_iter().map(|(wish, _)| wish).collect()
+pub(super) fn distinct(setup: impl Iterator<Item = Wish>) -> Vec<Wish> {
+    chainproof_analysis::diff::gather(setup.map(|wish| (wish, ()))).into_iter().map(|(wish, _)| wish).collect()
 }

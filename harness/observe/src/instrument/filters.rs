@@ -105,7 +105,7 @@ impl Instrumenter<'_> {
                 behind.extend(guards::after(name));
             }
             out.extend(self.hosted(name, body));
-            let holds_request = self.wishes.stand_ins.get(name).is_some_and(|asked| asked.pause || asked.buffer_body);
+            let holds_request = self.setup.stand_ins.get(name).is_some_and(|asked| asked.pause || asked.buffer_body);
             if holds_request && layer == Layer::Http && !is_last {
                 behind.push(own_filter(&format!("relay.{name}"), tracers::relay()));
             }
@@ -144,7 +144,7 @@ impl Instrumenter<'_> {
         let (name, written) = (filter.name(), &filter.body["config_discovery"]);
         let served_name = self.rig.suffixed(&fit_for_a_header(name));
         let payload = self.config.extension(name).map(|extension| &extension["typed_config"]);
-        let payload = payload.or(self.wishes.stand_ins.contains_key(name).then_some(&Value::Null));
+        let payload = payload.or(self.setup.stand_ins.contains_key(name).then_some(&Value::Null));
         let substitute = payload.map(|payload| self.substitute(layer, filter, payload));
         // W7's empty Composite does nothing, so it needs no stand-in.
         let default =

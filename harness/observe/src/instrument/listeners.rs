@@ -99,7 +99,7 @@ impl Instrumenter<'_> {
 
     /// A filter whose config does not come holds back the whole listener, whichever chain it is in.
     fn could_hold_back(&self, chain: &Chain) -> bool {
-        let is_awaited = |name: &str| self.wishes.withheld.contains(name) || self.config.extension(name).is_none();
+        let is_awaited = |name: &str| self.setup.withheld.contains(name) || self.config.extension(name).is_none();
         chain.all_filters().any(|(_, filter)| filter.is_discovered() && is_awaited(filter.name()))
     }
 

@@ -78,7 +78,7 @@ pub enum Entry {
 
 /// What the user asks for. Filters go by their full names.
 #[derive(Clone, Default)]
-pub struct Wishes {
+pub struct Setup {
     pub stand_ins: BTreeMap<String, Behaviour>,
     /// Wasm modules that are at hand.
     pub modules: BTreeMap<String, Arc<Module>>,
@@ -133,7 +133,7 @@ pub struct Instrumented {
 struct Instrumenter<'a> {
     config: &'a Config,
     rig: &'a Rig<'a>,
-    wishes: &'a Wishes,
+    setup: &'a Setup,
     legend: &'a mut Legend,
     /// How each HTTP filter ended up, for its per-route config.
     fates: HashMap<String, filters::Fate>,
@@ -141,9 +141,9 @@ struct Instrumenter<'a> {
 }
 
 /// Only the dialled listeners are served.
-pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, wishes: &Wishes, legend: &mut Legend) -> Instrumented {
+pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, setup: &Setup, legend: &mut Legend) -> Instrumented {
     let mut instrumenter =
-        Instrumenter { config, rig, wishes, legend, fates: HashMap::new(), out: Instrumented::default() };
+        Instrumenter { config, rig, setup, legend, fates: HashMap::new(), out: Instrumented::default() };
     for (index, dials) in sorted_groups(dials.iter().map(|dial| (dial.listener, dial))) {
         instrumenter.listener(index, &dials);
     }
@@ -152,8 +152,8 @@ pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, wishes: &Wishes, l
     for cluster in config.clusters.iter().filter(|_| !dials.is_empty()) {
         out.leave_out_upstream_filters(&cluster["typed_extension_protocol_options"][HTTP_OPTIONS_TYPE], "http_filters");
     }
-    if matches!(rig.entry, Entry::Pooled { .. }) && !(wishes.called.is_empty() && wishes.modules.is_empty()) {
-        calls::label(&mut out.clusters, wishes.called.keys(), rig);
+    if matches!(rig.entry, Entry::Pooled { .. }) && !(setup.called.is_empty() && setup.modules.is_empty()) {
+        calls::label(&mut out.clusters, setup.called.keys(), rig);
     }
     let is_planned = |name: &&str| config.clusters.iter().any(|cluster| cluster["name"] == *name);
     let unplanned =

@@ -93,7 +93,7 @@ impl Instrumenter<'_> {
     pub(super) fn wasm_module(&mut self, layer: Layer, name: &str, mut config: Value) -> Substitute {
         let code = &config["config"]["vm_config"]["code"]["local"];
         let is_inline = code.get("inline_bytes").is_some() && config["config"]["name"] != tracers::TRACER_NAME;
-        let module = self.wishes.modules.get(name);
+        let module = self.setup.modules.get(name);
         let code = match module {
             Some(module) => module.code.clone(),
             None if is_inline => code.clone(),
@@ -167,7 +167,7 @@ impl Instrumenter<'_> {
         let fails = |(name, behaviour): (&String, &Behaviour)| {
             behaviour.download.is_some() && self.config.extension(name).is_some()
         };
-        let is_update_refused = self.config.fork.refuses_failed_download && self.wishes.stand_ins.iter().any(fails);
-        is_update_refused || self.wishes.withheld.contains(name)
+        let is_update_refused = self.config.fork.refuses_failed_download && self.setup.stand_ins.iter().any(fails);
+        is_update_refused || self.setup.withheld.contains(name)
     }
 }

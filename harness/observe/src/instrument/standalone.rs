@@ -8,7 +8,7 @@ use chainproof_resources::names::{HCM, HCM_TYPE, ROUTER, ROUTER_TYPE};
 use chainproof_xds::proto::{self, any, take};
 use serde_json::{Value, json};
 
-use super::{Entry, Legend, Rig, StandIn, WASM_TRACER, Wishes, instrument};
+use super::{Entry, Legend, Rig, Setup, StandIn, WASM_TRACER, instrument};
 
 const UPSTREAM: &str = "chainproof.upstream";
 
@@ -30,11 +30,11 @@ impl Rig<'_> {
 }
 
 /// The upstream is a second listener inside Envoy.
-pub fn static_bootstrap(config: &Config, dial: &Dial, wishes: &Wishes, address: SocketAddr) -> (Value, Vec<StandIn>) {
+pub fn static_bootstrap(config: &Config, dial: &Dial, setup: &Setup, address: SocketAddr) -> (Value, Vec<StandIn>) {
     let rig = Rig::foreign(address, json!({"envoy_internal_address": {"server_listener_name": UPSTREAM}}), None);
     let (stock, stand_in) = super::for_stock_envoy(config).unzip();
     let mut out =
-        instrument(stock.as_ref().unwrap_or(config), std::slice::from_ref(dial), &rig, wishes, &mut Legend::default());
+        instrument(stock.as_ref().unwrap_or(config), std::slice::from_ref(dial), &rig, setup, &mut Legend::default());
     let named = |list: &[Value], name: &Value| list.iter().find(|resource| resource["name"] == *name).cloned();
     for listener in &mut out.listeners {
         proto::walk_mut(listener, &mut |message| {

@@ -138,7 +138,7 @@ impl Instrumenter<'_> {
         let config = proto::unwrap_typed_struct(config).unwrap_or_else(|| config.clone());
         let (name, message) = (filter.name(), proto::config_type(&config).to_owned());
         let is_wasm = [WASM_TYPE, NETWORK_WASM_TYPE].contains(&message.as_str());
-        if let Some(behaviour) = self.wishes.stand_ins.get(name) {
+        if let Some(behaviour) = self.setup.stand_ins.get(name) {
             return match behaviour.download {
                 Some(_) => self.after_failed_download(layer, name, config),
                 None => self.tracer(layer, name, behaviour, &config, "a stand-in was asked for"),

@@ -49,8 +49,8 @@ impl Instrumenter<'_> {
     fn habit(&self, filter: &Filter) -> Habit {
         let extension = self.config.extension(filter.name()).filter(|_| filter.is_discovered());
         let config = &extension.unwrap_or(&filter.body)["typed_config"];
-        let (message, asked) = (proto::config_type(config), self.wishes.stand_ins.get(filter.name()));
-        let has_module = self.wishes.modules.contains_key(filter.name())
+        let (message, asked) = (proto::config_type(config), self.setup.stand_ins.get(filter.name()));
+        let has_module = self.setup.modules.contains_key(filter.name())
             || config["config"]["vm_config"]["code"]["local"].get("inline_bytes").is_some();
         let asks_to_clear = || proto::find_within(config, &|part| (part["clear_route_cache"] == true).then_some(()));
         match asked {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use chainproof_analysis::diff::{Cause, Comparison, Sides};
 use chainproof_mesh::Role;
 use chainproof_observe::error::Result;
-use chainproof_observe::instrument::Wishes;
+use chainproof_observe::instrument::Setup;
 use chainproof_observe::{Deployment, EnvoyPool, Modules, Observation, Outcome, OwnEnvoy, Request, derive};
 use chainproof_planner::Coverage;
 use chainproof_planner::config::{Config, Dialling};
@@ -247,8 +247,8 @@ async fn send(
     }
     let sent: Vec<_> =
         requests.iter().zip(&has_listener).filter(|(_, has)| **has).map(|(request, _)| request.clone()).collect();
-    let wishes = Wishes { trust_domain: Some(trust_domain.to_owned()), ..Wishes::default() };
-    let observed = pool.observe(choice, config.clone(), role, &sent, wishes, &Modules::default()).await?;
+    let setup = Setup { trust_domain: Some(trust_domain.to_owned()), ..Setup::default() };
+    let observed = pool.observe(choice, config.clone(), role, &sent, setup, &Modules::default()).await?;
     let mut observations = observed.observations.into_iter();
     let mut seen: Vec<_> = has_listener.into_iter().map(|has| has.then(|| observations.next()).flatten()).collect();
     seen.iter_mut().flatten().for_each(Observation::forget_headers);

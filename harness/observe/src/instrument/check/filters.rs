@@ -43,7 +43,7 @@ impl Checker<'_> {
         let ending = || (is_misplaced_end || (is_last && is_needed)).then(|| terminal(layer, filter.name()));
         let inlined = filter.is_discovered().then(|| self.inlined(filter));
         let value = match &inlined {
-            _ if self.wishes.stand_ins.contains_key(filter.name()) => return ending().filter(|_| is_last),
+            _ if self.setup.stand_ins.contains_key(filter.name()) => return ending().filter(|_| is_last),
             Some(None) => return ending(),
             Some(Some(inlined)) => inlined,
             None => &filter.body,

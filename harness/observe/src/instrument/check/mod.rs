@@ -20,7 +20,7 @@ pub use parts::Accepted;
 use parts::{Part, Parts, Place};
 use serde_json::{Value, json};
 
-use super::{Instrumented, Rig, Wishes};
+use super::{Instrumented, Rig, Setup};
 
 /// In the name of each copy, before a number.
 pub const CHECK_MARK: &str = "~check";
@@ -37,7 +37,7 @@ pub struct Check {
 
 struct Checker<'a> {
     config: &'a Config,
-    wishes: &'a Wishes,
+    setup: &'a Setup,
     parts: Parts<'a>,
     out: &'a mut Instrumented,
 }
@@ -46,12 +46,12 @@ struct Checker<'a> {
 pub fn check(
     config: &Config,
     rig: &Rig,
-    wishes: &Wishes,
+    setup: &Setup,
     accepted: &Accepted,
     serial: usize,
     out: &mut Instrumented,
 ) -> Check {
-    if wishes.is_running_already {
+    if setup.is_running_already {
         return Check::default();
     }
     let suffix = &rig.suffixed(&format!("{CHECK_MARK}{serial}"));
@@ -66,7 +66,7 @@ pub fn check(
         noted: HashSet::new(),
         is_incomplete: false,
     };
-    let mut checker = Checker { config, wishes, parts, out };
+    let mut checker = Checker { config, setup, parts, out };
 
     // Two listeners with one name or address are a fault only together.
     let mut claims: HashMap<String, usize> = HashMap::new();
@@ -164,7 +164,7 @@ impl Checker<'_> {
             filter.is_discovered()
                 && filter.body["config_discovery"]["apply_default_config_without_warming"] != true
                 && self.config.extension(name).is_none()
-                && !self.wishes.stand_ins.contains_key(name)
+                && !self.setup.stand_ins.contains_key(name)
                 && !self.out.awaited.contains(&self.parts.rig.suffixed(name))
         };
         let filters = listener.chains.iter().flat_map(Chain::all_filters).map(|(_, filter)| filter);

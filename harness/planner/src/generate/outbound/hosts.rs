@@ -185,8 +185,8 @@ impl<'a> Port<'a> {
                 let address = self.selection.address_of(service);
                 (service.host.clone(), domains::of_service(service, address, &self.selection.proxy.namespace))
             });
-            let mut wishes = loose.chain(of_services).peekable();
-            while let Some((host, mut domains)) = wishes.next() {
+            let mut setup = loose.chain(of_services).peekable();
+            while let Some((host, mut domains)) = setup.next() {
                 let name = format!("{}:{}", bracketed(&host), self.number);
                 if !names.insert(host) {
                     continue;
@@ -196,7 +196,7 @@ impl<'a> Port<'a> {
                         && taken.insert(domain.name.to_ascii_lowercase())
                 });
                 if !domains.is_empty() {
-                    let routes = if wishes.peek().is_some() { routes.clone() } else { std::mem::take(&mut routes) };
+                    let routes = if setup.peek().is_some() { routes.clone() } else { std::mem::take(&mut routes) };
                     hosts.push(Host { name, domains: domains.into_iter().map(|domain| domain.name).collect(), routes });
                 }
             }

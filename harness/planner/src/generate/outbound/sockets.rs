@@ -102,18 +102,18 @@ pub fn resolve(selection: &Selection, reach: &Reach) -> Vec<Socket> {
         }
         let binds_to_port =
             selection.proxy.interception_mode() == "NONE" || part.listener.capture_mode == CaptureMode::None;
-        for wish in wishes(selection, reach, part, binds_to_port) {
+        for wish in setup(selection, reach, part, binds_to_port) {
             grant(&mut sockets, &wish, binds_to_port);
         }
     }
     sockets.into_values().collect()
 }
 
-fn wishes<'a>(selection: &'a Selection, reach: &'a Reach, part: &'a EgressPart, binds_to_port: bool) -> Vec<Wish<'a>> {
+fn setup<'a>(selection: &'a Selection, reach: &'a Reach, part: &'a EgressPart, binds_to_port: bool) -> Vec<Wish<'a>> {
     let written = Some(part.listener.bind.as_str()).filter(|bind| !bind.is_empty());
     let fixed_bind = written.or(binds_to_port.then_some("127.0.0.1"));
     let own_address = selection.workload.and_then(|workload| workload.address).map(|address| address.to_string());
-    let mut wishes = Vec::new();
+    let mut setup = Vec::new();
     for (service, own_port) in part.members.iter().filter(|(service, _)| service.external_name().is_none()) {
         let port = part.listener.port.as_ref().unwrap_or(own_port);
         let is_proxys_own =
@@ -123,7 +123,7 @@ fn wishes<'a>(selection: &'a Selection, reach: &'a Reach, part: &'a EgressPart, 
         }
         let egress = &reach.scope.egress[part.egress];
         let mut wish_for = |bind: &str, range| {
-            wishes.push(Wish { selection, reach, egress, service, port, bind: bind.to_owned(), range });
+            setup.push(Wish { selection, reach, egress, service, port, bind: bind.to_owned(), range });
         };
         match (fixed_bind, selection.address_of(service)) {
             (Some(bind), _) => wish_for(bind, None),
@@ -141,7 +141,7 @@ fn wishes<'a>(selection: &'a Selection, reach: &'a Reach, part: &'a EgressPart, 
             _ => wish_for(WILDCARD, None),
         }
     }
-    wishes
+    setup
 }
 
 /// SC7.
