@@ -117,7 +117,7 @@ impl Mesh {
     fn histories(&mut self, manifests: &[Arc<Manifest>]) -> Vec<Vec<Arc<Meta>>> {
         let mut histories: HashMap<_, Vec<Arc<Meta>>> = HashMap::new();
         for manifest in manifests {
-            let mut meta = self.meta(manifest.clone());
+            let mut meta = Meta::new(manifest.clone(), &self.default_namespace);
             let history = histories.entry((meta.kind, meta.namespace.clone(), &manifest.name)).or_default();
             if let Some(earlier) = history.last() {
                 meta.created = earlier.created;
@@ -133,17 +133,6 @@ impl Mesh {
         histories.into_values().collect()
     }
 
-    fn meta(&self, manifest: Arc<Manifest>) -> Meta {
-        Meta {
-            kind: manifest.kind,
-            name: manifest.name.clone(),
-            namespace: manifest.namespace.clone().unwrap_or_else(|| self.default_namespace.clone()),
-            created: if manifest.kind == Kind::HigressPlugin { Created::Generated } else { manifest.created },
-            manifest,
-            reading: Default::default(),
-        }
-    }
-
     fn install_higress(&mut self, inputs: &Inputs, histories: &mut Vec<Vec<Arc<Meta>>>) -> Result<()> {
         let mut current: Vec<&Meta> = histories.iter().filter_map(|history| Some(&**history.last()?)).collect();
         current.sort_by_key(|&meta| (&meta.name, &meta.namespace));
@@ -153,7 +142,7 @@ impl Mesh {
             current.iter().any(|m| m.kind == Kind::EnvoyFilter && m.name == name && m.namespace == self.root_namespace)
         };
         installed.retain(|manifest| manifest.kind != Kind::EnvoyFilter || !replaced(&manifest.name));
-        histories.extend(installed.into_iter().map(|manifest| vec![Arc::new(self.meta(manifest))]));
+        histories.extend(installed.into_iter().map(|manifest| vec![Arc::new(Meta::new(manifest, &self.default_namespace))]));
         Ok(())
     }
 

@@ -6,6 +6,7 @@ pub mod dialect;
 pub mod edit;
 pub mod finding;
 pub mod hosts;
+mod id;
 mod inputs;
 mod kinds;
 mod labels;
@@ -18,6 +19,7 @@ pub mod schema;
 mod template;
 
 pub use hosts::{host_matches, qualified_host};
+pub use id::ResourceId;
 pub use inputs::{Inputs, Kind, Manifest, is_manifest};
 pub use kinds::attachment::{Attachment, TargetKind, TargetRef};
 pub use kinds::authorization::{

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chainproof_source::{Document, Location};
 
-use crate::{Kind, Manifest, reading};
+use crate::{Kind, Manifest, ResourceId, reading};
 
 /// When a resource was created, as far as ordering goes. Older sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,10 +27,29 @@ pub struct Meta {
     pub namespace: String,
     pub created: Created,
     pub manifest: Arc<Manifest>,
-    pub reading: reading::Reading,
+    pub(crate) reading: reading::Reading,
+    id: ResourceId,
 }
 
 impl Meta {
+    /// The resource that applying a manifest makes. One that names no namespace goes to `default_namespace`.
+    pub fn new(manifest: Arc<Manifest>, default_namespace: &str) -> Self {
+        let namespace = manifest.namespace.as_deref().unwrap_or(default_namespace);
+        Self {
+            id: ResourceId::new(manifest.kind, namespace, &manifest.name),
+            kind: manifest.kind,
+            name: manifest.name.clone(),
+            namespace: namespace.to_owned(),
+            created: if manifest.kind == Kind::HigressPlugin { Created::Generated } else { manifest.created },
+            reading: reading::Reading::default(),
+            manifest,
+        }
+    }
+
+    pub fn id(&self) -> ResourceId {
+        self.id.clone()
+    }
+
     pub fn document(&self) -> &Document {
         &self.manifest.document
     }
@@ -47,6 +66,6 @@ impl Meta {
 
 impl fmt::Display for Meta {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}/{}", self.kind.name(), self.namespace, self.name)
+        self.id.fmt(f)
     }
 }
