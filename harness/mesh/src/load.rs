@@ -142,7 +142,8 @@ impl Mesh {
             current.iter().any(|m| m.kind == Kind::EnvoyFilter && m.name == name && m.namespace == self.root_namespace)
         };
         installed.retain(|manifest| manifest.kind != Kind::EnvoyFilter || !replaced(&manifest.name));
-        histories.extend(installed.into_iter().map(|manifest| vec![Arc::new(Meta::new(manifest, &self.default_namespace))]));
+        histories
+            .extend(installed.into_iter().map(|manifest| vec![Arc::new(Meta::new(manifest, &self.default_namespace))]));
         Ok(())
     }
 
