@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::path::Path;
-use std::pin::pin;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
@@ -123,7 +122,7 @@ impl Harness {
                 Err(breakdown) => drop(opened.send(Err(breakdown))),
             }
         };
-        std::thread::spawn(move || chainproof_observe::drive(&runtime, pin!(LocalSet::new().run_until(work))));
+        std::thread::spawn(move || runtime.block_on(LocalSet::new().run_until(work)));
         is_open.recv().map_err(Breakdown::system("start the harness's thread"))??;
         #[expect(unsafe_code, reason = "only libc can run code at exit")]
         // SAFETY: `close` takes no arguments, and does not unwind.

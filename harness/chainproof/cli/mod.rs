@@ -20,7 +20,6 @@ mod source;
 mod strict;
 mod watch;
 
-use std::pin::pin;
 use std::process::ExitCode;
 
 use chainproof_observe::error::Result;
@@ -129,11 +128,10 @@ fn crd_patch() -> serde_json::Value {
 
 fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = chainproof_observe::runtime()?;
-    let mut status = None;
-    chainproof_observe::drive(&runtime, pin!(async { status = Some(command.await) }));
+    let status = runtime.block_on(command);
     // A thread may still be waiting for the cache's lock.
     runtime.shutdown_background();
-    status.expect("the command has been driven to its end")
+    status
 }
 
 /// Listens from the moment that it is called.

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use chainproof_mesh::Mesh;
 use chainproof_observe::error::Result;
-use chainproof_observe::live::{Endpoint, read_dump};
-use chainproof_observe::real::{ControlPlane, Freshness, Node, Real};
+use chainproof_observe::live::{Endpoint, Freshness, Node, Real, read_dump};
 use chainproof_resources::dialect::Dialect;
 use chainproof_scenario::subject::Subject;
 use clap::Args;

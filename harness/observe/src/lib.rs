@@ -1,46 +1,40 @@
 //! Runs a config on a real Envoy, sends requests, and reads the trace that comes back.
+//!
+//! A run takes an Envoy from the [`EnvoyPool`], and opens a [`Session`] on it. The session has the config
+//! [instrumented](instrument), pushes it, and gives a [`Deployment`]. Each [`Request`] then gives an [`Observation`].
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `pool` | which Envoys to run, and keeping them warm |
+//! | `session` | one run: the push, the wait for Envoy's verdict, and the requests |
+//! | `instrument` | the config that Envoy is served, with its tracers and probes. No I/O |
+//! | `modules` | the users' Wasm modules |
+//! | `client`, `servers` | the two ends of a request, and the services that filters call |
+//! | `transport` | streams, TLS and certificates for both ends |
+//! | `observed` | what Envoy made of a config and of a request |
+//! | `derive` | requests that exercise a config. No I/O |
+//! | `live`, `webhook` | config from a real control plane, and config that a webhook rewrites |
 
-mod authority;
 mod client;
-mod code_errors;
-mod deployment;
 pub mod derive;
 pub mod error;
 pub mod instrument;
 pub mod live;
 mod modules;
-mod nack;
-#[cfg(test)]
-#[cfg(target_os = "linux")]
-mod neutrality;
-mod node;
-mod observation;
-mod one_off;
-pub mod options;
-mod picking;
+mod observed;
 mod pool;
-pub mod real;
-mod runtime;
 mod servers;
 mod session;
-mod settle;
-mod stream;
+mod transport;
 pub mod validation;
 pub mod webhook;
 
 pub use client::token::{Token, TokenKind};
 pub use client::{Request, header_text};
-pub use code_errors::CodeError;
-pub use deployment::{Deployment, Outcome};
+pub use instrument::{Adapted, Caveat, RbacAction, UserCode};
 pub use modules::Modules;
-pub use nack::without_dump;
-pub use observation::{Observation, RequestOutcome};
-pub use one_off::Observed;
-pub use picking::OwnEnvoy;
-pub use pool::{EnvoyPool, Settings};
-pub use runtime::{drive, runtime};
+pub use observed::{CodeError, Deployment, Observation, Outcome, RequestOutcome};
+pub use pool::{EnvoyPool, OwnEnvoy, Settings, options, runtime};
 pub use servers::Loopback;
 pub use servers::answers::{Answer, Script};
-pub use session::Session;
-
-pub use crate::instrument::{Adapted, Caveat, RbacAction, UserCode};
+pub use session::{Observed, Session, without_dump};

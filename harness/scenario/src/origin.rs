@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_observe::error::Result;
-use chainproof_observe::real::{ControlPlane, Freshness, Real, Watch};
+use chainproof_observe::live::{Endpoint, Freshness, Real, Watch};
 use chainproof_resources::{Created, Inputs, Kind, Manifest};
 
 use crate::Stage;
@@ -18,7 +18,7 @@ pub enum ChainSource {
     Planner,
     Dump(Box<Real>),
     /// With the commands that apply and delete manifests.
-    Xds(Box<dyn ControlPlane>, Option<[String; 2]>),
+    Xds(Box<Endpoint>, Option<[String; 2]>),
 }
 
 impl ChainSource {
@@ -74,7 +74,7 @@ fn unfit_to_apply(manifest: &Manifest) -> Option<&'static str> {
 pub(crate) struct Feed<'a> {
     source: &'a ChainSource,
     deadline: Duration,
-    watch: Option<Box<dyn Watch>>,
+    watch: Option<Watch>,
     alias: Alias,
     /// All that may be on the control plane because of this run.
     applied: Option<String>,

@@ -193,7 +193,7 @@ impl Run<'_> {
         let first = wants.requests.first().filter(|_| wants.concurrent.is_some()).map(|wanted| &wanted.request);
         let (deployment, during) = match first.and_then(|request| session.target(request)) {
             Some(target) => {
-                session.deploy_under_traffic((config.into(), &self.connections, setup, &modules), target).await?
+                session.deploy_under_traffic(config.into(), &self.connections, setup, &modules, target).await?
             }
             None => (session.deploy(config.into(), &self.connections, setup, &modules).await?, Vec::new()),
         };

@@ -8,7 +8,7 @@ use hyper::body::Incoming;
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 
-use crate::stream::Stream;
+use crate::transport::Stream;
 
 pub struct Exchange {
     pub response: BoxFuture<'static, hyper::Result<Response<Incoming>>>,

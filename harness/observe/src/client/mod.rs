@@ -2,7 +2,6 @@
 
 pub(crate) mod http2;
 pub(crate) mod proxy_header;
-pub(crate) mod tls;
 pub(crate) mod token;
 
 use std::io;
@@ -21,7 +20,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::instrument::{headers, protocol};
 use crate::servers::upstream::{ConnectionReport, Mailboxes, Received, read_body};
-use crate::stream::Stream;
+use crate::transport::{Stream, tls};
 use crate::{Script, Token};
 
 #[derive(Clone)]

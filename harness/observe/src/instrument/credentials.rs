@@ -8,7 +8,7 @@ use chainproof_resources::names::DOWNSTREAM_TLS_TYPE;
 use chainproof_xds::proto::{self, items};
 use serde_json::{Value, json};
 
-use crate::authority::AUTHORITY;
+use crate::transport::authority::AUTHORITY;
 
 const SPIFFE: &str = "spiffe://";
 const SAN_MATCHERS: [&str; 2] = ["match_subject_alt_names", "match_typed_subject_alt_names"];

@@ -56,7 +56,7 @@ impl Endpoint {
         let mut endpoint =
             Channel::from_shared(url).map_err(|error| Error::usage(format!("--xds {}: {error}", self.address)))?;
         if self.has_tls() {
-            crate::client::tls::install_provider();
+            crate::transport::tls::install_provider();
             let unusable = |error| Error::usage(format!("the TLS files: {}", chainproof_text::with_causes(&error)));
             endpoint = endpoint.tls_config(self.tls()?).map_err(unusable)?;
         }

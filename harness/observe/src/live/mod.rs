@@ -2,11 +2,13 @@
 
 mod dump;
 mod endpoint;
+mod node;
 mod note;
+mod real;
 mod scopes;
 mod secrets;
 mod subscriptions;
-mod xds;
+mod watch;
 
 use std::collections::BTreeSet;
 
@@ -16,10 +18,11 @@ use chainproof_text::plural;
 use chainproof_xds::proto::{self, any, items, text};
 pub use dump::read as read_dump;
 pub use endpoint::Endpoint;
+pub use node::Node;
 use note::Note;
+pub use real::Real;
 use serde_json::{Value, json};
-
-use crate::real::{Node, Real};
+pub use watch::{Freshness, Watch};
 
 /// Makes a config that stock Envoy can run.
 fn complete(mut config: Config, scopes: &[Value], mut notes: Vec<Note>) -> Real {

@@ -64,7 +64,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 async fn pull(url: &str, hash: &str, filter: &Filter) -> Result<Vec<u8>> {
-    crate::client::tls::install_provider();
+    crate::transport::tls::install_provider();
     pull::pull(url, hash, chainproof_source::limits::MODULE_BYTES).await.map_err(|cause| {
         match filter.origin.source.resource() {
             Some(meta) => Error::invalid(meta.locate("/spec/url"), format!("cannot pull {url}: {cause}")),

@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 use tonic::service::Routes;
 use upstream::Mailboxes;
 
-use crate::stream::Stream;
+use crate::transport::Stream;
 
 /// The ADS server with the gRPC fakes, and the upstream. Dropping it stops them.
 pub struct Loopback<Address> {

@@ -19,9 +19,9 @@ use tokio::sync::watch;
 
 use super::fakes;
 use crate::Script;
-use crate::client::tls;
 use crate::instrument::{calls, headers};
-use crate::stream::Stream;
+use crate::transport::Stream;
+use crate::transport::tls;
 
 const TLS_HANDSHAKE: u8 = 0x16;
 /// What a body has beyond this is read and dropped.

@@ -65,7 +65,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(base: &str, timeout: Duration) -> reqwest::Result<Self> {
-        crate::client::tls::install_provider();
+        crate::transport::tls::install_provider();
         let mut builder =
             reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(timeout);
         // Consent is given for one address, so no proxy, redirect or resolver may lead elsewhere.

@@ -52,7 +52,7 @@ impl Push<'_> {
         };
         let nacks = self.envoy.within_extra(self.allowance, awaited, settled).await?;
         if !nacks.is_empty() {
-            let message = crate::nack::readable(self.envoy, nacks, self.suffix).await?;
+            let message = super::nack::readable(self.envoy, nacks, self.suffix).await?;
             if let Some(line) = message.lines().find(|line| is_own_fault(line)) {
                 return Err(own_fault(line));
             }

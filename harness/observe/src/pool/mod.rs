@@ -1,13 +1,18 @@
 //! What all runs of one process share: the loopback servers and the warm Envoys.
 
+pub mod options;
+mod runtime;
+mod settings;
+
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
 use chainproof_envoy::ads::Encoder;
-use chainproof_envoy::{Breakdown, Choice, Envoy, Launch, Program, RunDir, ServerAddress, Version};
+use chainproof_envoy::{Breakdown, Envoy, Launch, Program, RunDir, ServerAddress, Version};
+pub use runtime::runtime;
 use serde_json::{Value, json};
+pub use settings::{OwnEnvoy, Settings};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use crate::Loopback;
@@ -16,19 +21,6 @@ use crate::modules::{Compiled, Shelf};
 
 /// Envoy keeps a little of each config for good, so it is replaced now and then.
 const RUNS_PER_ENVOY: usize = 1500;
-
-#[derive(Clone)]
-pub struct Settings {
-    pub envoys: Vec<Choice>,
-    /// No version was asked for, so `envoys` are all the pinned ones, and each config runs on one of them.
-    pub picks_own_envoy: bool,
-    pub jobs: usize,
-    /// A fresh Envoy for each run.
-    pub isolate: bool,
-    /// For each thing that Envoy is awaited for.
-    pub deadline: Duration,
-    pub user_code: UserCode,
-}
 
 pub struct EnvoyPool {
     pub settings: Settings,

@@ -1,10 +1,25 @@
-//! Which of the settings' Envoys a config runs on.
+//! How the pool runs its Envoys, and which of them a config runs on.
 
-use chainproof_envoy::{Version, pinned};
+use std::time::Duration;
+
+use chainproof_envoy::{Choice, Version, pinned};
 use chainproof_resources::dialect::Dialect;
 
-use crate::Settings;
-use crate::node::Node;
+use crate::UserCode;
+use crate::live::Node;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub envoys: Vec<Choice>,
+    /// No version was asked for, so `envoys` are all the pinned ones, and each config runs on one of them.
+    pub picks_own_envoy: bool,
+    pub jobs: usize,
+    /// A fresh Envoy for each run.
+    pub isolate: bool,
+    /// For each thing that Envoy is awaited for.
+    pub deadline: Duration,
+    pub user_code: UserCode,
+}
 
 /// The Envoy that suits a config. It counts unless the user asks for one.
 #[derive(Clone, Copy)]

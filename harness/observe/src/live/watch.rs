@@ -6,7 +6,6 @@ use chainproof_envoy::ads::{log_request, log_response};
 use chainproof_mesh::Proxy;
 use envoy_types::pb::envoy::service::discovery::v3::aggregated_discovery_service_client::AggregatedDiscoveryServiceClient;
 use envoy_types::pb::envoy::service::discovery::v3::{DiscoveryRequest, DiscoveryResponse};
-use futures_util::future::LocalBoxFuture;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -15,12 +14,22 @@ use super::note::Note;
 use super::subscriptions::{Kind, Subscriptions};
 use super::{Endpoint, Real};
 use crate::error::{Error, Result};
-use crate::real::{ControlPlane, Freshness, Watch};
 
 /// xDS has no message for "that is all", and one `kubectl apply` can cause several pushes.
 const QUIET: Duration = Duration::from_millis(400);
 
-struct Stream {
+/// Whether the config has to differ from the one that was last given.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Freshness {
+    Any,
+    /// Some version must change.
+    New,
+    /// Waits for that until the deadline, and then takes the config as it is.
+    NewIfAny,
+}
+
+/// An open ADS stream.
+pub struct Watch {
     endpoint: Endpoint,
     node_id: String,
     /// That of the proxy which was asked about.
@@ -31,19 +40,14 @@ struct Stream {
     deadline: Duration,
 }
 
-impl ControlPlane for Endpoint {
-    fn watch<'a>(&'a self, proxy: &'a Proxy, deadline: Duration) -> LocalBoxFuture<'a, Result<Box<dyn Watch>>> {
-        Box::pin(async move { Ok(Box::new(Stream::open(self, proxy, deadline).await?) as Box<dyn Watch>) })
+impl Endpoint {
+    /// Connects as the proxy would. `deadline` is for this and for each later answer.
+    pub async fn watch(&self, proxy: &Proxy, deadline: Duration) -> Result<Watch> {
+        Watch::open(self, proxy, deadline).await
     }
 }
 
-impl Watch for Stream {
-    fn config(&mut self, freshness: Freshness) -> LocalBoxFuture<'_, Result<Real>> {
-        Box::pin(self.settled(freshness))
-    }
-}
-
-impl Stream {
+impl Watch {
     async fn open(endpoint: &Endpoint, proxy: &Proxy, deadline: Duration) -> Result<Self> {
         let node = endpoint.introduction(proxy);
         let node_id = node.as_ref().map(|node| node.id.clone()).unwrap_or_default();
@@ -66,7 +70,8 @@ impl Stream {
         Ok(Self { endpoint, node_id, namespace, requests, responses: opened.into_inner(), subscriptions, deadline })
     }
 
-    async fn settled(&mut self, freshness: Freshness) -> Result<Real> {
+    /// The config, once everything that its listeners refer to has come and the stream is quiet.
+    pub async fn config(&mut self, freshness: Freshness) -> Result<Real> {
         let (before, deadline) = (self.subscriptions.versions(), Instant::now() + self.deadline);
         let wanted = if freshness == Freshness::Any { "the config" } else { "a new version of the config" };
         let doing = format!("get {wanted} from {}", self.endpoint.address);

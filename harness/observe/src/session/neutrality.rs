@@ -17,10 +17,10 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
+use super::push::Push;
 use crate::instrument::protocol::REQUEST_TRACE;
 use crate::instrument::{Behaviour, Instrumented, Setup, socket_address};
 use crate::options::EnvoyOptions;
-use crate::settle::Push;
 use crate::{EnvoyPool, Modules, Outcome, Request, Session, header_text};
 
 const CHAINS: u64 = 80;

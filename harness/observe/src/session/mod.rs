@@ -1,5 +1,12 @@
 //! One run on one Envoy: deploy a config, and send requests.
 
+mod nack;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod neutrality;
+mod one_off;
+mod push;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
@@ -8,14 +15,17 @@ use chainproof_envoy::{Breakdown, Confinement, Envoy};
 use chainproof_mesh::Role;
 use chainproof_planner::config::{Chain, Config, Connection, Dial, Dialling, Filter};
 use chainproof_resources::names::PROXY_PROTOCOL_TYPE;
+pub use nack::without_dump;
+pub use one_off::Observed;
+use push::{Push, until};
 
 use crate::client::{self, Target, Trace};
 use crate::error::{Error, Result};
 use crate::instrument::{self, Entry, Legend, NativeTracer, RealCode, Rig, Setup};
 use crate::modules::{Compiled, LoadLog};
+use crate::observed::code_errors;
 use crate::servers::answers;
-use crate::settle::{Push, until};
-use crate::{CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request, code_errors};
+use crate::{CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
 
 struct Serving {
     config: Arc<Config>,
@@ -220,7 +230,10 @@ impl<'a> Session<'a> {
     /// As [`Self::deploy`], while one request is sent over and over. Gives each distinct thing that it met.
     pub async fn deploy_under_traffic(
         &mut self,
-        (config, connections, setup, modules): (Arc<Config>, &[Connection], Setup, &Modules),
+        config: Arc<Config>,
+        connections: &[Connection],
+        setup: Setup,
+        modules: &Modules,
         target: Target,
     ) -> Result<(Deployment, Vec<Observation>)> {
         let (pool, envoy) = (self.pool, self.envoy);

@@ -11,8 +11,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, ServerConfig, SignatureScheme};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-use crate::authority::AUTHORITY;
-use crate::stream::Stream;
+use crate::transport::Stream;
+use crate::transport::authority::AUTHORITY;
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but unlike aws-lc it builds without CMake")]
 fn provider() -> CryptoProvider {
