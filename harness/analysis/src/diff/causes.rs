@@ -153,7 +153,7 @@ impl Clue<'_> {
 fn fields_of(index: usize, edit: &Edit) -> Vec<(EditedField, Words)> {
     let field = |meta: &Arc<Meta>, pointer: &str, at: Location| {
         let is_old_line = edit.new.as_ref().is_none_or(|new| !Arc::ptr_eq(new, meta));
-        let cause = Cause { edit: Some(edit.verb()), is_old_line, ..Cause::at(meta, &at) };
+        let cause = Cause { edit: Some(edit.verb()), is_old_line, ..Cause::in_resource(meta, &at) };
         let patch = pointer.strip_prefix("/spec/configPatches/").and_then(|rest| rest.split('/').next()?.parse().ok());
         (EditedField { edit: index, cause, patch }, Words::around(meta, pointer))
     };

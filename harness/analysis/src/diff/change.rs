@@ -1,5 +1,6 @@
 //! One change to a proxy, and the line behind it.
 
+use chainproof_resources::{Meta, ResourceId};
 use chainproof_source::Location;
 use chainproof_xds::compare::{Object, Step};
 use serde::Serialize;
@@ -116,7 +117,7 @@ pub enum Risk {
 /// The line behind a change.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Cause {
-    /// Such as `AuthorizationPolicy shop/no-admin`.
+    /// How reports name it, such as `AuthorizationPolicy shop/no-admin`.
     pub resource: String,
     /// `None` if the resource is the same on both sides.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -126,6 +127,9 @@ pub struct Cause {
     /// Whether the line is one of the old side, since the new has nothing in its place.
     #[serde(rename = "old_line", skip_serializing_if = "std::ops::Not::not")]
     pub is_old_line: bool,
+    /// `None` where the line is in no resource of the mesh, as in a kustomization.
+    #[serde(skip)]
+    pub id: Option<ResourceId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -137,8 +141,11 @@ pub enum Verb {
 }
 
 impl Cause {
-    pub(super) fn at(resource: impl ToString, at: &Location) -> Self {
-        let (file, line) = (at.file.name.clone(), at.line);
-        Self { resource: resource.to_string(), edit: None, file, line, is_old_line: false }
+    pub(super) fn in_resource(meta: &Meta, at: &Location) -> Self {
+        Self { id: Some(meta.id()), ..Self::named(meta.to_string(), at) }
+    }
+
+    pub(super) fn named(resource: String, at: &Location) -> Self {
+        Self { resource, edit: None, file: at.file.name.clone(), line: at.line, is_old_line: false, id: None }
     }
 }

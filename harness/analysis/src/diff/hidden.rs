@@ -75,7 +75,7 @@ impl<'a> Versions<'a> {
     }
 
     fn unjudged(&self, version: &Version, verb: Verb) -> Unjudged {
-        let cause = Cause::at(version.meta, &version.meta.locate("/metadata/name"));
+        let cause = Cause::in_resource(version.meta, &version.meta.locate("/metadata/name"));
         let place = self.in_force.as_ref().map(|later| format!(" at {}", later.meta.locate(""))).unwrap_or_default();
         Unjudged {
             cause: Some(Cause { edit: Some(verb), is_old_line: verb == Verb::Deleted, ..cause }),

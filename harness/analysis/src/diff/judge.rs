@@ -69,5 +69,5 @@ pub(super) fn source_line(filter: &Filter) -> Option<Cause> {
     let source = Some(&filter.origin.source).filter(|source| source.is_users())?;
     let resource = source.resource()?;
     let at = if let Source::Patch(patch) = source { patch.locate("") } else { resource.locate("/metadata/name") };
-    Some(Cause::at(resource, &at))
+    Some(Cause::in_resource(resource, &at))
 }

@@ -45,7 +45,7 @@ pub(super) fn edits(old: &Mesh, new: &Mesh) -> Vec<Unjudged> {
 }
 
 fn unjudged(line: &Location, is_old_line: bool, what: &str) -> Unjudged {
-    let cause = Cause { edit: Some(Verb::Changed), is_old_line, ..Cause::at("Kustomization", line) };
+    let cause = Cause { edit: Some(Verb::Changed), is_old_line, ..Cause::named("Kustomization".to_owned(), line) };
     Unjudged { cause: Some(cause), reason: format!("it {what}, and Kustomize is not run. Compare what it renders") }
 }
 

@@ -79,7 +79,7 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
             workload: Some(member.id()),
             declared_at: Some(Cause {
                 is_old_line: is_gone,
-                ..Cause::at(format!("workload {}", member.id()), location)
+                ..Cause::named(format!("workload {}", member.id()), location)
             }),
             old: is_gone.then(|| member.proxy.clone()),
             new: (!is_gone).then(|| member.proxy.clone()),

@@ -38,7 +38,7 @@ pub(super) fn compare(old: &[PatchOutcome], new: &[PatchOutcome], still_written:
             }
             None => return None,
         };
-        let cause = Some(Cause::at(&shown.owner, &shown.locate("")));
+        let cause = Some(Cause::in_resource(&shown.owner, &shown.locate("")));
         Some(Change {
             what,
             object: None,

@@ -83,10 +83,13 @@ impl Gap<'_> {
 
     fn unjudged(&self, is_old_line: bool) -> Unjudged {
         let at = &self.finding.at;
-        let resource = self.holder.map_or_else(|| at.file.name.clone(), Meta::to_string);
+        let cause = match self.holder {
+            Some(meta) => Cause::in_resource(meta, at),
+            None => Cause::named(at.file.name.clone(), at),
+        };
         let edit = Some(self.edit.map_or(Verb::Changed, Edit::verb));
-        let reason = self.finding.message.trim_start_matches(&format!("in {resource}, ")).to_owned();
-        Unjudged { cause: Some(Cause { edit, is_old_line, ..Cause::at(resource, at) }), reason }
+        let reason = self.finding.message.trim_start_matches(&format!("in {}, ", cause.resource)).to_owned();
+        Unjudged { cause: Some(Cause { edit, is_old_line, ..cause }), reason }
     }
 }
 

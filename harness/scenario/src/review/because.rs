@@ -2,6 +2,7 @@
 
 use chainproof_analysis::diff::{Cause, Change, Comparison, Object};
 use chainproof_observe::{Observation, Request};
+use chainproof_resources::Kind;
 use chainproof_resources::names::ROUTER;
 
 pub(super) struct Candidates<'a>(Vec<&'a Change>);
@@ -40,10 +41,11 @@ fn bearing(change: &Change, request: &Request, seen: Option<&Observation>) -> Be
     let Some((seen, answering)) = seen.and_then(|seen| Some((seen, seen.answered_by()?))) else {
         return if is_of_listener { Bearing::Answered } else { Bearing::SameProxy };
     };
-    let policy =
-        change.cause.as_ref().and_then(|cause| cause.resource.strip_prefix("AuthorizationPolicy ")?.split_once('/'));
-    let is_named =
-        policy.is_some_and(|(namespace, name)| seen.details.contains(&format!("ns[{namespace}]-policy[{name}]")));
+    let resource = change.cause.as_ref().and_then(|cause| cause.id.as_ref());
+    let is_named = resource.is_some_and(|id| {
+        id.kind == Kind::AuthorizationPolicy
+            && seen.details.contains(&format!("ns[{}]-policy[{}]", id.namespace, id.name))
+    });
     let is_same_action = change.action.as_deref() == seen.rbac_action().map(|action| action.word());
     let is_on_host = request.connection.hostname().is_some_and(|host| name.contains(host));
     let is_on_route = !seen.route.is_empty() && name.starts_with(&format!("{} of ", seen.route));
