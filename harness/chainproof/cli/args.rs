@@ -11,26 +11,12 @@ use chainproof_observe::error::Result;
 use chainproof_observe::options::{EnvoyOptions, parse_seconds};
 use chainproof_observe::{Settings, UserCode};
 use chainproof_planner::config::{Connection, Peer, Tls, Wire};
-use chainproof_resources::dialect::{DIALECTS, Dialect, Switch, parse_flag};
+use chainproof_resources::dialect::{Dialect, Switch, parse_flag};
 use chainproof_scenario::subject::Overrides;
 use clap::{Args, ValueEnum};
 
 pub use super::source::SourceArgs;
-
-pub fn dialect_parser() -> impl clap::builder::TypedValueParser<Value = &'static Dialect> {
-    use clap::builder::{PossibleValuesParser, TypedValueParser};
-    PossibleValuesParser::new(DIALECTS.iter().map(|dialect| dialect.name)).try_map(|name| Dialect::named(&name))
-}
-
-pub fn pair(written: &str) -> Result<(String, String), String> {
-    let (key, value) = written.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
-}
-
-fn switch(written: &str) -> Result<(Switch, bool), String> {
-    let (name, value) = pair(written)?;
-    Ok((name.parse()?, parse_flag(&value)?))
-}
+use super::values;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -50,13 +36,13 @@ pub enum CheckFormat {
 #[derive(Args, Clone, Default)]
 pub struct SubjectArgs {
     /// [default: higress-2.2 for input with a Higress kind or wasmPhase, else the newest Istio]
-    #[arg(long, value_parser = dialect_parser(), help_heading = "Control plane")]
+    #[arg(long, value_parser = values::dialect(), help_heading = "Control plane")]
     pub dialect: Option<&'static Dialect>,
     /// The proposal's feature flag [default: on]
     #[arg(long, value_name = "on|off", value_parser = parse_flag, help_heading = "Control plane")]
     pub mixed_sort: Option<bool>,
     /// A control-plane switch, such as PILOT_ENABLE_ALPN_FILTER=false
-    #[arg(long, value_name = "FLAG=V", value_parser = switch, help_heading = "Control plane")]
+    #[arg(long, value_name = "FLAG=V", value_parser = values::switch, help_heading = "Control plane")]
     pub set: Vec<(Switch, bool)>,
     /// [default: the mesh ConfigMap's, else the dialect's]
     #[arg(long, value_name = "NAME", help_heading = "Control plane")]
@@ -66,16 +52,16 @@ pub struct SubjectArgs {
     #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = PROXY)]
     pub workload: Option<String>,
     /// The kind of proxy
-    #[arg(long, help_heading = PROXY)]
+    #[arg(long, value_parser = values::word::<Role>(), help_heading = PROXY)]
     pub role: Option<Role>,
     /// Its namespace, and that of resources without one
     #[arg(long, short, value_name = "NAME", help_heading = PROXY)]
     pub namespace: Option<String>,
     /// A label of its pod
-    #[arg(long, value_name = "K=V", value_parser = pair, help_heading = PROXY)]
+    #[arg(long, value_name = "K=V", value_parser = values::pair, help_heading = PROXY)]
     pub label: Vec<(String, String)>,
     /// An entry of its node metadata
-    #[arg(long, value_name = "K=V", value_parser = pair, help_heading = PROXY)]
+    #[arg(long, value_name = "K=V", value_parser = values::pair, help_heading = PROXY)]
     pub metadata: Vec<(String, String)>,
     /// Its ISTIO_VERSION [default: the dialect's]
     #[arg(long, value_name = "VERSION", help_heading = PROXY)]
@@ -85,13 +71,13 @@ pub struct SubjectArgs {
     #[arg(long, help_heading = CONNECTION)]
     pub port: Option<NonZeroU16>,
     /// What the client speaks
-    #[arg(long, help_heading = CONNECTION)]
+    #[arg(long, value_parser = values::word::<Wire>(), help_heading = CONNECTION)]
     pub protocol: Option<Wire>,
     /// The Host header. On an outbound sidecar or a waypoint it also picks the service
     #[arg(long, help_heading = CONNECTION)]
     pub host: Option<String>,
     /// Whether the client uses TLS, and with a certificate
-    #[arg(long, help_heading = CONNECTION)]
+    #[arg(long, value_parser = values::word::<Tls>(), help_heading = CONNECTION)]
     pub tls: Option<Tls>,
     /// The TLS server name
     #[arg(long, value_name = "NAME", help_heading = CONNECTION)]
@@ -147,7 +133,7 @@ pub struct EnvoyArgs {
     #[arg(long, value_name = "PATH", env = "CHAINPROOF_ENVOY")]
     envoy: Option<PathBuf>,
     /// [default: process on Linux, else container]
-    #[arg(long, env = "CHAINPROOF_RUNTIME")]
+    #[arg(long, value_parser = values::documented_word::<Runtime>(), env = "CHAINPROOF_RUNTIME")]
     runtime: Option<Runtime>,
     /// `local` builds an image from the pinned binary [default: envoyproxy/envoy]
     #[arg(long, value_name = "REF|local", env = "CHAINPROOF_IMAGE")]
@@ -157,6 +143,7 @@ pub struct EnvoyArgs {
     pub timeout: Duration,
     /// Whether the Lua and Wasm in the input run. `on` confines them, and `unconfined` gives them your rights [default: on]
     #[arg(long, value_name = "on|off|unconfined", hide_possible_values = true, env = "CHAINPROOF_USER_CODE")]
+    #[arg(value_parser = values::documented_word::<UserCode>())]
     pub user_code: Option<UserCode>,
 }
 

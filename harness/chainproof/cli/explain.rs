@@ -15,8 +15,9 @@ use chainproof_scenario::bypasses;
 use chainproof_scenario::subject::Subject;
 use clap::Args;
 
-use super::args::{EnvoyArgs, Format, SourceArgs, SubjectArgs, pair};
+use super::args::{EnvoyArgs, Format, SourceArgs, SubjectArgs};
 use super::strict::StrictArgs;
+use super::values;
 use super::{INTERRUPTED, emit, emit_json, with_pool, write_report};
 use crate::report::{Explanation, Filters, Observed, PatchReport, html};
 
@@ -67,13 +68,13 @@ struct RequestArgs {
     #[arg(long, short = 'H', value_name = "K:V")]
     header: Vec<String>,
     /// Add a bearer token for the chain's first JWT issuer
-    #[arg(long)]
+    #[arg(long, value_parser = values::word::<TokenKind>())]
     token: Option<TokenKind>,
     /// Replace this filter with a tracer, and take its @type as known
     #[arg(long, value_name = "NAME")]
     stand_in: Vec<String>,
     /// Run this Wasm module for a plugin
-    #[arg(long, value_name = "NAME=FILE", value_parser = pair)]
+    #[arg(long, value_name = "NAME=FILE", value_parser = values::pair)]
     module: Vec<(String, String)>,
     /// Download oci:// and https:// modules, and run them
     #[arg(long)]

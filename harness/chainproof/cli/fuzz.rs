@@ -14,8 +14,9 @@ use clap::Args;
 use futures_util::StreamExt;
 use itertools::join;
 
-use super::args::{EnvoyArgs, dialect_parser};
+use super::args::EnvoyArgs;
 use super::progress::Progress;
+use super::values;
 use super::{INTERRUPTED, emit, say, with_pool};
 
 /// Sends random inputs through the planner and Envoy, and shrinks a failure to a scenario file
@@ -28,7 +29,7 @@ pub struct Fuzz {
     #[arg(long)]
     seed: Option<u64>,
     /// [default: each in turn]
-    #[arg(long, value_parser = dialect_parser())]
+    #[arg(long, value_parser = values::dialect())]
     dialect: Option<&'static Dialect>,
     /// The folder for the scenario that a failure shrinks to
     #[arg(long, value_name = "DIR", default_value = ".")]

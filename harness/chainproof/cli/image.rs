@@ -7,7 +7,7 @@ use chainproof_observe::options::EnvoyOptions;
 use chainproof_resources::dialect::Dialect;
 use clap::Args;
 
-use super::args::dialect_parser;
+use super::values;
 use super::{INTERRUPTED, emit, interrupted};
 
 /// Builds the image that docker-compose.yml uses, from a pinned Envoy and this binary
@@ -16,7 +16,7 @@ pub struct Image {
     #[arg(long, default_value = "chainproof:local")]
     tag: String,
     /// Take this dialect's Envoy. The default is that of the scenario in docker-compose.yml
-    #[arg(long, value_parser = dialect_parser(), default_value = "higress-2.2")]
+    #[arg(long, value_parser = values::dialect(), default_value = "higress-2.2")]
     dialect: &'static Dialect,
     /// Take this pinned version
     #[arg(long, value_name = "VERSION", conflicts_with = "dialect")]

@@ -18,6 +18,7 @@ mod run;
 mod serve;
 mod source;
 mod strict;
+mod values;
 mod watch;
 
 use std::process::ExitCode;

@@ -12,9 +12,10 @@ use chainproof_resources::dialect::Dialect;
 use chainproof_scenario::{ChainSource, GoldenMode, Round, RunOptions, RunResult, Schedule, Selection, Suite};
 use clap::Args;
 
-use super::args::{CheckFormat, EnvoyArgs, SourceArgs, dialect_parser};
+use super::args::{CheckFormat, EnvoyArgs, SourceArgs};
 use super::progress::Progress;
 use super::strict::StrictArgs;
+use super::values;
 use super::watch::{Watcher, affects};
 use super::{INTERRUPTED, emit, emit_annotations, emit_json, report, say, with_pool, write_report};
 use crate::report::{html, junit, round, terminal};
@@ -31,7 +32,7 @@ pub struct Run {
     #[arg(value_name = "PATH", default_value = "scenarios")]
     paths: Vec<PathBuf>,
     /// Run only this dialect, of the scenarios that name it
-    #[arg(long, value_parser = dialect_parser())]
+    #[arg(long, value_parser = values::dialect())]
     dialect: Option<&'static Dialect>,
     /// Write the goldens of runs whose expectations hold, and delete those that no scenario owns
     #[arg(long, conflicts_with_all = ["config_dump", "xds"])]

@@ -13,7 +13,7 @@ use clap::Args;
 
 use super::args::SubjectArgs;
 use super::watch::{Watcher, affects};
-use super::{interrupted, report, say};
+use super::{interrupted, report, say, values};
 
 /// Keeps the ADS server up for an Envoy started elsewhere, and pushes when the files change
 #[derive(Args)]
@@ -39,6 +39,7 @@ pub struct Serve {
         long,
         value_name = "on|off|unconfined",
         hide_possible_values = true,
+        value_parser = values::documented_word::<UserCode>(),
         default_value = "on",
         conflicts_with = "plain"
     )]

@@ -29,8 +29,11 @@ pub use sockets::{Connector, ServerAddress, ServerSocket, pipe_address};
 pub use versions::{Version, pinned};
 
 /// How Envoy is run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::EnumMessage, strum::EnumString, strum::VariantNames,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Runtime {
     /// A child process. Linux only, unless you bring your own binary.
     Process,

@@ -23,6 +23,7 @@ pub mod live;
 mod modules;
 mod observed;
 mod pool;
+pub mod review;
 mod servers;
 mod session;
 mod transport;

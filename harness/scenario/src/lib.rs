@@ -16,7 +16,6 @@ mod origin;
 mod outcomes;
 mod planned;
 mod result;
-pub mod review;
 mod run;
 mod schedule;
 mod stages;

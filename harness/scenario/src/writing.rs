@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use chainproof_mesh::Proxy;
 use chainproof_mesh::inventory::Hints;
+use chainproof_observe::review::{RequestChange, is_split};
 use chainproof_observe::{Request, Token, header_text};
 use chainproof_planner::config::{Connection, Peer};
 use chainproof_resources::{Inputs, LoadOptions};
@@ -147,8 +148,22 @@ pub fn written_request(request: &Request, default: &Connection) -> Value {
     written
 }
 
+/// The keys of a scenario that sends `sent`, and expects what one side did. `None` if that had no listener.
+pub fn written_change(change: &RequestChange, side: usize, sent: &Request) -> Option<Value> {
+    let seen = change.seen[side].as_ref()?;
+    let mut request = written_request(sent, &sent.connection);
+    // The new files need not have the user's filter that answered before.
+    let answered_by = seen.answered_by().filter(|name| side == 1 || name.starts_with("envoy."));
+    let cluster = Some(&seen.cluster).filter(|cluster| seen.split.is_none() && !is_split(cluster));
+    request["expect"] = compact(json!({
+        "status": seen.status, "closed": seen.is_closed, "answered_by": answered_by, "route": seen.route, "cluster": cluster,
+    }));
+    let stand_ins: Value = change.stand_ins.iter().map(|name| (name, json!({}))).collect();
+    Some(compact(json!({"stand_ins": (!change.stand_ins.is_empty()).then_some(stand_ins), "requests": [request]})))
+}
+
 fn written_token(token: &Token) -> Value {
-    let kind = clap::ValueEnum::to_possible_value(&token.kind).map(|word| word.get_name().to_owned());
+    let kind = token.kind.to_string();
     let claims = Some(&token.claims).filter(|claims| !claims.is_empty());
     if token.issuer.is_none() && token.subject.is_none() && claims.is_none() {
         return kind.into();

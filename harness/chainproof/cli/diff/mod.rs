@@ -7,14 +7,15 @@ use std::path::PathBuf;
 
 use chainproof_analysis::diff::{self, Risk};
 use chainproof_observe::error::Result;
+use chainproof_observe::review::{RequestChange, Review, unjudged};
 use chainproof_resources::dialect::Dialect;
-use chainproof_scenario::review::{RequestChange, Review, unjudged};
 use clap::{ArgGroup, Args, ValueEnum};
 use observe::ObserveArgs;
 
-use super::args::{EnvoyArgs, SubjectArgs, dialect_parser};
+use super::args::{EnvoyArgs, SubjectArgs};
 use super::source::SourceArgs;
 use super::strict::StrictArgs;
+use super::values;
 use super::{INTERRUPTED, emit, emit_json, write_report};
 use crate::report::DiffReport;
 
@@ -35,7 +36,7 @@ pub struct Diff {
     #[arg(long, value_name = "REF", conflicts_with_all = ["against", "config_dump", "xds"])]
     base: Option<String>,
     /// The dialect of the other side
-    #[arg(long, value_name = "DIALECT", value_parser = dialect_parser(), conflicts_with_all = REAL)]
+    #[arg(long, value_name = "DIALECT", value_parser = values::dialect(), conflicts_with_all = REAL)]
     to: Option<&'static Dialect>,
     /// The files of the other side
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = REAL)]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use chainproof_analysis::diff::Comparison;
 use chainproof_observe::error::{Error, Result};
-use chainproof_scenario::review::Review;
-use chainproof_scenario::writing::{PLACEHOLDERS, Setting};
+use chainproof_observe::review::Review;
+use chainproof_scenario::writing::{PLACEHOLDERS, Setting, written_change};
 use chainproof_source::{to_yaml, write_new};
 use chainproof_text::plural;
 use clap::{Args, ValueEnum};
@@ -68,7 +68,7 @@ impl Diff {
                 withheld += 1;
                 continue;
             };
-            let Some(written) = change.written(self.requests.expect as usize, &request) else { continue };
+            let Some(written) = written_change(change, self.requests.expect as usize, &request) else { continue };
             let Some(path) = free.next() else { break };
             if saved == 0 && setting.has_placeholders() {
                 say(PLACEHOLDERS);

@@ -10,7 +10,7 @@ mod words;
 use std::collections::HashSet;
 
 use chainproof_analysis::diff::{Comparison, Group, Unjudged, gather};
-use chainproof_scenario::review::Review;
+use chainproof_observe::review::Review;
 use chainproof_text::plural;
 pub use requests::describe_request;
 use serde_json::{Value, json};

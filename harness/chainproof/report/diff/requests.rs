@@ -1,10 +1,10 @@
 //! The requests whose outcome changes, in the words that every format uses.
 
 use chainproof_analysis::diff::gather;
+use chainproof_observe::review::{RequestChange, Review};
 use chainproof_observe::{Observation, Request};
 use chainproof_planner::config::Wire;
 use chainproof_resources::names::{ROUTER, TCP_PROXY, short};
-use chainproof_scenario::review::{RequestChange, Review};
 use chainproof_text::plural;
 use itertools::join;
 use serde_json::{Value, json};

@@ -10,7 +10,10 @@ use serde_json::Value;
 use super::Legend;
 
 /// Whether the Lua and Wasm of the input run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::EnumMessage, strum::EnumString, strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub enum UserCode {
     /// They run in a confined Envoy, and get stand-ins where it cannot be confined.
     #[default]

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use chainproof_envoy::{Choice, Runtime, Version, pinned};
@@ -29,6 +30,10 @@ pub fn parse_seconds(written: &str) -> Result<Duration, String> {
     seconds.map(Duration::from_secs_f64).ok_or_else(|| "write a number of seconds, up to 86400".to_owned())
 }
 
+fn parse_word<T: FromStr>(word: &str) -> Result<T, String> {
+    word.parse().map_err(|_| format!("invalid variant: {word}"))
+}
+
 /// A variable that is set but empty counts as unset.
 fn variable<T>(name: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>> {
     let written = std::env::var_os(name).filter(|written| !written.is_empty());
@@ -42,10 +47,10 @@ impl EnvoyOptions {
         Ok(Self {
             versions: variable("CHAINPROOF_ENVOY_VERSION", list)?.unwrap_or_default(),
             binary: variable("CHAINPROOF_ENVOY", |path| Ok(path.into()))?,
-            runtime: variable("CHAINPROOF_RUNTIME", |word| clap::ValueEnum::from_str(word, false))?,
+            runtime: variable("CHAINPROOF_RUNTIME", parse_word)?,
             image: variable("CHAINPROOF_IMAGE", |image| Ok(image.to_owned()))?,
             timeout: variable("CHAINPROOF_TIMEOUT", parse_seconds)?,
-            user_code: variable("CHAINPROOF_USER_CODE", |word| clap::ValueEnum::from_str(word, false))?,
+            user_code: variable("CHAINPROOF_USER_CODE", parse_word)?,
         })
     }
 

@@ -8,7 +8,7 @@ use chainproof_xds::route_text::destination_text;
 use serde_json::Value;
 
 /// Whether an observed cluster stands for a whole split.
-pub(super) fn is_split(cluster: &str) -> bool {
+pub fn is_split(cluster: &str) -> bool {
     cluster.ends_with(')')
 }
 

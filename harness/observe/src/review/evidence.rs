@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chainproof_analysis::diff::{Basis, Comparison, Group, Risk, Unjudged, gather};
-use chainproof_observe::Observation;
 use chainproof_resources::names::short;
 
 use super::{Review, Sent};
+use crate::Observation;
 
 /// What the requests showed of one set of equal proxies.
 pub(super) enum Evidence {

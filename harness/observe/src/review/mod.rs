@@ -9,19 +9,17 @@ use std::sync::Arc;
 
 use chainproof_analysis::diff::{Cause, Comparison, Sides};
 use chainproof_mesh::Role;
-use chainproof_observe::error::Result;
-use chainproof_observe::instrument::Setup;
-use chainproof_observe::{Deployment, EnvoyPool, Modules, Observation, Outcome, OwnEnvoy, Request, derive};
 use chainproof_planner::Coverage;
 use chainproof_planner::config::{Config, Dialling};
 use chainproof_resources::names::plugin_id;
-use chainproof_xds::proto::compact;
 pub use evidence::unjudged;
 use evidence::{Evidence, Obstacle, Reach};
 use futures_util::future::try_join;
-use serde_json::{Value, json};
 
-use crate::writing::written_request;
+use crate::error::Result;
+use crate::instrument::Setup;
+use crate::{Deployment, EnvoyPool, Modules, Observation, Outcome, OwnEnvoy, Request, derive};
+pub use splits::is_split;
 
 /// A config is worth serving only for this many requests, however many others wait.
 const SMALLEST_SHARE: usize = 50;
@@ -57,7 +55,7 @@ pub struct RequestChange {
     pub seen: [Option<Observation>; 2],
     pub because: Vec<Cause>,
     /// The filters of the new side that did not run themselves.
-    stand_ins: Vec<String>,
+    pub stand_ins: Vec<String>,
 }
 
 pub struct Refusal {
@@ -73,22 +71,6 @@ impl Refusal {
 }
 
 impl RequestChange {
-    /// The keys of a scenario that sends `sent`, and expects what one side did. `None` if that had no listener.
-    pub fn written(&self, side: usize, sent: &Request) -> Option<Value> {
-        let seen = self.seen[side].as_ref()?;
-        let mut request = written_request(sent, &sent.connection);
-        // The new files need not have the user's filter that answered before.
-        let answered_by = seen.answered_by().filter(|name| side == 1 || name.starts_with("envoy."));
-        let cluster = Some(&seen.cluster).filter(|cluster| seen.split.is_none() && !splits::is_split(cluster));
-        request["expect"] = compact(json!({
-            "status": seen.status, "closed": seen.is_closed, "answered_by": answered_by, "route": seen.route, "cluster": cluster,
-        }));
-        let stand_ins: Value = self.stand_ins.iter().map(|name| (name, json!({}))).collect();
-        Some(compact(
-            json!({"stand_ins": Some(stand_ins).filter(|_| !self.stand_ins.is_empty()), "requests": [request]}),
-        ))
-    }
-
     /// Whether something that was turned away gets through.
     pub fn opens(&self) -> bool {
         self.seen.each_ref().map(|seen| seen.as_ref().is_some_and(gets_through)) == [false, true]

@@ -1,9 +1,10 @@
 //! Of a proxy's changes, those that bear most on one request.
 
 use chainproof_analysis::diff::{Cause, Change, Comparison, Object};
-use chainproof_observe::{Observation, Request};
 use chainproof_resources::Kind;
 use chainproof_resources::names::ROUTER;
+
+use crate::{Observation, Request};
 
 pub(super) struct Candidates<'a>(Vec<&'a Change>);
 
