@@ -35,7 +35,7 @@ pub enum CheckFormat {
 /// The control plane, the proxy and the connection.
 #[derive(Args, Clone, Default)]
 pub struct SubjectArgs {
-    /// [default: higress-2.2 for input with a Higress kind or wasmPhase, else the newest Istio]
+    /// [default: higress-2.2 for Higress input, else the Istio release in the input, else istio-1.30]
     #[arg(long, value_parser = values::dialect(), help_heading = "Control plane")]
     pub dialect: Option<&'static Dialect>,
     /// The proposal's feature flag [default: on]
