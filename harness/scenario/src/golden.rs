@@ -175,10 +175,7 @@ pub(crate) fn author(golden: &Path) -> Option<PathBuf> {
 fn difference(held: &str, observed: &str) -> String {
     // One name a line, so that the diff shows the one that moved.
     let spread = |text: &str| text.replace(": [", ":\n    ").replace(", ", "\n    ").replace("]\n", "\n");
-    let (held, observed) = (spread(held), spread(observed));
-    let mut options = diffy::DiffOptions::new();
-    options.set_original_filename("golden").set_modified_filename("observed");
-    options.create_patch(&held, &observed).to_string()
+    format!("--- golden\n+++ observed\n{}", chainproof_text::diff::hunks(&spread(held), &spread(observed)))
 }
 
 /// The stem and the dialect, if the path has the form of a golden's.

@@ -114,7 +114,10 @@ pub(super) fn describe(
             .map(|place| (label(place, role), place))
             .collect();
         places.sort_by_key(|((is_catch_all, _), _)| *is_catch_all);
-        let pictured = places.iter().map(|(_, place)| place.chains).find(|chains| chains.iter().any(Option::is_some));
+        let pictured = places
+            .iter()
+            .map(|(_, place)| [place.old_chain, place.new_chain])
+            .find(|chains| chains.iter().any(Option::is_some));
         let example = pictured.map(|chains| {
             let key = chains.map(|chain| chain.map(std::ptr::from_ref));
             examples.entry(key).or_insert_with(|| Arc::new(chains.map(links))).clone()
@@ -132,7 +135,7 @@ pub(super) fn describe(
 
 /// Whether it is a catch-all, and its name in a report.
 fn label(place: Place<Origin>, role: Role) -> (bool, String) {
-    match place.chains[1].or(place.chains[0]) {
+    match place.chain() {
         Some(chain) => {
             let entrance = Entrance::of(place.listener, chain, role);
             (entrance.port.is_none(), entrance.to_string())

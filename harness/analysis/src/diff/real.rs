@@ -26,7 +26,7 @@ pub fn compare_with_real(mesh: &Mesh, proxy: &Proxy, connection: &Connection, re
         let Some((listener, _)) = dialled[1].or(dialled[0]) else { continue };
         let chains = dialled.map(|side| side.map(|(_, chain)| chain));
         for mut difference in compare_order(chains[0], chains[1], &judge::lineage) {
-            difference.place = Some(Place { listener, chains });
+            difference.place = Some(Place { listener, old_chain: chains[0], new_chain: chains[1] });
             differences.push(difference);
         }
     }

@@ -13,12 +13,12 @@ impl<'a, O: Clone> Comparer<'a, O> {
         let by_address = |listener: &Listener<O>| listener.body.get("address").map(canonical);
         let pairing = Pairing::by(old, new, &[&by_name, &by_address]);
         for listener in pairing.removed.iter().map(|&was| &old[was]) {
-            self.place = Some(Place { listener, chains: [None, None] });
+            self.place = Some(Place { listener, old_chain: None, new_chain: None });
             self.note_removed(Object::Listener, listener.name(), &listener.body);
             listener.chains.iter().for_each(|chain| self.lone_chain(listener, Some(chain), None));
         }
         for listener in pairing.added.iter().map(|&now| &new[now]) {
-            self.place = Some(Place { listener, chains: [None, None] });
+            self.place = Some(Place { listener, old_chain: None, new_chain: None });
             self.note_added(Object::Listener, listener.name(), &listener.body);
             listener.chains.iter().for_each(|chain| self.lone_chain(listener, None, Some(chain)));
         }
@@ -29,7 +29,7 @@ impl<'a, O: Clone> Comparer<'a, O> {
     }
 
     fn listener(&mut self, old: &'a Listener<O>, new: &'a Listener<O>) {
-        self.place = Some(Place { listener: new, chains: [None, None] });
+        self.place = Some(Place { listener: new, old_chain: None, new_chain: None });
         self.note_fields(Object::Listener, new.name(), changed_fields(&old.body, &new.body));
         let inspectors = |listener: &'a Listener<O>| -> Vec<Layered<'a, O>> {
             listener.listener_filters.iter().map(|filter| (Layer::Listener, filter)).collect()
@@ -38,17 +38,17 @@ impl<'a, O: Clone> Comparer<'a, O> {
 
         let pairing = pair_chains(&old.chains, &new.chains);
         for chain in pairing.removed.iter().map(|&was| &old.chains[was]) {
-            self.place = Some(Place { listener: old, chains: [Some(chain), None] });
+            self.place = Some(Place { listener: old, old_chain: Some(chain), new_chain: None });
             self.note_removed(Object::FilterChain, &chain.label(), &chain.body);
             self.lone_chain(old, Some(chain), None);
         }
         for chain in pairing.added.iter().map(|&now| &new.chains[now]) {
-            self.place = Some(Place { listener: new, chains: [None, Some(chain)] });
+            self.place = Some(Place { listener: new, old_chain: None, new_chain: Some(chain) });
             self.note_added(Object::FilterChain, &chain.label(), &chain.body);
             self.lone_chain(new, None, Some(chain));
         }
         for (was, now) in pairing.pairs.iter().map(|&(was, now)| (&old.chains[was], &new.chains[now])) {
-            self.place = Some(Place { listener: new, chains: [Some(was), Some(now)] });
+            self.place = Some(Place { listener: new, old_chain: Some(was), new_chain: Some(now) });
             if was.body != now.body {
                 self.note_fields(Object::FilterChain, &now.label(), changed_fields(&was.body, &now.body));
             }
@@ -58,7 +58,7 @@ impl<'a, O: Clone> Comparer<'a, O> {
 
     /// The filters of a chain that only one side has.
     fn lone_chain(&mut self, listener: &'a Listener<O>, old: Option<&'a Chain<O>>, new: Option<&'a Chain<O>>) {
-        (self.place, self.is_implied) = (Some(Place { listener, chains: [old, new] }), true);
+        (self.place, self.is_implied) = (Some(Place { listener, old_chain: old, new_chain: new }), true);
         self.filter_order(&filters::of_chain(old), &filters::of_chain(new));
         self.is_implied = false;
     }

@@ -56,8 +56,16 @@ pub enum Step {
 pub struct Place<'a, O> {
     /// The new one, unless only the old side has it.
     pub listener: &'a Listener<O>,
-    /// The old and the new chain. There is neither for a change to the listener itself.
-    pub chains: [Option<&'a Chain<O>>; 2],
+    /// There is neither chain for a change to the listener itself.
+    pub old_chain: Option<&'a Chain<O>>,
+    pub new_chain: Option<&'a Chain<O>>,
+}
+
+impl<'a, O> Place<'a, O> {
+    /// The new chain, unless only the old side has it.
+    pub fn chain(&self) -> Option<&'a Chain<O>> {
+        self.new_chain.or(self.old_chain)
+    }
 }
 
 impl<O> Clone for Place<'_, O> {
