@@ -1,51 +1,22 @@
 //! One YAML document: its value, and the line of everything in it.
 
-use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::{Location, SourceFile};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
+use crate::lines::Lines;
+use crate::location::{Location, SourceFile};
 use crate::pointer::{self, Path};
 use crate::typed;
 
-/// Has the shape of the value that it belongs to: one child for each list item or map entry, in order.
-#[derive(Clone, Default)]
-pub(super) struct Lines {
-    pub line: u32,
-    /// The line of an earlier entry with the same key, which this one replaced.
-    pub replaced: Option<NonZeroU32>,
-    pub children: Box<[Lines]>,
-}
-
-impl Lines {
-    pub fn new(line: u32, children: Vec<Lines>) -> Self {
-        Self { line, replaced: None, children: children.into() }
-    }
-
-    fn renumber(&mut self, new: &dyn Fn(u32) -> u32) {
-        self.line = new(self.line);
-        self.children.iter_mut().for_each(|child| child.renumber(new));
-    }
-
-    fn blank(value: &Value) -> Self {
-        let children = match value {
-            Value::Array(items) => items.iter().map(Self::blank).collect(),
-            Value::Object(fields) => fields.values().map(Self::blank).collect(),
-            _ => Vec::new(),
-        };
-        Self::new(0, children)
-    }
-}
-
 #[derive(Clone)]
 pub struct Document {
-    pub(super) value: Value,
-    pub(super) lines: Lines,
-    pub(super) file: Arc<SourceFile>,
+    pub(crate) value: Value,
+    pub(crate) lines: Lines,
+    pub(crate) file: Arc<SourceFile>,
 }
 
 /// A value that does not fit the type that it was read as.
@@ -85,15 +56,13 @@ impl Document {
 
     /// Where the value at a JSON Pointer stands, or else its nearest ancestor that exists.
     pub fn locate(&self, pointer: &str) -> Location {
-        Location::new(&self.file, self.descend(pointer).1.line)
+        let (_, lines) = self.descend(pointer);
+        Location::new(&self.file, lines.line)
     }
 
     /// From its first line to the line of its last value.
-    pub fn span(&self) -> std::ops::RangeInclusive<u32> {
-        fn last(lines: &Lines) -> u32 {
-            lines.children.iter().map(last).fold(lines.line, u32::max)
-        }
-        self.lines.line..=last(&self.lines)
+    pub fn span(&self) -> RangeInclusive<u32> {
+        self.lines.line..=self.lines.last()
     }
 
     /// A copy of the part at a JSON Pointer, or of its nearest ancestor that exists.
@@ -104,22 +73,19 @@ impl Document {
 
     /// The part at a JSON Pointer, which leaves a null in its place.
     pub fn take(&mut self, pointer: &str) -> Option<Self> {
-        let lines = self.descend(pointer).1.clone();
+        let (_, lines) = self.descend(pointer);
+        let lines = lines.clone();
         Some(Self { value: self.value.pointer_mut(pointer)?.take(), lines, file: self.file.clone() })
     }
 
+    /// Follows a JSON Pointer as far as it leads.
     fn descend(&self, pointer: &str) -> (&Value, &Lines) {
-        let (mut value, mut lines) = (&self.value, &self.lines);
+        let mut value = &self.value;
+        let mut lines = &self.lines;
         for step in pointer::steps(pointer) {
-            let child = match value {
-                Value::Object(map) => {
-                    map.iter().enumerate().find(|(_, (key, _))| **key == step).map(|(i, (_, v))| (i, v))
-                }
-                Value::Array(items) => step.parse().ok().and_then(|index: usize| Some((index, items.get(index)?))),
-                _ => None,
-            };
-            let Some((index, child)) = child else { break };
-            (value, lines) = (child, lines.children.get(index).unwrap_or(lines));
+            let Some((position, child)) = child_at(value, &step) else { break };
+            value = child;
+            lines = lines.children.get(position).unwrap_or(lines);
         }
         (value, lines)
     }
@@ -127,15 +93,18 @@ impl Document {
     /// The items of a list, or of the list under `key`.
     pub fn into_items(self, key: Option<&str>) -> Vec<Self> {
         let Self { value, lines, file } = self;
-        let (list, lines) = match value {
+        let document = |(value, lines)| Self { value, lines, file: file.clone() };
+        match value {
+            Value::Array(items) => items.into_iter().zip(lines.children).map(document).collect(),
             Value::Object(map) => {
                 let mut entries = map.into_iter().zip(lines.children);
-                entries.find(|((name, _), _)| Some(name.as_str()) == key).map(|((_, v), l)| (v, l)).unwrap_or_default()
+                match entries.find(|((name, _), _)| Some(name.as_str()) == key) {
+                    Some(((_, list), lines)) => document((list, lines)).into_items(None),
+                    None => Vec::new(),
+                }
             }
-            list => (list, lines),
-        };
-        let Value::Array(items) = list else { return Vec::new() };
-        items.into_iter().zip(lines.children).map(|(value, lines)| Self { value, lines, file: file.clone() }).collect()
+            _ => Vec::new(),
+        }
     }
 
     /// Drops map entries whose value is null, as the Kubernetes API server does.
@@ -146,29 +115,11 @@ impl Document {
     /// Drops the map entries at these pointers, and those whose value is null.
     pub fn prune(&mut self, pointers: &[impl AsRef<str>]) {
         for pointer in pointers {
-            self.value.pointer_mut(pointer.as_ref()).map(Value::take);
+            if let Some(value) = self.value.pointer_mut(pointer.as_ref()) {
+                *value = Value::Null;
+            }
         }
         self.prune_nulls();
-    }
-
-    /// The YAML that the text at a JSON Pointer holds, as a ConfigMap's entry does, with its lines in this file.
-    pub fn embedded(&self, pointer: &str) -> Result<Option<Self>> {
-        let start = self.locate(pointer);
-        let is_block = start.line_text().is_some_and(|line| line.contains(": |"));
-        let outer_line = |line: u32| start.line + if is_block { line } else { 0 };
-        let text: String = self.read(pointer)?;
-        let parsed = crate::parse(&SourceFile::new("", text)).map_err(|error| match error.kind() {
-            Kind::Input { at, cause } => {
-                let message = format!("in `{}`: {cause}", pointer::dotted(pointer));
-                Error::invalid(Location::new(&self.file, outer_line(at.line)), message)
-            }
-            _ => error,
-        });
-        Ok(parsed?.pop().map(|mut inner| {
-            inner.prune_nulls();
-            inner.lines.renumber(&outer_line);
-            Self { file: self.file.clone(), ..inner }
-        }))
     }
 
     pub fn repeated_keys(&self) -> Vec<RepeatedKey> {
@@ -203,7 +154,7 @@ impl Document {
         pointer: &str,
         unknown: impl FnMut(String),
     ) -> Result<T, Mismatch> {
-        let empty = Value::Object(Default::default());
+        let empty = Value::Object(Map::new());
         match typed::read(self.value.pointer(pointer).unwrap_or(&empty), &Path::At(pointer)) {
             Ok((typed, unread)) => {
                 unread.into_iter().for_each(unknown);
@@ -218,6 +169,21 @@ impl Document {
     }
 }
 
+/// The child that a step of a pointer names, with its position among the children.
+fn child_at<'a>(value: &'a Value, step: &str) -> Option<(usize, &'a Value)> {
+    match value {
+        Value::Object(map) => {
+            let (position, (_, child)) = map.iter().enumerate().find(|(_, (key, _))| *key == step)?;
+            Some((position, child))
+        }
+        Value::Array(items) => {
+            let position: usize = step.parse().ok()?;
+            Some((position, items.get(position)?))
+        }
+        _ => None,
+    }
+}
+
 fn prune_nulls(value: &mut Value, lines: &mut Lines) {
     match value {
         Value::Object(map) => {
@@ -226,39 +192,15 @@ fn prune_nulls(value: &mut Value, lines: &mut Lines) {
                 lines.children = entries.filter(|(value, _)| !value.is_null()).map(|(_, lines)| lines).collect();
                 map.retain(|_, value| !value.is_null());
             }
-            map.values_mut().zip(&mut lines.children).for_each(|(value, lines)| prune_nulls(value, lines));
-        }
-        Value::Array(items) => items.iter_mut().zip(&mut lines.children).for_each(|(v, lines)| prune_nulls(v, lines)),
-        _ => {}
-    }
-}
-
-/// A string that people also type unquoted as a number or a boolean, such as a header value.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Text(pub String);
-
-impl<'de> Deserialize<'de> for Text {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match Value::deserialize(input)? {
-            Value::String(text) => Ok(Self(text)),
-            Value::Number(number) if number.is_f64() => {
-                // YAML has already turned 1.30 into 1.3.
-                Err(serde::de::Error::custom(
-                    "this reads as a decimal number, which loses its spelling: put it in quotes",
-                ))
+            for (field, lines) in map.values_mut().zip(&mut lines.children) {
+                prune_nulls(field, lines);
             }
-            scalar @ (Value::Number(_) | Value::Bool(_)) => Ok(Self(scalar.to_string())),
-            _ => Err(serde::de::Error::custom("expected text")),
         }
-    }
-}
-
-impl schemars::JsonSchema for Text {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Text".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": ["string", "integer", "boolean"]})
+        Value::Array(items) => {
+            for (item, lines) in items.iter_mut().zip(&mut lines.children) {
+                prune_nulls(item, lines);
+            }
+        }
+        _ => {}
     }
 }

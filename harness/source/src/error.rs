@@ -1,8 +1,9 @@
 //! Why an input cannot be used.
 
 use std::io;
+use std::path::Path;
 
-use crate::Location;
+use crate::location::Location;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -55,7 +56,7 @@ impl Error {
         Self(Box::new(Kind::Usage(message.into())))
     }
 
-    pub fn file(path: impl AsRef<std::path::Path>, source: io::Error) -> Self {
+    pub fn file(path: impl AsRef<Path>, source: io::Error) -> Self {
         Self(Box::new(Kind::File { path: path.as_ref().display().to_string(), source }))
     }
 }

@@ -1,37 +1,46 @@
 //! Finding, reading and writing files.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Location, SourceFile};
+use walkdir::WalkDir;
+
 use crate::error::{Cause, Error, Result};
 use crate::limits;
+use crate::location::{Location, SourceFile};
 
 /// The path itself, or the YAML and JSON files below a folder in name order. Hidden entries are passed over.
 pub fn yaml_files(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
     let mut found = Vec::new();
-    for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
+    for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.file_name())) {
         match entry {
             Ok(entry) if entry.file_type().is_file() && is_yaml(entry.path()) => found.push(entry.into_path()),
             Ok(_) => {}
-            Err(error) => {
-                let failed = error.path().unwrap_or(path).to_owned();
-                let is_hidden = failed.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-                let is_dead_link = failed.is_symlink() && !failed.exists();
-                // A link back to a folder above has no cause, and leads to nothing new.
-                let cause = error.into_io_error().filter(|_| !is_dead_link || (is_yaml(&failed) && !is_hidden));
-                cause.map_or(Ok(()), |cause| Err(Error::file(&failed, cause)))?;
-            }
+            Err(error) => pass_over_or_refuse(error, path)?,
         }
     }
     Ok(found)
+}
+
+/// Only a link that hides no input is passed over.
+fn pass_over_or_refuse(error: walkdir::Error, root: &Path) -> Result<()> {
+    let failed = error.path().unwrap_or(root).to_owned();
+    // A link back to a folder above has no cause, and leads to nothing new.
+    let Some(cause) = error.into_io_error() else { return Ok(()) };
+    let is_dead_link = failed.is_symlink() && !failed.exists();
+    let is_wanted = is_yaml(&failed) && !failed.file_name().is_some_and(is_hidden);
+    if is_dead_link && !is_wanted { Ok(()) } else { Err(Error::file(&failed, cause)) }
+}
+
+pub(crate) fn is_hidden(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
 }
 
 pub(crate) fn is_yaml(path: &Path) -> bool {
@@ -54,9 +63,10 @@ pub fn read(path: &Path) -> Result<Arc<SourceFile>> {
 
 fn too_large(name: &str) -> Error {
     let limit = format!("{} MB", limits::FILE_BYTES >> 20);
-    Error::input(Location::new(&SourceFile::new(name, ""), 1), Cause::Limit { what: "the file's size".into(), limit })
+    Error::input(Location::without_text(name, 1), Cause::Limit { what: "the file's size".into(), limit })
 }
 
+/// Reads UTF-8, or UTF-16 with a byte order mark.
 pub(crate) fn decode(name: String, input: &mut dyn Read) -> Result<Arc<SourceFile>> {
     let mut input = input.take(limits::FILE_BYTES + 1);
     let mut bytes = Vec::new();
@@ -68,7 +78,7 @@ pub(crate) fn decode(name: String, input: &mut dyn Read) -> Result<Arc<SourceFil
     let text = String::from_utf8(bytes).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = valid.iter().filter(|byte| **byte == b'\n').count() + 1;
-        Error::input(Location::new(&SourceFile::new(&name, ""), line as u32), Cause::Encoding)
+        Error::input(Location::without_text(&name, line as u32), Cause::Encoding)
     })?;
     Ok(SourceFile::new(name, text))
 }

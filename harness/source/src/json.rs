@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::document::Lines;
-use crate::{Document, SourceFile, limits};
+use crate::document::Document;
+use crate::limits;
+use crate::lines::Lines;
+use crate::location::SourceFile;
 
 /// `None` if the text is anything but JSON within the limits. The YAML parser then has its say, as in kubectl.
-pub(super) fn parse(file: &Arc<SourceFile>) -> Option<Vec<Document>> {
+pub(crate) fn parse(file: &Arc<SourceFile>) -> Option<Vec<Document>> {
     if !file.text.trim_start().starts_with(['{', '[']) {
         return None;
     }
-    crate::check_count(file, b",[{", limits::NODES).ok()?;
+    limits::check_count(file, b",[{", limits::NODES).ok()?;
     let mut scanner = Scanner { rest: file.text.as_bytes(), line: 1 };
     let read = |value: serde_json::Result<Value>| {
         let value = value.ok()?;
@@ -32,7 +34,9 @@ impl Scanner<'_> {
     /// Moves to the next token that is no separator.
     fn peek(&mut self) -> Option<u8> {
         while let [byte @ (b' ' | b'\t' | b'\r' | b'\n' | b',' | b':'), rest @ ..] = self.rest {
-            self.line += u32::from(*byte == b'\n');
+            if *byte == b'\n' {
+                self.line += 1;
+            }
             self.rest = rest;
         }
         self.rest.first().copied()
@@ -44,7 +48,7 @@ impl Scanner<'_> {
             b'"' => {
                 let mut end = 1;
                 while *self.rest.get(end)? != b'"' {
-                    end += 1 + usize::from(self.rest[end] == b'\\');
+                    end += if self.rest[end] == b'\\' { 2 } else { 1 };
                 }
                 end + 1
             }
@@ -54,9 +58,12 @@ impl Scanner<'_> {
         Some(())
     }
 
-    /// `None` where text and value part, which a repeated key makes them do.
+    /// `None` if it is nested too deeply, or if the text has more entries than the value, as with a repeated key.
     fn lines_of(&mut self, value: &Value, depth: usize) -> Option<Lines> {
-        let opening = self.peek().filter(|_| depth <= limits::NESTING)?;
+        if depth > limits::NESTING {
+            return None;
+        }
+        let opening = self.peek()?;
         let line = self.line;
         self.skip_token()?;
         let mut children = Vec::new();
@@ -81,7 +88,9 @@ impl Scanner<'_> {
             (Value::Array(_) | Value::Object(_), _) | (_, b'[' | b'{' | b']' | b'}') => return None,
             _ => return Some(Lines::new(line, children)),
         };
-        self.peek().filter(|found| *found == closing)?;
+        if self.peek()? != closing {
+            return None;
+        }
         self.skip_token()?;
         Some(Lines::new(line, children))
     }

@@ -13,7 +13,7 @@ use crate::pointer::Path;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-pub(super) struct Misfit {
+pub(crate) struct Misfit {
     /// The innermost value at fault.
     pub pointer: Option<String>,
     pub message: String,
@@ -33,7 +33,7 @@ impl de::Error for Misfit {
 }
 
 /// The value as a `T`, and the pointers of the fields that `T` does not have.
-pub(super) fn read<T: DeserializeOwned>(value: &Value, path: &Path) -> Result<(T, Vec<String>), Misfit> {
+pub(crate) fn read<T: DeserializeOwned>(value: &Value, path: &Path) -> Result<(T, Vec<String>), Misfit> {
     let unknown = RefCell::default();
     let typed = Reader { value, path, unknown: &unknown }.give(std::marker::PhantomData)?;
     Ok((typed, unknown.into_inner()))
@@ -60,7 +60,7 @@ impl<'de> Deserializer<'de> for Reader<'de, '_> {
     type Error = Misfit;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        // Handing a scalar to serde_json's reader would compile each visitor for its lists and maps too.
+        // A scalar is visited with serde_json's error type, whose messages say `null` where serde's say `unit`.
         let scalar = match self.value {
             Value::Array(items) => return visitor.visit_seq(Items { parent: self, rest: items.iter().enumerate() }),
             Value::Object(map) => return visitor.visit_map(self.entries(map)),
