@@ -29,7 +29,7 @@ pub const DOWNSTREAM_TLS_TYPE: &str = "envoy.extensions.transport_sockets.tls.v3
 pub const STRING_VALUE_TYPE: &str = "google.protobuf.StringValue";
 pub const TLS_SOCKET: &str = "envoy.transport_sockets.tls";
 
-/// Legacy names and what the filters are called now, after `envoy.filters.` (P9).
+/// Legacy names and what the filters are called now, after `envoy.filters.`. Few of them match in a patch (P9).
 const LEGACY: [(&str, &str); 28] = [
     ("envoy.buffer", "http.buffer"),
     ("envoy.cors", "http.cors"),
@@ -80,7 +80,7 @@ impl Layer {
 
     /// Today's name for a legacy name in this layer.
     pub fn current_name(self, legacy: &str) -> Option<String> {
-        let entry = LEGACY.iter().find(|(old, new)| *old == legacy && new.starts_with(self.word()))?;
-        Some(format!("envoy.filters.{}", entry.1))
+        let (_, current) = LEGACY.iter().find(|(old, new)| *old == legacy && new.starts_with(self.word()))?;
+        Some(format!("envoy.filters.{current}"))
     }
 }

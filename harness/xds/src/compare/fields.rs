@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::pairing::{Pairing, canonical, name_of};
+use super::pairing::{Pair, Pairing, canonical, name_of};
 use crate::names::STRING_VALUE_TYPE;
 use crate::proto::{self, text};
 
@@ -44,6 +44,7 @@ pub fn edited_fields(old: &Value, new: &Value) -> Vec<FieldChange> {
 struct Walk<'a> {
     path: String,
     skipped: &'a [&'a str],
+    /// Whether an `Any` is compared as [`opened`] gives it.
     opens_configs: bool,
     changes: Vec<FieldChange>,
 }
@@ -66,11 +67,12 @@ impl Walk<'_> {
     fn values(&mut self, old: &Value, new: &Value) {
         match (old, new) {
             _ if old == new => {}
-            (Value::Object(_), Value::Object(_)) => {
-                let [old_opened, new_opened] = [old, new].map(|any| self.opens_configs.then(|| opened(any)).flatten());
-                self.maps(old_opened.as_ref().unwrap_or(old), new_opened.as_ref().unwrap_or(new));
+            (Value::Object(_), Value::Object(_)) if self.opens_configs => {
+                self.maps(opened(old).as_ref().unwrap_or(old), opened(new).as_ref().unwrap_or(new));
             }
+            (Value::Object(_), Value::Object(_)) => self.maps(old, new),
             (Value::Array(old_items), Value::Array(new_items)) => self.lists(old_items, new_items),
+            // 1 and 1.0 are the same number.
             (Value::Number(was), Value::Number(now))
                 if was.is_f64() != now.is_f64() && was.as_f64() == now.as_f64() => {}
             _ => self.record(old, new),
@@ -91,10 +93,10 @@ impl Walk<'_> {
     }
 
     fn lists(&mut self, old: &[Value], new: &[Value]) {
-        let is_equal = |item: &Value| Some(canonical(item));
-        let is_left_over = |item: &Value| name_of(item).is_none().then(String::new);
-        let known = Pairing::by(old, new, &[&is_equal, &name_of]);
-        let pairing = Pairing::by(old, new, &[&is_equal, &name_of, &is_left_over]);
+        let by_content = |item: &Value| Some(canonical(item));
+        let as_nameless = |item: &Value| name_of(item).is_none().then(String::new);
+        let known = Pairing::by(old, new, &[&by_content, &name_of]);
+        let pairing = Pairing::by(old, new, &[&by_content, &name_of, &as_nameless]);
         if !known.moved().is_empty() {
             return self.record(&old.into(), &new.into());
         }
@@ -103,7 +105,7 @@ impl Walk<'_> {
         for was in pairing.removed {
             self.step(&was.to_string(), &old[was], &Value::Null);
         }
-        for (was, now) in pairing.pairs {
+        for Pair { was, now } in pairing.pairs {
             self.step(&now.to_string(), &old[was], &new[now]);
         }
         for now in pairing.added {

@@ -2,48 +2,98 @@
 
 use std::net::IpAddr;
 
-use serde_json::Value;
-
-use super::{Dial, Listener, Tls, Wire};
+use super::connection::{Dial, Tls, Wire};
+use super::listener::Listener;
 use crate::names::{HTTP_INSPECTOR_TYPE, TLS_INSPECTOR_TYPE};
-use crate::proto::{items, text};
+use crate::view::{ChainMatch, CidrRange};
 
-pub(super) fn pick<O: Clone>(listener: &Listener<O>, dial: &Dial) -> Option<usize> {
-    let inspects = |message| listener.listener_filters.iter().any(|filter| filter.config_type() == message);
-    let sees_hello = dial.tls != Tls::None && inspects(TLS_INSPECTOR_TYPE);
-    let sni = dial.sni.as_deref().filter(|_| sees_hello).unwrap_or_default();
-    let offered: Vec<&str> = match (dial.tls, dial.protocol) {
-        _ if sees_hello => dial.alpn.iter().map(String::as_str).collect(),
-        (Tls::None, Wire::Http) if inspects(HTTP_INSPECTOR_TYPE) => vec!["http/1.1"],
-        _ => Vec::new(),
-    };
-    let transport = if sees_hello { "tls" } else { "raw_buffer" };
+impl<O: Clone> Listener<O> {
+    /// The index of the chain that Envoy picks by `filter_chain_match`.
+    pub fn pick_chain(&self, dial: &Dial) -> Option<usize> {
+        let seen = self.inspect(dial);
+        let chains = self.chains.iter().enumerate().filter(|(_, chain)| !chain.is_default);
+        let mut left = Candidates(chains.map(|(index, chain)| (index, chain.criteria())).collect());
 
-    let mut left: Vec<_> = listener.chains.iter().enumerate().filter(|(_, chain)| !chain.is_default).collect();
-    let mut narrow = |field: &str, fit: &dyn Fn(&Value) -> Option<usize>| {
-        let specificity = |matches: &Value| match &matches[field] {
-            Value::Null => Some(0),
-            Value::Array(choices) => choices.iter().filter_map(fit).max().map(|fit| fit + 1),
-            only => fit(only).map(|fit| fit + 1),
-        };
-        let best = left.iter().filter_map(|(_, chain)| specificity(chain.matches())).max();
-        left.retain(|(_, chain)| best.is_some() && specificity(chain.matches()) == best);
-    };
-    narrow("destination_port", &|port| (*port == dial.destination.port()).then_some(0));
-    narrow("prefix_ranges", &|range| prefix_length(range, dial.destination.ip()));
-    narrow("server_names", &|name| match text(name).strip_prefix('*') {
-        Some(suffix) => sni.ends_with(suffix).then_some(suffix.len()),
-        None => (name == sni).then_some(usize::MAX - 1),
-    });
-    narrow("transport_protocol", &|name| (name == transport).then_some(0));
-    narrow("application_protocols", &|name| offered.iter().rev().position(|offer| name == offer));
-    narrow("source_prefix_ranges", &|range| prefix_length(range, dial.source()));
-    left.retain(|(_, chain)| items(&chain.matches()["source_ports"]).is_empty());
-    left.first().map(|(index, _)| *index).or_else(|| listener.chains.iter().position(|chain| chain.is_default))
+        left.narrow(ChainMatch::destination_port, |port| equality_rank(port, dial.destination.port()));
+        left.narrow(ChainMatch::destination_ranges, |range| range_rank(range, dial.destination.ip()));
+        left.narrow(ChainMatch::server_names, |name| server_name_rank(name, seen.server_name));
+        left.narrow(ChainMatch::transport_protocol, |name| equality_rank(name, seen.transport));
+        // The client's first choice ranks highest.
+        left.narrow(ChainMatch::application_protocols, |name| {
+            seen.protocols.iter().rev().position(|offer| *offer == name)
+        });
+        left.narrow(ChainMatch::source_ranges, |range| range_rank(range, dial.source()));
+
+        // A client's own port is not known, so it matches no list of them.
+        let picked = left.0.into_iter().find(|(_, criteria)| !criteria.has_source_ports());
+        picked.map(|(index, _)| index).or_else(|| self.chains.iter().position(|chain| chain.is_default))
+    }
+
+    fn inspect<'a>(&self, dial: &'a Dial) -> Inspection<'a> {
+        let has_filter = |message| self.listener_filters.iter().any(|filter| filter.config_type() == message);
+        if dial.tls != Tls::None && has_filter(TLS_INSPECTOR_TYPE) {
+            return Inspection {
+                transport: "tls",
+                server_name: dial.sni.as_deref().unwrap_or_default(),
+                protocols: dial.alpn.iter().map(String::as_str).collect(),
+            };
+        }
+        let sees_http = dial.tls == Tls::None && dial.protocol == Wire::Http && has_filter(HTTP_INSPECTOR_TYPE);
+        let protocols = if sees_http { vec!["http/1.1"] } else { Vec::new() };
+        Inspection { transport: "raw_buffer", server_name: "", protocols }
+    }
 }
 
-fn prefix_length(range: &Value, address: IpAddr) -> Option<usize> {
-    let length = range["prefix_len"].as_u64().unwrap_or(0).try_into().ok()?;
-    let network = ipnet::IpNet::new(text(&range["address_prefix"]).parse().ok()?, length).ok()?;
-    network.contains(&address).then_some(length.into())
+/// What the listener filters learn of a connection.
+struct Inspection<'a> {
+    transport: &'static str,
+    server_name: &'a str,
+    protocols: Vec<&'a str>,
+}
+
+/// How well a chain meets one criterion, from worst to best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Excluded,
+    /// The chain does not set the criterion.
+    Unconditional,
+    /// A higher rank is more specific.
+    Ranked(usize),
+}
+
+/// The chains that are still in question, each with its index.
+struct Candidates<'a>(Vec<(usize, ChainMatch<'a>)>);
+
+impl<'a> Candidates<'a> {
+    /// Keeps the chains that fit best. `rank` is `None` for a value that does not admit the connection.
+    fn narrow<Values: IntoIterator>(
+        &mut self,
+        criterion: fn(ChainMatch<'a>) -> Values,
+        rank: impl Fn(Values::Item) -> Option<usize>,
+    ) {
+        let fit = |criteria: ChainMatch<'a>| {
+            let fits = criterion(criteria).into_iter().map(|value| rank(value).map_or(Fit::Excluded, Fit::Ranked));
+            fits.max().unwrap_or(Fit::Unconditional)
+        };
+        let best = self.0.iter().map(|&(_, criteria)| fit(criteria)).max().unwrap_or(Fit::Excluded);
+        self.0.retain(|&(_, criteria)| best != Fit::Excluded && fit(criteria) == best);
+    }
+}
+
+fn equality_rank<T: PartialEq>(wanted: T, actual: T) -> Option<usize> {
+    (wanted == actual).then_some(0)
+}
+
+/// The longest prefix ranks highest.
+fn range_rank(range: CidrRange, address: IpAddr) -> Option<usize> {
+    let network = range.network()?;
+    network.contains(&address).then_some(network.prefix_len().into())
+}
+
+/// An exact name ranks highest, and then the longest wildcard.
+fn server_name_rank(pattern: &str, server_name: &str) -> Option<usize> {
+    match pattern.strip_prefix('*') {
+        Some(suffix) => server_name.ends_with(suffix).then_some(suffix.len()),
+        None => (pattern == server_name).then_some(usize::MAX),
+    }
 }

@@ -34,7 +34,8 @@ impl Peer {
     pub fn or(self, other: Self) -> Self {
         let ip = self.ip.or(other.ip);
         let states_any = self.has_identity() || self.service_account.is_some() || self.trust_domain.is_some();
-        Self { ip, ..if states_any { self } else { other } }
+        let identity = if states_any { self } else { other };
+        Self { ip, ..identity }
     }
 
     pub fn check(&self) -> Result<(), String> {
@@ -85,7 +86,8 @@ impl FromStr for Peer {
             trust_domain: trust_domain.map(str::to_owned),
             ip: None,
         };
-        peer.check().map(|()| peer)
+        peer.check()?;
+        Ok(peer)
     }
 }
 

@@ -1,10 +1,12 @@
-//! Istio's MERGE on messages in normal form (P28, P29, P31).
+//! Istio's MERGE on messages in normal form: scalars overwrite, messages merge, lists append, and a map's entries are
+//! replaced by key (P28).
 
 use prost_reflect::{Kind, MessageDescriptor};
 use serde_json::Value;
 
-use super::normalize::{has_special_json, wrapped_kind};
-use super::{ANY, descriptor, packed_type, scalar};
+use super::descriptors::{ANY, descriptor, has_special_json, wrapped_kind};
+use super::packing::packed_type;
+use super::scalar;
 
 /// A false or a zero that MERGE could not write over the value already there.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,7 +56,8 @@ fn merge_fields(message: &MessageDescriptor, target: &mut Value, patch: &Value, 
             (_, Value::Array(held), Value::Array(more)) if field.is_list() => held.extend(more.iter().cloned()),
             (_, Value::Object(held), Value::Object(more)) if field.is_map() => held.extend(more.clone()),
             (Kind::Message(inner), held, _) if has_special_json(&inner) => {
-                if wrapped_kind(&inner).is_none_or(|kind| !scalar::is_zero(&kind, value)) {
+                let counts_as_unset = wrapped_kind(&inner).is_some_and(|kind| scalar::is_zero(&kind, value));
+                if !counts_as_unset {
                     merge_special(&inner, held, value);
                 } else if held != value {
                     lost.push(Lost { field: format!("{path}{name}"), kept: held.clone() });
@@ -66,6 +69,7 @@ fn merge_fields(message: &MessageDescriptor, target: &mut Value, patch: &Value, 
     }
 }
 
+/// For the messages whose JSON is not a map of their fields.
 fn merge_special(message: &MessageDescriptor, target: &mut Value, patch: &Value) {
     match (message.full_name(), target, patch) {
         ("google.protobuf.Struct", Value::Object(held), Value::Object(more)) => held.extend(more.clone()),
@@ -76,14 +80,16 @@ fn merge_special(message: &MessageDescriptor, target: &mut Value, patch: &Value)
     }
 }
 
-/// P28 by the shape of the JSON, for a linked type with no descriptor.
+/// Goes by the shape of the JSON, for a type that the control plane links and that has no descriptor here.
 fn merge_opaque(target: &mut Value, patch: &Value) {
     match (target, patch) {
         (Value::Object(held), Value::Object(more)) => {
             for (key, value) in more {
                 match held.get_mut(key) {
                     Some(held) if value.get("@type").is_none() => merge_opaque(held, value),
-                    _ => drop(held.insert(key.clone(), value.clone())),
+                    _ => {
+                        held.insert(key.clone(), value.clone());
+                    }
                 }
             }
         }

@@ -1,12 +1,16 @@
-//! Lenient parsing of a JSON value as a protobuf message (P1, P2).
+//! Parses JSON as a protobuf message as the control plane does: it drops unknown fields (P1), but refuses a value of the
+//! wrong type (P2).
 
 use std::fmt;
 
 use chainproof_text::suggestion;
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::{ANY, descriptor, message_name, scalar};
+use super::descriptors::{ANY, descriptor, has_special_json, wrapped_kind};
+use super::json::items;
+use super::packing::{any, config_type, is_typed_struct, message_name, type_url};
+use super::scalar;
 
 pub struct Normalized {
     pub value: Value,
@@ -57,18 +61,14 @@ pub fn normalize(message: &str, value: &Value, knows: &dyn Fn(&str) -> bool) -> 
     Ok(Normalized { value, unknown: reader.unknown, conflicts: reader.conflicts, zeros: reader.zeros })
 }
 
-/// Whether the message's JSON form is something other than a map of its fields.
-pub(super) fn has_special_json(message: &MessageDescriptor) -> bool {
-    message.package_name() == "google.protobuf" && message.name() != "Empty"
-}
-
-/// The scalar inside a wrapper type such as BoolValue.
-pub(super) fn wrapped_kind(message: &MessageDescriptor) -> Option<Kind> {
-    has_special_json(message)
-        .then(|| message.get_field_by_name("value"))
-        .flatten()
-        .filter(|f| f.number() == 1)
-        .map(|f| f.kind())
+/// The config inside a TypedStruct as an ordinary `Any`, if its type is known and it parses.
+pub fn unwrap_typed_struct(config: &Value) -> Option<Value> {
+    if !is_typed_struct(config) {
+        return None;
+    }
+    let message = config_type(config);
+    let fields = normalize(message, config.get("value").unwrap_or(&json!({})), &|_| true).ok()?;
+    Some(any(message, fields.value))
 }
 
 struct Reader<'a> {
@@ -90,6 +90,7 @@ impl Reader<'_> {
         self.error(Problem::Expected(what.into()))
     }
 
+    /// Runs `read` one step further down the pointer.
     fn within<T>(&mut self, step: &str, read: impl FnOnce(&mut Self) -> T) -> T {
         let parent = self.pointer.len();
         self.pointer.push('/');
@@ -133,10 +134,11 @@ impl Reader<'_> {
         if !(self.knows)(name) {
             return Err(self.within("@type", |reader| reader.error(Problem::UnknownType(name.to_owned()))));
         }
-        let mut packed = Map::from_iter([("@type".to_owned(), super::type_url(name).into())]);
+        let mut packed = Map::from_iter([("@type".to_owned(), type_url(name).into())]);
         match descriptor(name) {
             None => {
-                packed.extend(written.iter().filter(|(key, _)| *key != "@type").map(|(k, v)| (k.clone(), v.clone())))
+                let fields = written.iter().filter(|(key, _)| *key != "@type");
+                packed.extend(fields.map(|(key, value)| (key.clone(), value.clone())));
             }
             Some(inner) if has_special_json(&inner) => {
                 let payload = self.within("value", |reader| reader.message(&inner, &value["value"]))?;
@@ -150,54 +152,83 @@ impl Reader<'_> {
     fn fields(&mut self, message: &MessageDescriptor, value: &Value, mut read: Map<String, Value>) -> Read {
         let written = value.as_object().ok_or_else(|| self.expected("a map"))?;
         for (key, value) in written.iter().filter(|(key, value)| *key != "@type" && !value.is_null()) {
-            self.within(key, |reader| {
-                let Some(field) = message.get_field_by_name(key).or_else(|| message.get_field_by_json_name(key)) else {
-                    let names: Vec<_> = message.fields().map(|field| field.name().to_owned()).collect();
-                    let hint = suggestion(key, names.iter().map(String::as_str));
-                    reader.unknown.push(reader.error(Problem::UnknownField { message: message.name().into(), hint }));
-                    return Ok(());
-                };
-                let value = reader.field(&field, value)?;
-                // Of two members of a oneof, the control plane's parser keeps the one that is declared later.
-                let members: Vec<_> = field.containing_oneof().iter().flat_map(|oneof| oneof.fields()).collect();
-                if let Some(rival) = members.iter().find(|rival| **rival != field && read.contains_key(rival.name())) {
-                    let is_later = members.iter().find(|member| *member == rival || **member == field) == Some(rival);
-                    let (kept, lost) = if is_later { (&field, rival) } else { (rival, &field) };
-                    let conflict = Problem::Conflict { kept: kept.name().to_owned(), lost: lost.name().to_owned() };
-                    reader.conflicts.push(reader.error(conflict));
-                    if !is_later {
-                        return Ok(());
-                    }
-                    read.shift_remove(lost.name());
-                }
-                if !field.supports_presence() && scalar::is_zero(&field.kind(), &value) {
-                    reader.zeros.push(reader.pointer.clone());
-                } else if !(value.is_null() || field.is_list() && super::items(&value).is_empty()) {
-                    read.insert(field.name().to_owned(), value);
-                }
-                Ok(())
-            })?;
+            self.within(key, |reader| reader.entry(message, key, value, &mut read))?;
         }
         Ok(Value::Object(read))
     }
 
+    /// Adds one written field to those that have been `read`, unless it counts as unset.
+    fn entry(
+        &mut self,
+        message: &MessageDescriptor,
+        key: &str,
+        value: &Value,
+        read: &mut Map<String, Value>,
+    ) -> Result<(), ParseError> {
+        let Some(field) = message.get_field_by_name(key).or_else(|| message.get_field_by_json_name(key)) else {
+            self.note_unknown(message, key);
+            return Ok(());
+        };
+        let value = self.field(&field, value)?;
+        if !self.claim_oneof(&field, read) {
+            return Ok(());
+        }
+        let is_empty = value.is_null() || (field.is_list() && items(&value).is_empty());
+        if !field.supports_presence() && scalar::is_zero(&field.kind(), &value) {
+            self.zeros.push(self.pointer.clone());
+        } else if !is_empty {
+            read.insert(field.name().to_owned(), value);
+        }
+        Ok(())
+    }
+
+    fn note_unknown(&mut self, message: &MessageDescriptor, key: &str) {
+        let fields: Vec<_> = message.fields().collect();
+        let hint = suggestion(key, fields.iter().map(FieldDescriptor::name));
+        self.unknown.push(self.error(Problem::UnknownField { message: message.name().into(), hint }));
+    }
+
+    /// Whether the field counts. Of two members of a oneof, the control plane's parser keeps the one declared later.
+    fn claim_oneof(&mut self, field: &FieldDescriptor, read: &mut Map<String, Value>) -> bool {
+        let Some(oneof) = field.containing_oneof() else { return true };
+        let Some(rival) = oneof.fields().find(|member| member != field && read.contains_key(member.name())) else {
+            return true;
+        };
+        let position = |wanted: &FieldDescriptor| oneof.fields().position(|member| member == *wanted);
+        let is_later = position(field) > position(&rival);
+        let (kept, lost) = if is_later { (field, &rival) } else { (&rival, field) };
+        let conflict = Problem::Conflict { kept: kept.name().to_owned(), lost: lost.name().to_owned() };
+        self.conflicts.push(self.error(conflict));
+        if is_later {
+            read.shift_remove(rival.name());
+        }
+        is_later
+    }
+
     fn field(&mut self, field: &FieldDescriptor, value: &Value) -> Read {
         match field.kind() {
-            Kind::Message(entry) if field.is_map() => {
-                let kind = entry.map_entry_value_field().kind();
-                let entries = value.as_object().ok_or_else(|| self.expected("a map"))?.iter();
-                let read =
-                    entries.map(|(key, v)| Ok((key.clone(), self.within(key, |reader| reader.single(&kind, v))?)));
-                read.collect::<Result<_, _>>().map(Value::Object)
-            }
-            kind if field.is_list() => {
-                let items = value.as_array().ok_or_else(|| self.expected("a list"))?.iter().enumerate();
-                items
-                    .map(|(index, item)| self.within(&index.to_string(), |reader| reader.single(&kind, item)))
-                    .collect()
-            }
+            Kind::Message(entry) if field.is_map() => self.map(&entry.map_entry_value_field().kind(), value),
+            kind if field.is_list() => self.list(&kind, value),
             kind => self.single(&kind, value),
         }
+    }
+
+    fn map(&mut self, kind: &Kind, value: &Value) -> Read {
+        let written = value.as_object().ok_or_else(|| self.expected("a map"))?;
+        let mut read = Map::new();
+        for (key, value) in written {
+            read.insert(key.clone(), self.within(key, |reader| reader.single(kind, value))?);
+        }
+        Ok(Value::Object(read))
+    }
+
+    fn list(&mut self, kind: &Kind, value: &Value) -> Read {
+        let written = value.as_array().ok_or_else(|| self.expected("a list"))?;
+        let mut read = Vec::with_capacity(written.len());
+        for (index, item) in written.iter().enumerate() {
+            read.push(self.within(&index.to_string(), |reader| reader.single(kind, item))?);
+        }
+        Ok(Value::Array(read))
     }
 
     fn single(&mut self, kind: &Kind, value: &Value) -> Read {
@@ -210,10 +241,8 @@ impl Reader<'_> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-    use crate::proto::{CLUSTER, EXTENSION_CONFIG, any};
+    use crate::proto::{CLUSTER, EXTENSION_CONFIG};
 
     fn read(message: &str, value: Value) -> Result<Normalized, ParseError> {
         normalize(message, &value, &|name| name == "known.Config")

@@ -1,4 +1,4 @@
-//! Lenient reading of protobuf's leaf values (P1).
+//! Reads protobuf's leaf values as the control plane does: numbers may be quoted, and durations are Go's (P1).
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
@@ -7,23 +7,14 @@ use serde_json::Value;
 
 /// The normal form of a scalar or enum value, or what was expected in its place.
 pub fn read(kind: &Kind, value: &Value) -> Result<Value, String> {
-    let integer = |min: i128, max: i128| {
-        let whole = |float: f64| (float.fract() == 0.0).then_some(float as i128);
-        let number = match value {
-            Value::Number(number) => number.as_i128().or_else(|| whole(number.as_f64()?)),
-            Value::String(digits) => digits.parse().ok(),
-            _ => None,
-        };
-        let number = number.filter(|number| (min..=max).contains(number)).and_then(serde_json::Number::from_i128);
-        number.map(Value::Number).ok_or_else(|| format!("a whole number from {min} to {max}"))
-    };
     match kind {
-        Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => integer(i32::MIN.into(), i32::MAX.into()),
-        Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => integer(i64::MIN.into(), i64::MAX.into()),
-        Kind::Uint32 | Kind::Fixed32 => integer(0, u32::MAX.into()),
-        Kind::Uint64 | Kind::Fixed64 => integer(0, u64::MAX.into()),
+        Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => integer(value, i32::MIN.into(), i32::MAX.into()),
+        Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => integer(value, i64::MIN.into(), i64::MAX.into()),
+        Kind::Uint32 | Kind::Fixed32 => integer(value, 0, u32::MAX.into()),
+        Kind::Uint64 | Kind::Fixed64 => integer(value, 0, u64::MAX.into()),
         Kind::Double | Kind::Float => {
-            let number = value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|n: &f64| n.is_finite());
+            let number =
+                value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number: &f64| number.is_finite());
             number.map(Value::from).ok_or_else(|| "a number".to_owned())
         }
         Kind::Bool => value.as_bool().map(Value::Bool).ok_or_else(|| "true or false".to_owned()),
@@ -42,6 +33,17 @@ pub fn read(kind: &Kind, value: &Value) -> Result<Value, String> {
         }
         Kind::Message(_) => Err("a message".to_owned()),
     }
+}
+
+fn integer(value: &Value, min: i128, max: i128) -> Result<Value, String> {
+    let whole = |float: f64| (float.fract() == 0.0).then_some(float as i128);
+    let written = match value {
+        Value::Number(number) => number.as_i128().or_else(|| whole(number.as_f64()?)),
+        Value::String(digits) => digits.parse().ok(),
+        _ => None,
+    };
+    let in_range = written.filter(|number| (min..=max).contains(number)).and_then(serde_json::Number::from_i128);
+    in_range.map(Value::Number).ok_or_else(|| format!("a whole number from {min} to {max}"))
 }
 
 pub fn is_zero(kind: &Kind, value: &Value) -> bool {
