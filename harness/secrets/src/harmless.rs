@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use crate::placeholder::is_placeholder;
+
 type List = LazyLock<HashSet<&'static str>>;
 
 /// Words of HTTP and of chainproof's own reports. They say nothing, and hiding them would garble other text.
@@ -57,9 +59,11 @@ pub(crate) fn is_common(text: &str) -> bool {
     words(text).all(|word| COMMON.contains(word.to_ascii_lowercase().as_str()))
 }
 
-/// Whether a word is long, and goes between letters, capitals and digits more often than words of people do.
+/// Whether a word is long, and goes between letters, capitals and digits more often than the words that people write.
 pub(crate) fn is_random(word: &str) -> bool {
-    let switches = |class: fn(&u8) -> bool| word.as_bytes().windows(2).filter(|w| class(&w[0]) != class(&w[1])).count();
+    let switches = |is_in_class: fn(&u8) -> bool| {
+        word.as_bytes().windows(2).filter(|pair| is_in_class(&pair[0]) != is_in_class(&pair[1])).count()
+    };
     word.len() >= 12 && (switches(u8::is_ascii_digit) >= 4 || switches(u8::is_ascii_uppercase) * 2 > word.len())
 }
 
@@ -75,20 +79,33 @@ pub(crate) fn is_amount(number: u64) -> bool {
 /// Text that is harmless wherever it stands: a switch, an amount, a duration, a version, a certificate, the
 /// name of a custom header or the host of a Service.
 pub(crate) fn is_trivial(text: &str) -> bool {
-    let figure = text.trim_start_matches('v').trim_end_matches(['s', 'm', 'h', '%']);
-    let is_figure = figure.split('.').all(|part| part.parse().is_ok_and(|part: u32| is_amount(part.into())));
-    let is_public_key = ["-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC KEY"].iter().any(|start| text.starts_with(start));
-    is_figure
-        || ["", "*", "true", "false", crate::REDACTED].contains(&text)
+    ["", "*", "true", "false"].contains(&text)
+        || is_figure(text)
         || is_placeholder(text)
-        || (text.starts_with("x-") && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'))
-        || (text.ends_with(".svc.cluster.local")
-            && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b)))
-        || (is_public_key && !text.contains("PRIVATE"))
+        || is_custom_header(text)
+        || is_service_host(text)
+        || is_public_key(text)
 }
 
-fn is_placeholder(text: &str) -> bool {
-    text.strip_prefix("redacted").is_some_and(|number| number.parse::<u32>().is_ok())
+/// An amount, a duration, a percentage or a version.
+fn is_figure(text: &str) -> bool {
+    let figure = text.trim_start_matches('v').trim_end_matches(['s', 'm', 'h', '%']);
+    figure.split('.').all(|part| part.parse().is_ok_and(|part: u32| is_amount(part.into())))
+}
+
+fn is_custom_header(text: &str) -> bool {
+    text.starts_with("x-") && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
+}
+
+fn is_service_host(text: &str) -> bool {
+    text.ends_with(".svc.cluster.local")
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+}
+
+fn is_public_key(text: &str) -> bool {
+    let has_opening =
+        ["-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC KEY"].iter().any(|opening| text.starts_with(opening));
+    has_opening && !text.contains("PRIVATE")
 }
 
 /// One word, or a few characters, such as `canary` or `team-a`.
@@ -111,7 +128,7 @@ pub(crate) fn is_operator(text: &str) -> bool {
 /// As protobuf writes the values of an enum.
 pub(crate) fn is_constant(text: &str) -> bool {
     let is_word =
-        |word: &str| word.trim_end_matches(|c: char| c.is_ascii_digit()).bytes().all(|b| b.is_ascii_uppercase());
+        |word: &str| word.trim_end_matches(|c: char| c.is_ascii_digit()).bytes().all(|byte| byte.is_ascii_uppercase());
     !text.is_empty() && text.split('_').all(is_word)
 }
 

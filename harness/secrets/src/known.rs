@@ -1,24 +1,25 @@
 //! The secrets that have been learnt, and finding them in text.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::ops::Range;
 
 use base64::Engine;
 use serde_json::Value;
 
+use crate::harmless;
+use crate::placeholder::REDACTED;
 use crate::walk::{self, Visitor};
 use crate::words::Words;
 use crate::zones::Zone;
-use crate::{REDACTED, harmless};
 
 /// A longer secret is searched for in parts, so that the work at each word of a text is bounded.
 const NEEDLE_WORDS: usize = 16;
-/// So much of a secret must stand before an ellipsis to be taken for its start.
+/// Text before an ellipsis counts as the start of a secret only if it is at least this long.
 const CUT_BYTES: usize = 5;
 /// Kubernetes allows no longer label.
 const NAME_BYTES: usize = 63;
-/// No longer line is quoted.
+/// No report quotes a line that is longer.
 const QUOTED_BYTES: usize = 400;
 
 /// Where a match is taken for the secret, and not for the same words by chance.
@@ -49,7 +50,9 @@ impl Visitor for Secrets {
     fn secret(&mut self, text: &str, zone: Zone) -> Option<String> {
         if zone == Zone::Unused {
             if text.len() <= QUOTED_BYTES {
-                text.lines().for_each(|line| self.add_needle(line, Reach::Input));
+                for line in text.lines() {
+                    self.add_needle(line, Reach::Input);
+                }
             }
         } else if !self.numbers.contains_key(text) {
             self.numbers.insert(text.to_owned(), self.numbers.len() + 1);
@@ -109,12 +112,11 @@ impl Secrets {
     }
 
     fn add_needle(&mut self, text: &str, reach: Reach) {
-        let Words { joined, list } = Words::of(text);
-        for first in (0..list.len()).step_by(NEEDLE_WORDS) {
+        let words = Words::of(text);
+        for first in (0..words.list.len()).step_by(NEEDLE_WORDS) {
             // The last part overlaps the one before it, since a few words alone could be anyone's.
-            let first = first.min(list.len().saturating_sub(NEEDLE_WORDS));
-            let end = list.get(first + NEEDLE_WORDS).map_or(joined.len(), |word| word.in_joined);
-            let needle = &joined[list[first].in_joined..end];
+            let first = first.min(words.list.len().saturating_sub(NEEDLE_WORDS));
+            let needle = words.joined_from(first, NEEDLE_WORDS);
             self.openings.extend(needle.as_bytes().first_chunk::<2>());
             let known = self.needles.entry(needle.to_owned()).or_insert(reach);
             if reach > *known {
@@ -146,38 +148,47 @@ impl Secrets {
         if self.needles.is_empty() {
             return Vec::new();
         }
-        let Words { joined, list } = Words::of(text);
-        let mut found = Vec::new();
-        for (index, word) in list.iter().enumerate() {
-            let end = list.get(index + NEEDLE_WORDS).map_or(joined.len(), |word| word.in_joined);
-            let rest = &joined[word.in_joined..end];
-            if !rest.as_bytes().first_chunk::<2>().is_some_and(|opening| self.openings.contains(opening)) {
-                continue;
+        let words = Words::of(text);
+        let may_open_needle = |&first: &usize| {
+            let opening = words.joined_from(first, NEEDLE_WORDS).as_bytes().first_chunk::<2>();
+            opening.is_some_and(|opening| self.openings.contains(opening))
+        };
+        let starts = (0..words.list.len()).filter(may_open_needle);
+        starts.filter_map(|first| self.longest_match(text, &words, first, least)).collect()
+    }
+
+    /// Starts at the word with the index `first`, and takes one more word for as long as some secret starts so.
+    fn longest_match(&self, text: &str, words: &Words, first: usize, least: Reach) -> Option<Range<usize>> {
+        let start = &words.list[first];
+        let mut longest = None;
+        for last in words.list[first..].iter().take(NEEDLE_WORDS) {
+            let range = start.in_text.start..last.in_text.end;
+            let after = &text[range.end..];
+            let end = last.in_joined + last.in_text.len();
+            // Without the space behind it, the last word may also be the start of a longer one.
+            let open_ended = &words.joined[start.in_joined..end];
+            let whole = &words.joined[start.in_joined..=end];
+
+            let Some(begun) = self.reach_of_first(Included(open_ended), open_ended) else { break };
+            let is_cut = open_ended.len() >= CUT_BYTES && ends_early(after, least) && !harmless::is_common(open_ended);
+            let reach = match self.needles.get(whole) {
+                Some(&reach) => Some(reach),
+                None if is_cut => Some(begun),
+                None => None,
+            };
+            let counts = match reach {
+                Some(Reach::Quoted) if least == Reach::Quoted => is_quoted(&text[..range.start], after),
+                Some(reach) => reach >= least,
+                None => false,
+            };
+            if counts && !self.is_in_name(text, range.clone()) {
+                longest = Some(range);
             }
-            // Takes one more word for as long as some secret starts so.
-            let mut longest = None;
-            for last in list[index..].iter().take(NEEDLE_WORDS) {
-                let range = word.in_text.start..last.in_text.end;
-                let words = &joined[word.in_joined..last.in_joined + last.in_text.len()];
-                let Some(begun) = self.reach_of_first(Included(words), words) else { break };
-                let after = &text[range.end..];
-                let is_cut = words.len() >= CUT_BYTES && ends_early(after, least) && !harmless::is_common(words);
-                let whole = &joined[word.in_joined..=last.in_joined + last.in_text.len()];
-                let reach = self.needles.get(whole).copied().or(is_cut.then_some(begun));
-                let counts = reach.is_some_and(|reach| match reach {
-                    Reach::Quoted if least == Reach::Quoted => is_quoted(&text[..range.start], after),
-                    _ => reach >= least,
-                });
-                if counts && !self.is_in_name(text, range.clone()) {
-                    longest = Some(range);
-                }
-                if self.reach_of_first(Excluded(whole), whole).is_none() {
-                    break;
-                }
+            if self.reach_of_first(Excluded(whole), whole).is_none() {
+                break;
             }
-            found.extend(longest);
         }
-        found
+        longest
     }
 
     /// Whether the match is a name, a part of one as `limit` is of `rate-limit`, or a namespace and a name.
@@ -188,22 +199,24 @@ impl Secrets {
             let after = text.as_bytes()[found.end..].iter().take(NAME_BYTES).take_while(is_of_name).count();
             &text[found.start - before..found.end + after]
         };
-        let candidates = [&text[found.clone()], widened(b"-_"), widened(b"-_.")];
-        candidates.iter().any(|candidate| candidate.split('/').all(|name| self.names.contains(name)))
-            || self.names.contains(candidates[0])
+        let matched = &text[found.clone()];
+        let is_made_of_names = |candidate: &str| candidate.split('/').all(|name| self.names.contains(name));
+        self.names.contains(matched) || [matched, widened(b"-_"), widened(b"-_.")].into_iter().any(is_made_of_names)
     }
 
-    /// Of the first needle from `bound` on, if it starts with `start`.
-    fn reach_of_first(&self, bound: std::ops::Bound<&str>, start: &str) -> Option<Reach> {
+    /// The reach of the first needle from `bound` on, if it starts with `start`.
+    fn reach_of_first(&self, bound: Bound<&str>, start: &str) -> Option<Reach> {
         let (needle, reach) = self.needles.range::<str, _>((bound, Unbounded)).next()?;
         needle.starts_with(start).then_some(*reach)
     }
 }
 
+/// Only letters and spaces.
 fn is_plain(text: &str) -> bool {
     text.chars().all(|c| c.is_ascii_alphabetic() || c == ' ')
 }
 
+/// The shorter and more ordinary a secret is, the likelier it is that other text has the same words.
 fn reach_of(secret: &str) -> Reach {
     match secret.chars().filter(|c| c.is_alphanumeric()).map(char::len_utf8).sum() {
         _ if harmless::is_common(secret) || harmless::is_trivial(secret) => Reach::Input,
@@ -220,6 +233,7 @@ fn ends_early(after: &str, least: Reach) -> bool {
     after.starts_with("...") || after.starts_with('…') || (least == Reach::Input && after.is_empty())
 }
 
+/// Whether what stands between the two is a whole value, in quotes or after a sign such as `=`.
 fn is_quoted(before: &str, after: &str) -> bool {
     let goes_on =
         after.strip_prefix([' ', '-', '_', '.', '/']).is_some_and(|rest| rest.starts_with(char::is_alphanumeric));

@@ -8,6 +8,7 @@ mod formats;
 mod harmless;
 mod known;
 mod lua;
+mod placeholder;
 mod telling;
 #[cfg(test)]
 mod tests;
@@ -19,11 +20,10 @@ use std::path::Path;
 use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use known::Secrets;
+pub use placeholder::REDACTED;
 use serde_json::Value;
 pub use telling::is_credential;
 use zones::Zone;
-
-pub const REDACTED: &str = "[redacted]";
 
 /// A process has one stdout, and so one set of secrets to keep from it.
 static SECRETS: LazyLock<RwLock<Secrets>> = LazyLock::new(RwLock::default);

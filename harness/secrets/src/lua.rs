@@ -14,29 +14,27 @@ pub(crate) fn secret_parts(script: &str) -> Vec<Range<usize>> {
     let mut at = 0;
     while let Some(first) = script[at..].chars().next() {
         let rest = &script[at..];
-        let comment = if rest.starts_with("--") { 2 } else { 0 };
-        let (inner, length) = if let Some((inner, length)) = long_bracket(&rest[comment..]) {
-            (comment + inner.start..comment + inner.end, comment + length)
-        } else if comment > 0 {
-            let end = rest.find('\n').unwrap_or(rest.len());
-            (end - rest[comment..end].trim_start().len()..end, end)
-        } else if matches!(first, '"' | '\'') {
-            let end = string_end(rest);
-            (1..end, (end + 1).min(rest.len()))
+        if let Some(Literal { text, length }) = comment(rest).or_else(|| string(rest)) {
+            if !is_harmless(&rest[text.clone()], script[..at].trim_end()) {
+                parts.push(at + text.start..at + text.end);
+            }
+            at += length;
         } else {
             let word = &rest[..rest.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(rest.len())];
-            if word.parse().map_or_else(|_| is_random(word), |number| !is_amount(number)) {
+            if looks_like_key(word) {
                 parts.push(at..at + word.len());
             }
             at += word.len().max(first.len_utf8());
-            continue;
-        };
-        if !is_harmless(&rest[inner.clone()], script[..at].trim_end()) {
-            parts.push(at + inner.start..at + inner.end);
         }
-        at += length;
     }
     parts
+}
+
+fn looks_like_key(word: &str) -> bool {
+    match word.parse() {
+        Ok(number) => !is_amount(number),
+        Err(_) => is_random(word),
+    }
 }
 
 fn is_harmless(text: &str, code_before: &str) -> bool {
@@ -56,22 +54,42 @@ fn is_sentence(text: &str) -> bool {
     text.contains(' ') && text.to_ascii_lowercase().split(' ').all(is_ordinary)
 }
 
-/// The text inside `[==[ … ]==]`, and the length of it all.
-fn long_bracket(code: &str) -> Option<(Range<usize>, usize)> {
+/// A string or a comment at the start of some code.
+struct Literal {
+    /// Without its delimiters.
+    text: Range<usize>,
+    /// With them.
+    length: usize,
+}
+
+fn comment(code: &str) -> Option<Literal> {
+    const DASHES: &str = "--";
+    let body = code.strip_prefix(DASHES)?;
+    let Literal { text, length } = long_bracket(body).unwrap_or_else(|| {
+        let end = body.find('\n').unwrap_or(body.len());
+        Literal { text: end - body[..end].trim_start().len()..end, length: end }
+    });
+    let shift = DASHES.len();
+    Some(Literal { text: shift + text.start..shift + text.end, length: shift + length })
+}
+
+/// A string that is not closed ends with its line.
+fn string(code: &str) -> Option<Literal> {
+    let bytes = code.as_bytes();
+    let [quote @ (b'"' | b'\''), ..] = bytes else { return long_bracket(code) };
+    let mut end = 1;
+    while end < bytes.len() && bytes[end] != *quote && bytes[end] != b'\n' {
+        end += if bytes[end] == b'\\' { 2 } else { 1 };
+    }
+    Some(Literal { text: 1..end.min(bytes.len()), length: (end + 1).min(bytes.len()) })
+}
+
+/// Such as `[==[ … ]==]`.
+fn long_bracket(code: &str) -> Option<Literal> {
     let after = code.strip_prefix('[')?;
     let level = after.len() - after.trim_start_matches('=').len();
     let inside = after[level..].strip_prefix('[')?;
-    let start = level + 2;
-    let end = start + inside.find(&format!("]{}]", "=".repeat(level))).unwrap_or(inside.len());
-    Some((start..end, (end + start).min(code.len())))
-}
-
-/// Where the string that `code` starts with is closed, or else where its line ends.
-fn string_end(code: &str) -> usize {
-    let bytes = code.as_bytes();
-    let mut at = 1;
-    while at < bytes.len() && bytes[at] != bytes[0] && bytes[at] != b'\n' {
-        at += if bytes[at] == b'\\' { 2 } else { 1 };
-    }
-    at.min(bytes.len())
+    let bracket_length = level + 2;
+    let end = bracket_length + inside.find(&format!("]{}]", "=".repeat(level))).unwrap_or(inside.len());
+    Some(Literal { text: bracket_length..end, length: (end + bracket_length).min(code.len()) })
 }

@@ -15,7 +15,7 @@ const SECRET_WORDS: &str = "password passwords passwd pwd pass passphrase pin se
 const PLAIN_KEYS: &str =
     "descriptor generic metadata object state hash cache public payload context table runtime factory";
 
-/// Where there is a group, only that is secret.
+/// Well-known kinds of key. Where a pattern has a group, only the group is secret.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = concat!(
         r"(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))",
@@ -40,7 +40,7 @@ pub(crate) fn is_credential_name(name: &str) -> bool {
     }
 }
 
-/// Of a header or a query's parameter, which is never the key of a map.
+/// The same for a header or a query's parameter, where a bare `key` does name a credential.
 pub(crate) fn is_credential_parameter(name: &str) -> bool {
     is_credential_name(name) || ["key", "sig"].contains(&name)
 }
@@ -72,25 +72,36 @@ pub(crate) fn shaped_parts(text: &str, field: &str) -> Vec<Range<usize>> {
 /// What a URL has before its host, and the values in its query.
 fn of_url(text: &str, field: &str) -> Vec<Range<usize>> {
     let is_path = text.starts_with('/');
-    let Some(start) = text.find("://").map(|scheme| scheme + 3).or((field == "url" || is_path).then_some(0)) else {
-        return Vec::new();
+    let start = match text.find("://") {
+        Some(scheme_end) => scheme_end + "://".len(),
+        None if field == "url" || is_path => 0,
+        None => return Vec::new(),
     };
     let query = text[start..].find('?').map_or(text.len(), |mark| start + mark);
-    // An image's digest also follows an `@`.
-    let before_digest = text[start..query].split("@sha256:").next().unwrap_or_default();
     let mut parts = Vec::new();
-    if let Some(end) = before_digest.rfind('@').filter(|_| !is_path) {
-        let user = before_digest[..end].find(':').filter(|&colon| !looks_secret(&before_digest[..colon]));
-        parts.push(start + user.map_or(0, |colon| colon + 1)..start + end);
+    if !is_path && let Some(login) = secret_login(&text[start..query]) {
+        parts.push(start + login.start..start + login.end);
     }
     let mut at = query + 1;
     for pair in text.get(at..).unwrap_or_default().split('&') {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-        // A path's query is a request's, and no way to fetch something.
-        if is_credential(name, value) || !(is_path || harmless::is_trivial(value) || harmless::is_label(value)) {
+        // A bare path is a request's, and its query gives access to nothing.
+        let is_harmless = is_path || harmless::is_trivial(value) || harmless::is_label(value);
+        if is_credential(name, value) || !is_harmless {
             parts.push(at + pair.len() - value.len()..at + pair.len());
         }
         at += pair.len() + 1;
     }
     parts
+}
+
+/// The password in `USER:PASSWORD@HOST`, with the user if that looks secret or stands alone.
+fn secret_login(address: &str) -> Option<Range<usize>> {
+    // An image's digest also follows an `@`.
+    let before_digest = address.split("@sha256:").next()?;
+    let (login, _) = before_digest.rsplit_once('@')?;
+    match login.split_once(':') {
+        Some((user, _)) if !looks_secret(user) => Some(user.len() + 1..login.len()),
+        _ => Some(0..login.len()),
+    }
 }

@@ -8,8 +8,10 @@ use serde_json::{Map, Value};
 use crate::zones::{Field, Zone};
 use crate::{harmless, lua, telling};
 
-/// Text that holds a document, inside so many others, is taken for a secret as a whole.
+/// Text may hold a document whose text holds another. Past this many levels, it is taken for a secret as a whole.
 const EMBEDDED_LEVELS: usize = 4;
+/// How every Wasm module starts.
+const WASM_IN_BASE64: &str = "AGFzbQ";
 
 /// Is told what a document holds, and may answer with what is to stand in the place of a secret.
 pub(crate) trait Visitor {
@@ -24,11 +26,12 @@ pub(crate) fn visit(value: &Value, zone: Zone, visitor: &mut dyn Visitor) -> Opt
 }
 
 pub(crate) fn json_in(text: &str) -> Option<Value> {
-    text.trim_start().starts_with(['{', '[']).then(|| serde_json::from_str(text).ok()).flatten()
+    if text.trim_start().starts_with(['{', '[']) { serde_json::from_str(text).ok() } else { None }
 }
 
 struct Walk<'a> {
     visitor: &'a mut dyn Visitor,
+    /// How many documents' text the walk is inside.
     embedded: usize,
 }
 
@@ -36,26 +39,30 @@ impl Walk<'_> {
     fn value(&mut self, value: &Value, field: &str, zone: Zone) -> Option<Value> {
         match value {
             Value::Object(map) => self.map(map, field, zone),
-            Value::Array(items) => {
-                let mut changed: Option<Vec<Value>> = None;
-                for (index, item) in items.iter().enumerate() {
-                    if let Some(new) = self.value(item, field, zone) {
-                        changed.get_or_insert_with(|| items.clone())[index] = new;
-                    }
-                }
-                changed.map(Value::Array)
-            }
+            Value::Array(items) => self.list(items, field, zone),
             Value::String(text) => self.text(text, field, zone).map(Value::String),
-            Value::Number(number) => {
-                let is_secret = |number: &u64| match zone {
-                    Zone::Credential => *number >= 1000,
-                    Zone::Plugin | Zone::Set | Zone::Secret => !harmless::is_amount(*number),
-                    _ => false,
-                };
-                self.visitor.secret(&number.as_u64().filter(is_secret)?.to_string(), zone).map(Value::String)
-            }
+            Value::Number(number) => self.number(number.as_u64()?, zone).map(Value::String),
             _ => None,
         }
+    }
+
+    fn list(&mut self, items: &[Value], field: &str, zone: Zone) -> Option<Value> {
+        let mut changed: Option<Vec<Value>> = None;
+        for (index, item) in items.iter().enumerate() {
+            if let Some(new) = self.value(item, field, zone) {
+                changed.get_or_insert_with(|| items.to_vec())[index] = new;
+            }
+        }
+        changed.map(Value::Array)
+    }
+
+    fn number(&mut self, number: u64, zone: Zone) -> Option<String> {
+        let is_secret = match zone {
+            Zone::Credential => number >= 1000,
+            Zone::Plugin | Zone::Set | Zone::Secret => !harmless::is_amount(number),
+            _ => false,
+        };
+        if is_secret { self.visitor.secret(&number.to_string(), zone) } else { None }
     }
 
     fn map(&mut self, map: &Map<String, Value>, parent: &str, zone: Zone) -> Option<Value> {
@@ -82,7 +89,10 @@ impl Walk<'_> {
     fn key(&mut self, key: &str, parent: &str, zone: Zone) -> Option<String> {
         let is_among_credentials = || {
             let is_field = key.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
-            !is_field && ["keys", "tokens", "credentials", "secrets", "passwords"].iter().any(|s| parent.ends_with(s))
+            !is_field
+                && ["keys", "tokens", "credentials", "secrets", "passwords"]
+                    .iter()
+                    .any(|ending| parent.ends_with(ending))
         };
         if zone == Zone::Plugin && (is_among_credentials() || telling::looks_secret(key)) {
             return self.visitor.secret(key, zone);
@@ -120,6 +130,10 @@ impl Walk<'_> {
         if zone == Zone::Script {
             self.visitor.script(text);
         }
+        self.parts(text, field, zone)
+    }
+
+    fn parts(&mut self, text: &str, field: &str, zone: Zone) -> Option<String> {
         let mut new = String::new();
         let mut copied = 0;
         for part in secret_parts(text, field, zone) {
@@ -131,7 +145,7 @@ impl Walk<'_> {
                 copied = part.end;
             }
         }
-        (copied > 0).then(|| new + &text[copied..])
+        if copied == 0 { None } else { Some(new + &text[copied..]) }
     }
 
     fn embedded(
@@ -152,18 +166,18 @@ impl Walk<'_> {
     }
 }
 
-/// In the order of their starts.
+/// In the order of their starts. An empty part stands for nothing.
 fn secret_parts(text: &str, field: &str, zone: Zone) -> Vec<Range<usize>> {
     let is_url = text.contains("://") && !text.contains(' ');
-    // The last is how a Wasm module starts, in base64.
-    let is_envoys = || harmless::is_constant(text) || text.starts_with("envoy.") || text.starts_with("AGFzbQ");
+    let is_envoys_own =
+        || harmless::is_constant(text) || text.starts_with("envoy.") || text.starts_with(WASM_IN_BASE64);
     let whole = match zone {
         Zone::Script => return lua::secret_parts(text),
         Zone::Mesh if field.contains("-header-control-") => return values_of_lines(text),
         Zone::Compared if telling::looks_secret(text) => 0..text.len(),
         Zone::Outside | Zone::Mesh | Zone::Compared => return telling::shaped_parts(text, field),
         Zone::Envoy if is_url => return telling::shaped_parts(text, field),
-        Zone::Envoy if is_envoys() => 0..0,
+        Zone::Envoy if is_envoys_own() => 0..0,
         Zone::Envoy | Zone::Set | Zone::Credential if harmless::is_operator(text) => 0..0,
         Zone::Set if harmless::is_label(text) => 0..0,
         // A policy's wildcard is no part of the secret.
@@ -173,16 +187,19 @@ fn secret_parts(text: &str, field: &str, zone: Zone) -> Vec<Range<usize>> {
     Vec::from([whole])
 }
 
-/// Of lines that each hold a header's name and its value.
+/// The secret values in lines that each hold a header's name and its value.
 fn values_of_lines(text: &str) -> Vec<Range<usize>> {
-    let mut end = 0;
-    let value = |line: &str| {
-        end += line.len();
-        let (name, value) = line.trim_start().split_once(' ')?;
-        let start = end - value.len();
-        let value = value.trim_end();
+    let mut parts = Vec::new();
+    let mut line_end = 0;
+    for line in text.split_inclusive('\n') {
+        line_end += line.len();
+        let Some((name, rest)) = line.trim_start().split_once(' ') else { continue };
+        let start = line_end - rest.len();
+        let value = rest.trim_end();
         let is_harmless = harmless::is_open_header(name) || harmless::is_label(value);
-        (telling::is_credential_name(name) || !is_harmless).then(|| start..start + value.len())
-    };
-    text.split_inclusive('\n').filter_map(value).collect()
+        if telling::is_credential_name(name) || !is_harmless {
+            parts.push(start..start + value.len());
+        }
+    }
+    parts
 }

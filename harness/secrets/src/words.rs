@@ -9,6 +9,7 @@ pub(crate) struct Words {
 }
 
 pub(crate) struct Word {
+    /// Where it starts in [`Words::joined`].
     pub in_joined: usize,
     pub in_text: Range<usize>,
 }
@@ -34,9 +35,15 @@ impl Words {
         }
         words
     }
+
+    /// At most `count` words from the index `first` on, as they stand in `joined`.
+    pub fn joined_from(&self, first: usize, count: usize) -> &str {
+        let end = self.list.get(first + count).map_or(self.joined.len(), |word| word.in_joined);
+        &self.joined[self.list[first].in_joined..end]
+    }
 }
 
-/// Of the escape that `text` starts with, as JSON, C, Rust, a URL, HTML or a terminal has it.
+/// The length of the escape that `text` starts with, as JSON, C, Rust, a URL, HTML or a terminal has it.
 fn escape_length(text: &[u8]) -> Option<usize> {
     let run = |from: usize, most: usize, admits: fn(&u8) -> bool| {
         text.iter().skip(from).take(most).take_while(|byte| admits(byte)).count()

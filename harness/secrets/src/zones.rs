@@ -53,6 +53,7 @@ impl Field<'_> {
         }
     }
 
+    /// The text of another field of the same map.
     fn beside(&self, key: &str) -> Option<&str> {
         self.map.get(key).and_then(Value::as_str)
     }
@@ -69,6 +70,7 @@ impl Field<'_> {
         !first.is_object() && !is_amount && telling::is_credential_name(self.key)
     }
 
+    /// In a JSON Web Key, only the private and the symmetric parts are secret.
     fn in_web_key(&self) -> Zone {
         if ["k", "d", "p", "q", "dp", "dq", "qi"].contains(&self.name) { Zone::Secret } else { Zone::Mesh }
     }
@@ -76,7 +78,7 @@ impl Field<'_> {
     fn in_pairs(&self, outer: Zone) -> Zone {
         let label = self.label();
         let is_of_istio =
-            ["PILOT_", "ISTIO_", "ENABLE_", "HIGRESS_", "PROXY_CONFIG"].iter().any(|s| label.starts_with(s));
+            ["PILOT_", "ISTIO_", "ENABLE_", "HIGRESS_", "PROXY_CONFIG"].iter().any(|prefix| label.starts_with(prefix));
         let is_pair = self.map.len() > 1 && !label.is_empty();
         let is_credential = telling::is_credential_parameter;
         match self.name {
@@ -148,7 +150,7 @@ impl Field<'_> {
     }
 }
 
-/// Of the `key` of a policy's condition.
+/// Whether the `key` of a policy's condition names a header that carries a credential.
 fn compares_credential(condition: &str) -> bool {
     let header = condition.strip_prefix("request.headers[").map(|rest| rest.trim_end_matches(']'));
     header.is_some_and(telling::is_credential_name)

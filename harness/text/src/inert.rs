@@ -2,12 +2,32 @@
 
 use std::fmt::Write;
 
+use itertools::join;
+
 /// GitHub's runner acts on this anywhere in a line, and on `::` at the start of one.
 const OLD_COMMAND: &str = "##[";
 
 /// Whether a terminal or an XML reader would act on it.
-pub(crate) fn is_hazard(c: char) -> bool {
+fn is_hazard(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out the control characters in a user's text, line breaks too.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_hazard(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// As [`printable`], for text that is meant to have several lines.
+pub fn printable_lines(text: &str) -> String {
+    join(text.lines().map(printable), "\n")
 }
 
 /// Spells out whatever would be acted on, but for line breaks, tabs and colours.
@@ -32,12 +52,13 @@ pub fn inert(text: &str) -> String {
     shown
 }
 
+/// The length of the colour or style sequence that the text starts with.
 fn style_length(text: &str) -> Option<usize> {
     let after = text.strip_prefix("\x1b[")?.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
     after.starts_with('m').then(|| text.len() - after.len() + 1)
 }
 
-/// The same for JSON, whose meaning stays as it is. None of its lines can start with `::`.
+/// As [`inert`] for JSON, whose meaning stays as it is. None of its lines can start with `::`.
 pub fn inert_json(json: &str) -> String {
     let mut shown = String::with_capacity(json.len());
     for c in json.replace(OLD_COMMAND, "##\\u005b").chars() {
