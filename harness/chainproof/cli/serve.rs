@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use chainproof_envoy::ads::{Encoder, Reply, Snapshot};
+use chainproof_envoy::ads::{ByKind, Encoder, Reply, Snapshot};
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::instrument::{Legend, Rig, instrument, socket_address};
 use chainproof_observe::{Loopback, UserCode};
@@ -94,7 +94,8 @@ impl Serve {
             let listeners = config.listeners.iter().map(Listener::to_json).collect();
             let mut lists: [Vec<_>; 4] = [config.clusters, listeners, config.routes, config.extensions];
             lists.iter_mut().flatten().for_each(chainproof_xds::proto::wrap_opaque);
-            encoder.snapshot(lists.each_ref().map(Vec::as_slice))
+            let [clusters, listeners, routes, extensions] = lists.each_ref().map(Vec::as_slice);
+            encoder.snapshot(ByKind { clusters, listeners, routes, extensions })
         } else {
             let dial = subject.dial(&config, proxy.role)?;
             let services = if loopback.services.ip().is_unspecified() {

@@ -26,7 +26,8 @@ pub fn restrict_files(command: &mut Command, access: &FileAccess) -> Result<(), 
     Ok(())
 }
 
-/// `None` if the kernel has no Landlock. Its first version is enough, as the system call filter denies what later ones add.
+/// `None` if the kernel has no Landlock. Its first version is enough, as the system call filter denies what later ones
+/// add.
 fn ruleset(access: &FileAccess) -> Result<Option<OwnedFd>, RulesetError> {
     let ruleset = Ruleset::default()
         .handle_access(AccessFs::from_all(ABI::V1))?

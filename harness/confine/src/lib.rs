@@ -17,8 +17,8 @@ pub use {files::restrict_files, syscalls::syscall_filters};
 
 /// The length of the abstract socket names that [`syscall_filters`] let a program connect to.
 ///
-/// A filter cannot read an address, but it sees the address's length. This one is too short for an internet address, for
-/// the path of any real socket, and for the names that the kernel gives out.
+/// A filter cannot read an address, but it sees the address's length. This one is too short for an internet address,
+/// for the path of any real socket, and for the names that the kernel gives out.
 pub const SOCKET_NAME_LENGTH: usize = 4;
 
 /// The files that a program may use. A folder stands for all that is below it, and a missing path for nothing.

@@ -1,7 +1,7 @@
 //! A cap on the memory that a process really holds.
 //!
-//! The kernel's own limits count reserved addresses, of which V8 takes gigabytes for each Wasm module, and a cgroup needs
-//! a privilege. So a thread samples the process.
+//! The kernel's own limits count reserved addresses, of which V8 takes gigabytes for each Wasm module, and a cgroup
+//! needs a privilege. So a thread samples the process.
 
 use std::fs::File;
 use std::io::{self, Seek};

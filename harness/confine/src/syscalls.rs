@@ -52,20 +52,24 @@ const ABSTRACT_ADDRESS_LENGTH: c_int = (size_of::<sa_family_t>() + 1 + SOCKET_NA
 ///
 /// The last forbids `execve`, so the program has to install them itself, once it has started.
 pub fn syscall_filters() -> Result<Vec<Vec<u8>>, Unavailable> {
-    let encode = |program: Result<BpfProgram, BackendError>| {
-        let mut bytes = Vec::new();
-        for instruction in program.map_err(|error| Unavailable::Seccomp(error.to_string()))? {
-            bytes.extend(instruction.code.to_ne_bytes());
-            bytes.extend([instruction.jt, instruction.jf]);
-            bytes.extend(instruction.k.to_ne_bytes());
-        }
-        Ok(bytes)
-    };
-    [dud_network_sockets(), allow_list()].into_iter().map(encode).collect()
+    let unavailable = |error: BackendError| Unavailable::Seccomp(error.to_string());
+    let duds = dud_network_sockets().map_err(unavailable)?;
+    let allowed = allow_list().map_err(unavailable)?;
+    Ok(vec![encode(duds), encode(allowed)])
 }
 
-/// Envoy aborts if it cannot open a network socket or set its options, and it opens one even to check an address. So these
-/// calls do nothing and give 0. As a descriptor that is /dev/null, on which connecting fails in the usual way.
+fn encode(program: BpfProgram) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for instruction in program {
+        bytes.extend(instruction.code.to_ne_bytes());
+        bytes.extend([instruction.jt, instruction.jf]);
+        bytes.extend(instruction.k.to_ne_bytes());
+    }
+    bytes
+}
+
+/// Envoy aborts if it cannot open a network socket or set its options, and it opens one even to check an address. So
+/// these calls do nothing and give 0. As a descriptor that is /dev/null, on which connecting fails in the usual way.
 fn dud_network_sockets() -> Result<BpfProgram, BackendError> {
     let duds = BTreeMap::from([
         (SYS_socket, one_of(0, &NETWORK_FAMILIES)?),

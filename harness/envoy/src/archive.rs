@@ -46,7 +46,7 @@ pub fn is_tar(bytes: &[u8]) -> bool {
 pub fn gunzip(bytes: &[u8], limit: usize) -> io::Result<Option<Vec<u8>>> {
     let mut unpacked = Vec::new();
     flate2::read::MultiGzDecoder::new(bytes).take(limit as u64 + 1).read_to_end(&mut unpacked)?;
-    Ok(Some(unpacked).filter(|unpacked| unpacked.len() <= limit))
+    Ok((unpacked.len() <= limit).then_some(unpacked))
 }
 
 /// The first entry of a tar file that has a wanted name.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use chainproof_text::with_causes;
 use futures_util::TryStreamExt;
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::join_all;
 use testcontainers::bollard::models::{HostConfig, PortBinding};
 use testcontainers::bollard::query_parameters::{
     BuildImageOptions, ListContainersOptions, RemoveContainerOptions, UploadToContainerOptions,
@@ -33,8 +33,6 @@ pub struct Error {
     cause: String,
 }
 
-pub type Call<'a, T> = BoxFuture<'a, Result<T, Error>>;
-
 async fn call<T, E: std::error::Error + 'static>(
     doing: &str,
     deadline: Duration,
@@ -57,33 +55,33 @@ fn named(image: &str) -> GenericImage {
     GenericImage::new(name, tag)
 }
 
-pub fn has_image(image: &str) -> Call<'_, bool> {
-    Box::pin(async {
-        let docker = connect().await?;
-        Ok(call("looking for an image", CALL_DEADLINE, docker.inspect_image(image)).await.is_ok())
-    })
+pub async fn has_image(image: &str) -> Result<bool, Error> {
+    let docker = connect().await?;
+    Ok(call("looking for an image", CALL_DEADLINE, docker.inspect_image(image)).await.is_ok())
 }
 
-pub fn pull(image: &str) -> Call<'_, ()> {
-    Box::pin(
-        async move { call(&format!("pulling {image}"), IMAGE_DEADLINE, named(image).pull_image()).await.map(drop) },
-    )
+pub async fn pull(image: &str) -> Result<(), Error> {
+    call(&format!("pulling {image}"), IMAGE_DEADLINE, named(image).pull_image()).await.map(drop)
 }
 
 /// `context` is a tar file with a Dockerfile.
-pub fn build(image: &str, context: Vec<u8>) -> Call<'_, ()> {
-    Box::pin(async move {
-        let docker = connect().await?;
-        let options = BuildImageOptions {
-            t: Some(image.to_owned()),
-            dockerfile: "Dockerfile".into(),
-            rm: true,
-            forcerm: true,
-            ..Default::default()
-        };
-        let steps = docker.build_image(options, None, Some(body_full(context.into()))).try_collect::<Vec<_>>();
-        call(&format!("building {image}"), IMAGE_DEADLINE, steps).await.map(drop)
-    })
+pub async fn build(image: &str, context: Vec<u8>) -> Result<(), Error> {
+    let docker = connect().await?;
+    let options = BuildImageOptions {
+        t: Some(image.to_owned()),
+        dockerfile: "Dockerfile".into(),
+        rm: true,
+        forcerm: true,
+        ..Default::default()
+    };
+    let steps = docker.build_image(options, None, Some(body_full(context.into()))).try_collect::<Vec<_>>();
+    call(&format!("building {image}"), IMAGE_DEADLINE, steps).await.map(drop)
+}
+
+/// What [`remove_labelled`] finds containers by.
+pub struct Label {
+    pub key: &'static str,
+    pub value: String,
 }
 
 /// A container on the default bridge network, with no mount and no privilege.
@@ -92,8 +90,7 @@ pub struct Spec {
     pub entrypoint: &'static str,
     pub arguments: Vec<String>,
     pub environment: Vec<(&'static str, String)>,
-    /// A key and its value, by which [`remove_labelled`] finds the container.
-    pub label: (&'static str, String),
+    pub label: Label,
     /// Published on a free port of 127.0.0.1. No other is, whatever the image exposes.
     pub port: u16,
     /// Swap included.
@@ -112,7 +109,7 @@ fn publish_on_loopback(host: &mut HostConfig, port: u16) {
 }
 
 impl Container {
-    pub fn start(spec: Spec) -> Call<'static, Self> {
+    pub async fn start(spec: Spec) -> Result<Self, Error> {
         let Spec { image, entrypoint, arguments, environment, label, port, memory_bytes, guard } = spec;
         let mut request = named(&image)
             .with_entrypoint(entrypoint)
@@ -121,7 +118,7 @@ impl Container {
             .with_user(USER)
             .with_cap_drop("ALL")
             .with_security_opt("no-new-privileges")
-            .with_label(label.0, label.1)
+            .with_label(label.key, label.value)
             .with_host_config_modifier(move |host| {
                 host.memory = memory_bytes.map(u64::cast_signed);
                 host.memory_swap = host.memory;
@@ -136,7 +133,7 @@ impl Container {
             let container = request.start().await.map_err(std::io::Error::other)?;
             std::io::Result::Ok(Self(ManuallyDrop::new(container.into())))
         });
-        Box::pin(async move { call(&format!("starting {image}"), START_DEADLINE, async { started.await? }).await })
+        call(&format!("starting {image}"), START_DEADLINE, async { started.await? }).await
     }
 
     /// Ends when the container does.
@@ -145,25 +142,21 @@ impl Container {
     }
 
     /// Where a port of the container is published.
-    pub fn address_of(&self, port: u16) -> Call<'_, SocketAddr> {
-        Box::pin(async move {
-            let published = call("looking for the published port", CALL_DEADLINE, self.0.get_host_port_ipv4(port));
-            Ok((Ipv4Addr::LOCALHOST, published.await?).into())
-        })
+    pub async fn address_of(&self, port: u16) -> Result<SocketAddr, Error> {
+        let published = call("looking for the published port", CALL_DEADLINE, self.0.get_host_port_ipv4(port)).await?;
+        Ok((Ipv4Addr::LOCALHOST, published).into())
     }
 
     /// Unpacks a tar file at the container's root.
-    pub fn upload(&self, archive: Vec<u8>) -> Call<'_, ()> {
-        Box::pin(async {
-            let docker = connect().await?;
-            let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
-            let upload = docker.upload_to_container(self.0.id(), Some(options), body_full(archive.into()));
-            call("copying files to a container", START_DEADLINE, upload).await
-        })
+    pub async fn upload(&self, archive: Vec<u8>) -> Result<(), Error> {
+        let docker = connect().await?;
+        let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
+        let upload = docker.upload_to_container(self.0.id(), Some(options), body_full(archive.into()));
+        call("copying files to a container", START_DEADLINE, upload).await
     }
 
-    pub fn remove(&self) -> Call<'_, ()> {
-        Box::pin(async { remove(&connect().await?, self.0.id()).await })
+    pub async fn remove(&self) -> Result<(), Error> {
+        remove(&connect().await?, self.0.id()).await
     }
 }
 
@@ -172,13 +165,11 @@ async fn remove(docker: &Docker, id: &str) -> Result<(), Error> {
     call("removing a container", CALL_DEADLINE, docker.remove_container(id, Some(options))).await
 }
 
-pub fn remove_labelled(key: &str, value: &str) -> Call<'static, ()> {
+pub async fn remove_labelled(Label { key, value }: Label) -> Result<(), Error> {
+    let docker = connect().await?;
     let filters = HashMap::from([("label".to_owned(), vec![format!("{key}={value}")])]);
-    Box::pin(async {
-        let docker = connect().await?;
-        let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
-        let containers = call("listing containers", CALL_DEADLINE, docker.list_containers(Some(options))).await?;
-        let ids = containers.iter().filter_map(|container| container.id.as_deref());
-        join_all(ids.map(|id| remove(&docker, id))).await.into_iter().collect()
-    })
+    let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
+    let containers = call("listing containers", CALL_DEADLINE, docker.list_containers(Some(options))).await?;
+    let ids = containers.iter().filter_map(|container| container.id.as_deref());
+    join_all(ids.map(|id| remove(&docker, id))).await.into_iter().collect()
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Breakdown, RunDir, Version, container, fetch, say};
+use super::{Breakdown, RunDir, Version, container, fetch};
 use crate::archive::{self, Content};
 use crate::docker;
+use crate::progress::say;
 
 const DOCKERFILE: &str = include_str!("../configs/Dockerfile");
 
-/// Gives the image's name. With `with_harness` as its name, the image holds this binary too, and is always rebuilt.
+/// Gives the image's name. `with_harness` names an image that holds this binary too, and such a one is always rebuilt.
 pub async fn build_local(version: Version, run_dir: &RunDir, with_harness: Option<&str>) -> Result<String, Breakdown> {
     let name = with_harness.map_or_else(|| format!("chainproof-envoy:{version}"), str::to_owned);
     if docker::has_image(&name).await? && with_harness.is_none() {

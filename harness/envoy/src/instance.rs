@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use chainproof_confine::MemoryCap;
 use envoy_types::pb::envoy::config::core::v3::node::UserAgentVersionType;
+use futures_util::FutureExt;
 use serde_json::{Value, json};
 
 use super::admin::{self, Admin};
 use super::container::Container;
-use super::log::Log;
+use super::log::{CodeLine, Log, MARK_PATH};
 use super::process::Process;
 use super::{Breakdown, Confinement, Connector, Program, RunDir, ServerAddress, Version, confinement, pipe_address};
 use crate::ads::{Ads, Kind, Node, Reply};
@@ -48,18 +49,18 @@ pub struct Envoy {
     id: String,
     admin: Admin,
     host: Host,
-    watch: Watch,
+    watchdog: Watchdog,
 }
 
 /// Ends a wait for Envoy at the deadline, or at its exit.
-struct Watch {
+struct Watchdog {
     log: Log,
     deadline: Duration,
     memory_cap: Option<MemoryCap>,
 }
 
 fn bootstrap(launch: &Launch, id: &str) -> Value {
-    let mut bootstrap: Value = crate::embedded(include_str!("../configs/bootstrap.yaml"));
+    let mut bootstrap: Value = crate::embedded::parse(include_str!("../configs/bootstrap.yaml"));
     bootstrap["node"]["id"] = id.into();
     bootstrap["admin"] = json!({"address": pipe_address(admin::SOCKET)});
     let ads = &mut bootstrap["static_resources"]["clusters"][0]["load_assignment"]["endpoints"][0]["lb_endpoints"][0];
@@ -107,7 +108,7 @@ impl Host {
             Self::Container(container) => container.start_envoy(run_dir).await?,
         };
         let mut status = node.status();
-        let acknowledged = status.wait_for(|status| status.replies[Kind::Listener as usize] == Reply::Ack);
+        let acknowledged = status.wait_for(|status| status.replies[Kind::Listener] == Reply::Ack);
         acknowledged.await.map(drop).map_err(io::Error::other)?;
         Ok((Admin::connect(connector).await?, confinement))
     }
@@ -120,8 +121,8 @@ impl Host {
     }
 }
 
-impl Watch {
-    fn exit(&self) -> String {
+impl Watchdog {
+    fn describe_exit(&self) -> String {
         if self.memory_cap.as_ref().is_some_and(MemoryCap::was_exceeded) {
             format!("was killed for taking more than {} GiB of memory", confinement::MEMORY_BYTES >> 30)
         } else {
@@ -140,11 +141,11 @@ impl Watch {
             biased;
             done = tokio::time::timeout(deadline, work) => match done {
                 Ok(Ok(value)) => return Ok(value),
-                Ok(Err(_)) if tokio::time::timeout(EXIT_GRACE, self.log.ended()).await.is_ok() => self.exit(),
+                Ok(Err(_)) if tokio::time::timeout(EXIT_GRACE, self.log.ended()).await.is_ok() => self.describe_exit(),
                 Ok(Err(error)) => format!("failed ({error})"),
                 Err(_) => format!("let {deadline:?} pass"),
             },
-            () = self.log.ended() => self.exit(),
+            () = self.log.ended() => self.describe_exit(),
         };
         Err(Breakdown::Stopped { happened, awaited: awaited(), log: self.log.quote() })
     }
@@ -163,10 +164,10 @@ impl Envoy {
             // Docker keeps that cap.
             Host::Container(_) => None,
         };
-        let watch = Watch { log, deadline: launch.deadline, memory_cap };
+        let watchdog = Watchdog { log, deadline: launch.deadline, memory_cap };
         let extra = LEAST_START_DEADLINE.saturating_sub(launch.deadline);
         let awaited = || "it to start and connect to the ADS server".to_owned();
-        let (admin, confinement) = match watch.within(extra, awaited, host.ready(&node, launch.run_dir)).await {
+        let (admin, confinement) = match watchdog.within(extra, awaited, host.ready(&node, launch.run_dir)).await {
             Ok(ready) => ready,
             Err(breakdown) => {
                 host.stop().await;
@@ -179,9 +180,10 @@ impl Envoy {
             Some(UserAgentVersionType::UserAgentBuildVersion(build)) => build.version,
             _ => None,
         };
-        let version = version.map_or_else(Version::default, |v| Version(v.major_number, v.minor_number, v.patch));
+        let version =
+            version.map_or_else(Version::default, |built| Version(built.major_number, built.minor_number, built.patch));
         tracing::info!(node = id, %version, ?confinement, took = ?started.elapsed(), "Envoy is ready");
-        Ok(Self { version, types, node, confinement, id, admin, host, watch })
+        Ok(Self { version, types, node, confinement, id, admin, host, watchdog })
     }
 
     /// Waits for something that Envoy has to do, until the deadline or Envoy's exit.
@@ -200,21 +202,21 @@ impl Envoy {
         awaited: impl FnOnce() -> String,
         work: impl Future<Output = io::Result<T>>,
     ) -> Result<T, Breakdown> {
-        self.watch.within(extra, awaited, work).await
+        self.watchdog.within(extra, awaited, work).await
     }
 
     pub async fn admin(&self, path: &str) -> io::Result<String> {
         self.admin.get(path).await
     }
 
-    /// What Lua and Wasm have logged, or Envoy about them, since the last call. It is warnings and worse.
-    pub async fn code_log(&self) -> Result<Vec<super::CodeLine>, Breakdown> {
-        let caught_up = self.watch.log.catch_up(self.admin(super::log::MARK_PATH));
+    /// What Lua and Wasm have logged, or Envoy about them, since the last call. Envoy logs only warnings and worse.
+    pub async fn code_log(&self) -> Result<Vec<CodeLine>, Breakdown> {
+        let caught_up = self.watchdog.log.catch_up(self.admin(MARK_PATH));
         self.within(|| "its log".to_owned(), caught_up).await
     }
 
     pub fn has_exited(&self) -> bool {
-        futures_util::FutureExt::now_or_never(self.watch.log.ended()).is_some()
+        self.watchdog.log.ended().now_or_never().is_some()
     }
 
     /// The way to its listeners.

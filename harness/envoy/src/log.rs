@@ -68,8 +68,9 @@ impl Sieve {
 
 #[derive(Clone)]
 pub(super) struct Log {
+    /// Its receivers are woken only when the log ends.
     tail: watch::Receiver<VecDeque<String>>,
-    /// It counts as changed at each mark.
+    /// What Lua and Wasm logged. Its receivers are woken only when the log reaches a mark.
     code: watch::Sender<VecDeque<CodeLine>>,
 }
 
@@ -77,35 +78,9 @@ impl Log {
     pub fn follow(output: Option<impl AsyncBufRead + Send + Unpin + 'static>) -> Self {
         let (sender, tail) = watch::channel(VecDeque::new());
         let log = Self { tail, code: watch::Sender::default() };
-        let code = log.code.clone();
-        tokio::spawn(async move {
-            let mut output = output?;
-            let (mut line, mut sieve) = (Vec::new(), Sieve::default());
-            while (&mut output).take(LINE_BYTES).read_until(b'\n', &mut line).await.ok()? > 0 {
-                let bytes = std::mem::take(&mut line);
-                let text = String::from_utf8_lossy(&bytes);
-                if text.contains(MARK_PATH) && text.contains("mutates state") {
-                    code.send_modify(|_| ());
-                    continue;
-                }
-                if let Some(line) = CodeLine::parse(&text) {
-                    code.send_if_modified(|lines| {
-                        lines.push_back(line);
-                        lines.drain(..lines.len().saturating_sub(CODE_LINES));
-                        false
-                    });
-                }
-                if !sieve.keeps(&text) {
-                    continue;
-                }
-                sender.send_if_modified(|lines| {
-                    lines.push_back(printable(text.trim_end()));
-                    lines.drain(..lines.len().saturating_sub(LINES));
-                    false
-                });
-            }
-            Some(())
-        });
+        if let Some(output) = output {
+            tokio::spawn(read_lines(output, sender, log.code.clone()));
+        }
         log
     }
 
@@ -133,4 +108,38 @@ impl Log {
             lines => format!("Envoy's log ends:\n{}", join(lines.iter().map(|line| format!("  | {line}")), "\n")),
         }
     }
+}
+
+async fn read_lines(
+    mut output: impl AsyncBufRead + Unpin,
+    tail: watch::Sender<VecDeque<String>>,
+    code: watch::Sender<VecDeque<CodeLine>>,
+) -> io::Result<()> {
+    let mut sieve = Sieve::default();
+    loop {
+        let mut bytes = Vec::new();
+        if (&mut output).take(LINE_BYTES).read_until(b'\n', &mut bytes).await? == 0 {
+            return Ok(());
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        if text.contains(MARK_PATH) && text.contains("mutates state") {
+            code.send_modify(|_| ());
+            continue;
+        }
+        if let Some(line) = CodeLine::parse(&text) {
+            push_quietly(&code, line, CODE_LINES);
+        }
+        if sieve.keeps(&text) {
+            push_quietly(&tail, printable(text.trim_end()), LINES);
+        }
+    }
+}
+
+/// Keeps the latest `most` lines, and wakes no receiver.
+fn push_quietly<T>(sender: &watch::Sender<VecDeque<T>>, line: T, most: usize) {
+    sender.send_if_modified(|lines| {
+        lines.push_back(line);
+        lines.drain(..lines.len().saturating_sub(most));
+        false
+    });
 }

@@ -13,8 +13,8 @@ use rustix::process::{Pid, Signal};
 use tokio::process::{Child, Command};
 
 use super::confinement::{self, SEAL_VARIABLE};
+use super::connector::SocketFolder;
 use super::log::Log;
-use super::sockets::SocketFolder;
 use super::{Breakdown, Confinement, RunDir};
 
 /// What a binary of the user's, or a script around one, needs to start. Users' Lua can read Envoy's environment.
@@ -82,7 +82,8 @@ async fn confine(
     Ok(())
 }
 
-/// The loader and the libraries of a binary, as its loader lists them. A static binary prints its version, and has none.
+/// The loader and the libraries of a binary, as its loader lists them. A static binary prints its version, and has
+/// none.
 async fn libraries(binary: &Path) -> Vec<PathBuf> {
     let mut command = envoy_command(binary);
     // The native tracer needs this one too.
@@ -103,7 +104,7 @@ pub(super) struct Process {
 }
 
 impl Process {
-    /// `confinement` is what the bootstrap is ready for. The process's own says what came of it.
+    /// `confinement` is what the bootstrap was prepared for. The field of that name says what the process really got.
     pub async fn start(
         binary: &Path,
         bootstrap: &str,
@@ -131,7 +132,7 @@ impl Process {
 
     /// `None` if it is not confined, or has ended.
     pub fn cap_memory(&self) -> Result<Option<MemoryCap>, Breakdown> {
-        let Some(id) = self.id().filter(|_| self.confinement == Confinement::Confined) else { return Ok(None) };
+        let (Confinement::Confined, Some(id)) = (&self.confinement, self.id()) else { return Ok(None) };
         MemoryCap::watch(id, confinement::MEMORY_BYTES).map(Some).map_err(Breakdown::system("cap Envoy's memory"))
     }
 

@@ -1,4 +1,5 @@
-//! The temporary folder of one run, which no other account can enter. Its lock tells later runs whether this one is still alive.
+//! The temporary folder of one run, which no other account can enter. Its lock tells later runs whether this one is
+//! still alive.
 
 use std::fs::{self, File};
 use std::io;
@@ -9,10 +10,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use super::Breakdown;
-use super::container::RUN_LABEL;
-use crate::docker;
+use crate::docker::{self, Label};
 
 const PREFIX: &str = "chainproof-run-";
+const RUN_LABEL: &str = "chainproof.run";
 const LOCK: &str = "lock";
 /// Present once the run has started a container.
 const HAS_CONTAINERS: &str = "containers";
@@ -51,7 +52,8 @@ impl RunDir {
     ///
     /// A container gets it when it starts, or by [`crate::Envoy::receive_files`].
     pub fn stage(&self, name: &str, content: &[u8]) -> Result<PathBuf, Breakdown> {
-        let (mut staged, path) = (self.staged(), self.path().join(name));
+        let mut staged = self.staged();
+        let path = self.path().join(name);
         if !path.exists() {
             staged.push(self.write(name, content)?);
         }
@@ -74,9 +76,9 @@ impl RunDir {
     }
 
     /// The label for a container that is about to start, and a guard to hold until it has.
-    pub(super) async fn claim_container(&self) -> Result<(String, OwnedRwLockReadGuard<()>), Breakdown> {
+    pub(super) async fn claim_container(&self) -> Result<(Label, OwnedRwLockReadGuard<()>), Breakdown> {
         self.write(HAS_CONTAINERS, b"")?;
-        Ok((id_of(self.path()), self.starts.clone().read_owned().await))
+        Ok((label_of(self.path()), self.starts.clone().read_owned().await))
     }
 
     pub async fn remove(&self) {
@@ -86,17 +88,21 @@ impl RunDir {
 
     /// Removes what killed runs of this user left behind.
     pub async fn sweep() {
-        let is_dead = |folder: &Path| {
-            let is_mine =
-                fs::symlink_metadata(folder).is_ok_and(|m| m.is_dir() && m.uid() == rustix::process::getuid().as_raw());
-            is_mine && File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok())
-        };
-        let folders = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten().map(|entry| entry.path());
-        for folder in folders.filter(|folder| id_of(folder).starts_with(PREFIX) && is_dead(folder)).collect::<Vec<_>>()
-        {
+        let Ok(entries) = fs::read_dir(std::env::temp_dir()) else { return };
+        let abandoned: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(|path| is_abandoned(path)).collect();
+        for folder in abandoned {
             remove(&folder).await;
         }
     }
+}
+
+/// Whether it is the folder of a run of this user's, and no process holds its lock.
+fn is_abandoned(folder: &Path) -> bool {
+    let is_own_folder =
+        |metadata: fs::Metadata| metadata.is_dir() && metadata.uid() == rustix::process::getuid().as_raw();
+    id_of(folder).starts_with(PREFIX)
+        && fs::symlink_metadata(folder).is_ok_and(is_own_folder)
+        && File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok())
 }
 
 impl Drop for RunDir {
@@ -111,9 +117,13 @@ fn id_of(folder: &Path) -> String {
     folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+fn label_of(folder: &Path) -> Label {
+    Label { key: RUN_LABEL, value: id_of(folder) }
+}
+
 /// The folder stays while its containers do, so that a later run tries again.
 async fn remove(folder: &Path) {
-    if !folder.join(HAS_CONTAINERS).exists() || docker::remove_labelled(RUN_LABEL, &id_of(folder)).await.is_ok() {
+    if !folder.join(HAS_CONTAINERS).exists() || docker::remove_labelled(label_of(folder)).await.is_ok() {
         let _ = fs::remove_dir_all(folder);
     }
 }

@@ -7,9 +7,17 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+/// Major, minor and patch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Version(pub u32, pub u32, pub u32);
+
+impl Version {
+    /// The 38 of 1.38.2.
+    pub fn minor(self) -> u32 {
+        self.1
+    }
+}
 
 impl FromStr for Version {
     type Err = String;
@@ -34,17 +42,19 @@ impl TryFrom<String> for Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+        let Self(major, minor, patch) = self;
+        write!(f, "{major}.{minor}.{patch}")
     }
 }
 
 #[derive(Deserialize)]
 struct Pin {
     version: Version,
+    /// The SHA-256 of the wheel for each processor.
     wheels: BTreeMap<String, String>,
 }
 
-static PINS: LazyLock<Vec<Pin>> = LazyLock::new(|| crate::embedded(include_str!("../configs/versions.yaml")));
+static PINS: LazyLock<Vec<Pin>> = LazyLock::new(|| crate::embedded::parse(include_str!("../configs/versions.yaml")));
 
 /// Oldest first.
 pub fn pinned() -> Vec<Version> {

@@ -34,7 +34,7 @@ pub use client::token::{Token, TokenKind};
 pub use client::{Request, header_text};
 pub use instrument::{Adapted, Caveat, RbacAction, UserCode};
 pub use modules::Modules;
-pub use observed::{CodeError, Deployment, Observation, Outcome, RequestOutcome};
+pub use observed::{CodeError, Deployment, Observation, Outcome, RequestLine, RequestOutcome};
 pub use pool::{EnvoyPool, OwnEnvoy, Settings, options, runtime};
 pub use servers::Loopback;
 pub use servers::answers::{Answer, Script};

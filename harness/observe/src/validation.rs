@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chainproof_envoy::Version;
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_planner::config::Connection;
-use chainproof_planner::{self as planner, Options, Plan};
+use chainproof_planner::{Options, Plan};
 use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::{Inputs, LoadOptions, Meta};
 
@@ -36,19 +36,21 @@ pub struct Validation {
 impl Validator<'_> {
     /// On each Envoy that was asked for, or else on `own`.
     pub async fn validate(&self, mesh: &Mesh, proxies: &[&Proxy], own: OwnEnvoy) -> Result<Validation> {
-        let (mut validation, mut seen) = (Validation::default(), HashSet::new());
+        let mut validation = Validation::default();
+        let mut seen = HashSet::new();
         for proxy in proxies {
             let Plan { config, outcomes, .. } = self.plan(mesh, proxy)?;
             if !seen.insert(chainproof_text::sha256(config.to_json().to_string())) {
                 continue;
             }
             let config = Arc::new(config);
+            // The likeliest come first: the latest patches, then what gave a filter, then all else.
             let patched = outcomes.iter().filter(|outcome| outcome.is_applied()).map(|outcome| &outcome.patch.owner);
             let mut suspects: Vec<_> = patched.rev().collect();
             suspects.extend(config.filters().filter_map(|(_, filter)| filter.origin.source.resource()));
             suspects.extend(mesh.resources.iter().filter(|meta| !meta.kind.is_workload()));
             let mut listed = HashSet::new();
-            suspects.retain(|meta| !meta.is_installed() && listed.insert(Arc::as_ptr(meta).addr()));
+            suspects.retain(|meta| !meta.is_installed() && listed.insert(meta.id()));
             for turn in 0..self.pool.settings.turns() {
                 let choice = self.pool.settings.pick(turn, own);
                 let Observed { envoy, deployment, .. } = self.pool.validate(choice, config.clone(), proxy.role).await?;
@@ -68,11 +70,8 @@ impl Validator<'_> {
     }
 
     fn plan(&self, mesh: &Mesh, proxy: &Proxy) -> Result<Plan> {
-        Ok(planner::plan(
-            mesh,
-            proxy,
-            Options { connections: std::slice::from_ref(self.connection), ..Options::default() },
-        )?)
+        let options = Options { connections: std::slice::from_ref(self.connection), ..Options::default() };
+        Ok(chainproof_planner::plan(mesh, proxy, options)?)
     }
 
     /// Points at the first suspect without which Envoy's answer changes.

@@ -11,7 +11,8 @@ use chainproof_xds::proto::{self, CodecError};
 use serde_json::Value;
 
 use super::shared::SharedParts;
-use super::snapshot::{Key, Kind, Resource, Snapshot, digest};
+use super::snapshot::{Key, Resource, Snapshot, digest};
+use super::{ByKind, Kind};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EncodeError {
@@ -23,7 +24,7 @@ pub enum EncodeError {
 
 const CACHE_BYTES: usize = 4 << 20;
 
-/// A key is a type and a whole JSON value, which is all that an encoding depends on.
+/// Encodes resources through a cache. Its key is the type and the whole JSON value: all that an encoding depends on.
 pub struct Encoder {
     cache: Mutex<Cache>,
     /// Encodes each resource without the cache too, and fails if the two differ.
@@ -41,26 +42,28 @@ struct Cache {
 }
 
 fn key_of(message: &str, value: &Value) -> Key {
-    let mut spelt = Vec::with_capacity(4096);
-    spell_text(message, &mut spelt);
-    spell(value, &mut spelt);
-    digest(&spelt)
+    let mut flat = Vec::with_capacity(4096);
+    flatten_text(message, &mut flat);
+    flatten(value, &mut flat);
+    digest(&flat)
 }
 
-/// Bytes that no other value has. JSON would do, but escaping it takes longer than hashing it.
-fn spell(value: &Value, out: &mut Vec<u8>) {
+/// Writes bytes that no other value would give. JSON would do, but escaping it takes longer than hashing it.
+fn flatten(value: &Value, out: &mut Vec<u8>) {
     match value {
-        Value::String(text) => spell_text(text, out),
+        Value::String(text) => flatten_text(text, out),
         Value::Array(items) => {
             out.push(b'[');
-            items.iter().for_each(|item| spell(item, out));
+            for item in items {
+                flatten(item, out);
+            }
             out.push(b']');
         }
         Value::Object(fields) => {
             out.push(b'{');
             for (name, field) in fields {
-                spell_text(name, out);
-                spell(field, out);
+                flatten_text(name, out);
+                flatten(field, out);
             }
             out.push(b'}');
         }
@@ -68,8 +71,8 @@ fn spell(value: &Value, out: &mut Vec<u8>) {
     }
 }
 
-/// It ends with a byte that UTF-8 never has.
-fn spell_text(text: &str, out: &mut Vec<u8>) {
+/// The text ends with a byte that UTF-8 never has, so it needs no escapes.
+fn flatten_text(text: &str, out: &mut Vec<u8>) {
     out.push(b'"');
     out.extend_from_slice(text.as_bytes());
     out.push(0xff);
@@ -81,7 +84,9 @@ impl Cache {
             return Ok(hit.clone());
         }
         if self.bytes > CACHE_BYTES {
-            (self.resources, self.parts, self.bytes) = Default::default();
+            self.resources = HashMap::new();
+            self.parts = HashMap::new();
+            self.bytes = 0;
         }
         let bytes = match self.shared.encoded(kind.message(), value)? {
             Some(whole) => whole.into(),
@@ -124,12 +129,11 @@ impl Encoder {
         self.cache().shared.refer(name, build)
     }
 
-    /// The lists are in the order of [`Kind::ALL`].
-    pub fn snapshot(&self, lists: [&[Value]; 4]) -> Result<Snapshot, EncodeError> {
+    pub fn snapshot(&self, lists: ByKind<&[Value]>) -> Result<Snapshot, EncodeError> {
         let mut snapshot = Snapshot::default();
-        for (kind, list) in Kind::ALL.into_iter().zip(lists) {
-            for value in list {
-                snapshot.0[kind as usize].push(self.encode(key_of(kind.message(), value), kind, value)?);
+        for kind in Kind::ALL {
+            for value in lists[kind] {
+                snapshot.0[kind].push(self.encode(key_of(kind.message(), value), kind, value)?);
             }
         }
         Ok(snapshot)
@@ -160,14 +164,20 @@ mod tests {
 
     use super::*;
 
+    fn snapshot_of(encoder: &Encoder, clusters: &[Value], listeners: &[Value]) -> ByKind<Vec<Arc<Resource>>> {
+        encoder.snapshot(ByKind { clusters, listeners, ..ByKind::default() }).unwrap().0
+    }
+
     #[test]
     fn a_resource_is_encoded_once_for_each_type_and_content() {
-        let (encoder, named) = (Encoder::default(), [json!({"name": "a"})]);
-        let first = encoder.snapshot([&named, &named, &[], &[]]).unwrap();
-        let second = encoder.snapshot([&named, &[json!({"name": "a", "stat_prefix": "b"})], &[], &[]]).unwrap();
-        assert!(Arc::ptr_eq(&first.0[0][0], &second.0[0][0]));
-        assert_ne!(first.0[0][0].key, first.0[1][0].key);
-        assert_ne!(first.0[1][0].key, second.0[1][0].key);
+        let encoder = Encoder::default();
+        let named = [json!({"name": "a"})];
+        let changed = [json!({"name": "a", "stat_prefix": "b"})];
+        let first = snapshot_of(&encoder, &named, &named);
+        let second = snapshot_of(&encoder, &named, &changed);
+        assert!(Arc::ptr_eq(&first.clusters[0], &second.clusters[0]));
+        assert_ne!(first.clusters[0].key, first.listeners[0].key);
+        assert_ne!(first.listeners[0].key, second.listeners[0].key);
     }
 
     #[test]
@@ -185,28 +195,31 @@ mod tests {
             let manager = any(HCM_TYPE, json!({"stat_prefix": name, "http_filters": [lua, router]}));
             json!({"name": name, "filter_chains": [{"filters": [{"name": "manager", "typed_config": manager}]}]})
         };
-        let (encoder, listeners) = (Encoder::default(), [listener("a", "-- a"), listener("b", "-- b")]);
-        let snapshot = encoder.snapshot([&[], &listeners, &[], &[]]).unwrap();
+        let encoder = Encoder::default();
+        let listeners = [listener("a", "-- a"), listener("b", "-- b")];
+        let snapshot = snapshot_of(&encoder, &[], &listeners);
         assert_eq!(encoder.cache.lock().unwrap().parts.len(), 3);
-        assert_eq!(proto::decode(proto::LISTENER, &snapshot.0[1][1].bytes).unwrap(), listeners[1]);
+        assert_eq!(proto::decode(proto::LISTENER, &snapshot.listeners[1].bytes).unwrap(), listeners[1]);
     }
 
     #[test]
     fn a_shared_part_is_built_once_and_encoded_in_its_place() {
-        let (encoder, lua) = (Encoder::default(), any(LUA_TYPE, json!({"inline_code": "-- a"})));
+        let encoder = Encoder::default();
+        let lua = any(LUA_TYPE, json!({"inline_code": "-- a"}));
         let listener =
             |config: Value| json!({"filter_chains": [{"filters": [{"name": "lua", "typed_config": config}]}]});
         encoder.share("lua", || lua.clone());
         let referring = listener(encoder.share("lua", || panic!("built again")));
-        let snapshot = encoder.snapshot([&[], &[referring], &[], &[]]).unwrap();
-        assert_eq!(proto::decode(proto::LISTENER, &snapshot.0[1][0].bytes).unwrap(), listener(lua));
+        let snapshot = snapshot_of(&encoder, &[], &[referring]);
+        assert_eq!(proto::decode(proto::LISTENER, &snapshot.listeners[0].bytes).unwrap(), listener(lua));
     }
 
     #[test]
     fn a_shared_cluster_is_served_under_its_own_name() {
-        let (encoder, cluster) = (Encoder::default(), json!({"name": "a", "connect_timeout": "5s"}));
-        let snapshot = encoder.snapshot([&[encoder.share("a", || cluster.clone())], &[], &[], &[]]).unwrap();
-        let served = &snapshot.0[0][0];
+        let encoder = Encoder::default();
+        let cluster = json!({"name": "a", "connect_timeout": "5s"});
+        let snapshot = snapshot_of(&encoder, &[encoder.share("a", || cluster.clone())], &[]);
+        let served = &snapshot.clusters[0];
         assert_eq!((served.name.as_str(), proto::decode(proto::CLUSTER, &served.bytes).unwrap()), ("a", cluster));
     }
 

@@ -2,6 +2,7 @@
 
 mod cache;
 mod exchange;
+mod kind;
 mod server;
 mod shared;
 mod snapshot;
@@ -9,6 +10,7 @@ mod stream;
 
 pub use cache::Encoder;
 pub use exchange::{log_request, log_response};
+pub use kind::{ByKind, Kind};
 pub use server::{Ads, Node};
-pub use snapshot::{Kind, Snapshot};
+pub use snapshot::Snapshot;
 pub use stream::{Reply, Status};

@@ -45,6 +45,7 @@ impl Node {
     }
 }
 
+/// The server. It holds its nodes by their ids, and under `None` the one for any other id.
 #[derive(Clone, Default)]
 pub struct Ads(Arc<Mutex<HashMap<Option<String>, Weak<Node>>>>);
 
@@ -75,17 +76,21 @@ impl Ads {
         AggregatedDiscoveryServiceServer::new(self.clone())
     }
 
+    /// Serves one stream until either side ends it.
     async fn converse(self, mut requests: Streaming<DiscoveryRequest>, out: Outbox) -> Option<()> {
         let mut first = requests.message().await.ok()??;
         // Only the first request must name the node.
         let identity = first.node.take().unwrap_or_default();
         let id = identity.id.clone();
-        let Some(node) = self.find(&id) else {
+        let Some(strong) = self.find(&id) else {
             return out.send(Err(tonic::Status::not_found(format!("no config for the node `{id}`")))).ok();
         };
-        node.identity.get_or_init(|| identity);
-        let (mut snapshots, status) = (node.snapshot.subscribe(), node.status.clone());
-        let node = Arc::downgrade(&{ node });
+        strong.identity.get_or_init(|| identity);
+        let mut snapshots = strong.snapshot.subscribe();
+        let status = strong.status.clone();
+        // The stream must not keep its node alive, since dropping the node is what ends it.
+        let node = Arc::downgrade(&strong);
+        drop(strong);
         let mut stream = Stream::default();
         tracing::debug!(node = id, "xDS stream opened");
         log_request(&id, &first);
@@ -109,7 +114,7 @@ impl Ads {
             let Ok(Some(request)) = received else { break };
             log_request(&id, &request);
             if let (Some(kind), Some(observer)) = (stream.receive(request), &node.upgrade()?.observer) {
-                observer(&id, kind, &stream.status.replies[kind as usize]);
+                observer(&id, kind, &stream.status.replies[kind]);
             }
         }
         tracing::debug!(node = id, "xDS stream closed");

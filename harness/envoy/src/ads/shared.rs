@@ -11,30 +11,36 @@ use serde_json::Value;
 #[derive(Default)]
 pub(super) struct SharedParts {
     numbering: RandomState,
-    parts: HashMap<u64, (Value, Option<Bytes>)>,
+    parts: HashMap<u64, Part>,
+}
+
+struct Part {
+    value: Value,
+    /// Once it has been needed.
+    encoded: Option<Bytes>,
 }
 
 impl SharedParts {
     pub fn refer(&mut self, name: impl Hash, build: impl FnOnce() -> Value) -> Value {
         let number = self.numbering.hash_one(name);
-        self.parts.entry(number).or_insert_with(|| (build(), None));
+        self.parts.entry(number).or_insert_with(|| Part { value: build(), encoded: None });
         number.into()
     }
 
     /// The part that a reference stands for. Any other value stands for itself.
     pub fn resolve<'a>(&'a self, value: &'a Value) -> &'a Value {
-        value.as_u64().and_then(|number| self.parts.get(&number)).map_or(value, |(part, _)| part)
+        value.as_u64().and_then(|number| self.parts.get(&number)).map_or(value, |part| &part.value)
     }
 
     /// `None` for a value that is no reference.
     pub fn encoded(&mut self, message: &str, value: &Value) -> Result<Option<Bytes>, CodecError> {
-        let Some((part, bytes)) = value.as_u64().and_then(|number| self.parts.get_mut(&number)) else {
+        let Some(part) = value.as_u64().and_then(|number| self.parts.get_mut(&number)) else {
             return Ok(None);
         };
-        if bytes.is_none() {
-            *bytes = Some(proto::encode(message, part)?.into());
+        if part.encoded.is_none() {
+            part.encoded = Some(proto::encode(message, &part.value)?.into());
         }
-        Ok(bytes.clone())
+        Ok(part.encoded.clone())
     }
 
     /// Replaces each reference with its part.

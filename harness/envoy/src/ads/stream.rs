@@ -7,7 +7,8 @@ use chainproof_xds::proto::type_url;
 use envoy_types::pb::envoy::service::discovery::v3::{DiscoveryRequest, DiscoveryResponse};
 use envoy_types::pb::google::protobuf::Any;
 
-use super::snapshot::{Key, Kind, Snapshot, digest};
+use super::snapshot::{Key, Snapshot, digest};
+use super::{ByKind, Kind};
 
 /// What the client made of the latest response of a type.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,8 +25,9 @@ pub enum Reply {
 pub struct Status {
     /// The snapshot that the replies are about. `None` while no stream is open.
     pub snapshot: Option<Arc<Snapshot>>,
-    pub replies: [Reply; 4],
-    pub names: [Arc<BTreeSet<String>>; 4],
+    pub replies: ByKind<Reply>,
+    /// The resources that the client has asked for.
+    pub names: ByKind<Arc<BTreeSet<String>>>,
 }
 
 #[derive(Default)]
@@ -35,14 +37,19 @@ struct Subscription {
     has_named: bool,
     nonce: String,
     sent: Option<HashMap<String, Key>>,
-    /// The latest response that was rejected, and why.
-    rejected: Option<(HashMap<String, Key>, String)>,
+    rejected: Option<Rejection>,
+}
+
+/// The latest response that was rejected, and why.
+struct Rejection {
+    resources: HashMap<String, Key>,
+    message: String,
 }
 
 #[derive(Default)]
 pub(super) struct Stream {
     pub status: Status,
-    subscriptions: [Subscription; 4],
+    subscriptions: ByKind<Subscription>,
     nonces: u64,
 }
 
@@ -50,10 +57,12 @@ impl Stream {
     /// Gives the type, if this is the first answer to its latest response.
     pub fn receive(&mut self, request: DiscoveryRequest) -> Option<Kind> {
         let kind = Kind::of(&request.type_url)?;
-        let subscription = &mut self.subscriptions[kind as usize];
+        let subscription = &mut self.subscriptions[kind];
         let names: BTreeSet<_> = request.resource_names.into_iter().collect();
         // A client forgets what it drops, even in a stale request, and needs it again if it asks again.
-        if let Some(sent) = subscription.sent.as_mut().filter(|_| !kind.is_whole()) {
+        if !kind.is_whole()
+            && let Some(sent) = &mut subscription.sent
+        {
             sent.retain(|name, _| names.contains(name));
         }
         if !subscription.nonce.is_empty() && request.response_nonce != subscription.nonce {
@@ -61,20 +70,24 @@ impl Stream {
         }
         subscription.is_open = true;
         subscription.has_named |= !names.is_empty();
-        self.status.names[kind as usize] = Arc::new(names);
-        let reply = &mut self.status.replies[kind as usize];
-        (*reply == Reply::Awaited).then(|| {
-            let sent = subscription.sent.clone().unwrap_or_default();
-            // Envoy skips an extension that it has seen before, so an ACK does not clear one that it rejected.
-            subscription.rejected.take_if(|(rejected, _)| {
-                kind.is_whole() || rejected.iter().any(|(name, key)| sent.get(name) != Some(key))
-            });
-            if let Some(error) = request.error_detail {
-                subscription.rejected = Some((sent, error.message));
-            }
-            *reply = subscription.rejected.as_ref().map_or(Reply::Ack, |(_, message)| Reply::Nack(message.clone()));
-            kind
-        })
+        self.status.names[kind] = Arc::new(names);
+        let reply = &mut self.status.replies[kind];
+        if *reply != Reply::Awaited {
+            return None;
+        }
+        let sent = subscription.sent.clone().unwrap_or_default();
+        // Envoy skips an extension that it has seen before, so an ACK does not clear one that it rejected.
+        subscription.rejected.take_if(|rejection| {
+            kind.is_whole() || rejection.resources.iter().any(|(name, key)| sent.get(name) != Some(key))
+        });
+        if let Some(error) = request.error_detail {
+            subscription.rejected = Some(Rejection { resources: sent, message: error.message });
+        }
+        *reply = match &subscription.rejected {
+            Some(rejection) => Reply::Nack(rejection.message.clone()),
+            None => Reply::Ack,
+        };
+        Some(kind)
     }
 
     /// The responses that bring the client up to the snapshot.
@@ -84,18 +97,20 @@ impl Stream {
     }
 
     fn response(&mut self, kind: Kind, snapshot: &Snapshot) -> Option<DiscoveryResponse> {
-        let (subscription, names) = (&mut self.subscriptions[kind as usize], &self.status.names[kind as usize]);
-        let reply = &mut self.status.replies[kind as usize];
+        let subscription = &mut self.subscriptions[kind];
+        let names = &self.status.names[kind];
+        let reply = &mut self.status.replies[kind];
         let is_wildcard = kind.is_whole() && (!subscription.has_named || names.contains("*"));
         if !subscription.is_open {
             return None;
         }
         let wanted: Vec<_> =
-            snapshot.0[kind as usize].iter().filter(|r| is_wildcard || names.contains(&r.name)).collect();
+            snapshot.0[kind].iter().filter(|resource| is_wildcard || names.contains(&resource.name)).collect();
         if wanted.is_empty() && !kind.is_whole() {
             // Whatever was rejected is gone.
             *reply = Reply::Idle;
-            (subscription.sent, subscription.rejected) = (None, None);
+            subscription.sent = None;
+            subscription.rejected = None;
             return None;
         }
         let is_current = |sent: &HashMap<String, Key>| {
@@ -107,7 +122,9 @@ impl Stream {
             return None;
         }
         self.nonces += 1;
-        (subscription.sent, subscription.nonce, *reply) = (Some(keys()), self.nonces.to_string(), Reply::Awaited);
+        subscription.sent = Some(keys());
+        subscription.nonce = self.nonces.to_string();
+        *reply = Reply::Awaited;
         let version = digest(Vec::from_iter(wanted.iter().map(|resource| resource.key)).as_flattened());
         let url = type_url(kind.message());
         Some(DiscoveryResponse {
@@ -133,7 +150,10 @@ mod tests {
 
     fn snapshot(listeners: &[&str], routes: &[&str]) -> Arc<Snapshot> {
         let named = |names: &[&str]| names.iter().map(|name| json!({"name": name})).collect::<Vec<Value>>();
-        Encoder::default().snapshot([&[], &named(listeners), &named(routes), &[]]).unwrap().into()
+        let listeners = named(listeners);
+        let routes = named(routes);
+        let lists = ByKind { listeners: &listeners[..], routes: &routes[..], ..ByKind::default() };
+        Encoder::default().snapshot(lists).unwrap().into()
     }
 
     fn request(kind: Kind, nonce: &str, names: &[&str]) -> DiscoveryRequest {
@@ -153,7 +173,8 @@ mod tests {
 
     #[test]
     fn neither_an_ack_nor_a_nack_is_answered_and_each_type_has_its_own() {
-        let (mut stream, snapshot) = (Stream::default(), snapshot(&["a"], &["r"]));
+        let mut stream = Stream::default();
+        let snapshot = snapshot(&["a"], &["r"]);
         let listeners = exchange(&mut stream, request(Kind::Listener, "", &[]), &snapshot).remove(0);
         let routes = exchange(&mut stream, request(Kind::Route, "", &["r"]), &snapshot).remove(0);
         assert_ne!(listeners.version_info, routes.version_info);
@@ -161,18 +182,22 @@ mod tests {
         let error_detail = Some(rpc::Status { message: "no".into(), ..Default::default() });
         let nack = DiscoveryRequest { error_detail, ..request(Kind::Route, &routes.nonce, &["r"]) };
         assert!(exchange(&mut stream, nack, &snapshot).is_empty());
-        assert_eq!(stream.status.replies, [Reply::Idle, Reply::Ack, Reply::Nack("no".into()), Reply::Idle]);
+        assert_eq!(
+            stream.status.replies,
+            ByKind { listeners: Reply::Ack, routes: Reply::Nack("no".into()), ..ByKind::default() }
+        );
     }
 
     #[test]
     fn a_rejection_stands_while_the_rejected_resources_are_still_served() {
-        let (mut stream, snapshot) = (Stream::default(), snapshot(&[], &["bad", "good"]));
+        let mut stream = Stream::default();
+        let snapshot = snapshot(&[], &["bad", "good"]);
         let first = exchange(&mut stream, request(Kind::Route, "", &["bad"]), &snapshot).remove(0);
         let error_detail = Some(rpc::Status { message: "no".into(), ..Default::default() });
         let nack = DiscoveryRequest { error_detail, ..request(Kind::Route, &first.nonce, &["bad", "good"]) };
         let second = exchange(&mut stream, nack, &snapshot).remove(0);
         stream.receive(request(Kind::Route, &second.nonce, &["bad", "good"]));
-        assert_eq!(stream.status.replies[2], Reply::Nack("no".into()));
+        assert_eq!(stream.status.replies.routes, Reply::Nack("no".into()));
     }
 
     #[test]
@@ -181,13 +206,14 @@ mod tests {
         let old = exchange(&mut stream, request(Kind::Listener, "", &[]), &snapshot(&["a"], &[])).remove(0);
         let new = stream.responses(&snapshot(&["b"], &[])).remove(0);
         assert_eq!(stream.receive(request(Kind::Listener, &old.nonce, &[])), None);
-        assert_eq!(stream.status.replies[1], Reply::Awaited);
+        assert_eq!(stream.status.replies.listeners, Reply::Awaited);
         assert_eq!(stream.receive(request(Kind::Listener, &new.nonce, &[])), Some(Kind::Listener));
     }
 
     #[test]
     fn a_resource_that_is_dropped_and_asked_for_again_is_sent_again() {
-        let (mut stream, snapshot) = (Stream::default(), snapshot(&[], &["r", "s"]));
+        let mut stream = Stream::default();
+        let snapshot = snapshot(&[], &["r", "s"]);
         let first = exchange(&mut stream, request(Kind::Route, "", &["r"]), &snapshot).remove(0);
         assert_eq!(first.resources.len(), 1);
         assert!(exchange(&mut stream, request(Kind::Route, &first.nonce, &[]), &snapshot).is_empty());

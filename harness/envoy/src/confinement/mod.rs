@@ -1,7 +1,8 @@
 //! Confines Envoy, since users' Lua can call any C function from inside it.
 //!
 //! It takes two steps. Landlock limits its files from before it starts. Then the first listener of its bootstrap runs
-//! seal.lua, which filters its system calls. That step comes second because it forbids starting a program, Envoy included.
+//! seal.lua, which filters its system calls. That step comes second because it forbids starting a program, Envoy
+//! included.
 
 use std::path::{Path, PathBuf};
 

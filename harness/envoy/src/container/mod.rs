@@ -1,7 +1,7 @@
 //! Envoy in a container on an ordinary bridge network, with no mount.
 //!
-//! Docker Desktop, rootless Docker and Podman agree on one way across: from this machine to a published port. So a relay
-//! in the container takes every connection on one such port, those that Envoy makes included. Envoy then has the
+//! Docker Desktop, rootless Docker and Podman agree on one way across: from this machine to a published port. So a
+//! relay in the container takes every connection on one such port, those that Envoy makes included. Envoy then has the
 //! sockets that it has as a process, and nothing here listens beyond loopback.
 
 mod relay;
@@ -12,21 +12,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chainproof_confine::Unavailable;
-pub(super) use relay::Relay;
+pub(super) use relay::{BINARY, Relay};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use super::log::Log;
-use super::{Breakdown, Confinement, Connector, RunDir, ServerAddress, confinement, say};
+use super::{Breakdown, Confinement, Connector, RunDir, ServerAddress, confinement};
 use crate::archive::{self, Content};
 use crate::docker::{self, Spec};
+use crate::progress::say;
 
-pub(super) const RUN_LABEL: &str = "chainproof.run";
-pub(super) const BINARY: &str = "/usr/local/bin/envoy";
 /// Where images keep the loader and the libraries.
 const LIBRARIES: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
-/// Envoy's working folder. Every container has a /dev/shm that any user can write.
-const FOLDER: &str = "/dev/shm/envoy";
 
 /// Pulls a missing image ahead of the first start, because Ctrl-C can cut a pull short but has to wait for a start.
 pub(super) async fn pull(image: String) -> Result<String, Breakdown> {
@@ -58,18 +55,20 @@ impl Container {
         confinement: Confinement,
         run_dir: &RunDir,
     ) -> Result<(Self, Log), Breakdown> {
-        let (run, starting) = run_dir.claim_container().await?;
+        let (label, starting) = run_dir.claim_container().await?;
         let secret = format!("{:032x}", rand::random::<u128>());
         environment.push((relay::SECRET_VARIABLE, secret.clone()));
         let program = LIBRARIES.into_iter().chain([BINARY]).map(PathBuf::from).collect();
-        let files = (confinement == Confinement::Confined)
-            .then(|| confinement::file_access(program, run_dir, Path::new(FOLDER)));
+        let files = match confinement {
+            Confinement::Confined => Some(confinement::file_access(program, run_dir, Path::new(relay::FOLDER))),
+            Confinement::NotAskedFor | Confinement::Unavailable(_) => None,
+        };
         let spec = Spec {
             image: image.to_owned(),
             entrypoint: BINARY,
             arguments: relay::arguments(&servers, arguments, files.as_ref()),
             environment,
-            label: (RUN_LABEL, run),
+            label,
             port: relay::PORT,
             memory_bytes: files.is_some().then_some(confinement::MEMORY_BYTES),
             guard: Box::new(starting),
@@ -79,7 +78,7 @@ impl Container {
         Ok((Self { docker, secret, servers, confinement, copied: Mutex::default(), answering: Mutex::default() }, log))
     }
 
-    /// Only now does it show whether the daemon's kernel can confine Envoy.
+    /// Also says how Envoy is confined, which depends on the kernel that the Docker daemon runs on.
     pub async fn start_envoy(&self, run_dir: &RunDir) -> io::Result<(Connector, Confinement)> {
         self.receive_files(run_dir).await?;
         let address = self.docker.address_of(relay::PORT).await.map_err(io::Error::other)?;

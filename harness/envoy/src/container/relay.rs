@@ -12,10 +12,12 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::TcpStream;
 
-use super::{BINARY, FOLDER};
 use crate::confinement::SEAL_VARIABLE;
 use crate::{ServerAddress, lua};
 
+pub(crate) const BINARY: &str = "/usr/local/bin/envoy";
+/// Envoy's working folder. Every container has a /dev/shm that any user can write.
+pub(super) const FOLDER: &str = "/dev/shm/envoy";
 pub(super) const PORT: u16 = 9900;
 /// The secret is not among the arguments, since every account on the machine can list those.
 pub(super) const SECRET_VARIABLE: &str = "CHAINPROOF_RELAY_SECRET";

@@ -1,77 +1,27 @@
 //! One connection to Envoy, with one request on it.
 
-pub(crate) mod http2;
-pub(crate) mod proxy_header;
+mod proxy_header;
+mod request;
 pub(crate) mod token;
 
 use std::io;
-use std::sync::Arc;
 
 use bytes::Bytes;
-use chainproof_planner::config::{Connection, Dial, Tls, Wire};
+use chainproof_planner::config::{Dial, Tls, Wire};
 use http_body_util::Full;
+use hyper::HeaderMap;
 use hyper::body::Incoming;
-use hyper::client::conn::http1;
-use hyper::header::{HOST, HeaderName, HeaderValue};
-use hyper::http::uri::PathAndQuery;
-use hyper::{HeaderMap, Method};
-use hyper_util::rt::TokioIo;
+use hyper::client::conn::{http1, http2};
+use hyper::header::HOST;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+pub use request::Request;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use crate::Script;
 use crate::instrument::{headers, protocol};
-use crate::servers::upstream::{ConnectionReport, Mailboxes, Received, read_body};
+use crate::servers::mailbox::{ConnectionReport, Mailboxes, Received};
+use crate::servers::upstream::read_body;
 use crate::transport::{Stream, tls};
-use crate::{Script, Token};
-
-#[derive(Clone)]
-pub struct Request {
-    pub connection: Connection,
-    pub method: Method,
-    pub path: PathAndQuery,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-    pub token: Option<Token>,
-    pub script: Arc<Script>,
-}
-
-impl Request {
-    pub fn new(connection: Connection) -> Self {
-        let path = PathAndQuery::from_static("/");
-        Self {
-            connection,
-            method: Method::GET,
-            path,
-            headers: HeaderMap::new(),
-            body: Bytes::new(),
-            token: None,
-            script: Arc::default(),
-        }
-    }
-
-    /// Each of these gives the cause if HTTP does not allow the text.
-    pub fn set_method(&mut self, method: &str) -> Result<(), String> {
-        self.method = method.to_ascii_uppercase().parse().map_err(|_| format!("`{method}` is not an HTTP method"))?;
-        Ok(())
-    }
-
-    pub fn set_path(&mut self, path: &str) -> Result<(), String> {
-        let parsed = path.parse().ok().filter(|_| path.starts_with('/'));
-        self.path =
-            parsed.ok_or_else(|| format!("`{path}` is not a path: start it with / and percent-encode spaces"))?;
-        Ok(())
-    }
-
-    pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let key = HeaderName::try_from(name).map_err(|_| format!("`{name}` is not a header name"))?;
-        if key == HOST {
-            self.connection.host = Some(value.to_owned());
-            return Ok(());
-        }
-        let value =
-            HeaderValue::try_from(value).map_err(|_| format!("the value of `{name}` has a control character"))?;
-        self.headers.try_append(key, value).map(drop).map_err(|error| error.to_string())
-    }
-}
 
 /// Everything needed to send a request, with no tie to the session.
 #[derive(Clone)]
@@ -153,25 +103,33 @@ async fn exchange(mut stream: Stream, target: &Target, ticket: u16, is_h2: bool)
             && stream.read_u8().await.is_ok();
         return Ok(is_answered.then(Trace::default));
     }
-    let Request { method, path, headers, body, script, .. } = target.request.clone();
-    let scheme = if target.dial.tls == Tls::None { "http" } else { "https" };
-    let uri = if is_h2 { format!("{scheme}://{}{path}", target.dial.host) } else { path.to_string() };
-    let mut request = hyper::Request::builder().method(method).uri(uri).header(headers::TICKET, ticket);
-    if !is_h2 {
-        request = request.header(HOST, &target.dial.host);
+    let request = http_request(target, ticket, is_h2)?;
+    let script = &target.request.script;
+    let stream = TokioIo::new(stream);
+    if is_h2 {
+        let Ok((mut sender, connection)) = http2::handshake(TokioExecutor::new(), stream).await else {
+            return Ok(None);
+        };
+        Ok(drive(receive(sender.send_request(request), script), connection).await)
+    } else {
+        let Ok((mut sender, connection)) = http1::handshake(stream).await else { return Ok(None) };
+        Ok(drive(receive(sender.send_request(request), script), connection).await)
     }
-    let mut request = request.body(Full::new(body)).map_err(io::Error::other)?;
-    request.headers_mut().extend(headers);
-    let response = async {
-        if is_h2 {
-            let http2::Exchange { response, connection } = http2::send(stream, request).await.ok()?;
-            drive(receive(response, &script), connection).await
-        } else {
-            let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.ok()?;
-            drive(receive(sender.send_request(request), &script), connection).await
-        }
+}
+
+fn http_request(target: &Target, ticket: u16, is_h2: bool) -> io::Result<hyper::Request<Full<Bytes>>> {
+    let Request { method, path, headers: own_headers, body, .. } = &target.request;
+    let host = &target.dial.host;
+    let builder = hyper::Request::builder().method(method).header(headers::TICKET, ticket);
+    let builder = if is_h2 {
+        let scheme = if target.dial.tls == Tls::None { "http" } else { "https" };
+        builder.uri(format!("{scheme}://{host}{path}"))
+    } else {
+        builder.uri(path.to_string()).header(HOST, host)
     };
-    Ok(response.await)
+    let mut request = builder.body(Full::new(body.clone())).map_err(io::Error::other)?;
+    request.headers_mut().extend(own_headers.clone());
+    Ok(request)
 }
 
 async fn receive(
@@ -183,7 +141,7 @@ async fn receive(
     Ok(Trace { status: Some(head.status.as_u16()), headers: head.headers, body, ..Trace::default() })
 }
 
-/// Runs the connection until the response has come. It may be handed over just as the connection ends.
+/// Runs the connection until the response has come, which may be just as the connection ends.
 async fn drive<T>(response: impl Future<Output = hyper::Result<T>>, connection: impl Future) -> Option<T> {
     let mut response = std::pin::pin!(response);
     tokio::select! {

@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use chainproof_planner::config::Chain;
 use chainproof_resources::names::JWT_AUTHN_TYPE;
+use chainproof_xds::proto;
 use ring::hmac;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -41,12 +42,15 @@ pub struct Token {
 }
 
 impl Token {
-    pub(crate) fn sign(&self, chain: Option<&Chain>) -> String {
-        let filters =
-            chain.map_or(&[][..], Chain::http_filters).iter().filter(|filter| filter.config_type() == JWT_AUTHN_TYPE);
+    /// The chain's JWT provider for this token's issuer, or its first if the token names none.
+    fn provider<'a>(&self, chain: &'a Chain) -> Option<&'a Value> {
+        let filters = chain.http_filters().iter().filter(|filter| filter.config_type() == JWT_AUTHN_TYPE);
         let mut providers = filters.filter_map(|filter| filter.config()["providers"].as_object()).flat_map(Map::values);
-        let provider =
-            providers.find(|provider| self.issuer.as_ref().is_none_or(|issuer| provider["issuer"] == *issuer));
+        providers.find(|provider| self.issuer.as_ref().is_none_or(|issuer| provider["issuer"] == *issuer))
+    }
+
+    pub(crate) fn sign(&self, chain: Option<&Chain>) -> String {
+        let provider = chain.and_then(|chain| self.provider(chain));
         let issuer = match self.kind {
             TokenKind::WrongIssuer => "https://wrong-issuer.invalid",
             _ => self
@@ -58,10 +62,12 @@ impl Token {
         let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
         let expiry = now + if self.kind == TokenKind::Expired { -3600 } else { 3600 };
         let audience = provider.map(|provider| &provider["audiences"][0]);
-        let mut claims = chainproof_xds::proto::compact(
+        let mut claims = proto::compact(
             json!({"iss": issuer, "sub": self.subject.as_deref().unwrap_or("tester"), "aud": audience, "exp": expiry}),
         );
-        self.claims.iter().for_each(|(name, value)| claims[name] = value.clone());
+        for (name, value) in &self.claims {
+            claims[name] = value.clone();
+        }
         let header = json!({"typ": "JWT", "alg": "HS256", "kid": TOKEN_KEY_ID});
         let signed = [header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
         let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &*TOKEN_SECRET), signed.as_bytes());

@@ -62,8 +62,8 @@ fn a_token_has_the_providers_issuer_and_audience_and_the_policys_claim() {
 fn the_route_that_only_one_side_has_comes_first() {
     let matches = "{uri: {regex: '/v[2-9]/items'}, headers: {x-beta: {exact: 'yes'}}}";
     let routes = format!("hosts: [cart], http: [{{match: [{matches}], route: [{{destination: {{host: cart}}}}]}}]");
-    let (old, new) =
-        (config(Role::SidecarOutbound, &[("VirtualService", &routes)]), config(Role::SidecarOutbound, &[]));
+    let old = config(Role::SidecarOutbound, &[("VirtualService", &routes)]);
+    let new = config(Role::SidecarOutbound, &[]);
     let first = requests(&[&old, &new], Role::SidecarOutbound).next().unwrap();
     assert_eq!((first.path.as_str(), first.headers["x-beta"].to_str().unwrap()), ("/v2/items", "yes"));
 }

@@ -3,19 +3,24 @@
 use chainproof_xds::proto::text;
 use serde_json::{Value, json};
 
-use super::filters::own_filter;
-use super::modules::with_upstream_filter;
-use super::{Rig, loopback_cluster, tracers};
+use super::own::{loopback_cluster, own_filter, with_upstream_filter};
+use super::{Rig, tracers};
 
 /// Holds the run, the client's port and the cluster, separated by spaces. A call has no client, and so no port.
 pub const VIA: &str = "x-chainproof-via";
 pub const ANY_SERVICE: &str = "*";
 
-/// The run and the cluster in a value of [`VIA`], if it is that of a call.
-pub fn caller(via: &str) -> Option<(&str, &str)> {
+/// Where a plugin's HTTP call comes from, and where it was meant to go.
+pub struct Call<'a> {
+    pub run: &'a str,
+    pub cluster: &'a str,
+}
+
+/// Reads a value of [`VIA`]. `None` if it is that of a forwarded request.
+pub fn call_in(via: &str) -> Option<Call<'_>> {
     let (run, rest) = via.split_once(' ')?;
     let (port, cluster) = rest.split_once(' ')?;
-    port.parse::<u16>().is_err().then_some((run, cluster))
+    port.parse::<u16>().is_err().then_some(Call { run, cluster })
 }
 
 /// Whether `service` is the cluster's name, or the `host` or `host:port` in it.
@@ -36,8 +41,9 @@ pub fn implied_cluster(service: &str) -> Option<String> {
 pub(super) fn label<'a>(clusters: &mut Vec<Value>, services: impl Iterator<Item = &'a String>, rig: &Rig) {
     for service in services {
         let is_known = clusters.iter().any(|cluster| names_cluster(service, text(&cluster["name"])));
-        let implied = implied_cluster(service).filter(|_| !is_known);
-        clusters.extend(implied.map(|name| loopback_cluster(&name, &rig.upstream)));
+        if !is_known && let Some(name) = implied_cluster(service) {
+            clusters.push(loopback_cluster(&name, &rig.upstream));
+        }
     }
     let value = format!("{} %DOWNSTREAM_REMOTE_PORT% %UPSTREAM_CLUSTER_RAW%", rig.suffixed(""));
     let append = json!({"header": {"key": VIA, "value": value}, "append_action": "OVERWRITE_IF_EXISTS_OR_ADD"});

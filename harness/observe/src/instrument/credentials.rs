@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use chainproof_planner::config::{Chain, Config};
 use chainproof_resources::names::DOWNSTREAM_TLS_TYPE;
 use chainproof_xds::proto::{self, items};
@@ -15,7 +16,10 @@ const SAN_MATCHERS: [&str; 2] = ["match_subject_alt_names", "match_typed_subject
 
 /// Envoy's `TlsCertificate`.
 pub(super) fn tls_certificate() -> Value {
-    json!({"certificate_chain": {"inline_string": AUTHORITY.server_pem()}, "private_key": {"inline_string": AUTHORITY.key_pem()}})
+    json!({
+        "certificate_chain": {"inline_string": AUTHORITY.server_pem()},
+        "private_key": {"inline_string": AUTHORITY.key_pem()},
+    })
 }
 
 /// Envoy's `DataSource`.
@@ -34,7 +38,7 @@ pub(super) fn key_set(own: &str) -> Value {
         // Envoy is the one to refuse it.
         Err(_) => return json!({"inline_string": own}),
     };
-    let secret = base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(*TOKEN_SECRET);
+    let secret = URL_SAFE_NO_PAD.encode(*TOKEN_SECRET);
     let mut keys = items(&own["keys"]).to_vec();
     keys.push(json!({"kty": "oct", "alg": "HS256", "kid": TOKEN_KEY_ID, "k": secret}));
     json!({"inline_string": json!({"keys": keys}).to_string()})

@@ -1,29 +1,26 @@
 //! One list of filters, with probes between them and with their ECDS resources.
 
+use std::collections::BTreeSet;
+
 use chainproof_planner::config::Filter;
 use chainproof_resources::names::*;
 use chainproof_xds::proto::{self, items, object, text, type_url};
 use serde_json::Value;
 
-use super::substitutes::{Marking, Substitute};
+use super::own::{ads_source, own_filter};
+use super::substitutes::{Marking, Replacement, Substitute};
 use super::tracers::{self, MUTATION_TYPE, NATIVE_TYPE};
 use super::unrouted::Stretch;
-use super::{Entry, Instrumenter, OWN, RbacAction, StandIn, ads_source, guards, marks};
+use super::{Entry, Instrumenter, RbacAction, ServedFilter, StandIn, guards, marks};
 
-/// What an HTTP filter became.
-#[derive(Clone)]
-pub(super) struct Fate {
-    /// Its name on Envoy.
-    pub name: String,
-    pub is_real: bool,
-    pub probes: Vec<String>,
+/// One entry of a list of filters, as Envoy gets it.
+struct Built {
+    body: Value,
+    marking: Marking,
+    stand_in: Option<Replacement>,
 }
 
-pub(super) fn own_filter(name: &str, config: Value) -> Value {
-    object([("name", format!("{OWN}{name}").into()), ("typed_config", config)])
-}
-
-/// A reply carries the name of the filter that gave it.
+/// A local reply carries the name of the filter that gave it in a header, which cannot hold control characters.
 fn fit_for_a_header(name: &str) -> String {
     name.replace(char::is_control, "_")
 }
@@ -42,25 +39,13 @@ impl Instrumenter<'_> {
 
     pub(super) fn filters(&mut self, layer: Layer, filters: &[Filter], out: &mut Vec<Value>) {
         // A person cannot read Wasm's marks in a header.
-        let has_stretches = layer == Layer::Http && matches!(self.rig.entry, Entry::Pooled { .. });
+        let has_stretches = layer == Layer::Http && self.rig.is_pooled();
         let stretches = if has_stretches { self.stretches(filters) } else { Vec::new() };
         // The instruments that follow a filter, or a whole stretch.
         let mut behind = Vec::new();
         for (index, filter) in filters.iter().enumerate() {
             let name = filter.name();
-            let (mut body, marking, stand_in) = if layer == Layer::Network && filter.is_manager() {
-                (object([("name", name.into()), ("typed_config", self.manager(filter))]), Marking::Probe, None)
-            } else if filter.is_discovered() {
-                self.discovered(layer, filter)
-            } else {
-                let Substitute { config, marking, stand_in } =
-                    self.substitute(layer, filter, &filter.body["typed_config"]);
-                (
-                    proto::compact(object([("name", fit_for_a_header(name).into()), ("typed_config", config)])),
-                    marking,
-                    stand_in,
-                )
-            };
+            let Built { mut body, marking, stand_in } = self.build(layer, filter);
             let stretch = stretches.get(index).copied().unwrap_or(Stretch::Outside);
             if stretch == Stretch::Inside
                 && marking == Marking::Own
@@ -70,22 +55,12 @@ impl Instrumenter<'_> {
             }
             let mut probes = self.probes(layer, filter, marking, stretch);
             if layer == Layer::Http {
-                if filter.body["disabled"] == true {
-                    probes.iter_mut().chain([&mut body]).for_each(|filter| filter["disabled"] = true.into());
-                }
-                if filter.body["is_optional"] == true {
-                    body["is_optional"] = true.into();
-                }
-                self.legend.own_names.insert(text(&body["name"]).to_owned(), name.to_owned());
-                let names = probes.iter().map(|probe| text(&probe["name"]).to_owned()).collect();
-                self.fates.insert(
-                    name.to_owned(),
-                    Fate { name: text(&body["name"]).to_owned(), is_real: stand_in.is_none(), probes: names },
-                );
+                copy_switches(filter, &mut body, &mut probes);
+                self.note_http_filter(name, &body, &probes, stand_in.is_none());
             }
-            let stand_in = stand_in.map(|(runs_as, reason)| StandIn { name: name.to_owned(), runs_as, reason });
-            let unreported = stand_in.filter(|stand_in| !self.out.stand_ins.contains(stand_in));
-            self.out.stand_ins.extend(unreported);
+            if let Some(Replacement { runs_as, reason }) = stand_in {
+                self.out.note_stand_in(StandIn { name: name.to_owned(), runs_as, reason });
+            }
             // Envoy skips an optional filter that has no config, and a probe would claim that it ran.
             if body["is_optional"] == true && body.get("typed_config").is_none() && !filter.is_discovered() {
                 probes.clear();
@@ -115,6 +90,26 @@ impl Instrumenter<'_> {
         }
     }
 
+    fn build(&mut self, layer: Layer, filter: &Filter) -> Built {
+        if layer == Layer::Network && filter.is_manager() {
+            let body = object([("name", filter.name().into()), ("typed_config", self.manager(filter))]);
+            return Built { body, marking: Marking::Probe, stand_in: None };
+        }
+        if filter.is_discovered() {
+            return self.discovered(layer, filter);
+        }
+        let Substitute { config, marking, stand_in } = self.substitute(layer, filter, &filter.body["typed_config"]);
+        let body = object([("name", fit_for_a_header(filter.name()).into()), ("typed_config", config)]);
+        Built { body: proto::compact(body), marking, stand_in }
+    }
+
+    fn note_http_filter(&mut self, name: &str, body: &Value, probes: &[Value], is_real: bool) {
+        let name_of = |filter: &Value| text(&filter["name"]).to_owned();
+        self.legend.own_names.insert(name_of(body), name.to_owned());
+        let served = ServedFilter { name: name_of(body), is_real, probes: probes.iter().map(name_of).collect() };
+        self.http_filters.insert(name.to_owned(), served);
+    }
+
     fn probes(&mut self, layer: Layer, filter: &Filter, marking: Marking, stretch: Stretch) -> Vec<Value> {
         let name = filter.name();
         let probe = match marking {
@@ -140,38 +135,17 @@ impl Instrumenter<'_> {
     }
 
     /// A filter whose config comes over ECDS.
-    fn discovered(&mut self, layer: Layer, filter: &Filter) -> (Value, Marking, Option<(&'static str, String)>) {
-        let (name, written) = (filter.name(), &filter.body["config_discovery"]);
+    fn discovered(&mut self, layer: Layer, filter: &Filter) -> Built {
+        let name = filter.name();
+        let written = &filter.body["config_discovery"];
         let served_name = self.rig.suffixed(&fit_for_a_header(name));
         let payload = self.config.extension(name).map(|extension| &extension["typed_config"]);
         let payload = payload.or(self.setup.stand_ins.contains_key(name).then_some(&Value::Null));
         let substitute = payload.map(|payload| self.substitute(layer, filter, payload));
-        // W7's empty Composite does nothing, so it needs no stand-in.
-        let default =
-            written.get("default_config").map(|config| match proto::packed_type(config).ends_with(".Composite") {
-                true if config.as_object().is_some_and(|fields| fields.len() == 1) => {
-                    Substitute { config: config.clone(), marking: Marking::Own, stand_in: None }
-                }
-                _ => self.substitute(layer, filter, config),
-            });
+        let default = written.get("default_config").map(|config| self.default_config(layer, filter, config));
 
-        let written_urls = items(&written["type_urls"]).iter().map(|url| proto::message_name(text(url)));
-        let mut types: Vec<&str> = written_urls.clone().filter(|message| self.rig.has(message)).collect();
-        // Envoy refuses a payload of a type that the filter does not list, and must refuse its stand-in too.
-        if payload.is_none_or(|payload| {
-            payload.is_null() || written_urls.clone().any(|listed| listed == proto::config_type(payload))
-        }) {
-            let native = self.rig.native_tracer.map(|_| NATIVE_TYPE);
-            let ours =
-                if layer == Layer::Http { vec![WASM_TYPE, LUA_TYPE, MUTATION_TYPE] } else { vec![NETWORK_WASM_TYPE] };
-            types.extend(ours.into_iter().chain(native.filter(|_| layer == Layer::Http)));
-        } else if types.is_empty() {
-            types.push(if layer == Layer::Http { ROUTER_TYPE } else { TCP_PROXY_TYPE });
-        }
-        types.sort();
-        types.dedup();
         let mut discovery = object([("config_source", ads_source())]);
-        discovery["type_urls"] = types.into_iter().map(type_url).collect();
+        discovery["type_urls"] = self.accepted_types(layer, written, payload).into_iter().map(type_url).collect();
         let skips_warming = default.is_some() && written["apply_default_config_without_warming"] == true;
         if let Some(default) = &default {
             discovery["default_config"] = default.config.clone();
@@ -179,15 +153,59 @@ impl Instrumenter<'_> {
         }
 
         let is_served = substitute.is_some() && !self.is_withheld(name);
-        let (config, marking, stand_in) =
-            substitute.or(default).map_or((Value::Null, Marking::Own, None), |s| (s.config, s.marking, s.stand_in));
+        let Substitute { config, marking, stand_in } =
+            substitute.or(default).unwrap_or_else(|| Substitute::unmarked(Value::Null));
         if !is_served && !skips_warming {
             self.out.awaited.insert(served_name.clone());
         } else if is_served && self.out.extensions.iter().all(|extension| extension["name"] != served_name) {
-            self.out
-                .extensions
-                .push(proto::compact(object([("name", served_name.as_str().into()), ("typed_config", config)])));
+            let extension = object([("name", served_name.as_str().into()), ("typed_config", config)]);
+            self.out.extensions.push(proto::compact(extension));
         }
-        (object([("name", served_name.into()), ("config_discovery", discovery)]), marking, stand_in)
+        Built { body: object([("name", served_name.into()), ("config_discovery", discovery)]), marking, stand_in }
+    }
+
+    /// The empty Composite that a plugin may get as its default (W7) does nothing, so it needs no stand-in.
+    fn default_config(&mut self, layer: Layer, filter: &Filter, config: &Value) -> Substitute {
+        let is_empty = config.as_object().is_some_and(|fields| fields.len() == 1);
+        if is_empty && proto::packed_type(config).ends_with(".Composite") {
+            return Substitute::unmarked(config.clone());
+        }
+        self.substitute(layer, filter, config)
+    }
+
+    /// The config types that the served filter takes: those of `discovery` that Envoy has, and those of the stand-ins.
+    fn accepted_types<'a>(&self, layer: Layer, discovery: &'a Value, payload: Option<&Value>) -> BTreeSet<&'a str> {
+        let listed: Vec<_> = items(&discovery["type_urls"]).iter().map(|url| proto::message_name(text(url))).collect();
+        let mut types: BTreeSet<_> = listed.iter().copied().filter(|message| self.rig.has(message)).collect();
+        let is_http = layer == Layer::Http;
+        // Envoy refuses a payload of a type that the filter does not list, and must refuse its stand-in too.
+        let is_refused =
+            payload.is_some_and(|payload| !payload.is_null() && !listed.contains(&proto::config_type(payload)));
+        if is_refused {
+            if types.is_empty() {
+                types.insert(if is_http { ROUTER_TYPE } else { TCP_PROXY_TYPE });
+            }
+        } else if is_http {
+            types.extend([WASM_TYPE, LUA_TYPE, MUTATION_TYPE]);
+            if self.rig.native_tracer.is_some() {
+                types.insert(NATIVE_TYPE);
+            }
+        } else {
+            types.insert(NETWORK_WASM_TYPE);
+        }
+        types
+    }
+}
+
+/// A filter that is off unless a route turns it on has its probes off too.
+fn copy_switches(filter: &Filter, body: &mut Value, probes: &mut [Value]) {
+    if filter.body["disabled"] == true {
+        body["disabled"] = true.into();
+        for probe in probes {
+            probe["disabled"] = true.into();
+        }
+    }
+    if filter.body["is_optional"] == true {
+        body["is_optional"] = true.into();
     }
 }

@@ -21,7 +21,9 @@ pub(super) fn feed_except(value: &Value, special: &Special, hasher: &mut Default
         }
         Value::Array(items) => {
             (b'[', items.len()).hash(hasher);
-            items.iter().for_each(|item| feed_except(item, special, hasher));
+            for item in items {
+                feed_except(item, special, hasher);
+            }
         }
         scalar => scalar.hash(hasher),
     }

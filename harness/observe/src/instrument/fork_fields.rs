@@ -1,4 +1,4 @@
-//! Takes out of a config what only Higress's Envoy has (H11), which stock Envoy would reject.
+//! Takes out of a config the model fallback that only Higress's Envoy has (H11), which stock Envoy would reject.
 
 use chainproof_planner::config::{Config, Fork};
 use chainproof_xds::proto::{self, any};
@@ -36,9 +36,8 @@ pub fn for_stock_envoy(config: &Config) -> Option<(Config, StandIn)> {
     }
     let mut stock = config.clone();
     let mut values = Vec::from_iter(stock.routes.iter_mut().chain(&mut stock.extensions));
-    for filter in
-        stock.listeners.iter_mut().flat_map(|listener| &mut listener.chains).flat_map(|chain| &mut chain.filters)
-    {
+    let chains = stock.listeners.iter_mut().flat_map(|listener| &mut listener.chains);
+    for filter in chains.flat_map(|chain| &mut chain.filters) {
         values.extend(filter.http.iter_mut().map(|filter| &mut filter.body).chain([&mut filter.body]));
     }
     for value in values {

@@ -3,8 +3,8 @@
 use chainproof_xds::proto::any;
 use serde_json::{Value, json};
 
-use super::filters::own_filter;
 use super::marks::headers::TICKET;
+use super::own::own_filter;
 use super::protocol::{REQUEST_TRACE, RESPONSE_TRACE};
 use super::tracers;
 

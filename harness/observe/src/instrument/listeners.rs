@@ -8,12 +8,11 @@ use chainproof_resources::names::*;
 use chainproof_xds::proto::{self, any, items_mut, object, take, text};
 use serde_json::{Value, json};
 
-use super::filters::own_filter;
 use super::fingerprint::{feed, feed_filters};
-use super::marks::headers;
+use super::own::{own_filter, socket_address};
 use super::reach::could_take;
-use super::substitutes::obstacle;
-use super::{Entry, GRPC_CLUSTER, Instrumenter, credentials, socket_address, tracers};
+use super::sanitize::obstacle;
+use super::{ChainPosition, DialledListener, Entry, Instrumenter, credentials, reports, tracers};
 
 /// Where a listener's metadata keeps the address that it had.
 pub(super) const ORIGINAL: &str = "chainproof";
@@ -50,12 +49,12 @@ impl Instrumenter<'_> {
                 let number = self.legend.listener_number(listener.name());
                 body["address"] = pipe_address(&self.rig.suffixed(&format!("listener{number}")));
                 body["enable_reuse_port"] = false.into();
-                body["access_log"] = vec![self.rig.shared("log", connection_log)].into();
+                body["access_log"] = vec![self.rig.shared("log", reports::connection_log)].into();
                 listener_filters
                     .insert(0, own_filter("proxy_protocol", tracers::proxy_header_reader(is_behind_tunnel)));
                 if let Some(matcher) = listener.body.get("filter_chain_matcher") {
                     body["filter_chain_matcher"] = matcher.clone();
-                    self.rig.tame(&mut body["filter_chain_matcher"]);
+                    self.rig.adjust(&mut body["filter_chain_matcher"]);
                     proto::wrap_opaque(&mut body["filter_chain_matcher"]);
                 }
             }
@@ -74,27 +73,26 @@ impl Instrumenter<'_> {
                 built.push(self.chain(chain));
                 continue;
             }
-            // Its match still bears on which of the others is picked, and a change to it replaces the listener.
+            // A hollow chain. Its match still bears on which other chain Envoy picks, and its filters count for the
+            // stamp, since a change to them replaces the real listener.
             built.push(proto::compact(json!({"name": chain.body["name"], "filter_chain_match": chain.matches()})));
             feed_filters(&chain.filters, &mut hasher);
-            self.out.hollow_chains.insert((position, index));
+            self.out.hollow_chains.insert(ChainPosition { listener: position, chain: index });
         }
-        [&body].into_iter().chain(&listener_filters).chain(&built).for_each(|part| feed(part, &mut hasher));
-        let version = format!("{:016x}", hasher.finish());
+        for part in [&body].into_iter().chain(&listener_filters).chain(&built) {
+            feed(part, &mut hasher);
+        }
+        let stamp = format!("{:016x}", hasher.finish());
         for ((index, _), chain) in chains.iter().zip(&mut built) {
-            // Envoy takes a chain with no filter at all, but not one that ends with the stamp.
-            if let Some(filters) =
-                chain.get_mut("filters").and_then(Value::as_array_mut).filter(|filters| !filters.is_empty())
-            {
-                filters.insert(0, own_filter("stamp", tracers::stamp(&format!("{version}.{index}"), is_behind_tunnel)));
-            }
+            add_stamp(chain, &format!("{stamp}.{index}"), is_behind_tunnel);
         }
         if chains.last().is_some_and(|(_, chain)| chain.is_default) {
             body["default_filter_chain"] = built.pop().into();
         }
-        (body["listener_filters"], body["filter_chains"]) = (listener_filters.into(), built.into());
+        body["listener_filters"] = listener_filters.into();
+        body["filter_chains"] = built.into();
         self.out.listeners.push(body);
-        self.out.stamps.push((position, version));
+        self.out.dialled.push(DialledListener { index: position, stamp });
     }
 
     /// A filter whose config does not come holds back the whole listener, whichever chain it is in.
@@ -107,7 +105,7 @@ impl Instrumenter<'_> {
         let mut filters = Vec::new();
         self.filters(Layer::Network, &chain.filters, &mut filters);
         let mut body = object([("name", text(&chain.body["name"]).into()), ("filters", filters.into())]);
-        if matches!(self.rig.entry, Entry::Pooled { .. }) && !chain.matches().is_null() {
+        if self.rig.is_pooled() && !chain.matches().is_null() {
             body["filter_chain_match"] = chain.matches().clone();
         }
         let socket = &chain.body["transport_socket"]["typed_config"];
@@ -120,26 +118,30 @@ impl Instrumenter<'_> {
 
     pub(super) fn manager(&mut self, manager: &Filter) -> Value {
         let mut config = any(HCM_TYPE, manager.config().clone());
-        DROPPED_MANAGER_FIELDS.into_iter().for_each(|field| drop(take(&mut config, field)));
-        items_mut(&mut config, "upgrade_configs").iter_mut().for_each(|upgrade| drop(take(upgrade, "filters")));
+        for field in DROPPED_MANAGER_FIELDS {
+            take(&mut config, field);
+        }
+        for upgrade in items_mut(&mut config, "upgrade_configs") {
+            take(upgrade, "filters");
+        }
         if let Some(fields) = config.as_object_mut() {
             fields.retain(|_, value| obstacle(value).is_none() && value != "HTTP3");
         }
-        self.rig.tame(&mut config);
+        self.rig.adjust(&mut config);
         // Envoy takes a manager with no filter at all, but not one that ends with the collector.
-        let mut filters = Vec::from_iter(
-            manager.http.first().map(|_| own_filter("collector", self.rig.shared("collector", tracers::collector))),
-        );
+        let mut filters = Vec::new();
+        if !manager.http.is_empty() {
+            filters.push(own_filter("collector", self.rig.shared("collector", reports::collector)));
+        }
         self.filters(Layer::Http, &manager.http, &mut filters);
         config["http_filters"] = filters.into();
 
         config["local_reply_config"] = match take(&mut config, "local_reply_config") {
-            Some(own) => with_reports(own),
-            None => self.rig.shared("local replies", || with_reports(json!({}))),
+            Some(own) => reports::on_local_replies(own),
+            None => self.rig.shared("local replies", || reports::on_local_replies(json!({}))),
         };
 
-        let (field, routes) = self.routes_for(manager);
-        config[field] = routes;
+        self.add_routes(&mut config, manager);
         config
     }
 
@@ -167,26 +169,11 @@ impl Instrumenter<'_> {
     }
 }
 
-/// A reply that a filter sends while handling a response passes no filter, not even the collector.
-fn with_reports(mut local_replies: Value) -> Value {
-    let any_status = json!({"comparison": {"op": "GE", "value": {"default_value": 0, "runtime_key": "chainproof"}}});
-    let mut mappers = proto::take_list(&mut local_replies, "mappers");
-    mappers.push(json!({"filter": {"status_code_filter": any_status}}));
-    for mapper in &mut mappers {
-        let own = proto::take_list(mapper, "headers_to_add");
-        mapper["headers_to_add"] = own.into_iter().chain(tracers::report_headers()).collect();
+fn add_stamp(chain: &mut Value, stamp: &str, is_behind_tunnel: bool) {
+    // Envoy takes a chain with no filter at all, but not one that ends with the stamp.
+    if let Some(Value::Array(filters)) = chain.get_mut("filters")
+        && !filters.is_empty()
+    {
+        filters.insert(0, own_filter("stamp", tracers::stamp(stamp, is_behind_tunnel)));
     }
-    local_replies["mappers"] = mappers.into();
-    local_replies
-}
-
-/// Carries the marks of a connection that gives no HTTP response.
-fn connection_log() -> Value {
-    let common = json!({
-        "log_name": "connections", "grpc_service": {"envoy_grpc": {"cluster_name": GRPC_CLUSTER}}, "buffer_size_bytes": 0,
-        "transport_api_version": "V3", "filter_state_objects_to_log": [headers::STAMP_STATE, headers::NETWORK_STATE],
-    });
-    let config =
-        any("envoy.extensions.access_loggers.grpc.v3.TcpGrpcAccessLogConfig", object([("common_config", common)]));
-    own_filter("log", config)
 }

@@ -65,7 +65,12 @@ impl RbacAction {
     }
 
     pub fn word(self) -> &'static str {
-        ["CUSTOM", "AUDIT", "DENY", "ALLOW"][self as usize]
+        match self {
+            Self::Custom => "CUSTOM",
+            Self::Audit => "AUDIT",
+            Self::Deny => "DENY",
+            Self::Allow => "ALLOW",
+        }
     }
 }
 
@@ -109,19 +114,23 @@ impl Legend {
         for (place, mark) in placed.split(' ').rev().filter_map(|entry| entry.split_once(':')) {
             marks.insert(place.parse().unwrap_or(usize::MAX).min(marks.len()), mark);
         }
+        let mut filters = Vec::new();
         let mut previous = "";
-        let counted = marks.into_iter().filter_map(|mark| {
-            let is_repeat = mark.strip_suffix(BACKUP) == Some(std::mem::replace(&mut previous, mark));
-            mark.trim_end_matches(BACKUP).parse::<usize>().ok().filter(|_| !is_repeat)
-        });
-        counted.filter_map(|number| self.filters.get(number)).collect()
+        for mark in marks {
+            let is_needless_backup = mark.strip_suffix(BACKUP) == Some(previous);
+            if !is_needless_backup && let Ok(number) = mark.trim_end_matches(BACKUP).parse::<usize>() {
+                filters.extend(self.filters.get(number));
+            }
+            previous = mark;
+        }
+        filters
     }
 }
 
-/// Ends a probe's mark that counts only if the tracer has not just left its own.
+/// Ends the mark of a probe that backs up a tracer. Such a mark counts only if the tracer has not just left its own.
 pub(super) const BACKUP: char = '?';
 
-/// The name itself as a mark, with only the characters that mean nothing anywhere.
+/// The name itself as a mark, with only the characters that are plain text in a header, a script and a format string.
 pub(super) fn readable(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-~/".contains(c), "_")
 }

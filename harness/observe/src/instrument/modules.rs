@@ -1,93 +1,14 @@
-//! Users' own Wasm modules, and what they need around them on stock Envoy.
-
-use std::fmt;
+//! Filters that run a Wasm module of the user's, and what they need around them on stock Envoy.
 
 use chainproof_resources::names::*;
 use chainproof_xds::proto::{self, any, take, text};
-use itertools::join;
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::filters::own_filter;
-use super::substitutes::{Marking, Substitute};
-use super::tracers::{self, Behaviour};
-use super::{Instrumenter, OWN};
+use super::own::{V8, own_filter};
+use super::substitutes::{Marking, Replacement, Substitute};
+use super::{Adapted, Behaviour, Change, Instrumenter, tracers};
 
 const KEEP_ROUTE: &str = include_str!("../../tracers/lua/keep_route.lua");
-const V8: &str = "envoy.wasm.runtime.v8";
-
-/// A module that is at hand.
-#[derive(Default)]
-pub struct Module {
-    /// Where Envoy finds it, as a DataSource.
-    pub code: Value,
-    pub size: usize,
-    /// The names of the functions that it imports.
-    pub imports: Vec<String>,
-    /// Whether it was built with one of Higress's SDKs.
-    pub has_higress_marker: bool,
-    /// How its bytes differ from the user's.
-    pub changes: Vec<Change>,
-}
-
-/// One thing that is done so that stock Envoy runs a module as Higress's does.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(tag = "change", content = "import", rename_all = "kebab-case")]
-pub enum Change {
-    /// The ABI marker is renamed, and the plugin gets the body while it holds the headers back.
-    Marker,
-    /// It gets `route_name` and `cluster_name`, and can keep the route.
-    Properties,
-    IdleImport(String),
-    FailingImport(String),
-}
-
-/// A real module that runs with changes.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Adapted {
-    pub name: String,
-    pub changes: Vec<Change>,
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Marker => f.write_str("ABI 0.2.100 runs as 0.2.1, with the body let through behind held headers"),
-            Self::Properties => f.write_str("route_name, cluster_name and clear_route_cache are provided"),
-            Self::IdleImport(name) => write!(f, "{name} does nothing"),
-            Self::FailingImport(name) => write!(f, "{name} always fails"),
-        }
-    }
-}
-
-impl fmt::Display for Adapted {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} is the real module, adapted to stock Envoy: {}", short(&self.name), join(&self.changes, "; "))
-    }
-}
-
-impl Module {
-    /// A cluster that no request goes to, with a VM of this module. Envoy may call none of the module's hooks there, so
-    /// it needs no config.
-    pub fn holder(&self, number: usize) -> Value {
-        let name = format!("{OWN}module.{number}");
-        let allowed: Map<_, _> = self.imports.iter().map(|import| (import.clone(), json!({}))).collect();
-        let plugin = json!({
-            "name": name, "failure_policy": "FAIL_OPEN", "capability_restriction_config": {"allowed_capabilities": allowed},
-            "vm_config": {"vm_id": name, "runtime": V8, "code": {"local": self.code}},
-        });
-        let filter = own_filter("module", any(WASM_TYPE, json!({"config": plugin})));
-        json!({"name": name, "typed_extension_protocol_options": with_upstream_filter(filter)})
-    }
-}
-
-/// A cluster's protocol options for HTTP/1.1 through one filter.
-pub(super) fn with_upstream_filter(filter: Value) -> Value {
-    let codec = own_filter("codec", any("envoy.extensions.filters.http.upstream_codec.v3.UpstreamCodec", json!({})));
-    let message = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
-    let options = json!({"explicit_http_config": {"http_protocol_options": {}}, "http_filters": [filter, codec]});
-    json!({message: any(message, options)})
-}
 
 impl Instrumenter<'_> {
     pub(super) fn wasm_module(&mut self, layer: Layer, name: &str, mut config: Value) -> Substitute {
@@ -114,7 +35,9 @@ impl Instrumenter<'_> {
         vm["code"] = json!({"local": code});
         vm["runtime"] = V8.into();
         vm["vm_id"] = self.rig.suffixed(text(&vm["vm_id"])).into();
-        vm.get_mut("environment_variables").and_then(|variables| take(variables, "host_env_keys"));
+        if let Some(variables) = vm.get_mut("environment_variables") {
+            take(variables, "host_env_keys");
+        }
         proto::wrap_opaque(&mut config);
         Substitute {
             config,
@@ -125,8 +48,9 @@ impl Instrumenter<'_> {
 
     /// A filter's body, and for a real module on Higress the filters that give it the fork's properties.
     pub(super) fn hosted(&self, name: &str, body: Value) -> Vec<Value> {
-        if !self.out.adapted.iter().any(|adapted| adapted.name == name && adapted.changes.contains(&Change::Properties))
-        {
+        let needs_properties =
+            |adapted: &Adapted| adapted.name == name && adapted.changes.contains(&Change::Properties);
+        if !self.out.adapted.iter().any(needs_properties) {
             return vec![body];
         }
         let script = |is_behind: bool| {
@@ -145,10 +69,10 @@ impl Instrumenter<'_> {
     /// What runs in the place of a plugin whose module cannot be downloaded (W6).
     pub(super) fn after_failed_download(&mut self, layer: Layer, name: &str, original: Value) -> Substitute {
         if self.config.fork.refuses_failed_download {
-            // Nothing is served, and the filter is built as ever for a listener that still has its last good config.
+            // No ECDS config is served. The filter is still built, for a listener that keeps its last good config.
             let reason = "its download failed, so the agent refuses the whole ECDS update (W6)".to_owned();
             return Substitute {
-                stand_in: Some(("withheld plugin", reason)),
+                stand_in: Replacement::by("withheld plugin", reason),
                 ..self.wasm_module(layer, name, original)
             };
         }
@@ -159,7 +83,11 @@ impl Instrumenter<'_> {
         }
         let config = any(if layer == Layer::Network { NETWORK_RBAC_TYPE } else { RBAC_TYPE }, fields);
         let runs_as = if is_open { "allow-all rbac" } else { "deny-all rbac" };
-        Substitute { config, marking: Marking::Probe, stand_in: Some((runs_as, "its download failed (W6)".to_owned())) }
+        Substitute {
+            config,
+            marking: Marking::Probe,
+            stand_in: Replacement::by(runs_as, "its download failed (W6)".to_owned()),
+        }
     }
 
     /// Whether the ECDS resource of a filter does not reach Envoy.

@@ -8,7 +8,8 @@ pub struct NativeTracer {
     pub(super) module: &'static str,
     /// Empty on a platform where Envoy could not load it.
     pub library: &'static [u8],
-    /// Before 1.38 the ABI is a hash that may change with any release, so a build fits only the one that it was made for.
+    /// Before 1.38 the ABI is a hash that may change with any release, so a build fits only the one that it was made
+    /// for.
     fits: fn(Version) -> bool,
 }
 

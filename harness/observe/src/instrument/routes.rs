@@ -1,49 +1,64 @@
 //! Route configurations, with each filter's per-route config carried over to what runs in its place.
 
 use chainproof_planner::config::Filter;
+use chainproof_resources::names::STRING_VALUE_TYPE;
 use chainproof_xds::proto::{self, any, object, take, text};
 use serde_json::{Map, Value, json};
 
+use super::own::ads_source;
 use super::protocol::SERVICES_CLUSTER;
-use super::substitutes::{confine, obstacle};
-use super::{Entry, Instrumenter, splits};
+use super::sanitize::{confine, obstacle};
+use super::{Instrumenter, splits, user_code};
 
 const SWITCH_TYPE: &str = "envoy.config.route.v3.FilterConfig";
 
 /// A per-route config that only turns a filter off, or on. Envoy ignores an optional config that no filter knows.
 fn switch(is_disabled: bool) -> Value {
-    let nothing = any(chainproof_resources::names::STRING_VALUE_TYPE, json!({"value": ""}));
+    let nothing = any(STRING_VALUE_TYPE, json!({"value": ""}));
     any(
         SWITCH_TYPE,
         if is_disabled { json!({"disabled": true}) } else { json!({"is_optional": true, "config": nothing}) },
     )
 }
 
+/// For a connection manager whose routes the config lacks.
+fn catch_all_routes() -> Value {
+    let route = json!({"match": {"prefix": "/"}, "route": {"cluster": SERVICES_CLUSTER}});
+    json!({"virtual_hosts": [{"name": "filled", "domains": ["*"], "routes": [route]}]})
+}
+
 impl Instrumenter<'_> {
-    /// The connection manager's field for its routes, and the value.
-    pub(super) fn routes_for(&mut self, manager: &Filter) -> (&'static str, Value) {
-        let filled = || json!({"virtual_hosts": [{"name": "filled", "domains": ["*"], "routes": [{"match": {"prefix": "/"}, "route": {"cluster": SERVICES_CLUSTER}}]}]});
-        let name = manager.config()["rds"]["route_config_name"].as_str().map(|name| self.rig.suffixed(name));
-        let is_served = name.as_ref().is_some_and(|name| self.out.routes.iter().any(|routes| routes["name"] == *name));
-        if !is_served {
-            let mut routes = self.config.routes_of(manager).cloned().unwrap_or_else(filled);
-            self.adapt(&mut routes, manager);
-            let Some(name) = &name else { return ("route_config", routes) };
+    /// Gives the served `config` of a connection manager its routes: inline or by RDS, as `manager` has them.
+    pub(super) fn add_routes(&mut self, config: &mut Value, manager: &Filter) {
+        let Some(name) = manager.config()["rds"]["route_config_name"].as_str() else {
+            config["route_config"] = self.routes_of(manager);
+            return;
+        };
+        let name = self.rig.suffixed(name);
+        if self.out.routes.iter().all(|routes| routes["name"] != name) {
+            let mut routes = self.routes_of(manager);
             routes["name"] = name.as_str().into();
             self.out.routes.push(routes);
         }
-        ("rds", object([("config_source", super::ads_source()), ("route_config_name", name.into())]))
+        config["rds"] = object([("config_source", ads_source()), ("route_config_name", name.into())]);
+    }
+
+    fn routes_of(&mut self, manager: &Filter) -> Value {
+        let mut routes = self.config.routes_of(manager).cloned().unwrap_or_else(catch_all_routes);
+        self.adapt(&mut routes, manager);
+        routes
     }
 
     fn adapt(&mut self, routes: &mut Value, manager: &Filter) {
         routes["validate_clusters"] = false.into();
-        ["vhds", "cluster_specifier_plugins"].into_iter().for_each(|field| drop(take(routes, field)));
+        take(routes, "vhds");
+        take(routes, "cluster_specifier_plugins");
         proto::walk_mut(routes, &mut |message| {
             if let Some(Value::Object(configs)) = message.get_mut("typed_per_filter_config") {
                 *configs = self.per_filter(std::mem::take(configs), manager);
             }
             if let Some(split) = message.get("route").and_then(splits::describe)
-                && matches!(self.rig.entry, Entry::Pooled { .. })
+                && self.rig.is_pooled()
             {
                 let metadata = json!({"filter_metadata": {"chainproof": {"split": self.mark(&split)}}});
                 json_patch::merge(&mut message["metadata"], &metadata);
@@ -61,7 +76,7 @@ impl Instrumenter<'_> {
                 }
             }
         });
-        self.rig.tame(routes);
+        self.rig.adjust(routes);
         proto::wrap_opaque(routes);
     }
 
@@ -69,20 +84,20 @@ impl Instrumenter<'_> {
         let mut adapted = Map::new();
         for (name, config) in configs {
             let filter = manager.http.iter().find(|filter| filter.name() == name);
-            let Some((filter, fate)) = filter.zip(self.fates.get(&name).cloned()) else { continue };
+            let Some((filter, served)) = filter.zip(self.http_filters.get(&name).cloned()) else { continue };
             let mut config = proto::unwrap_typed_struct(&config).unwrap_or(config);
-            // `disabled` is also how the filters that have a switch of their own spell it.
+            // Filters with a switch of their own also call it `disabled`.
             let inner =
                 if text(&config["@type"]).ends_with(SWITCH_TYPE) { &config["config"] } else { &config["value"] };
             let is_disabled = config["disabled"] == true || inner["disabled"] == true;
             confine(&mut config);
-            if fate.is_real && super::user_code::is_lua(proto::config_type(config.get("config").unwrap_or(&config))) {
+            if served.is_real && user_code::is_lua(proto::config_type(config.get("config").unwrap_or(&config))) {
                 self.tag_scripts(&mut config, filter);
             }
-            adapted.extend(fate.probes.iter().map(|probe| (probe.clone(), switch(is_disabled))));
+            adapted.extend(served.probes.iter().map(|probe| (probe.clone(), switch(is_disabled))));
             adapted.insert(
-                fate.name.clone(),
-                if fate.is_real && obstacle(&config).is_none() { config } else { switch(is_disabled) },
+                served.name.clone(),
+                if served.is_real && obstacle(&config).is_none() { config } else { switch(is_disabled) },
             );
         }
         adapted

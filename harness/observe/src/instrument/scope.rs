@@ -1,4 +1,4 @@
-//! Has a tracer act only where its Higress plugin would (H1).
+//! Has a tracer act only where its Higress plugin would: on the routes, hosts and services of its rules (H1).
 
 use chainproof_mesh::{NamePattern, PluginRules};
 use serde_json::Value;
@@ -6,21 +6,22 @@ use serde_json::Value;
 /// Settings in the format of [`super::protocol::is_within_scope`]. `None` if the plugin acts on every request.
 pub(super) fn settings(plugin: &Value) -> Option<String> {
     let rules = PluginRules::of(plugin).filter(|rules| !rules.has_default)?;
-    let spelt = |patterns: &[NamePattern]| {
-        let spell = |pattern: &NamePattern| match pattern {
+    let written = |patterns: &[NamePattern]| {
+        let write = |pattern: &NamePattern| match pattern {
             NamePattern::Whole(whole) => format!("={whole}"),
             NamePattern::Start(start) => format!("^{start}"),
             NamePattern::End(end) => format!("${end}"),
         };
         // No request has a name with a control character, and one could end the line.
-        let usable = patterns.iter().map(spell).filter(|pattern| !pattern.contains(char::is_control));
+        let usable = patterns.iter().map(write).filter(|pattern| !pattern.contains(char::is_control));
         if patterns.is_empty() { vec![String::new()] } else { usable.collect() }
     };
     let mut settings = "scoped=\n".to_owned();
     for rule in rules.rules {
         let services = Vec::from_iter(rule.services.into_iter().map(NamePattern::Whole));
-        let (hosts, services) = (spelt(&rule.domains), spelt(&services));
-        for route in spelt(&rule.routes) {
+        let services = written(&services);
+        let hosts = written(&rule.domains);
+        for route in written(&rule.routes) {
             for host in &hosts {
                 settings.extend(services.iter().map(|service| format!("within={route}\t{host}\t{service}\n")));
             }

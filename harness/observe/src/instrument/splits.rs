@@ -1,6 +1,6 @@
 //! Routes and TCP proxies that split traffic by weight. Left to Envoy's chance, a verdict would differ from run to run.
 
-use chainproof_xds::proto::{field, items, text};
+use chainproof_xds::proto::{field, items, take, text};
 use itertools::join;
 use serde_json::Value;
 
@@ -23,12 +23,12 @@ pub fn describe(action: &Value) -> Option<String> {
     is_split.then(|| join(members.iter().map(|member| format!("{} ({})", text(&member["name"]), weight(member))), ", "))
 }
 
-/// Leaves the heaviest member alone, or the first of several such, with all that it does to a request.
+/// Keeps only the heaviest member, or the first of several such, with all that it does to a request.
 pub(super) fn settle(action: &mut Value) {
     if let Some(heaviest) = members(action).into_iter().rev().max_by_key(|member| weight(member)).cloned() {
         let split = &mut action["weighted_clusters"];
         split["clusters"] = vec![heaviest].into();
-        chainproof_xds::proto::take(split, "total_weight");
+        take(split, "total_weight");
     }
 }
 

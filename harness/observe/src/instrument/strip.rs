@@ -5,8 +5,8 @@ use chainproof_resources::names::{GOLANG_TYPE, LUA_TYPE, NETWORK_WASM_TYPE, WASM
 use chainproof_xds::proto::{self, any, text};
 use serde_json::{Value, json};
 
-use super::OWN;
 use super::listeners::ORIGINAL;
+use super::own::OWN;
 use super::protocol::REQUEST_TRACE;
 use super::tracers::{MUTATION_TYPE, NATIVE_TYPE, TRACER_NAME};
 
@@ -21,9 +21,13 @@ pub fn strip(config: &mut Config) {
             listener.body["address"] = address;
         }
         strip_list(&mut listener.listener_filters);
-        listener.chains.iter_mut().for_each(|chain| strip_list(&mut chain.filters));
+        for chain in &mut listener.chains {
+            strip_list(&mut chain.filters);
+        }
     }
-    config.extensions.iter_mut().filter_map(|extension| extension.get_mut("typed_config")).for_each(forget_marks);
+    for payload in config.extensions.iter_mut().filter_map(|extension| extension.get_mut("typed_config")) {
+        forget_marks(payload);
+    }
     config.clusters.retain(|cluster| !text(&cluster["name"]).starts_with(OWN));
 }
 
@@ -31,7 +35,9 @@ fn strip_list(filters: &mut Vec<Filter>) {
     filters.retain(|filter| !filter.name().starts_with(OWN));
     for filter in filters {
         strip_list(&mut filter.http);
-        filter.body.get_mut("typed_config").into_iter().for_each(forget_marks);
+        if let Some(config) = filter.body.get_mut("typed_config") {
+            forget_marks(config);
+        }
         if let Some(urls) = filter.body.pointer_mut("/config_discovery/type_urls").and_then(Value::as_array_mut)
             && urls.contains(&proto::type_url(MUTATION_TYPE).into())
         {
@@ -45,7 +51,7 @@ fn forget_marks(config: &mut Value) {
     let writes_trace = |field: &Value| field.to_string().contains(REQUEST_TRACE);
     let replacement = match proto::packed_type(config) {
         wasm @ (WASM_TYPE | NETWORK_WASM_TYPE) if config["config"]["name"] == TRACER_NAME => {
-            // Code from nowhere is a module that is not at hand. No code at all is a mistake.
+            // An empty `code` stands for a module that is not at hand. With no `code`, Envoy would refuse the filter.
             let plugin = json!({"failure_policy": config["config"]["failure_policy"], "vm_config": {"code": {}}});
             any(wasm, json!({"config": proto::compact(plugin)}))
         }

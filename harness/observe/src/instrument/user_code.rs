@@ -1,13 +1,14 @@
 //! The users' Lua: keeping it from running, or tagging it so that an error in Envoy's log leads back to its line.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use chainproof_planner::config::{Filter, Source};
 use chainproof_source::Location;
 use chainproof_xds::proto::{self, text};
 use serde_json::Value;
-
-use super::Legend;
 
 /// Whether the Lua and Wasm of the input run.
 #[derive(
@@ -41,6 +42,7 @@ const TAG_START: &str = "--[[chainproof ";
 const TAG_END: &str = "]]";
 const TAG_DIGITS: usize = 6;
 
+/// A Lua script of the user's, without its tag.
 pub struct Script {
     pub filter: String,
     text: String,
@@ -56,9 +58,8 @@ pub(super) fn is_lua(message: &str) -> bool {
 pub(super) fn each_script(lua: &mut Value, visit: &mut dyn FnMut(&mut String)) {
     proto::walk_mut(lua, &mut |message| {
         for field in ["inline_bytes", "inlineBytes"] {
-            use base64::Engine;
             let Some(encoded) = proto::take(message, field) else { continue };
-            let bytes = base64::engine::general_purpose::STANDARD.decode(text(&encoded)).unwrap_or_default();
+            let bytes = STANDARD.decode(text(&encoded)).unwrap_or_default();
             message["inline_string"] = String::from_utf8_lossy(&bytes).into();
         }
         for field in ["inline_string", "inlineString", "inline_code", "inlineCode"] {
@@ -93,19 +94,19 @@ pub(super) fn silence_lua(config: &mut Value) {
 }
 
 /// Lua names a script in its errors by how it starts, and most start alike. So each gets a comment on its first line.
-pub(super) fn tag_scripts(lua: &mut Value, filter: &Filter, legend: &mut Legend) {
+pub(super) fn tag_scripts(lua: &mut Value, filter: &Filter, by_tag: &mut HashMap<String, Script>) {
     let near = match &filter.origin.source {
         Source::Patch(patch) => Some(patch.locate("")),
         source => source.resource().map(|meta| meta.locate("")),
     };
     each_script(lua, &mut |script| {
-        // Lua skips these only at the very start.
+        // Lua skips a `#` line and a byte order mark only at the very start, so nothing may go in front of them.
         if script.is_empty() || script.starts_with(['#', '\u{feff}']) {
             return;
         }
         let tag = chainproof_text::sha256([filter.name(), script].concat())[..TAG_DIGITS].to_owned();
         let text = std::mem::replace(script, format!("{TAG_START}{tag}{TAG_END}{script}"));
-        legend.scripts.insert(tag, Script { filter: filter.name().to_owned(), text, near: near.clone() });
+        by_tag.insert(tag, Script { filter: filter.name().to_owned(), text, near: near.clone() });
     });
 }
 
@@ -124,7 +125,8 @@ pub fn without_tags(message: &str) -> String {
 }
 
 impl Script {
-    /// The line of the manifest that holds this line of the script. If it is no block of lines, that of its patch.
+    /// The line of the manifest that holds this line of the script. For a script that is not written as a block of
+    /// lines, it is the line of its patch.
     pub fn locate(&self, line: usize) -> Option<Location> {
         let near = self.near.as_ref()?;
         let script: Vec<_> = self.text.lines().take(line).map(str::trim).collect();

@@ -9,6 +9,7 @@ use chainproof_xds::proto::{self, items, text};
 use heck::ToLowerCamelCase;
 use serde_json::{Value, json};
 
+use super::complete::complete;
 use super::note::Note;
 use super::{Node, Real, scopes};
 use crate::error::{Cause, Error, Result};
@@ -64,12 +65,12 @@ impl<'a> Dump<'a> {
         }
         let scopes =
             self.entries("dynamic_scoped_route_configs").flat_map(|set| items(field(set, "scoped_route_configs")));
-        let scopes = scopes.map(|scope| self.normal(scopes::SCOPE, scope)).collect::<Result<Vec<_>>>()?;
+        let scopes = scopes.map(|scope| self.normalize(scopes::SCOPE, scope)).collect::<Result<Vec<_>>>()?;
         let node = self.sections().iter().find_map(|section| section["bootstrap"].get("node")).map(Node::from_json);
         if !self.unknown_fields.is_empty() {
             self.notes.push(Note::UnknownFields(self.unknown_fields.into_iter().collect()));
         }
-        Ok(Real { node, ..super::complete(config, &scopes, self.notes) })
+        Ok(Real { node, ..complete(config, &scopes, self.notes) })
     }
 
     fn sections(&self) -> &'a [Value] {
@@ -80,7 +81,7 @@ impl<'a> Dump<'a> {
         self.sections().iter().flat_map(move |section| items(field(section, list)))
     }
 
-    fn normal(&mut self, message: &str, resource: &Value) -> Result<Value> {
+    fn normalize(&mut self, message: &str, resource: &Value) -> Result<Value> {
         let invalid = |error| Error::invalid(self.at.clone(), format!("in `{}`, {error}", text(&resource["name"])));
         let read = proto::normalize(message, resource, &|_| true).map_err(invalid)?;
         let unknown = read.unknown.iter().filter_map(|error| error.pointer.rsplit('/').next());
@@ -91,7 +92,16 @@ impl<'a> Dump<'a> {
     }
 
     fn listener(&mut self, listener: &Value) -> Result<Listener> {
-        Ok(Listener::from_json(self.normal(proto::LISTENER, listener)?, &Origin::external("config dump")))
+        Ok(Listener::from_json(self.normalize(proto::LISTENER, listener)?, &Origin::external("config dump")))
+    }
+
+    fn listener_if_any(&mut self, listener: &Value) -> Result<Option<Listener>> {
+        if listener.is_object() { self.listener(listener).map(Some) } else { Ok(None) }
+    }
+
+    fn unless_from_bootstrap(&mut self, listener: &Value) -> Result<Option<Listener>> {
+        let listener = self.listener(listener)?;
+        Ok(if is_from_bootstrap(&listener) { None } else { Some(listener) })
     }
 
     fn note_rejection(&mut self, kind: &'static str, entry: &Value, current: &Value) {
@@ -111,21 +121,20 @@ impl<'a> Dump<'a> {
     fn listeners(&mut self) -> Result<Vec<Listener>> {
         let mut listeners = Vec::new();
         for listed in items(self.json).iter().filter(|item| item.is_object()) {
-            listeners.extend(Some(self.listener(listed)?).filter(|listener| !is_from_bootstrap(listener)));
+            listeners.extend(self.unless_from_bootstrap(listed)?);
         }
         for entry in self.entries("dynamic_listeners") {
-            let states = ["active_state", "warming_state"].map(|state| field(field(entry, state), "listener"));
-            self.note_rejection("listener", entry, states[0]);
-            let [active, warming] = states.map(|state| state.is_object().then(|| self.listener(state)).transpose());
-            let (active, warming) = (active?, warming?);
+            let active = field(field(entry, "active_state"), "listener");
+            self.note_rejection("listener", entry, active);
+            let active = self.listener_if_any(active)?;
+            let warming = self.listener_if_any(field(field(entry, "warming_state"), "listener"))?;
             self.notes.extend(warming.as_ref().map(|warming| warming_note(active.as_ref(), warming)));
             listeners.extend(active.or(warming));
         }
         // Beside dynamic listeners, the static ones only serve health checks and statistics.
         if listeners.is_empty() {
             for entry in self.entries("static_listeners") {
-                let listener = self.listener(field(entry, "listener"))?;
-                listeners.extend(Some(listener).filter(|listener| !is_from_bootstrap(listener)));
+                listeners.extend(self.unless_from_bootstrap(field(entry, "listener"))?);
             }
         }
         listeners.retain(|listener| !listener.chains.is_empty());
@@ -138,7 +147,7 @@ impl<'a> Dump<'a> {
             let resource = field(entry, key);
             self.note_rejection(kind, entry, resource);
             if resource.is_object() {
-                resources.push(self.normal(message, resource)?);
+                resources.push(self.normalize(message, resource)?);
             }
         }
         Ok(resources)
@@ -146,14 +155,21 @@ impl<'a> Dump<'a> {
 
     /// By name alone, since every cluster is moved to loopback.
     fn clusters(&mut self) -> Vec<Value> {
-        let [active, warming] = ["dynamic_active_clusters", "dynamic_warming_clusters"].map(|list| {
-            self.entries(list).for_each(|entry| self.note_rejection("cluster", entry, &entry["cluster"]));
-            self.entries(list).filter_map(|entry| entry["cluster"]["name"].as_str()).collect::<BTreeSet<_>>()
-        });
+        let active = self.cluster_names("dynamic_active_clusters");
+        let warming = self.cluster_names("dynamic_warming_clusters");
         if !warming.is_empty() {
             self.notes.push(Note::WarmingClusters(warming.iter().map(|&name| name.to_owned()).collect()));
         }
         active.union(&warming).map(|name| json!({"name": name})).collect()
+    }
+
+    fn cluster_names(&mut self, list: &'static str) -> BTreeSet<&'a str> {
+        let mut names = BTreeSet::new();
+        for entry in self.entries(list) {
+            self.note_rejection("cluster", entry, &entry["cluster"]);
+            names.extend(entry["cluster"]["name"].as_str());
+        }
+        names
     }
 }
 
@@ -170,7 +186,8 @@ fn warming_note(active: Option<&Listener>, warming: &Listener) -> Note {
         let filters = listener.chains.iter().flat_map(|chain| chain.all_filters());
         filters.map(|(_, filter)| filter.name().to_owned()).collect()
     };
-    let (old, new) = (active.map(names).unwrap_or_default(), names(warming));
+    let old = active.map(names).unwrap_or_default();
+    let new = names(warming);
     Note::WarmingListener {
         name: warming.name().to_owned(),
         has_earlier: active.is_some(),

@@ -21,6 +21,7 @@ pub struct Endpoint {
     pub address: String,
     pub node_id: Option<String>,
     pub ca: Option<PathBuf>,
+    /// The client's certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
     pub server_name: Option<String>,
     pub cluster_id: Option<String>,
@@ -29,6 +30,19 @@ pub struct Endpoint {
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(|error| Error::file(path, error))
+}
+
+fn bearer_token(path: &Path) -> Result<AsciiMetadataValue> {
+    let content = read(path)?;
+    let token = content.trim_ascii();
+    let is_one_token = !token.is_empty() && token.iter().all(u8::is_ascii_graphic);
+    match AsciiMetadataValue::try_from([b"Bearer ", token].concat()) {
+        Ok(mut value) if is_one_token => {
+            value.set_sensitive(true);
+            Ok(value)
+        }
+        _ => Err(Error::usage(format!("{} must hold one token and nothing else", path.display()))),
+    }
 }
 
 impl Endpoint {
@@ -88,14 +102,7 @@ impl Endpoint {
             if !self.has_tls() && !self.is_loopback() {
                 return Err(Error::usage("a token is not sent in plain text: write --xds https://HOST:PORT"));
             }
-            let content = read(path)?;
-            let token =
-                Some(content.trim_ascii()).filter(|token| !token.is_empty() && token.iter().all(u8::is_ascii_graphic));
-            let value = token.and_then(|token| AsciiMetadataValue::try_from([b"Bearer ", token].concat()).ok());
-            let mut value = value
-                .ok_or_else(|| Error::usage(format!("{} must hold one token and nothing else", path.display())))?;
-            value.set_sensitive(true);
-            headers.insert("authorization", value);
+            headers.insert("authorization", bearer_token(path)?);
         }
         Ok(headers)
     }

@@ -35,7 +35,7 @@ fn take_hosts(routes: &mut Value, key: &str) -> Vec<Value> {
     let per_filter = take(routes, "typed_per_filter_config").unwrap_or_default();
     let lists = ADDED_UP.map(|field| (field, take_list(routes, field)));
     for host in &mut hosts {
-        // It catches only what has picked this scope.
+        // Within a scope, `*` only gets the requests for the host that picks that scope.
         if items(&host["domains"]).contains(&json!("*")) {
             host["domains"] = json!([key]);
         }
@@ -53,7 +53,10 @@ fn take_hosts(routes: &mut Value, key: &str) -> Vec<Value> {
 
 /// `None` if the source lacks the scopes of this port, or the routes of one.
 fn join(name: &str, scopes: &[Value], port: u16, routes: &HashMap<&str, &Value>) -> Option<Value> {
-    let (mut joined, mut hosts, mut taken) = (None, Vec::new(), HashSet::new());
+    // The first scope gives all but the virtual hosts.
+    let mut joined = None;
+    let mut hosts = Vec::new();
+    let mut taken = HashSet::new();
     for (key, scope) in scopes.iter().filter_map(|scope| Some((host_of(scope, port)?, scope))) {
         let named = routes.get(text(&scope["route_configuration_name"])).copied();
         let mut own = scope.get("route_configuration").or(named)?.clone();
@@ -68,14 +71,16 @@ fn join(name: &str, scopes: &[Value], port: u16, routes: &HashMap<&str, &Value>)
         joined.get_or_insert(own);
     }
     let mut joined = joined?;
-    (joined["name"], joined["virtual_hosts"]) = (name.into(), hosts.into());
+    joined["name"] = name.into();
+    joined["virtual_hosts"] = hosts.into();
     Some(joined)
 }
 
 /// Gives each connection manager that has scoped routes plain RDS in their place.
 pub(super) fn flatten(config: &mut Config, discovered: &[Value]) -> Vec<Note> {
     let by_name: HashMap<_, _> = config.routes.iter().map(|routes| (text(&routes["name"]), routes)).collect();
-    let (mut joined, mut notes) = (BTreeMap::new(), BTreeMap::new());
+    let mut joined = BTreeMap::new();
+    let mut notes = BTreeMap::new();
     for listener in &mut config.listeners {
         let port = listener.port().unwrap_or_default();
         for filter in listener.chains.iter_mut().flat_map(|chain| &mut chain.filters) {

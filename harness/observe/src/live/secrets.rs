@@ -28,7 +28,9 @@ fn collect_overridden(routes: &Value, names: &mut BTreeSet<String>) {
         Value::Object(fields) => {
             let configs = routes["typed_per_filter_config"].as_object().into_iter().flatten();
             names.extend(configs.filter(|(_, config)| is_redacted(config)).map(|(name, _)| name.clone()));
-            fields.values().for_each(|field| collect_overridden(field, names));
+            for field in fields.values() {
+                collect_overridden(field, names);
+            }
         }
         _ => {}
     }
@@ -38,7 +40,9 @@ fn collect_overridden(routes: &Value, names: &mut BTreeSet<String>) {
 pub(super) fn mark_redacted(config: &mut Config) -> Option<Note> {
     let mut elsewhere = BTreeSet::new();
     let inline_routes = config.filters().map(|(_, filter)| &filter.config()["route_config"]);
-    config.routes.iter().chain(inline_routes).for_each(|routes| collect_overridden(routes, &mut elsewhere));
+    for routes in config.routes.iter().chain(inline_routes) {
+        collect_overridden(routes, &mut elsewhere);
+    }
     let extensions = config.extensions.iter().filter(|extension| is_redacted(extension));
     elsewhere.extend(extensions.map(|extension| proto::text(&extension["name"]).to_owned()));
 

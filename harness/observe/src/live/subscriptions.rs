@@ -22,12 +22,18 @@ impl Kind {
     const ALL: [Self; 5] = [Self::Cluster, Self::Listener, Self::Scope, Self::Route, Self::Extension];
 
     fn message(self) -> &'static str {
-        [proto::CLUSTER, proto::LISTENER, SCOPE, proto::ROUTE_CONFIGURATION, proto::EXTENSION_CONFIG][self as usize]
+        match self {
+            Self::Cluster => proto::CLUSTER,
+            Self::Listener => proto::LISTENER,
+            Self::Scope => SCOPE,
+            Self::Route => proto::ROUTE_CONFIGURATION,
+            Self::Extension => proto::EXTENSION_CONFIG,
+        }
     }
 
     /// Whether a response is the whole set. The others are asked for by name, and may come a few at a time.
     fn is_whole(self) -> bool {
-        self <= Self::Scope
+        matches!(self, Self::Cluster | Self::Listener | Self::Scope)
     }
 }
 
@@ -75,7 +81,8 @@ impl Subscriptions {
             let value = proto::decode(kind.message(), &resource.value)?;
             subscription.resources.insert(text(&value["name"]).to_owned(), value);
         }
-        (subscription.version, subscription.nonce) = (Some(response.version_info), response.nonce);
+        subscription.version = Some(response.version_info);
+        subscription.nonce = response.nonce;
         let mut requests = vec![self.request(kind)];
         if matches!(kind, Kind::Listener | Kind::Scope) {
             requests.extend(self.follow_references());
@@ -140,9 +147,14 @@ impl Subscriptions {
     }
 
     pub fn config(&self) -> Config {
-        let [routes, clusters, extensions] =
-            [Kind::Route, Kind::Cluster, Kind::Extension].map(|kind| self.resources(kind).cloned().collect());
-        Config { listeners: self.listeners(), routes, clusters, extensions, ..Config::default() }
+        let all = |kind| self.resources(kind).cloned().collect();
+        Config {
+            listeners: self.listeners(),
+            routes: all(Kind::Route),
+            clusters: all(Kind::Cluster),
+            extensions: all(Kind::Extension),
+            ..Config::default()
+        }
     }
 }
 

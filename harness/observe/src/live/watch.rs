@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
+use super::complete::complete;
 use super::note::Note;
 use super::subscriptions::{Kind, Subscriptions};
 use super::{Endpoint, Real};
@@ -66,13 +67,21 @@ impl Watch {
             client.stream_aggregated_resources(call).await.map_err(|status| failed(&describe(&status)))
         };
         let opened = timeout(deadline, opening).await.map_err(|_| failed(&format!("no answer in {deadline:?}")))??;
-        let (endpoint, namespace) = (endpoint.clone(), proxy.namespace.clone());
-        Ok(Self { endpoint, node_id, namespace, requests, responses: opened.into_inner(), subscriptions, deadline })
+        Ok(Self {
+            endpoint: endpoint.clone(),
+            node_id,
+            namespace: proxy.namespace.clone(),
+            requests,
+            responses: opened.into_inner(),
+            subscriptions,
+            deadline,
+        })
     }
 
     /// The config, once everything that its listeners refer to has come and the stream is quiet.
     pub async fn config(&mut self, freshness: Freshness) -> Result<Real> {
-        let (before, deadline) = (self.subscriptions.versions(), Instant::now() + self.deadline);
+        let before = self.subscriptions.versions();
+        let deadline = Instant::now() + self.deadline;
         let wanted = if freshness == Freshness::Any { "the config" } else { "a new version of the config" };
         let doing = format!("get {wanted} from {}", self.endpoint.address);
         let failed = |cause: String| Error::system(doing.clone(), cause);
@@ -117,7 +126,7 @@ impl Watch {
             notes.push(Note::NamespaceFromNodeId { sent, planned: self.namespace.clone() });
         }
         let scopes: Vec<_> = self.subscriptions.resources(Kind::Scope).cloned().collect();
-        Real { node: self.endpoint.node(), ..super::complete(self.subscriptions.config(), &scopes, notes) }
+        Real { node: self.endpoint.node(), ..complete(self.subscriptions.config(), &scopes, notes) }
     }
 }
 

@@ -3,9 +3,9 @@
 //! An import that stock Envoy lacks becomes one of the module's first own functions. Those come right after the imports
 //! in the index space, so only imports change their index, and every reference is mended where it stands.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
-use itertools::Itertools;
 use wasm_encoder::{Encode, RawSection, SectionId};
 use wasmparser::{
     BinaryReader, BinaryReaderError, ElementItems, ExternalKind, FromReader, Imports, Operator, OperatorsReader,
@@ -37,8 +37,13 @@ pub(super) struct Outline<'a> {
     imports: Vec<Import<'a>>,
     /// Where the name of Higress's ABI marker stands.
     marker: Option<Range<usize>>,
-    /// The id and the content of each section.
-    sections: Vec<(u8, Range<usize>)>,
+    sections: Vec<Section>,
+}
+
+#[derive(Clone)]
+struct Section {
+    id: u8,
+    content: Range<usize>,
 }
 
 fn span(range: Range<u64>) -> Range<usize> {
@@ -59,7 +64,7 @@ impl<'a> Outline<'a> {
         let mut outline = Self { module, ..Self::default() };
         for payload in Parser::new(0).parse_all(module) {
             let payload = payload.ok()?;
-            outline.sections.extend(payload.as_section().map(|(id, content)| (id, span(content))));
+            outline.sections.extend(payload.as_section().map(|(id, content)| Section { id, content: span(content) }));
             match payload {
                 Payload::ImportSection(section) => {
                     for (group, bytes) in entries(section).ok()? {
@@ -78,7 +83,7 @@ impl<'a> Outline<'a> {
                 _ => {}
             }
         }
-        let is_whole = outline.sections.iter().all(|(_, content)| content.end <= module.len());
+        let is_whole = outline.sections.iter().all(|section| section.content.end <= module.len());
         (is_whole && outline.imports.len() <= MOST_IMPORTS).then_some(outline)
     }
 
@@ -94,7 +99,8 @@ impl<'a> Outline<'a> {
     pub fn changes(&self) -> Vec<Change> {
         let marker = self.marker.as_ref().map(|_| Change::Marker);
         let stubs = self.imports.iter().filter_map(|import| Some(import.stub?.change(import.name)));
-        marker.into_iter().chain(stubs).sorted().dedup().collect_vec()
+        let changes: BTreeSet<_> = marker.into_iter().chain(stubs).collect();
+        changes.into_iter().collect()
     }
 
     pub fn adapted(&self) -> Parsed<Vec<u8>> {
@@ -102,10 +108,14 @@ impl<'a> Outline<'a> {
         let mut in_new_order: Vec<_> = functions.iter().enumerate().collect();
         in_new_order.sort_by_key(|(_, import)| import.stub.is_some());
         let mut new_index = vec![0; functions.len()];
-        in_new_order.iter().zip(0..=u8::MAX).for_each(|((old, _), new)| new_index[*old] = new);
+        for ((old, _), new) in in_new_order.iter().zip(0..=u8::MAX) {
+            new_index[*old] = new;
+        }
 
         let log = in_new_order.iter().position(|(_, import)| import.name == "proxy_log");
-        let (mut stub_count, mut stub_types, mut stub_code) = (0, Vec::new(), Vec::new());
+        let mut stub_count = 0;
+        let mut stub_types = Vec::new();
+        let mut stub_code = Vec::new();
         for (stub, type_index) in functions.iter().filter_map(|import| import.stub.zip(import.function_type)) {
             stub_count += 1;
             type_index.encode(&mut stub_types);
@@ -120,7 +130,7 @@ impl<'a> Outline<'a> {
             }
         }
         let mut adapted = wasm_encoder::Module::new();
-        for (id, content) in self.sections.iter().cloned() {
+        for Section { id, content } in self.sections.iter().cloned() {
             let is = |section: SectionId| id == section as u8;
             let data = match &self.marker {
                 _ if is(SectionId::Import) => self.kept_imports(),
@@ -142,7 +152,9 @@ impl<'a> Outline<'a> {
         let kept: Vec<_> = self.imports.iter().filter(|import| import.stub.is_none()).collect();
         let mut data = Vec::new();
         kept.len().encode(&mut data);
-        kept.iter().for_each(|import| data.extend(&self.module[import.bytes.clone()]));
+        for import in kept {
+            data.extend(&self.module[import.bytes.clone()]);
+        }
         data
     }
 
@@ -256,7 +268,10 @@ mod tests {
         assert_eq!(after.import_names().collect::<Vec<_>>(), ["proxy_log"]);
         assert_eq!(after.changes(), []);
         let references: Vec<_> = after.references_below(3).unwrap().into_iter().map(|(_, index)| index).collect();
-        let (exports, table, in_stub, in_own_code) = ([2, 0], [1, 0, 2], [0], [1, 0]);
+        let exports = [2, 0];
+        let table = [1, 0, 2];
+        let in_stub = [0];
+        let in_own_code = [1, 0];
         assert_eq!(references, [&exports[..], &table, &in_stub, &in_own_code].concat());
     }
 

@@ -24,22 +24,27 @@ const ALLOWANCE_PER_MB: Duration = Duration::from_secs(40);
 #[derive(Default)]
 pub struct Compiled(Mutex<Vec<Held>>);
 
-type Held = (Weak<Node>, Vec<Arc<Module>>);
+struct Held {
+    /// It ends with the Envoy.
+    node: Weak<Node>,
+    modules: Vec<Arc<Module>>,
+}
 
 impl Compiled {
-    /// The clusters that hold the Envoy's large modules, these included. Says which of them it has yet to compile.
+    /// The clusters that hold the Envoy's large modules, these included. Tells the user of each new one.
     pub fn holders(&self, envoy: &Envoy, modules: &BTreeMap<String, Arc<Module>>) -> Vec<Value> {
         let mut envoys = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        envoys.retain(|(node, _)| node.strong_count() > 0);
+        envoys.retain(|held| held.node.strong_count() > 0);
         let node = Arc::downgrade(&envoy.node);
-        let index = envoys.iter().position(|(held, _)| held.ptr_eq(&node)).unwrap_or_else(|| {
-            envoys.push((node, Vec::new()));
+        let index = envoys.iter().position(|held| held.node.ptr_eq(&node)).unwrap_or_else(|| {
+            envoys.push(Held { node, modules: Vec::new() });
             envoys.len() - 1
         });
-        let held = &mut envoys[index].1;
+        let held = &mut envoys[index].modules;
         for (name, module) in modules.iter().filter(|(_, module)| module.size >= LARGE_BYTES) {
             if held.iter().all(|other| other.code != module.code) {
-                let (name, megabytes) = (inert(&printable(short(name))), module.size as f64 / 1e6);
+                let name = inert(&printable(short(name)));
+                let megabytes = module.size as f64 / 1e6;
                 eprintln!("Compiling the module of {name} ({megabytes:.1} MB) on Envoy {}", envoy.version);
                 held.push(module.clone());
             }

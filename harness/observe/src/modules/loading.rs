@@ -1,11 +1,11 @@
 //! Why a module did not load. Envoy's NACK is the same whatever the cause, and a plugin that fails open gets none.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chainproof_envoy::{CodeLine, Language};
 use chainproof_resources::names::short;
-use itertools::join;
+use itertools::{Itertools, join};
 
 use crate::CodeError;
 use crate::instrument::Module;
@@ -28,8 +28,7 @@ impl<'a> LoadLog<'a> {
         let lines = logged.into_iter().filter(|line| line.language == Language::Wasm).map(|line| line.text);
         let is_telling =
             |line: &String| !line.contains("chainproof.module.") && !ECHOES.iter().any(|echo| line.contains(echo));
-        let mut seen = HashSet::new();
-        Self { lines: lines.filter(is_telling).filter(|line| seen.insert(line.clone())).collect(), modules }
+        Self { lines: lines.filter(is_telling).unique().collect(), modules }
     }
 
     /// Lines to go behind a NACK.

@@ -12,18 +12,19 @@ use std::sync::Arc;
 
 use adapt::Outline;
 use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use chainproof_envoy::RunDir;
 use chainproof_planner::config::{Config, Filter};
 use chainproof_source::limits::MODULE_BYTES;
 use chainproof_text::sha256;
-use chainproof_xds::proto;
+use chainproof_xds::proto::{self, text};
 pub(crate) use compiled::Compiled;
 pub(crate) use loading::LoadLog;
 use serde_json::json;
 use tokio::sync::Mutex;
 
 use crate::error::{Error, Result};
-use crate::instrument::{Module, module_source};
+use crate::instrument::Module;
 
 const WASM_MAGIC: &[u8] = b"\0asm";
 
@@ -65,11 +66,9 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 
 async fn pull(url: &str, hash: &str, filter: &Filter) -> Result<Vec<u8>> {
     crate::transport::tls::install_provider();
-    pull::pull(url, hash, chainproof_source::limits::MODULE_BYTES).await.map_err(|cause| {
-        match filter.origin.source.resource() {
-            Some(meta) => Error::invalid(meta.locate("/spec/url"), format!("cannot pull {url}: {cause}")),
-            None => Error::usage(format!("cannot pull {url}: {cause}")),
-        }
+    pull::pull(url, hash, MODULE_BYTES).await.map_err(|cause| match filter.origin.source.resource() {
+        Some(meta) => Error::invalid(meta.locate("/spec/url"), format!("cannot pull {url}: {cause}")),
+        None => Error::usage(format!("cannot pull {url}: {cause}")),
     })
 }
 
@@ -82,10 +81,38 @@ fn prepare(bytes: Vec<u8>, is_for_fork: bool) -> (Vec<u8>, Module) {
     module.imports = outline.import_names().map(str::to_owned).collect();
     module.has_higress_marker = outline.has_higress_marker();
     let changes = outline.changes();
-    let adapted = (is_for_fork && !changes.is_empty()).then(|| outline.adapted().ok()).flatten();
-    match adapted {
-        Some(adapted) => (adapted, Module { changes, ..module }),
-        None => (bytes, module),
+    if is_for_fork
+        && !changes.is_empty()
+        && let Ok(adapted) = outline.adapted()
+    {
+        return (adapted, Module { changes, ..module });
+    }
+    (bytes, module)
+}
+
+impl Shelf {
+    /// Stages the module if this is the first time that it is asked for.
+    async fn get(&self, source: &Source<'_>, is_for_fork: bool, run_dir: &RunDir) -> Result<Arc<Module>> {
+        let mut bytes = Vec::new();
+        let key = match source {
+            Source::File(path) => {
+                bytes = read(path)?;
+                ShelfKey { url: String::new(), hash: sha256(&bytes), is_for_fork }
+            }
+            Source::Remote { url, hash, .. } => ShelfKey { url: url.clone(), hash: hash.clone(), is_for_fork },
+        };
+        let mut shelved = self.0.lock().await;
+        if let Some(module) = shelved.get(&key) {
+            return Ok(module.clone());
+        }
+        if let Source::Remote { url, hash, filter } = source {
+            bytes = pull(url, hash, filter).await?;
+        }
+        let (bytes, module) = prepare(bytes, is_for_fork);
+        let path = run_dir.stage(&format!("{}.wasm", sha256(&bytes)), &bytes)?;
+        let module = Arc::new(Module { code: json!({"filename": path.to_string_lossy()}), ..module });
+        shelved.insert(key, module.clone());
+        Ok(module)
     }
 }
 
@@ -94,14 +121,16 @@ impl Modules {
         if let Some(path) = self.mapped.get(filter.name()) {
             return Some(Source::File(path.clone()));
         }
-        let extension = config.extension(filter.name()).filter(|_| filter.is_discovered());
+        let extension = if filter.is_discovered() { config.extension(filter.name()) } else { None };
         let written = &extension.unwrap_or(&filter.body)["typed_config"];
         let unwrapped = proto::unwrap_typed_struct(written);
-        match module_source(unwrapped.as_ref().unwrap_or(written))? {
-            (url, hash) if url.contains("://") => {
-                self.pull.then(|| Source::Remote { url: url.to_owned(), hash: hash.to_owned(), filter })
-            }
-            (path, _) => Path::new(path).is_file().then(|| Source::File(path.into())),
+        let code = &unwrapped.as_ref().unwrap_or(written)["config"]["vm_config"]["code"];
+        let place = code["local"]["filename"].as_str().or(code["remote"]["http_uri"]["uri"].as_str())?;
+        if place.contains("://") {
+            let hash = text(&code["remote"]["sha256"]).to_owned();
+            self.pull.then(|| Source::Remote { url: place.to_owned(), hash, filter })
+        } else {
+            Path::new(place).is_file().then(|| Source::File(place.into()))
         }
     }
 
@@ -112,30 +141,18 @@ impl Modules {
         run_dir: &RunDir,
         shelf: &Shelf,
     ) -> Result<BTreeMap<String, Arc<Module>>> {
-        let is_for_fork = config.fork.wasm_host;
         let may_be_wasm = |filter: &&Filter| filter.is_discovered() || filter.config_type().ends_with(".Wasm");
-        let filters: BTreeMap<_, _> =
-            config.filters().map(|(_, filter)| filter).filter(may_be_wasm).map(|f| (f.name(), f)).collect();
+        let filters: BTreeMap<_, _> = config
+            .filters()
+            .map(|(_, filter)| filter)
+            .filter(may_be_wasm)
+            .map(|filter| (filter.name(), filter))
+            .collect();
         let mut staged = BTreeMap::new();
         for (name, filter) in filters {
-            let Some(source) = self.source(config, filter) else { continue };
-            let (url, hash, mut bytes) = match &source {
-                Source::File(path) => read(path).map(|bytes| (String::new(), sha256(&bytes), bytes))?,
-                Source::Remote { url, hash, .. } => (url.clone(), hash.clone(), Vec::new()),
-            };
-            let (key, mut shelf) = (ShelfKey { url, hash, is_for_fork }, shelf.0.lock().await);
-            if let Some(module) = shelf.get(&key) {
-                staged.insert(name.to_owned(), module.clone());
-                continue;
+            if let Some(source) = self.source(config, filter) {
+                staged.insert(name.to_owned(), shelf.get(&source, config.fork.wasm_host, run_dir).await?);
             }
-            if let Source::Remote { url, hash, filter } = &source {
-                bytes = pull(url, hash, filter).await?;
-            }
-            let (bytes, module) = prepare(bytes, is_for_fork);
-            let path = run_dir.stage(&format!("{}.wasm", sha256(&bytes)), &bytes)?;
-            let module = Arc::new(Module { code: json!({"filename": path.to_string_lossy()}), ..module });
-            shelf.insert(key, module.clone());
-            staged.insert(name.to_owned(), module);
         }
         Ok(staged)
     }
@@ -148,7 +165,7 @@ impl Modules {
             let code = if module.changes.is_empty() {
                 json!({"filename": path.to_string_lossy()})
             } else {
-                json!({"inline_bytes": base64::engine::general_purpose::STANDARD.encode(bytes)})
+                json!({"inline_bytes": STANDARD.encode(bytes)})
             };
             modules.insert(name.clone(), Arc::new(Module { code, ..module }));
         }

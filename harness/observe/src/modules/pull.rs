@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use chainproof_envoy::archive;
 use chainproof_text::{sha256, with_causes};
-use futures_util::future::BoxFuture;
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::manifest::{
     IMAGE_DOCKER_LAYER_GZIP_MEDIA_TYPE, IMAGE_LAYER_GZIP_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, ImageIndexEntry,
@@ -49,7 +48,7 @@ fn transfer(error: impl std::error::Error + 'static) -> PullError {
 /// `wanted` is the SHA-256 of the unpacked module, or for an image that of its manifest. Empty means any.
 ///
 /// The process must have a default crypto provider for rustls.
-pub fn pull<'a>(url: &'a str, wanted: &'a str, limit: usize) -> BoxFuture<'a, Result<Vec<u8>, PullError>> {
+pub async fn pull(url: &str, wanted: &str, limit: usize) -> Result<Vec<u8>, PullError> {
     let download = async move {
         match url.strip_prefix("oci://") {
             Some(reference) => pull_image(reference, wanted, limit).await,
@@ -59,7 +58,7 @@ pub fn pull<'a>(url: &'a str, wanted: &'a str, limit: usize) -> BoxFuture<'a, Re
             }
         }
     };
-    Box::pin(async { tokio::time::timeout(DEADLINE, download).await.map_err(transfer)? })
+    tokio::time::timeout(DEADLINE, download).await.map_err(transfer)?
 }
 
 fn check(found: &str, wanted: &str) -> Result<(), PullError> {
@@ -118,7 +117,7 @@ async fn pull_image(reference: &str, wanted: &str, limit: usize) -> Result<Vec<u
     let mut blob = vec![0; size];
     client.pull_blob(&reference, layer, std::io::Cursor::new(&mut blob[..])).await.map_err(transfer)?;
     let module = if layer.media_type == MODULE_LAYER { blob } else { plugin_in(&blob, limit)? };
-    Some(module).filter(|module| is_module(module)).ok_or(PullError::NoModule)
+    if is_module(&module) { Ok(module) } else { Err(PullError::NoModule) }
 }
 
 /// The image that a reference leads to, through any indexes, and its digest.
@@ -198,7 +197,8 @@ mod tests {
 
     #[test]
     fn the_layer_is_the_one_that_the_agent_reads() {
-        let (docker, oci) = (IMAGE_DOCKER_LAYER_GZIP_MEDIA_TYPE, IMAGE_LAYER_GZIP_MEDIA_TYPE);
+        let docker = IMAGE_DOCKER_LAYER_GZIP_MEDIA_TYPE;
+        let oci = IMAGE_LAYER_GZIP_MEDIA_TYPE;
         let config = "application/vnd.module.wasm.config.v1+json";
         let cases: [(Option<&str>, &[&str], Option<i64>); 8] = [
             (Some(IMAGE_MANIFEST_MEDIA_TYPE), &[docker, docker, docker], Some(2)),

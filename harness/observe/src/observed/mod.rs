@@ -1,9 +1,10 @@
 //! What Envoy made of a config, and of each request.
 
-pub(crate) mod code_errors;
+mod code_error;
+pub(crate) mod code_log;
 mod deployment;
 mod observation;
 
-pub use code_errors::CodeError;
+pub use code_error::CodeError;
 pub use deployment::{Deployment, Outcome};
-pub use observation::{Observation, RequestOutcome};
+pub use observation::{Observation, RequestLine, RequestOutcome};

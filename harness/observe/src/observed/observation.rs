@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::CodeError;
 use crate::client::{Trace, header_text};
 use crate::instrument::{Legend, Marked, RbacAction, headers, protocol};
-use crate::servers::upstream::Received;
+use crate::servers::mailbox::Received;
 
 /// Nothing here comes from the plan.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -56,9 +56,8 @@ pub struct Observation {
     pub response_headers: HeaderMap,
     #[serde(skip)]
     pub upstream_headers: Option<HeaderMap>,
-    /// The method and the path that the upstream got.
     #[serde(skip)]
-    pub upstream_request: Option<(String, String)>,
+    pub upstream_request: Option<RequestLine>,
     /// Both are empty unless the request's script keeps them.
     #[serde(skip)]
     pub response_body: Bytes,
@@ -66,7 +65,13 @@ pub struct Observation {
     pub upstream_body: Bytes,
 }
 
-/// The fate of a request, without the way that it took.
+#[derive(Clone, Debug)]
+pub struct RequestLine {
+    pub method: String,
+    pub path: String,
+}
+
+/// How a request ended, without the filters that it passed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct RequestOutcome {
     /// `None` for a TCP connection, and for one that Envoy closed.
@@ -91,14 +96,16 @@ impl Observation {
         let details = header(headers::DETAILS);
         let late_answerer = http.last().and_then(|last| {
             let replier = header(headers::REPLIER);
-            // Such as for a body that outgrows its buffer: neither a filter nor the upstream gave that reply.
+            // The connection manager itself replies, for example, to a body that outgrows its buffer.
             let is_managers = replier.is_empty() && last.name == ROUTER && !["", "via_upstream"].contains(&&*details);
             let name = if is_managers { &network.last()?.name } else { legend.own_names.get(&replier)? };
             (*name != last.name).then(|| name.clone())
         });
         let upstream_body = trace.received.as_ref().map(|received| received.body.clone()).unwrap_or_default();
-        let (upstream_request, upstream_headers) =
-            trace.received.map(|Received { method, path, headers, .. }| ((method, path), headers)).unzip();
+        let (upstream_request, upstream_headers) = trace
+            .received
+            .map(|Received { method, path, headers, .. }| (RequestLine { method, path }, headers))
+            .unzip();
         Self {
             status: trace.status,
             is_closed: trace.is_closed,
@@ -131,7 +138,7 @@ impl Observation {
 
     /// Which `rbac` answered, if one did.
     pub fn rbac_action(&self) -> Option<RbacAction> {
-        self.rbac_actions.last()?.filter(|_| self.late_answerer.is_none())
+        if self.late_answerer.is_some() { None } else { *self.rbac_actions.last()? }
     }
 
     pub fn outcome(&self) -> RequestOutcome {
@@ -156,7 +163,8 @@ impl Observation {
 
     /// A header as the upstream got it, `:method`, `:path` and `:authority` included.
     pub fn upstream_header(&self, name: &str) -> Option<String> {
-        let ((method, path), headers) = self.upstream_request.as_ref().zip(self.upstream_headers.as_ref())?;
+        let RequestLine { method, path } = self.upstream_request.as_ref()?;
+        let headers = self.upstream_headers.as_ref()?;
         let plain = |name| headers.contains_key(name).then(|| header_text(headers, name));
         match name {
             ":method" => Some(method.clone()),
@@ -166,8 +174,11 @@ impl Observation {
         }
     }
 
-    /// They pin the buffers of the connection, which a long run cannot afford to keep.
+    /// Headers and bodies hold on to the buffers of the connection, which a long run cannot afford to keep.
     pub fn forget_headers(&mut self) {
-        (self.response_headers, self.upstream_headers, self.response_body, self.upstream_body) = Default::default();
+        self.response_headers = HeaderMap::new();
+        self.upstream_headers = None;
+        self.response_body = Bytes::new();
+        self.upstream_body = Bytes::new();
     }
 }

@@ -6,7 +6,7 @@ mod settings;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chainproof_envoy::ads::Encoder;
 use chainproof_envoy::{Breakdown, Envoy, Launch, Program, RunDir, ServerAddress, Version};
@@ -31,11 +31,19 @@ pub struct EnvoyPool {
     pub(crate) shelf: Shelf,
     pub(crate) compiled: Compiled,
     programs: Vec<OnceCell<Result<Program, Breakdown>>>,
-    /// Each with its index among the choices, and how many runs it has had.
-    idle: Mutex<Vec<(usize, usize, Envoy)>>,
+    idle: Mutex<Vec<Idle>>,
     jobs: Semaphore,
     accepted: Mutex<HashMap<Version, Accepted>>,
     serial: AtomicUsize,
+}
+
+/// A warm Envoy that waits for a run.
+struct Idle {
+    envoy: Envoy,
+    /// Its index among the Envoys of the settings.
+    choice: usize,
+    /// How many it has had.
+    runs: usize,
 }
 
 /// One Envoy, for one run at a time. Dropping it kills the Envoy, and [`EnvoyPool::release`] keeps it warm.
@@ -82,27 +90,31 @@ impl EnvoyPool {
         work(self.accepted.lock().unwrap_or_else(PoisonError::into_inner).entry(envoy.version).or_default())
     }
 
-    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<(usize, usize, Envoy)>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// A warm Envoy of this choice, or else one of another that has to make room.
+    fn take_idle(&self, choice: usize) -> Option<Idle> {
+        let mut idle = self.idle();
+        match idle.iter().rposition(|warm| warm.choice == choice) {
+            Some(index) => Some(idle.remove(index)),
+            // Dialects alternate, so their Envoys all stay warm. Versions that take turns do not come back.
+            None if self.settings.picks_own_envoy => None,
+            None => idle.pop(),
+        }
+    }
+
+    /// `choice` is an index into the Envoys of the settings.
     pub async fn lease(&self, choice: usize) -> Result<Lease<'_>, Breakdown> {
         let obtain = || self.settings.envoys[choice].obtain(&self.run_dir, self.settings.deadline);
         let program = self.programs[choice].get_or_init(obtain).await.as_ref().map_err(Clone::clone)?;
         let _job = self.jobs.acquire().await.map_err(Breakdown::system("wait for an Envoy"))?;
-        let found = {
-            let mut idle = self.idle();
-            let warm = idle.iter().rposition(|(held, ..)| *held == choice);
-            // Versions that take turns make room for each other. Dialects alternate, so theirs all stay warm.
-            let spare = idle.len().checked_sub(1).filter(|_| !self.settings.picks_own_envoy);
-            warm.or(spare).map(|index| idle.remove(index))
-        };
-        match found {
-            Some((held, runs, envoy)) if held == choice && !envoy.has_exited() => {
-                return Ok(Lease { envoy, choice, runs, _job });
+        if let Some(idle) = self.take_idle(choice) {
+            if idle.choice == choice && !idle.envoy.has_exited() {
+                return Ok(Lease { envoy: idle.envoy, choice, runs: idle.runs, _job });
             }
-            Some((.., envoy)) => envoy.stop().await,
-            None => {}
+            idle.envoy.stop().await;
         }
         let launch = Launch {
             program,
@@ -117,9 +129,10 @@ impl EnvoyPool {
         Ok(Lease { envoy: Envoy::start(launch).await?, choice, runs: 0, _job })
     }
 
+    /// An Envoy that has broken down is not sound, and is stopped.
     pub async fn release(&self, lease: Lease<'_>, is_sound: bool) {
         if is_sound && !self.settings.isolate && lease.runs < RUNS_PER_ENVOY {
-            self.idle().push((lease.choice, lease.runs + 1, lease.envoy));
+            self.idle().push(Idle { envoy: lease.envoy, choice: lease.choice, runs: lease.runs + 1 });
         } else {
             lease.envoy.stop().await;
         }
@@ -128,7 +141,7 @@ impl EnvoyPool {
     /// Stops every idle Envoy, and removes the run's containers and files.
     pub async fn close(&self) {
         let idle = std::mem::take(&mut *self.idle());
-        futures_util::future::join_all(idle.into_iter().map(|(.., envoy)| envoy.stop())).await;
+        futures_util::future::join_all(idle.into_iter().map(|idle| idle.envoy.stop())).await;
         self.run_dir.remove().await;
     }
 }

@@ -65,7 +65,10 @@ impl EnvoyOptions {
                 let choices = join(pinned(), ", ");
                 let cause =
                     format!("Envoy {written} is not pinned. Choose from {choices} and all, or pass --envoy PATH");
-                versions.push(written.parse().ok().filter(|_| takes_any).ok_or(Error::usage(cause))?);
+                match written.parse() {
+                    Ok(version) if takes_any => versions.push(version),
+                    _ => return Err(Error::usage(cause)),
+                }
             }
             versions.extend(found);
         }
@@ -75,8 +78,11 @@ impl EnvoyOptions {
     }
 
     pub fn settings(&self, jobs: Option<NonZeroUsize>, isolate: bool) -> Result<Settings> {
-        let implied =
-            self.binary.as_ref().map(|_| Runtime::Process).or(self.image.as_ref().map(|_| Runtime::Container));
+        let implied = match (&self.binary, &self.image) {
+            (Some(_), _) => Runtime::Process,
+            (None, Some(_)) => Runtime::Container,
+            (None, None) => Runtime::default(),
+        };
         let mut picks_own_envoy = false;
         let mut each = |choice: fn(Version) -> Choice, takes_any| {
             let asked = self.versions(takes_any)?;
@@ -84,7 +90,7 @@ impl EnvoyOptions {
             let versions = if picks_own_envoy { pinned() } else { asked };
             Ok::<_, Error>(versions.into_iter().map(choice).collect())
         };
-        let envoys = match (self.runtime.or(implied).unwrap_or_default(), &self.binary, self.image.as_deref()) {
+        let envoys = match (self.runtime.unwrap_or(implied), &self.binary, self.image.as_deref()) {
             (Runtime::Process, Some(path), _) => vec![Choice::Binary(path.clone())],
             (Runtime::Process, None, _) => each(Choice::Pinned, false)?,
             (Runtime::Container, Some(_), _) => {
@@ -97,7 +103,8 @@ impl EnvoyOptions {
         // The harness's one thread keeps about four Envoys busy.
         let usual = || std::thread::available_parallelism().map_or(1, usize::from).min(4);
         let jobs = jobs.map_or_else(usual, usize::from).min(256);
-        let (deadline, user_code) = (self.timeout.unwrap_or(DEFAULT_TIMEOUT), self.user_code.unwrap_or_default());
+        let deadline = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let user_code = self.user_code.unwrap_or_default();
         Ok(Settings { envoys, picks_own_envoy, jobs, isolate, deadline, user_code })
     }
 }

@@ -21,7 +21,7 @@ pub struct Settings {
     pub user_code: UserCode,
 }
 
-/// The Envoy that suits a config. It counts unless the user asks for one.
+/// The Envoy that suits a config. It is used unless the user asks for a version.
 #[derive(Clone, Copy)]
 pub struct OwnEnvoy {
     /// The 38 of Envoy 1.38, if that is what the real proxy runs.
@@ -47,7 +47,7 @@ impl OwnEnvoy {
     /// The nearest pinned version that is new enough, or else the nearest.
     pub fn pinned(self) -> Version {
         let is_too_old = |pin: &Version| self.least.is_some_and(|least| *pin < least);
-        pinned().into_iter().min_by_key(|pin| (is_too_old(pin), pin.1.abs_diff(self.minor))).unwrap_or_default()
+        pinned().into_iter().min_by_key(|pin| (is_too_old(pin), pin.minor().abs_diff(self.minor))).unwrap_or_default()
     }
 }
 

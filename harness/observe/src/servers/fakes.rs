@@ -82,50 +82,53 @@ impl processing::external_processor_server::ExternalProcessor for Fakes {
         &self,
         request: Request<Streaming<processing::ProcessingRequest>>,
     ) -> Result<Response<Self::ProcessStream>, Status> {
-        let mut streamed = [false; 2];
+        let mut streamed = StreamedBodies::default();
         Ok(Response::new(request.into_inner().map_ok(move |request| process(request, &mut streamed)).boxed()))
     }
 }
 
-/// `streamed` says whether the request's and the response's body must be sent back, as only the first message tells.
-fn process(request: processing::ProcessingRequest, streamed: &mut [bool; 2]) -> processing::ProcessingResponse {
+/// The bodies that must be sent back to Envoy. Only the first message of a stream says which.
+#[derive(Default)]
+struct StreamedBodies {
+    request: bool,
+    response: bool,
+}
+
+fn process(request: processing::ProcessingRequest, streamed: &mut StreamedBodies) -> processing::ProcessingResponse {
     use envoy_types::pb::envoy::extensions::filters::http::ext_proc::v3::processing_mode::BodySendMode;
     use processing::processing_request::Request::*;
     use processing::processing_response::Response as Answer;
     if let Some(modes) = request.protocol_config {
-        *streamed = [modes.request_body_mode, modes.response_body_mode]
-            .map(|mode| mode == BodySendMode::FullDuplexStreamed as i32);
+        streamed.request = modes.request_body_mode == BodySendMode::FullDuplexStreamed as i32;
+        streamed.response = modes.response_body_mode == BodySendMode::FullDuplexStreamed as i32;
     }
-    let echo = |body: processing::HttpBody, is_streamed: bool| {
-        let chunk = processing::StreamedBodyResponse {
-            body: body.body,
-            end_of_stream: body.end_of_stream,
-            ..Default::default()
-        };
-        let mutation =
-            processing::BodyMutation { mutation: Some(processing::body_mutation::Mutation::StreamedResponse(chunk)) };
-        processing::BodyResponse {
-            response: Some(processing::CommonResponse {
-                body_mutation: is_streamed.then_some(mutation),
-                ..Default::default()
-            }),
-        }
-    };
     let response = request.request.map(|request| match request {
-        RequestHeaders(_) => {
-            let header =
-                HeaderValue { key: "x-chainproof-ext-proc".into(), raw_value: b"seen".into(), ..Default::default() };
-            let set_headers = vec![HeaderValueOption { header: Some(header), ..Default::default() }];
-            let header_mutation = Some(processing::HeaderMutation { set_headers, ..Default::default() });
-            Answer::RequestHeaders(processing::HeadersResponse {
-                response: Some(processing::CommonResponse { header_mutation, ..Default::default() }),
-            })
-        }
+        RequestHeaders(_) => Answer::RequestHeaders(mark_as_seen()),
         ResponseHeaders(_) => Answer::ResponseHeaders(Default::default()),
-        RequestBody(body) => Answer::RequestBody(echo(body, streamed[0])),
-        ResponseBody(body) => Answer::ResponseBody(echo(body, streamed[1])),
+        RequestBody(body) => Answer::RequestBody(echo(body, streamed.request)),
+        ResponseBody(body) => Answer::ResponseBody(echo(body, streamed.response)),
         RequestTrailers(_) => Answer::RequestTrailers(Default::default()),
         ResponseTrailers(_) => Answer::ResponseTrailers(Default::default()),
     });
     processing::ProcessingResponse { response, ..Default::default() }
+}
+
+fn mark_as_seen() -> processing::HeadersResponse {
+    let header = HeaderValue { key: "x-chainproof-ext-proc".into(), raw_value: b"seen".into(), ..Default::default() };
+    let set_headers = vec![HeaderValueOption { header: Some(header), ..Default::default() }];
+    let header_mutation = Some(processing::HeaderMutation { set_headers, ..Default::default() });
+    processing::HeadersResponse { response: Some(processing::CommonResponse { header_mutation, ..Default::default() }) }
+}
+
+fn echo(body: processing::HttpBody, is_streamed: bool) -> processing::BodyResponse {
+    let chunk =
+        processing::StreamedBodyResponse { body: body.body, end_of_stream: body.end_of_stream, ..Default::default() };
+    let mutation =
+        processing::BodyMutation { mutation: Some(processing::body_mutation::Mutation::StreamedResponse(chunk)) };
+    processing::BodyResponse {
+        response: Some(processing::CommonResponse {
+            body_mutation: is_streamed.then_some(mutation),
+            ..Default::default()
+        }),
+    }
 }

@@ -1,7 +1,8 @@
 //! The servers that Envoy talks to.
 
 pub(crate) mod answers;
-pub(crate) mod fakes;
+mod fakes;
+pub(crate) mod mailbox;
 pub(crate) mod upstream;
 
 use std::io;
@@ -13,10 +14,10 @@ use chainproof_envoy::{Breakdown, RunDir, ServerAddress, ServerSocket};
 use hyper::server::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::service::TowerToHyperService;
+use mailbox::Mailboxes;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tonic::service::Routes;
-use upstream::Mailboxes;
 
 use crate::transport::Stream;
 

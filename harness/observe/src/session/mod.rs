@@ -21,26 +21,34 @@ use push::{Push, until};
 
 use crate::client::{self, Target, Trace};
 use crate::error::{Error, Result};
-use crate::instrument::{self, Entry, Legend, NativeTracer, RealCode, Rig, Setup};
+use crate::instrument::{
+    self, ChainPosition, Check, DialledListener, Entry, Instrumented, Legend, NativeTracer, RealCode, Rig, Setup,
+};
 use crate::modules::{Compiled, LoadLog};
-use crate::observed::code_errors;
+use crate::observed::code_log;
 use crate::servers::answers;
 use crate::{CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
 
+/// The config that requests go to.
 struct Serving {
     config: Arc<Config>,
     /// Where each of the connections that it was deployed for leads.
     dials: HashMap<Connection, Dial>,
-    /// The socket and the stamp of each served listener, by its index in the config.
-    listeners: HashMap<usize, (String, String)>,
-    /// The listener and the index of each chain that was left without filters.
-    hollow_chains: HashSet<(usize, usize)>,
+    /// By their index in the config.
+    listeners: HashMap<usize, ActiveListener>,
+    /// The chains that were left without filters.
+    hollow_chains: HashSet<ChainPosition>,
     code: RealCode,
     trust_domain: String,
     /// The plugins that did not load, and that Envoy skips.
     load_failures: Vec<CodeError>,
     /// False once a later update has been refused or held back, since Envoy may have taken a part of it.
     is_latest: bool,
+}
+
+struct ActiveListener {
+    socket: String,
+    stamp: String,
 }
 
 pub struct Session<'a> {
@@ -84,72 +92,92 @@ impl<'a> Session<'a> {
         mut setup: Setup,
         modules: &Modules,
     ) -> Result<Deployment> {
-        let (pool, envoy, rig) = (self.pool, self.envoy, self.rig());
+        let pool = self.pool;
+        let rig = self.rig();
         let (stock, fallback_stand_in) = instrument::for_stock_envoy(&config).unzip();
         let config = stock.map_or(config, Arc::new);
         answers::check_services(&setup.called, &config)?;
         let dial = |connection: &Connection| Some((connection.clone(), config.dial(self.role, connection)?));
-        let (dialled, dials): (Vec<_>, Vec<_>) = connections.iter().filter_map(dial).unzip();
+        let (connections, dials): (Vec<_>, Vec<_>) = connections.iter().filter_map(dial).unzip();
         if rig.code_ban.is_none() && !dials.is_empty() {
             setup.modules = modules.stage(&config, &pool.run_dir, &pool.shelf).await?;
         }
-        let started = Instant::now();
-        let mut served = instrument::instrument(&config, &dials, &rig, &setup, &mut self.legend);
-        let instrumenting = started.elapsed();
-        let check = pool.with_accepted(envoy, |accepted| {
-            instrument::check(&config, &rig, &setup, accepted, pool.serial(), &mut served)
-        });
+        let (mut served, check) = self.prepare(&config, &dials, &rig, &mut setup);
         served.stand_ins.extend(fallback_stand_in);
-        setup.modules.retain(|name, _| served.code.modules.contains(name));
-        served.clusters.extend(pool.compiled.holders(envoy, &setup.modules));
-        tracing::debug!(?instrumenting, copying = ?started.elapsed() - instrumenting, new_parts = check.parts.len(), "config is ready");
-        let snapshot = pool.encoder.snapshot(served.lists()).map_err(|error| Error::usage(error.to_string()))?;
-        for (index, stamp) in &served.stamps {
-            self.chain_labels.insert(stamp.clone(), config.listeners[*index].chains.iter().map(Chain::label).collect());
-        }
-        if !served.code.is_empty() {
-            // What an earlier run left in the log.
-            envoy.code_log().await?;
-        }
 
+        let snapshot = pool.encoder.snapshot(served.lists()).map_err(|error| Error::usage(error.to_string()))?;
+        let snapshot = Arc::new(snapshot);
         let allowance = Compiled::allowance(&setup.modules);
-        let push = Push { envoy, snapshot: &Arc::new(snapshot), served: &served, suffix: &self.suffix, allowance };
-        envoy.receive_files(&pool.run_dir).await?;
-        envoy.node.serve(push.snapshot.clone());
-        let mut outcome = push.outcome().await?;
-        let logged = if served.code.modules.is_empty() { Vec::new() } else { envoy.code_log().await? };
-        let load_log = LoadLog::new(logged, &setup.modules);
+        let push = Push { envoy: self.envoy, snapshot: &snapshot, served: &served, suffix: &self.suffix, allowance };
+        let (mut outcome, load_log) = self.push(&push, &setup).await?;
         match &mut outcome {
             Outcome::Rejected(message) => message.push_str(&load_log.causes()),
-            _ => pool.with_accepted(envoy, |accepted| accepted.extend(check.parts)),
+            _ => pool.with_accepted(self.envoy, |accepted| accepted.extend(check.parts)),
         }
 
-        let was_served =
-            |stamp: &String| self.serving.iter().flat_map(|s| s.listeners.values()).any(|(_, held)| held == stamp);
-        let replaces_listener = !served.stamps.iter().all(|(_, stamp)| was_served(stamp));
+        let replaces_listener = !served.dialled.iter().all(|listener| self.is_serving(&listener.stamp));
         if outcome == Outcome::Served {
             let sockets = push.sockets().await?;
-            let placed = served.stamps.into_iter().zip(sockets);
-            let listeners = placed.map(|((index, stamp), socket)| (index, (socket, stamp))).collect();
-            let (hollow_chains, code) = (served.hollow_chains, served.code);
+            let active = |(DialledListener { index, stamp }, socket)| (index, ActiveListener { socket, stamp });
             let shown = instrument::trust_domain(&config, dials.first().and_then(|dial| config.chain_of(dial)));
-            let trust_domain = shown.or(setup.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned();
-            let (load_failures, dials) = (load_log.failures(), dialled.into_iter().zip(dials).collect());
             self.serving = Some(Serving {
-                config,
-                dials,
-                listeners,
-                hollow_chains,
-                code,
-                trust_domain,
-                load_failures,
+                trust_domain: shown.or(setup.trust_domain.as_deref()).unwrap_or("cluster.local").to_owned(),
+                dials: connections.into_iter().zip(dials).collect(),
+                listeners: served.dialled.into_iter().zip(sockets).map(active).collect(),
+                hollow_chains: served.hollow_chains,
+                code: served.code,
+                load_failures: load_log.failures(),
                 is_latest: true,
+                config,
             });
         } else if let Some(serving) = &mut self.serving {
             serving.is_latest = false;
         }
-        let (stand_ins, adapted) = (served.stand_ins, served.adapted);
-        Ok(Deployment { outcome, stand_ins, adapted, caveats: check.caveats, replaces_listener })
+        Ok(Deployment {
+            outcome,
+            stand_ins: served.stand_ins,
+            adapted: served.adapted,
+            caveats: check.caveats,
+            replaces_listener,
+        })
+    }
+
+    /// All that Envoy is to be served: the dialled listeners with their instruments, and the copies to validate.
+    ///
+    /// Of the modules in `setup`, only those that will run stay.
+    fn prepare(&mut self, config: &Config, dials: &[Dial], rig: &Rig, setup: &mut Setup) -> (Instrumented, Check) {
+        let started = Instant::now();
+        let mut served = instrument::instrument(config, dials, rig, setup, &mut self.legend);
+        let instrumenting = started.elapsed();
+        let check = self.pool.with_accepted(self.envoy, |accepted| {
+            instrument::check(config, rig, setup, accepted, self.pool.serial(), &mut served)
+        });
+        setup.modules.retain(|name, _| served.code.modules.contains(name));
+        served.clusters.extend(self.pool.compiled.holders(self.envoy, &setup.modules));
+        let copying = started.elapsed() - instrumenting;
+        tracing::debug!(?instrumenting, ?copying, new_parts = check.parts.len(), "config is ready");
+        for DialledListener { index, stamp } in &served.dialled {
+            self.chain_labels.insert(stamp.clone(), config.listeners[*index].chains.iter().map(Chain::label).collect());
+        }
+        (served, check)
+    }
+
+    /// Gives Envoy's verdict, and what it logged while it loaded the users' modules.
+    async fn push<'s>(&self, push: &Push<'_>, setup: &'s Setup) -> Result<(Outcome, LoadLog<'s>)> {
+        let code = &push.served.code;
+        if !code.is_empty() {
+            // Discards what an earlier run left in the log.
+            self.envoy.code_log().await?;
+        }
+        self.envoy.receive_files(&self.pool.run_dir).await?;
+        self.envoy.node.serve(push.snapshot.clone());
+        let outcome = push.outcome().await?;
+        let logged = if code.modules.is_empty() { Vec::new() } else { self.envoy.code_log().await? };
+        Ok((outcome, LoadLog::new(logged, &setup.modules)))
+    }
+
+    fn is_serving(&self, stamp: &str) -> bool {
+        self.serving.iter().flat_map(|serving| serving.listeners.values()).any(|listener| listener.stamp == stamp)
     }
 
     /// The config that requests go to.
@@ -167,19 +195,20 @@ impl<'a> Session<'a> {
     pub fn target(&self, request: &Request) -> Option<Target> {
         let serving = self.serving.as_ref()?;
         let dial = self.dial(&request.connection)?;
-        let (socket, _) = serving.listeners.get(&dial.listener)?;
+        let listener = serving.listeners.get(&dial.listener)?;
         let listener_filters = &serving.config.listeners[dial.listener].listener_filters;
         let needs_header = |filter: &Filter| {
             filter.config_type() == PROXY_PROTOCOL_TYPE
                 && filter.config()["allow_requests_without_proxy_protocol"] != true
         };
-        let (mut request, chain) = (request.clone(), serving.config.chain_of(&dial));
+        let mut request = request.clone();
+        let chain = serving.config.chain_of(&dial);
         if let Some(token) = request.token.take().map(|token| token.sign(chain)) {
             request.add_header("authorization", &format!("Bearer {token}")).ok()?;
         }
         Some(Target {
             connector: self.envoy.connector(),
-            socket: socket.clone(),
+            socket: listener.socket.clone(),
             // The harness's own, and the one that a load balancer would send, however many filters ask for it.
             proxy_headers: 1 + usize::from(listener_filters.iter().any(needs_header)),
             needs_h2: chain.and_then(Chain::manager).is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
@@ -197,7 +226,10 @@ impl<'a> Session<'a> {
             return Ok(Observation { is_closed: true, ..Observation::default() });
         };
         let dial = &target.dial;
-        if dial.chain.is_some_and(|chain| serving.hollow_chains.contains(&(dial.listener, chain))) {
+        if dial
+            .chain
+            .is_some_and(|chain| serving.hollow_chains.contains(&ChainPosition { listener: dial.listener, chain }))
+        {
             let cause = "its chain was not deployed".to_owned();
             return Err(Breakdown::System { doing: format!("send a request with {dial}"), cause });
         }
@@ -205,12 +237,15 @@ impl<'a> Session<'a> {
         if manager.is_some_and(|manager| manager.http.is_empty()) {
             return Ok(Observation { is_unsent: true, ..Observation::default() });
         }
-        let (stamp, target, pool) = (&serving.listeners[&dial.listener].1, &target, self.pool);
+        let stamp = &serving.listeners[&dial.listener].stamp;
+        let target = &target;
+        let pool = self.pool;
         let current = until(async move || {
             let trace = client::send(target, &pool.loopback.mailboxes).await?;
             // A connection that matches no chain has no stamp.
             let given = &trace.connection.stamp;
-            Ok((!serving.is_latest || given.is_empty() || given.starts_with(stamp)).then_some(trace))
+            let counts = !serving.is_latest || given.is_empty() || given.starts_with(stamp);
+            Ok(counts.then_some(trace))
         });
         let trace = self.envoy.within(|| format!("a reply to {} {}", request.method, request.path), current).await?;
         let mut seen = self.read(trace);
@@ -219,7 +254,7 @@ impl<'a> Session<'a> {
             seen.split = instrument::splits::describe(proxy.config());
         }
         if !serving.code.is_empty() {
-            code_errors::read(self.envoy.code_log().await?, &self.legend, &serving.code, &mut seen);
+            code_log::read(self.envoy.code_log().await?, &self.legend, &serving.code, &mut seen);
         }
         let is_reached = |name: &String| seen.http.contains(name) || seen.network.contains(name);
         let skipped = serving.load_failures.iter().filter(|failure| failure.filter.as_ref().is_none_or(is_reached));
@@ -227,7 +262,9 @@ impl<'a> Session<'a> {
         Ok(seen)
     }
 
-    /// As [`Self::deploy`], while one request is sent over and over. Gives each distinct thing that it met.
+    /// As [`Self::deploy`], while one request is sent over and over.
+    ///
+    /// Also gives the traces of those requests, without repeats.
     pub async fn deploy_under_traffic(
         &mut self,
         config: Arc<Config>,
@@ -236,7 +273,8 @@ impl<'a> Session<'a> {
         modules: &Modules,
         target: Target,
     ) -> Result<(Deployment, Vec<Observation>)> {
-        let (pool, envoy) = (self.pool, self.envoy);
+        let pool = self.pool;
+        let envoy = self.envoy;
         let once = async || {
             let reply = client::send(&target, &pool.loopback.mailboxes);
             envoy.within(|| "a reply during the change".to_owned(), reply).await

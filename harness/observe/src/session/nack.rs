@@ -34,7 +34,8 @@ struct Fault {
     cause: String,
 }
 
-/// The verdict comes after the copy, and a NACK holds only 4 kB. The admin interface has all of a listener's message.
+/// The verdict comes after a copy of the config, and a NACK holds only 4 kB. The admin interface has all of a
+/// listener's message.
 async fn whole_errors(envoy: &Envoy, suffix: &str) -> Result<Vec<Fault>, Breakdown> {
     let states = envoy.admin("/config_dump?resource=dynamic_listeners&mask=name,error_state.details");
     let states = envoy.within(|| "its whole error".to_owned(), states).await?;
@@ -83,7 +84,7 @@ fn without_check_marks(text: &str) -> String {
     pieces.fold(first, |plain, piece| plain + piece.trim_start_matches(|c: char| c.is_ascii_digit()))
 }
 
-/// The copy may hold keys, and holds the harness's own filters.
+/// A message without Envoy's copy of the rejected config, which may hold keys and holds the harness's own filters.
 pub fn without_dump(message: &str) -> String {
     let subject =
         message.split_once(": ").map(|(subject, _)| subject).filter(|subject| subject.starts_with("Error adding"));

@@ -1,4 +1,4 @@
-//! A property: whatever the chain, a request fares the same with the instruments as without them.
+//! A property: whatever the chain, a request gets the same answer with the instruments as without them.
 //!
 //! The bare listener has only the real filters. Envoy reports its route and cluster in headers that no filter adds.
 
@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::push::Push;
 use crate::instrument::protocol::REQUEST_TRACE;
-use crate::instrument::{Behaviour, Instrumented, Setup, socket_address};
+use crate::instrument::{Behaviour, DialledListener, Instrumented, Setup, socket_address};
 use crate::options::EnvoyOptions;
 use crate::{EnvoyPool, Modules, Outcome, Request, Session, header_text};
 
@@ -28,8 +28,12 @@ const FAULT_TYPE: &str = "envoy.extensions.filters.http.fault.v3.HTTPFault";
 const TIERS: [&str; 3] = ["gold", "silver", "barred"];
 const TIERS_SENT: [&str; 3] = ["none", "gold", "silver"];
 
-/// The status, the route and the cluster.
-type Fate = (u16, String, String);
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Routed {
+    status: u16,
+    route: String,
+    cluster: String,
+}
 
 /// Each changes the header that routes match on, or acts on the route that was picked.
 fn real_filter(random: &mut StdRng) -> Value {
@@ -78,7 +82,12 @@ fn listener(address: Value, mut filters: Vec<Value>) -> Value {
     ]);
     let host = json!({"name": "all", "domains": ["*"], "routes": routes, "response_headers_to_add": reported});
     filters.push(json!({"name": ROUTER, "typed_config": any(ROUTER_TYPE, json!({}))}));
-    let manager = json!({"stat_prefix": "test", "route_config": {"virtual_hosts": [host]}, "http_filters": filters, "local_reply_config": replies});
+    let manager = json!({
+        "stat_prefix": "test",
+        "route_config": {"virtual_hosts": [host]},
+        "http_filters": filters,
+        "local_reply_config": replies,
+    });
     let chain = json!({"filters": [{"name": HCM, "typed_config": any(HCM_TYPE, manager)}]});
     json!({"name": "test", "address": address, "filter_chains": [chain]})
 }
@@ -89,17 +98,17 @@ fn clusters(pool: &EnvoyPool) -> Vec<Value> {
     ["gold", "rest"].map(cluster).into()
 }
 
-async fn bare(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, seed: u64) -> Vec<Fate> {
+async fn bare(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, seed: u64) -> Vec<Routed> {
     let mut listener = listener(pipe_address(&format!("bare-{seed}.sock")), filters);
     listener["name"] = format!("bare-{seed}").into();
-    let stamps = vec![(0, String::new())];
-    let served = Instrumented { listeners: vec![listener], clusters: clusters(pool), stamps, ..Default::default() };
+    let dialled = vec![DialledListener { index: 0, stamp: String::new() }];
+    let served = Instrumented { listeners: vec![listener], clusters: clusters(pool), dialled, ..Default::default() };
     let snapshot = Arc::new(pool.encoder.snapshot(served.lists()).unwrap());
     envoy.node.serve(snapshot.clone());
     let push = Push { envoy, snapshot: &snapshot, served: &served, suffix: "~none", allowance: Default::default() };
     assert_eq!(push.outcome().await.unwrap(), Outcome::Served);
     let socket = &push.sockets().await.unwrap()[0];
-    let mut fates = Vec::new();
+    let mut results = Vec::new();
     for tier in TIERS_SENT {
         let request = hyper::Request::post("/").header("host", "test").header("x-tier", tier);
         let stream = envoy.connector().connect(socket).await.unwrap();
@@ -107,12 +116,16 @@ async fn bare(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, seed: u64) -
         tokio::spawn(connection);
         let reply = client.send_request(request.body("body".to_owned()).unwrap()).await.unwrap();
         let header = |name| header_text(reply.headers(), name);
-        fates.push((reply.status().as_u16(), header("x-route"), header("x-cluster")));
+        results.push(Routed {
+            status: reply.status().as_u16(),
+            route: header("x-route"),
+            cluster: header("x-cluster"),
+        });
     }
-    fates
+    results
 }
 
-async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, setup: Setup) -> Vec<Fate> {
+async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, setup: Setup) -> Vec<Routed> {
     let names = filters.iter().map(|filter| proto::text(&filter["name"])).chain([ROUTER]);
     let names: Vec<_> = names.map(str::to_owned).collect();
     let listener = listener(socket_address((Ipv4Addr::UNSPECIFIED, 8080).into()), filters);
@@ -121,7 +134,7 @@ async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, setu
     let mut session = Session::new(pool, envoy, Role::Gateway);
     let deployment = session.deploy(config, &[Connection::default()], setup, &Modules::default()).await.unwrap();
     assert_eq!(deployment.outcome, Outcome::Served);
-    let mut fates = Vec::new();
+    let mut results = Vec::new();
     for tier in TIERS_SENT {
         let mut request = Request { body: "body".into(), ..Request::new(Connection::default()) };
         request.set_method("POST").and_then(|()| request.add_header("x-tier", tier)).unwrap();
@@ -131,9 +144,9 @@ async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, setu
             "{:?} is not the start of {names:?}",
             seen.http
         );
-        fates.push((seen.status.unwrap(), seen.route, seen.cluster));
+        results.push(Routed { status: seen.status.unwrap(), route: seen.route, cluster: seen.cluster });
     }
-    fates
+    results
 }
 
 /// By default on the oldest and the newest Envoy, whose native tracers differ most.
@@ -149,7 +162,9 @@ async fn instruments_change_no_status_route_or_cluster() {
         let mut distinct = std::collections::HashSet::new();
         for seed in 0..CHAINS {
             let random = &mut StdRng::seed_from_u64(seed);
-            let (mut real, mut all, mut setup) = (Vec::new(), Vec::new(), Setup::default());
+            let mut real = Vec::new();
+            let mut all = Vec::new();
+            let mut setup = Setup::default();
             for name in (0..random.random_range(2..7)).map(|index| format!("f{index}")) {
                 let is_real = random.random();
                 let (config, asked) = if is_real { (real_filter(random), None) } else { absent_filter(random) };

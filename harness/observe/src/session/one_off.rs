@@ -5,7 +5,6 @@ use std::sync::Arc;
 use chainproof_envoy::Version;
 use chainproof_mesh::Role;
 use chainproof_planner::config::Config;
-use futures_util::future::LocalBoxFuture;
 
 use crate::error::{Error, Result};
 use crate::instrument::Setup;
@@ -25,33 +24,32 @@ impl EnvoyPool {
     }
 
     /// As [`Self::validate`], and then sends the requests one after another.
-    ///
-    /// Boxed, or the whole run would be compiled into the caller's crate, which the release profile does not optimise.
-    pub fn observe<'a>(
-        &'a self,
+    pub async fn observe(
+        &self,
         choice: usize,
         config: Arc<Config>,
         role: Role,
-        requests: &'a [Request],
+        requests: &[Request],
         setup: Setup,
-        modules: &'a Modules,
-    ) -> LocalBoxFuture<'a, Result<Observed>> {
-        Box::pin(async move {
-            let mut connections: Vec<_> = requests.iter().map(|request| request.connection.clone()).collect();
-            connections.dedup();
-            let lease = self.lease(choice).await?;
-            let mut session = Session::new(self, &lease.envoy, role);
-            let observed = async {
-                let deployment = session.deploy(config, &connections, setup, modules).await?;
-                let mut observations = Vec::new();
-                for request in requests.iter().filter(|_| deployment.outcome == Outcome::Served) {
+        modules: &Modules,
+    ) -> Result<Observed> {
+        let mut connections: Vec<_> = requests.iter().map(|request| request.connection.clone()).collect();
+        connections.dedup();
+        let lease = self.lease(choice).await?;
+        let mut session = Session::new(self, &lease.envoy, role);
+        let run = async {
+            let deployment = session.deploy(config, &connections, setup, modules).await?;
+            let mut observations = Vec::new();
+            if deployment.outcome == Outcome::Served {
+                for request in requests {
                     observations.push(session.send(request).await?);
                 }
-                Ok(Observed { envoy: lease.envoy.version, deployment, observations })
-            };
-            let observed = observed.await;
-            self.release(lease, !matches!(observed, Err(Error::Envoy(_)))).await;
-            observed
-        })
+            }
+            Ok(Observed { envoy: lease.envoy.version, deployment, observations })
+        };
+        let observed = run.await;
+        let is_sound = !matches!(observed, Err(Error::Envoy(_)));
+        self.release(lease, is_sound).await;
+        observed
     }
 }

@@ -48,7 +48,7 @@ impl Push<'_> {
         let settled = async {
             let status = statuses.wait_for(|status| self.pending(status).is_none()).await.map_err(io::Error::other)?;
             let nack = |reply: &Reply| if let Reply::Nack(text) = reply { Some(text.clone()) } else { None };
-            Ok(Vec::from_iter(status.replies.iter().filter_map(nack)))
+            Ok(Vec::from_iter(Kind::ALL.into_iter().map(|kind| &status.replies[kind]).filter_map(nack)))
         };
         let nacks = self.envoy.within_extra(self.allowance, awaited, settled).await?;
         if !nacks.is_empty() {
@@ -69,35 +69,41 @@ impl Push<'_> {
         if status.snapshot.as_ref().is_none_or(|held| !Arc::ptr_eq(held, self.snapshot)) {
             return Some(Pending::Stream);
         }
-        let is_listener_rejected = matches!(status.replies[Kind::Listener as usize], Reply::Nack(_));
-        let is_unrequested = |kind: Kind| {
-            let awaited = self.served.awaited.iter().map(String::as_str).filter(|_| kind == Kind::Extension);
-            let listed = self.served.lists()[kind as usize].iter().map(|resource| text(&resource["name"]));
-            !kind.is_whole()
-                && !is_listener_rejected
-                && listed.chain(awaited).any(|name| !status.names[kind as usize].contains(name))
+        let is_listener_rejected = matches!(status.replies.listeners, Reply::Nack(_));
+        let is_unanswered = |kind: Kind| match status.replies[kind] {
+            Reply::Awaited => true,
+            Reply::Idle => kind.is_whole(),
+            Reply::Ack | Reply::Nack(_) => false,
         };
-        let is_open = |kind: Kind| {
-            matches!((&status.replies[kind as usize], kind.is_whole()), (Reply::Awaited, _) | (Reply::Idle, true))
-        };
-        Kind::ALL.into_iter().find(|&kind| is_open(kind) || is_unrequested(kind)).map(Pending::Reply)
+        let is_unrequested =
+            |kind: Kind| !kind.is_whole() && !is_listener_rejected && !self.has_asked_for_all(kind, status);
+        Kind::ALL.into_iter().find(|&kind| is_unanswered(kind) || is_unrequested(kind)).map(Pending::Reply)
+    }
+
+    /// Envoy also has to ask for the extensions that it will not get.
+    fn has_asked_for_all(&self, kind: Kind, status: &Status) -> bool {
+        let asked = &status.names[kind];
+        let has_served = self.served.lists()[kind].iter().all(|resource| asked.contains(text(&resource["name"])));
+        has_served && (kind != Kind::Extension || self.served.awaited.is_subset(asked))
     }
 
     fn dialled_names(&self) -> Vec<&str> {
-        self.served.listeners[..self.served.stamps.len()].iter().map(|listener| text(&listener["name"])).collect()
+        self.served.listeners[..self.served.dialled.len()].iter().map(|listener| text(&listener["name"])).collect()
     }
 
     async fn is_warming(&self) -> Result<bool, Breakdown> {
         let states = self.envoy.admin("/config_dump?resource=dynamic_listeners&mask=name,warming_state.version_info");
         let states = self.envoy.within(|| "the state of its listeners".to_owned(), states).await?;
-        let (states, names): (Value, _) = (serde_json::from_str(&states).unwrap_or_default(), self.dialled_names());
+        let states: Value = serde_json::from_str(&states).unwrap_or_default();
+        let names = self.dialled_names();
         let mut dialled = items(&states["configs"]).iter().filter(|state| names.contains(&text(&state["name"])));
         Ok(dialled.any(|state| state.get("warming_state").is_some()))
     }
 
     /// The socket of each dialled listener. Envoy lists a listener once it is active.
     pub async fn sockets(&self) -> Result<Vec<String>, Breakdown> {
-        let (envoy, names) = (self.envoy, &self.dialled_names());
+        let envoy = self.envoy;
+        let names = &self.dialled_names();
         if names.is_empty() {
             return Ok(Vec::new());
         }

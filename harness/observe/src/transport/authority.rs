@@ -20,7 +20,8 @@ impl Authority {
         let mut root = CertificateParams::default();
         root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         root.distinguished_name.push(DnType::CommonName, "chainproof");
-        let (issuer, key) = (CertifiedIssuer::self_signed(root, new_key()?)?, new_key()?);
+        let issuer = CertifiedIssuer::self_signed(root, new_key()?)?;
+        let key = new_key()?;
         let server = CertificateParams::new(["localhost".to_owned()])?.signed_by(&key, &issuer)?;
         Ok(Self { issuer, key, server })
     }

@@ -4,7 +4,6 @@ use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
@@ -19,7 +18,7 @@ fn provider() -> CryptoProvider {
     ring::default_provider()
 }
 
-/// For the clients of other crates. A program that uses the library may have chosen its own provider already.
+/// For reqwest and tonic, which use the default provider. A program that uses the library may have set one already.
 pub fn install_provider() {
     let _ = provider().install_default();
 }
@@ -28,14 +27,12 @@ fn with_key(certificate: &rcgen::Certificate) -> (Vec<CertificateDer<'static>>, 
     (vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(AUTHORITY.key.serialize_der().into()))
 }
 
-pub fn accept(stream: Stream) -> BoxFuture<'static, io::Result<Stream>> {
-    Box::pin(async {
-        let (chain, key) = with_key(&AUTHORITY.server);
-        let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
-        let config = builder.and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
-        let acceptor = TlsAcceptor::from(Arc::new(config.map_err(io::Error::other)?));
-        Ok(Box::new(acceptor.accept(stream).await?) as Stream)
-    })
+pub async fn accept(stream: Stream) -> io::Result<Stream> {
+    let (chain, key) = with_key(&AUTHORITY.server);
+    let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
+    let config = builder.and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
+    let acceptor = TlsAcceptor::from(Arc::new(config.map_err(io::Error::other)?));
+    Ok(Box::new(acceptor.accept(stream).await?))
 }
 
 /// What the client says in its handshake.
@@ -53,14 +50,12 @@ pub struct Secured {
     pub is_h2: bool,
 }
 
-pub fn connect(stream: Stream, hello: Hello<'_>) -> BoxFuture<'_, io::Result<Secured>> {
-    Box::pin(async move {
-        let connector = TlsConnector::from(Arc::new(client_config(&hello)?));
-        // An address in place of a name sends no SNI.
-        let name = hello.sni.and_then(|sni| ServerName::try_from(sni.to_owned()).ok());
-        let stream = connector.connect(name.unwrap_or_else(|| hello.destination.into()), stream).await?;
-        Ok(Secured { is_h2: stream.get_ref().1.alpn_protocol() == Some(b"h2"), stream: Box::new(stream) })
-    })
+pub async fn connect(stream: Stream, hello: Hello<'_>) -> io::Result<Secured> {
+    let connector = TlsConnector::from(Arc::new(client_config(&hello)?));
+    // An address in place of a name sends no SNI.
+    let name = hello.sni.and_then(|sni| ServerName::try_from(sni.to_owned()).ok());
+    let stream = connector.connect(name.unwrap_or_else(|| hello.destination.into()), stream).await?;
+    Ok(Secured { is_h2: stream.get_ref().1.alpn_protocol() == Some(b"h2"), stream: Box::new(stream) })
 }
 
 fn client_config(hello: &Hello) -> io::Result<ClientConfig> {
@@ -92,9 +87,11 @@ impl ServerCertVerifier for Pinned {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        (leaf == AUTHORITY.server.der())
-            .then(ServerCertVerified::assertion)
-            .ok_or(rustls::CertificateError::UnknownIssuer.into())
+        if leaf == AUTHORITY.server.der() {
+            Ok(ServerCertVerified::assertion())
+        } else {
+            Err(rustls::CertificateError::UnknownIssuer.into())
+        }
     }
 
     fn verify_tls12_signature(

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use chainproof_source::limits::WEBHOOK_REPLY_BYTES;
 use serde_json::{Value, json};
 
+use super::settings::{Fault, Webhook};
 use super::transport::{Handler, Server, StatusCode};
-use super::{Fault, Webhook};
 
 pub(super) fn start(webhook: &Webhook) -> io::Result<Server> {
-    let (listens, webhook) = (webhook.fault != Some(Fault::Refused) && webhook.url.is_none(), webhook.clone());
+    let listens = webhook.fault != Some(Fault::Refused) && webhook.url.is_none();
+    let webhook = webhook.clone();
     let handler: Handler = Arc::new(move |kind, body| answer(&webhook, kind, body));
     Server::start(listens.then_some(handler))
 }

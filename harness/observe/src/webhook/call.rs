@@ -20,13 +20,21 @@ impl Resources {
     pub const ALL: [Self; 3] = [Self::Listeners, Self::Clusters, Self::Routes];
 
     fn message(self) -> &'static str {
-        [proto::LISTENER, proto::CLUSTER, proto::ROUTE_CONFIGURATION][self as usize]
+        match self {
+            Self::Listeners => proto::LISTENER,
+            Self::Clusters => proto::CLUSTER,
+            Self::Routes => proto::ROUTE_CONFIGURATION,
+        }
     }
 }
 
 impl fmt::Display for Resources {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(["listeners", "clusters", "routes"][*self as usize])
+        f.write_str(match self {
+            Self::Listeners => "listeners",
+            Self::Clusters => "clusters",
+            Self::Routes => "routes",
+        })
     }
 }
 
@@ -48,9 +56,9 @@ pub(super) async fn call(
     kind: Resources,
     generated: &[Value],
 ) -> Result<Vec<Value>, CallError> {
-    let (list, cluster, node) = (kind.to_string(), proxy.cluster(), proxy.node_id());
+    let list = kind.to_string();
     let request = json!({&list: generated}).to_string();
-    let body = client.post(&["v1", &list, &cluster, &node], request, WEBHOOK_REPLY_BYTES).await?;
+    let body = client.post(&["v1", &list, &proxy.cluster(), &proxy.node_id()], request, WEBHOOK_REPLY_BYTES).await?;
     let reply: Value = serde_json::from_slice(&body)?;
     let items = reply[&list].as_array().ok_or(CallError::NoList(list))?;
     let validate = |(index, item)| {

@@ -24,7 +24,7 @@ impl FromStr for AllowedWebhook {
         } else {
             let with_port = written.rsplit_once(':').and_then(|(host, port)| Some((host, Some(port.parse().ok()?))));
             let (host, port) = with_port.unwrap_or((written, None));
-            Host::parse(host).ok().filter(|_| !host.contains('*')).map(|host| Self::Host { host, port })
+            if host.contains('*') { None } else { Host::parse(host).ok().map(|host| Self::Host { host, port }) }
         };
         allowed.ok_or_else(|| format!("write `{written}` as HOST, HOST:PORT or an http:// or https:// URL"))
     }

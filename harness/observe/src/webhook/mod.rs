@@ -3,106 +3,34 @@
 mod builtin;
 mod call;
 mod consent;
+mod settings;
 mod transport;
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use call::Resources;
+use call::{CallError, Resources};
 use chainproof_envoy::Breakdown;
 use chainproof_mesh::Proxy;
 use chainproof_planner::config::{Config, Filter, Listener, Origin};
 use chainproof_resources::finding::{Code, Finding};
 use chainproof_source::Location;
 pub use consent::AllowedWebhook;
-use serde::Deserialize;
 use serde_json::Value;
+pub use settings::{Cache, Counts, Fault, OnError, Patches, Webhook};
 use transport::Client;
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Webhook {
-    /// Your own webhook.
-    pub url: Option<String>,
-    /// A built-in webhook that applies JSON Patches.
-    pub patch: Option<Patches>,
-    /// A built-in webhook that fails.
-    pub fault: Option<Fault>,
-    pub timeout_ms: Option<u32>,
-    pub on_error: OnError,
-    pub cache: Option<Cache>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Patches {
-    #[schemars(with = "Vec<Value>")]
-    pub listeners: json_patch::Patch,
-    #[schemars(with = "Vec<Value>")]
-    pub clusters: json_patch::Patch,
-    #[schemars(with = "Vec<Value>")]
-    pub routes: json_patch::Patch,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Fault {
-    Refused,
-    Slow,
-    #[serde(rename = "status-500")]
-    Status500,
-    NotJson,
-    InvalidConfig,
-    Oversized,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum OnError {
-    #[default]
-    Fail,
-    FallBack,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
-pub enum Cache {
-    #[serde(rename = "pilot-0.6")]
-    Pilot,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, serde::Serialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Counts {
-    pub calls: usize,
-    pub errors: usize,
-}
-
-impl Webhook {
-    /// Why it must not be called. A built-in one always may.
-    pub fn refusal(&self, allowed: &[AllowedWebhook], trusts_loopback: bool) -> Option<String> {
-        consent::refusal(self.url.as_ref()?, allowed, trusts_loopback)
-    }
-
-    pub fn fault(&self) -> Option<&'static str> {
-        let is_http = |url: &String| url::Url::parse(url).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
-        match [self.url.is_some(), self.patch.is_some(), self.fault.is_some()]
-            .into_iter()
-            .filter(|&given| given)
-            .count()
-        {
-            1 if self.url.as_ref().is_none_or(is_http) => None,
-            1 => Some("`url` must start with http:// or https://"),
-            _ => Some("a webhook needs exactly one of `url`, `patch` and `fault`"),
-        }
-    }
-}
 
 /// The state that lasts across the generations of one run.
 #[derive(Default)]
 pub struct Hook {
     pub counts: Counts,
-    /// Each cached response, with the webhook that gave it.
-    cache: HashMap<Resources, (Webhook, Vec<Value>)>,
+    cache: HashMap<Resources, Cached>,
+}
+
+/// A response, with the webhook that gave it.
+struct Cached {
+    webhook: Webhook,
+    resources: Vec<Value>,
 }
 
 impl Hook {
@@ -130,33 +58,23 @@ impl Hook {
                 Resources::Clusters => config.clusters.clone(),
                 Resources::Routes => config.routes.clone(),
             };
-            let served = if let Some((author, cached)) = self.cache.get(&kind).filter(|_| webhook.cache.is_some()) {
-                if author != webhook {
-                    let message = format!(
-                        "the {kind} come from the cache, which skips the webhook, so the edit to it has no effect"
-                    );
-                    findings.push(
-                        Code::StaleCache
-                            .at(at.clone(), message)
-                            .help("change any resource to flush the cache, or remove `cache`"),
-                    );
+            let served = if webhook.cache.is_some()
+                && let Some(cached) = self.cache.get(&kind)
+            {
+                if cached.webhook != *webhook {
+                    findings.push(stale_cache(kind, at));
                 }
-                cached.clone()
+                cached.resources.clone()
             } else {
                 self.counts.calls += 1;
                 let served = call::call(&client, proxy, kind, &generated).await.unwrap_or_else(|error| {
                     self.counts.errors += 1;
-                    let message = format!("the webhook failed on the {kind}, which stay untransformed: {error}");
-                    findings.push(
-                        Code::WebhookFailed
-                            .at(at.clone(), message)
-                            .help("a successful discovery does not show that the webhook ran: check the trace"),
-                    );
+                    findings.push(failed_call(kind, &error, at));
                     generated.clone()
                 });
                 // Pilot counted the resources before the transform, and cached only a response that had some.
                 if webhook.cache.is_some() && !generated.is_empty() {
-                    self.cache.insert(kind, (webhook.clone(), served.clone()));
+                    self.cache.insert(kind, Cached { webhook: webhook.clone(), resources: served.clone() });
                 }
                 served
             };
@@ -171,6 +89,17 @@ impl Hook {
         }
         Ok(findings)
     }
+}
+
+fn stale_cache(kind: Resources, at: &Location) -> Finding {
+    let message = format!("the {kind} come from the cache, which skips the webhook, so the edit to it has no effect");
+    Code::StaleCache.at(at.clone(), message).help("change any resource to flush the cache, or remove `cache`")
+}
+
+fn failed_call(kind: Resources, error: &CallError, at: &Location) -> Finding {
+    let message = format!("the webhook failed on the {kind}, which stay untransformed: {error}");
+    let help = "a successful discovery does not show that the webhook ran: check the trace";
+    Code::WebhookFailed.at(at.clone(), message).help(help)
 }
 
 /// A filter that was there before keeps its origin.
@@ -190,6 +119,8 @@ fn with_origins(listener: Value, generated: &[Listener]) -> Listener {
         .flat_map(|chain| chain.all_filters())
         .map(|(_, filter)| filter)
         .collect();
-    listener.chains.iter_mut().for_each(|chain| restore(&mut chain.filters, &known));
+    for chain in &mut listener.chains {
+        restore(&mut chain.filters, &known);
+    }
     listener
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, Path};
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
 pub use hyper::StatusCode;
 use tokio::net::TcpSocket;
 use tokio::task::JoinSet;
@@ -26,7 +25,8 @@ impl Server {
     pub fn start(handler: Option<Handler>) -> io::Result<Self> {
         let socket = TcpSocket::new_v4()?;
         socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-        let (url, mut tasks) = (format!("http://{}", socket.local_addr()?), JoinSet::new());
+        let url = format!("http://{}", socket.local_addr()?);
+        let mut tasks = JoinSet::new();
         if let Some(handler) = handler {
             let answer = |Path((kind, ..)): Path<(String, String, String)>, body: Bytes| async move {
                 match handler(&kind, &body) {
@@ -79,30 +79,22 @@ impl Client {
     }
 
     /// Sends JSON to the path of these segments below the base, and gives the reply's body.
-    pub fn post<'a>(
-        &'a self,
-        segments: &'a [&str],
-        json: String,
-        most_bytes: usize,
-    ) -> BoxFuture<'a, Result<Vec<u8>, PostError>> {
-        Box::pin(async move {
-            let mut request =
-                self.http.post(&self.base).header("content-type", "application/json").body(json).build()?;
-            if let Ok(mut path) = request.url_mut().path_segments_mut() {
-                path.pop_if_empty().extend(segments);
+    pub async fn post(&self, segments: &[&str], json: String, most_bytes: usize) -> Result<Vec<u8>, PostError> {
+        let mut request = self.http.post(&self.base).header("content-type", "application/json").body(json).build()?;
+        if let Ok(mut path) = request.url_mut().path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        let mut response = self.http.execute(request).await?;
+        if !response.status().is_success() {
+            return Err(PostError::Status(response.status()));
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await? {
+            body.extend_from_slice(&chunk);
+            if body.len() > most_bytes {
+                return Err(PostError::TooLarge(most_bytes));
             }
-            let mut response = self.http.execute(request).await?;
-            if !response.status().is_success() {
-                return Err(PostError::Status(response.status()));
-            }
-            let mut body = Vec::new();
-            while let Some(chunk) = response.chunk().await? {
-                body.extend_from_slice(&chunk);
-                if body.len() > most_bytes {
-                    return Err(PostError::TooLarge(most_bytes));
-                }
-            }
-            Ok(body)
-        })
+        }
+        Ok(body)
     }
 }

@@ -5,13 +5,13 @@
 use std::net::IpAddr;
 
 use chainproof_xds::proto::{self, field, object, take, text};
-use heck::ToSnakeCase;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::caveat::Cause;
+use super::spelling::{is_among, respell};
 use super::tls;
 use crate::instrument::tracers::{TRACER_NAME, vm};
-use crate::instrument::{Rig, credentials, substitutes, user_code};
+use crate::instrument::{Rig, credentials, sanitize, user_code};
 
 /// Words in the types that work on their own once loaded, and by addresses or files that no rule below covers.
 const ACTS_ON_LOAD: &str = "aws gcp_authn dynamic_module geoip file_system file_server key_value .tap. reverse_tunnel \
@@ -31,23 +31,6 @@ const NOWHERE: &str = "/dev/null";
 const LOOPBACK: &str = "127.0.0.1";
 /// No server can listen on it.
 const CLOSED_PORT: u16 = 0;
-
-fn is_among(words: &str, word: &str) -> bool {
-    // The first test is far quicker, and nearly every field fails it.
-    words.contains(word) && words.split_ascii_whitespace().any(|listed| listed == word)
-}
-
-/// Renames those of a message's fields that are among `known` once in snake case.
-pub(super) fn respell(message: &mut Value, known: &[&str]) {
-    let keys = message.as_object().into_iter().flat_map(|fields| fields.keys());
-    let camel: Vec<_> = keys.filter(|key| key.bytes().any(|byte| byte.is_ascii_uppercase())).cloned().collect();
-    for key in camel {
-        let snake = key.to_snake_case();
-        if known.iter().any(|words| is_among(words, &snake)) {
-            message[snake] = take(message, &key).unwrap_or_default();
-        }
-    }
-}
 
 pub(super) struct Defuser<'a> {
     pub rig: &'a Rig<'a>,
@@ -71,7 +54,7 @@ impl Defuser<'_> {
         }
     }
 
-    /// Says whether it can stay.
+    /// Gives false, and notes the cause, for a value that cannot be loaded and has to be left out.
     fn defuse_or_note(&mut self, value: &mut Value) -> bool {
         self.defuse(value).map_err(|cause| self.causes.push(cause)).is_ok()
     }
@@ -97,8 +80,15 @@ impl Defuser<'_> {
         {
             *keys = credentials::key_set("");
         }
-        substitutes::stock_filter_state(message);
-        let Value::Object(fields) = message else { return Ok(()) };
+        sanitize::stock_filter_state(message);
+        match message {
+            Value::Object(fields) => self.fields(fields),
+            _ => Ok(()),
+        }
+    }
+
+    /// What cannot be loaded is left out where the message is whole without it. Elsewhere it fails the message.
+    fn fields(&mut self, fields: &mut Map<String, Value>) -> Result<(), Cause> {
         fields.retain(|key, _| !is_among(DROPPED, key));
         if fields.get_mut("tracing").is_some_and(|tracing| !self.defuse_or_note(tracing)) {
             fields.shift_remove("tracing");
@@ -221,9 +211,10 @@ impl Defuser<'_> {
             _ => replacement["runtime"] = written["runtime"].clone(),
         }
         self.causes.extend(written["code"]["local"]["filename"].as_str().map(|path| Cause::ReadsFile(path.into())));
-        // Set after the walk, which would take the tracer's file for one of the user's.
+        // A placeholder that `finish` fills in, since the walk would take the tracer's file for one of the user's.
         replacement["code"] = object([("local", TRACER_NAME.into())]);
-        (plugin["vm_config"], plugin["name"]) = (replacement, TRACER_NAME.into());
+        plugin["vm_config"] = replacement;
+        plugin["name"] = TRACER_NAME.into();
         for field in ["root_id", "configuration", "capability_restriction_config"] {
             take(plugin, field);
         }
@@ -270,7 +261,8 @@ mod tests {
     #[test]
     fn nothing_that_names_a_place_or_runs_reaches_envoy() {
         let log = any("envoy.extensions.access_loggers.file.v3.FileAccessLog", json!({"path": "/PLACE"}));
-        let (reads, writes) = (Some(Cause::ReadsFile("/PLACE".into())), Some(Cause::WritesFile("/PLACE".into())));
+        let reads = Some(Cause::ReadsFile("/PLACE".into()));
+        let writes = Some(Cause::WritesFile("/PLACE".into()));
         let cases = [
             (json!({"address": {"socket_address": {"address": "PLACE.test", "port_value": 80}}}), None),
             (json!({"address": {"pipe": {"path": "/PLACE"}}}), None),

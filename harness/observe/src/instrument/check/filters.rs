@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Checker;
 use super::parts::{Part, Place};
-use crate::instrument::ads_source;
+use crate::instrument::own::ads_source;
 use crate::instrument::protocol::SERVICES_CLUSTER;
 
 impl Checker<'_> {
@@ -39,26 +39,30 @@ impl Checker<'_> {
         if is_last && matches!(filter.origin.source, Source::BuiltIn) && !filter.is_terminal() {
             return Some(non_terminal(layer, filter.name()));
         }
+        // What stays in the filter's place if Envoy cannot be shown it, so that the list ends as the real one does.
         let is_misplaced_end = filter.is_terminal() && !is_last;
         let ending = || (is_misplaced_end || (is_last && is_needed)).then(|| terminal(layer, filter.name()));
-        let inlined = filter.is_discovered().then(|| self.inlined(filter));
-        let value = match &inlined {
-            _ if self.setup.stand_ins.contains_key(filter.name()) => return ending().filter(|_| is_last),
-            Some(None) => return ending(),
-            Some(Some(inlined)) => inlined,
-            None => &filter.body,
+        if self.setup.stand_ins.contains_key(filter.name()) {
+            return if is_last { ending() } else { None };
+        }
+        let inlined;
+        let value = if filter.is_discovered() {
+            let Some(with_config) = self.inlined(filter) else { return ending() };
+            inlined = with_config;
+            &inlined
+        } else {
+            &filter.body
         };
         let part = Part {
             place: Place::Filter { is_http: layer == Layer::Http, is_last },
             value,
             describe: &|| format!("the filter {}", short(filter.name())),
-            is_control_planes: !filter.origin.source.is_users() && !filter.is_manager(),
+            is_generated: !filter.origin.source.is_users() && !filter.is_manager(),
         };
         if !is_last && is_placeholder(filter, &value["typed_config"]) {
             return None;
         }
-        let copy = self.parts.unseen(&part);
-        let copy = copy.or_else(|| (is_needed || is_misplaced_end).then(|| self.parts.defuse(&part).0)?);
+        let copy = self.parts.unseen_or_needed(&part, is_needed || is_misplaced_end);
         copy.map(|copy| self.discovered_again(filter, copy)).or_else(ending)
     }
 

@@ -7,15 +7,17 @@ mod caveat;
 mod defuse;
 mod filters;
 mod parts;
+mod spelling;
 mod tls;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use caveat::Cause;
 pub use caveat::Caveat;
 use chainproof_planner::config::{Chain, Config, Filter, Listener};
 use chainproof_resources::names::{HCM, HCM_TYPE, Layer};
 use chainproof_xds::proto::{self, any, object, take, text};
+use itertools::Itertools;
 pub use parts::Accepted;
 use parts::{Part, Parts, Place};
 use serde_json::{Value, json};
@@ -69,17 +71,18 @@ pub fn check(
     let mut checker = Checker { config, setup, parts, out };
 
     // Two listeners with one name or address are a fault only together.
-    let mut claims: HashMap<String, usize> = HashMap::new();
     let claims_of = |listener: &Listener| {
         let address = listener.body.get("address").map(Value::to_string);
         address.into_iter().chain([listener.name().to_owned()])
     };
-    config.listeners.iter().flat_map(claims_of).for_each(|claim| *claims.entry(claim).or_default() += 1);
+    let claims = config.listeners.iter().flat_map(claims_of).counts();
     for listener in &config.listeners {
         checker.listener(listener, claims_of(listener).any(|claim| claims[&claim] > 1));
     }
     checker.routes();
-    config.clusters.iter().for_each(|cluster| checker.cluster(cluster));
+    for cluster in &config.clusters {
+        checker.cluster(cluster);
+    }
     let Parts { fresh, caveats, is_incomplete, .. } = checker.parts;
     Check { parts: if is_incomplete { Accepted::new() } else { fresh }, caveats }
 }
@@ -94,8 +97,7 @@ impl Checker<'_> {
         let is_dns = text(&cluster["type"]).ends_with("_DNS");
         let place = Place::Cluster { resolves_names: is_dns || cluster.get("cluster_type").is_some() };
         let describe = &|| format!("the cluster {name}");
-        let Some(mut copy) = self.parts.unseen(&Part { place, value: cluster, describe, is_control_planes: false })
-        else {
+        let Some(mut copy) = self.parts.unseen(&Part { place, value: cluster, describe, is_generated: false }) else {
             return;
         };
         copy["name"] = self.renamed(name);
@@ -112,7 +114,7 @@ impl Checker<'_> {
         let mut chains = Vec::new();
         for routes in &self.config.routes {
             let describe = &|| format!("the route configuration {}", text(&routes["name"]));
-            let part = Part { place: Place::Routes, value: routes, describe, is_control_planes: false };
+            let part = Part { place: Place::Routes, value: routes, describe, is_generated: false };
             let Some(mut copy) = self.parts.unseen(&part) else { continue };
             // Unlike inline routes, those from RDS may name any cluster.
             copy["validate_clusters"] = (routes["validate_clusters"] == true).into();
@@ -128,10 +130,11 @@ impl Checker<'_> {
         }
     }
 
+    /// `is_contested` says that another listener has its name or its address.
     fn listener(&mut self, listener: &Listener, is_contested: bool) {
         let describe = &|| format!("the listener {}", listener.name());
         let outline = outline(listener);
-        let part = Part { place: Place::Listener, value: &outline, describe, is_control_planes: false };
+        let part = Part { place: Place::Listener, value: &outline, describe, is_generated: false };
         if listener.body["address"]["socket_address"]["protocol"] == "UDP" {
             return self.parts.note(&part, &[Cause::Datagrams]);
         }
@@ -141,23 +144,30 @@ impl Checker<'_> {
 
         let contents: Vec<_> = listener.chains.iter().map(|chain| self.chain(chain, describe)).collect();
         let is_needed = is_contested || contents.iter().any(|fields| !fields.is_empty());
-        let Some(mut copy) = unseen_outline.or_else(|| is_needed.then(|| self.parts.defuse(&part).0)?) else {
+        let copy = match unseen_outline {
+            None if is_needed => self.parts.defuse(&part).value,
+            unseen => unseen,
+        };
+        let Some(mut copy) = copy else {
             self.parts.is_incomplete |= is_needed;
             return;
         };
         let mut chains = proto::take_list(&mut copy, "filter_chains");
         for (chain, fields) in chains.iter_mut().zip(contents) {
-            fields.into_iter().for_each(|(field, value)| chain[field] = value);
+            for (field, value) in fields {
+                chain[field] = value;
+            }
         }
         if take(&mut copy, "has_default_chain").is_some() {
             copy["default_filter_chain"] = chains.pop().into();
         }
-        (copy["name"], copy["filter_chains"]) = (self.renamed(listener.name()), chains.into());
+        copy["name"] = self.renamed(listener.name());
+        copy["filter_chains"] = chains.into();
         unbind(&mut copy, &listener.body);
         self.out.listeners.push(copy);
     }
 
-    /// A dialled listener's wait is an outcome, and no caveat.
+    /// The ECDS configs that a listener would wait for. A dialled listener really waits, so those are left out here.
     fn awaited_by(&self, listener: &Listener) -> Vec<Cause> {
         let is_awaited = |filter: &&Filter| {
             let name = filter.name();
@@ -173,12 +183,16 @@ impl Checker<'_> {
 
     /// The fields of the chain that hold something new.
     fn chain(&mut self, chain: &Chain, describe: &dyn Fn() -> String) -> Vec<(&'static str, Value)> {
-        let socket = chain.body.get("transport_socket").and_then(|value| {
-            self.parts.unseen(&Part { place: Place::TransportSocket, value, describe, is_control_planes: false })
-        });
-        let filters = Some(self.filters(Layer::Network, &chain.filters)).filter(|filters| !filters.is_empty());
-        let fields = [("transport_socket", socket), ("filters", filters.map(Value::from))];
-        fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect()
+        let mut fields = Vec::new();
+        if let Some(value) = chain.body.get("transport_socket") {
+            let part = Part { place: Place::TransportSocket, value, describe, is_generated: false };
+            fields.extend(self.parts.unseen(&part).map(|socket| ("transport_socket", socket)));
+        }
+        let filters = self.filters(Layer::Network, &chain.filters);
+        if !filters.is_empty() {
+            fields.push(("filters", filters.into()));
+        }
+        fields
     }
 }
 
@@ -189,7 +203,9 @@ fn outline(listener: &Listener) -> Value {
     if let Some(socket) = listener.body["address"].get("socket_address") {
         outline["bound_to"] = socket.clone();
     }
-    OWN_ADDRESSES.into_iter().for_each(|field| drop(take(&mut outline, field)));
+    for field in OWN_ADDRESSES {
+        take(&mut outline, field);
+    }
     let inline = listener.listener_filters.iter().filter(|filter| !filter.is_discovered());
     outline["listener_filters"] = inline.map(|filter| filter.body.clone()).collect();
     let without_socket = |chain: &Chain| {
@@ -207,14 +223,15 @@ fn outline(listener: &Listener) -> Value {
 fn unbind(copy: &mut Value, planned: &Value) {
     match take(copy, "bound_to") {
         Some(socket) => {
-            (copy["address"], copy["bind_to_port"]) = (object([("socket_address", socket)]), false.into());
+            copy["address"] = object([("socket_address", socket)]);
+            copy["bind_to_port"] = false.into();
         }
         // Envoy makes the file of a Unix socket in any case.
         None if planned["address"].get("pipe").is_some() => {
             copy["internal_listener"] = json!({});
-            ["bind_to_port", "enable_reuse_port", "socket_options", "connection_balance_config"]
-                .into_iter()
-                .for_each(|field| drop(take(copy, field)));
+            for field in ["bind_to_port", "enable_reuse_port", "socket_options", "connection_balance_config"] {
+                take(copy, field);
+            }
         }
         None => {}
     }

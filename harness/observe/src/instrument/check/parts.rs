@@ -14,7 +14,7 @@ use crate::instrument::fingerprint::feed_except;
 /// By fingerprint, each with what had to be left out of it.
 pub type Accepted = HashMap<u64, Vec<Cause>>;
 
-/// Envoy asks no more of these than that they are set, and not too long.
+/// Envoy only checks that these fields are set and not too long, so their text stays out of a fingerprint.
 const LABELS: [&str; 7] =
     ["route_config_name", "stat_prefix", "alt_stat_name", "service_name", "sni", "operation", "exact"];
 const CLUSTER_REFERENCES: [&str; 3] = ["cluster", "cluster_name", "collector_cluster"];
@@ -35,7 +35,15 @@ pub(super) struct Part<'a> {
     /// How a caveat calls it.
     pub describe: &'a dyn Fn() -> String,
     /// Whether the control plane's own build of Envoy is sure to have its types.
-    pub is_control_planes: bool,
+    pub is_generated: bool,
+}
+
+/// A part that is safe to load.
+pub(super) struct Defused {
+    /// `None` if it cannot be loaded at all.
+    pub value: Option<Value>,
+    /// Why something was left out or replaced.
+    pub causes: Vec<Cause>,
 }
 
 pub(super) struct Parts<'a> {
@@ -59,33 +67,41 @@ impl Parts<'_> {
             self.note(part, &causes);
             return None;
         }
-        let (defused, causes) = self.defuse(part);
+        let Defused { value, causes } = self.defuse(part);
         self.note(part, &causes);
         self.fresh.insert(key, causes);
         // Many differ only in what is replaced, such as a certificate's name or a module's URL.
-        let defused = defused?;
+        let defused = value?;
         let key = self.fingerprint(part.place, &defused, "defused");
-        (!self.accepted.contains_key(&key) && self.fresh.insert(key, Vec::new()).is_none()).then_some(defused)
+        let is_new = !self.accepted.contains_key(&key) && self.fresh.insert(key, Vec::new()).is_none();
+        is_new.then_some(defused)
     }
 
-    /// `None` if it cannot be loaded at all.
-    pub fn defuse(&self, part: &Part) -> (Option<Value>, Vec<Cause>) {
+    /// As [`Self::unseen`], but a part that `is_needed` to hold something new is given even if Envoy has seen it.
+    pub fn unseen_or_needed(&mut self, part: &Part, is_needed: bool) -> Option<Value> {
+        match self.unseen(part) {
+            None if is_needed => self.defuse(part).value,
+            unseen => unseen,
+        }
+    }
+
+    pub fn defuse(&self, part: &Part) -> Defused {
         let resolves_names = !matches!(part.place, Place::Cluster { resolves_names: false });
         let mut defuser = Defuser { rig: self.rig, suffix: self.suffix, resolves_names, causes: Vec::new() };
         let mut value = part.value.clone();
         match defuser.defuse(&mut value) {
             Ok(()) => {
                 defuser.finish(&mut value);
-                (Some(value), defuser.causes)
+                Defused { value: Some(value), causes: defuser.causes }
             }
-            Err(cause) => (None, [defuser.causes, vec![cause]].concat()),
+            Err(cause) => Defused { value: None, causes: [defuser.causes, vec![cause]].concat() },
         }
     }
 
     /// Each cause is said once, for the first part that has it.
     pub fn note(&mut self, part: &Part, causes: &[Cause]) {
         for cause in causes.iter().filter(|cause| !cause.is_routine()) {
-            let is_expected = part.is_control_planes && matches!(cause, Cause::MissingType(_));
+            let is_expected = part.is_generated && matches!(cause, Cause::MissingType(_));
             if !is_expected && self.noted.insert(cause.clone()) {
                 self.caveats.push(Caveat { part: (part.describe)(), cause: cause.clone() });
             }

@@ -6,7 +6,7 @@ use chainproof_xds::proto::{self, items, take, text};
 use serde_json::{Value, json};
 
 use super::caveat::Cause;
-use super::defuse::respell;
+use super::spelling::respell;
 use crate::instrument::credentials::{root_certificate, tls_certificate};
 
 const FIELDS: &str = "tls_certificates tls_certificate_sds_secret_configs validation_context trusted_ca \
@@ -17,7 +17,9 @@ const FIELDS: &str = "tls_certificates tls_certificate_sds_secret_configs valida
 pub(super) fn replace_keys(context: &mut Value, causes: &mut Vec<Cause>) {
     proto::walk_mut(context, &mut |message| respell(message, &[FIELDS]));
     let secrets = take(context, "tls_certificate_sds_secret_configs");
-    secrets.iter().flat_map(items).for_each(|secret| note_secret(secret, causes));
+    for secret in secrets.iter().flat_map(items) {
+        note_secret(secret, causes);
+    }
     if context.get("tls_certificates").is_none() || is_out_of_reach(context.get_mut("tls_certificates"), causes) {
         context["tls_certificates"] = json!([tls_certificate()]);
     }
@@ -27,7 +29,9 @@ pub(super) fn replace_keys(context: &mut Value, causes: &mut Vec<Cause>) {
         root_secret = take(&mut combined, "validation_context_sds_secret_config");
         context["validation_context"] = take(&mut combined, "default_validation_context").unwrap_or_default();
     }
-    root_secret.iter().for_each(|secret| note_secret(secret, causes));
+    if let Some(secret) = &root_secret {
+        note_secret(secret, causes);
+    }
     let is_replaced =
         root_secret.is_some() || is_out_of_reach(context.pointer_mut("/validation_context/trusted_ca"), causes);
     if is_replaced && (context["validation_context"].is_object() || context["validation_context"].is_null()) {

@@ -1,14 +1,9 @@
 //! Reads, in Envoy's log, how the users' Lua and Wasm failed.
 
-use std::fmt;
-
 use chainproof_envoy::{CodeLine, Language};
-use chainproof_resources::names::short;
-use chainproof_source::Location;
-use serde::Serialize;
-use serde::ser::SerializeMap;
+use itertools::Itertools;
 
-use crate::Observation;
+use super::{CodeError, Observation};
 use crate::instrument::{Legend, RealCode, tag_in, without_tags};
 
 /// The errors that name no line. Any other such line of a script's is taken for one that it logged itself.
@@ -18,44 +13,11 @@ const UNPLACED_LUA_ERRORS: [&str; 3] =
 /// In a line of the log, between the plugin and what the stub of one of its imports says.
 const STUB_SAYS: &str = ": chainproof: ";
 
-#[derive(Clone, Debug)]
-pub struct CodeError {
-    /// Its full name, if the log or the trace tells which filter it was.
-    pub filter: Option<String>,
-    pub message: String,
-    pub at: Option<Location>,
-}
-
-impl fmt::Display for CodeError {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} failed", self.filter.as_deref().map_or("a filter", short))?;
-        if let Some(at) = &self.at {
-            write!(f, " at {at}")?;
-        }
-        write!(f, ": {}", self.message)
-    }
-}
-
-impl Serialize for CodeError {
-    fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        let mut map = output.serialize_map(None)?;
-        map.serialize_entry("filter", &self.filter)?;
-        map.serialize_entry("message", &self.message)?;
-        if let Some(at) = &self.at {
-            map.serialize_entry("file", &at.file.name)?;
-            map.serialize_entry("line", &at.line)?;
-        }
-        map.end()
-    }
-}
-
 /// Adds to `seen` what the lines say.
 pub(crate) fn read(lines: Vec<CodeLine>, legend: &Legend, code: &RealCode, seen: &mut Observation) {
     let reached: Vec<_> = seen.network.iter().chain(&seen.http).collect();
-    let sole_reached = |candidates: &[String]| {
-        let mut found = candidates.iter().filter(|name| reached.contains(name));
-        found.next().filter(|_| found.next().is_none()).cloned()
-    };
+    let sole_reached =
+        |candidates: &[String]| candidates.iter().filter(|name| reached.contains(name)).exactly_one().ok().cloned();
     // Envoy does not say whose trap it logs.
     let is_trap_asked_for = code.trapping_tracers.iter().any(|name| reached.contains(&name));
     for CodeLine { language, text } in lines {

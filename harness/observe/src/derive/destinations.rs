@@ -9,41 +9,48 @@ use chainproof_planner::config::{Chain, Config, Connection, Tls, Wire};
 use chainproof_xds::proto::{items, text};
 use serde_json::Value;
 
-use super::wish::{Wish, distinct};
+use super::partial::{PartialRequest, distinct};
 
 /// A port and a host, with a request for each of its routes.
-pub(super) struct Place {
+pub(super) struct Destination {
     pub connection: Connection,
-    pub routes: Vec<Wish>,
+    pub routes: Vec<PartialRequest>,
     /// Whether the configs differ in its routes.
     pub differs: bool,
 }
 
-impl Place {
+/// A destination as one config has it.
+struct Host<'a> {
+    connection: Connection,
+    /// Null for a TCP chain.
+    virtual_host: &'a Value,
+}
+
+impl Destination {
     pub fn all(configs: &[&Config], role: Role) -> Vec<Self> {
-        let hosts = configs.iter().enumerate().flat_map(|(side, config)| {
-            let found = hosts_of(config, role).into_iter();
-            found.map(move |(connection, host)| (format!("{connection:?}"), (side, connection, host)))
+        let hosts = configs.iter().enumerate().flat_map(|(config_index, config)| {
+            hosts_of(config, role).into_iter().map(move |host| (format!("{:?}", host.connection), (config_index, host)))
         });
-        let place = |(_, versions): (String, Vec<(usize, Connection, &Value)>)| {
-            let routes =
-                versions.iter().flat_map(|(.., host)| items(&host["routes"])).map(|route| Wish::route(&route["match"]));
-            let sides: Vec<_> = versions.iter().map(|(side, ..)| *side).collect();
-            let differs = (0..configs.len()).any(|side| !sides.contains(&side))
-                || versions.iter().any(|(.., host)| *host != versions[0].2);
-            Place {
-                connection: versions[0].1.clone(),
-                routes: distinct(routes.chain([Wish::path(Some(String::new()))])),
-                differs,
+        let merge = |(_, found): (String, Vec<(usize, Host)>)| {
+            let (config_indexes, versions): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+            let first = &versions[0];
+            let is_in_all = (0..configs.len()).all(|index| config_indexes.contains(&index));
+            let routes = versions.iter().flat_map(|host| items(&host.virtual_host["routes"]));
+            let requests = routes.map(|route| PartialRequest::route(&route["match"]));
+            Self {
+                connection: first.connection.clone(),
+                routes: distinct(requests.chain([PartialRequest::path(Some(String::new()))])),
+                differs: !is_in_all || versions.iter().any(|host| host.virtual_host != first.virtual_host),
             }
         };
-        gather(hosts).into_iter().map(place).collect()
+        gather(hosts).into_iter().map(merge).collect()
     }
 
-    /// A policy's host belongs to the place of that name, or to one that takes any.
-    pub fn takes(&self, wish: &Wish) -> bool {
+    /// A policy's host belongs to the destination of that name, or to one that takes any.
+    pub fn takes(&self, partial: &PartialRequest) -> bool {
         let takes_host = |host: &String| self.connection.host.as_ref().is_none_or(|own| is_under(host, own));
-        wish.port.is_none_or(|port| self.connection.port == Some(port)) && wish.host.as_ref().is_none_or(takes_host)
+        partial.port.is_none_or(|port| self.connection.port == Some(port))
+            && partial.host.as_ref().is_none_or(takes_host)
     }
 }
 
@@ -62,7 +69,7 @@ fn concrete(domain: &str) -> String {
 }
 
 /// A connection for each virtual host of each chain that has a port, and one for each TCP chain.
-fn hosts_of(config: &Config, role: Role) -> Vec<(Connection, &Value)> {
+fn hosts_of(config: &Config, role: Role) -> Vec<Host<'_>> {
     let tables: HashMap<_, _> = config.routes.iter().map(|routes| (text(&routes["name"]), routes)).collect();
     let mut found = Vec::new();
     for (entrance, chain) in Entrance::all(config, role).filter(|(entrance, _)| entrance.port.is_some()) {
@@ -70,19 +77,24 @@ fn hosts_of(config: &Config, role: Role) -> Vec<(Connection, &Value)> {
         let tls = (role == Role::Gateway || role == Role::SidecarOutbound).then(|| tls_of(chain));
         let has_sni = tls.is_some_and(|tls| tls != Tls::None);
         let connection = |protocol, host: Option<String>| {
-            let sni =
-                host.clone().filter(|_| has_sni).map(|host| host.split(':').next().unwrap_or_default().to_owned());
+            let sni = match &host {
+                Some(host) if has_sni => host.split(':').next().map(str::to_owned),
+                _ => None,
+            };
             Connection { port: entrance.port, protocol: Some(protocol), host, tls, sni, ..Connection::default() }
         };
         let Some(manager) = chain.manager().map(|manager| manager.config()) else {
-            found.push((connection(Wire::Tcp, name), &Value::Null));
+            found.push(Host { connection: connection(Wire::Tcp, name), virtual_host: &Value::Null });
             continue;
         };
         let named = || tables.get(text(&manager["rds"]["route_config_name"])).copied();
         for host in manager.get("route_config").or_else(named).map_or(&[][..], |table| items(&table["virtual_hosts"])) {
             let domain = text(&host["domains"][0]);
-            let reached_as = name.clone().filter(|_| domain == "*").unwrap_or_else(|| concrete(domain));
-            found.push((connection(Wire::Http, Some(reached_as)), host));
+            let reached_as = match &name {
+                Some(name) if domain == "*" => name.clone(),
+                _ => concrete(domain),
+            };
+            found.push(Host { connection: connection(Wire::Http, Some(reached_as)), virtual_host: host });
         }
     }
     found

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use chainproof_planner::config::Peer;
-use chainproof_xds::proto::{items, text};
+use chainproof_resources::names::JWT_AUTHN;
+use chainproof_xds::proto::{self, items, text};
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::sample::{self, ANY};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Wish {
+pub(super) struct PartialRequest {
     pub port: Option<u16>,
     pub host: Option<String>,
     pub method: Option<String>,
@@ -17,16 +19,17 @@ pub(super) struct Wish {
     pub query: Vec<String>,
     pub headers: BTreeMap<String, String>,
     pub from: Peer,
-    /// Those of a token, by the keys that lead to them. With none, there is no token.
+    /// The claims of a token, each by the keys that lead to it. With none, there is no token.
     pub claims: BTreeMap<Vec<String>, String>,
 }
 
-impl Wish {
+impl PartialRequest {
     /// Takes what this one leaves open from another.
     pub fn and(&self, other: &Self) -> Self {
-        let (own, other) = (self.clone(), other.clone());
+        let own = self.clone();
+        let other = other.clone();
         // One condition may name a namespace, and another an account in it.
-        let is_same_home = own.from.namespace == other.from.namespace && own.from.service_account.is_none();
+        let is_same_namespace = own.from.namespace == other.from.namespace && own.from.service_account.is_none();
         Self {
             port: own.port.or(other.port),
             host: own.host.or(other.host),
@@ -34,7 +37,7 @@ impl Wish {
             path: own.path.or(other.path),
             query: [own.query, other.query].concat(),
             headers: other.headers.into_iter().chain(own.headers).collect(),
-            from: if is_same_home { other.from.or(own.from) } else { own.from.or(other.from) },
+            from: if is_same_namespace { other.from.or(own.from) } else { own.from.or(other.from) },
             claims: other.claims.into_iter().chain(own.claims).collect(),
         }
     }
@@ -59,33 +62,31 @@ impl Wish {
     pub fn route(matches: &Value) -> Self {
         let literal = ["path", "prefix", "path_separated_prefix"].into_iter().find_map(|kind| matches[kind].as_str());
         let by_pattern = || sample::of_string(&serde_json::json!({"safe_regex": matches["safe_regex"]}));
-        let mut wish = Self::path(
+        let mut partial = Self::path(
             literal
                 .map(str::to_owned)
                 .or_else(by_pattern)
                 .or_else(|| sample::of_template(&matches["path_match_policy"])),
         );
         let parameter = |matcher: &Value| format!("{}={}", text(&matcher["name"]), sample::of_header(matcher));
-        wish.query = items(&matches["query_parameters"]).iter().map(parameter).collect();
+        partial.query = items(&matches["query_parameters"]).iter().map(parameter).collect();
         let is_wanted = |matcher: &&Value| (matcher["invert_match"] == true) == (matcher["present_match"] == false);
         let headers = items(&matches["headers"]).iter().filter(is_wanted).map(Self::header);
         let claims =
             items(&matches["dynamic_metadata"]).iter().filter(|matcher| matcher["invert"] != true).map(Self::claim);
-        headers.chain(claims).fold(wish, |wish, part| wish.and(&part))
+        headers.chain(claims).fold(partial, |partial, part| partial.and(&part))
     }
 
     /// For a `MetadataMatcher` on the payload that `jwt_authn` stores.
     pub fn claim(matcher: &Value) -> Self {
         let keys: Vec<_> = items(&matcher["path"]).iter().skip(1).map(|step| text(&step["key"]).to_owned()).collect();
-        let value = chainproof_xds::proto::find_within(&matcher["value"], &|inner| {
-            sample::of_string(inner.get("string_match")?)
-        });
-        let is_of_token = matcher["filter"] == chainproof_resources::names::JWT_AUTHN && !keys.is_empty();
+        let value = proto::find_within(&matcher["value"], &|inner| sample::of_string(inner.get("string_match")?));
+        let is_of_token = matcher["filter"] == JWT_AUTHN && !keys.is_empty();
         let claim = is_of_token.then(|| (keys, value.unwrap_or_else(|| ANY.to_owned())));
         Self { claims: claim.into_iter().collect(), ..Self::default() }
     }
 
-    /// Just outside it: these tell an exact path from a prefix, and one method from all.
+    /// Requests that just miss this one. They tell an exact path from a prefix, and one method from all.
     pub fn neighbours(&self) -> [Self; 3] {
         let path = self.path.as_deref().unwrap_or("/");
         let other_method = if self.method.as_ref().is_none_or(|method| method == "GET") { "POST" } else { "GET" };
@@ -97,6 +98,6 @@ impl Wish {
     }
 }
 
-pub(super) fn distinct(setup: impl Iterator<Item = Wish>) -> Vec<Wish> {
-    chainproof_analysis::diff::gather(setup.map(|wish| (wish, ()))).into_iter().map(|(wish, _)| wish).collect()
+pub(super) fn distinct(partials: impl Iterator<Item = PartialRequest>) -> Vec<PartialRequest> {
+    partials.unique().collect()
 }

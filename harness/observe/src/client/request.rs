@@ -1,0 +1,62 @@
+//! A request as a scenario or a command describes it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use chainproof_planner::config::Connection;
+use hyper::header::{HOST, HeaderName, HeaderValue};
+use hyper::http::uri::PathAndQuery;
+use hyper::{HeaderMap, Method};
+
+use crate::{Script, Token};
+
+#[derive(Clone)]
+pub struct Request {
+    pub connection: Connection,
+    pub method: Method,
+    pub path: PathAndQuery,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub token: Option<Token>,
+    pub script: Arc<Script>,
+}
+
+impl Request {
+    pub fn new(connection: Connection) -> Self {
+        let path = PathAndQuery::from_static("/");
+        Self {
+            connection,
+            method: Method::GET,
+            path,
+            headers: HeaderMap::new(),
+            body: Bytes::new(),
+            token: None,
+            script: Arc::default(),
+        }
+    }
+
+    /// This and the next two give the cause if HTTP does not allow the text.
+    pub fn set_method(&mut self, method: &str) -> Result<(), String> {
+        self.method = method.to_ascii_uppercase().parse().map_err(|_| format!("`{method}` is not an HTTP method"))?;
+        Ok(())
+    }
+
+    pub fn set_path(&mut self, path: &str) -> Result<(), String> {
+        match path.parse() {
+            Ok(parsed) if path.starts_with('/') => self.path = parsed,
+            _ => return Err(format!("`{path}` is not a path: start it with / and percent-encode spaces")),
+        }
+        Ok(())
+    }
+
+    pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let key = HeaderName::try_from(name).map_err(|_| format!("`{name}` is not a header name"))?;
+        if key == HOST {
+            self.connection.host = Some(value.to_owned());
+            return Ok(());
+        }
+        let value =
+            HeaderValue::try_from(value).map_err(|_| format!("the value of `{name}` has a control character"))?;
+        self.headers.try_append(key, value).map(drop).map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,43 @@
+//! The clusters that Envoy is served. Each leads to one of the harness's servers, or nowhere.
+
+use chainproof_planner::config::Config;
+use chainproof_xds::proto::{any, text};
+use serde_json::{Value, json};
+
+use super::own::{GRPC_CLUSTER, HTTP_OPTIONS_TYPE, loopback_cluster};
+use super::protocol::SERVICES_CLUSTER;
+use super::{Rig, Setup, calls};
+
+/// A real proxy has these from its bootstrap, and patches may name them.
+const BOOTSTRAP_CLUSTERS: [&str; 4] = ["agent", "prometheus_stats", "sds-grpc", "xds-grpc"];
+
+pub(super) fn served(config: &Config, rig: &Rig, setup: &Setup) -> Vec<Value> {
+    let mut clusters: Vec<_> = config.clusters.iter().map(|cluster| served_cluster(cluster, &rig.upstream)).collect();
+    let to_upstream = |name: &str| rig.shared(("cluster", name), || loopback_cluster(name, &rig.upstream));
+    if rig.is_pooled() {
+        if !setup.called.is_empty() || !setup.modules.is_empty() {
+            calls::label(&mut clusters, setup.called.keys(), rig);
+        }
+        let is_planned = |name: &str| config.clusters.iter().any(|cluster| cluster["name"] == name);
+        clusters.extend(BOOTSTRAP_CLUSTERS.into_iter().filter(|name| !is_planned(name)).map(to_upstream));
+    }
+    clusters.push(to_upstream(SERVICES_CLUSTER));
+    if let Some(address) = &rig.services {
+        clusters.push(rig.shared(("cluster", GRPC_CLUSTER), || grpc_cluster(address)));
+    }
+    clusters
+}
+
+/// A cluster leads to the upstream, unless it is one that leads nowhere, such as Istio's black hole.
+fn served_cluster(planned: &Value, upstream: &Value) -> Value {
+    let name = text(&planned["name"]);
+    let is_empty = planned["type"] == "STATIC" && planned["load_assignment"].get("endpoints").is_none();
+    if is_empty { json!({"name": name, "connect_timeout": "5s"}) } else { loopback_cluster(name, upstream) }
+}
+
+fn grpc_cluster(address: &Value) -> Value {
+    let options = any(HTTP_OPTIONS_TYPE, json!({"explicit_http_config": {"http2_protocol_options": {}}}));
+    let mut cluster = loopback_cluster(GRPC_CLUSTER, address);
+    cluster["typed_extension_protocol_options"] = json!({HTTP_OPTIONS_TYPE: options});
+    cluster
+}

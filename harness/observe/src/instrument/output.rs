@@ -1,0 +1,93 @@
+//! The config that Envoy is served, and how it differs from the user's.
+
+use std::collections::{BTreeSet, HashSet};
+
+use chainproof_envoy::ads::ByKind;
+use chainproof_xds::proto::{self, items, text};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Adapted;
+
+/// A filter that does not run as itself.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct StandIn {
+    pub name: String,
+    pub runs_as: &'static str,
+    pub reason: String,
+}
+
+/// The filters that could make Envoy log about Lua or Wasm.
+#[derive(Default)]
+pub struct RealCode {
+    pub scripts: Vec<String>,
+    pub modules: Vec<String>,
+    pub trapping_tracers: Vec<String>,
+}
+
+impl RealCode {
+    /// Whether none of the users' code runs.
+    pub fn is_empty(&self) -> bool {
+        self.scripts.is_empty() && self.modules.is_empty()
+    }
+}
+
+pub struct DialledListener {
+    /// Among the listeners of the config.
+    pub index: usize,
+    /// A hash of the listener as it is served, which its replies carry.
+    pub stamp: String,
+}
+
+/// The indexes of a listener in its config, and of a chain in that listener.
+#[derive(PartialEq, Eq, Hash)]
+pub struct ChainPosition {
+    pub listener: usize,
+    pub chain: usize,
+}
+
+#[derive(Default)]
+pub struct Instrumented {
+    pub listeners: Vec<Value>,
+    /// These come first among `listeners`, in the same order. The rest are only there to be validated.
+    pub dialled: Vec<DialledListener>,
+    pub routes: Vec<Value>,
+    pub clusters: Vec<Value>,
+    pub extensions: Vec<Value>,
+    /// The ECDS names that a listener waits for, and that are not served.
+    pub awaited: BTreeSet<String>,
+    pub stand_ins: Vec<StandIn>,
+    pub adapted: Vec<Adapted>,
+    /// The chains that no connection can reach, and that are served without filters.
+    pub hollow_chains: HashSet<ChainPosition>,
+    pub code: RealCode,
+}
+
+impl Instrumented {
+    pub(super) fn leave_out(&mut self, name: &str, reason: &str) {
+        self.note_stand_in(StandIn { name: name.to_owned(), runs_as: "no-op", reason: reason.to_owned() });
+    }
+
+    pub(super) fn note_stand_in(&mut self, stand_in: StandIn) {
+        if !self.stand_ins.contains(&stand_in) {
+            self.stand_ins.push(stand_in);
+        }
+    }
+
+    /// `holder` is a router's config, or a cluster's HTTP options.
+    pub(super) fn leave_out_upstream_filters(&mut self, holder: &Value, field: &str) {
+        let is_codec = |filter: &&Value| proto::config_type(&filter["typed_config"]).ends_with(".UpstreamCodec");
+        for filter in items(&holder[field]).iter().filter(|filter| !is_codec(filter)) {
+            self.leave_out(text(&filter["name"]), "upstream HTTP filters are not run");
+        }
+    }
+
+    pub fn lists(&self) -> ByKind<&[Value]> {
+        ByKind {
+            clusters: &self.clusters,
+            listeners: &self.listeners,
+            routes: &self.routes,
+            extensions: &self.extensions,
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! What a run asks of its filters.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use chainproof_source::Location;
+
+use super::{Behaviour, Module};
+
+/// What the user asks for. Filters go by their full names.
+#[derive(Clone, Default)]
+pub struct Setup {
+    pub stand_ins: BTreeMap<String, Behaviour>,
+    /// Wasm modules that are at hand.
+    pub modules: BTreeMap<String, Arc<Module>>,
+    /// The services whose answers to plugins' calls are scripted, each with the line that names it.
+    pub called: BTreeMap<String, Location>,
+    /// The filters whose ECDS config is never sent.
+    pub withheld: BTreeSet<String>,
+    /// A real proxy has taken this config, so no other Envoy needs to validate it.
+    pub is_running_already: bool,
+    /// The mesh's, for a config that does not show it.
+    pub trust_domain: Option<String>,
+}

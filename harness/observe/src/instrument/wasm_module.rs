@@ -1,0 +1,78 @@
+//! A Wasm module of the user's, and the changes that let stock Envoy run it.
+
+use std::fmt;
+
+use chainproof_resources::names::{WASM_TYPE, short};
+use chainproof_xds::proto::any;
+use itertools::join;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::own::{OWN, V8, own_filter, with_upstream_filter};
+
+/// A module that is at hand.
+#[derive(Default)]
+pub struct Module {
+    /// Where Envoy finds it, as a DataSource.
+    pub code: Value,
+    pub size: usize,
+    /// The names of the functions that it imports.
+    pub imports: Vec<String>,
+    /// Whether it was built with one of Higress's SDKs.
+    pub has_higress_marker: bool,
+    /// How its bytes differ from the user's.
+    pub changes: Vec<Change>,
+}
+
+/// One thing that is done so that stock Envoy runs a module as Higress's does.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(tag = "change", content = "import", rename_all = "kebab-case")]
+pub enum Change {
+    /// The ABI marker is renamed, and the plugin gets the body while it holds the headers back.
+    Marker,
+    /// It gets `route_name` and `cluster_name`, and can keep the route.
+    Properties,
+    IdleImport(String),
+    FailingImport(String),
+}
+
+/// A real module that runs with changes.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Adapted {
+    pub name: String,
+    pub changes: Vec<Change>,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Marker => f.write_str("ABI 0.2.100 runs as 0.2.1, with the body let through behind held headers"),
+            Self::Properties => f.write_str("route_name, cluster_name and clear_route_cache are provided"),
+            Self::IdleImport(name) => write!(f, "{name} does nothing"),
+            Self::FailingImport(name) => write!(f, "{name} always fails"),
+        }
+    }
+}
+
+impl fmt::Display for Adapted {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} is the real module, adapted to stock Envoy: {}", short(&self.name), join(&self.changes, "; "))
+    }
+}
+
+impl Module {
+    /// A cluster that no request goes to, with a VM of this module. Envoy may call none of the module's hooks there, so
+    /// it needs no config.
+    pub fn holder(&self, number: usize) -> Value {
+        let name = format!("{OWN}module.{number}");
+        let allowed: Map<_, _> = self.imports.iter().map(|import| (import.clone(), json!({}))).collect();
+        let plugin = json!({
+            "name": name,
+            "failure_policy": "FAIL_OPEN",
+            "capability_restriction_config": {"allowed_capabilities": allowed},
+            "vm_config": {"vm_id": name, "runtime": V8, "code": {"local": self.code}},
+        });
+        let filter = own_filter("module", any(WASM_TYPE, json!({"config": plugin})));
+        json!({"name": name, "typed_extension_protocol_options": with_upstream_filter(filter)})
+    }
+}

@@ -1,0 +1,104 @@
+//! The mailboxes through which the upstream and Envoy's access log report back to the client.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use envoy_types::pb::envoy::config::core::v3::{address, socket_address};
+use envoy_types::pb::envoy::data::accesslog::v3::AccessLogCommon;
+use hyper::HeaderMap;
+use prost::Message;
+use tokio::sync::watch;
+
+use crate::Script;
+use crate::instrument::headers;
+
+/// What is learnt about one connection from elsewhere than its reply.
+#[derive(Clone, Default)]
+pub(crate) struct Mail {
+    /// The run that sends the request, and how it is to be answered.
+    run: String,
+    pub script: Arc<Script>,
+    pub received: Option<Received>,
+    /// Once Envoy has logged the connection.
+    pub log: Option<ConnectionReport>,
+}
+
+/// The request as it reached the upstream.
+#[derive(Clone)]
+pub(crate) struct Received {
+    pub method: String,
+    pub path: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+/// What Envoy says of a connection, in its HTTP reply or else in its log.
+#[derive(Clone, Default)]
+pub(crate) struct ConnectionReport {
+    pub stamp: String,
+    /// Those of the network filters.
+    pub marks: String,
+    pub cluster: String,
+}
+
+/// By ticket. A connection's PROXY header gives its ticket as the source port, and its request in a header.
+#[derive(Default)]
+pub(crate) struct Mailboxes {
+    open: Mutex<HashMap<u16, watch::Sender<Mail>>>,
+    issued: AtomicU16,
+}
+
+pub(crate) struct Mailbox<'a> {
+    pub ticket: u16,
+    pub mail: watch::Receiver<Mail>,
+    all: &'a Mailboxes,
+}
+
+impl Mailboxes {
+    fn lock(&self) -> MutexGuard<'_, HashMap<u16, watch::Sender<Mail>>> {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn open(&self, run: &str, script: &Arc<Script>) -> Mailbox<'_> {
+        let ticket = self.issued.fetch_add(1, Ordering::Relaxed) | 0x8000;
+        let (sender, mail) = watch::channel(Mail { run: run.to_owned(), script: script.clone(), ..Mail::default() });
+        self.lock().insert(ticket, sender);
+        Mailbox { ticket, mail, all: self }
+    }
+
+    /// A call does not say which request caused it, but a run has one request under way.
+    pub fn script_of(&self, run: &str) -> Option<Arc<Script>> {
+        self.lock().values().map(watch::Sender::borrow).find(|mail| mail.run == run).map(|mail| mail.script.clone())
+    }
+
+    /// Takes an entry of Envoy's access log.
+    pub fn note_connection(&self, entry: AccessLogCommon) -> Option<()> {
+        let address::Address::SocketAddress(source) = entry.downstream_remote_address?.address? else { return None };
+        let socket_address::PortSpecifier::PortValue(ticket) = source.port_specifier? else { return None };
+        // Envoy logs these as a StringValue and a BytesValue, which are alike on the wire.
+        let state = |key| {
+            entry.filter_state_objects.get(key).and_then(|any| String::decode(&*any.value).ok()).unwrap_or_default()
+        };
+        let report = ConnectionReport {
+            stamp: state(headers::STAMP_STATE),
+            marks: state(headers::NETWORK_STATE),
+            cluster: entry.upstream_cluster,
+        };
+        self.deliver(ticket.try_into().ok()?, |mail| mail.log = Some(report));
+        Some(())
+    }
+
+    pub fn deliver(&self, ticket: u16, write: impl FnOnce(&mut Mail)) {
+        if let Some(sender) = self.lock().get(&ticket) {
+            sender.send_modify(write);
+        }
+    }
+}
+
+impl Drop for Mailbox<'_> {
+    fn drop(&mut self) {
+        self.all.lock().remove(&self.ticket);
+    }
+}
