@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::Plan;
 use crate::config::{Config, Filter, Source};
-use crate::generate::plugin_types;
+use crate::generate::wasm_type;
 use crate::patch::{Clause, Miss, NoOp, Outcomes, Patched, Target};
 use crate::select::Selection;
 
@@ -30,6 +30,7 @@ pub fn finish(selection: Selection, Patched { mut config, mut outcomes, assumpti
     })
 }
 
+/// Refuses a chain past the limit, at the last of the user's resources that is on it.
 fn check_length(config: &Config) -> Result<()> {
     let mut chains = config.listeners.iter().flat_map(|listener| &listener.chains);
     let Some(chain) = chains.find(|chain| chain.all_filters().count() > limits::FILTERS_PER_CHAIN) else {
@@ -56,7 +57,9 @@ fn extensions(selection: &Selection, config: &Config, outcomes: &mut Outcomes) -
             outcomes.miss(patch, Miss::new(Clause::Unrequested, name).among(&requested).certain_if(false));
         } else {
             outcomes.hit(patch, &Target::Extension(name.to_owned()));
-            answers.extend(unanswered.remove(name).then(|| patch.value.clone()));
+            if unanswered.remove(name) {
+                answers.push(patch.value.clone());
+            }
         }
     }
     let of_chains = discovered.iter().filter_map(|filter| match &filter.origin.source {
@@ -70,24 +73,27 @@ fn extensions(selection: &Selection, config: &Config, outcomes: &mut Outcomes) -
     answers
 }
 
-/// W8.
+/// ECDS serves the plugins of the proxy's and the root namespace, and in some dialects all of a waypoint's (W8).
 fn plugin_answer(selection: &Selection, plugin: &Plugin) -> Option<Value> {
     let PluginCode::Wasm(wasm) = &plugin.code else { return None };
-    let is_near = [&selection.proxy.namespace, &selection.mesh.root_namespace].contains(&&plugin.meta.namespace);
+    let namespace = &plugin.meta.namespace;
+    let is_near = *namespace == selection.proxy.namespace || *namespace == selection.mesh.root_namespace;
     let serves_any = selection.dialect().waypoint_foreign_plugins && selection.proxy.role == Role::Waypoint;
-    (is_near || serves_any).then(|| {
-        let config = any(plugin_types(plugin.layer)[0], object([("config", plugin_config(selection, plugin, wasm))]));
-        object([("name", plugin.filter_name.as_str().into()), ("typed_config", config)])
-    })
+    if !is_near && !serves_any {
+        return None;
+    }
+    let config = any(wasm_type(plugin.layer), object([("config", plugin_config(selection, plugin, wasm))]));
+    Some(object([("name", plugin.filter_name.as_str().into()), ("typed_config", config)]))
 }
 
-/// W4 and W5.
-fn plugin_config(selection: &Selection, plugin: &Plugin, wasm: &Wasm) -> Value {
+/// Where the module is, and the environment that it runs in (W4).
+fn vm_config(wasm: &Wasm) -> Value {
     let url = wasm.full_url();
     let code = match url.strip_prefix("file://") {
         Some(path) => json!({"local": {"filename": path}}),
         None => {
-            json!({"remote": compact(json!({"http_uri": {"uri": url, "cluster": "_", "timeout": "30s"}, "sha256": wasm.sha256}))})
+            let uri = json!({"uri": url, "cluster": "_", "timeout": "30s"});
+            json!({"remote": compact(json!({"http_uri": uri, "sha256": wasm.sha256}))})
         }
     };
     let mut vm = object([("runtime", "envoy.wasm.runtime.v8".into()), ("code", code)]);
@@ -96,10 +102,14 @@ fn plugin_config(selection: &Selection, plugin: &Plugin, wasm: &Wasm) -> Value {
     if !variables.is_empty() {
         vm["environment_variables"] = json!({"key_values": variables});
     }
-    let mut config = compact(
-        json!({"name": format!("{}.{}", plugin.meta.namespace, plugin.sort_name), "root_id": wasm.plugin_name}),
-    );
-    config["vm_config"] = vm;
+    vm
+}
+
+/// A plugin's name, module, settings (W4) and what happens when it fails (W5).
+fn plugin_config(selection: &Selection, plugin: &Plugin, wasm: &Wasm) -> Value {
+    let name = format!("{}.{}", plugin.meta.namespace, plugin.sort_name);
+    let mut config = compact(json!({"name": name, "root_id": wasm.plugin_name}));
+    config["vm_config"] = vm_config(wasm);
     if let Some(settings) = &wasm.plugin_config {
         let mut settings = Value::Object(settings.clone());
         settings.sort_all_objects();

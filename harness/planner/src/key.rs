@@ -1,10 +1,11 @@
 //! What one side of a proxy's config depends on, so that proxies that must get the same are planned once.
 
-use std::sync::Arc;
+use std::net::IpAddr;
 
 use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy, Role};
-use chainproof_resources::{ApplyTo, Context, Labels, Mode, Patch, Plugin, Resolution};
+use chainproof_resources::{ApplyTo, Context, Mode, Patch, Plugin, Resolution, ResourceId, Workload};
+use itertools::Itertools;
 
 use crate::select::{self, InboundTraffic};
 
@@ -14,14 +15,10 @@ pub struct PlanKey {
     /// With only the labels that make a difference beyond the other fields.
     proxy: Proxy,
     has_workload: bool,
-    /// The addresses in memory of the resources that reach it.
-    resources: Vec<usize>,
+    /// The EnvoyFilters, plugins, policies and Sidecar that reach this side, each kind in the order that it applies.
+    resources: Vec<ResourceId>,
     inbound: Option<InboundTraffic>,
-    own_address: Option<std::net::IpAddr>,
-}
-
-fn identity<T>(resource: &T) -> usize {
-    std::ptr::from_ref(resource).addr()
+    own_address: Option<IpAddr>,
 }
 
 pub fn key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {
@@ -33,41 +30,82 @@ pub fn key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {
         inbound: None,
         own_address: None,
     };
-    if !proxy.role.is_sidecar() {
-        return key;
-    }
-    let (store, is_inbound) = (&mesh.store, proxy.role == Role::SidecarInbound);
-    let sidecar = attachment::sidecar(mesh, proxy);
-    // The inbound plan also answers for the patches that are for neither side.
-    let mut patches = attachment::patches(mesh, proxy, CreationOrder::AsGiven);
-    patches.retain(|patch| is_inbound || can_act_outbound(patch));
-    let side = if is_inbound { Mode::Server } else { Mode::Client };
-    let is_on_side =
-        |plugin: &&Arc<Plugin>| plugin.traffic.is_empty() || plugin.traffic.iter().any(|t| t.mode.covers(side));
-    let plugins = attachment::plugins(mesh, proxy, CreationOrder::AsGiven, None).into_iter().filter(is_on_side);
-    key.resources.extend(patches.iter().map(|patch| identity(&**patch)));
-    key.resources.extend(plugins.map(|plugin| identity(&**plugin)));
-    key.resources.extend(attachment::policies(mesh, proxy, &store.telemetry, None).into_iter().map(identity));
-    if is_inbound || mesh.registry.has_dynamic_dns {
-        key.resources.extend(attachment::policies(mesh, proxy, &store.authorization, None).into_iter().map(identity));
-        key.resources.extend(attachment::policies(mesh, proxy, &store.authentication, None).into_iter().map(identity));
-    }
-    let own_address = workload.and_then(|workload| workload.address);
-    if is_inbound {
-        let mut traffic = InboundTraffic::select(mesh, proxy, workload, sidecar);
-        if !patches.iter().any(|patch| patch.matches.cluster.as_ref().is_some_and(|wanted| !wanted.service.is_empty()))
-        {
-            traffic.ports.values_mut().for_each(|port| port.hosts.clear());
-        }
-        key.own_address = own_address.filter(|_| traffic.ports.values().any(|port| !port.endpoint.is_empty()));
-        (key.proxy.labels, key.inbound) = (Labels::new(), Some(traffic));
-    } else {
-        key.resources.extend(sidecar.map(identity));
-        let is_an_endpoint = select::own_services(mesh, proxy).any(|service| service.resolution == Resolution::None);
-        key.own_address = own_address.filter(|_| is_an_endpoint);
-        key.proxy.labels = mesh.registry.telling_labels(&proxy.labels);
+    match proxy.role {
+        Role::SidecarInbound => key.describe_inbound(mesh, proxy, workload),
+        Role::SidecarOutbound => key.describe_outbound(mesh, proxy, workload),
+        Role::Gateway | Role::Waypoint => {}
     }
     key
+}
+
+impl PlanKey {
+    fn describe_inbound(&mut self, mesh: &Mesh, proxy: &Proxy, workload: Option<&Workload>) {
+        // The inbound plan also answers for the patches that are for neither side, so all of them count.
+        let patches = attachment::patches(mesh, proxy, CreationOrder::AsGiven);
+        self.add_envoy_filters(patches.iter().map(|patch| &**patch));
+        self.add_plugins_and_telemetry(mesh, proxy, Mode::Server);
+        self.add_security_policies(mesh, proxy);
+
+        let mut traffic = InboundTraffic::select(mesh, proxy, workload, attachment::sidecar(mesh, proxy));
+        if !patches.iter().any(|patch| matches_a_service(patch)) {
+            for port in traffic.ports.values_mut() {
+                port.hosts.clear();
+            }
+        }
+        if traffic.ports.values().any(|port| !port.endpoint.is_empty()) {
+            self.own_address = workload.and_then(|workload| workload.address);
+        }
+        self.inbound = Some(traffic);
+        self.proxy.labels.clear();
+    }
+
+    fn describe_outbound(&mut self, mesh: &Mesh, proxy: &Proxy, workload: Option<&Workload>) {
+        let patches = attachment::patches(mesh, proxy, CreationOrder::AsGiven);
+        self.add_envoy_filters(patches.iter().map(|patch| &**patch).filter(|patch| can_act_outbound(patch)));
+        self.add_plugins_and_telemetry(mesh, proxy, Mode::Client);
+        // Only a forward proxy's chain takes policies on this side (B19).
+        if mesh.registry.has_dynamic_dns {
+            self.add_security_policies(mesh, proxy);
+        }
+        self.resources.extend(attachment::sidecar(mesh, proxy).map(|sidecar| sidecar.meta.id()));
+
+        // A headless service has a listener for each of its pods but this one (SC7).
+        if select::own_services(mesh, proxy).any(|service| service.resolution == Resolution::None) {
+            self.own_address = workload.and_then(|workload| workload.address);
+        }
+        self.proxy.labels = mesh.registry.telling_labels(&proxy.labels);
+    }
+
+    /// An EnvoyFilter attaches with all of its patches, so its id stands for them.
+    fn add_envoy_filters<'a>(&mut self, patches: impl Iterator<Item = &'a Patch>) {
+        self.resources.extend(patches.map(|patch| patch.owner.id()).dedup());
+    }
+
+    fn add_plugins_and_telemetry(&mut self, mesh: &Mesh, proxy: &Proxy, side: Mode) {
+        for plugin in attachment::plugins(mesh, proxy, CreationOrder::AsGiven, None) {
+            if can_act_on(plugin, side) {
+                self.resources.push(plugin.meta.id());
+            }
+        }
+        let telemetry = attachment::policies(mesh, proxy, &mesh.store.telemetry, None);
+        self.resources.extend(telemetry.iter().map(|policy| policy.meta.id()));
+    }
+
+    fn add_security_policies(&mut self, mesh: &Mesh, proxy: &Proxy) {
+        let authorization = attachment::policies(mesh, proxy, &mesh.store.authorization, None);
+        self.resources.extend(authorization.iter().map(|policy| policy.meta.id()));
+        let authentication = attachment::policies(mesh, proxy, &mesh.store.authentication, None);
+        self.resources.extend(authentication.iter().map(|policy| policy.meta.id()));
+    }
+}
+
+/// Only such a patch can tell which hosts an inbound cluster serves (P11).
+fn matches_a_service(patch: &Patch) -> bool {
+    patch.matches.cluster.as_ref().is_some_and(|cluster| !cluster.service.is_empty())
+}
+
+fn can_act_on(plugin: &Plugin, side: Mode) -> bool {
+    plugin.traffic.is_empty() || plugin.traffic.iter().any(|selector| selector.mode.covers(side))
 }
 
 fn can_act_outbound(patch: &Patch) -> bool {

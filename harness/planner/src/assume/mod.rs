@@ -6,49 +6,23 @@ mod gateway;
 mod ports;
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::Arc;
 
 use chainproof_mesh::{Mesh, Role};
 use chainproof_resources::{Address, Kind, Resolution, made_up_address};
 pub use gateway::UPSTREAM;
-use ports::{Gap, Wanted};
+use itertools::Itertools;
+use ports::{Demand, Gap};
 
+use crate::Assumption;
 use crate::config::Connection;
 use crate::select::{InboundPort, InboundTraffic, Knowledge, Reach, Selection, Traffic, WaypointTraffic};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Assumption {
-    Listener { port: u16 },
-    CatchAllRoute { domain: String, port: u16 },
-    TcpRoute { port: u16 },
-    WaypointServices { namespace: String },
-    Pod { host: String },
-    Clusters { first: String, more: usize },
-}
-
-impl fmt::Display for Assumption {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Listener { port } => write!(f, "a listener for port {port}, which nothing declares"),
-            Self::CatchAllRoute { domain, port } => write!(f, "a catch-all route for {domain}:{port}, which has none"),
-            Self::TcpRoute { port } => write!(f, "a TCP route for port {port}, which has none"),
-            Self::Clusters { first, more: 0 } => write!(f, "the cluster {first}, which nothing in the input gives"),
-            Self::Clusters { first, more } => {
-                write!(f, "the cluster {first} and {more} more, which nothing in the input gives")
-            }
-            Self::Pod { host } => write!(f, "a pod behind the headless Service {host}"),
-            Self::WaypointServices { namespace } => {
-                write!(f, "the services of {namespace} as those that use the waypoint")
-            }
-        }
-    }
-}
-
 pub fn assume<'a>(mut selection: Selection<'a>, connections: &[Connection]) -> Selection<'a> {
     let Selection { mesh, proxy, .. } = selection;
-    let (has_workload, is_literal) = (selection.workload.is_some(), selection.is_literal);
-    let wanted = Wanted {
+    let has_workload = selection.workload.is_some();
+    let is_literal = selection.is_literal;
+    let demand = Demand {
         proxy,
         has_workload,
         is_literal,
@@ -56,19 +30,18 @@ pub fn assume<'a>(mut selection: Selection<'a>, connections: &[Connection]) -> S
         patches: &selection.patches,
         plugins: &selection.plugins,
     };
-    let mut assumptions = match &mut selection.traffic {
-        Traffic::Gateway(traffic) => gateway::complete(traffic, mesh, &wanted),
+    let assumptions = match &mut selection.traffic {
+        Traffic::Gateway(traffic) => gateway::complete(traffic, mesh, &demand),
         Traffic::Sidecar { inbound, outbound } => {
-            let inbound = inbound.as_mut().map(|traffic| complete_inbound(traffic, &wanted));
-            let outbound = outbound.as_mut().map(|reach| complete_outbound(reach, mesh, &wanted));
+            let inbound = inbound.as_mut().map(|traffic| complete_inbound(traffic, &demand));
+            let outbound = outbound.as_mut().map(|reach| complete_outbound(reach, mesh, &demand));
             // Only what was assumed on the side that was asked for is named.
-            if proxy.role == Role::SidecarInbound { inbound } else { outbound }.unwrap_or_default()
+            let of_side = if proxy.role == Role::SidecarInbound { inbound } else { outbound };
+            of_side.unwrap_or_default()
         }
-        Traffic::Waypoint(traffic) => complete_waypoint(traffic, mesh, &wanted),
+        Traffic::Waypoint(traffic) => complete_waypoint(traffic, mesh, &demand),
     };
-    let mut seen = std::collections::HashSet::new();
-    assumptions.retain(|assumption| seen.insert(assumption.clone()));
-    selection.assumptions = assumptions;
+    selection.assumptions = assumptions.into_iter().unique().collect();
     selection
 }
 
@@ -76,16 +49,16 @@ fn listeners(gaps: &[Gap]) -> Vec<Assumption> {
     gaps.iter().map(|gap| Assumption::Listener { port: gap.port }).collect()
 }
 
-fn complete_inbound(traffic: &mut InboundTraffic, wanted: &Wanted) -> Vec<Assumption> {
-    let gaps = wanted.gaps(Role::SidecarInbound, &traffic.ports.keys().copied().collect(), 8080);
+fn complete_inbound(traffic: &mut InboundTraffic, demand: &Demand) -> Vec<Assumption> {
+    let gaps = demand.gaps(Role::SidecarInbound, &traffic.ports.keys().copied().collect(), 8080);
     traffic.ports.extend(gaps.iter().map(|gap| (gap.port, InboundPort::captured(&gap.service_port()))));
     listeners(&gaps)
 }
 
-fn complete_outbound(reach: &mut Reach, mesh: &Mesh, wanted: &Wanted) -> Vec<Assumption> {
+fn complete_outbound(reach: &mut Reach, mesh: &Mesh, demand: &Demand) -> Vec<Assumption> {
     let mut assumptions = Vec::new();
-    let dialled = wanted.connections.iter().filter(|_| wanted.proxy.role == Role::SidecarOutbound);
-    let dialled: BTreeSet<_> = dialled.filter_map(|connection| connection.port).collect();
+    let dialled: BTreeSet<_> =
+        demand.connections_to(Role::SidecarOutbound).iter().filter_map(|connection| connection.port).collect();
     // A headless Service's TCP ports have a listener for each pod, and the input may lack the pods.
     for (service, port) in reach.listeners.iter_mut().flat_map(|part| &mut part.members) {
         let lacks_pods =
@@ -98,20 +71,23 @@ fn complete_outbound(reach: &mut Reach, mesh: &Mesh, wanted: &Wanted) -> Vec<Ass
     // A port that a Sidecar or `exportTo` hides is declared all the same.
     let mut declared: BTreeSet<_> =
         dialled.into_iter().filter(|port| !mesh.store.services_by_port.get(port).is_empty()).collect();
-    declared
-        .extend(mesh.store.services.iter().flat_map(|service| service.stream_ports()).map(|port| port.number).take(1));
-    let gaps = wanted.gaps(Role::SidecarOutbound, &declared, 80);
-    gaps.iter().for_each(|gap| reach.assume((Arc::new(gap.service(&wanted.proxy.namespace)), gap.service_port())));
+    // One port of any service is enough to show that the input has some.
+    let any_port = mesh.store.services.iter().flat_map(|service| service.stream_ports()).next();
+    declared.extend(any_port.map(|port| port.number));
+    let gaps = demand.gaps(Role::SidecarOutbound, &declared, 80);
+    for gap in &gaps {
+        reach.assume((Arc::new(gap.service(&demand.proxy.namespace)), gap.service_port()));
+    }
     assumptions.extend(listeners(&gaps));
     assumptions
 }
 
-fn complete_waypoint(traffic: &mut WaypointTraffic, mesh: &Mesh, wanted: &Wanted) -> Vec<Assumption> {
-    let namespace = &wanted.proxy.namespace;
+fn complete_waypoint(traffic: &mut WaypointTraffic, mesh: &Mesh, demand: &Demand) -> Vec<Assumption> {
+    let namespace = &demand.proxy.namespace;
     let mut assumptions = Vec::new();
     // The label is often on a Namespace that the input lacks.
     let has_namespace = || mesh.resources.iter().any(|meta| meta.kind == Kind::Namespace && meta.name == *namespace);
-    if traffic.knowledge == Knowledge::Assumed && !wanted.is_literal && !has_namespace() {
+    if traffic.knowledge == Knowledge::Assumed && !demand.is_literal && !has_namespace() {
         let neighbours = mesh.store.services_by_namespace.get(namespace).iter();
         let unlabelled = neighbours.filter(|service| !service.labels.contains_key("istio.io/use-waypoint"));
         traffic.services.extend(unlabelled.cloned());
@@ -121,7 +97,7 @@ fn complete_waypoint(traffic: &mut WaypointTraffic, mesh: &Mesh, wanted: &Wanted
         }
     }
     let declared = traffic.services.iter().flat_map(|service| &service.ports).map(|port| port.number).collect();
-    let gaps = wanted.gaps(Role::Waypoint, &declared, 80);
+    let gaps = demand.gaps(Role::Waypoint, &declared, 80);
     traffic.services.extend(gaps.iter().map(|gap| Arc::new(gap.service(namespace))));
     assumptions.extend(listeners(&gaps));
     assumptions
@@ -152,7 +128,8 @@ mod tests {
             (&service, Role::SidecarInbound, Some(81), vec![listener(81)]),
             (&service, Role::Waypoint, None, vec![Assumption::WaypointServices { namespace: "shop".to_owned() }]),
         ] {
-            let (mesh, proxy) = (mesh("istio-1.30", yaml), proxy(role, "app=cart"));
+            let mesh = mesh("istio-1.30", yaml);
+            let proxy = proxy(role, "app=cart");
             let connection = Connection { port: dialled, ..Connection::default() };
             let selection = assume(select(&mesh, &proxy, Options::default()), &[connection]);
             assert_eq!(selection.assumptions, expected, "{role}, port {dialled:?}: {yaml}");

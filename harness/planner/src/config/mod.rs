@@ -1,6 +1,7 @@
 //! A proxy's config, in which each filter names the resource that it came from.
 
 mod dialling;
+mod offer;
 mod origin;
 mod reason;
 

@@ -86,7 +86,8 @@ impl fmt::Display for Reason {
                 }
             }
             Self::PhasedPatch { phase, priority, is_tied } => {
-                let (slot, tie) = (slot(*phase), only_if(is_tied, "; a tie goes to plugins, then by patch order"));
+                let slot = slot(*phase);
+                let tie = only_if(is_tied, "; a tie goes to plugins, then by patch order");
                 write!(f, "wasmPhase puts it in the {slot} with priority {priority}, and higher runs first{tie}")
             }
             Self::NoSlot(operation) => write!(f, "{operation} found no slot, so it is appended to the chain"),

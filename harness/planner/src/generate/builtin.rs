@@ -2,20 +2,22 @@
 
 use chainproof_mesh::Role;
 use chainproof_resources::dialect::{Entry, Switch};
-use chainproof_resources::names::*;
+use chainproof_resources::names::{
+    HTTP_PREFIX, LOCAL_RATE_LIMIT_TYPE, Layer, METADATA_EXCHANGE, RBAC_TYPE, ROUTER, ROUTER_TYPE,
+};
 use chainproof_resources::{ApplyTo, Protocol};
 use chainproof_xds::proto::{self, any, items, typed_struct};
 use serde_json::{Value, json};
 
-use super::chain::Site;
+use super::site::ChainSite;
 use crate::config::{Filter, Origin, Source};
 use crate::select::Selection;
 
 /// Every filter that some dialect can add by itself. `http.` and `network.` stand for `envoy.filters.http.` and so on.
 pub const KNOWN_NAMES: &str = "istio.metadata_exchange istio.alpn istio.stats istio.waypoint.xfcc_client_identity \
-    waypoint_upstream_peer_metadata waypoint_downstream_peer_metadata connect_authority propagate_endpoint_metadata http.router http.cors \
-    http.fault http.grpc_stats http.grpc_web http.rbac http.ext_authz http.jwt_authn http.ext_proc \
-    http.local_ratelimit http.stateful_session http.dynamic_forward_proxy http.on_demand.v3.OnDemand \
+    waypoint_upstream_peer_metadata waypoint_downstream_peer_metadata connect_authority propagate_endpoint_metadata \
+    http.router http.cors http.fault http.grpc_stats http.grpc_web http.rbac http.ext_authz http.jwt_authn \
+    http.ext_proc http.local_ratelimit http.stateful_session http.dynamic_forward_proxy http.on_demand.v3.OnDemand \
     http.custom_response http.compressor http.http_dubbo_transcoder http.mcp_sse_stateful_session \
     golang-filter-mcp-session golang-filter-mcp-server network.http_connection_manager network.tcp_proxy network.rbac \
     network.ext_authz network.mongo_proxy network.mysql_proxy network.redis_proxy \
@@ -49,8 +51,9 @@ pub(super) fn listener_filter(name: &str, message: &str) -> Filter {
 }
 
 /// An entry that holds one filter or none.
-pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, site: &Site) -> Option<Filter> {
-    let (dialect, none) = (selection.dialect(), json!({}));
+pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, site: &ChainSite) -> Option<Filter> {
+    let dialect = selection.dialect();
+    let none = json!({});
     let is_client = matches!(site.role, Role::Gateway | Role::SidecarOutbound);
     const ALWAYS: &str = "always in this place";
     Some(match entry {
@@ -63,13 +66,7 @@ pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, si
             );
             built_in(METADATA_EXCHANGE, config, &["B5"], "learns the peer's identity, for telemetry")
         }
-        Entry::InferencePool
-            if if dialect.switched_built_ins {
-                selection.is_on(Switch::InferenceExtension)
-            } else {
-                site.uses_inference_pool
-            } =>
-        {
+        Entry::InferencePool if picks_inference_endpoints(selection, site) => {
             let modes = json!({"request_header_mode": "SKIP", "response_header_mode": "SKIP"});
             let fields = json!({"grpc_service": {"envoy_grpc": {"cluster_name": "dummy"}}, "processing_mode": modes});
             stock("ext_proc", "ExternalProcessor", fields, &["B11"], "picks endpoints for an InferencePool")
@@ -109,17 +106,30 @@ pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, si
     })
 }
 
+/// Higress has a switch for it, and Istio looks for a route to an InferencePool (B11).
+fn picks_inference_endpoints(selection: &Selection, site: &ChainSite) -> bool {
+    if selection.dialect().switched_built_ins {
+        selection.is_on(Switch::InferenceExtension)
+    } else {
+        site.uses_inference_pool
+    }
+}
+
 fn wants_client_identity(selection: &Selection) -> bool {
-    let gateway =
-        selection.proxy.gateway_name().and_then(|name| selection.mesh.api_gateway(&selection.proxy.namespace, name));
+    let proxy = selection.proxy;
+    let gateway = proxy.gateway_name().and_then(|name| selection.mesh.api_gateway(&proxy.namespace, name));
     let annotation =
         gateway.and_then(|meta| meta.manifest.annotations.get("ambient.istio.io/xfcc-include-client-identity"));
     annotation.is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
-/// B10.
-pub(super) fn higress_defaults(selection: &Selection, site: &Site, earlier: &[Filter]) -> Vec<Filter> {
+/// A Higress gateway's `rbac` and `local_ratelimit`. Each gives way to an earlier filter of its name, and to any patch
+/// that seems to insert its like, whatever that patch matches (B10).
+pub(super) fn higress_defaults(selection: &Selection, site: &ChainSite, earlier: &[Filter]) -> Vec<Filter> {
     const REASON: &str = "a default of Higress gateways, for routes to configure";
+    if site.role != Role::Gateway {
+        return Vec::new();
+    }
     let inserted = || {
         selection.patches.to(ApplyTo::HttpFilter).filter(|patch| patch.operation.inserts()).map(|patch| &patch.value)
     };
@@ -127,24 +137,14 @@ pub(super) fn higress_defaults(selection: &Selection, site: &Site, earlier: &[Fi
     let discovers_rbac =
         |value: &Value| items(&value["config_discovery"]["type_urls"]).contains(&proto::type_url(RBAC_TYPE).into());
     let is_bare = |value: &Value| value.get("typed_config").is_none() && value.get("config_discovery").is_none();
-    let defaults = [
-        (
-            stock("rbac", "RBAC", json!({}), &["B10"], REASON),
-            inserted().any(|v| has_type(v, RBAC_TYPE) || discovers_rbac(v)),
-        ),
-        (
-            stock(
-                "local_ratelimit",
-                "LocalRateLimit",
-                json!({"stat_prefix": "http_local_rate_limiter"}),
-                &["B10"],
-                REASON,
-            ),
-            inserted().any(|value| has_type(value, LOCAL_RATE_LIMIT_TYPE) || is_bare(value)),
-        ),
-    ];
-    let is_needed = |(filter, is_patched_in): &(Filter, bool)| {
-        site.role == Role::Gateway && !is_patched_in && earlier.iter().all(|other| other.name() != filter.name())
-    };
-    defaults.into_iter().filter(is_needed).map(|(filter, _)| filter).collect()
+    let mut defaults = Vec::new();
+    if !inserted().any(|value| has_type(value, RBAC_TYPE) || discovers_rbac(value)) {
+        defaults.push(stock("rbac", "RBAC", json!({}), &["B10"], REASON));
+    }
+    if !inserted().any(|value| has_type(value, LOCAL_RATE_LIMIT_TYPE) || is_bare(value)) {
+        let fields = json!({"stat_prefix": "http_local_rate_limiter"});
+        defaults.push(stock("local_ratelimit", "LocalRateLimit", fields, &["B10"], REASON));
+    }
+    defaults.retain(|filter| earlier.iter().all(|other| other.name() != filter.name()));
+    defaults
 }

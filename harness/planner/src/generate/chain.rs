@@ -3,56 +3,15 @@
 use chainproof_mesh::Role;
 use chainproof_resources::dialect::{BEFORE_HCM, Entry, Skeleton, Switch, TCP};
 use chainproof_resources::names::{HCM, HCM_TYPE, Layer, TCP_PROXY, TCP_PROXY_TYPE};
-use chainproof_resources::{Mode, Normalization, Protocol, Service};
+use chainproof_resources::{Mode, Normalization, Protocol};
 use chainproof_xds::proto::{any, object};
 use serde_json::{Value, json};
 
 use super::builtin::{self, built_in};
-use super::{ListenerSite, metrics, security, slots};
+use super::site::ChainSite;
+use super::{metrics, security, slots};
 use crate::config::{Chain, Filter};
 use crate::select::Selection;
-
-/// What a chain's filters depend on.
-#[derive(Clone)]
-pub struct Site<'a> {
-    pub listener: &'a ListenerSite,
-    pub role: Role,
-    /// The chain's fields, apart from its filters.
-    pub body: Value,
-    /// The port that plugins match on (S11).
-    pub plugin_port: u16,
-    pub protocol: Protocol,
-    /// The service of a waypoint's chain.
-    pub service: Option<&'a Service>,
-    pub has_network_plugins: bool,
-    pub has_network_exchange: bool,
-    pub has_policies: bool,
-    pub uses_inference_pool: bool,
-    pub has_dynamic_dns: bool,
-}
-
-impl<'a> Site<'a> {
-    pub fn new(listener: &'a ListenerSite, role: Role, body: Value, plugin_port: u16, protocol: Protocol) -> Self {
-        Self {
-            listener,
-            role,
-            body,
-            plugin_port,
-            protocol,
-            service: None,
-            has_network_plugins: true,
-            has_network_exchange: role == Role::SidecarInbound,
-            has_policies: role != Role::SidecarOutbound,
-            uses_inference_pool: false,
-            has_dynamic_dns: false,
-        }
-    }
-
-    /// S10.
-    pub fn side(&self) -> Mode {
-        if matches!(self.role, Role::SidecarInbound | Role::Waypoint) { Mode::Server } else { Mode::Client }
-    }
-}
 
 /// The fields of a connection manager that name its routes.
 pub(super) fn rds(name: &str) -> Value {
@@ -60,7 +19,7 @@ pub(super) fn rds(name: &str) -> Value {
 }
 
 /// `routes` holds `rds` or `route_config`.
-pub(super) fn http_chain(selection: &Selection, site: Site, routes: Value) -> Chain {
+pub(super) fn http_chain(selection: &Selection, site: ChainSite, routes: Value) -> Chain {
     let skeleton = if site.role == Role::Waypoint { &selection.dialect().waypoint } else { &selection.dialect().http };
     let mut filters = fill_skeleton(selection, &BEFORE_HCM, Layer::Network, &site);
     let mut manager = manager(selection, &site, routes);
@@ -75,7 +34,7 @@ pub(super) fn to_cluster(name: &str) -> Value {
 }
 
 /// `target` holds `cluster` or `weighted_clusters`.
-pub(super) fn tcp_chain(selection: &Selection, site: Site, stat_prefix: &str, target: Value) -> Chain {
+pub(super) fn tcp_chain(selection: &Selection, site: ChainSite, stat_prefix: &str, target: Value) -> Chain {
     let mut filters = fill_skeleton(selection, &TCP, Layer::Network, &site);
     if site.has_dynamic_dns {
         let name = "envoy.extensions.filters.network.sni_dynamic_forward_proxy";
@@ -106,14 +65,14 @@ pub(super) fn tcp_chain(selection: &Selection, site: Site, stat_prefix: &str, ta
 }
 
 /// A catch-all or blackhole chain, which takes no plugin and no policy (B20).
-pub(super) fn bare_chain(selection: &Selection, site: Site, cluster: &str) -> Chain {
+pub(super) fn bare_chain(selection: &Selection, site: ChainSite, cluster: &str) -> Chain {
     let skeleton = Skeleton { rule: "B20", entries: &[Entry::MetadataExchange, Entry::Stats] };
     let mut filters = fill_skeleton(selection, &skeleton, Layer::Network, &site);
     filters.push(tcp_proxy(cluster, to_cluster(cluster), "B20"));
     Chain::new(site.body, filters)
 }
 
-fn fill_skeleton(selection: &Selection, skeleton: &Skeleton, layer: Layer, site: &Site) -> Vec<Filter> {
+fn fill_skeleton(selection: &Selection, skeleton: &Skeleton, layer: Layer, site: &ChainSite) -> Vec<Filter> {
     let plugins = selection.plugins_for(site.service);
     let mut filters = Vec::new();
     for entry in skeleton.entries {
@@ -127,18 +86,21 @@ fn fill_skeleton(selection: &Selection, skeleton: &Skeleton, layer: Layer, site:
             Entry::HigressDefaults => builtin::higress_defaults(selection, site, &filters),
             entry => builtin::simple_entry(selection, entry, layer, site).into_iter().collect(),
         };
-        more.iter_mut().for_each(|filter| filter.origin.rules.insert(0, skeleton.rule));
+        for filter in &mut more {
+            filter.origin.rules.insert(0, skeleton.rule);
+        }
         filters.append(&mut more);
     }
     filters
 }
 
-/// B26: what every connection manager has, beside `fields`.
-fn manager(selection: &Selection, site: &Site, mut fields: Value) -> Filter {
+/// A connection manager with `fields`, and the settings that every one has (B26).
+fn manager(selection: &Selection, site: &ChainSite, mut fields: Value) -> Filter {
     let is_server = site.side() == Mode::Server;
     let normalization = selection.mesh.config.path_normalization.normalization;
     let decodes_slashes = normalization == Normalization::DecodeAndMergeSlashes;
-    fields["stat_prefix"] = format!("{}_{}", if is_server { "inbound" } else { "outbound" }, site.listener.name).into();
+    let direction = if is_server { "inbound" } else { "outbound" };
+    fields["stat_prefix"] = format!("{direction}_{}", site.listener.name).into();
     fields["normalize_path"] = (normalization != Normalization::None).into();
     if normalization >= Normalization::MergeSlashes {
         fields["merge_slashes"] = true.into();

@@ -1,19 +1,22 @@
 //! A sidecar's inbound listeners and clusters (L4, L5, SC15 to SC18).
 
+use std::collections::BTreeSet;
+
 use chainproof_mesh::Role;
 use chainproof_resources::names::{INBOUND_CAPTURE_PORT, VIRTUAL_INBOUND};
 use chainproof_resources::{Context, MtlsMode, Protocol};
 use chainproof_xds::proto::{compact, object};
-use itertools::Itertools;
+
 use serde_json::{Value, json};
 
 use super::builtin::listener_filter;
-use super::chain::{Site, bare_chain, http_chain, tcp_chain, to_cluster};
+use super::chain::{bare_chain, http_chain, tcp_chain, to_cluster};
 use super::clusters::{self, BLACK_HOLE, INBOUND_PASSTHROUGH};
 use super::listener::{
-    PLAIN_HTTP, bare_listener, http_inspector, inline_routes, original_destination, socket_site, tls_inspector,
-    tls_socket, unless_on,
+    MESH_ANY, PLAIN_HTTP, Termination, bare_listener, http_inspector, inline_routes, original_destination, socket_site,
+    tls_inspector, tls_socket, unless_on,
 };
+use super::site::ChainSite;
 use super::{ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener};
 use crate::config::{Chain, Filter};
 use crate::select::{InboundPort, InboundTraffic, Listening, Selection};
@@ -22,7 +25,6 @@ const ROLE: Role = Role::SidecarInbound;
 const CONTEXT: Context = Context::SidecarInbound;
 const MESH_HTTP: &[&str] = &["istio-http/1.0", "istio-http/1.1", "istio-h2"];
 const MESH_TCP: &[&str] = &["istio-peer-exchange", "istio"];
-const MESH_ANY: &[&str] = &["istio", "istio-peer-exchange", "istio-http/1.0", "istio-http/1.1", "istio-h2"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Transport {
@@ -32,57 +34,88 @@ enum Transport {
     Mtls,
 }
 
-/// Whether a chain is HTTP, its transport, and its application protocols.
-type Variant = (bool, Transport, &'static [&'static str]);
+/// One of the chains of a port, by the connections that it takes.
+#[derive(Clone, Copy)]
+struct Variant {
+    is_http: bool,
+    transport: Transport,
+    alpn: &'static [&'static str],
+}
 
-/// L5.
-fn variants(mode: MtlsMode, protocol: Protocol) -> &'static [Variant] {
-    use Transport::*;
+/// A port's chains in order: one for each kind of connection that its mTLS mode and its protocol let in (L5).
+fn variants(mode: MtlsMode, protocol: Protocol) -> Vec<Variant> {
+    use Transport::{Mtls, Raw, Tls};
+    const ANY: &[&str] = &[];
+    let http = |transport, alpn| Variant { is_http: true, transport, alpn };
+    let tcp = |transport, alpn| Variant { is_http: false, transport, alpn };
     match (mode, protocol) {
-        (MtlsMode::Strict, Protocol::Undeclared) => &[(true, Mtls, MESH_HTTP), (false, Mtls, &[])],
-        (MtlsMode::Strict, _) if protocol.is_http() => &[(true, Mtls, &[])],
-        (MtlsMode::Strict, _) => &[(false, Mtls, &[])],
-        (MtlsMode::Disable, Protocol::Undeclared) => &[(true, Raw, PLAIN_HTTP), (false, Raw, &[])],
-        (MtlsMode::Disable, _) if protocol.is_http() => &[(true, Raw, &[])],
-        (MtlsMode::Disable, _) => &[(false, Raw, &[])],
-        (_, Protocol::Undeclared) => &[
-            (true, Mtls, MESH_HTTP),
-            (true, Raw, PLAIN_HTTP),
-            (false, Mtls, MESH_TCP),
-            (false, Raw, &[]),
-            (false, Tls, &[]),
-        ],
-        _ if protocol.is_http() => &[(true, Mtls, MESH_ANY), (true, Raw, &[])],
-        _ => &[(false, Mtls, MESH_ANY), (false, Tls, &[]), (false, Raw, &[])],
+        (MtlsMode::Strict, Protocol::Undeclared) => vec![http(Mtls, MESH_HTTP), tcp(Mtls, ANY)],
+        (MtlsMode::Strict, _) if protocol.is_http() => vec![http(Mtls, ANY)],
+        (MtlsMode::Strict, _) => vec![tcp(Mtls, ANY)],
+        (MtlsMode::Disable, Protocol::Undeclared) => vec![http(Raw, PLAIN_HTTP), tcp(Raw, ANY)],
+        (MtlsMode::Disable, _) if protocol.is_http() => vec![http(Raw, ANY)],
+        (MtlsMode::Disable, _) => vec![tcp(Raw, ANY)],
+        (_, Protocol::Undeclared) => {
+            vec![http(Mtls, MESH_HTTP), http(Raw, PLAIN_HTTP), tcp(Mtls, MESH_TCP), tcp(Raw, ANY), tcp(Tls, ANY)]
+        }
+        _ if protocol.is_http() => vec![http(Mtls, MESH_ANY), http(Raw, ANY)],
+        _ => vec![tcp(Mtls, MESH_ANY), tcp(Tls, ANY), tcp(Raw, ANY)],
     }
 }
 
-/// A target port, and what declares it. Catch-all chains have nothing that does, and most have no port.
-type Target<'a> = (Option<u16>, Option<&'a InboundPort>);
+/// A port of the pod that gets chains.
+#[derive(Clone, Copy)]
+struct TargetPort<'a> {
+    /// `None` stands for every other port.
+    number: Option<u16>,
+    /// `None` for catch-all chains, which neither a Service nor a Sidecar declares.
+    declared: Option<&'a InboundPort>,
+}
+
+impl<'a> TargetPort<'a> {
+    fn declared(number: u16, port: &'a InboundPort) -> Self {
+        Self { number: Some(number), declared: Some(port) }
+    }
+
+    fn catch_all(number: Option<u16>) -> Self {
+        Self { number, declared: None }
+    }
+
+    fn protocol(self) -> Protocol {
+        self.declared.map_or(Protocol::Undeclared, |port| port.protocol)
+    }
+}
 
 pub fn generate(selection: &Selection, traffic: &InboundTraffic, generated: &mut Generated) {
     let listening = |wanted| traffic.ports.iter().filter(move |(_, port)| port.listening == wanted);
     let mut listeners = Vec::new();
     if selection.proxy.interception_mode() != "NONE" {
         let with_policy_alone = traffic.port_mtls.keys().filter(|target| !traffic.ports.contains_key(target));
-        let mut targets = vec![(None, None)];
-        targets.extend(with_policy_alone.map(|&target| (Some(target), None)));
-        targets.extend(listening(Listening::Captured).map(|(&target, port)| (Some(target), Some(port))));
+        let mut targets = vec![TargetPort::catch_all(None)];
+        targets.extend(with_policy_alone.map(|&target| TargetPort::catch_all(Some(target))));
+        targets.extend(listening(Listening::Captured).map(|(&target, port)| TargetPort::declared(target, port)));
         listeners.push(virtual_inbound(selection, traffic, &targets));
     }
     for (&target, port) in listening(Listening::OwnListener) {
         let site = socket_site(format!("{}_{target}", port.bind), target, CONTEXT, traffic.knowledge);
-        listeners.push(listener(selection, traffic, &site, &port.bind, Vec::new(), &[(Some(target), Some(port))]));
+        listeners.push(listener(
+            selection,
+            traffic,
+            &site,
+            &port.bind,
+            Vec::new(),
+            &[TargetPort::declared(target, port)],
+        ));
     }
     generated.listeners.push(ListenerBatch { listeners, adds: Some(CONTEXT) });
     generated.clusters.push(ClusterBatch { clusters: clusters::inbound(selection, traffic), context: Some(CONTEXT) });
 }
 
-fn virtual_inbound(selection: &Selection, traffic: &InboundTraffic, targets: &[Target]) -> SitedListener {
+fn virtual_inbound(selection: &Selection, traffic: &InboundTraffic, targets: &[TargetPort]) -> SitedListener {
     let site = socket_site(VIRTUAL_INBOUND.to_owned(), INBOUND_CAPTURE_PORT, CONTEXT, traffic.knowledge);
     let body =
         json!({"name": "virtualInbound-blackhole", "filter_chain_match": {"destination_port": INBOUND_CAPTURE_PORT}});
-    let black_hole = bare_chain(selection, Site::new(&site, ROLE, body, 0, Protocol::Tcp), BLACK_HOLE);
+    let black_hole = bare_chain(selection, ChainSite::new(&site, ROLE, body, 0, Protocol::Tcp), BLACK_HOLE);
     let mut sited = listener(selection, traffic, &site, "0.0.0.0", vec![black_hole], targets);
     let filters = &mut sited.listener.listener_filters;
     if selection.proxy.interception_mode() == "TPROXY" {
@@ -98,41 +131,38 @@ fn listener(
     traffic: &InboundTraffic,
     site: &ListenerSite,
     address: &str,
-    mut chains: Vec<Chain>,
-    targets: &[Target],
+    first_chains: Vec<Chain>,
+    targets: &[TargetPort],
 ) -> SitedListener {
-    let mut inline_routes = Vec::new();
+    let mut sited = bare_listener(site, address, first_chains);
     let has_slotted_patches = selection.patches.in_force.iter().any(|patch| patch.slot.is_some());
-    for &(target, port) in targets {
-        let mode = target.and_then(|target| traffic.port_mtls.get(&target)).unwrap_or(&traffic.mtls);
-        let first_of_port = chains.len();
-        for &variant in variants(*mode, port.map_or(Protocol::Undeclared, |port| port.protocol)) {
+    for &target in targets {
+        let mode = target.number.and_then(|number| traffic.port_mtls.get(&number)).unwrap_or(&traffic.mtls);
+        let first_of_port = sited.listener.chains.len();
+        for variant in variants(*mode, target.protocol()) {
             // A port's chains of one kind have the same filters, unless a patch in a plugin slot picks among them.
-            let is_alike = |earlier: &&Chain| earlier.manager().is_some() == variant.0 && !has_slotted_patches;
-            let alike = chains[first_of_port..].iter().find(is_alike);
-            let (chain, routes) = chain(selection, site, variant, (target, port), alike);
-            inline_routes.extend(routes.map(|routes| (chains.len(), routes)));
-            chains.push(chain);
+            let is_alike = |earlier: &&Chain| earlier.manager().is_some() == variant.is_http && !has_slotted_patches;
+            let alike = sited.listener.chains[first_of_port..].iter().find(is_alike);
+            let (chain, routes) = chain(selection, site, variant, target, alike);
+            sited.push_chain(chain, routes);
         }
     }
-    let mut sited = SitedListener { inline_routes, ..bare_listener(site, address, chains) };
     sited.listener.listener_filters = inspectors(&sited.listener.chains);
     sited.listener.body["listener_filters_timeout"] = "0s".into();
     sited.listener.body["continue_on_listener_filters_timeout"] = true.into();
     sited
 }
 
-/// SC18: each is there if some chain needs it, and is off on the ports where none does.
+/// Each inspector is there if some chain needs it, and is off on the ports where none does (SC18).
 fn inspectors(chains: &[Chain]) -> Vec<Filter> {
-    let ports_where = |test: &dyn Fn(&Value) -> bool| {
-        chains.iter().filter(|chain| test(chain.matches())).map(Chain::destination_port).sorted().dedup().collect_vec()
+    // `None` is the port of the catch-all chains.
+    let ports_where = |test: &dyn Fn(&Value) -> bool| -> BTreeSet<Option<u16>> {
+        chains.iter().filter(|chain| test(chain.matches())).map(Chain::destination_port).collect()
     };
     let all = ports_where(&|_| true);
     let needing_tls = ports_where(&|matches| matches["transport_protocol"] == "tls");
     let needing_http = ports_where(&|matches| matches["application_protocols"][0] == PLAIN_HTTP[0]);
-    let others = |needing: &[Option<u16>]| {
-        all.iter().filter(|port| needing.binary_search(port).is_err()).flatten().copied().collect()
-    };
+    let others = |needing: &BTreeSet<Option<u16>>| all.difference(needing).flatten().copied().collect();
     let mut filters = Vec::new();
     if needing_tls.contains(&None) {
         filters.push(unless_on(tls_inspector(), others(&needing_tls)));
@@ -151,12 +181,14 @@ fn inspectors(chains: &[Chain]) -> Vec<Filter> {
 fn chain(
     selection: &Selection,
     listener: &ListenerSite,
-    (is_http, transport, protocols): Variant,
-    (target, port): Target,
+    Variant { is_http, transport, alpn }: Variant,
+    target: TargetPort,
     alike: Option<&Chain>,
 ) -> (Chain, Option<RouteSite>) {
-    let (number, service_port) = (target.unwrap_or(0), port.map_or(0, |port| port.service_port));
-    let protocol = port.map_or(Protocol::Undeclared, |port| port.protocol);
+    let port = target.declared;
+    let number = target.number.unwrap_or(0);
+    let service_port = port.map_or(0, |port| port.service_port);
+    let protocol = target.protocol();
     let cluster = if port.is_some() { format!("inbound|{number}||") } else { INBOUND_PASSTHROUGH.to_owned() };
     let name = match (port, is_http) {
         (Some(port), _) => format!("{}_{number}", port.bind),
@@ -165,25 +197,23 @@ fn chain(
     };
     let transport_name = if transport == Transport::Raw { "raw_buffer" } else { "tls" };
     let matches =
-        json!({"destination_port": target, "transport_protocol": transport_name, "application_protocols": protocols});
+        json!({"destination_port": target.number, "transport_protocol": transport_name, "application_protocols": alpn});
     let mut body = object([("name", name.into()), ("filter_chain_match", compact(matches))]);
     if transport == Transport::Mtls {
         body["transport_socket"] = mesh_socket(selection, is_http);
     }
-    let route_ports = port.map(|_| number).into_iter().collect();
+    let route_ports = if port.is_some() { vec![number] } else { Vec::new() };
     let route_site = is_http.then(|| RouteSite::new(cluster.clone(), CONTEXT, route_ports, listener.knowledge));
     let chain = match alike {
         Some(alike) => Chain::new(body, alike.filters.clone()),
         None if is_http => {
             let routes = inline_routes(&cluster, service_port, "*", vec![default_route(&cluster, protocol)]);
-            http_chain(selection, Site::new(listener, ROLE, body, number, protocol), routes)
+            http_chain(selection, ChainSite::new(listener, ROLE, body, number, protocol), routes)
         }
-        None => tcp_chain(
-            selection,
-            Site::new(listener, ROLE, body, service_port, protocol),
-            &cluster,
-            to_cluster(&cluster),
-        ),
+        None => {
+            let site = ChainSite::new(listener, ROLE, body, service_port, protocol);
+            tcp_chain(selection, site, &cluster, to_cluster(&cluster))
+        }
     };
     (chain, route_site)
 }
@@ -206,7 +236,7 @@ fn mesh_socket(selection: &Selection, is_http: bool) -> Value {
         ("default_validation_context", object([("match_subject_alt_names", names.into())])),
         ("validation_context_sds_secret_config", json!({"name": "ROOTCA"})),
     ]);
-    let mut socket = tls_socket(true, is_http);
+    let mut socket = tls_socket(Termination { is_mutual: true, is_http });
     socket["typed_config"]["common_tls_context"]["combined_validation_context"] = validation;
     socket
 }

@@ -16,11 +16,14 @@ use crate::select::Knowledge;
 /// The application protocols that the HTTP inspector finds.
 pub const PLAIN_HTTP: &[&str] = &["http/1.1", "h2c"];
 
+/// Those that a sidecar offers under mTLS, whatever it carries.
+pub const MESH_ANY: &[&str] = &["istio", "istio-peer-exchange", "istio-http/1.0", "istio-http/1.1", "istio-h2"];
+
 pub fn socket_site(name: String, port: u16, context: Context, knowledge: Knowledge) -> ListenerSite {
     ListenerSite { name, port: Some(port), context, knowledge }
 }
 
-/// One with no listener filters.
+/// A listener with no listener filters.
 pub fn bare_listener(site: &ListenerSite, address: &str, chains: Vec<Chain>) -> SitedListener {
     let direction = if site.context == Context::SidecarInbound { "INBOUND" } else { "OUTBOUND" };
     let place = match site.port {
@@ -63,7 +66,13 @@ pub fn original_destination() -> Filter {
     listener_filter("original_dst", "envoy.extensions.filters.listener.original_dst.v3.OriginalDst")
 }
 
-pub fn tls_socket(is_mutual: bool, is_http: bool) -> Value {
+/// How a chain ends TLS.
+pub struct Termination {
+    pub is_mutual: bool,
+    pub is_http: bool,
+}
+
+pub fn tls_socket(Termination { is_mutual, is_http }: Termination) -> Value {
     let protocols = if is_http { json!({"alpn_protocols": ["h2", "http/1.1"]}) } else { json!({}) };
     let context = json!({"common_tls_context": protocols, "require_client_certificate": is_mutual});
     json!({"name": TLS_SOCKET, "typed_config": any(DOWNSTREAM_TLS_TYPE, context)})

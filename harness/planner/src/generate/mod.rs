@@ -4,24 +4,24 @@ mod builtin;
 mod chain;
 mod clusters;
 mod gateway;
-mod gateway_routes;
-#[cfg(test)]
-mod gateway_tests;
 mod inbound;
 mod listener;
 mod metrics;
 mod outbound;
 mod output;
 mod routes;
-mod scoped_routes;
 mod security;
+mod site;
 mod slots;
 mod waypoint;
 
 pub use builtin::KNOWN_NAMES;
-pub use output::*;
+pub use output::{
+    Cluster, ClusterBatch, Generated, InlineRoutes, ListenerBatch, ListenerSite, RouteSite, Routes, SitedListener,
+    SitedRoutes,
+};
 pub use routes::route_configuration;
-pub use slots::plugin_types;
+pub use slots::wasm_type;
 
 use crate::select::{Selection, Traffic};
 
@@ -31,8 +31,12 @@ pub fn generate(selection: &Selection) -> Generated {
         Traffic::Gateway(traffic) => gateway::generate(selection, traffic, &mut generated),
         Traffic::Waypoint(traffic) => waypoint::generate(selection, traffic, &mut generated),
         Traffic::Sidecar { inbound, outbound } => {
-            inbound.iter().for_each(|traffic| inbound::generate(selection, traffic, &mut generated));
-            outbound.iter().for_each(|reach| outbound::generate(selection, reach, &mut generated));
+            if let Some(traffic) = inbound {
+                inbound::generate(selection, traffic, &mut generated);
+            }
+            if let Some(reach) = outbound {
+                outbound::generate(selection, reach, &mut generated);
+            }
         }
     }
     generated
@@ -49,7 +53,8 @@ mod tests {
     use crate::testing::{http_filters, mesh, proxy, resource};
 
     fn generated(dialect: &str, yaml: &str, role: Role) -> Generated {
-        let (mesh, proxy) = (mesh(dialect, yaml), proxy(role, "app=cart"));
+        let mesh = mesh(dialect, yaml);
+        let proxy = proxy(role, "app=cart");
         generate(&assume(select(&mesh, &proxy, Options::default()), &[]))
     }
 

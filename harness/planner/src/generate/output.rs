@@ -4,7 +4,7 @@ use chainproof_resources::Context;
 use serde_json::Value;
 
 use crate::Assumption;
-use crate::config::Listener;
+use crate::config::{Chain, Listener};
 use crate::select::Knowledge;
 
 #[derive(Default)]
@@ -26,17 +26,39 @@ pub struct ListenerBatch {
 pub struct SitedListener {
     pub site: ListenerSite,
     pub listener: Listener,
-    /// The inline route configurations that patches reach, by the index of their chain.
-    pub inline_routes: Vec<(usize, RouteSite)>,
+    pub inline_routes: Vec<InlineRoutes>,
+}
+
+impl SitedListener {
+    /// Appends a chain. `routes` is the site of its inline routes, if patches reach them.
+    pub fn push_chain(&mut self, chain: Chain, routes: Option<RouteSite>) {
+        if let Some(site) = routes {
+            self.inline_routes.push(InlineRoutes { chain: self.listener.chains.len(), site });
+        }
+        self.listener.chains.push(chain);
+    }
+}
+
+/// A route configuration inside a chain's connection manager, which patches reach.
+pub struct InlineRoutes {
+    /// The chain's index in its listener.
+    pub chain: usize,
+    pub site: RouteSite,
+}
+
+/// A route configuration.
+pub struct SitedRoutes {
+    pub site: RouteSite,
+    pub body: Value,
 }
 
 /// One RDS resource.
 pub enum Routes {
-    Plain(RouteSite, Value),
+    Plain(SitedRoutes),
     /// Each scope is patched under its own name, and they are joined to be served as plain RDS (D11).
     Scoped {
         name: String,
-        scopes: Vec<(RouteSite, Value)>,
+        scopes: Vec<SitedRoutes>,
     },
 }
 
@@ -61,7 +83,7 @@ pub struct ListenerSite {
     pub knowledge: Knowledge,
 }
 
-/// What P10 compares, as the control plane reads it from a route configuration's name.
+/// What a `routeConfiguration` match is compared with, as the control plane reads it from the name (P10).
 pub struct RouteSite {
     pub name: String,
     pub context: Context,
@@ -69,6 +91,7 @@ pub struct RouteSite {
     pub port_name: String,
     pub gateway: String,
     pub knowledge: Knowledge,
+    /// The same for its virtual hosts.
     pub hosts: Knowledge,
 }
 

@@ -11,33 +11,52 @@ use chainproof_xds::proto::{any, object, type_url};
 use serde_json::{Value, json};
 
 use super::builtin::ads;
-use super::chain::Site;
+use super::site::ChainSite;
 use crate::config::{Filter, Origin, Reason, Source};
 use crate::patch::matching;
 use crate::select::{Numbered, Selection};
 
 const COMPOSITE_TYPE: &str = "envoy.extensions.filters.http.composite.v3.Composite";
 
-/// The Wasm and RBAC types of a layer.
-pub fn plugin_types(layer: Layer) -> [&'static str; 2] {
-    if layer == Layer::Network { [NETWORK_WASM_TYPE, NETWORK_RBAC_TYPE] } else { [WASM_TYPE, RBAC_TYPE] }
+pub fn wasm_type(layer: Layer) -> &'static str {
+    if layer == Layer::Network { NETWORK_WASM_TYPE } else { WASM_TYPE }
 }
 
-pub fn fill(selection: &Selection, phase: Phase, layer: Layer, site: &Site, attached: &[&Arc<Plugin>]) -> Vec<Filter> {
+fn rbac_type(layer: Layer) -> &'static str {
+    if layer == Layer::Network { NETWORK_RBAC_TYPE } else { RBAC_TYPE }
+}
+
+/// A filter, and its priority within its slot.
+struct Ranked {
+    priority: i32,
+    filter: Filter,
+}
+
+/// The filters of one slot, highest priority first. In a tie, plugins go before patches (M3).
+pub fn fill(
+    selection: &Selection,
+    phase: Phase,
+    layer: Layer,
+    site: &ChainSite,
+    attached: &[&Arc<Plugin>],
+) -> Vec<Filter> {
     if layer == Layer::Network && !site.has_network_plugins {
         return Vec::new();
     }
     let in_slot = attached.iter().filter(|plugin| plugin.phase == phase && plugin.layer == layer);
     let on_chain = in_slot.filter(|plugin| plugin.covers(site.side(), site.plugin_port));
-    let mut ranked: Vec<_> = on_chain.map(|plugin| (plugin.rank(), plugin_filter(selection, plugin))).collect();
+    let mut ranked: Vec<_> =
+        on_chain.map(|plugin| Ranked { priority: plugin.rank(), filter: plugin_filter(selection, plugin) }).collect();
     if layer == Layer::Http {
         ranked.extend(phased_patches(selection, phase, site));
     }
-    ranked.sort_by_key(|(priority, _)| Reverse(*priority));
-    for tied in ranked.chunk_by_mut(|a, b| a.0 == b.0).filter(|equals| equals.len() > 1) {
-        tied.iter_mut().for_each(|(_, filter)| mark_tied(&mut filter.origin));
+    ranked.sort_by_key(|entry| Reverse(entry.priority));
+    for tied in ranked.chunk_by_mut(|a, b| a.priority == b.priority).filter(|equals| equals.len() > 1) {
+        for entry in tied {
+            mark_tied(&mut entry.filter.origin);
+        }
     }
-    ranked.into_iter().map(|(_, filter)| filter).collect()
+    ranked.into_iter().map(|entry| entry.filter).collect()
 }
 
 fn mark_tied(origin: &mut Origin) {
@@ -53,13 +72,17 @@ fn mark_tied(origin: &mut Origin) {
 
 fn plugin_origin(selection: &Selection, plugin: &Arc<Plugin>) -> Origin {
     let mut rules = vec!["O4", if selection.dialect().traffic_extensions { "W2" } else { "W1" }];
-    rules.extend((plugin.meta.kind == Kind::HigressPlugin).then_some("C1"));
-    rules.extend((plugin.sort_name != plugin.meta.name).then_some("O6"));
+    if plugin.meta.kind == Kind::HigressPlugin {
+        rules.push("C1");
+    }
+    if plugin.sort_name != plugin.meta.name {
+        rules.push("O6");
+    }
     let reason = Reason::Plugin { phase: plugin.phase, priority: plugin.priority, is_tied: false };
     Origin { slot: Some(plugin.phase), ..Origin::new(Source::Plugin(plugin.clone()), &rules, reason) }
 }
 
-/// W3 and W7.
+/// Lua is inline, and Wasm is left to ECDS (W3). Higress gives Wasm that fails open a default that does nothing (W7).
 fn plugin_filter(selection: &Selection, plugin: &Arc<Plugin>) -> Filter {
     let origin = plugin_origin(selection, plugin);
     let wasm = match &plugin.code {
@@ -69,7 +92,7 @@ fn plugin_filter(selection: &Selection, plugin: &Arc<Plugin>) -> Filter {
             return Filter::new(&plugin.filter_name, config, origin);
         }
     };
-    let mut urls = plugin_types(plugin.layer).map(type_url).to_vec();
+    let mut urls = vec![type_url(wasm_type(plugin.layer)), type_url(rbac_type(plugin.layer))];
     let mut discovery = object([("config_source", ads())]);
     let fails_open = wasm.fail_strategy == FailStrategy::Open && plugin.layer == Layer::Http;
     if fails_open && selection.dialect().fail_open_default_config {
@@ -81,7 +104,7 @@ fn plugin_filter(selection: &Selection, plugin: &Arc<Plugin>) -> Filter {
 }
 
 /// The control plane places these while it builds the chain, before it patches anything.
-fn phased_patches(selection: &Selection, phase: Phase, site: &Site) -> Vec<(i32, Filter)> {
+fn phased_patches(selection: &Selection, phase: Phase, site: &ChainSite) -> Vec<Ranked> {
     let mixing = selection.mesh.control_plane.mixing();
     // As shipped, a waypoint never mixes, and an outbound chain has no match yet (M7).
     let chain = match (mixing, site.role) {
@@ -92,10 +115,12 @@ fn phased_patches(selection: &Selection, phase: Phase, site: &Site) -> Vec<(i32,
     let rules: &[_] = if mixing == Mixing::Shipped { &["M2", "M3"] } else { &["Q4", "Q6"] };
     let place = |patch: &Numbered| {
         let priority = patch.slot_under(mixing).filter(|slot| slot.phase == phase)?.priority;
-        site.listener.fits_chain(patch, chain).and_then(|()| matching::manager(patch, true)).ok()?;
+        let takes_legacy_names = true;
+        site.listener.fits_chain(patch, chain).ok()?;
+        matching::manager(patch, takes_legacy_names).ok()?;
         let reason = Reason::PhasedPatch { phase, priority, is_tied: false };
         let origin = Origin { slot: Some(phase), ..Origin::new(Source::Patch(patch.patch.clone()), rules, reason) };
-        Some((priority, Filter::from_json(patch.value.clone(), origin)))
+        Some(Ranked { priority, filter: Filter::from_json(patch.value.clone(), origin) })
     };
     selection.patches.to(ApplyTo::HttpFilter).filter_map(place).collect()
 }

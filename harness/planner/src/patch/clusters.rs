@@ -3,15 +3,18 @@
 use std::collections::HashSet;
 
 use chainproof_resources::{ApplyTo, Context, Operation};
-use chainproof_xds::proto::{self, Lost, items_mut, text};
+use chainproof_xds::proto::{items_mut, text};
 use serde_json::Value;
 
-use super::{Miss, NoOp, Outcomes, Sieve, Target, matching, merge_into};
+use super::matching::{self, ClusterName};
+use super::merge::{ignored_beside_socket, merge_into, merge_socket};
+use super::{Miss, NoOp, Outcomes, Sieve, Target};
 use crate::generate::{Cluster, ClusterBatch};
 use crate::select::Numbered;
 
 pub fn patch(sieve: &Sieve, batches: Vec<ClusterBatch>, outcomes: &mut Outcomes) -> Vec<Value> {
-    let (mut clusters, mut inbound) = (Vec::new(), Vec::new());
+    let mut clusters = Vec::new();
+    let mut inbound = Vec::new();
     for batch in batches {
         let list = if batch.context == Some(Context::SidecarInbound) { &mut inbound } else { &mut clusters };
         match batch.context {
@@ -31,11 +34,9 @@ fn patch_batch(sieve: &Sieve, clusters: Vec<Cluster>, context: Context, outcomes
     let edit = |cluster: Cluster| {
         let name = text(&cluster.body["name"]);
         let names = || {
-            [name, matching::parts_of_cluster(name).2]
-                .map(str::to_owned)
-                .into_iter()
-                .chain(cluster.served.clone())
-                .collect()
+            let mut names = vec![name.to_owned(), ClusterName::parse(name).host.to_owned()];
+            names.extend_from_slice(&cluster.served);
+            names
         };
         let mut edits = sieve.candidates(ApplyTo::Cluster, names);
         edits.retain(|patch| patch.operation != Operation::Add && matching::context(patch, context).is_ok());
@@ -51,6 +52,7 @@ fn patch_batch(sieve: &Sieve, clusters: Vec<Cluster>, context: Context, outcomes
     patched
 }
 
+/// `None` if a patch removes it.
 fn patch_cluster(cluster: Cluster, patches: &[&Numbered], outcomes: &mut Outcomes) -> Option<Value> {
     let Cluster { mut body, served, knowledge } = cluster;
     for patch in patches {
@@ -72,10 +74,14 @@ fn patch_cluster(cluster: Cluster, patches: &[&Numbered], outcomes: &mut Outcome
     Some(body)
 }
 
+/// Of a value with a transport socket, only the socket counts (P30).
 fn merge_cluster(cluster: &mut Value, patch: &Numbered, outcomes: &mut Outcomes) -> Result<(), Miss> {
-    let Some(socket) = patch.value.get("transport_socket").filter(|_| patch.operation == Operation::Merge) else {
-        merge_into(cluster, patch, outcomes);
-        return Ok(());
+    let socket = match patch.value.get("transport_socket") {
+        Some(socket) if patch.operation == Operation::Merge => socket,
+        _ => {
+            merge_into(cluster, patch, outcomes);
+            return Ok(());
+        }
     };
     let is_same = |held: &&mut Value| held["name"] == socket["name"];
     let has_matches = cluster.get("transport_socket_matches").is_some();
@@ -88,7 +94,8 @@ fn merge_cluster(cluster: &mut Value, patch: &Numbered, outcomes: &mut Outcomes)
         cluster.get_mut("transport_socket").filter(is_same)
     };
     match held {
-        Some(held) => drop(merge_socket(held, patch, outcomes)),
+        // Different types are noted, but they end the patching only of listeners.
+        Some(held) => _ = merge_socket(held, patch, outcomes),
         None if has_matches => return Err(NoOp::NoSocketMatch.into()),
         None => {
             cluster["transport_socket"] = socket.clone();
@@ -96,23 +103,4 @@ fn merge_cluster(cluster: &mut Value, patch: &Numbered, outcomes: &mut Outcomes)
         }
     }
     Ok(())
-}
-
-/// Merges the two socket configs, and nothing else of the value. `None` if their types differ.
-pub(super) fn merge_socket(held: &mut Value, patch: &Numbered, outcomes: &mut Outcomes) -> Option<()> {
-    let mut lost = ignored_beside_socket(patch);
-    if let (Some(held), Some(config)) =
-        (held.get_mut("typed_config"), patch.value["transport_socket"].get("typed_config"))
-    {
-        lost.extend(
-            proto::merge_any(held, config).map_err(|mismatch| outcomes.of(patch).aborts = Some(mismatch)).ok()?,
-        );
-    }
-    outcomes.lose(patch, lost);
-    Some(())
-}
-
-fn ignored_beside_socket(patch: &Numbered) -> Vec<Lost> {
-    let fields = patch.value.as_object().into_iter().flatten().filter(|(field, _)| *field != "transport_socket");
-    fields.map(|(field, _)| Lost { field: field.clone(), kept: Value::Null }).collect()
 }

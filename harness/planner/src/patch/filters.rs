@@ -3,19 +3,18 @@
 use chainproof_resources::dialect::Mixing;
 use chainproof_resources::names::Layer;
 use chainproof_resources::{Created, Operation, Patch};
-use chainproof_xds::proto;
 
+use super::anchor::Anchor;
 use super::matching::names_filter;
-use super::{Clause, Miss, NoOp, Outcomes, Target, insertion_point};
+use super::merge::{Abort, merge_packed};
+use super::{Clause, Miss, NoOp, Outcomes, Target};
 use crate::config::{Filter, Origin, Reason, Source};
 use crate::select::Numbered;
-
-/// A MERGE of different types, which ends the patching of its batch (P31).
-pub(super) struct Abort<'a>(pub &'a Numbered);
 
 pub(super) struct FilterList<'a> {
     pub layer: Layer,
     pub target: &'a Target,
+    /// Whether an anchor may use a filter's legacy name (P9).
     pub takes_legacy: bool,
     pub mixing: Mixing,
 }
@@ -35,17 +34,14 @@ impl FilterList<'_> {
                 Err(miss) => outcomes.miss(patch, miss),
             }
         }
-        for (patch, miss) in stranded {
+        // An anchor that was missing and is there now came from a later patch.
+        for (patch, mut miss) in stranded {
             let late = filters.iter().find(|filter| filter.name() == miss.wanted);
-            outcomes.miss(
-                patch,
-                match late.map(|filter| &filter.origin.source) {
-                    Some(Source::Patch(culprit)) => {
-                        Miss { clause: Clause::AnchorAddedLater, culprit: Some(culprit.clone()), ..miss }
-                    }
-                    _ => miss,
-                },
-            );
+            if let Some(Source::Patch(culprit)) = late.map(|filter| &filter.origin.source) {
+                miss.clause = Clause::AnchorAddedLater;
+                miss.culprit = Some(culprit.clone());
+            }
+            outcomes.miss(patch, miss);
         }
     }
 
@@ -55,21 +51,25 @@ impl FilterList<'_> {
         if is_slotted && !name.is_empty() && filters.iter().any(|filter| filter.name() == name) {
             return Err(NoOp::NameTaken.into());
         }
-        let hit = patch.anchor().map(|anchor| filters.iter().position(|filter| self.is_anchor(anchor, filter)));
+        let anchor = match patch.anchor() {
+            Some(name) => {
+                filters.iter().position(|filter| self.is_anchor(name, filter)).map_or(Anchor::Missing, Anchor::At)
+            }
+            None => Anchor::Unnamed,
+        };
         let make = || Filter::from_json(patch.value.clone(), self.origin(patch, is_slotted));
-        match (patch.operation, hit) {
+        match (patch.operation, anchor) {
             (Operation::MergeAndReplaceList, _) => return Err(NoOp::Unsupported.into()),
-            (Operation::Remove | Operation::Replace, None) => return Err(NoOp::NeedsAnchor.into()),
-            (Operation::Remove | Operation::Replace, Some(None)) => return Err(self.anchor_miss(patch, filters)),
+            (Operation::Remove | Operation::Replace, Anchor::Unnamed) => return Err(NoOp::NeedsAnchor.into()),
+            (Operation::Remove | Operation::Replace, Anchor::Missing) => return Err(self.anchor_miss(patch, filters)),
             (Operation::Remove, _) => {
                 filters.retain(|filter| !self.is_anchor(patch.anchor().unwrap_or_default(), filter))
             }
-            (Operation::Replace, Some(Some(index))) => filters[index] = make(),
-            (operation, hit) => {
-                let index =
-                    insertion_point(operation, hit, filters.len()).ok_or_else(|| self.anchor_miss(patch, filters))?;
-                filters.insert(index, make());
-            }
+            (Operation::Replace, Anchor::At(index)) => filters[index] = make(),
+            (operation, _) => match anchor.insertion_point(operation, filters.len()) {
+                Some(index) => filters.insert(index, make()),
+                None => return Err(self.anchor_miss(patch, filters)),
+            },
         }
         Ok(())
     }
@@ -79,7 +79,8 @@ impl FilterList<'_> {
     }
 
     fn origin(&self, patch: &Numbered, is_slotted: bool) -> Origin {
-        let (operation, anchor) = (patch.operation, patch.anchor());
+        let operation = patch.operation;
+        let anchor = patch.anchor();
         let placing_rule = match (operation, anchor) {
             _ if is_slotted => "M7",
             (Operation::Add, _) | (Operation::InsertAfter, None) => "P23",
@@ -94,9 +95,10 @@ impl FilterList<'_> {
         if patch.owner.is_installed() {
             rules.push(if patch.owner.created == Created::Generated { "C5" } else { "C6" });
         }
-        let reason = match is_slotted {
-            true => Reason::NoSlot(operation),
-            false => Reason::Patched { operation, anchor: anchor.map(str::to_owned), runs_early },
+        let reason = if is_slotted {
+            Reason::NoSlot(operation)
+        } else {
+            Reason::Patched { operation, anchor: anchor.map(str::to_owned), runs_early }
         };
         Origin::new(Source::Patch(patch.patch.clone()), &rules, reason)
     }
@@ -130,10 +132,7 @@ impl FilterList<'_> {
             return Ok(());
         };
         if let Some(config) = patch.value.get("typed_config") {
-            let lost = proto::merge_any(held, config).map_err(|mismatch| {
-                outcomes.of(patch).aborts = Some(mismatch);
-                Abort(patch)
-            })?;
+            let lost = merge_packed(held, config, patch, outcomes)?;
             outcomes.lose(patch, lost);
             filter.absorb(&appended_by(patch));
         }

@@ -8,20 +8,23 @@ use chainproof_resources::{ApplyTo, Context, Operation};
 use chainproof_xds::proto::{self, items, text};
 use serde_json::Value;
 
-use super::filters::{Abort, FilterList, appended_by};
-use super::{Clause, Miss, NoOp, Outcomes, Sieve, Target, clusters, matching, merge_into};
+use super::filters::{FilterList, appended_by};
+use super::merge::{Abort, merge_into, merge_socket};
+use super::{Clause, Miss, NoOp, Outcomes, Sieve, Target, matching};
 use crate::config::{Chain, Filter, Listener, Origin, Reason, Source};
 use crate::generate::{ListenerBatch, ListenerSite, SitedListener};
 use crate::select::{Knowledge, Numbered, Selection};
 
 pub fn patch(selection: &Selection, sieve: &Sieve, batch: ListenerBatch, outcomes: &mut Outcomes) -> Vec<Listener> {
-    batch.listeners.iter().for_each(|sited| note_phased(selection, sited, outcomes));
+    for sited in &batch.listeners {
+        note_phased(selection, sited, outcomes);
+    }
     let mut patched = Vec::new();
     let mut pending = batch.listeners.into_iter();
     while let Some(SitedListener { mut site, mut listener, .. }) = pending.next() {
         match patch_listener(selection, sieve, &mut site, &mut listener, outcomes) {
-            Ok(true) => patched.push(listener),
-            Ok(false) => {}
+            Ok(Presence::Kept) => patched.push(listener),
+            Ok(Presence::Removed) => {}
             Err(Abort(culprit)) => {
                 note_abort(selection, culprit, site.context, outcomes);
                 return patched.into_iter().chain([listener]).chain(pending.map(|sited| sited.listener)).collect();
@@ -77,21 +80,26 @@ fn filter_list<'t>(selection: &Selection, layer: Layer, target: &'t Target) -> F
     FilterList { layer, target, takes_legacy, mixing: selection.mesh.control_plane.mixing() }
 }
 
-/// Whether the listener stays.
+enum Presence {
+    Kept,
+    Removed,
+}
+
+/// Patches a listener from the outside in: itself, its listener filters, and then its chains.
 fn patch_listener<'p>(
     selection: &'p Selection,
     sieve: &Sieve<'p>,
     site: &mut ListenerSite,
     listener: &mut Listener,
     outcomes: &mut Outcomes,
-) -> Result<bool, Abort<'p>> {
+) -> Result<Presence, Abort<'p>> {
     let target = Target::Listener(site.name.clone());
     for patch in selection.patches.to(ApplyTo::Listener).filter(|patch| patch.operation != Operation::Add) {
         match patch.operation {
-            _ if !outcomes.passes(patch, site.fits(patch, true)) => {}
+            _ if !outcomes.passes(patch, site.fits_listener(patch)) => {}
             Operation::Remove => {
                 outcomes.hit(patch, &target);
-                return Ok(false);
+                return Ok(Presence::Removed);
             }
             Operation::Merge => {
                 if patch.replaces_lists() {
@@ -100,37 +108,54 @@ fn patch_listener<'p>(
                 merge_into(&mut listener.body, patch, outcomes);
                 outcomes.hit(patch, &target);
                 listener.absorb(&appended_by(patch));
-                (site.name, site.port) = (listener.name().to_owned(), listener.port());
+                // Later patches see the name and the port that this one gave it.
+                site.name = listener.name().to_owned();
+                site.port = listener.port();
             }
             _ => outcomes.miss(patch, NoOp::Unsupported.into()),
         }
     }
-    let list = filter_list(selection, Layer::Listener, &target);
-    for patch in selection.patches.to(ApplyTo::ListenerFilter) {
-        let filters = &mut listener.listener_filters;
-        match (patch.operation, patch.anchor()) {
-            _ if !outcomes.passes(patch, site.fits(patch, false)) => {}
-            (Operation::Merge, None) => outcomes.miss(patch, NoOp::NeedsAnchor.into()),
-            (Operation::Merge, Some(_)) => {
-                filters.iter_mut().try_for_each(|filter| list.merge_once(filter, patch, outcomes))?
-            }
-            // Which listener filters there are depends on the chains.
-            _ => match list.edit_once(filters, patch) {
-                Ok(()) => outcomes.hit(patch, &target),
-                Err(miss) => outcomes.miss(patch, miss.certain_if(site.knowledge == Knowledge::Declared)),
-            },
-        }
-    }
+    patch_listener_filters(selection, site, &target, &mut listener.listener_filters, outcomes)?;
+
     let patched = listener.chains.iter_mut().try_for_each(|chain| patch_chain(selection, sieve, site, chain, outcomes));
     if patched.is_ok() {
         let additions = selection.patches.to(ApplyTo::FilterChain).filter(|patch| patch.operation == Operation::Add);
-        for patch in outcomes.passing(additions, |patch| site.fits(patch, false)) {
+        for patch in outcomes.passing(additions, |patch| site.fits_contents(patch)) {
             outcomes.hit(patch, &target);
             listener.add_chain(Chain::from_json(patch.value.clone(), &added_by(patch, "P15")));
         }
     }
     listener.chains.retain(|chain| !chain.filters.is_empty());
-    patched.map(|()| true)
+    patched.map(|()| Presence::Kept)
+}
+
+fn patch_listener_filters<'p>(
+    selection: &'p Selection,
+    site: &ListenerSite,
+    target: &Target,
+    filters: &mut Vec<Filter>,
+    outcomes: &mut Outcomes,
+) -> Result<(), Abort<'p>> {
+    let list = filter_list(selection, Layer::Listener, target);
+    for patch in selection.patches.to(ApplyTo::ListenerFilter) {
+        if !outcomes.passes(patch, site.fits_contents(patch)) {
+            continue;
+        }
+        match (patch.operation, patch.anchor()) {
+            (Operation::Merge, None) => outcomes.miss(patch, NoOp::NeedsAnchor.into()),
+            (Operation::Merge, Some(_)) => {
+                for filter in filters.iter_mut() {
+                    list.merge_once(filter, patch, outcomes)?;
+                }
+            }
+            _ => match list.edit_once(filters, patch) {
+                Ok(()) => outcomes.hit(patch, target),
+                // Which listener filters there are depends on the chains, which may be assumed.
+                Err(miss) => outcomes.miss(patch, miss.certain_if(site.knowledge == Knowledge::Declared)),
+            },
+        }
+    }
+    Ok(())
 }
 
 fn patch_chain<'p>(
@@ -156,6 +181,18 @@ fn patch_chain<'p>(
             _ => outcomes.miss(patch, NoOp::Unsupported.into()),
         }
     }
+    patch_filters(selection, sieve, site, &target, chain, outcomes)
+}
+
+/// Patches a chain's network filters, and the HTTP filters of each connection manager among them.
+fn patch_filters<'p>(
+    selection: &'p Selection,
+    sieve: &Sieve<'p>,
+    site: &ListenerSite,
+    target: &Target,
+    chain: &mut Chain,
+    outcomes: &mut Outcomes,
+) -> Result<(), Abort<'p>> {
     let names = || {
         let server_names = items(&chain.matches()["server_names"]).iter().map(|name| text(name).to_owned());
         let ports = site.port.into_iter().chain(chain.destination_port()).map(|port| port.to_string());
@@ -163,19 +200,23 @@ fn patch_chain<'p>(
     };
     let [network, mut http] = [ApplyTo::NetworkFilter, ApplyTo::HttpFilter]
         .map(|layer| outcomes.passing(sieve.candidates(layer, names), |patch| site.fits_chain(patch, &chain.body)));
-    let list = filter_list(selection, Layer::Network, &target);
+    let list = filter_list(selection, Layer::Network, target);
     list.edit(&mut chain.filters, &network, outcomes);
     if chain.manager().is_none() {
         let miss = Miss::new(Clause::NoManager, HCM).certain_if(site.knowledge == Knowledge::Declared);
-        http.drain(..).for_each(|patch| outcomes.miss(patch, miss.clone()));
+        for patch in http.drain(..) {
+            outcomes.miss(patch, miss.clone());
+        }
     }
     http.retain(|patch| outcomes.passes(patch, matching::manager(patch, list.takes_legacy)));
-    // A slotted patch was placed while the chain was built, and never runs again (Q9).
-    http.retain(|patch| list.mixing != Mixing::Proposed || patch.slot_under(list.mixing).is_none());
+    if list.mixing == Mixing::Proposed {
+        // A slotted patch was placed while the chain was built, and never runs again (Q9).
+        http.retain(|patch| patch.slot_under(list.mixing).is_none());
+    }
     for filter in &mut chain.filters {
         list.merge(filter, &network, outcomes)?;
         if filter.name() == HCM && filter.is_manager() && !proto::is_typed_struct(&filter.body["typed_config"]) {
-            patch_http_filters(&filter_list(selection, Layer::Http, &target), filter, &http, outcomes)?;
+            patch_http_filters(&filter_list(selection, Layer::Http, target), filter, &http, outcomes)?;
         }
     }
     Ok(())
@@ -195,12 +236,14 @@ fn patch_http_filters<'p>(
     if let (Err(_), Some(before)) = (&merged, before) {
         // The control plane edits an unpacked copy, which an abort throws away (P31).
         manager.http = before;
-        patches.iter().zip(hits_before).for_each(|(patch, count)| outcomes.of(patch).targets.truncate(count));
+        for (patch, count) in patches.iter().zip(hits_before) {
+            outcomes.of(patch).targets.truncate(count);
+        }
     }
     merged
 }
 
-/// P32, for the lists that a listener holds apart from its body.
+/// Clears the lists that a listener holds apart from its body, where the value's are to take their place (P32).
 fn clear_parts(listener: &mut Listener, value: &Value) {
     if value.get("listener_filters").is_some() {
         listener.listener_filters.clear();
@@ -209,16 +252,19 @@ fn clear_parts(listener: &mut Listener, value: &Value) {
         listener.chains.retain(|chain| chain.is_default);
     }
     if value["default_filter_chain"].get("filters").is_some() {
-        listener.chains.iter_mut().filter(|chain| chain.is_default).for_each(|chain| chain.filters.clear());
+        for chain in listener.chains.iter_mut().filter(|chain| chain.is_default) {
+            chain.filters.clear();
+        }
     }
 }
 
-/// P30.
+/// If the value's transport socket has the name of the chain's, only the sockets are merged (P30).
 fn merge_chain<'p>(chain: &mut Chain, patch: &'p Numbered, outcomes: &mut Outcomes) -> Result<(), Abort<'p>> {
-    let patched_socket = patch.value.get("transport_socket");
-    let held = chain.body.get_mut("transport_socket");
-    if let Some(held) = held.filter(|held| patched_socket.is_some_and(|socket| socket["name"] == held["name"])) {
-        return clusters::merge_socket(held, patch, outcomes).ok_or(Abort(patch));
+    if let Some(socket) = patch.value.get("transport_socket")
+        && let Some(held) = chain.body.get_mut("transport_socket")
+        && socket["name"] == held["name"]
+    {
+        return merge_socket(held, patch, outcomes);
     }
     if patch.replaces_lists() && patch.value.get("filters").is_some() {
         chain.filters.clear();

@@ -1,6 +1,6 @@
 //! Whether a patch's match block fits an object (S8, P5 to P11).
 
-use chainproof_resources::names::{Layer, VIRTUAL_INBOUND, VIRTUAL_OUTBOUND};
+use chainproof_resources::names::{HCM, Layer, VIRTUAL_INBOUND, VIRTUAL_OUTBOUND};
 use chainproof_resources::{Context, Patch, RouteAction};
 use chainproof_xds::proto::{self, items, text};
 use serde_json::Value;
@@ -40,22 +40,31 @@ impl ListenerSite {
         [VIRTUAL_INBOUND, VIRTUAL_OUTBOUND].contains(&self.name.as_str())
     }
 
-    /// P5. A virtual listener's port counts only where `strict_port` says so.
-    pub fn fits(&self, patch: &Patch, strict_port: bool) -> Fit {
-        context(patch, self.context)?;
+    /// Whether the match names this listener, by its name and its socket's port (P5).
+    pub fn fits_listener(&self, patch: &Patch) -> Fit {
+        self.fits_name(patch)?;
         let Some(wanted) = &patch.matches.listener else { return Ok(()) };
-        self.knowledge.require(Clause::ListenerName, &wanted.name, [self.name.as_str()])?;
-        if strict_port || !self.is_virtual() {
-            self.knowledge.require_port(Clause::ListenerPort, wanted.port_number, self.port.as_slice())?;
-        }
-        Ok(())
+        self.knowledge.require_port(Clause::ListenerPort, wanted.port_number, self.port.as_slice())
     }
 
-    /// P5 and P6.
+    /// The same for a patch to something inside it. A virtual listener's own port does not count there (P5).
+    pub fn fits_contents(&self, patch: &Patch) -> Fit {
+        if self.is_virtual() { self.fits_name(patch) } else { self.fits_listener(patch) }
+    }
+
+    fn fits_name(&self, patch: &Patch) -> Fit {
+        context(patch, self.context)?;
+        let Some(wanted) = &patch.matches.listener else { return Ok(()) };
+        self.knowledge.require(Clause::ListenerName, &wanted.name, [self.name.as_str()])
+    }
+
+    /// Whether the match names this chain (P6). On a virtual listener, its port is the chain's destination port (P5).
     pub fn fits_chain(&self, patch: &Patch, chain: &Value) -> Fit {
-        self.fits(patch, false)?;
+        self.fits_contents(patch)?;
         let Some(listener) = &patch.matches.listener else { return Ok(()) };
-        let (wanted, held, knowledge) = (&listener.filter_chain, &chain["filter_chain_match"], self.knowledge);
+        let wanted = &listener.filter_chain;
+        let held = &chain["filter_chain_match"];
+        let knowledge = self.knowledge;
         let port = proto::port(&held["destination_port"]);
         if self.is_virtual() {
             knowledge.require_port(Clause::ListenerPort, listener.port_number, port.as_slice())?;
@@ -71,9 +80,10 @@ impl ListenerSite {
             &wanted.transport_protocol,
             [text(&held["transport_protocol"])],
         )?;
-        let mut protocols = wanted.application_protocols.split(',');
-        protocols
-            .try_for_each(|name| knowledge.require(Clause::ApplicationProtocols, name, list("application_protocols")))
+        for name in wanted.application_protocols.split(',') {
+            knowledge.require(Clause::ApplicationProtocols, name, list("application_protocols"))?;
+        }
+        Ok(())
     }
 }
 
@@ -83,11 +93,11 @@ pub(super) fn names_filter(anchor: &str, filter: &str, layer: Layer, takes_legac
         || (takes_legacy && layer == Layer::Network && layer.current_name(anchor).is_some_and(|name| name == filter))
 }
 
-/// P8.
+/// An HTTP_FILTER patch that names a network filter must name the connection manager (P8).
 pub fn manager(patch: &Patch, takes_legacy: bool) -> Fit {
     match patch.matches.filter() {
-        Some(filter) if !names_filter(&filter.name, chainproof_resources::names::HCM, Layer::Network, takes_legacy) => {
-            Err(Miss::new(Clause::FilterName, &filter.name).among([chainproof_resources::names::HCM]))
+        Some(filter) if !names_filter(&filter.name, HCM, Layer::Network, takes_legacy) => {
+            Err(Miss::new(Clause::FilterName, &filter.name).among([HCM]))
         }
         _ => Ok(()),
     }
@@ -116,7 +126,8 @@ impl RouteSite {
     }
 
     pub fn fits_route(&self, patch: &Patch, route: &Value) -> Fit {
-        let Some(wanted) = patch.matches.route_configuration.as_ref().and_then(|r| r.vhost.route.as_ref()) else {
+        let Some(wanted) = patch.matches.route_configuration.as_ref().and_then(|routes| routes.vhost.route.as_ref())
+        else {
             return Ok(());
         };
         self.hosts.require(Clause::RouteName, &wanted.name, [text(&route["name"])])?;
@@ -126,18 +137,21 @@ impl RouteSite {
             RouteAction::Redirect => "redirect",
             RouteAction::DirectResponse => "direct_response",
         };
-        let miss = || Miss::new(Clause::RouteAction, wanted.action).certain_if(self.hosts == Knowledge::Declared);
-        route.get(field).map(drop).ok_or_else(miss)
+        if route.get(field).is_some() {
+            return Ok(());
+        }
+        Err(Miss::new(Clause::RouteAction, wanted.action).certain_if(self.hosts == Knowledge::Declared))
     }
 }
 
-/// P11. `served` are the hosts of an inbound cluster.
+/// A name in the match decides alone, and otherwise the parts of the cluster's name do (P11).
+/// `served` are the hosts of an inbound cluster.
 pub(super) fn cluster(patch: &Patch, name: &str, served: &[String], knowledge: Knowledge) -> Fit {
     let Some(wanted) = &patch.matches.cluster else { return Ok(()) };
     if !wanted.name.is_empty() {
         return knowledge.require(Clause::ClusterName, &wanted.name, [name]);
     }
-    let (port, subset, host) = parts_of_cluster(name);
+    let ClusterName { port, subset, host } = ClusterName::parse(name);
     knowledge.require(Clause::ClusterService, &wanted.service, served.iter().map(String::as_str).chain([host]))?;
     // The input has this service, and so its ports and subsets.
     let knowledge =
@@ -146,12 +160,22 @@ pub(super) fn cluster(patch: &Patch, name: &str, served: &[String], knowledge: K
     knowledge.require(Clause::ClusterSubset, &wanted.subset, [subset])
 }
 
-/// The port, the subset and the host in a cluster's name, in either of its two forms.
-pub(super) fn parts_of_cluster(name: &str) -> (Option<u16>, &str, &str) {
-    let separator = if name.starts_with("outbound_") || name.starts_with("inbound_") { "_." } else { "|" };
-    let mut parts = name.split(separator).skip(1);
-    match (parts.next(), parts.next(), parts.next()) {
-        (Some(port), Some(subset), Some(host)) => (port.parse().ok(), subset, host),
-        _ => (None, "", ""),
+/// The parts of a cluster's name. They are empty for a name that has none.
+#[derive(Default)]
+pub(super) struct ClusterName<'a> {
+    pub port: Option<u16>,
+    pub subset: &'a str,
+    pub host: &'a str,
+}
+
+impl<'a> ClusterName<'a> {
+    /// Reads `<direction>|<port>|<subset>|<host>`, or the same with `_.` between the parts.
+    pub fn parse(name: &'a str) -> Self {
+        let separator = if name.starts_with("outbound_") || name.starts_with("inbound_") { "_." } else { "|" };
+        let mut parts = name.split(separator).skip(1);
+        match (parts.next(), parts.next(), parts.next()) {
+            (Some(port), Some(subset), Some(host)) => Self { port: port.parse().ok(), subset, host },
+            _ => Self::default(),
+        }
     }
 }

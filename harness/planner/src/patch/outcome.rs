@@ -52,6 +52,7 @@ pub enum Clause {
     Aborted,
 }
 
+/// The clause that a patch got stuck on, with what it asked for and what was there.
 #[derive(Clone)]
 pub struct Miss {
     pub clause: Clause,
@@ -126,7 +127,8 @@ impl Miss {
     }
 
     pub fn among(mut self, found: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.found.extend(found.into_iter().take(MOST_FOUND).map(|value| value.to_string()).filter(|v| !v.is_empty()));
+        let values = found.into_iter().take(MOST_FOUND).map(|value| value.to_string());
+        self.found.extend(values.filter(|value| !value.is_empty()));
         self
     }
 
@@ -142,7 +144,9 @@ pub struct PatchOutcome {
     pub targets: Vec<Target>,
     /// The furthest that it got on the objects that it did not change.
     pub miss: Option<Miss>,
+    /// The fields of its value that had no effect.
     pub lost: Vec<Lost>,
+    /// Set if it merges one type into another (P31).
     pub aborts: Option<TypeMismatch>,
 }
 
@@ -151,6 +155,7 @@ impl PatchOutcome {
         !self.targets.is_empty()
     }
 
+    /// Keeps the miss that got furthest, and joins those that got equally far.
     fn note(&mut self, miss: Miss) {
         match &mut self.miss {
             Some(held) if held.clause > miss.clause => {}
@@ -202,7 +207,9 @@ impl Outcomes {
 
     /// Whether a test of the patch passed. A failure is noted.
     pub fn passes(&mut self, patch: &Numbered, test: Result<(), Miss>) -> bool {
-        test.map_err(|miss| self.miss(patch, miss)).is_ok()
+        let Err(miss) = test else { return true };
+        self.miss(patch, miss);
+        false
     }
 
     /// The patches that pass a test.

@@ -6,19 +6,21 @@ use chainproof_resources::{ApplyTo, Operation};
 use chainproof_xds::proto::{self, items, take_list, text};
 use serde_json::Value;
 
-use super::{Clause, Miss, NoOp, Outcomes, Sieve, Target, insertion_point, merge_into};
-use crate::generate::{RouteSite, Routes, SitedListener, route_configuration};
+use super::anchor::Anchor;
+use super::merge::merge_into;
+use super::{Clause, Miss, NoOp, Outcomes, Sieve, Target};
+use crate::generate::{InlineRoutes, RouteSite, Routes, SitedListener, SitedRoutes, route_configuration};
 use crate::select::Numbered;
 
 pub fn patch(sieve: &Sieve, routes: Routes, outcomes: &mut Outcomes) -> Value {
     match routes {
-        Routes::Plain(site, mut body) => {
+        Routes::Plain(SitedRoutes { site, mut body }) => {
             patch_configuration(sieve, &site, &mut body, outcomes);
             body
         }
         Routes::Scoped { name, scopes } => {
             let mut hosts = Vec::new();
-            for (site, mut scope) in scopes {
+            for SitedRoutes { site, body: mut scope } in scopes {
                 patch_configuration(sieve, &site, &mut scope, outcomes);
                 hosts.extend(hosts_of_scope(scope));
             }
@@ -30,7 +32,7 @@ pub fn patch(sieve: &Sieve, routes: Routes, outcomes: &mut Outcomes) -> Value {
 }
 
 pub fn patch_inline(sieve: &Sieve, sited: &mut SitedListener, outcomes: &mut Outcomes) {
-    for (chain, site) in &sited.inline_routes {
+    for InlineRoutes { chain, site } in &sited.inline_routes {
         for manager in sited.listener.chains[*chain].filters.iter_mut().filter(|filter| filter.is_manager()) {
             patch_configuration(sieve, site, &mut manager.body["typed_config"]["route_config"], outcomes);
         }
@@ -99,23 +101,34 @@ fn patch_host(sieve: &Sieve, site: &RouteSite, host: &mut Value, outcomes: &mut 
             _ => merge(patch, host, &target, outcomes),
         }
     }
-    let route_name = |route: &Value| text(&route["name"]).to_owned();
-    let with_routes =
-        || names_of(site, host).into_iter().chain(items(&host["routes"]).iter().map(route_name)).collect();
-    let fitting =
-        outcomes.passing(sieve.candidates(ApplyTo::HttpRoute, with_routes), |patch| site.fits_host(patch, host));
-    if !fitting.is_empty() {
-        let (insertions, edits): (Vec<_>, Vec<_>) = fitting.into_iter().partition(|patch| patch.operation.inserts());
-        let (mut routes, host_names) = (take_list(host, "routes"), names_of(site, host));
-        routes.retain_mut(|route| {
-            let mut own = sieve.candidates(ApplyTo::HttpRoute, || [&host_names[..], &[route_name(route)]].concat());
-            own.retain(|patch| edits.binary_search_by_key(&patch.position, |edit| edit.position).is_ok());
-            edit_route(&own, site, route, &target, outcomes)
-        });
-        insertions.into_iter().for_each(|patch| insert_route(patch, site, &mut routes, &target, outcomes));
-        host["routes"] = routes.into();
-    }
+    patch_routes(sieve, site, host, &target, outcomes);
     true
+}
+
+/// Edits and removes a host's routes, and then inserts the new ones.
+fn patch_routes(sieve: &Sieve, site: &RouteSite, host: &mut Value, target: &Target, outcomes: &mut Outcomes) {
+    let route_name = |route: &Value| text(&route["name"]).to_owned();
+    let candidates = sieve.candidates(ApplyTo::HttpRoute, || {
+        let mut names = names_of(site, host);
+        names.extend(items(&host["routes"]).iter().map(route_name));
+        names
+    });
+    let fitting = outcomes.passing(candidates, |patch| site.fits_host(patch, host));
+    if fitting.is_empty() {
+        return;
+    }
+    let (insertions, edits): (Vec<_>, Vec<_>) = fitting.into_iter().partition(|patch| patch.operation.inserts());
+    let mut routes = take_list(host, "routes");
+    let host_names = names_of(site, host);
+    routes.retain_mut(|route| {
+        let mut own = sieve.candidates(ApplyTo::HttpRoute, || [&host_names[..], &[route_name(route)]].concat());
+        own.retain(|patch| edits.binary_search_by_key(&patch.position, |edit| edit.position).is_ok());
+        edit_route(&own, site, route, target, outcomes)
+    });
+    for patch in insertions {
+        insert_route(patch, site, &mut routes, target, outcomes);
+    }
+    host["routes"] = routes.into();
 }
 
 fn names_of(site: &RouteSite, host: &Value) -> Vec<String> {
@@ -140,14 +153,23 @@ fn edit_route(edits: &[&Numbered], site: &RouteSite, route: &mut Value, at: &Tar
 }
 
 fn insert_route(patch: &Numbered, site: &RouteSite, routes: &mut Vec<Value>, at: &Target, outcomes: &mut Outcomes) {
-    let anchor = patch.matches.route_configuration.as_ref().and_then(|matches| matches.vhost.route.as_ref());
-    let hit = anchor.map(|_| routes.iter().position(|route| outcomes.passes(patch, site.fits_route(patch, route))));
-    let is_stranded = patch.operation == Operation::InsertFirst && hit == Some(None);
-    match insertion_point(patch.operation, hit, routes.len()).filter(|_| !is_stranded) {
+    let wanted = patch.matches.route_configuration.as_ref().and_then(|matches| matches.vhost.route.as_ref());
+    let anchor = if wanted.is_some() {
+        let first = routes.iter().position(|route| outcomes.passes(patch, site.fits_route(patch, route)));
+        first.map_or(Anchor::Missing, Anchor::At)
+    } else {
+        Anchor::Unnamed
+    };
+    let index = match (patch.operation, anchor) {
+        // Among routes, unlike among filters, INSERT_FIRST needs the anchor that it names.
+        (Operation::InsertFirst, Anchor::Missing) => None,
+        (operation, _) => anchor.insertion_point(operation, routes.len()),
+    };
+    match index {
         Some(index) => {
             routes.insert(index, patch.value.clone());
             outcomes.hit(patch, at);
         }
-        None => outcomes.miss(patch, Miss::new(Clause::RouteName, anchor.map_or("", |anchor| &anchor.name))),
+        None => outcomes.miss(patch, Miss::new(Clause::RouteName, wanted.map_or("", |route| &route.name))),
     }
 }

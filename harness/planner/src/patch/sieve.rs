@@ -19,19 +19,21 @@ pub struct Sieve<'a> {
 }
 
 impl<'a> Sieve<'a> {
-    /// `is_wanted_everywhere` picks patches that must meet every object, to tell how far they get on each.
-    pub fn new(patches: &'a Patches, is_wanted_everywhere: impl Fn(&Numbered) -> bool) -> Self {
+    /// The patches at the positions in `tried_everywhere` meet every object, to tell how far they get on each.
+    pub fn new(patches: &'a Patches, tried_everywhere: &HashSet<usize>) -> Self {
         let values = patches.in_force.iter().map(|patch| &patch.patch.value);
         // Another patch can give an object one of these names while it is being patched.
         let given: HashSet<_> =
             values.flat_map(|value| items(&value["domains"]).iter().chain([&value["name"]])).map(text).collect();
         let mut sieve = Self { patches, general: HashMap::new(), by_name: HashMap::new() };
         for patch in &patches.in_force {
-            let is_indexed = patches.in_force.len() > FEW && !is_wanted_everywhere(patch);
-            let name = is_indexed.then(|| required_name(patch)).flatten().filter(|name| !given.contains(name.as_str()));
+            let is_indexed = patches.in_force.len() > FEW && !tried_everywhere.contains(&patch.position);
+            let name = if is_indexed { required_name(patch) } else { None };
             match name {
-                Some(name) => sieve.by_name.entry(patch.apply_to).or_default().entry(name).or_default().push(patch),
-                None => sieve.general.entry(patch.apply_to).or_default().push(patch),
+                Some(name) if !given.contains(name.as_str()) => {
+                    sieve.by_name.entry(patch.apply_to).or_default().entry(name).or_default().push(patch)
+                }
+                _ => sieve.general.entry(patch.apply_to).or_default().push(patch),
             }
         }
         sieve
@@ -57,6 +59,9 @@ impl<'a> Sieve<'a> {
 
 /// A name or a port that an object must have for the patch to change it.
 fn required_name(patch: &Patch) -> Option<String> {
+    if patch.operation == Operation::Add && matches!(patch.apply_to, ApplyTo::VirtualHost | ApplyTo::Cluster) {
+        return None;
+    }
     let matches = &patch.matches;
     let names = match patch.apply_to {
         ApplyTo::NetworkFilter | ApplyTo::HttpFilter => {
@@ -67,15 +72,18 @@ fn required_name(patch: &Patch) -> Option<String> {
         ApplyTo::HttpRoute | ApplyTo::VirtualHost => {
             let routes = matches.route_configuration.as_ref()?;
             let is_anchored = patch.apply_to == ApplyTo::HttpRoute && patch.operation != Operation::Add;
-            let route = routes.vhost.route.iter().filter(|_| is_anchored).map(|route| &route.name);
-            route.chain([&routes.vhost.name, &routes.vhost.domain_name, &routes.name]).cloned().collect()
+            let route = if is_anchored { routes.vhost.route.as_ref() } else { None };
+            route
+                .into_iter()
+                .map(|route| &route.name)
+                .chain([&routes.vhost.name, &routes.vhost.domain_name, &routes.name])
+                .cloned()
+                .collect()
         }
         ApplyTo::Cluster => {
             matches.cluster.iter().flat_map(|cluster| [cluster.name.clone(), cluster.service.clone()]).collect()
         }
         _ => Vec::new(),
     };
-    let is_added =
-        patch.operation == Operation::Add && matches!(patch.apply_to, ApplyTo::VirtualHost | ApplyTo::Cluster);
-    names.into_iter().find(|name| !name.is_empty()).filter(|_| !is_added)
+    names.into_iter().find(|name| !name.is_empty())
 }

@@ -8,19 +8,27 @@ use chainproof_mesh::{Mesh, Proxy};
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::hosts::{HostIndex, narrower};
 use chainproof_resources::{Gateway, Protocol, Semantics, Server, StreamMatch, StreamRoute, TlsMode, VirtualService};
-use chainproof_text::sorted_groups;
+
 use itertools::Itertools;
 
-use super::{Knowledge, Reach, servers, services};
+use super::servers::{self, OnPort};
+use super::{Knowledge, Reach, services};
 
 pub struct GatewayTraffic<'a> {
-    /// By the pod's port and the bind address.
-    pub listeners: BTreeMap<(u16, &'a str), Vec<ServerGroup<'a>>>,
+    pub listeners: BTreeMap<ListenAddress<'a>, Vec<ServerGroup<'a>>>,
     /// The pod's port for each port of the gateway's Service.
     pub target_ports: BTreeMap<u16, u16>,
     pub knowledge: Knowledge,
     /// Those that it has clusters for.
     pub reach: Reach,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct ListenAddress<'a> {
+    /// The pod's port.
+    pub port: u16,
+    /// Empty for every address.
+    pub bind: &'a str,
 }
 
 /// The servers of one protocol on a listener, from oldest to newest. Never empty.
@@ -49,31 +57,15 @@ pub struct Stream<'a> {
 
 impl<'a> GatewayTraffic<'a> {
     pub(super) fn select(mesh: &'a Mesh, proxy: &Proxy, reach: Reach) -> Self {
-        let workload = services::workload(mesh, proxy);
-        let mut target_ports = BTreeMap::new();
-        let translating = services::own(mesh, proxy).filter(|own| !own.labels.contains_key(KEEPS_GATEWAY_PORTS));
-        for port in translating.flat_map(|service| &service.ports) {
-            if let Some(target) = services::target_port(workload, port) {
-                target_ports.entry(port.number).or_insert(target);
-            }
-        }
-        let (mut on_ports, mut seen) = (Vec::new(), HashSet::new());
-        for gateway in gateways(mesh, proxy) {
-            for server in gateway.servers.iter().filter(|server| server.protocol != Protocol::Udp) {
-                let port = pod_port(mesh, proxy, gateway, server.port, &target_ports);
-                // A Gateway with several Services is here once for each.
-                let is_new =
-                    |port: &u16| gateway.service.is_none() || seen.insert((*port, &server.gateway, server.port));
-                on_ports.extend(port.filter(is_new).map(|port| (port, server)));
-            }
-        }
+        let target_ports = target_ports(mesh, proxy);
+        let on_ports = servers_on_ports(mesh, proxy, &target_ports);
         let knowledge = Knowledge::declared_if(!on_ports.is_empty() || !target_ports.is_empty());
         let mut binder = Binder { mesh, namespace: &proxy.namespace, by_gateway: HashMap::new() };
         let mut listeners: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for group in servers::merge(on_ports) {
             let bound = group.servers.into_iter().map(|server| binder.bind(server)).collect();
             let bind = if group.bind == "0.0.0.0" { "" } else { group.bind };
-            listeners.entry((group.port, bind)).or_default().push(ServerGroup(bound));
+            listeners.entry(ListenAddress { port: group.port, bind }).or_default().push(ServerGroup(bound));
         }
         Self { listeners, target_ports, knowledge, reach }
     }
@@ -86,7 +78,35 @@ impl<'a> GatewayTraffic<'a> {
 /// On a Service, it keeps Istio's Gateways from following the Service's ports to their targets.
 const KEEPS_GATEWAY_PORTS: &str = "experimental.istio.io/disable-gateway-port-translation";
 
-/// L9.
+/// Where each port of the proxy's Services leads. The oldest Service with a port decides.
+fn target_ports(mesh: &Mesh, proxy: &Proxy) -> BTreeMap<u16, u16> {
+    let workload = services::workload(mesh, proxy);
+    let mut targets = BTreeMap::new();
+    let translating = services::own(mesh, proxy).filter(|own| !own.labels.contains_key(KEEPS_GATEWAY_PORTS));
+    for port in translating.flat_map(|service| &service.ports) {
+        if let Some(target) = services::target_port(workload, port) {
+            targets.entry(port.number).or_insert(target);
+        }
+    }
+    targets
+}
+
+fn servers_on_ports<'a>(mesh: &'a Mesh, proxy: &Proxy, target_ports: &BTreeMap<u16, u16>) -> Vec<OnPort<'a>> {
+    let mut on_ports = Vec::new();
+    let mut seen = HashSet::new();
+    for gateway in gateways(mesh, proxy) {
+        for server in gateway.servers.iter().filter(|server| server.protocol != Protocol::Udp) {
+            let Some(port) = pod_port(mesh, proxy, gateway, server.port, target_ports) else { continue };
+            // A Gateway with several Services is here once for each.
+            if gateway.service.is_none() || seen.insert((port, &server.gateway, server.port)) {
+                on_ports.push(OnPort { port, server });
+            }
+        }
+    }
+    on_ports
+}
+
+/// The Gateways that select the proxy. Two switches keep out Istio's Gateways of other namespaces (L9).
 fn gateways<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Vec<&'a Gateway> {
     let mut gateways = mesh.store.gateways_for(&proxy.namespace, &proxy.labels);
     let is_managed = |gateway: &&Gateway| {
@@ -100,7 +120,7 @@ fn gateways<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Vec<&'a Gateway> {
     gateways
 }
 
-/// A Gateway API listener has none if its Service lacks the port (L1).
+/// The pod's port for a server's. A Gateway API listener has none if its Service lacks the port (L1).
 fn pod_port(mesh: &Mesh, proxy: &Proxy, gateway: &Gateway, port: u16, targets: &BTreeMap<u16, u16>) -> Option<u16> {
     let Some(host) = gateway.service.as_ref().and_then(|service| service.host.as_ref()) else {
         return Some(targets.get(&port).copied().unwrap_or(port));
@@ -124,23 +144,27 @@ impl<'a> Binder<'a, '_> {
         let index = self.by_gateway.entry(&server.gateway).or_insert_with(|| {
             let mut index = HostIndex::default();
             for (position, source) in attached.iter().enumerate() {
-                source.hosts.iter().for_each(|host| index.add(host, (host.as_str(), position)));
+                for host in &source.hosts {
+                    index.add(host, (host.as_str(), position));
+                }
             }
             index
         });
-        // By the order in which the proxy reads them.
-        let mut shared = Vec::new();
+        // The hosts that each VirtualService shares with the server, in the order in which the proxy reads them.
+        let mut shared: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (only_namespace, served) in server.scoped_hosts() {
             for &(routed, position) in index.overlapping(served) {
                 let source = &attached[position];
-                let is_allowed = only_namespace.is_none_or(|only| only == source.namespace);
-                if let Some(reach) = source.reach(self.namespace).filter(|_| is_allowed) {
-                    shared.push(((reach, position), narrower(served, routed)));
+                if only_namespace.is_some_and(|only| only != source.namespace) {
+                    continue;
+                }
+                if let Some(reach) = source.reach(self.namespace) {
+                    shared.entry((reach, position)).or_default().extend(narrower(served, routed));
                 }
             }
         }
-        let routes = sorted_groups(shared).into_iter().map(|((_, position), hosts)| {
-            let hosts = hosts.into_iter().flatten().sorted().dedup().map(str::to_ascii_lowercase).collect();
+        let routes = shared.into_iter().map(|((_, position), hosts)| {
+            let hosts = hosts.into_iter().sorted().dedup().map(str::to_ascii_lowercase).collect();
             BoundRoutes { source: attached[position].clone(), hosts, is_assumed: false }
         });
         BoundServer { server: Cow::Borrowed(server), routes: routes.collect() }
@@ -172,31 +196,47 @@ impl BoundServer<'_> {
         self.routes.iter().filter(|routes| !routes.source.http.is_empty())
     }
 
-    /// For passthrough, one for each match of each TLS rule. Otherwise the first TCP rule that applies (R12).
+    /// The TCP chains that the server's routes ask for (R12).
     pub fn streams(&self) -> Vec<Stream<'_>> {
-        let server = &*self.server;
-        let applies = |entry: &StreamMatch| {
-            entry.covers(server.port) && (entry.gateways.is_empty() || entry.gateways.contains(&server.gateway))
-        };
-        let is_automatic = server.tls_mode() == Some(TlsMode::AutoPassthrough);
-        let sources =
-            self.routes.iter().filter(|routes| routes.is_assumed || !is_automatic).map(|routes| &*routes.source);
-        if server.tls_mode().is_some_and(|mode| !mode.terminates()) {
-            let rules = sources.flat_map(|source| source.tls.iter().map(move |rule| (source, rule)));
-            let streams = rules.filter(|(_, rule)| !rule.route.is_empty()).flat_map(|(source, rule)| {
-                let entries = rule.r#match.iter().filter(|entry| applies(entry));
-                entries.map(move |entry| Stream { sni_hosts: Some(&entry.sni_hosts), source, rule })
-            });
-            return streams.collect();
+        if self.server.tls_mode().is_some_and(|mode| !mode.terminates()) {
+            self.passthrough_streams()
+        } else {
+            self.first_tcp_stream().into_iter().collect()
         }
-        let mut streams = sources.flat_map(|source| {
-            // A TLSRoute can follow termination. The TLS rules of Istio's own API cannot.
-            let tls_rules = source.tls.iter().filter(|_| source.semantics == Semantics::GatewayApi);
-            source.tcp.iter().chain(tls_rules).map(move |rule| Stream { sni_hosts: None, source, rule })
-        });
-        let is_usable = |rule: &StreamRoute| {
-            !rule.route.is_empty() && (rule.r#match.is_empty() || rule.r#match.iter().any(applies))
+    }
+
+    /// One for each match of each TLS rule.
+    fn passthrough_streams(&self) -> Vec<Stream<'_>> {
+        let mut streams = Vec::new();
+        for source in self.stream_sources() {
+            for rule in source.tls.iter().filter(|rule| !rule.route.is_empty()) {
+                for entry in rule.r#match.iter().filter(|entry| self.meets(entry)) {
+                    streams.push(Stream { sni_hosts: Some(&entry.sni_hosts), source, rule });
+                }
+            }
+        }
+        streams
+    }
+
+    fn first_tcp_stream(&self) -> Option<Stream<'_>> {
+        let is_usable = |rule: &&StreamRoute| {
+            !rule.route.is_empty() && (rule.r#match.is_empty() || rule.r#match.iter().any(|entry| self.meets(entry)))
         };
-        streams.find(|stream| is_usable(stream.rule)).into_iter().collect()
+        self.stream_sources().find_map(|source| {
+            // A TLSRoute can follow termination. The TLS rules of Istio's own API cannot.
+            let tls_rules = if source.semantics == Semantics::GatewayApi { source.tls.as_slice() } else { &[] };
+            let rule = source.tcp.iter().chain(tls_rules).find(is_usable)?;
+            Some(Stream { sni_hosts: None, source, rule })
+        })
+    }
+
+    /// An AUTO_PASSTHROUGH server ignores the input's VirtualServices.
+    fn stream_sources(&self) -> impl Iterator<Item = &VirtualService> {
+        let is_automatic = self.server.tls_mode() == Some(TlsMode::AutoPassthrough);
+        self.routes.iter().filter(move |routes| routes.is_assumed || !is_automatic).map(|routes| &*routes.source)
+    }
+
+    fn meets(&self, entry: &StreamMatch) -> bool {
+        entry.covers(self.server.port) && (entry.gateways.is_empty() || entry.gateways.contains(&self.server.gateway))
     }
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_resources::names::{INBOUND_CAPTURE_PORT, OUTBOUND_CAPTURE_PORT, STATIC_PORTS};
-use chainproof_resources::{CaptureMode, MtlsMode, Protocol, ServicePort, Sidecar, Workload, selects};
+use chainproof_resources::{
+    CaptureMode, MtlsMode, PeerAuthentication, Protocol, ServicePort, Sidecar, Workload, selects,
+};
 
 use super::{Knowledge, services};
 
@@ -13,6 +15,7 @@ pub struct InboundTraffic {
     /// By target port.
     pub ports: BTreeMap<u16, InboundPort>,
     pub knowledge: Knowledge,
+    /// The workload's mode. The narrowest PeerAuthentication that sets one decides.
     pub mtls: MtlsMode,
     pub port_mtls: BTreeMap<u16, MtlsMode>,
 }
@@ -62,7 +65,15 @@ impl InboundTraffic {
             None if proxy.interception_mode() == "NONE" => BTreeMap::new(),
             None => of_services,
         };
-        let (mtls, port_mtls) = mtls_modes(mesh, proxy);
+        let policy = workload_policy(mesh, proxy);
+        let mtls = match policy.map(|policy| policy.spec.mtls.mode) {
+            None | Some(MtlsMode::Unset) => namespace_mtls(mesh, &proxy.namespace),
+            Some(mode) => mode,
+        };
+        let mut port_mtls = BTreeMap::new();
+        for (&port, own) in policy.into_iter().flat_map(|policy| &policy.spec.port_level_mtls) {
+            port_mtls.insert(port, if own.mode == MtlsMode::Unset { mtls } else { own.mode });
+        }
         Self { knowledge: Knowledge::declared_if(!ports.is_empty()), ports, mtls, port_mtls }
     }
 }
@@ -92,7 +103,8 @@ fn ports_of_sidecar(
 ) -> BTreeMap<u16, InboundPort> {
     let own_address = workload.and_then(|workload| workload.address).unwrap_or(Proxy::SOME_ADDRESS);
     let mut ports = BTreeMap::new();
-    for (listener, port) in sidecar.ingress.iter().filter_map(|listener| Some((listener, listener.port.as_ref()?))) {
+    for listener in &sidecar.ingress {
+        let Some(port) = &listener.port else { continue };
         let service = of_services.get(&port.number).and_then(|served| served.hosts.first().cloned());
         let is_on_wildcard = listener.bind == WILDCARD || (listener.bind.is_empty() && port.protocol.is_http());
         let listening = match listener.capture_mode {
@@ -112,17 +124,16 @@ fn ports_of_sidecar(
     ports
 }
 
-/// The workload's mode, and those of single ports. The narrowest policy that sets a mode decides.
-fn mtls_modes(mesh: &Mesh, proxy: &Proxy) -> (MtlsMode, BTreeMap<u16, MtlsMode>) {
+/// The PeerAuthentication that selects the proxy by its labels. The root namespace has none of those.
+fn workload_policy<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Option<&'a PeerAuthentication> {
+    if proxy.namespace == mesh.root_namespace {
+        return None;
+    }
     let candidates = mesh.store.peer_authentication.near(&proxy.namespace, &proxy.labels);
-    let own = candidates
+    candidates
         .into_iter()
-        .filter(|_| proxy.namespace != mesh.root_namespace)
-        .find(|policy| !policy.attachment.selector.is_empty() && selects(&policy.attachment.selector, &proxy.labels));
-    let mode = own.map(|policy| policy.spec.mtls.mode).filter(|mode| *mode != MtlsMode::Unset);
-    let mode = mode.unwrap_or_else(|| namespace_mtls(mesh, &proxy.namespace));
-    let ports = own.into_iter().flat_map(|policy| &policy.spec.port_level_mtls);
-    (mode, ports.map(|(&port, mtls)| (port, if mtls.mode == MtlsMode::Unset { mode } else { mtls.mode })).collect())
+        .map(|policy| &**policy)
+        .find(|policy| !policy.attachment.selector.is_empty() && selects(&policy.attachment.selector, &proxy.labels))
 }
 
 /// The mode of a namespace's own policy, else of the mesh's.

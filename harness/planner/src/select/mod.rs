@@ -2,10 +2,12 @@
 
 mod gateways;
 mod inbound;
+mod knowledge;
 mod patches;
 mod reach;
 mod servers;
 mod services;
+mod waypoint;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -14,12 +16,14 @@ use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy, Role, Selectable};
 use chainproof_resources::dialect::{Dialect, Switch};
 use chainproof_resources::{Address, DestinationRule, OutboundMode, Plugin, Policy, Service, Sidecar, Workload};
-pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ServerGroup, Stream};
+pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ListenAddress, ServerGroup, Stream};
 pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls};
+pub use knowledge::Knowledge;
 pub use patches::{Gate, Numbered, Patches, closed_gate};
 pub use reach::{EgressPart, Reach};
 pub use servers::{TakenHosts, route_name};
-pub use services::{WaypointTraffic, own as own_services, workload};
+pub use services::{own as own_services, workload};
+pub use waypoint::WaypointTraffic;
 
 use crate::{Assumption, Coverage, Options};
 
@@ -51,30 +55,14 @@ pub enum Traffic<'a> {
     Waypoint(WaypointTraffic),
 }
 
-/// How far the input tells which objects of a kind there are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Knowledge {
-    /// The input declares them.
-    Declared,
-    /// There is one for each service in the mesh, and the input has only some of those.
-    Open,
-    Assumed,
-}
-
-impl Knowledge {
-    pub fn declared_if(is_declared: bool) -> Self {
-        if is_declared { Self::Declared } else { Self::Assumed }
-    }
-}
-
 pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selection<'a> {
     let Options { coverage, creation_order, .. } = options;
     let patches = Patches::new(attachment::patches(mesh, proxy, creation_order), proxy);
     let plugins = attachment::plugins(mesh, proxy, creation_order, None);
     let workload = workload(mesh, proxy);
     let sidecar = attachment::sidecar(mesh, proxy);
-    let reach =
-        || Reach::select(mesh, proxy, sidecar, &reach::Interest { patches: &patches, plugins: &plugins, options });
+    let interest = reach::Interest { patches: &patches, plugins: &plugins, options };
+    let reach = || Reach::select(mesh, proxy, sidecar, &interest);
     let covers = |side| coverage == Coverage::Whole || proxy.role == side;
     let traffic = match proxy.role {
         Role::Gateway => Traffic::Gateway(GatewayTraffic::select(mesh, proxy, reach())),
@@ -113,7 +101,7 @@ impl<'a> Selection<'a> {
         service.address.seen(captures_dns || self.proxy.role == Role::Waypoint)
     }
 
-    /// SC14.
+    /// What happens to traffic for unknown hosts: the Sidecar decides, or else the mesh (SC14).
     pub fn outbound_mode(&self) -> OutboundMode {
         let own = self.sidecar.and_then(|sidecar| sidecar.outbound_policy.as_ref());
         match own.map_or(self.mesh.config.outbound_mode(), |policy| policy.mode) {

@@ -8,6 +8,7 @@ use chainproof_resources::{Match, Plugin, Service, ServicePort, Sidecar, Sidecar
 use super::Patches;
 use crate::{Coverage, Options};
 
+/// One port of one service.
 pub type Member = (Arc<Service>, ServicePort);
 
 pub struct Reach {
@@ -40,27 +41,30 @@ impl Reach {
         let scope = mesh.scope(&proxy.namespace, sidecar);
         let is_whole = interest.options.coverage == Coverage::Whole;
         let focus = (!is_whole).then(|| scope.focus(mesh, &proxy.namespace, &interest.sought()));
-        let part = |(index, egress): (usize, &chainproof_mesh::Egress)| EgressPart {
-            listener: egress.listener.clone(),
-            egress: index,
-            members: scope.members(Some(index), focus.as_ref()),
-            routes: match &focus {
-                Some(focus) => focus.routes.range((index, 0)..(index + 1, 0)).map(|&(_, place)| place).collect(),
-                None => (0..egress.routes.len()).collect(),
-            },
-        };
-        let has_listeners = proxy.role.is_sidecar();
-        let listeners = scope.egress.iter().enumerate().filter(|_| has_listeners).map(part).collect();
+        let mut listeners = Vec::new();
+        if proxy.role.is_sidecar() {
+            for (index, egress) in scope.egress.iter().enumerate() {
+                let routes = match &focus {
+                    Some(focus) => focus.routes.range((index, 0)..(index + 1, 0)).map(|&(_, place)| place).collect(),
+                    None => (0..egress.routes.len()).collect(),
+                };
+                let members = scope.members(Some(index), focus.as_ref());
+                listeners.push(EgressPart { listener: egress.listener.clone(), egress: index, members, routes });
+            }
+        }
         Self { listeners, clustered: scope.members(None, focus.as_ref()), scope }
     }
 
     /// Adds a service that the input lacks, to the listener that takes every port.
     pub fn assume(&mut self, member: Member) {
         if self.listeners.last().is_none_or(|part| part.listener.port.is_some()) {
-            let (listener, egress) = (SidecarListener::default(), self.scope.egress.len() - 1);
+            let listener = SidecarListener::default();
+            let egress = self.scope.egress.len() - 1;
             self.listeners.push(EgressPart { listener, egress, members: Vec::new(), routes: Vec::new() });
         }
-        self.listeners.last_mut().into_iter().for_each(|part| part.members.push(member.clone()));
+        if let Some(catch_all) = self.listeners.last_mut() {
+            catch_all.members.push(member.clone());
+        }
         self.clustered.push(member);
     }
 }
@@ -83,29 +87,34 @@ impl Interest<'_> {
     }
 }
 
+/// The hosts, ports and other names that a match block mentions.
 fn sought_by(matches: &Match) -> Sought<'_> {
-    let (mut composed, mut numbers) = (Vec::new(), Vec::new());
+    let mut name_parts = Vec::new();
+    let mut numbers = Vec::new();
     let mut sought = Sought::default();
     if let Some(listener) = &matches.listener {
-        composed.extend(listener.name.rsplitn(2, '_'));
+        name_parts.extend(listener.name.rsplitn(2, '_'));
         numbers.push(listener.port_number);
         sought.names.push(&listener.filter_chain.sni);
         sought.tags.push(&listener.filter_chain.sni);
     }
     if let Some(routes) = &matches.route_configuration {
-        composed.extend([&routes.name, &routes.vhost.name].into_iter().flat_map(|name| name.rsplitn(2, ':')));
+        name_parts.extend([&routes.name, &routes.vhost.name].into_iter().flat_map(|name| name.rsplitn(2, ':')));
         numbers.push(routes.port_number);
         sought.names.push(&routes.vhost.domain_name);
         sought.tags.extend(routes.vhost.route.as_ref().map(|route| route.name.as_str()));
     }
     if let Some(cluster) = &matches.cluster {
-        composed.extend(cluster.name.split('|').flat_map(|part| part.split("_.")));
+        name_parts.extend(cluster.name.split('|').flat_map(|part| part.split("_.")));
         numbers.push(cluster.port_number);
         sought.names.push(&cluster.service);
         sought.tags.push(&cluster.subset);
     }
-    for part in composed {
-        part.parse().map_or_else(|_| sought.names.push(part), |number| numbers.push(number));
+    for part in name_parts {
+        match part.parse() {
+            Ok(number) => numbers.push(number),
+            Err(_) => sought.names.push(part),
+        }
     }
     sought.ports.extend(numbers.into_iter().filter_map(|number| u16::try_from(number).ok()).filter(|&port| port != 0));
     sought.names.retain(|name| !name.is_empty());

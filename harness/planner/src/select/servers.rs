@@ -12,6 +12,20 @@ pub struct Group<'a> {
     pub servers: Vec<&'a Server>,
 }
 
+/// A server, and the port of the pod that it is for.
+pub struct OnPort<'a> {
+    pub port: u16,
+    pub server: &'a Server,
+}
+
+/// What the servers of a group have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct GroupKey<'a> {
+    port: u16,
+    protocol: &'a str,
+    bind: &'a str,
+}
+
 /// The hosts in use, each with its port and the address that last took it.
 #[derive(Default)]
 pub struct TakenHosts<'a>(HashMap<(u16, &'a str), &'a str>);
@@ -30,21 +44,21 @@ impl<'a> TakenHosts<'a> {
 #[derive(Default)]
 struct Merge<'a> {
     groups: Vec<Group<'a>>,
-    group_of: HashMap<(u16, &'a str, &'a str), usize>,
+    group_of: HashMap<GroupKey<'a>, usize>,
     /// The latest server to start a group without TLS on each port.
     plain: HashMap<u16, &'a Server>,
     hosts: TakenHosts<'a>,
     route_names: HashSet<String>,
 }
 
-/// Each server comes with the pod's port that it is for.
-pub fn merge<'a>(mut servers: Vec<(u16, &'a Server)>) -> Vec<Group<'a>> {
-    servers.sort_by_key(|(_, server)| {
+/// Of servers that conflict, the oldest stays.
+pub fn merge(mut servers: Vec<OnPort<'_>>) -> Vec<Group<'_>> {
+    servers.sort_by_key(|&OnPort { server, .. }| {
         let (namespace, name) = server.gateway_parts();
         (server.created, name, namespace)
     });
     let mut merge = Merge::default();
-    for (port, server) in servers {
+    for OnPort { port, server } in servers {
         if merge.admits(port, server) {
             merge.add(port, server);
         }
@@ -68,7 +82,8 @@ impl<'a> Merge<'a> {
 
     fn add(&mut self, port: u16, server: &'a Server) {
         let leader = self.plain.get(&port).copied().filter(|plain| plain.bind == server.bind).unwrap_or(server);
-        let position = *self.group_of.entry((port, &leader.protocol_name, &leader.bind)).or_insert(self.groups.len());
+        let key = GroupKey { port, protocol: &leader.protocol_name, bind: &leader.bind };
+        let position = *self.group_of.entry(key).or_insert(self.groups.len());
         if position == self.groups.len() {
             self.groups.push(Group { port, bind: &server.bind, servers: Vec::new() });
             if server.tls_mode().is_none() {

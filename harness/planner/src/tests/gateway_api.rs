@@ -123,8 +123,8 @@ fn g2_g3_which_listeners_become_servers() {
     let https = |certificate: &str| {
         format!("{{name: a, port: 443, protocol: HTTPS, tls: {{certificateRefs: [{certificate}]}}}}")
     };
-    let (tls, tcp) =
-        ("{name: a, port: 443, protocol: TLS, tls: {mode: Passthrough}}", "{name: a, port: 90, protocol: TCP}");
+    let tls = "{name: a, port: 443, protocol: TLS, tls: {mode: Passthrough}}";
+    let tcp = "{name: a, port: 90, protocol: TCP}";
     let open = gateway(HTTP).replace("listeners:", "allowedListeners: {namespaces: {from: Same}}, listeners:");
     let set = |port| {
         api(
@@ -153,15 +153,16 @@ fn g2_g3_which_listeners_become_servers() {
 #[test]
 fn g10_a_route_for_a_service_belongs_to_the_mesh() {
     for (parent, expected) in [
-        ("{group: '', kind: Service, name: cart}", Some(None)),
-        ("{group: '', kind: Service, name: cart, port: 80}", Some(Some(80))),
-        ("{kind: Service, name: cart}", None),
+        ("{group: '', kind: Service, name: cart}", vec![None]),
+        ("{group: '', kind: Service, name: cart, port: 80}", vec![Some(80)]),
+        ("{kind: Service, name: cart}", vec![]),
     ] {
         let rules = "rules: [{backendRefs: [{name: ledger, namespace: pay, port: 80}]}]";
         let mesh = mesh("istio-1.30", &api("HTTPRoute", "r", &format!("parentRefs: [{parent}], {rules}")));
         let rule = mesh.store.mesh_routes.first().map(|routes| &routes.http[0]);
-        assert_eq!(rule.map(|rule| rule.r#match[0].port), expected, "{parent}");
+        let ports = Vec::from_iter(rule.map(|rule| rule.r#match[0].port));
+        assert_eq!(ports, expected, "{parent}");
         assert!(rule.is_none_or(|rule| rule.route[0].destination.host == "ledger.pay.svc.cluster.local"));
-        assert_eq!(warnings(&mesh), usize::from(expected.is_none()), "{parent}");
+        assert_eq!(warnings(&mesh), usize::from(expected.is_empty()), "{parent}");
     }
 }

@@ -35,7 +35,8 @@ fn routes(resources: &[String]) -> Vec<Value> {
 
 fn outline(resources: &[String]) -> String {
     let show = |route: &Value| {
-        let (matches, name) = (&route["match"], text(&route["name"]).trim_start_matches("shop/"));
+        let matches = &route["match"];
+        let name = text(&route["name"]).trim_start_matches("shop/");
         let paths = [("=", &matches["path"]), ("^", &matches["prefix"]), ("~", &matches["safe_regex"]["regex"])];
         let (sign, path) = paths.into_iter().find(|(_, path)| path.is_string()).unwrap();
         format!("{name}{sign}{}", text(path))

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use chainproof_mesh::{Mesh, Role};
 
 use crate::testing::{mesh, proxy, resource};
-use crate::{Coverage, Options, Plan, key, plan};
+use crate::{Coverage, Options, PatchOutcome, Plan, key, plan};
 
 /// Services of four kinds, some with a port of their own, subsets or routes.
 fn services(count: usize) -> String {
@@ -83,25 +83,28 @@ const MATCHES: [(&str, &str, bool); 20] = [
     ("CLUSTER", "cluster: {name: 'outbound|80|v36|s36.shop.svc.cluster.local'}", true),
 ];
 
-fn fates(plan: &Plan) -> Vec<Option<crate::Clause>> {
-    plan.outcomes
-        .iter()
-        .map(|outcome| outcome.miss.as_ref().filter(|_| !outcome.is_applied()).map(|miss| miss.clause))
-        .collect()
+/// For each patch, the clause that it got stuck on, or `None` if it applied.
+fn stopping_clauses(plan: &Plan) -> Vec<Option<crate::Clause>> {
+    let clause = |outcome: &PatchOutcome| match &outcome.miss {
+        Some(miss) if !outcome.is_applied() => Some(miss.clause),
+        _ => None,
+    };
+    plan.outcomes.iter().map(clause).collect()
 }
 
 #[test]
-fn a_patch_fares_alike_on_the_whole_mesh_on_its_distinct_part_and_among_many() {
-    let (services, mut alone) = (services(40), Vec::new());
+fn a_patch_has_the_same_outcome_on_the_whole_mesh_on_its_distinct_part_and_among_many() {
+    let services = services(40);
+    let mut alone = Vec::new();
     for (apply_to, matches, fits) in MATCHES {
         let mesh = mesh("istio-1.30", &(services.clone() + &envoy_filter("f", "", &[(apply_to, matches)])));
-        let whole = fates(&outbound(&mesh, Coverage::Whole));
+        let whole = stopping_clauses(&outbound(&mesh, Coverage::Whole));
         assert_eq!(whole[0].is_none(), fits, "{matches}");
-        assert_eq!(fates(&outbound(&mesh, Coverage::Distinct)), whole, "{matches}");
+        assert_eq!(stopping_clauses(&outbound(&mesh, Coverage::Distinct)), whole, "{matches}");
         alone.extend(whole);
     }
     let all = envoy_filter("f", "", &MATCHES.map(|(apply_to, matches, _)| (apply_to, matches)));
-    assert_eq!(fates(&outbound(&mesh("istio-1.30", &(services + &all)), Coverage::Whole)), alone);
+    assert_eq!(stopping_clauses(&outbound(&mesh("istio-1.30", &(services + &all)), Coverage::Whole)), alone);
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use chainproof_mesh::{Proxy, Role};
 use chainproof_resources::names::TLS_SOCKET;
 use chainproof_resources::{
-    ClientTlsMode, ConnectionPool, MtlsMode, PortPolicy, Protocol, Resolution, Service, ServicePort, Subset, selects,
+    ClientTlsMode, ConnectionPool, Labels, MtlsMode, PortPolicy, Protocol, Resolution, Service, ServicePort, Subset,
+    selects,
 };
 use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
@@ -28,20 +29,53 @@ impl Upstream<'_> {
     pub fn subset_name(&self) -> &str {
         self.subset.map_or("", |subset| &subset.name)
     }
+
+    pub fn sni_name(&self) -> String {
+        sni_name(self.port.number, self.subset_name(), &self.service.host)
+    }
+
+    /// Whether an endpoint with these labels is in the subset.
+    pub fn takes(&self, labels: &Labels) -> bool {
+        self.subset.is_none_or(|subset| selects(&subset.labels, labels))
+    }
 }
 
-pub fn plain_cluster(name: &str, kind: &str, knowledge: Knowledge) -> Cluster {
-    let mut body = object([("name", name.into()), ("type", kind.into()), ("connect_timeout", "10s".into())]);
-    match kind {
-        "EDS" => body["eds_cluster_config"] = object([("eds_config", ads()), ("service_name", name.into())]),
-        "ORIGINAL_DST" => body["lb_policy"] = "CLUSTER_PROVIDED".into(),
+/// How a cluster finds its endpoints.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Discovery {
+    Static,
+    Eds,
+    StrictDns,
+    LogicalDns,
+    OriginalDestination,
+}
+
+impl Discovery {
+    /// As a cluster's `type` has it.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Static => "STATIC",
+            Self::Eds => "EDS",
+            Self::StrictDns => "STRICT_DNS",
+            Self::LogicalDns => "LOGICAL_DNS",
+            Self::OriginalDestination => "ORIGINAL_DST",
+        }
+    }
+}
+
+pub fn plain_cluster(name: &str, discovery: Discovery, knowledge: Knowledge) -> Cluster {
+    let mut body =
+        object([("name", name.into()), ("type", discovery.name().into()), ("connect_timeout", "10s".into())]);
+    match discovery {
+        Discovery::Eds => body["eds_cluster_config"] = object([("eds_config", ads()), ("service_name", name.into())]),
+        Discovery::OriginalDestination => body["lb_policy"] = "CLUSTER_PROVIDED".into(),
         _ => {}
     }
     Cluster { body, served: Vec::new(), knowledge }
 }
 
 pub fn passthrough(name: &str, knowledge: Knowledge) -> Cluster {
-    let mut cluster = plain_cluster(name, "ORIGINAL_DST", knowledge);
+    let mut cluster = plain_cluster(name, Discovery::OriginalDestination, knowledge);
     let mut options = as_downstream();
     options["common_http_protocol_options"] = json!({"idle_timeout": "300s"});
     set_options(&mut cluster.body, options);
@@ -64,28 +98,21 @@ pub fn forward_proxy(name: &str, cache: &str) -> Cluster {
 pub fn service_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> Cluster {
     let Upstream { service, port, policy, .. } = upstream;
     let balancing = policy.load_balancer.map_or("", |balancer| &balancer.simple);
-    let kind = match service.resolution {
-        _ if balancing == "PASSTHROUGH" => "ORIGINAL_DST",
-        Resolution::None if selection.proxy.role != Role::Gateway => "ORIGINAL_DST",
-        Resolution::Dns => "STRICT_DNS",
-        Resolution::DnsRoundRobin => "LOGICAL_DNS",
-        _ => "EDS",
+    let discovery = match service.resolution {
+        _ if balancing == "PASSTHROUGH" => Discovery::OriginalDestination,
+        Resolution::None if selection.proxy.role != Role::Gateway => Discovery::OriginalDestination,
+        Resolution::Dns => Discovery::StrictDns,
+        Resolution::DnsRoundRobin => Discovery::LogicalDns,
+        _ => Discovery::Eds,
     };
-    let mut cluster = plain_cluster(name, kind, Knowledge::Open);
-    let hash = policy.load_balancer.and_then(|balancer| balancer.consistent_hash.as_ref());
-    match (hash, balancing) {
-        _ if kind == "ORIGINAL_DST" => {}
-        (Some(hash), _) => {
-            cluster.body["lb_policy"] = if hash.maglev.is_some() { "MAGLEV" } else { "RING_HASH" }.into()
-        }
-        // Envoy's default, which protobuf does not write.
-        (None, "ROUND_ROBIN") => {}
-        (None, "RANDOM") => cluster.body["lb_policy"] = "RANDOM".into(),
-        (None, _) => cluster.body["lb_policy"] = "LEAST_REQUEST".into(),
+    let mut cluster = plain_cluster(name, discovery, Knowledge::Open);
+    if discovery != Discovery::OriginalDestination
+        && let Some(lb_policy) = lb_policy(policy)
+    {
+        cluster.body["lb_policy"] = lb_policy.into();
     }
-    if kind.ends_with("_DNS") {
-        let in_subset =
-            service.endpoints.iter().filter(|e| upstream.subset.is_none_or(|s| selects(&s.labels, &e.labels)));
+    if matches!(discovery, Discovery::StrictDns | Discovery::LogicalDns) {
+        let in_subset = service.endpoints.iter().filter(|endpoint| upstream.takes(&endpoint.labels));
         let addresses = in_subset.map(|endpoint| {
             socket_address(&endpoint.address, endpoint.ports.get(&port.name).copied().unwrap_or(port.target))
         });
@@ -97,6 +124,18 @@ pub fn service_cluster(selection: &Selection, name: &str, upstream: &Upstream) -
         cluster.body["connect_timeout"] = timeout.as_str().into();
     }
     cluster
+}
+
+/// `None` for round robin: that is Envoy's default, which protobuf does not write.
+fn lb_policy(policy: &PortPolicy) -> Option<&'static str> {
+    let Some(balancer) = policy.load_balancer else { return Some("LEAST_REQUEST") };
+    match (&balancer.consistent_hash, balancer.simple.as_str()) {
+        (Some(hash), _) if hash.maglev.is_some() => Some("MAGLEV"),
+        (Some(_), _) => Some("RING_HASH"),
+        (None, "ROUND_ROBIN") => None,
+        (None, "RANDOM") => Some("RANDOM"),
+        (None, _) => Some("LEAST_REQUEST"),
+    }
 }
 
 fn socket_address(address: &str, port: u16) -> Value {
@@ -115,7 +154,8 @@ pub fn local_endpoint(selection: &Selection, written: &str) -> Option<Value> {
     }
     let socket: SocketAddr = written.parse().ok()?;
     let own = selection.workload.and_then(|workload| workload.address).unwrap_or(Proxy::SOME_ADDRESS);
-    Some(socket_address(&if socket.ip().is_unspecified() { own } else { socket.ip() }.to_string(), socket.port()))
+    let address = if socket.ip().is_unspecified() { own } else { socket.ip() };
+    Some(socket_address(&address.to_string(), socket.port()))
 }
 
 /// Istio lifts each of Envoy's limits unless a DestinationRule sets it.
@@ -157,15 +197,15 @@ pub fn internal_socket(name: &str) -> Value {
     object([("name", name.into()), ("typed_config", any(message, object([("transport_socket", raw_socket())])))])
 }
 
-/// CL5: a DestinationRule's `tls`, or else automatic mTLS, which picks a socket for each endpoint.
+/// Applies a DestinationRule's `tls`, or else automatic mTLS, which picks a socket for each endpoint (CL5).
 pub fn secure(selection: &Selection, cluster: &mut Value, upstream: &Upstream) {
-    let Upstream { service, port, policy, .. } = upstream;
+    let Upstream { service, policy, .. } = upstream;
     let socket = |sni: &str| {
         let context = compact(json!({"common_tls_context": {}, "sni": sni}));
         let config = any("envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext", context);
         object([("name", TLS_SOCKET.into()), ("typed_config", config)])
     };
-    let mesh_socket = || socket(&format!("outbound_.{}_.{}_.{}", port.number, upstream.subset_name(), service.host));
+    let mesh_socket = || socket(&upstream.sni_name());
     let is_in_mesh = || {
         let is_empty_headless = service.resolution == Resolution::None && service.endpoints.is_empty();
         let accepts_mtls = namespace_mtls(selection.mesh, &service.namespace) != MtlsMode::Disable;
@@ -176,7 +216,7 @@ pub fn secure(selection: &Selection, cluster: &mut Value, upstream: &Upstream) {
         Some((ClientTlsMode::IstioMutual, "")) => cluster["transport_socket"] = mesh_socket(),
         Some((_, sni)) => cluster["transport_socket"] = socket(sni),
         None if !is_in_mesh() => {}
-        None if cluster["type"] == "ORIGINAL_DST" => cluster["transport_socket"] = mesh_socket(),
+        None if cluster["type"] == Discovery::OriginalDestination.name() => cluster["transport_socket"] = mesh_socket(),
         None => {
             let choice = |name: &str, labels, socket| {
                 object([("name", name.into()), ("match", labels), ("transport_socket", socket)])
@@ -188,4 +228,9 @@ pub fn secure(selection: &Selection, cluster: &mut Value, upstream: &Upstream) {
             cluster["transport_socket_matches"] = choices.into();
         }
     }
+}
+
+/// The server name with which a sidecar asks for a cluster, by which an AUTO_PASSTHROUGH gateway also names it.
+pub fn sni_name(port: u16, subset: &str, host: &str) -> String {
+    format!("outbound_.{port}_.{subset}_.{host}")
 }

@@ -12,7 +12,7 @@ use crate::assume::UPSTREAM;
 use crate::generate::{Cluster, Generated, Routes};
 use crate::select::{Knowledge, Selection};
 
-/// Adds them to the last batch.
+/// Adds the clusters that something leads to and nothing gives, to the last batch.
 pub fn assume(selection: &Selection, generated: &mut Generated) {
     if selection.is_literal && selection.assumptions.is_empty() {
         return;
@@ -40,7 +40,8 @@ fn assumed_cluster(selection: &Selection, name: &str) -> Option<Cluster> {
         }
         _ => return None,
     };
-    let (port, mesh) = (ServicePort::plain(port.parse().ok()?, Protocol::Http), selection.mesh);
+    let port = ServicePort::plain(port.parse().ok()?, Protocol::Http);
+    let mesh = selection.mesh;
     let stand_in = Service { host: host.to_owned(), ..Service::assumed(&selection.proxy.namespace, host, Vec::new()) };
     let written = mesh.store.services_by_host.get(host).first();
     let service = written.map_or(&stand_in, |service| &**service);
@@ -67,8 +68,8 @@ fn destinations(generated: &Generated) -> BTreeSet<&str> {
     let mut configurations: Vec<_> = configs.iter().map(|config| &config["route_config"]).collect();
     for routes in &generated.routes {
         match routes {
-            Routes::Plain(_, body) => configurations.push(body),
-            Routes::Scoped { scopes, .. } => configurations.extend(scopes.iter().map(|(_, body)| body)),
+            Routes::Plain(routes) => configurations.push(&routes.body),
+            Routes::Scoped { scopes, .. } => configurations.extend(scopes.iter().map(|scope| &scope.body)),
         }
     }
     let hosts = configurations.into_iter().flat_map(|configuration| items(&configuration["virtual_hosts"]));

@@ -5,13 +5,12 @@ mod missing;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
-
-pub(super) use body::plain_cluster;
+pub(super) use body::{Discovery, plain_cluster, sni_name};
 use body::{Upstream, service_cluster};
 use chainproof_resources::{
-    Context, Destination, DestinationRule, OutboundMode, Protocol, Resolution, Service, ServicePort, Subset, selects,
+    Context, Destination, DestinationRule, OutboundMode, Protocol, Resolution, Service, ServicePort, Subset,
 };
+use itertools::Itertools;
 use serde_json::json;
 
 use super::{Cluster, ClusterBatch, Generated};
@@ -22,7 +21,7 @@ pub(super) const INBOUND_PASSTHROUGH: &str = "InboundPassthroughCluster";
 pub(super) const BLACK_HOLE: &str = "BlackHoleCluster";
 pub(super) const DYNAMIC_DNS_EGRESS: &str = "AllowAnyDynamicDNSCluster";
 
-/// CL2: the cluster that a route leads to. `service` is the destination's, if the proxy knows it.
+/// The cluster that a route leads to (CL2). `service` is the destination's, if the proxy knows it.
 pub fn outbound_name(to: &Destination, service: Option<&Service>, listener_port: u16) -> String {
     if to.host.is_empty() {
         return "UnknownService".to_owned();
@@ -42,7 +41,7 @@ pub(super) fn destination_cluster(selection: &Selection, to: &Destination, liste
 
 pub(super) fn of_sidecar(selection: &Selection, reach: &Reach, generated: &mut Generated) {
     let mut clusters = outbound(selection, reach.clustered.iter().map(|(service, port)| (&**service, port)));
-    clusters.push(plain_cluster(BLACK_HOLE, "STATIC", Knowledge::Open));
+    clusters.push(plain_cluster(BLACK_HOLE, Discovery::Static, Knowledge::Open));
     clusters.push(body::passthrough(PASSTHROUGH, Knowledge::Open));
     if selection.outbound_mode() == OutboundMode::AllowAnyDynamicDns {
         clusters.push(body::forward_proxy(DYNAMIC_DNS_EGRESS, "allow_any_dfp_dns_cache"));
@@ -54,11 +53,12 @@ pub(super) fn of_sidecar(selection: &Selection, reach: &Reach, generated: &mut G
 pub(super) fn of_gateway(selection: &Selection, reach: &Reach, has_auto_passthrough: bool, generated: &mut Generated) {
     let members = || reach.clustered.iter().map(|(service, port)| (&**service, port));
     let mut clusters = outbound(selection, members());
-    clusters.push(plain_cluster(BLACK_HOLE, "STATIC", Knowledge::Open));
-    for (service, port) in members().filter(|(service, _)| has_auto_passthrough && !service.is_external) {
-        for upstream in upstreams(service, port, selection.destination_rule(service)) {
-            let name = format!("outbound_.{}_.{}_.{}", port.number, upstream.subset_name(), service.host);
-            clusters.push(service_cluster(selection, &name, &upstream));
+    clusters.push(plain_cluster(BLACK_HOLE, Discovery::Static, Knowledge::Open));
+    if has_auto_passthrough {
+        for (service, port) in members().filter(|(service, _)| !service.is_external) {
+            for upstream in upstreams(service, port, selection.destination_rule(service)) {
+                clusters.push(service_cluster(selection, &upstream.sni_name(), &upstream));
+            }
         }
     }
     add(selection, clusters, Context::Gateway, generated);
@@ -96,19 +96,23 @@ pub(super) fn outbound<'a>(
     clusters
 }
 
-/// CL4: a cluster that resolves by DNS is left out if it would have no endpoint.
+/// The whole port, and each subset of it. One that resolves by DNS is left out if it has no endpoint (CL4).
 fn upstreams<'a>(service: &'a Service, port: &'a ServicePort, rule: Option<&'a DestinationRule>) -> Vec<Upstream<'a>> {
-    let subsets = rule.into_iter().flat_map(|rule| &rule.subsets).map(Some);
-    let has_endpoints = |subset: &Option<&Subset>| {
-        let mut endpoints = service.endpoints.iter();
-        !service.resolves_by_dns()
-            || endpoints.any(|endpoint| subset.is_none_or(|s| selects(&s.labels, &endpoint.labels)))
-    };
-    let upstream = |subset| {
+    let mut upstreams = Vec::new();
+    for subset in whole_and_subsets(rule) {
         let policy = rule.map(|rule| rule.policy(port.number, subset)).unwrap_or_default();
-        Upstream { service, port, subset, policy }
-    };
-    [None].into_iter().chain(subsets).filter(has_endpoints).map(upstream).collect()
+        let upstream = Upstream { service, port, subset, policy };
+        if !service.resolves_by_dns() || service.endpoints.iter().any(|endpoint| upstream.takes(&endpoint.labels)) {
+            upstreams.push(upstream);
+        }
+    }
+    upstreams
+}
+
+/// `None` for the whole service, and then each subset.
+fn whole_and_subsets(rule: Option<&DestinationRule>) -> impl Iterator<Item = Option<&Subset>> {
+    let subsets = rule.into_iter().flat_map(|rule| &rule.subsets);
+    std::iter::once(None).chain(subsets.map(Some))
 }
 
 pub(super) fn inbound(selection: &Selection, traffic: &InboundTraffic) -> Vec<Cluster> {
@@ -116,8 +120,8 @@ pub(super) fn inbound(selection: &Selection, traffic: &InboundTraffic) -> Vec<Cl
     for (target, port) in &traffic.ports {
         let name = format!("inbound|{target}||");
         let endpoint = body::local_endpoint(selection, &port.endpoint);
-        let mut cluster =
-            plain_cluster(&name, if endpoint.is_some() { "STATIC" } else { "ORIGINAL_DST" }, traffic.knowledge);
+        let discovery = if endpoint.is_some() { Discovery::Static } else { Discovery::OriginalDestination };
+        let mut cluster = plain_cluster(&name, discovery, traffic.knowledge);
         if let Some(address) = endpoint {
             cluster.body["load_assignment"] = body::load_assignment(&name, [address]);
         }
@@ -129,19 +133,23 @@ pub(super) fn inbound(selection: &Selection, traffic: &InboundTraffic) -> Vec<Cl
     clusters
 }
 
-/// WP6: for each port, one for HTTP, one for TCP or both, and the same for each subset.
+/// For each port and each subset of it, a cluster for HTTP, one for TCP, or both (WP6).
 pub(super) fn of_waypoint_service(selection: &Selection, service: &Service) -> Vec<Cluster> {
     let rule = selection.mesh.registry.destination_rules.find(service, &selection.proxy.namespace, None);
-    let (mut clusters, mut seen) = (Vec::new(), HashSet::new());
-    for port in service.stream_ports().filter(|port| seen.insert(port.number)) {
+    let mut clusters = Vec::new();
+    for port in service.stream_ports().unique_by(|port| port.number) {
         if service.resolution == Resolution::DynamicDns && port.protocol != Protocol::Http {
             continue;
         }
-        let kinds = [("tcp", !port.protocol.is_http()), ("http", port.protocol.may_be_http())];
-        for subset in [None].into_iter().chain(rule.into_iter().flat_map(|rule| &rule.subsets).map(Some)) {
+        let kinds: &[&str] = match port.protocol {
+            protocol if protocol.is_http() => &["http"],
+            protocol if protocol.may_be_http() => &["tcp", "http"],
+            _ => &["tcp"],
+        };
+        for subset in whole_and_subsets(rule) {
             let policy = rule.map(|rule| rule.policy(port.number, subset)).unwrap_or_default();
             let suffix = subset.map(|subset| format!("/{}", subset.name)).unwrap_or_default();
-            for (kind, _) in kinds.iter().filter(|(_, is_needed)| *is_needed) {
+            for kind in kinds {
                 let name = format!("inbound-vip|{}|{kind}{suffix}|{}", port.number, service.host);
                 let mut cluster = match service.resolution {
                     Resolution::DynamicDns => body::forward_proxy(&name, &body::dns_cache_name(&service.host)),
@@ -155,9 +163,9 @@ pub(super) fn of_waypoint_service(selection: &Selection, service: &Service) -> V
     clusters
 }
 
-/// One that leads to an internal listener.
+/// A cluster that leads to an internal listener.
 pub(super) fn internal(name: &str, listener: &str, knowledge: Knowledge) -> Cluster {
-    let mut cluster = plain_cluster(name, "STATIC", knowledge);
+    let mut cluster = plain_cluster(name, Discovery::Static, knowledge);
     let address = json!({"envoy_internal_address": {"server_listener_name": listener}});
     cluster.body["load_assignment"] = body::load_assignment(name, [address]);
     cluster

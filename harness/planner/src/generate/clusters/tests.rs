@@ -37,7 +37,8 @@ fn cl3_the_nearest_namespace_with_a_rule_decides() {
     let subset = |id: &str, host: &str, more: &str| {
         rule(id, host, &format!("subsets: [{{name: {}}}], {more}", id.rsplit('/').next().unwrap()))
     };
-    let (root, owner) = (subset("istio-system/root", "*.local", ""), subset("pay/owner", "a", ""));
+    let root = subset("istio-system/root", "*.local", "");
+    let owner = subset("pay/owner", "a", "");
     for (rules, expected) in [
         (root.clone(), "root"),
         (root.clone() + &owner, "owner"),

@@ -31,14 +31,18 @@ pub fn of_service(service: &Service, address: Address, namespace: &str) -> Vec<D
 
 /// The absolute name, and what cluster DNS completes to the host for a pod in `namespace`.
 pub fn alternatives(host: &str, namespace: &str) -> Vec<String> {
-    let mut names = Vec::from_iter(host.parse::<IpAddr>().is_err().then(|| format!("{host}.")));
-    let stem = host.strip_suffix(".svc.cluster.local");
-    match stem.and_then(|stem| Some((stem, stem.split_once('.')?))) {
-        Some((stem, (name, home))) if home == namespace => {
-            names.extend([name.to_owned(), format!("{stem}.svc"), stem.to_owned()])
+    let mut names = Vec::new();
+    if host.parse::<IpAddr>().is_err() {
+        names.push(format!("{host}."));
+    }
+    if let Some(stem) = host.strip_suffix(".svc.cluster.local")
+        && let Some((name, home)) = stem.split_once('.')
+    {
+        if home == namespace {
+            names.extend([name.to_owned(), format!("{stem}.svc"), stem.to_owned()]);
+        } else {
+            names.extend([stem.to_owned(), format!("{stem}.svc")]);
         }
-        Some((stem, _)) => names.extend([stem.to_owned(), format!("{stem}.svc")]),
-        None => {}
     }
     names
 }

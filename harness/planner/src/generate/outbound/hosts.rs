@@ -1,20 +1,19 @@
 //! A sidecar's outbound route configurations, and their virtual hosts (SC11 to SC13).
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use chainproof_mesh::Egress;
 use chainproof_resources::hosts::overlaps;
 use chainproof_resources::names::LOOSE_HOSTS_PORT;
 use chainproof_resources::{Destination, Protocol, Semantics, Service, VirtualService};
-use chainproof_text::sorted_groups;
-use itertools::Itertools;
 use serde_json::Value;
 
 use super::domains::{self, Domain, bracketed};
 use super::{CONTEXT, unknown_hosts};
 use crate::generate::clusters::outbound_name;
 use crate::generate::routes::{self, RouteScope, default_route, http_routes, route_configuration};
-use crate::generate::{RouteSite, Routes};
+use crate::generate::{RouteSite, Routes, SitedRoutes};
 use crate::select::{EgressPart, Knowledge, Reach, Selection};
 
 pub fn virtual_host(name: String, domains: Vec<String>, routes: Vec<Value>) -> Value {
@@ -30,17 +29,30 @@ struct Host {
     routes: Vec<Value>,
 }
 
+/// The route configurations of one port that some chain names.
+#[derive(Default)]
+struct Requested<'n> {
+    /// Whether one is for all of the port's hosts.
+    all_hosts: bool,
+    single_hosts: BTreeSet<&'n str>,
+}
+
 /// Each name is `<port>`, for all of a port's hosts, or `<host>:<port>`, for one.
 pub fn route_configurations<'n>(
     selection: &Selection,
     reach: &Reach,
     names: impl Iterator<Item = &'n str>,
 ) -> Vec<Routes> {
-    let split = |name: &'n str| {
-        let (host, port) = name.rsplit_once(':').map_or((None, name), |(host, port)| (Some(host), port));
-        (port.parse::<u16>().unwrap_or_default(), host)
-    };
-    let wanted = sorted_groups(names.map(split).sorted().dedup().collect_vec());
+    let mut requested: BTreeMap<u16, Requested> = BTreeMap::new();
+    for name in names {
+        match name.rsplit_once(':') {
+            Some((host, port)) => {
+                requested.entry(port.parse().unwrap_or_default()).or_default().single_hosts.insert(host);
+            }
+            None => requested.entry(name.parse().unwrap_or_default()).or_default().all_hosts = true,
+        }
+    }
+    // By the index of the egress listener, and the port.
     let mut on_ports: HashMap<(usize, u16), Vec<&Service>> = HashMap::new();
     for (index, part) in reach.listeners.iter().enumerate() {
         for (service, port) in part.members.iter().filter(|(_, port)| port.protocol != Protocol::Udp) {
@@ -49,33 +61,48 @@ pub fn route_configurations<'n>(
     }
 
     let mut configurations = Vec::new();
-    let mut add = |name: String, ports, hosts| {
-        let body = route_configuration(&name, hosts);
-        configurations.push(Routes::Plain(RouteSite::new(name, CONTEXT, ports, Knowledge::Open), body));
-    };
-    for (port, names) in wanted {
+    for (port, requested) in requested {
         let takes_port = |part: &EgressPart| part.listener.port.as_ref().is_none_or(|own| own.number == port);
-        let mut hosts = reach.listeners.iter().position(takes_port).map_or_else(Vec::new, |index| {
-            let (part, services) = (&reach.listeners[index], on_ports.remove(&(index, port)).unwrap_or_default());
-            Port::new(selection, &reach.scope.egress[part.egress], port, services).hosts(&part.routes)
-        });
+        let mut hosts = Vec::new();
+        if let Some(index) = reach.listeners.iter().position(takes_port) {
+            let part = &reach.listeners[index];
+            let services = on_ports.remove(&(index, port)).unwrap_or_default();
+            hosts = Port::new(selection, &reach.scope.egress[part.egress], port, services).hosts(&part.routes);
+        }
         hosts.sort_by(|a, b| a.name.cmp(&b.name));
-        for host in &hosts {
-            for domain in host.domains.iter().filter(|domain| names.contains(&Some(domain))) {
-                let only = virtual_host(host.name.clone(), vec!["*".to_owned()], host.routes.clone());
-                add(format!("{domain}:{port}"), Vec::new(), vec![only]);
-            }
-        }
-        let domains: HashSet<_> = hosts.iter().flat_map(|host| &host.domains).map(String::as_str).collect();
-        for name in names.iter().flatten().filter(|name| !domains.contains(*name)) {
-            add(format!("{name}:{port}"), Vec::new(), Vec::new());
-        }
-        if names.contains(&None) {
+        configurations.extend(for_single_hosts(port, &hosts, &requested.single_hosts));
+        if requested.all_hosts {
             let all = hosts.into_iter().map(|host| virtual_host(host.name, host.domains, host.routes));
-            add(port.to_string(), vec![port], all.chain([unknown_hosts(selection)]).collect());
+            configurations.push(configuration(
+                port.to_string(),
+                vec![port],
+                all.chain([unknown_hosts(selection)]).collect(),
+            ));
         }
     }
     configurations
+}
+
+/// Each has one virtual host, which takes any domain. It has none if no host has the name.
+fn for_single_hosts(port: u16, hosts: &[Host], names: &BTreeSet<&str>) -> Vec<Routes> {
+    let mut configurations = Vec::new();
+    let mut unmatched = names.clone();
+    for host in hosts {
+        for domain in host.domains.iter().filter(|domain| names.contains(domain.as_str())) {
+            unmatched.remove(domain.as_str());
+            let only = virtual_host(host.name.clone(), vec!["*".to_owned()], host.routes.clone());
+            configurations.push(configuration(format!("{domain}:{port}"), Vec::new(), vec![only]));
+        }
+    }
+    for name in unmatched {
+        configurations.push(configuration(format!("{name}:{port}"), Vec::new(), Vec::new()));
+    }
+    configurations
+}
+
+fn configuration(name: String, ports: Vec<u16>, hosts: Vec<Value>) -> Routes {
+    let body = route_configuration(&name, hosts);
+    Routes::Plain(SitedRoutes { site: RouteSite::new(name, CONTEXT, ports, Knowledge::Open), body })
 }
 
 /// The services on one port.
@@ -89,6 +116,7 @@ struct Port<'a> {
 
 /// Routes, and who gets them.
 struct Bundle<'a> {
+    /// The hosts of a VirtualService that name no service.
     loose_hosts: Vec<&'a str>,
     services: Vec<&'a Service>,
     routes: Vec<Value>,
@@ -114,9 +142,10 @@ impl<'a> Port<'a> {
 
     /// `covered_routes` are the VirtualServices that the plan covers even if no service leads to them.
     fn hosts(&self, covered_routes: &[usize]) -> Vec<Host> {
-        let mut places: Vec<_> = self.covered.keys().flat_map(|host| self.egress.routes_near(host)).collect();
-        places.extend(covered_routes.iter().filter(|_| self.number == LOOSE_HOSTS_PORT));
-        let places = places.into_iter().sorted().dedup().collect_vec();
+        let mut places: BTreeSet<usize> = self.covered.keys().flat_map(|host| self.egress.routes_near(host)).collect();
+        if self.number == LOOSE_HOSTS_PORT {
+            places.extend(covered_routes);
+        }
         let mut by_closest: HashMap<_, Vec<_>> = HashMap::new();
         for (host, &service) in &self.covered {
             by_closest.entry(self.egress.closest_routes(host)).or_default().push(service);
@@ -137,16 +166,20 @@ impl<'a> Port<'a> {
 
     /// `closest` are the services for which no VirtualService has a more specific host.
     fn bundle(&self, source: &'a VirtualService, closest: &[&'a Service]) -> Option<Bundle<'a>> {
-        let (proxy, is_gateway_api) = (self.selection.proxy, source.semantics == Semantics::GatewayApi);
+        let proxy = self.selection.proxy;
+        let is_gateway_api = source.semantics == Semantics::GatewayApi;
         let (wildcards, exact): (Vec<_>, Vec<_>) = source.hosts.iter().partition(|host| host.starts_with('*'));
-        let (mut services, mut loose_hosts) = (Vec::new(), Vec::new());
+        let mut services = Vec::new();
+        let mut loose_hosts = Vec::new();
         for host in exact {
-            self.service(&host.to_ascii_lowercase())
-                .map_or_else(|| loose_hosts.push(&**host), |service| services.push(service));
+            match self.service(&host.to_ascii_lowercase()) {
+                Some(service) => services.push(service),
+                None => loose_hosts.push(host.as_str()),
+            }
         }
         for host in wildcards {
             let near = closest.iter().copied().filter(|service| overlaps(host, &service.host));
-            let is_on_port = |service: &std::sync::Arc<Service>| service.port(self.number).is_some();
+            let is_on_port = |service: &Arc<Service>| service.port(self.number).is_some();
             if is_gateway_api || (near.clone().next().is_none() && !self.egress.services_near(host).any(is_on_port)) {
                 loose_hosts.push(host);
             } else {
@@ -169,12 +202,14 @@ impl<'a> Port<'a> {
             outbound_name(&Destination { host: alias.unwrap_or(&to.host).to_owned(), ..to.clone() }, None, self.number)
         };
         let routes = http_routes(source, &RouteScope::for_mesh(self.selection, self.number, &cluster));
-        (!routes.is_empty()).then_some(Bundle { loose_hosts, services, routes })
+        if routes.is_empty() { None } else { Some(Bundle { loose_hosts, services, routes }) }
     }
 
-    /// The first to want a name or a domain gets it.
+    /// A virtual host for each member of each bundle. The first to want a name or a domain gets it.
     fn named(&self, bundles: Vec<Bundle>) -> Vec<Host> {
-        let (mut names, mut taken, mut hosts) = (HashSet::new(), HashSet::new(), Vec::new());
+        let mut names = HashSet::new();
+        let mut taken = HashSet::new();
+        let mut hosts = Vec::new();
         let is_full_name = |name: &str| self.service(name).is_some_and(|service| self.speaks_http(service));
         for Bundle { loose_hosts, services, mut routes } in bundles {
             let loose = loose_hosts.into_iter().map(str::to_ascii_lowercase).map(|host| {
@@ -185,8 +220,8 @@ impl<'a> Port<'a> {
                 let address = self.selection.address_of(service);
                 (service.host.clone(), domains::of_service(service, address, &self.selection.proxy.namespace))
             });
-            let mut setup = loose.chain(of_services).peekable();
-            while let Some((host, mut domains)) = setup.next() {
+            let mut members = loose.chain(of_services).peekable();
+            while let Some((host, mut domains)) = members.next() {
                 let name = format!("{}:{}", bracketed(&host), self.number);
                 if !names.insert(host) {
                     continue;
@@ -196,7 +231,7 @@ impl<'a> Port<'a> {
                         && taken.insert(domain.name.to_ascii_lowercase())
                 });
                 if !domains.is_empty() {
-                    let routes = if setup.peek().is_some() { routes.clone() } else { std::mem::take(&mut routes) };
+                    let routes = if members.peek().is_some() { routes.clone() } else { std::mem::take(&mut routes) };
                     hosts.push(Host { name, domains: domains.into_iter().map(|domain| domain.name).collect(), routes });
                 }
             }

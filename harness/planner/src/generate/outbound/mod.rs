@@ -1,6 +1,8 @@
 //! A sidecar's outbound listeners, routes and clusters (L6, L7, SC6 to SC14).
 
+mod claim;
 mod domains;
+mod draft;
 mod hosts;
 mod sockets;
 mod streams;
@@ -11,12 +13,14 @@ use chainproof_mesh::Role;
 use chainproof_resources::names::{OUTBOUND_CAPTURE_PORT, VIRTUAL_OUTBOUND};
 use chainproof_resources::{Context, OutboundMode, Protocol};
 use chainproof_xds::proto::object;
+use draft::{Draft, Upstream};
 use serde_json::{Value, json};
-use sockets::{Draft, Socket, Upstream};
+use sockets::Socket;
 
-use super::chain::{Site, bare_chain, http_chain, rds, tcp_chain};
+use super::chain::{bare_chain, http_chain, rds, tcp_chain};
 use super::clusters::{self, BLACK_HOLE, DYNAMIC_DNS_EGRESS, PASSTHROUGH};
 use super::listener::{PLAIN_HTTP, bare_listener, http_inspector, socket_site, tls_inspector};
+use super::site::ChainSite;
 use super::{Generated, ListenerBatch, ListenerSite, SitedListener};
 use crate::config::Chain;
 use crate::select::{Knowledge, Reach, Selection};
@@ -26,11 +30,8 @@ const CONTEXT: Context = Context::SidecarOutbound;
 
 pub fn generate(selection: &Selection, reach: &Reach, generated: &mut Generated) {
     let sockets = sockets::resolve(selection, reach);
-    generated.routes.extend(hosts::route_configurations(
-        selection,
-        reach,
-        sockets.iter().flat_map(Socket::route_names),
-    ));
+    let route_names = sockets.iter().flat_map(Socket::route_names);
+    generated.routes.extend(hosts::route_configurations(selection, reach, route_names));
     let listeners = sockets.into_iter().map(|socket| listener(selection, socket)).collect();
     generated.listeners.push(ListenerBatch { listeners, adds: Some(CONTEXT) });
     if selection.proxy.interception_mode() != "NONE" {
@@ -39,7 +40,7 @@ pub fn generate(selection: &Selection, reach: &Reach, generated: &mut Generated)
     clusters::of_sidecar(selection, reach, generated);
 }
 
-/// SC14: where connections go that no service accounts for.
+/// The cluster for connections that no service accounts for (SC14).
 fn unknown_traffic(selection: &Selection) -> String {
     let egress_proxy = selection.sidecar.and_then(|sidecar| sidecar.outbound_policy.as_ref()?.egress_proxy.as_ref());
     match (selection.outbound_mode(), egress_proxy) {
@@ -63,7 +64,8 @@ fn unknown_hosts(selection: &Selection) -> Value {
 
 fn virtual_outbound(selection: &Selection) -> SitedListener {
     let site = socket_site(VIRTUAL_OUTBOUND.to_owned(), OUTBOUND_CAPTURE_PORT, CONTEXT, Knowledge::Open);
-    let chain = |body, cluster: &str| bare_chain(selection, Site::new(&site, ROLE, body, 0, Protocol::Tcp), cluster);
+    let chain =
+        |body, cluster: &str| bare_chain(selection, ChainSite::new(&site, ROLE, body, 0, Protocol::Tcp), cluster);
     let black_hole =
         json!({"name": "virtualOutbound-blackhole", "filter_chain_match": {"destination_port": OUTBOUND_CAPTURE_PORT}});
     let mut chains = vec![chain(black_hole, BLACK_HOLE)];
@@ -72,33 +74,40 @@ fn virtual_outbound(selection: &Selection) -> SitedListener {
         let matches = json!({"application_protocols": PLAIN_HTTP});
         let body = json!({"name": "virtualOutbound-catchall-tcp-http", "filter_chain_match": matches});
         let routes = super::route_configuration("allow_any_dynamic_dns", vec![unknown_hosts(selection)]);
-        let site = Site {
+        let site = ChainSite {
             has_network_plugins: false,
             has_dynamic_dns: true,
-            ..Site::new(&site, ROLE, body, 0, Protocol::Http)
+            ..ChainSite::new(&site, ROLE, body, 0, Protocol::Http)
         };
         chains.push(http_chain(selection, site, object([("route_config", routes)])));
     }
     chains.push(chain(json!({"name": "virtualOutbound-catchall-tcp"}), &unknown_traffic(selection)));
     let mut capture = bare_listener(&site, "0.0.0.0", chains);
     capture.listener.body["use_original_dst"] = true.into();
-    capture.listener.listener_filters.extend(resolves_any_host.then(http_inspector));
+    if resolves_any_host {
+        capture.listener.listener_filters.push(http_inspector());
+    }
     capture
 }
 
-/// SC10.
+/// The chain with no match is the default, unless it is the only one. Without one, the default passes through (SC10).
 fn listener(selection: &Selection, socket: Socket) -> SitedListener {
     let site = socket_site(format!("{}_{}", socket.bind, socket.port), socket.port, CONTEXT, Knowledge::Open);
     let reads_sni = |draft: &Draft| !draft.server_names.is_empty() || (draft.has_dynamic_dns && !draft.is_http());
-    let mut inspectors = Vec::from_iter(socket.drafts.iter().any(reads_sni).then(tls_inspector));
-    inspectors.extend(socket.drafts.iter().any(|draft| draft.is_sniffed).then(http_inspector));
+    let mut inspectors = Vec::new();
+    if socket.drafts.iter().any(reads_sni) {
+        inspectors.push(tls_inspector());
+    }
+    if socket.drafts.iter().any(|draft| draft.is_sniffed) {
+        inspectors.push(http_inspector());
+    }
 
     let (mut for_all, for_some): (Vec<_>, Vec<_>) = socket.drafts.into_iter().partition(Draft::matches_all);
     let mut chains: Vec<_> = for_some.into_iter().map(|draft| chain(selection, &site, socket.port, draft)).collect();
     chains.push(match for_all.pop() {
         Some(draft) => Chain { is_default: !chains.is_empty(), ..chain(selection, &site, socket.port, draft) },
         None => {
-            let site = Site::new(&site, ROLE, json!({"name": "PassthroughFilterChain"}), 0, Protocol::Tcp);
+            let site = ChainSite::new(&site, ROLE, json!({"name": "PassthroughFilterChain"}), 0, Protocol::Tcp);
             Chain { is_default: true, ..bare_chain(selection, site, &unknown_traffic(selection)) }
         }
     });
@@ -118,15 +127,18 @@ fn chain(selection: &Selection, listener: &ListenerSite, port: u16, draft: Draft
     if !draft.matches_all() {
         body["filter_chain_match"] = draft.chain_match();
     }
-    let site = Site { has_dynamic_dns: draft.has_dynamic_dns, ..Site::new(listener, ROLE, body, port, draft.protocol) };
+    let site = ChainSite {
+        has_dynamic_dns: draft.has_dynamic_dns,
+        ..ChainSite::new(listener, ROLE, body, port, draft.protocol)
+    };
     match draft.upstream {
         Upstream::Routes(name) => {
             let has_dynamic_dns = site.has_dynamic_dns || selection.outbound_mode() == OutboundMode::AllowAnyDynamicDns;
-            http_chain(selection, Site { has_dynamic_dns, ..site }, rds(&name))
+            http_chain(selection, ChainSite { has_dynamic_dns, ..site }, rds(&name))
         }
         // The control plane gives a forward proxy's chain the policies of an inbound one.
         Upstream::Stream { stat_prefix, target } => {
-            tcp_chain(selection, Site { has_policies: site.has_dynamic_dns, ..site }, &stat_prefix, target)
+            tcp_chain(selection, ChainSite { has_policies: site.has_dynamic_dns, ..site }, &stat_prefix, target)
         }
     }
 }

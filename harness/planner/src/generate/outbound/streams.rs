@@ -5,60 +5,64 @@ use std::collections::HashSet;
 use chainproof_resources::{Address, Destination, StreamMatch, StreamRoute, VirtualService, selects};
 use chainproof_xds::proto::text;
 
+use super::claim::Claim;
 use super::domains::alternatives;
-use super::sockets::{Draft, Upstream, WILDCARD, Wish};
+use super::draft::{Draft, Upstream, WILDCARD};
 use crate::generate::chain::to_cluster;
 use crate::generate::clusters::outbound_name;
 use crate::generate::routes::tcp_target;
 
-pub fn drafts(wish: &Wish) -> Vec<Draft> {
-    let places = wish.egress.routes_near(&wish.service.host);
-    let routes = places.into_iter().map(|place| &*wish.egress.routes[place]);
-    if wish.port.protocol.is_tls() { tls_drafts(wish, routes) } else { tcp_drafts(wish, routes) }
+pub fn drafts(claim: &Claim) -> Vec<Draft> {
+    let places = claim.egress.routes_near(&claim.service.host);
+    let routes = places.into_iter().map(|place| &*claim.egress.routes[place]);
+    if claim.port.protocol.is_tls() { tls_drafts(claim, routes) } else { tcp_drafts(claim, routes) }
 }
 
 /// One for each distinct match. Without any, one that goes to the service.
-fn tls_drafts<'a>(wish: &Wish, routes: impl Iterator<Item = &'a VirtualService>) -> Vec<Draft> {
-    let (mut drafts, mut seen) = (Vec::new(), HashSet::new());
+fn tls_drafts<'a>(claim: &Claim, routes: impl Iterator<Item = &'a VirtualService>) -> Vec<Draft> {
+    let mut drafts = Vec::new();
+    let mut seen = HashSet::new();
     // A match's subnets also hold for the later matches that have none.
-    let mut ranges = Vec::from_iter(wish.range);
+    let mut ranges = Vec::from_iter(claim.range);
     for (routes, rule) in routes.flat_map(|routes| routes.tls.iter().map(move |rule| (routes, rule))) {
-        for entry in rule.r#match.iter().filter(|entry| wish.meets(entry) && !rule.route.is_empty()) {
+        for entry in rule.r#match.iter().filter(|entry| claim.meets(entry) && !rule.route.is_empty()) {
             if !entry.destination_subnets.is_empty() {
                 ranges = subnets(entry).collect();
             }
             if seen.insert((&entry.sni_hosts, &entry.destination_subnets)) {
-                drafts
-                    .push(Draft { server_names: entry.sni_hosts.clone(), ..wish.routed(routes, rule, ranges.clone()) });
+                let routed = claim.routed(routes, rule, ranges.clone());
+                drafts.push(Draft { server_names: entry.sni_hosts.clone(), ..routed });
             }
         }
     }
     if drafts.is_empty() {
-        let shares_listener = wish.bind == WILDCARD && wish.selection.address_of(wish.service) == Address::None;
-        let is_range = matches!(wish.service.address, Address::Range(..));
-        let needs_name = shares_listener || is_range || wish.has_dynamic_dns();
-        drafts.push(Draft { server_names: if needs_name { wish.server_names() } else { Vec::new() }, ..wish.direct() });
+        let shares_listener = claim.bind == WILDCARD && claim.selection.address_of(claim.service) == Address::None;
+        let is_range = matches!(claim.service.address, Address::Range(..));
+        let needs_name = shares_listener || is_range || claim.has_dynamic_dns();
+        drafts
+            .push(Draft { server_names: if needs_name { claim.server_names() } else { Vec::new() }, ..claim.direct() });
     }
     drafts
 }
 
 /// One for each rule with subnets, up to the first that takes everything. Without that, one that goes to the service.
-fn tcp_drafts<'a>(wish: &Wish, routes: impl Iterator<Item = &'a VirtualService>) -> Vec<Draft> {
-    let (mut drafts, own_ranges) = (Vec::new(), Vec::from_iter(wish.range));
+fn tcp_drafts<'a>(claim: &Claim, routes: impl Iterator<Item = &'a VirtualService>) -> Vec<Draft> {
+    let mut drafts = Vec::new();
+    let own_ranges = Vec::from_iter(claim.range);
     let rules = routes.flat_map(|routes| routes.tcp.iter().map(move |rule| (routes, rule)));
     for (routes, rule) in rules.filter(|(_, rule)| !rule.route.is_empty()) {
-        let met = rule.r#match.iter().filter(|entry| wish.meets(entry));
+        let met = rule.r#match.iter().filter(|entry| claim.meets(entry));
         if rule.r#match.is_empty() || met.clone().any(|entry| entry.destination_subnets.is_empty()) {
-            drafts.push(wish.routed(routes, rule, own_ranges));
+            drafts.push(claim.routed(routes, rule, own_ranges));
             return drafts;
         }
         let ranges: Vec<_> = met.flat_map(subnets).collect();
         if !ranges.is_empty() {
-            drafts.push(wish.routed(routes, rule, ranges));
+            drafts.push(claim.routed(routes, rule, ranges));
         }
     }
     if drafts.iter().all(|draft| draft.ranges != own_ranges) {
-        drafts.push(wish.direct());
+        drafts.push(claim.direct());
     }
     drafts
 }
@@ -67,7 +71,7 @@ fn subnets(entry: &StreamMatch) -> impl Iterator<Item = Address> {
     entry.destination_subnets.iter().filter_map(|subnet| Address::parse(subnet))
 }
 
-impl Wish<'_> {
+impl Claim<'_> {
     fn meets(&self, entry: &StreamMatch) -> bool {
         let proxy = self.selection.proxy;
         entry.is_for_mesh_port(self.port.number)
@@ -85,7 +89,8 @@ impl Wish<'_> {
     }
 
     fn draft(&self, ranges: Vec<Address>, upstream: Upstream) -> Draft {
-        let (server_names, protocol) = (Vec::new(), self.port.protocol);
+        let server_names = Vec::new();
+        let protocol = self.port.protocol;
         Draft { server_names, ranges, is_sniffed: false, protocol, has_dynamic_dns: false, upstream }
     }
 

@@ -41,7 +41,8 @@ fn outline(listener: &Listener) -> String {
     let inspectors =
         listener.listener_filters.iter().map(|filter| filter.name().replace("envoy.filters.listener.", " "));
     let chains = listener.chains.iter().map(|chain| {
-        let (names, ranges) = (items(&chain.matches()["server_names"]), items(&chain.matches()["prefix_ranges"]));
+        let names = items(&chain.matches()["server_names"]);
+        let ranges = items(&chain.matches()["prefix_ranges"]);
         match chain.manager() {
             Some(manager) => format!("http {}", text(&manager.config()["rds"]["route_config_name"])),
             None if chain.body["name"] == "PassthroughFilterChain" => "passthrough".to_owned(),

@@ -12,7 +12,11 @@ use super::{RouteScope, cluster_of, policies};
 pub fn add(route: &mut Value, rule: &HttpRoute, semantics: Semantics, scope: &RouteScope) {
     let authority = rule.headers.as_ref().and_then(|headers| change_headers(route, headers));
     match (&rule.redirect, &rule.direct_response) {
-        (Some(to), _) => redirect(to, scope).into_iter().for_each(|action| route["redirect"] = action),
+        (Some(to), _) => {
+            if let Some(action) = redirect(to, scope) {
+                route["redirect"] = action;
+            }
+        }
         (None, Some(response)) => route["direct_response"] = direct_response(response),
         (None, None) => route["route"] = forward(route, rule, authority, semantics, scope),
     }
@@ -79,20 +83,27 @@ fn rewrite_path(to: &Rewrite, matches: &Value, semantics: Semantics) -> Option<(
 
 fn mirrors(rule: &HttpRoute, scope: &RouteScope) -> Vec<Value> {
     let keeps_host = scope.mesh.control_plane.dialect.routing.mirrors_keep_host;
-    let single = rule.mirror.iter().map(|to| (to, rule.mirror_percentage, rule.mirror_percent));
-    let listed = rule.mirrors.iter().map(|mirror| (&mirror.destination, mirror.percentage, None));
-    let policy = |(to, exact, whole): (&Destination, Option<_>, Option<u32>)| {
-        let share = policies::fraction(exact, whole.unwrap_or(100));
-        share.get("numerator")?;
+    let mut mirrors = Vec::new();
+    let mut add = |to: &Destination, share: Value| {
+        // A share of nothing has no numerator.
+        if share.get("numerator").is_none() {
+            return;
+        }
         let cluster = cluster_of(to, scope.cluster);
         let mut policy =
             json!({"cluster": cluster, "runtime_fraction": {"default_value": share}, "trace_sampled": false});
         if keeps_host {
             policy["disable_shadow_host_suffix_append"] = true.into();
         }
-        Some(policy)
+        mirrors.push(policy);
     };
-    single.chain(listed).filter_map(policy).collect()
+    if let Some(to) = &rule.mirror {
+        add(to, policies::fraction(rule.mirror_percentage, rule.mirror_percent.unwrap_or(100)));
+    }
+    for mirror in &rule.mirrors {
+        add(&mirror.destination, policies::fraction(mirror.percentage, 100));
+    }
+    mirrors
 }
 
 /// `None` for a status that is no redirect. The route then has no action, and Envoy refuses it.

@@ -4,19 +4,31 @@ use chainproof_resources::{HttpMatch, Pattern, Semantics, StringMatch};
 use chainproof_xds::proto::{compact, object};
 use serde_json::{Value, json};
 
+/// A condition on one header.
+struct HeaderCondition<'a> {
+    name: &'a str,
+    value: &'a StringMatch,
+    is_inverted: bool,
+}
+
 pub fn route_match(entry: &HttpMatch, semantics: Semantics) -> Value {
-    let (mut headers, mut claims) = (Vec::new(), Vec::new());
+    let mut headers = Vec::new();
+    let mut claims = Vec::new();
     for (by_name, is_inverted) in [(&entry.headers, false), (&entry.without_headers, true)] {
         for (name, value) in by_name {
             match claim_path(name) {
                 Some(path) => claims.push(claim_match(path, value, is_inverted)),
-                None => headers.push((name.as_str(), value, is_inverted)),
+                None => headers.push(HeaderCondition { name, value, is_inverted }),
             }
         }
     }
-    headers.sort_by_key(|(name, ..)| *name);
+    headers.sort_by_key(|header| header.name);
     let pseudo = [(":method", &entry.method), (":authority", &entry.authority), (":scheme", &entry.scheme)];
-    headers.extend(pseudo.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?, false))));
+    for (name, value) in pseudo {
+        if let Some(value) = value {
+            headers.push(HeaderCondition { name, value, is_inverted: false });
+        }
+    }
 
     let conditions = [
         ("headers", Vec::from_iter(headers.into_iter().map(header_match))),
@@ -54,13 +66,15 @@ pub fn string_matcher(value: &StringMatch) -> Option<Value> {
 
 /// For a header or a query parameter. `*` is no regular expression, and stands for any value.
 fn named_match(name: &str, value: &StringMatch) -> Value {
-    match string_matcher(value).filter(|_| value.pattern() != Pattern::Regex("*")) {
-        Some(matcher) => object([("name", name.into()), ("string_match", matcher)]),
-        None => json!({"name": name, "present_match": true}),
+    match string_matcher(value) {
+        Some(matcher) if value.pattern() != Pattern::Regex("*") => {
+            object([("name", name.into()), ("string_match", matcher)])
+        }
+        _ => json!({"name": name, "present_match": true}),
     }
 }
 
-fn header_match((name, value, is_inverted): (&str, &StringMatch, bool)) -> Value {
+fn header_match(HeaderCondition { name, value, is_inverted }: HeaderCondition) -> Value {
     let mut built = named_match(name, value);
     if is_inverted {
         built["invert_match"] = true.into();

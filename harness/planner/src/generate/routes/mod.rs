@@ -30,11 +30,13 @@ pub struct RouteScope<'a> {
 impl<'a> RouteScope<'a> {
     /// For a sidecar or a waypoint.
     pub fn for_mesh(selection: &'a Selection, port: u16, cluster: &'a dyn Fn(&Destination) -> String) -> Self {
-        let (mesh, namespace, labels) = (selection.mesh, &selection.proxy.namespace, &selection.proxy.labels);
+        let mesh = selection.mesh;
+        let namespace = &selection.proxy.namespace;
+        let labels = &selection.proxy.labels;
         Self { mesh, namespace, labels, gateway: VirtualService::MESH, port, is_tls: false, cluster }
     }
 
-    /// R3.
+    /// Whether a match is for this port, and for this gateway or, if it names none, this source (R3).
     fn takes(&self, entry: &HttpMatch) -> bool {
         let is_from_here = if entry.gateways.is_empty() {
             selects(&entry.source_labels, self.labels)
@@ -80,15 +82,18 @@ pub fn default_route(mesh: &Mesh, cluster: &str) -> Value {
 
 /// One route for each match that applies, up to the first that takes every request.
 pub fn http_routes(source: &VirtualService, scope: &RouteScope) -> Vec<Value> {
-    let entries = source.http.iter().flat_map(|rule| {
-        let written = rule.r#match.iter().filter(|entry| scope.takes(entry)).map(Some);
-        written.chain(rule.r#match.is_empty().then_some(None)).map(move |entry| (rule, entry))
-    });
     let mut routes = Vec::new();
-    for (rule, entry) in entries {
-        routes.push(route(source, rule, entry, scope));
-        if routes.last().is_some_and(is_catch_all) {
-            break;
+    for rule in &source.http {
+        let entries = if rule.r#match.is_empty() {
+            vec![None]
+        } else {
+            rule.r#match.iter().filter(|entry| scope.takes(entry)).map(Some).collect()
+        };
+        for entry in entries {
+            routes.push(route(source, rule, entry, scope));
+            if routes.last().is_some_and(is_catch_all) {
+                return routes;
+            }
         }
     }
     routes
@@ -121,7 +126,7 @@ fn is_catch_all(route: &Value) -> bool {
     takes_any_path && ["headers", "query_parameters", "dynamic_metadata"].iter().all(|field| matches[field].is_null())
 }
 
-/// For a host that several VirtualServices share (R4).
+/// Where several VirtualServices share a host, the routes that take every request go behind the others (R4).
 pub fn catch_alls_last(routes: &mut [Value]) {
     routes.sort_by_cached_key(is_catch_all);
 }

@@ -17,7 +17,10 @@ const GRPC_STATUSES: &str = "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCE
 /// Two retries unless something else is written. `None` for no retries.
 pub fn retry(written: Option<&Retries>) -> Option<Value> {
     let usual = Retries { attempts: 2, ..Retries::default() };
-    let retries = Some(written.unwrap_or(&usual)).filter(|retries| retries.attempts > 0)?;
+    let retries = written.unwrap_or(&usual);
+    if retries.attempts <= 0 {
+        return None;
+    }
     let listed = retries.retry_on.as_ref().map(|on| on.0.as_str()).filter(|on| !on.is_empty());
     let (conditions, statuses) = listed.map_or_else(|| (USUAL_CONDITIONS.to_owned(), Vec::new()), retry_conditions);
     let other_host = retries.retry_ignore_previous_hosts.unwrap_or(true).then(|| {
@@ -43,7 +46,8 @@ pub fn retry(written: Option<&Retries>) -> Option<Value> {
 
 /// Istio lists statuses among the conditions. Envoy has a field for them, and a condition that turns it on.
 fn retry_conditions(listed: &str) -> (String, Vec<u16>) {
-    let (mut conditions, mut statuses) = (Vec::new(), Vec::new());
+    let mut conditions = Vec::new();
+    let mut statuses = Vec::new();
     for word in listed.split(',').map(str::trim).filter(|word| !word.is_empty()) {
         match word.parse() {
             Ok(status @ 100..600) => statuses.push(status),
@@ -75,10 +79,10 @@ pub fn fault(written: &Fault) -> Option<Value> {
         let fields = json!({"http_status": abort.http_status, "grpc_status": grpc_status, "percentage": percentage});
         (abort.http_status.is_some() || grpc_status.is_some()).then(|| compact(fields))
     });
-    let is_set = delay.is_some() || abort.is_some();
-    is_set.then(|| {
-        any("envoy.extensions.filters.http.fault.v3.HTTPFault", compact(json!({"delay": delay, "abort": abort})))
-    })
+    if delay.is_none() && abort.is_none() {
+        return None;
+    }
+    Some(any("envoy.extensions.filters.http.fault.v3.HTTPFault", compact(json!({"delay": delay, "abort": abort}))))
 }
 
 pub fn cors(written: &CorsPolicy) -> Value {

@@ -136,7 +136,8 @@ fn r8_a_redirect_names_a_port_only_if_its_scheme_does_not_imply_it() {
 #[test]
 fn r1_r3_r4_which_rules_become_routes_and_in_what_order() {
     let rule = |name: &str, matches: &str| format!("{{name: {name}, match: [{{{matches}}}], {TO_CART}}}");
-    let (some, all) = ("uri: {prefix: /a}", "uri: {prefix: /}");
+    let some = "uri: {prefix: /a}";
+    let all = "uri: {prefix: /}";
     let one = |rules: &[String]| virtual_service("a", &rules.join(", "));
     let exported =
         |id, to: &str| virtual_service(id, &rule("z", some)).replace("hosts:", &format!("exportTo: [{to}], hosts:"));

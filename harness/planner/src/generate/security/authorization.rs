@@ -6,7 +6,6 @@ use chainproof_mesh::{Mesh, Role};
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::names::{Layer, NETWORK_RBAC_TYPE, RBAC_TYPE};
 use chainproof_resources::{Action, AuthorizationPolicy};
-use chainproof_text::sorted_groups;
 use chainproof_xds::proto::{any, compact};
 use serde_json::{Value, json};
 
@@ -36,33 +35,41 @@ impl<'a> Authorization<'a> {
 
     /// One `rbac` for each of AUDIT, DENY and ALLOW that has a policy.
     pub fn local_filters(&self) -> Vec<Filter> {
-        let actions =
-            [(Action::Audit, ""), (Action::Deny, "istio_dry_run_deny_"), (Action::Allow, "istio_dry_run_allow_")];
-        let filter = |(action, dry_run_prefix)| {
-            let policies = Some(self.with_action(action)).filter(|policies| !policies.is_empty())?;
-            let (dry_run, enforced): (Policies, Policies) = policies.iter().partition(|policy| policy.is_dry_run());
-            let rules = |policies: &Policies| (!policies.is_empty()).then(|| self.rules(action, policies, ""));
-            let mut fields = json!({"rules": rules(&enforced), "shadow_rules": rules(&dry_run)});
+        [Action::Audit, Action::Deny, Action::Allow]
+            .into_iter()
+            .filter_map(|action| self.local_filter(action))
+            .collect()
+    }
+
+    fn local_filter(&self, action: Action) -> Option<Filter> {
+        let policies = self.with_action(action);
+        if policies.is_empty() {
+            return None;
+        }
+        let (dry_run, enforced): (Policies, Policies) = policies.iter().partition(|policy| policy.is_dry_run());
+        let rules = |policies: &Policies| (!policies.is_empty()).then(|| self.rules(action, policies, ""));
+        let prefix = match action {
+            Action::Audit if !dry_run.is_empty() => "",
+            Action::Deny if !dry_run.is_empty() => "istio_dry_run_deny_",
             // With no dry run, the control plane takes the action of the missing rules for ALLOW.
-            let prefix = if dry_run.is_empty() { "istio_dry_run_allow_" } else { dry_run_prefix };
-            fields["shadow_rules_stat_prefix"] = prefix.into();
-            Some(self.rbac(fields, origin(&policies, "B8", Reason::Policies(action))))
+            _ => "istio_dry_run_allow_",
         };
-        actions.into_iter().filter_map(filter).collect()
+        let fields =
+            json!({"rules": rules(&enforced), "shadow_rules": rules(&dry_run), "shadow_rules_stat_prefix": prefix});
+        Some(self.rbac(fields, origin(&policies, "B8", Reason::Policies(action))))
     }
 
     /// For each provider, an `rbac` that marks requests and an `ext_authz` that asks about them.
     pub fn custom_filters(&self) -> Vec<Filter> {
         let all = self.with_action(Action::Custom);
-        let by_provider = sorted_groups(all.iter().map(|&policy| (policy.spec.provider.as_str(), policy)));
+        let mut by_provider: BTreeMap<&str, Policies> = BTreeMap::new();
+        for &policy in &all {
+            by_provider.entry(&policy.spec.provider).or_default().push(policy);
+        }
         let is_per_provider = self.mesh.control_plane.dialect.rbac_per_provider;
         let allows_several = is_per_provider && self.mesh.control_plane.is_on(Switch::MultipleCustomProviders);
         if by_provider.len() > 1 && !allows_several {
-            let groups = if is_per_provider {
-                by_provider.into_iter().map(|(_, policies)| policies).collect()
-            } else {
-                vec![all]
-            };
+            let groups = if is_per_provider { by_provider.into_values().collect() } else { vec![all] };
             return groups.iter().map(|policies| self.denial(policies, Reason::SeveralProviders)).collect();
         }
         by_provider.iter().flat_map(|(name, policies)| self.provider_filters(name, policies)).collect()
@@ -86,6 +93,7 @@ impl<'a> Authorization<'a> {
         vec![marker, Filter::new(&self.filter_name("ext_authz"), config, asks)]
     }
 
+    /// Denies what the policies match, since their provider cannot be asked.
     fn denial(&self, policies: &Policies, reason: Reason) -> Filter {
         let rules = self.rules(Action::Custom, policies, "-deny-due-to-bad-CUSTOM-action");
         self.rbac(json!({"rules": rules}), origin(policies, "B6", reason))
@@ -93,9 +101,10 @@ impl<'a> Authorization<'a> {
 
     /// How the names of a provider's RBAC policies start.
     fn custom_prefix(&self, provider: &str) -> String {
-        match self.mesh.control_plane.dialect.rbac_per_provider && !provider.is_empty() {
-            true => format!("istio-ext-authz-{provider}"),
-            false => "istio-ext-authz".to_owned(),
+        if self.mesh.control_plane.dialect.rbac_per_provider && !provider.is_empty() {
+            format!("istio-ext-authz-{provider}")
+        } else {
+            "istio-ext-authz".to_owned()
         }
     }
 
@@ -118,7 +127,9 @@ impl<'a> Authorization<'a> {
             };
             let rules = spec.rules.iter().enumerate();
             translated.extend(rules.filter_map(|(index, rule)| Some((name(index), translator.policy(rule)?))));
-            translated.extend(spec.rules.is_empty().then(|| (name(0), match_nothing())));
+            if spec.rules.is_empty() {
+                translated.insert(name(0), match_nothing());
+            }
         }
         let action = match action {
             Action::Allow => None,
@@ -139,7 +150,8 @@ impl<'a> Authorization<'a> {
     fn rbac(&self, mut fields: Value, origin: Origin) -> Filter {
         let mut message = RBAC_TYPE;
         if self.layer == Layer::Network {
-            (message, fields["stat_prefix"]) = (NETWORK_RBAC_TYPE, "tcp.".into());
+            message = NETWORK_RBAC_TYPE;
+            fields["stat_prefix"] = "tcp.".into();
         }
         Filter::new(&self.filter_name("rbac"), any(message, compact(fields)), origin)
     }

@@ -47,6 +47,14 @@ impl Half {
     }
 }
 
+/// A list of values as one matcher.
+struct Alternatives {
+    /// For those that can be checked, if any can.
+    matcher: Option<Value>,
+    /// Whether that is all of them.
+    is_whole: bool,
+}
+
 /// What a policy with no rules becomes.
 pub(super) fn match_nothing() -> Value {
     json!({"permissions": [{"not_rule": {"any": true}}], "principals": [{"not_id": {"any": true}}]})
@@ -81,34 +89,38 @@ impl Translator<'_> {
         let mut parts = Vec::new();
         for Condition { attribute, values, not_values } in conditions {
             for (values, is_negated) in [(values, false), (not_values, true)] {
-                let (part, is_whole) = if values.is_empty() { (None, true) } else { self.any_of(attribute, values) };
+                if values.is_empty() {
+                    continue;
+                }
+                let Alternatives { matcher, is_whole } = self.any_of(attribute, values);
                 // What cannot be checked must not let more in: an ALLOW rule goes, and any other gets wider (AZ6).
                 if !is_whole && self.action == Action::Allow {
                     return None;
                 }
-                parts.extend(part.map(|part| if is_negated { half.not(part) } else { part }));
+                if let Some(matcher) = matcher {
+                    parts.push(if is_negated { half.not(matcher) } else { matcher });
+                }
             }
         }
         Some(half.all(parts))
     }
 
-    /// A matcher for the values that can be checked, and whether that is all of them.
-    fn any_of(&self, attribute: &Attribute, values: &[String]) -> (Option<Value>, bool) {
+    fn any_of(&self, attribute: &Attribute, values: &[String]) -> Alternatives {
         if attribute.needs_http() && !self.sees_http {
-            return (None, false);
+            return Alternatives { matcher: None, is_whole: false };
         }
         let half = Half::of(attribute);
         let each = |values: &[String], matcher: &dyn Fn(&str) -> Option<Value>| {
             let parts: Vec<_> = values.iter().filter_map(|value| matcher(value)).collect();
             let is_whole = parts.len() == values.len();
-            ((!parts.is_empty()).then(|| half.any(parts)), is_whole)
+            Alternatives { matcher: (!parts.is_empty()).then(|| half.any(parts)), is_whole }
         };
         let address = |field: &str| each(values, &|value| Some(json!({field: matchers::address_range(value)?})));
         let identity = |values: &[String], pattern: &dyn Fn(&str) -> Value| {
             each(values, &|value| Some(self.peer_identity(pattern(value))))
         };
         let header = |name: &str| each(values, &|value| Some(matchers::header(name, value, pattern(value))));
-        let whole = |matcher: Value| (Some(matcher), true);
+        let whole = |matcher: Value| Alternatives { matcher: Some(matcher), is_whole: true };
         match attribute {
             Attribute::Host => each(values, &|value| {
                 Some(matchers::header(":authority", value, matchers::ignoring_case(pattern(value))))
@@ -135,24 +147,15 @@ impl Translator<'_> {
                 whole(if parts.len() == 1 { parts.remove(0) } else { half.any(parts) })
             }
             Attribute::Claim(keys) => whole(matchers::claim(&Vec::from_iter(keys.iter().map(String::as_str)), values)),
-            Attribute::FilterMetadata { filter, key } => {
-                let matcher = |value: &String| match value.starts_with('[') && value.ends_with(']') {
-                    true => matchers::list_holding(matchers::text_value(value.trim_matches(['[', ']']))),
-                    false => matchers::text_value(value),
-                };
-                whole(matchers::metadata(
-                    filter,
-                    [key.as_str()],
-                    matchers::any_value(values.iter().map(matcher).collect()),
-                ))
-            }
+            Attribute::FilterMetadata { filter, key } => whole(matchers::filter_metadata(filter, key, values)),
         }
     }
 
     fn peer_identity(&self, pattern: Value) -> Value {
-        match self.is_behind_tunnel {
-            true => json!({"filter_state": {"key": "io.istio.peer_principal", "string_match": pattern}}),
-            false => json!({"authenticated": {"principal_name": pattern}}),
+        if self.is_behind_tunnel {
+            json!({"filter_state": {"key": "io.istio.peer_principal", "string_match": pattern}})
+        } else {
+            json!({"authenticated": {"principal_name": pattern}})
         }
     }
 }

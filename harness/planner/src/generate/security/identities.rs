@@ -1,8 +1,10 @@
 //! Conditions on a peer's SPIFFE identity, as patterns for the whole of it (AZ4, AZ5).
 
+use chainproof_resources::quote_regex;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::matchers::{literal, pattern, regex};
+use super::matchers::{pattern, regex};
 
 /// What the API's examples call the trust domain. It stands for the mesh's own, whatever that is.
 const PLACEHOLDER_DOMAIN: &str = "cluster.local";
@@ -16,7 +18,7 @@ pub(super) struct Identities<'a> {
 
 impl Identities<'_> {
     fn fixed(&self, text: &str) -> String {
-        if self.escapes { literal(text) } else { text.to_owned() }
+        if self.escapes { quote_regex(text) } else { text.to_owned() }
     }
 
     pub fn principal(&self, value: &str) -> Value {
@@ -28,7 +30,7 @@ impl Identities<'_> {
     }
 
     pub fn namespace(&self, value: &str) -> Value {
-        let name = itertools::join(value.split('*').map(|part| self.fixed(part)), ".*");
+        let name = value.split('*').map(|part| self.fixed(part)).join(".*");
         regex(format!(".*/ns/{name}/.*"))
     }
 
@@ -41,29 +43,33 @@ impl Identities<'_> {
             return vec![principal.to_owned()];
         };
         let covers = |own: &str| domain.strip_prefix('*').is_some_and(|suffix| own.ends_with(suffix));
-        distinct(self.domains.iter().map(|own| format!("{}/{rest}", if covers(own) { domain } else { own })))
+        self.domains.iter().map(|own| format!("{}/{rest}", if covers(own) { domain } else { own })).unique().collect()
     }
 
     /// The domains, with all of the mesh's in the place of any one of them.
     pub fn domain_aliases(&self, values: &[String]) -> Vec<String> {
-        let expanded = values.iter().flat_map(|value| match self.domains.contains(&value.as_str()) {
-            true => self.domains.clone(),
-            false => vec![value.as_str()],
-        });
-        distinct(expanded.map(str::to_owned))
+        let mut expanded = Vec::new();
+        for value in values {
+            if self.domains.contains(&value.as_str()) {
+                expanded.extend(self.domains.iter().copied());
+            } else {
+                expanded.push(value.as_str());
+            }
+        }
+        expanded.into_iter().unique().map(str::to_owned).collect()
     }
 }
 
 /// `value` is `<account>`, in the policy's namespace, or `<namespace>/<account>`.
 pub(super) fn service_account(value: &str, policy_namespace: &str) -> Value {
     let (namespace, account) = value.split_once('/').unwrap_or((policy_namespace, value));
-    regex(format!("spiffe://.+/ns/{}/(.+/|)sa/{}(/.+)?", literal(namespace), literal(account)))
+    regex(format!("spiffe://.+/ns/{}/(.+/|)sa/{}(/.+)?", quote_regex(namespace), quote_regex(account)))
 }
 
 pub(super) fn trust_domain(value: &str) -> Value {
     match value.split_once('*') {
         Some(("", "")) => json!({"prefix": "spiffe://"}),
-        Some((start, end)) => regex(format!("spiffe://{}[^/]*{}/.*", literal(start), literal(end))),
+        Some((start, end)) => regex(format!("spiffe://{}[^/]*{}/.*", quote_regex(start), quote_regex(end))),
         None => json!({"prefix": format!("spiffe://{value}/")}),
     }
 }
@@ -75,11 +81,6 @@ fn overlap(a: &str, b: &str) -> bool {
             || pattern.strip_prefix('*').is_some_and(|end| name.ends_with(end))
     };
     a == b || covers(a, b) || covers(b, a)
-}
-
-fn distinct(values: impl Iterator<Item = String>) -> Vec<String> {
-    let mut seen = std::collections::HashSet::new();
-    values.filter(|value| seen.insert(value.clone())).collect()
 }
 
 #[cfg(test)]

@@ -3,18 +3,14 @@
 use std::net::IpAddr;
 
 use chainproof_resources::names::JWT_AUTHN;
+use chainproof_resources::parse_address_block;
+use chainproof_xds::proto::any;
 use serde_json::{Value, json};
 
 use super::jwt::PAYLOAD;
 
 pub(super) fn regex(pattern: impl Into<String>) -> Value {
     json!({"safe_regex": {"regex": pattern.into()}})
-}
-
-/// As Go's `regexp.QuoteMeta`, which leaves alone some characters that Rust's `regex::escape` does not.
-pub(super) fn literal(text: &str) -> String {
-    let escaped = text.chars().flat_map(|c| r"\.+*?()|[]{}^$".contains(c).then_some('\\').into_iter().chain([c]));
-    escaped.collect()
 }
 
 /// Istio's exact, `prefix*`, `*suffix` and `*` matches.
@@ -44,32 +40,43 @@ pub(super) fn path(value: &str) -> Value {
         return json!({"url_path": {"path": pattern(value)}});
     }
     let template = json!({"path_template": value.replace("{**}", "**").replace("{*}", "*")});
-    let config =
-        chainproof_xds::proto::any("envoy.extensions.path.match.uri_template.v3.UriTemplateMatchConfig", template);
+    let config = any("envoy.extensions.path.match.uri_template.v3.UriTemplateMatchConfig", template);
     json!({"uri_template": {"name": "uri-template", "typed_config": config}})
 }
 
 /// An address, or a block of them.
 pub(super) fn address_range(value: &str) -> Option<Value> {
-    let (address, length): (IpAddr, u8) = chainproof_resources::parse_address_block(value)?;
+    let (address, length): (IpAddr, u8) = parse_address_block(value)?;
     Some(json!({"address_prefix": address.to_string(), "prefix_len": length}))
 }
 
-pub(super) fn text_value(value: &str) -> Value {
+fn text_value(value: &str) -> Value {
     json!({"string_match": pattern(value)})
 }
 
-pub(super) fn list_holding(item: Value) -> Value {
+fn list_holding(item: Value) -> Value {
     json!({"list_match": {"one_of": item}})
 }
 
-pub(super) fn any_value(mut matchers: Vec<Value>) -> Value {
+fn any_value(mut matchers: Vec<Value>) -> Value {
     if matchers.len() == 1 { matchers.remove(0) } else { json!({"or_match": {"value_matchers": matchers}}) }
 }
 
 pub(super) fn metadata<'a>(filter: &str, keys: impl IntoIterator<Item = &'a str>, value: Value) -> Value {
     let path: Vec<_> = keys.into_iter().map(|key| json!({"key": key})).collect();
     json!({"metadata": {"filter": filter, "path": path, "value": value}})
+}
+
+/// A key of a filter's metadata that is one of the values. A value in brackets asks for a list with it in it.
+pub(super) fn filter_metadata(filter: &str, key: &str, values: &[String]) -> Value {
+    let matcher = |value: &String| {
+        if value.starts_with('[') && value.ends_with(']') {
+            list_holding(text_value(value.trim_matches(['[', ']'])))
+        } else {
+            text_value(value)
+        }
+    };
+    metadata(filter, [key], any_value(values.iter().map(matcher).collect()))
 }
 
 /// A claim that is one of the values, or a list with one of them in it.

@@ -13,23 +13,23 @@ use authorization::Authorization;
 use chainproof_resources::names::Layer;
 
 use crate::config::Filter;
-use crate::generate::chain::Site;
+use crate::generate::site::ChainSite;
 use crate::select::Selection;
 
-fn authorization<'a>(selection: &Selection<'a>, layer: Layer, site: &Site) -> Authorization<'a> {
+fn authorization<'a>(selection: &Selection<'a>, layer: Layer, site: &ChainSite) -> Authorization<'a> {
     let policies = selection.policies_for(&selection.mesh.store.authorization, site.service);
     Authorization { mesh: selection.mesh, role: site.role, layer, policies }
 }
 
-pub fn policy_filters(selection: &Selection, layer: Layer, site: &Site) -> Vec<Filter> {
+pub fn policy_filters(selection: &Selection, layer: Layer, site: &ChainSite) -> Vec<Filter> {
     authorization(selection, layer, site).local_filters()
 }
 
-pub fn custom_filters(selection: &Selection, layer: Layer, site: &Site) -> Vec<Filter> {
+pub fn custom_filters(selection: &Selection, layer: Layer, site: &ChainSite) -> Vec<Filter> {
     authorization(selection, layer, site).custom_filters()
 }
 
-pub fn jwt_filter(selection: &Selection, site: &Site) -> Option<Filter> {
+pub fn jwt_filter(selection: &Selection, site: &ChainSite) -> Option<Filter> {
     let policies = selection.policies_for(&selection.mesh.store.authentication, site.service);
     jwt::filter(selection.mesh, selection.proxy, policies)
 }

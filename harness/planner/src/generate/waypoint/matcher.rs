@@ -8,7 +8,8 @@ use chainproof_xds::proto::any;
 use serde_json::{Value, json};
 
 fn input(name: &str, message: &str) -> Value {
-    json!({"name": name, "typed_config": any(&format!("envoy.extensions.matching.common_inputs.network.v3.{message}"), json!({}))})
+    let message = format!("envoy.extensions.matching.common_inputs.network.v3.{message}");
+    json!({"name": name, "typed_config": any(&message, json!({}))})
 }
 
 fn to_chain(name: &str) -> Value {
@@ -26,12 +27,15 @@ pub fn choice(protocol: Protocol, http: &str, tcp: &str) -> Value {
     json!({"matcher": {"matcher_tree": tree, "on_no_match": to_chain(tcp)}})
 }
 
+/// The choice between the ports of one service, by their numbers. `None` if it has no address or no port.
 pub fn of_service(address: Address, choices: BTreeMap<String, Value>) -> Option<Value> {
-    let (address, length) = address.range().filter(|_| !choices.is_empty())?;
+    if choices.is_empty() {
+        return None;
+    }
+    let (address, length) = address.range()?;
     let tree = json!({"input": input("port", "DestinationPortInput"), "exact_match_map": {"map": choices}});
-    Some(
-        json!({"ranges": [{"address_prefix": address, "prefix_len": length}], "on_match": {"matcher": {"matcher_tree": tree}}}),
-    )
+    let ranges = json!([{"address_prefix": address, "prefix_len": length}]);
+    Some(json!({"ranges": ranges, "on_match": {"matcher": {"matcher_tree": tree}}}))
 }
 
 /// The control plane lists the addresses of the pods that use the waypoint. Here any other address stands for them.

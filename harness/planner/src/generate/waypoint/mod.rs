@@ -11,11 +11,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use chainproof_mesh::Role;
 use chainproof_resources::names::WAYPOINT_MAIN;
 use chainproof_resources::{Context, Protocol, Resolution, Service, ServicePort};
+use itertools::Itertools;
 use routing::Routing;
 use serde_json::json;
 
-use super::chain::{Site, http_chain, tcp_chain, to_cluster};
+use super::chain::{http_chain, tcp_chain, to_cluster};
 use super::listener::{bare_listener, http_inspector, inline_routes, original_destination, tls_inspector, unless_on};
+use super::site::ChainSite;
 use super::{
     ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener, clusters, inbound, routes,
 };
@@ -40,11 +42,12 @@ pub fn generate(selection: &Selection, traffic: &WaypointTraffic, generated: &mu
     clusters::add(selection, clusters::outbound(selection, members), Context::SidecarOutbound, generated);
 }
 
-/// WP6: what its services' routes lead to beyond it, the mesh's providers, and what its EnvoyFilters say they call.
+/// The services that get outbound clusters: what its services' routes lead to beyond it, the mesh's providers, and
+/// what its EnvoyFilters say that they call (WP6).
 fn outbound_services<'a>(selection: &'a Selection, traffic: &'a WaypointTraffic) -> Vec<&'a Service> {
     let store = &selection.mesh.store;
     let internal: HashSet<_> =
-        traffic.services.iter().filter(|service| !service.is_external).map(|s| &*s.host).collect();
+        traffic.services.iter().filter(|service| !service.is_external).map(|service| &*service.host).collect();
     let routes = traffic.services.iter().flat_map(|service| store.mesh_routes_by_host.get(&service.host));
     let routed = routes.flat_map(|routes| routes.destinations()).map(|to| to.host.as_str());
     let mut names: BTreeSet<_> = routed.filter(|host| !internal.contains(host)).collect();
@@ -62,47 +65,45 @@ fn outbound_services<'a>(selection: &'a Selection, traffic: &'a WaypointTraffic)
 fn main_internal(selection: &Selection, traffic: &WaypointTraffic) -> SitedListener {
     let site = tunnels::internal_site(WAYPOINT_MAIN, traffic.knowledge);
     let routing = Routing::new(selection, traffic);
-    let (mut chains, mut inline_routes) = (Vec::new(), Vec::new());
-    let mut add = |(chain, routes): (Chain, Option<RouteSite>)| {
-        inline_routes.extend(routes.map(|routes| (chains.len(), routes)));
-        chains.push(chain);
-    };
-    let (mut addresses, mut seen) = (Vec::new(), HashSet::new());
-    for service in traffic.services.iter().filter(|service| seen.insert(&service.host)) {
+    let mut sited = bare_listener(&site, "", Vec::new());
+    let mut addresses = Vec::new();
+    for service in traffic.services.iter().unique_by(|&service| &service.host) {
         let mut choices = BTreeMap::new();
         for port in service.stream_ports().filter(|port| !(port.protocol.is_tls() && service.has_dynamic_dns())) {
             let [http, tcp] =
                 ["http", "tcp"].map(|kind| format!("inbound-vip|{}|{kind}|{}", port.number, service.host));
             choices.insert(port.number.to_string(), matcher::choice(port.protocol, &http, &tcp));
             if !port.protocol.is_http() {
-                add((service_tcp_chain(&routing, &site, &tcp, service, port), None));
+                sited.push_chain(service_tcp_chain(&routing, &site, &tcp, service, port), None);
             }
             if port.protocol.may_be_http() {
-                add(service_http_chain(&routing, &site, &http, service, port));
+                let (chain, routes) = service_http_chain(&routing, &site, &http, service, port);
+                sited.push_chain(chain, routes);
             }
         }
         addresses.extend(matcher::of_service(selection.address_of(service), choices));
     }
-    let direct = |name| Site { has_network_exchange: true, ..chain_site(&site, name, 0, Protocol::Tcp) };
-    let tcp = (tcp_chain(selection, direct("direct-tcp"), ENCAP, to_cluster(ENCAP)), None);
+    // The two chains for traffic to a pod's own address.
+    let tcp_site = ChainSite { has_network_exchange: true, ..chain_site(&site, "direct-tcp", 0, Protocol::Tcp) };
+    let tcp = (tcp_chain(selection, tcp_site, ENCAP, to_cluster(ENCAP)), None);
     let http = default_http_chain(selection, http_site(&site, "direct-http", Protocol::Tcp), ENCAP, 0, "*");
     for (mut chain, routes) in [tcp, http] {
         chain.filters.insert(0, tunnels::filter_state("connect_authority", "network"));
-        add((chain, routes));
+        sited.push_chain(chain, routes);
     }
-    let mut sited = SitedListener { inline_routes, ..bare_listener(&site, "", chains) };
     sited.listener.body["filter_chain_matcher"] = matcher::by_address(addresses, traffic.serves_pods);
     sited.listener.listener_filters = listener_filters(selection, traffic);
     sited
 }
 
-/// WP3.
+/// The HTTP inspector is off on ports that have one known protocol, and the TLS inspector on those without TLS (WP3).
 fn listener_filters(selection: &Selection, traffic: &WaypointTraffic) -> Vec<Filter> {
     let ports_where = |test: &dyn Fn(Protocol) -> bool| -> BTreeSet<u16> {
         let ports = traffic.services.iter().flat_map(|service| &service.ports);
         ports.filter(|port| test(port.protocol)).map(|port| port.number).collect()
     };
-    let (http, tcp) = (ports_where(&Protocol::is_http), ports_where(&Protocol::is_tcp));
+    let http = ports_where(&Protocol::is_http);
+    let tcp = ports_where(&Protocol::is_tcp);
     let sniffed = ports_where(&|protocol| protocol == Protocol::Undeclared);
     let unambiguous = if traffic.serves_pods { BTreeSet::new() } else { &(&http ^ &tcp) - &sniffed };
     let mut filters = vec![original_destination(), unless_on(http_inspector(), unambiguous)];
@@ -115,12 +116,12 @@ fn listener_filters(selection: &Selection, traffic: &WaypointTraffic) -> Vec<Fil
     filters
 }
 
-fn chain_site<'s>(listener: &'s ListenerSite, name: &str, plugin_port: u16, protocol: Protocol) -> Site<'s> {
-    Site::new(listener, Role::Waypoint, json!({"name": name}), plugin_port, protocol)
+fn chain_site<'s>(listener: &'s ListenerSite, name: &str, plugin_port: u16, protocol: Protocol) -> ChainSite<'s> {
+    ChainSite::new(listener, Role::Waypoint, json!({"name": name}), plugin_port, protocol)
 }
 
-fn http_site<'s>(listener: &'s ListenerSite, name: &str, protocol: Protocol) -> Site<'s> {
-    Site { has_network_plugins: false, ..chain_site(listener, name, 0, protocol) }
+fn http_site<'s>(listener: &'s ListenerSite, name: &str, protocol: Protocol) -> ChainSite<'s> {
+    ChainSite { has_network_plugins: false, ..chain_site(listener, name, 0, protocol) }
 }
 
 fn service_tcp_chain(
@@ -132,7 +133,7 @@ fn service_tcp_chain(
 ) -> Chain {
     let routed = routing.tcp_target(service, port.number);
     let is_forwarded = routed.is_none() && service.has_dynamic_dns();
-    let site = Site {
+    let site = ChainSite {
         service: Some(service),
         has_network_exchange: true,
         has_dynamic_dns: is_forwarded && routing.selection.dialect().waypoint_sni_forward_proxy,
@@ -150,7 +151,7 @@ fn service_http_chain(
 ) -> (Chain, Option<RouteSite>) {
     let selection = routing.selection;
     let has_dynamic_dns = service.host.starts_with('*') && selection.dialect().waypoint_dynamic_dns;
-    let site = Site { service: Some(service), has_dynamic_dns, ..http_site(listener, name, port.protocol) };
+    let site = ChainSite { service: Some(service), has_dynamic_dns, ..http_site(listener, name, port.protocol) };
     let domain = if service.resolution == Resolution::DynamicDns { &service.host } else { "*" };
     match routing.http_routes(service, port.number) {
         routes if routes.is_empty() => default_http_chain(selection, site, name, port.number, domain),
@@ -161,16 +162,17 @@ fn service_http_chain(
 
 fn default_http_chain(
     selection: &Selection,
-    site: Site,
+    site: ChainSite,
     cluster: &str,
     port: u16,
     domain: &str,
 ) -> (Chain, Option<RouteSite>) {
-    let route = match selection.dialect().waypoint_retries_by_default {
-        true => routes::default_route(selection.mesh, cluster),
-        false => inbound::default_route(cluster, site.protocol),
+    let route = if selection.dialect().waypoint_retries_by_default {
+        routes::default_route(selection.mesh, cluster)
+    } else {
+        inbound::default_route(cluster, site.protocol)
     };
-    let ports = Vec::from_iter((port != 0).then_some(port));
+    let ports = if port == 0 { Vec::new() } else { vec![port] };
     let route_site = RouteSite::new(cluster.to_owned(), CONTEXT, ports, site.listener.knowledge);
     (http_chain(selection, site, inline_routes(cluster, port, domain, vec![route])), Some(route_site))
 }

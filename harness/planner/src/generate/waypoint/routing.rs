@@ -25,7 +25,8 @@ impl<'a> Routing<'a> {
 
     /// Those of the waypoint's namespace and of the service's.
     fn sources(&self, service: &'a Service) -> impl Iterator<Item = &'a VirtualService> + Clone {
-        let (egress, homes) = (&self.traffic.scope.egress[0], [&self.selection.proxy.namespace, &service.namespace]);
+        let egress = &self.traffic.scope.egress[0];
+        let homes = [&self.selection.proxy.namespace, &service.namespace];
         let near = egress.routes_near(&service.host).into_iter().map(|place| &*egress.routes[place]);
         near.filter(move |routes| homes.contains(&&routes.namespace))
     }
@@ -66,7 +67,8 @@ impl<'a> Routing<'a> {
             return format!("outbound|{port}|{}|{}", to.subset, to.host);
         }
         let is_tcp = service.and_then(|service| service.port(port)).is_some_and(|port| !port.protocol.may_be_http());
-        let (kind, separator) = (if is_tcp { "tcp" } else { "http" }, if to.subset.is_empty() { "" } else { "/" });
+        let kind = if is_tcp { "tcp" } else { "http" };
+        let separator = if to.subset.is_empty() { "" } else { "/" };
         format!("inbound-vip|{port}|{kind}{separator}{}|{}", to.subset, to.host)
     }
 }

@@ -53,7 +53,8 @@ fn wp4_to_wp6_routes_lead_to_its_own_services_or_out() {
     };
     let others = served("b", "tcp") + &resource("Service", "c", "ports: [{name: http, port: 81}]");
     let yaml = served("a", "http") + &others + &routes("one", "b") + &routes("two", "c");
-    let (own, out) = ("inbound-vip|80|tcp|b.shop.svc.cluster.local", "outbound|81||c.shop.svc.cluster.local");
+    let own = "inbound-vip|80|tcp|b.shop.svc.cluster.local";
+    let out = "outbound|81||c.shop.svc.cluster.local";
     for (dialect, expected) in [("istio-1.27", vec![own]), ("istio-1.28", vec![own, out])] {
         let config = waypoint(dialect, &yaml);
         let host = &main(&config).chains[0].manager().unwrap().config()["route_config"]["virtual_hosts"][0];

@@ -8,8 +8,8 @@ use super::{CONTEXT, ENCAP};
 use crate::config::{Chain, Filter, Listener};
 use crate::generate::builtin::{built_in, peer_metadata, router};
 use crate::generate::chain::tcp_proxy;
-use crate::generate::clusters::{internal, plain_cluster};
-use crate::generate::listener::{original_destination, socket_site, tls_socket};
+use crate::generate::clusters::{Discovery, internal, plain_cluster};
+use crate::generate::listener::{Termination, original_destination, socket_site, tls_socket};
 use crate::generate::{Cluster, ListenerSite, SitedListener};
 use crate::select::{Knowledge, Selection};
 
@@ -54,7 +54,7 @@ pub fn terminate(knowledge: Knowledge) -> SitedListener {
     let mut manager = built_in(HCM, any(HCM_TYPE, fields), &["L8"], "ends the tunnel");
     let peer = peer_metadata("waypoint_downstream_peer_metadata", &["L8"]);
     manager.http = vec![peer, filter_state("connect_authority", "http"), router()];
-    let mut socket = tls_socket(true, true);
+    let mut socket = tls_socket(Termination { is_mutual: true, is_http: true });
     socket["name"] = "tls".into();
     let chain = Chain::new(json!({"name": "default", "transport_socket": socket}), vec![manager]);
     let body =
@@ -72,12 +72,8 @@ pub fn originating(selection: &Selection, knowledge: Knowledge) -> Vec<SitedList
     let mut listeners = vec![listener(ORIGINATE, "%DOWNSTREAM_LOCAL_ADDRESS%", vec![original_destination()], None)];
     if selection.dialect().waypoint_double_tunnel {
         let target = "%FILTER_STATE(istio.double_hbone.hbone_target_address:PLAIN)%";
-        listeners.push(listener(
-            INNER,
-            target,
-            Vec::new(),
-            Some(filter_state("propagate_endpoint_metadata", "network")),
-        ));
+        let propagate = filter_state("propagate_endpoint_metadata", "network");
+        listeners.push(listener(INNER, target, Vec::new(), Some(propagate)));
         listeners.push(listener(OUTER, target, vec![original_destination()], None));
     }
     listeners
@@ -87,10 +83,13 @@ pub fn clusters(selection: &Selection, knowledge: Knowledge) -> Vec<Cluster> {
     let mut clusters = vec![
         internal(WAYPOINT_MAIN, WAYPOINT_MAIN, knowledge),
         internal(ENCAP, ORIGINATE, knowledge),
-        plain_cluster(ORIGINATE, "ORIGINAL_DST", knowledge),
+        plain_cluster(ORIGINATE, Discovery::OriginalDestination, knowledge),
     ];
     if selection.dialect().waypoint_double_tunnel {
-        clusters.extend([internal(INNER, OUTER, knowledge), plain_cluster(OUTER, "ORIGINAL_DST", knowledge)]);
+        clusters.extend([
+            internal(INNER, OUTER, knowledge),
+            plain_cluster(OUTER, Discovery::OriginalDestination, knowledge),
+        ]);
     }
     clusters
 }

@@ -1,26 +1,32 @@
 //! A gateway's listeners (L1, L2, R12, R13).
 
+mod hosts;
+mod routes;
+mod scoped_routes;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 
 use chainproof_mesh::Role;
-use chainproof_resources::ClientCertDetails;
-use chainproof_resources::GatewayTopology;
 use chainproof_resources::dialect::Switch;
-use chainproof_resources::names::{PROXY_PROTOCOL_TYPE, TLS_INSPECTOR_TYPE};
-use chainproof_resources::{Context, Protocol, Server, TargetKind, TlsMode, host_matches};
+use chainproof_resources::names::PROXY_PROTOCOL_TYPE;
+use chainproof_resources::{
+    ClientCertDetails, Context, GatewayTopology, Protocol, Server, ServicePort, TargetKind, TlsMode, host_matches,
+};
 use serde_json::{Value, json};
 
 use super::builtin::listener_filter;
-use super::chain::{Site, http_chain, rds, tcp_chain, to_cluster};
+use super::chain::{http_chain, rds, tcp_chain, to_cluster};
 use super::clusters::{self, destination_cluster};
-use super::listener::{bare_listener, socket_site, tls_socket};
+use super::listener::{MESH_ANY, Termination, bare_listener, socket_site, tls_inspector, tls_socket};
 use super::routes::tcp_target;
-use super::{Generated, ListenerBatch, ListenerSite, gateway_routes};
-use crate::config::{Chain, Filter};
-use crate::select::{BoundServer, GatewayTraffic, Selection, ServerGroup, Stream, TakenHosts, route_name};
-
-/// What the clients of an AUTO_PASSTHROUGH server offer.
-const MESH_PROTOCOLS: [&str; 5] = ["istio", "istio-peer-exchange", "istio-http/1.0", "istio-http/1.1", "istio-h2"];
+use super::site::ChainSite;
+use super::{Generated, ListenerBatch, ListenerSite};
+use crate::config::{Chain, Filter, Wire};
+use crate::select::{
+    BoundServer, GatewayTraffic, ListenAddress, Selection, ServerGroup, Stream, TakenHosts, route_name,
+};
 
 /// What all the chains of one gateway depend on.
 struct Gateway<'a> {
@@ -30,16 +36,23 @@ struct Gateway<'a> {
     uses_inference_pool: bool,
 }
 
+/// The chains of one listener.
+struct Chains {
+    chains: Vec<Chain>,
+    /// Whether any of them is for TLS.
+    has_tls: bool,
+}
+
 pub fn generate(selection: &Selection, traffic: &GatewayTraffic, generated: &mut Generated) {
     let topology = selection.mesh.gateway_topology(&selection.proxy.namespace, &selection.proxy.labels);
     let mut attached = traffic.servers().flat_map(|bound| &bound.routes);
     let uses_inference_pool = attached.any(|routes| routes.source.uses_inference_pool);
     let gateway = Gateway { selection, traffic, topology, uses_inference_pool };
     let mut listeners = Vec::new();
-    for (&(port, bind), groups) in &traffic.listeners {
+    for (&ListenAddress { port, bind }, groups) in &traffic.listeners {
         let address = if bind.is_empty() { "0.0.0.0" } else { bind };
         let site = socket_site(format!("{address}_{port}"), port, Context::Gateway, traffic.knowledge);
-        let (chains, has_tls) = gateway.chains(&site, groups);
+        let Chains { chains, has_tls } = gateway.chains(&site, groups);
         if !chains.is_empty() {
             let mut sited = bare_listener(&site, address, chains);
             sited.listener.listener_filters = gateway.listener_filters(has_tls);
@@ -47,24 +60,28 @@ pub fn generate(selection: &Selection, traffic: &GatewayTraffic, generated: &mut
         }
     }
     generated.listeners.push(ListenerBatch { listeners, adds: Some(Context::Gateway) });
-    generated.routes.extend(gateway_routes::generate(selection, traffic));
+    generated.routes.extend(routes::generate(selection, traffic));
 
     let has_auto_passthrough = traffic.servers().any(|bound| bound.server.tls_mode() == Some(TlsMode::AutoPassthrough));
     clusters::of_gateway(selection, &traffic.reach, has_auto_passthrough, generated);
 }
 
 impl Gateway<'_> {
-    /// Also says whether any of them is for TLS.
-    fn chains<'g>(&self, listener: &ListenerSite, groups: &'g [ServerGroup<'g>]) -> (Vec<Chain>, bool) {
-        let (mut chains, mut has_tls, mut passed_through) = (Vec::new(), false, TakenHosts::default());
+    fn chains<'g>(&self, listener: &ListenerSite, groups: &'g [ServerGroup<'g>]) -> Chains {
+        let mut chains = Vec::new();
+        let mut has_tls = false;
+        let mut passed_through = TakenHosts::default();
         for group in groups {
             // The first HTTP chain of a group uses up the network plugins.
             let mut has_network_plugins = true;
             for servers in group.by_chain() {
-                let (bound, before) = (&servers[0], chains.len());
+                let bound = &servers[0];
+                let before = chains.len();
                 if bound.is_http() {
-                    chains.push(self.http_chain(listener, bound, std::mem::take(&mut has_network_plugins)));
+                    chains.push(self.http_chain(listener, bound, has_network_plugins));
+                    has_network_plugins = false;
                 } else {
+                    // A server name goes to the first chain that asks for it.
                     let is_free =
                         |stream: &Stream<'g>| stream.sni_hosts.is_none_or(|hosts| passed_through.claim(0, "", hosts));
                     let streams: Vec<_> = bound.streams().into_iter().filter(is_free).collect();
@@ -74,8 +91,10 @@ impl Gateway<'_> {
                 has_tls |= chains.len() > before && bound.server.tls_mode().is_some();
             }
         }
-        chains.iter_mut().for_each(|chain| chain.body["transport_socket_connect_timeout"] = "15s".into());
-        (chains, has_tls)
+        for chain in &mut chains {
+            chain.body["transport_socket_connect_timeout"] = "15s".into();
+        }
+        Chains { chains, has_tls }
     }
 
     fn listener_filters(&self, has_tls: bool) -> Vec<Filter> {
@@ -88,18 +107,21 @@ impl Gateway<'_> {
             optional.body["typed_config"]["allow_requests_without_proxy_protocol"] = true.into();
             filters.push(optional);
         }
-        filters.extend(has_tls.then(|| listener_filter("tls_inspector", TLS_INSPECTOR_TYPE)));
+        if has_tls {
+            filters.push(tls_inspector());
+        }
         filters
     }
 
     /// The oldest server of a shared chain decides its protocol.
     fn http_chain(&self, listener: &ListenerSite, first: &BoundServer, has_network_plugins: bool) -> Chain {
-        let (server, port) = (&*first.server, listener.port.unwrap_or_default());
+        let server = &*first.server;
+        let port = listener.port.unwrap_or_default();
         let protocol = if server.protocol.is_http() { server.protocol } else { Protocol::Http };
-        let site = Site {
+        let site = ChainSite {
             has_network_plugins,
             uses_inference_pool: self.uses_inference_pool,
-            ..Site::new(listener, Role::Gateway, chain_body(server, None, true), port, protocol)
+            ..ChainSite::new(listener, Role::Gateway, chain_body(server, None, Wire::Http), port, protocol)
         };
         let mut fields = rds(&route_name(server, port));
         fields["server_name"] = "istio-envoy".into();
@@ -118,16 +140,11 @@ impl Gateway<'_> {
     }
 
     fn tcp_chain(&self, listener: &ListenerSite, server: &Server, stream: &Stream) -> Chain {
-        let site = Site {
+        let body = chain_body(server, stream.sni_hosts, Wire::Tcp);
+        let site = ChainSite {
             has_network_exchange: server.tls_mode() == Some(TlsMode::IstioMutual),
             has_policies: server.tls_mode() != Some(TlsMode::AutoPassthrough),
-            ..Site::new(
-                listener,
-                Role::Gateway,
-                chain_body(server, stream.sni_hosts, false),
-                server.port,
-                server.protocol,
-            )
+            ..ChainSite::new(listener, Role::Gateway, body, server.port, server.protocol)
         };
         let target = tcp_target(&stream.rule.route, &|to| destination_cluster(self.selection, to, server.port));
         let of_source = || format!("{}.{}", stream.source.name, stream.source.namespace);
@@ -141,38 +158,37 @@ impl Gateway<'_> {
             return Vec::new();
         }
         let mut chains = Vec::new();
-        for service in self.traffic.reach.scope.services().iter().filter(|service| service.kind == TargetKind::Service)
-        {
-            if !server.scoped_hosts().any(|(_, served)| host_matches(served, &service.host)) {
+        for service in self.traffic.reach.scope.services().iter() {
+            let is_served = || server.scoped_hosts().any(|(_, served)| host_matches(served, &service.host));
+            if service.kind != TargetKind::Service || !is_served() {
                 continue;
             }
             let rule = self.selection.destination_rule(service);
             let subsets = || rule.into_iter().flat_map(|rule| &rule.subsets).map(|subset| subset.name.as_str());
             for port in service.ports.iter().filter(|port| port.protocol != Protocol::Udp) {
                 for subset in [""].into_iter().chain(subsets()) {
-                    let cluster = format!("outbound_.{}_.{subset}_.{}", port.number, service.host);
-                    let matches = json!({"server_names": [cluster], "application_protocols": MESH_PROTOCOLS});
-                    let site = Site::new(
+                    chains.push(self.automatic_chain(
                         listener,
-                        Role::Gateway,
-                        json!({"filter_chain_match": matches}),
-                        port.number,
-                        port.protocol,
-                    );
-                    chains.push(tcp_chain(
-                        self.selection,
-                        Site { has_policies: false, ..site },
-                        &cluster,
-                        to_cluster(&cluster),
+                        port,
+                        &clusters::sni_name(port.number, subset, &service.host),
                     ));
                 }
             }
         }
         chains
     }
+
+    fn automatic_chain(&self, listener: &ListenerSite, port: &ServicePort, cluster: &str) -> Chain {
+        let body = json!({"filter_chain_match": {"server_names": [cluster], "application_protocols": MESH_ANY}});
+        let site = ChainSite {
+            has_policies: false,
+            ..ChainSite::new(listener, Role::Gateway, body, port.number, port.protocol)
+        };
+        tcp_chain(self.selection, site, cluster, to_cluster(cluster))
+    }
 }
 
-fn chain_body(server: &Server, sni_hosts: Option<&[String]>, is_http: bool) -> Value {
+fn chain_body(server: &Server, sni_hosts: Option<&[String]>, wire: Wire) -> Value {
     let mut body = json!({});
     let Some(mode) = server.tls_mode() else { return body };
     let names: BTreeSet<&str> = match sni_hosts {
@@ -183,7 +199,8 @@ fn chain_body(server: &Server, sni_hosts: Option<&[String]>, is_http: bool) -> V
         body["filter_chain_match"] = json!({"server_names": names});
     }
     if mode.terminates() {
-        body["transport_socket"] = tls_socket(matches!(mode, TlsMode::Mutual | TlsMode::IstioMutual), is_http);
+        let is_mutual = matches!(mode, TlsMode::Mutual | TlsMode::IstioMutual);
+        body["transport_socket"] = tls_socket(Termination { is_mutual, is_http: wire == Wire::Http });
     }
     body
 }

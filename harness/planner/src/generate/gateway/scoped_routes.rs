@@ -1,37 +1,34 @@
 //! A gateway with one route configuration for each port and host (D11, H5).
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use chainproof_resources::Context;
 use itertools::Itertools;
-use serde_json::Value;
 
-use super::gateway_routes::Hosts;
-use super::routes::route_configuration;
-use super::{RouteSite, Routes};
+use super::hosts::{Hosts, HttpChain};
+use crate::generate::routes::route_configuration;
+use crate::generate::{RouteSite, Routes, SitedRoutes};
 use crate::select::{BoundServer, Knowledge, Selection};
 
 /// The hosts of all the chains of one port.
 struct Port {
     number: u16,
     all: Hosts,
+    /// Where each domain is among those hosts.
     positions: HashMap<String, usize>,
 }
 
-/// Each chain comes with the name of its routes, its port and its servers.
-pub fn generate(selection: &Selection, chains: Vec<(String, u16, &[BoundServer])>) -> Vec<Routes> {
-    let mut servers_by_port: HashMap<u16, Vec<&BoundServer>> = HashMap::new();
-    chains.iter().for_each(|(_, port, servers)| servers_by_port.entry(*port).or_default().extend(*servers));
-    let port = |(number, servers): (u16, Vec<&BoundServer>)| {
+pub fn generate(selection: &Selection, chains: Vec<HttpChain>) -> Vec<Routes> {
+    let servers = chains.iter().flat_map(|chain| chain.servers.iter().map(|server| (chain.port, server)));
+    let mut ports = HashMap::new();
+    for (number, servers) in servers.into_group_map() {
         let all = Hosts::gather(selection, &servers);
-        let positions =
-            all.hosts.iter().enumerate().map(|(position, host)| (host.domains[0].clone(), position)).collect();
-        (number, Port { number, all, positions })
-    };
-    let ports: HashMap<_, _> = servers_by_port.into_iter().map(port).collect();
+        let positions = all.hosts.iter().enumerate().map(|(position, host)| (host.domain().to_owned(), position));
+        ports.insert(number, Port { number, positions: positions.collect(), all });
+    }
     chains
         .into_iter()
-        .map(|(name, port, servers)| Routes::Scoped { name, scopes: ports[&port].scopes(servers) })
+        .map(|chain| Routes::Scoped { name: chain.route_name, scopes: ports[&chain.port].scopes(chain.servers) })
         .collect()
 }
 
@@ -43,26 +40,28 @@ fn wider(domain: &str) -> impl Iterator<Item = String> {
 
 impl Port {
     /// A TLS chain gets only the hosts that its servers accept, so that the config does not grow with their square.
-    fn scopes(&self, servers: &[BoundServer]) -> Vec<(RouteSite, Value)> {
+    fn scopes(&self, servers: &[BoundServer]) -> Vec<SitedRoutes> {
         let bound = servers.iter().flat_map(|server| &server.routes).flat_map(|bound| &bound.hosts);
-        let mut chosen: Vec<_> = bound.filter_map(|domain| self.positions.get(domain).copied()).collect();
+        let mut chosen: BTreeSet<_> = bound.filter_map(|domain| self.positions.get(domain).copied()).collect();
         let accepted = servers.iter().flat_map(|bound| bound.server.scoped_hosts());
-        let mut tails = Vec::from_iter(accepted.filter_map(|(_, host)| host.strip_prefix('*')));
-        if servers[0].server.tls_mode().is_none() {
-            tails = vec![""];
-        }
+        let tails = if servers[0].server.tls_mode().is_some() {
+            accepted.filter_map(|(_, host)| host.strip_prefix('*')).collect()
+        } else {
+            vec![""]
+        };
         for tail in tails {
             let hosts = self.all.hosts.iter().enumerate();
-            chosen.extend(hosts.filter(|(_, host)| host.domains[0].ends_with(tail)).map(|(position, _)| position));
+            chosen.extend(hosts.filter(|(_, host)| host.domain().ends_with(tail)).map(|(position, _)| position));
         }
-        let mut chosen = chosen.into_iter().sorted().dedup().collect_vec();
+        let mut chosen = Vec::from_iter(chosen);
         chosen.sort_by_key(|&position| self.all.hosts[position].knowledge == Knowledge::Assumed);
         chosen.into_iter().map(|position| self.scope(position)).collect()
     }
 
-    fn scope(&self, position: usize) -> (RouteSite, Value) {
+    /// One host, with the routes of the wildcards that hold it behind its own.
+    fn scope(&self, position: usize) -> SitedRoutes {
         let mut host = self.all.hosts[position].clone();
-        let domain = host.domains[0].clone();
+        let domain = host.domain().to_owned();
         let wider = wider(&domain).filter_map(|wildcard| Some(&self.all.hosts[*self.positions.get(&wildcard)?]));
         for wider in wider.filter(|wider| wider.knowledge == Knowledge::Declared) {
             let inherited = Vec::from_iter(wider.sources.iter().filter(|source| !host.sources.contains(source)));
@@ -71,6 +70,6 @@ impl Port {
         let name = format!("higress-rds-{}.{domain}", self.number);
         let site = RouteSite::new(name, Context::Gateway, Vec::new(), host.knowledge);
         let body = route_configuration(&site.name, vec![self.all.body(host)]);
-        (site, body)
+        SitedRoutes { site, body }
     }
 }
