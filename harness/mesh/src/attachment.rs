@@ -27,7 +27,7 @@ impl CreationOrder {
     }
 }
 
-/// S1.
+/// The namespaces whose resources reach a proxy: its own, the root, and that of a waypoint's service (S1).
 fn namespaces<'a>(mesh: &'a Mesh, proxy: &'a Proxy, service: Option<&'a Service>) -> Vec<&'a str> {
     let mut found = vec![proxy.namespace.as_str()];
     for namespace in [Some(&mesh.root_namespace), service.map(|service| &service.namespace)].into_iter().flatten() {
@@ -38,7 +38,7 @@ fn namespaces<'a>(mesh: &'a Mesh, proxy: &'a Proxy, service: Option<&'a Service>
     found
 }
 
-/// S2 to S5.
+/// Whether a resource's selector or target references pick the proxy (S2 to S5).
 pub fn attaches(mesh: &Mesh, proxy: &Proxy, meta: &Meta, attachment: &Attachment, service: Option<&Service>) -> bool {
     let is_waypoint = proxy.role == Role::Waypoint;
     let Some(gateway) = proxy.gateway_name() else {
@@ -53,7 +53,9 @@ pub fn attaches(mesh: &Mesh, proxy: &Proxy, meta: &Meta, attachment: &Attachment
         Some(TargetKind::GatewayClass) => {
             is_waypoint && target.name == "istio-waypoint" && meta.namespace == mesh.root_namespace
         }
-        kind => service.is_some_and(|s| Some(s.kind) == kind && s.name == target.name && s.namespace == meta.namespace),
+        kind => service.is_some_and(|service| {
+            Some(service.kind) == kind && service.name == target.name && service.namespace == meta.namespace
+        }),
     })
 }
 
@@ -64,7 +66,8 @@ fn envoy_filter_attaches(mesh: &Mesh, proxy: &Proxy, filter: &EnvoyFilter) -> bo
         if proxy.role != Role::Waypoint {
             attachment.to_mut().targets.clear();
         } else if attachment.targets.iter().all(|target| target.target_kind() != Some(TargetKind::Gateway)) {
-            return false; // S6
+            // There an EnvoyFilter can target only a Gateway (S6).
+            return false;
         }
     }
     attaches(mesh, proxy, &filter.meta, &attachment, None)
@@ -89,7 +92,7 @@ pub fn patches(mesh: &Mesh, proxy: &Proxy, order: CreationOrder) -> Vec<Arc<Patc
     filters.into_iter().flat_map(|filter| &filter.patches).cloned().collect()
 }
 
-/// In the order of O4 and O5. `service` is that of a waypoint's chain.
+/// By priority, then from the nearest namespace, then by age (O4, O5). `service` is that of a waypoint's chain.
 pub fn plugins<'a>(
     mesh: &'a Mesh,
     proxy: &Proxy,
@@ -124,13 +127,16 @@ pub fn policies<'a, T>(
 
 /// The Sidecar that selects the proxy, else its namespace's default, else the mesh's.
 pub fn sidecar<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Option<&'a Sidecar> {
+    if !proxy.role.is_sidecar() {
+        return None;
+    }
     let sidecars = &mesh.store.sidecars;
     let default_of = |namespace| sidecars.unselective(namespace).find(|sidecar| sidecar.selector.is_none());
     let selects_proxy =
         |sidecar: &&Arc<Sidecar>| sidecar.selector.as_ref().is_some_and(|own| selects(own, &proxy.labels));
     let selecting = sidecars.near(&proxy.namespace, &proxy.labels).into_iter().find(selects_proxy);
     let found = selecting.or_else(|| default_of(&proxy.namespace)).or_else(|| default_of(&mesh.root_namespace));
-    found.filter(|_| proxy.role.is_sidecar()).map(|sidecar| &**sidecar)
+    found.map(|sidecar| &**sidecar)
 }
 
 /// What attaches to a proxy, without the cost of a plan.
@@ -148,12 +154,12 @@ impl Attached<'_> {
 }
 
 pub fn attached<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Attached<'a> {
-    let (store, order) = (&mesh.store, CreationOrder::AsGiven);
-    let authorization = policies(mesh, proxy, &store.authorization, None);
+    let authorization = policies(mesh, proxy, &mesh.store.authorization, None);
+    let authentication = policies(mesh, proxy, &mesh.store.authentication, None);
     Attached {
-        patches: patches(mesh, proxy, order),
-        plugins: plugins(mesh, proxy, order, None),
-        policies: authorization.len() + policies(mesh, proxy, &store.authentication, None).len(),
+        patches: patches(mesh, proxy, CreationOrder::AsGiven),
+        plugins: plugins(mesh, proxy, CreationOrder::AsGiven, None),
+        policies: authorization.len() + authentication.len(),
     }
 }
 

@@ -1,30 +1,35 @@
 //! What the resources amount to: services, routes in Istio's terms, scopes, and the proxies.
+//!
+//! Start at `load`, which makes a [`Mesh`] of the input with the help of `gateway_api`, `ingress` and `higress`. The
+//! rest answers questions about it: [`inventory`] lists its proxies, [`attachment`] says which resources reach one, and
+//! `scope` which services it is told of.
 
-mod admitted;
 pub mod attachment;
 mod gateway_api;
 mod higress;
+mod index;
 mod ingress;
-mod install;
 pub mod inventory;
 mod load;
+mod mesh;
 mod providers;
 mod proxy;
 mod role;
 mod routing;
 mod scope;
 mod selectable;
-mod service_index;
 mod store;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod topology;
+mod waypoints;
 
 pub use higress::{Acting, NamePattern, PluginRule, PluginRules, gateway_labels as higress_gateway_labels};
-pub use load::Mesh;
+pub use index::Index;
+pub use mesh::Mesh;
 pub use proxy::Proxy;
 pub use role::Role;
 pub use scope::{Egress, Registry, Scope, Sought};
 pub use selectable::Selectable;
-pub use store::Index;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use chainproof_resources::{AuthorizationService, ProviderFlaw, UnusableProvider, schema};
+use chainproof_resources::{AuthorizationService, ProviderFlaw, UnusableProvider, is_lower_case_label};
 use chainproof_xds::proto;
 
 use crate::Mesh;
@@ -21,16 +21,19 @@ impl Mesh {
     }
 
     fn resolve_provider(&self, name: &str) -> Result<AuthorizationService<'_>, ProviderFlaw> {
+        if name.is_empty() {
+            return Err(ProviderFlaw::Undefined);
+        }
         let named = self.config.extension_providers.iter().filter(|provider| provider.name == name);
         let mut found = named.filter_map(|provider| match &provider.envoy_ext_authz_grpc {
             Some(settings) => Some((settings, true)),
             None => Some((provider.envoy_ext_authz_http.as_ref()?, false)),
         });
-        let (settings, is_grpc) = found.next().filter(|_| !name.is_empty()).ok_or(ProviderFlaw::Undefined)?;
+        let (settings, is_grpc) = found.next().ok_or(ProviderFlaw::Undefined)?;
         if found.next().is_some() {
             return Err(ProviderFlaw::Repeated);
         }
-        if self.control_plane.dialect.rbac_per_provider && !schema::is_lower_case_label(name) {
+        if self.control_plane.dialect.rbac_per_provider && !is_lower_case_label(name) {
             return Err(ProviderFlaw::Name);
         }
         settings.check()?;

@@ -50,18 +50,15 @@ impl fmt::Display for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} in {}", self.role, self.namespace)?;
         if !self.labels.is_empty() {
-            write!(
-                f,
-                " with {}",
-                itertools::join(self.labels.iter().map(|(key, value)| format!("{key}={value}")), ", ")
-            )?;
+            let labels = self.labels.iter().map(|(key, value)| format!("{key}={value}"));
+            write!(f, " with {}", itertools::join(labels, ", "))?;
         }
         Ok(())
     }
 }
 
 impl Role {
-    /// S8.
+    /// The context by which a patch names it. A waypoint's listeners count as a sidecar's inbound ones (S8).
     pub fn context(self) -> Context {
         match self {
             Self::Gateway => Context::Gateway,

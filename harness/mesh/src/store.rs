@@ -1,47 +1,25 @@
 //! Resources, indexed so that planning one proxy need not read them all.
 
-use std::borrow::Borrow;
-use std::collections::{BTreeSet, HashMap};
-use std::hash::Hash;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chainproof_resources::{
-    AuthorizationPolicy, DestinationRule, EnvoyFilter, Gateway, Labels, Meta, PeerAuthentication, Plugin,
-    RequestAuthentication, Service, Sidecar, Telemetry, VirtualService, Workload, selects,
+    AuthorizationPolicy, DestinationRule, EnvoyFilter, Gateway, GatewayTopology, Labels, Meta, PeerAuthentication,
+    Plugin, RequestAuthentication, Service, Sidecar, Telemetry, VirtualService, Workload, selects,
 };
+use itertools::Itertools;
 
-use crate::routing::OwnTopologies;
-use crate::{Selectable, gateway_api, ingress};
-
-/// Lists by key, each from oldest to newest.
-pub struct Index<K, V>(HashMap<K, Vec<V>>);
-
-impl<K, V> Default for Index<K, V> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
-
-impl<K: Hash + Eq, V> Index<K, V> {
-    /// In no order.
-    pub fn values(&self) -> impl Iterator<Item = &V> {
-        self.0.values().flatten()
-    }
-
-    pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> &[V]
-    where
-        K: Borrow<Q>,
-    {
-        self.0.get(key).map_or(&[], Vec::as_slice)
-    }
-
-    pub(crate) fn add(&mut self, key: K, value: V) {
-        self.0.entry(key).or_default().push(value);
-    }
-}
+use crate::{Index, Selectable};
 
 type ByNamespace<T> = Index<String, Arc<T>>;
+/// A key and its value.
 type Label = (String, String);
+
+/// The topology that the pods with these labels set for themselves.
+pub(crate) struct OwnTopology {
+    pub labels: Labels,
+    pub topology: GatewayTopology,
+}
 
 #[derive(Default)]
 pub struct Store {
@@ -71,13 +49,10 @@ pub struct Store {
     /// As written, waypoints included.
     pub(crate) api_gateways: ByNamespace<Meta>,
     pub gateways_by_namespace: ByNamespace<Gateway>,
-    /// By one label of the selector, and under `None` without one.
-    gateways_by_label: Index<Option<Label>, (usize, Arc<Gateway>)>,
-    pub(crate) own_topologies: OwnTopologies,
-    /// Until every resource is read, and they can be translated and indexed.
-    pub(crate) written_routes: Vec<VirtualService>,
-    pub(crate) ingresses: Vec<ingress::Ingress>,
-    pub(crate) gateway_api: gateway_api::Written,
+    /// Places in `gateways`, by one label of the selector, and under `None` without one.
+    gateways_by_label: Index<Option<Label>, usize>,
+    /// By namespace.
+    pub(crate) own_topologies: Index<String, OwnTopology>,
     /// With their delegates merged in, from oldest to newest.
     pub mesh_routes: Vec<Arc<VirtualService>>,
     pub routes_by_gateway: Index<String, Arc<VirtualService>>,
@@ -90,7 +65,9 @@ pub struct Store {
 impl Store {
     pub(crate) fn add_workload(&mut self, workload: Workload) {
         let workload = Arc::new(workload);
-        workload.labels.clone().into_iter().for_each(|label| self.workloads_by_label.add(label, workload.clone()));
+        for label in workload.labels.clone() {
+            self.workloads_by_label.add(label, workload.clone());
+        }
         self.workloads.add(workload.namespace.clone(), workload.clone());
         self.all_workloads.push(workload);
     }
@@ -108,21 +85,31 @@ impl Store {
 
     pub(crate) fn add_gateway(&mut self, gateway: Gateway) {
         let gateway = Arc::new(gateway);
-        self.gateways_by_label.add(gateway.selector.clone().pop_last(), (self.gateways.len(), gateway.clone()));
+        self.gateways_by_label.add(gateway.selector.clone().pop_last(), self.gateways.len());
         self.gateways_by_namespace.add(gateway.meta.namespace.clone(), gateway.clone());
         self.gateways.push(gateway);
     }
 
-    pub(crate) fn add_routes(&mut self, routes: VirtualService) {
-        self.written_routes.push(routes);
+    /// Enters one of `services` in their indexes, bar that by waypoint.
+    pub(crate) fn index_service(&mut self, service: &Arc<Service>) {
+        if let Some(label) = service.selector.clone().pop_first() {
+            self.services_by_selector.add((service.namespace.clone(), label), service.clone());
+        }
+        for port in service.stream_ports() {
+            self.services_by_port.add(port.number, service.clone());
+        }
+        self.services_by_namespace.add(service.namespace.clone(), service.clone());
+        self.services_by_host.add(service.host.clone(), service.clone());
     }
 
-    pub(crate) fn index_routes(&mut self, routes: VirtualService) {
+    pub(crate) fn add_routes(&mut self, routes: VirtualService) {
         let routes = Arc::new(routes);
         for gateway in &routes.gateways {
             if gateway == VirtualService::MESH {
                 self.mesh_routes.push(routes.clone());
-                routes.hosts.iter().for_each(|host| self.mesh_routes_by_host.add(host.clone(), routes.clone()));
+                for host in &routes.hosts {
+                    self.mesh_routes_by_host.add(host.clone(), routes.clone());
+                }
             } else {
                 self.routes_by_gateway.add(gateway.clone(), routes.clone());
             }
@@ -132,18 +119,14 @@ impl Store {
     /// Whether a Gateway picks such a pod by its labels.
     pub fn has_gateway_selecting(&self, namespace: &str, labels: &Labels) -> bool {
         let mut found = labels.clone().into_iter().flat_map(|label| self.gateways_by_label.get(&Some(label)));
-        found.any(|(_, gateway)| gateway.applies_to(namespace, labels))
+        found.any(|&place| self.gateways[place].applies_to(namespace, labels))
     }
 
     /// The Gateways that apply to a gateway proxy (L9).
     pub fn gateways_for(&self, namespace: &str, labels: &Labels) -> Vec<&Gateway> {
         let keys = labels.clone().into_iter().map(Some).chain([None]);
-        let mut found: Vec<_> = keys.flat_map(|key| self.gateways_by_label.get(&key)).collect();
-        found.sort_by_key(|(age, _)| *age);
-        found
-            .into_iter()
-            .map(|(_, gateway)| &**gateway)
-            .filter(|gateway| gateway.applies_to(namespace, labels))
-            .collect()
+        let places = keys.flat_map(|key| self.gateways_by_label.get(&key)).sorted();
+        let oldest_first = places.map(|&place| &*self.gateways[place]);
+        oldest_first.filter(|gateway| gateway.applies_to(namespace, labels)).collect()
     }
 }

@@ -29,7 +29,9 @@ impl std::fmt::Debug for Advice {
 /// The same input with one manifest edited.
 pub fn edited(inputs: &Inputs, manifest: &Arc<Manifest>, edits: &[Edit]) -> Inputs {
     let mut value = manifest.document.value().clone();
-    edits.iter().for_each(|edit| apply(&mut value, edit));
+    for edit in edits {
+        apply(&mut value, edit);
+    }
     inputs.with_edit(manifest, value)
 }
 

@@ -8,6 +8,7 @@ pub fn host_matches(pattern: &str, host: &str) -> bool {
     pattern.strip_prefix('*').map_or(pattern == host, |suffix| host.ends_with(suffix))
 }
 
+/// [`host_matches`], with the host first.
 pub fn is_within(host: &str, pattern: &str) -> bool {
     host_matches(pattern, host)
 }
@@ -58,19 +59,29 @@ impl<V> HostIndex<V> {
 
     /// The values of the name itself, or else of the longest wildcard that covers it.
     pub fn most_specific(&self, host: &str) -> &[V] {
+        let own = self.get(host);
+        if !own.is_empty() || !self.has_wildcards {
+            return own;
+        }
         let name = host.trim_start_matches('*');
-        let suffixes = (0..=name.len()).filter(|_| self.has_wildcards).filter_map(|start| name.get(start..));
-        let mut found = std::iter::once(self.get(host)).chain(suffixes.map(|suffix| self.get(&format!("*{suffix}"))));
-        found.find(|values| !values.is_empty()).unwrap_or_default()
+        let suffixes = (0..=name.len()).filter_map(|start| name.get(start..));
+        suffixes.map(|suffix| self.get(&format!("*{suffix}"))).find(|values| !values.is_empty()).unwrap_or_default()
     }
 
     /// The values of `host` itself, and of the wildcards that cover it.
     pub fn covering(&self, host: &str) -> Vec<&V> {
         let name: Vec<u8> = host.trim_start_matches('*').bytes().rev().collect();
-        let lengths = (0..=name.len()).filter(|_| self.has_wildcards);
-        let wildcards = lengths.map(|length| [&name[..length], b"*"].concat());
-        let itself = (!host.starts_with('*')).then(|| name.clone());
-        wildcards.chain(itself).filter_map(|key| self.by_reversed_host.get(&key)).flatten().collect()
+        let mut found = Vec::new();
+        let mut look_up = |key: &[u8]| found.extend(self.by_reversed_host.get(key).into_iter().flatten());
+        if self.has_wildcards {
+            for length in 0..=name.len() {
+                look_up(&[&name[..length], b"*"].concat());
+            }
+        }
+        if !host.starts_with('*') {
+            look_up(&name);
+        }
+        found
     }
 
     /// The values of every host that overlaps `host`. One may be there twice.
@@ -96,7 +107,9 @@ mod tests {
         let hosts =
             ["*", "*.com", "*.a.com", "*a.com", "*.b.a.com", "a.com", "b.a.com", "c.b.a.com", "ba.com", "a.org"];
         let mut index = HostIndex::default();
-        hosts.iter().for_each(|host| index.add(host, *host));
+        for host in hosts {
+            index.add(host, host);
+        }
         for wanted in hosts {
             let those = |test: fn(&str, &str) -> bool| hosts.iter().filter(|host| test(host, wanted)).collect();
             assert_eq!(BTreeSet::from_iter(index.overlapping(wanted)), those(overlaps), "{wanted}");

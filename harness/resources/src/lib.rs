@@ -1,50 +1,66 @@
-//! What a cluster accepts: the dialects, the fields of each kind of resource, and admission.
+//! What a cluster accepts, one resource at a time.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `kind` | the table of kinds: start here to add one |
+//! | `input` | the objects in the user's files, as [`Inputs`] and [`Manifest`]s |
+//! | `schema` | what each kind must look like, as data |
+//! | [`admission`] | what the API server and the webhook say about one resource |
+//! | `fields` | the types that the kinds are read as |
+//! | [`closed`] | reports all that those types do not read |
+//! | [`dialect`] | how control planes differ |
 
 pub mod admission;
 pub mod closed;
 pub mod dialect;
 pub mod edit;
+mod fields;
 pub mod finding;
 pub mod hosts;
 mod id;
-mod inputs;
-mod kinds;
+mod input;
+mod kind;
 mod labels;
 mod load_options;
 mod meta;
 pub mod names;
 mod reading;
-pub mod release;
-pub mod schema;
-mod template;
+mod refusal;
+mod scalars;
+mod schema;
 
+pub use fields::attachment::{Attachment, Mode, TargetKind, TargetRef};
+pub use fields::attribute::Attribute;
+pub use fields::authorization::{Action, AuthorizationPolicy, AuthorizationRule, Condition};
+pub use fields::destination::Destination;
+pub use fields::destination_rule::index::DestinationRules;
+pub use fields::destination_rule::{ClientTlsMode, ConnectionPool, DestinationRule, PortPolicy, Subset};
+pub use fields::envoy_filter::{EnvoyFilter, Patch};
+pub use fields::gateway::{Gateway, GatewayService, Server, ServerTls, TlsMode};
+pub use fields::http_route::{
+    CorsPolicy, DerivePort, DirectResponse, Duration, Fault, HeaderChanges, Headers, HttpMatch, HttpRoute, Mirror,
+    Pattern, Percent, Redirect, RegexRewrite, Retries, Rewrite, StringMatch, UnmatchedPreflights, Weighted,
+};
+pub use fields::mesh_config::{MeshConfig, Normalization};
+pub use fields::patch_enums::{ApplyTo, Context, Operation, RouteAction};
+pub use fields::patch_match::Match;
+pub use fields::plugin::{FailStrategy, Plugin, PluginCode, TrafficSelector, Wasm};
+pub use fields::policy::{JwtRule, MtlsMode, PeerAuthentication, Policy, RequestAuthentication, Telemetry};
+pub use fields::port::ServicePort;
+pub use fields::protocol::Protocol;
+pub use fields::providers::{AuthorizationService, ProviderFlaw, UnusableProvider};
+pub use fields::proxy_config::{ClientCertDetails, GatewayTopology, ProxyConfig};
+pub use fields::service::{Address, Endpoint, Resolution, Service, made_up_address};
+pub use fields::sidecar::{CaptureMode, OutboundMode, Sidecar, SidecarListener};
+pub use fields::virtual_service::{Semantics, StreamMatch, StreamRoute, VirtualService};
+pub use fields::workload::{ProxyContainer, Workload};
 pub use hosts::{host_matches, qualified_host};
 pub use id::ResourceId;
-pub use inputs::{Inputs, Kind, Manifest, is_manifest};
-pub use kinds::attachment::{Attachment, TargetKind, TargetRef};
-pub use kinds::authorization::{
-    Action, Attribute, AuthorizationPolicy, AuthorizationRule, Condition, parse_address_block, parse_boolean,
-};
-pub use kinds::destination_rule::{
-    ClientTlsMode, ConnectionPool, DestinationRule, DestinationRules, PortPolicy, Subset,
-};
-pub use kinds::envoy_filter::{ApplyTo, Context, EnvoyFilter, Operation, Patch, RouteAction};
-pub use kinds::gateway::{Gateway, GatewayService, Server, ServerTls, TlsMode};
-pub use kinds::http_route::{
-    CorsPolicy, DerivePort, DirectResponse, Duration, Fault, HeaderChanges, Headers, HttpMatch, HttpRoute, Mirror,
-    Pattern, Percent, Redirect, RegexRewrite, Retries, Rewrite, StringMatch, UnmatchedPreflights, quote_regex,
-};
-pub use kinds::mesh_config::{MeshConfig, Normalization};
-pub use kinds::patch_match::Match;
-pub use kinds::plugin::{Code as PluginCode, FailStrategy, Mode, Plugin, TrafficSelector, Wasm, names as plugin_names};
-pub use kinds::policy::{JwtRule, MtlsMode, PeerAuthentication, Policy, RequestAuthentication, Telemetry};
-pub use kinds::port::{Protocol, ServicePort};
-pub use kinds::providers::{AuthorizationService, ProviderFlaw, UnusableProvider};
-pub use kinds::proxy_config::{ClientCertDetails, GatewayTopology, ProxyConfig};
-pub use kinds::service::{Address, Endpoint, Resolution, Service, made_up_address};
-pub use kinds::sidecar::{CaptureMode, OutboundMode, Sidecar, SidecarListener};
-pub use kinds::virtual_service::{Destination, Semantics, StreamMatch, StreamRoute, VirtualService, Weighted};
-pub use kinds::workload::{ProxyContainer, Workload};
+pub use input::{Created, Inputs, Manifest, is_manifest};
+pub use kind::{Kind, OptionalCrd, Reader};
 pub use labels::{Labels, selects};
 pub use load_options::LoadOptions;
-pub use meta::{Created, Meta};
+pub use meta::Meta;
+pub use refusal::Refusal;
+pub use scalars::{parse_address_block, parse_boolean, quote_regex};
+pub use schema::is_lower_case_label;

@@ -1,24 +1,13 @@
 //! Who a resource is.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
-use chainproof_source::{Document, Location};
+use chainproof_source::{Document, Location, Mismatch};
+use serde::de::DeserializeOwned;
 
-use crate::{Kind, Manifest, ResourceId, reading};
-
-/// When a resource was created, as far as ordering goes. Older sorts first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Created {
-    /// By the Higress controller, with the zero time (O8).
-    Generated,
-    /// By the chart, before anything of the user's.
-    Installed,
-    /// At this Unix second.
-    At(i64),
-    /// When the input is applied: all in one second, and each later step in a later one.
-    OnApply(u32),
-}
+use crate::reading::{LeftOut, Notes, Reading};
+use crate::{Created, Kind, Manifest, ResourceId};
 
 /// Who a resource is, and where it was written.
 pub struct Meta {
@@ -27,7 +16,7 @@ pub struct Meta {
     pub namespace: String,
     pub created: Created,
     pub manifest: Arc<Manifest>,
-    pub(crate) reading: reading::Reading,
+    reading: Reading,
     id: ResourceId,
 }
 
@@ -41,7 +30,7 @@ impl Meta {
             name: manifest.name.clone(),
             namespace: namespace.to_owned(),
             created: if manifest.kind == Kind::HigressPlugin { Created::Generated } else { manifest.created },
-            reading: reading::Reading::default(),
+            reading: Reading::default(),
             manifest,
         }
     }
@@ -61,6 +50,20 @@ impl Meta {
     /// Whether it comes with the control plane, and not from the input.
     pub fn is_installed(&self) -> bool {
         self.manifest.installed
+    }
+
+    /// Reads `spec`. A field counts as modelled if this or another type that it is read as has it.
+    pub fn read_spec<T: DeserializeOwned>(&self) -> Result<T, Mismatch> {
+        self.reading.read_spec(self.document())
+    }
+
+    /// Reports a value that the model has no place for, such as "the filter type ExtensionRef".
+    pub fn left_out(&self, pointer: impl Into<String>, what: impl Into<String>) {
+        self.notes().left_out.push(LeftOut::new(pointer, what));
+    }
+
+    pub(crate) fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.reading.notes()
     }
 }
 

@@ -14,6 +14,8 @@ pub const LOOSE_HOSTS_PORT: u16 = 80;
 pub const HIGRESS_CONFIG_MAP: &str = "higress-config";
 pub const WAYPOINT_MAIN: &str = "main_internal";
 pub const USE_WAYPOINT_LABEL: &str = "istio.io/use-waypoint";
+/// The annotation that has an AuthorizationPolicy logged, and not enforced.
+pub const DRY_RUN: &str = "istio.io/dry-run";
 pub const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
 
 /// The `<namespace>.<name>` of the plugin that a filter name stands for, in any dialect (W1, W2).

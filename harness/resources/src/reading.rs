@@ -3,11 +3,9 @@
 use std::borrow::Cow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use chainproof_source::Mismatch;
 use chainproof_source::pointer::is_within;
+use chainproof_source::{Document, Mismatch};
 use serde::de::DeserializeOwned;
-
-use crate::Meta;
 
 #[derive(Default)]
 pub struct Reading(Mutex<Notes>);
@@ -19,19 +17,32 @@ pub struct Notes {
     pub pruned: Vec<String>,
     /// Fields that no reader has. `None` until the spec is read.
     pub unread: Option<Vec<String>>,
-    /// Values that a reader cannot model, and what they are.
-    pub left_out: Vec<(String, String)>,
+    /// Values that a reader cannot model.
+    pub left_out: Vec<LeftOut>,
 }
 
-impl Meta {
+/// A part of a resource that the model has no place for.
+pub struct LeftOut {
+    pub pointer: String,
+    /// Such as "the filter type ExtensionRef".
+    pub what: String,
+}
+
+impl LeftOut {
+    pub fn new(pointer: impl Into<String>, what: impl Into<String>) -> Self {
+        Self { pointer: pointer.into(), what: what.into() }
+    }
+}
+
+impl Reading {
     pub fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.reading.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Reads `spec`. A field counts as modelled if this or another type that it is read as has it.
-    pub fn read_spec<T: DeserializeOwned>(&self) -> Result<T, Mismatch> {
+    /// Reads what the API server leaves of `spec`, and notes the fields that no reader so far has had.
+    pub fn read_spec<T: DeserializeOwned>(&self, document: &Document) -> Result<T, Mismatch> {
         let mut notes = self.notes();
-        let mut document = Cow::Borrowed(self.document());
+        let mut document = Cow::Borrowed(document);
         if !notes.pruned.is_empty() {
             document.to_mut().prune(&notes.pruned);
         }
@@ -42,11 +53,6 @@ impl Meta {
             None => unread,
         });
         Ok(spec)
-    }
-
-    /// Reports a value that the model has no place for, such as "the filter type ExtensionRef".
-    pub fn left_out(&self, pointer: impl Into<String>, what: impl Into<String>) {
-        self.notes().left_out.push((pointer.into(), what.into()));
     }
 }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use chainproof_resources::hosts::{HostIndex, host_matches, overlaps};
 use chainproof_resources::{Kind, Meta, TargetKind, qualified_host};
 
-use super::spec::{AllowedNamespaces, GATEWAY, Listener, Reference, RouteSpec, SERVICE};
-use super::{Cluster, Flaw, GROUP};
+use super::cluster::Cluster;
+use super::flaw::Flaw;
+use super::spec::{GATEWAY, GROUP, Listener, Reference, RouteSpec, SERVICE};
 
 /// A listener that routes can attach to.
 pub(super) struct Parent<'a> {
@@ -31,7 +32,7 @@ pub(super) struct Parents<'a>(HashMap<(&'a str, &'a str, &'a str), Family<'a>>);
 
 impl<'a> Parents<'a> {
     pub fn add(&mut self, parent: Parent<'a>) {
-        let (owner, listener) = (parent.owner, parent.listener);
+        let Parent { owner, listener, .. } = parent;
         let family = self.0.entry((owner.kind.name(), &owner.namespace, &owner.name)).or_default();
         family.by_hostname.add(parent.hostname(), family.members.len());
         family.by_section.insert(&listener.name, family.members.len());
@@ -48,13 +49,15 @@ pub(super) struct Binding<'a> {
     pub port: Option<u16>,
 }
 
-/// Where one of a route's `parentRefs` leads. A parent that the input lacks leads nowhere, and is no flaw.
+/// Where the entry of `parentRefs` at `index` leads. A parent that the input lacks leads nowhere, and is no flaw.
 pub(super) fn bind<'a>(
     cluster: &Cluster,
     parents: &'a Parents<'a>,
-    (route, spec): (&'a Meta, &RouteSpec),
-    (index, reference): (usize, &'a Reference),
+    route: &'a Meta,
+    spec: &'a RouteSpec,
+    index: usize,
 ) -> Result<Vec<Binding<'a>>, Flaw> {
+    let reference = &spec.parent_refs[index];
     let namespace = reference.namespace_or(&route.namespace);
     let in_mesh = |hosts| Ok(vec![Binding { parent: None, hosts, port: reference.port }]);
     let flaw = |cause: String, help: &str| Flaw::new(format!("/spec/parentRefs/{index}"), cause, help);
@@ -152,21 +155,5 @@ impl<'a> Parent<'a> {
         let listed = &self.listener.allowed_routes.kinds;
         suits_protocol
             && (listed.is_empty() || listed.iter().any(|entry| entry.group_kind((GROUP, "")) == (GROUP, kind.name())))
-    }
-}
-
-impl Cluster<'_> {
-    /// Whether a resource in `home` takes attachments from `namespace`.
-    pub(super) fn admits(&self, allowed: &AllowedNamespaces, by_default: &str, home: &str, namespace: &str) -> bool {
-        match (allowed.from.as_deref().unwrap_or(by_default), &allowed.selector) {
-            ("Same", _) => home == namespace,
-            ("All", _) | ("Selector", None) => true,
-            ("Selector", Some(selector)) => {
-                let mut labels = self.namespace_labels.get(namespace).copied().cloned().unwrap_or_default();
-                labels.insert("kubernetes.io/metadata.name".to_owned(), namespace.to_owned());
-                selector.matches(&labels)
-            }
-            _ => false,
-        }
     }
 }

@@ -3,9 +3,10 @@
 use chainproof_resources::{Destination, HttpRoute, Weighted, qualified_host};
 use sha2::{Digest, Sha256};
 
+use super::filters;
+use super::flaw::Flaw;
 use super::rules::Conversion;
 use super::spec::{Reference, SERVICE};
-use super::{Flaw, filters};
 
 impl Conversion<'_> {
     /// The backends of a rule that have some weight.
@@ -25,7 +26,8 @@ impl Conversion<'_> {
 
     /// A backend that may not be used has no host. One that is malformed spoils the whole route.
     pub(super) fn destination(&mut self, reference: &Reference, pointer: &str) -> Result<Destination, Flaw> {
-        let (name, namespace) = (&reference.name, reference.namespace_or(&self.route.namespace));
+        let name = &reference.name;
+        let namespace = reference.namespace_or(&self.route.namespace);
         let malformed =
             |cause: &str, help| Flaw::new(pointer, format!("the whole route is ignored: {cause} (G8)"), help);
         if self.needs_grants && !self.cluster.written.grants.allow(self.route, reference, SERVICE) {

@@ -6,83 +6,10 @@ use chainproof_resources::{
     CorsPolicy, DerivePort, Duration, HeaderChanges, HttpRoute, Mirror, Percent, Redirect, RegexRewrite, Rewrite,
     StringMatch, UnmatchedPreflights, quote_regex,
 };
-use chainproof_source::Text;
-use serde::Deserialize;
 
-use super::Flaw;
+use super::flaw::Flaw;
 use super::rules::Conversion;
-use super::spec::Reference;
-
-/// The API server lets through only the field that `type` names.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Filter {
-    r#type: String,
-    request_header_modifier: Option<HeaderModifier>,
-    response_header_modifier: Option<HeaderModifier>,
-    request_redirect: Option<Relocation>,
-    url_rewrite: Option<Relocation>,
-    request_mirror: Option<RequestMirror>,
-    cors: Option<Cors>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct HeaderModifier {
-    set: Vec<Header>,
-    add: Vec<Header>,
-    remove: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Header {
-    name: String,
-    value: Text,
-}
-
-/// A redirect, or a rewrite, which has only a hostname and a path.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Relocation {
-    scheme: String,
-    hostname: String,
-    path: PathModifier,
-    port: Option<u16>,
-    status_code: Option<u32>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PathModifier {
-    r#type: String,
-    replace_full_path: Option<String>,
-    replace_prefix_match: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct RequestMirror {
-    backend_ref: Reference,
-    percent: Option<f64>,
-    fraction: Option<Fraction>,
-}
-
-#[derive(Deserialize)]
-struct Fraction {
-    numerator: f64,
-    denominator: Option<f64>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Cors {
-    allow_origins: Vec<String>,
-    allow_methods: Vec<String>,
-    allow_headers: Vec<String>,
-    expose_headers: Vec<String>,
-    allow_credentials: bool,
-    max_age: Option<u64>,
-}
+use super::spec::{Cors, Filter, Header, HeaderModifier, Relocation, RequestMirror};
 
 impl Conversion<'_> {
     pub(super) fn apply(&mut self, filter: &Filter, rule: &mut HttpRoute, pointer: &str) -> Result<(), Flaw> {
@@ -132,16 +59,6 @@ fn header_changes(modifier: &HeaderModifier) -> HeaderChanges {
     HeaderChanges { set: by_name(&modifier.set), add: by_name(&modifier.add), remove: modifier.remove.clone() }
 }
 
-impl PathModifier {
-    fn full(&self) -> Option<&String> {
-        self.replace_full_path.as_ref().filter(|_| self.r#type == "ReplaceFullPath")
-    }
-
-    fn prefix(&self) -> Option<&String> {
-        self.replace_prefix_match.as_ref().filter(|_| self.r#type == "ReplacePrefixMatch")
-    }
-}
-
 fn redirect(to: &Relocation) -> Redirect {
     let derived = if to.scheme.is_empty() { DerivePort::FromRequestPort } else { DerivePort::FromProtocolDefault };
     Redirect {
@@ -168,7 +85,8 @@ fn rewrite(to: &Relocation) -> Rewrite {
 }
 
 fn cors(written: &Cors, has_wildcards: bool) -> CorsPolicy {
-    let origin = |origin: &String| match origin.split_once('*').filter(|_| has_wildcards) {
+    let origin = |origin: &String| match origin.split_once('*') {
+        _ if !has_wildcards => StringMatch::exact(origin),
         None => StringMatch::exact(origin),
         Some(("", "")) => StringMatch::regex(r"^[a-zA-Z][a-zA-Z0-9+.-]*://[^/\s?#]+$"),
         Some((start, "")) => StringMatch::prefix(start),

@@ -3,8 +3,7 @@
 use chainproof_resources::Meta;
 use serde::Deserialize;
 
-use super::GROUP;
-use super::spec::{GroupKind, Reference};
+use super::spec::{GROUP, GroupKind, Reference};
 use crate::Index;
 
 #[derive(Default, Deserialize)]
@@ -32,11 +31,7 @@ impl Grants {
             to.group_kind(("", "")) == target.group_kind(default_kind) && (to.name.is_empty() || to.name == target.name)
         };
         let namespace = target.namespace_or(&source.namespace);
-        namespace == source.namespace
-            || self
-                .0
-                .get(namespace)
-                .iter()
-                .any(|grant| grant.from.iter().any(is_source) && grant.to.iter().any(is_target))
+        let allows = |grant: &Grant| grant.from.iter().any(is_source) && grant.to.iter().any(is_target);
+        namespace == source.namespace || self.0.get(namespace).iter().any(allows)
     }
 }

@@ -8,8 +8,9 @@ use chainproof_resources::names::GATEWAY_NAME_LABEL;
 use chainproof_resources::{Gateway, GatewayService, Labels, Meta, Server, ServerTls, TlsMode, qualified_host};
 
 use super::attachment::{Parent, Parents};
+use super::cluster::{Cluster, GENERATED};
+use super::flaw::Flaw;
 use super::spec::{GATEWAY, GatewaySpec, Listener, ListenerTls, Reference};
-use super::{Cluster, Flaw, GENERATED};
 use crate::{Index, higress_gateway_labels};
 
 const TERMINATE_MODE: &str = "gateway.istio.io/tls-terminate-mode";
@@ -36,7 +37,8 @@ pub(super) fn translate<'a>(cluster: &Cluster<'a>, findings: &mut Vec<Finding>) 
             sets.add((set.parent_ref.namespace_or(&meta.namespace), set.parent_ref.name.as_str()), (meta, set));
         }
     }
-    let (mut gateways, mut parents) = (Vec::new(), Parents::default());
+    let mut gateways = Vec::new();
+    let mut parents = Parents::default();
     for (meta, spec) in &cluster.written.gateways {
         let class_name = &spec.gateway_class_name;
         let class = class_of(cluster, class_name);
@@ -47,8 +49,10 @@ pub(super) fn translate<'a>(cluster: &Cluster<'a>, findings: &mut Vec<Finding>) 
         if class_name == "istio-east-west" {
             meta.left_out("/spec/gatewayClassName", "the east-west class");
         }
-        let mut owners =
-            if matches!(class, Class::Ingress | Class::Bundled) { vec![(meta, &spec.listeners)] } else { vec![] };
+        let mut owners = Vec::new();
+        if matches!(class, Class::Ingress | Class::Bundled) {
+            owners.push((meta, &spec.listeners));
+        }
         for &(set_meta, set) in sets.get(&(meta.namespace.as_str(), meta.name.as_str())) {
             if cluster.admits(&spec.allowed_listeners.namespaces, "None", &meta.namespace, &set_meta.namespace) {
                 owners.push((set_meta, &set.listeners));
@@ -108,7 +112,9 @@ fn deployments(cluster: &Cluster, meta: &Meta, spec: &GatewaySpec, class: Class)
         named.map(|address| address.value.clone()).collect()
     };
     let service = |host| GatewayService { namespace: meta.namespace.clone(), host, is_managed };
-    let hosts = names.iter().filter(|_| class != Class::Waypoint).map(|name| qualified_host(name, &meta.namespace));
+    // A waypoint's pods are always found by the Gateway's name.
+    let names = if class == Class::Waypoint { &[] } else { &names[..] };
+    let hosts = names.iter().map(|name| qualified_host(name, &meta.namespace));
     let declared = hosts.flat_map(|host| cluster.mesh.store.services_by_host.get(&host));
     let declared: Vec<_> = declared
         .filter(|found| found.namespace == meta.namespace && !found.selector.is_empty())
@@ -131,7 +137,8 @@ fn servers<'a>(
     parents: &mut Parents<'a>,
     findings: &mut Vec<Finding>,
 ) -> Vec<Server> {
-    let (mut servers, mut taken) = (Vec::new(), Taken::default());
+    let mut servers = Vec::new();
+    let mut taken = Taken::default();
     for &(owner, listeners) in owners {
         for (index, listener) in listeners.iter().enumerate() {
             let pointer = format!("/spec/listeners/{index}");
@@ -205,30 +212,43 @@ fn tls(
     let mode = if written.mode.as_deref() == Some("Passthrough") {
         passthrough_mode(owner, listener, written)
     } else {
-        let frontend = &gateway.tls.frontend;
-        let for_port = frontend.per_port.iter().find(|entry| entry.port == listener.port);
-        let validation = &for_port.map_or(&frontend.default, |entry| &entry.tls).validation;
-        let asks_for_certificate = routing.frontend_validation && !validation.ca_certificate_refs.is_empty();
-        let option = written.options.get(TERMINATE_MODE).map_or("", String::as_str);
-        if !option.starts_with("ISTIO_") && !has_certificate(cluster, owner, &written.certificate_refs) {
+        termination_mode(cluster, owner, gateway, listener, written).ok_or_else(|| {
             let cause =
                 format!("the listener {} has no certificate that it may use, and is dropped (G5)", listener.name);
             let help = "name one or two Secrets. One in another namespace needs a ReferenceGrant there";
-            return Err(Flaw::new(format!("{pointer}/tls"), cause, help));
-        }
-        match option {
-            "ISTIO_MUTUAL" => TlsMode::IstioMutual,
-            "ISTIO_SIMPLE" => TlsMode::Simple,
-            "OPTIONAL_MUTUAL" => TlsMode::OptionalMutual,
-            "MUTUAL" => TlsMode::Mutual,
-            _ if !asks_for_certificate => TlsMode::Simple,
-            _ if routing.insecure_fallback && validation.mode.as_deref() == Some("AllowInsecureFallback") => {
-                TlsMode::OptionalMutual
-            }
-            _ => TlsMode::Mutual,
-        }
+            Flaw::new(format!("{pointer}/tls"), cause, help)
+        })?
     };
     Ok(Some(ServerTls { mode, https_redirect: false }))
+}
+
+/// `None` if the listener needs a certificate, and has none that it may use.
+fn termination_mode(
+    cluster: &Cluster,
+    owner: &Meta,
+    gateway: &GatewaySpec,
+    listener: &Listener,
+    tls: &ListenerTls,
+) -> Option<TlsMode> {
+    let option = tls.options.get(TERMINATE_MODE).map_or("", String::as_str);
+    if !option.starts_with("ISTIO_") && !has_certificate(cluster, owner, &tls.certificate_refs) {
+        return None;
+    }
+    let routing = cluster.routing();
+    let frontend = &gateway.tls.frontend;
+    let for_port = frontend.per_port.iter().find(|entry| entry.port == listener.port);
+    let validation = &for_port.map_or(&frontend.default, |entry| &entry.tls).validation;
+    let asks_for_certificate = routing.frontend_validation && !validation.ca_certificate_refs.is_empty();
+    let lets_others_in = routing.insecure_fallback && validation.mode.as_deref() == Some("AllowInsecureFallback");
+    Some(match option {
+        "ISTIO_MUTUAL" => TlsMode::IstioMutual,
+        "ISTIO_SIMPLE" => TlsMode::Simple,
+        "OPTIONAL_MUTUAL" => TlsMode::OptionalMutual,
+        "MUTUAL" => TlsMode::Mutual,
+        _ if !asks_for_certificate => TlsMode::Simple,
+        _ if lets_others_in => TlsMode::OptionalMutual,
+        _ => TlsMode::Mutual,
+    })
 }
 
 fn passthrough_mode(owner: &Meta, listener: &Listener, tls: &ListenerTls) -> TlsMode {

@@ -1,55 +1,66 @@
 //! Route resources as VirtualServices: one for each listener and host, shared by the routes that meet there (G9, G10).
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use chainproof_resources::finding::Finding;
 use chainproof_resources::hosts::{narrower, overlaps};
 use chainproof_resources::{HttpMatch, HttpRoute, Kind, Meta, Semantics, StreamMatch, StreamRoute, VirtualService};
-use chainproof_text::sorted_groups;
 
 use super::attachment::{Binding, Parents, bind};
+use super::cluster::{Cluster, GENERATED};
+use super::flaw::Flaw;
 use super::rules::{Conversion, rank};
 use super::spec::RouteSpec;
-use super::{Cluster, Flaw, GENERATED};
+
+/// A route's rules for one listener and host.
+enum Piece {
+    /// Those of a TCPRoute or a TLSRoute, which stand alone.
+    Stream(VirtualService),
+    Http(MergeKey, VirtualService),
+}
+
+/// HTTP rules with equal keys end up in one VirtualService.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct MergeKey {
+    /// Older releases merge GRPCRoutes only with each other, and after the HTTPRoutes.
+    is_grpc_apart: bool,
+    /// That of the result.
+    name: String,
+}
 
 pub(super) fn translate(cluster: &Cluster, parents: &Parents, findings: &mut Vec<Finding>) -> Vec<VirtualService> {
-    // The second holds those to be merged, by whether GRPCRoutes stand apart, and by the name of the result.
-    let (mut streams, mut meetings) = (Vec::new(), Vec::new());
+    let mut translated = Vec::new();
+    let mut to_merge: BTreeMap<MergeKey, Vec<VirtualService>> = BTreeMap::new();
     for (meta, spec) in &cluster.written.routes {
         let mut flaws = Vec::new();
-        for (name, routes) in translate_route(cluster, parents, meta, spec, &mut flaws) {
-            match name {
-                Some(name) => {
-                    let stands_apart = meta.kind == Kind::GrpcRoute && !cluster.routing().grpc_routes_merge_with_http;
-                    meetings.push(((stands_apart, name), routes));
-                }
-                None => streams.push(routes),
+        for piece in translate_route(cluster, parents, meta, spec, &mut flaws) {
+            match piece {
+                Piece::Stream(routes) => translated.push(routes),
+                Piece::Http(key, routes) => to_merge.entry(key).or_default().push(routes),
             }
         }
         findings.extend(flaws.into_iter().map(|flaw| flaw.finding(meta)));
     }
     let mut names = HashSet::new();
-    for merged in sorted_groups(meetings).into_iter().filter_map(|((_, name), members)| merge(name, members)) {
+    for merged in to_merge.into_iter().filter_map(|(key, members)| merge(key.name, members)) {
         if names.insert((merged.namespace.clone(), merged.name.clone())) {
-            streams.push(merged);
+            translated.push(merged);
         } else if let Some(meta) = &merged.meta {
             let cause =
                 format!("it is ignored for {}, which an HTTPRoute of its namespace has too (G9)", merged.hosts[0]);
             findings.push(Flaw::new("/kind", cause, "give it a host of its own").finding(meta));
         }
     }
-    streams
+    translated
 }
-
-/// Those with HTTP rules come with the name that they are merged under.
 fn translate_route(
     cluster: &Cluster,
     parents: &Parents,
     meta: &Arc<Meta>,
     spec: &RouteSpec,
     flaws: &mut Vec<Flaw>,
-) -> Vec<(Option<String>, VirtualService)> {
+) -> Vec<Piece> {
     let is_stable = match meta.kind {
         Kind::TlsRoute => cluster.routing().stable_tls_routes,
         Kind::TcpRoute => cluster.routing().stable_tcp_routes,
@@ -60,8 +71,8 @@ fn translate_route(
         return Vec::new();
     }
     let mut bindings = Vec::new();
-    for reference in spec.parent_refs.iter().enumerate() {
-        match bind(cluster, parents, (meta, spec), reference) {
+    for index in 0..spec.parent_refs.len() {
+        match bind(cluster, parents, meta, spec, index) {
             Ok(found) => bindings.extend(found),
             Err(flaw) => flaws.push(flaw),
         }
@@ -69,40 +80,62 @@ fn translate_route(
     bindings.sort_by_key(|binding| binding.gateway().to_owned());
     let mut convert = |needs_grants: bool| {
         let is_needed = bindings.iter().any(|binding| binding.parent.is_some() == needs_grants);
-        is_needed.then(|| template(cluster, meta, spec, needs_grants, flaws)).flatten()
+        if is_needed { template(cluster, meta, spec, needs_grants, flaws) } else { None }
     };
-    let (for_gateways, for_mesh) = (convert(true), convert(false));
+    // A route needs ReferenceGrants on a gateway, and none in the mesh.
+    let for_gateways = convert(true);
+    let for_mesh = convert(false);
 
-    let mut translated = Vec::new();
+    let mut pieces = Vec::new();
     for binding in &bindings {
         let template = if binding.parent.is_some() { &for_gateways } else { &for_mesh };
         let Some(template) = template else { continue };
         for host in &binding.hosts {
-            let mut routes = template.clone();
-            (routes.hosts, routes.gateways) = (vec![host.clone()], vec![binding.gateway().to_owned()]);
-            let count = translated.len().to_string();
-            let stream_name = |kind| cluster.generated_name(&[&meta.name, kind, &count, GENERATED]);
-            let mut meeting = None;
-            match meta.kind {
-                Kind::TcpRoute => {
-                    routes.name = stream_name("tcp");
-                    set_match(&mut routes.tcp, StreamMatch { port: binding.port, ..StreamMatch::default() });
-                }
-                Kind::TlsRoute => {
-                    routes.name = stream_name("tls");
-                    let sni_hosts = server_names(binding, spec, host);
-                    set_match(&mut routes.tls, StreamMatch { port: binding.port, sni_hosts, ..StreamMatch::default() });
-                }
-                _ => {
-                    routes.name = cluster.generated_name(&[&meta.name, &count, GENERATED]);
-                    binding.port.into_iter().for_each(|port| limit_to_port(&mut routes.http, port));
-                    meeting = Some(binding.meeting(&meta.namespace, host));
-                }
-            }
-            translated.push((meeting, routes));
+            let routes = VirtualService {
+                hosts: vec![host.clone()],
+                gateways: vec![binding.gateway().to_owned()],
+                ..template.clone()
+            };
+            pieces.push(piece(cluster, meta, spec, binding, routes, pieces.len()));
         }
     }
-    translated
+    pieces
+}
+
+/// Names the route's VirtualService for one host, which is its `number`th, and limits it to the binding's port.
+fn piece(
+    cluster: &Cluster,
+    meta: &Meta,
+    spec: &RouteSpec,
+    binding: &Binding,
+    mut routes: VirtualService,
+    number: usize,
+) -> Piece {
+    let number = number.to_string();
+    match meta.kind {
+        Kind::TcpRoute => {
+            routes.name = cluster.generated_name(&[&meta.name, "tcp", &number, GENERATED]);
+            set_match(&mut routes.tcp, StreamMatch { port: binding.port, ..StreamMatch::default() });
+            Piece::Stream(routes)
+        }
+        Kind::TlsRoute => {
+            routes.name = cluster.generated_name(&[&meta.name, "tls", &number, GENERATED]);
+            let sni_hosts = server_names(binding, spec, &routes.hosts[0]);
+            set_match(&mut routes.tls, StreamMatch { port: binding.port, sni_hosts, ..StreamMatch::default() });
+            Piece::Stream(routes)
+        }
+        _ => {
+            routes.name = cluster.generated_name(&[&meta.name, &number, GENERATED]);
+            if let Some(port) = binding.port {
+                limit_to_port(&mut routes.http, port);
+            }
+            let key = MergeKey {
+                is_grpc_apart: meta.kind == Kind::GrpcRoute && !cluster.routing().grpc_routes_merge_with_http,
+                name: binding.merged_name(&meta.namespace, &routes.hosts[0]),
+            };
+            Piece::Http(key, routes)
+        }
+    }
 }
 
 /// The route's rules, for no host yet. `None` if it has none, or is malformed.
@@ -131,8 +164,8 @@ impl Binding<'_> {
         self.parent.map_or(VirtualService::MESH, |parent| &parent.name)
     }
 
-    /// In the mesh, only routes of one namespace meet.
-    fn meeting(&self, namespace: &str, host: &str) -> String {
+    /// In the mesh, only routes of one namespace are merged.
+    fn merged_name(&self, namespace: &str, host: &str) -> String {
         match (self.parent, self.port) {
             (Some(parent), _) => format!("{}~{host}", parent.name.replace('/', "~")),
             (None, Some(port)) => format!("{namespace}~{port}~{host}"),
@@ -155,7 +188,9 @@ fn server_names(binding: &Binding, spec: &RouteSpec, host: &str) -> Vec<String> 
 
 fn set_match(rules: &mut [StreamRoute], entry: StreamMatch) {
     if entry.port.is_some() || !entry.sni_hosts.is_empty() {
-        rules.iter_mut().for_each(|rule| rule.r#match = vec![entry.clone()]);
+        for rule in rules {
+            rule.r#match = vec![entry.clone()];
+        }
     }
 }
 

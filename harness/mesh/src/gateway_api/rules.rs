@@ -9,8 +9,9 @@ use chainproof_resources::{
 };
 use chainproof_source::Text;
 
+use super::cluster::Cluster;
+use super::flaw::Flaw;
 use super::spec::{Method, Retry, RouteSpec, Rule, RuleMatch, ValueMatch};
-use super::{Cluster, Flaw};
 
 pub(super) struct Conversion<'a> {
     pub cluster: &'a Cluster<'a>,
@@ -27,7 +28,8 @@ impl Conversion<'_> {
     pub(super) fn http_rules(&mut self, spec: &RouteSpec) -> Result<Vec<HttpRoute>, Flaw> {
         let is_http = self.route.kind == Kind::HttpRoute;
         // The API server gives an HTTPRoute one rule, and each of its rules one match, for every path.
-        let (bare_rule, bare_match) = ([Rule::default()], [RuleMatch::default()]);
+        let bare_rule = [Rule::default()];
+        let bare_match = [RuleMatch::default()];
         let rules = spec.rules.as_deref().unwrap_or(if is_http { &bare_rule } else { &[] });
         let mut converted = Vec::new();
         for (index, rule) in rules.iter().enumerate() {
@@ -35,7 +37,9 @@ impl Conversion<'_> {
             let matches = rule.matches.as_deref().unwrap_or(if is_http { &bare_match } else { &[] });
             let with_match = |entry| HttpRoute { r#match: vec![http_match(entry, is_http)], ..action.clone() };
             converted.extend(matches.iter().map(with_match));
-            converted.extend(matches.is_empty().then_some(action));
+            if matches.is_empty() {
+                converted.push(action);
+            }
         }
         Ok(converted)
     }
@@ -47,11 +51,14 @@ impl Conversion<'_> {
             self.apply(filter, &mut converted, &format!("{pointer}/filters/{index}"))?;
         }
         let limit = |written: &Option<Duration>| written.clone().filter(|duration| !duration.is_zero());
-        let (whole, per_try) = (limit(&rule.timeouts.request), limit(&rule.timeouts.backend_request));
-        (converted.timeout, converted.retries) = match &rule.retry {
-            Some(retry) => (whole, Some(retries(retry, per_try))),
-            None => (per_try.or(whole), None),
-        };
+        let whole = limit(&rule.timeouts.request);
+        let per_try = limit(&rule.timeouts.backend_request);
+        if let Some(retry) = &rule.retry {
+            converted.timeout = whole;
+            converted.retries = Some(retries(retry, per_try));
+        } else {
+            converted.timeout = per_try.or(whole);
+        }
         converted.route = self.backends(&rule.backend_refs, &pointer)?;
         if converted.route.is_empty() && converted.redirect.is_none() {
             let lists_none = rule.backend_refs.is_empty() && self.route.kind == Kind::HttpRoute;
@@ -109,8 +116,13 @@ fn http_match(written: &RuleMatch, is_http: bool) -> HttpMatch {
         Some(Method::Http(method)) => (Some(path(written.path.as_ref())), Some(StringMatch::exact(method))),
         None => (is_http.then(|| path(written.path.as_ref())), None),
     };
-    let (headers, query_params) = (by_name(&written.headers), by_name(&written.query_params));
-    HttpMatch { uri, method, headers, query_params, ..HttpMatch::default() }
+    HttpMatch {
+        uri,
+        method,
+        headers: by_name(&written.headers),
+        query_params: by_name(&written.query_params),
+        ..HttpMatch::default()
+    }
 }
 
 fn path(written: Option<&ValueMatch>) -> StringMatch {

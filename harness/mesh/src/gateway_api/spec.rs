@@ -4,8 +4,7 @@ use chainproof_resources::{Duration, Labels, selects};
 use chainproof_source::Text;
 use serde::Deserialize;
 
-use super::GROUP;
-use super::filters::Filter;
+pub const GROUP: &str = "gateway.networking.k8s.io";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -228,4 +227,85 @@ pub struct Retry {
     pub codes: Vec<u32>,
     pub attempts: Option<i32>,
     pub backoff: Option<Duration>,
+}
+
+/// The API server lets through only the field that `type` names.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Filter {
+    pub r#type: String,
+    pub request_header_modifier: Option<HeaderModifier>,
+    pub response_header_modifier: Option<HeaderModifier>,
+    pub request_redirect: Option<Relocation>,
+    pub url_rewrite: Option<Relocation>,
+    pub request_mirror: Option<RequestMirror>,
+    pub cors: Option<Cors>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct HeaderModifier {
+    pub set: Vec<Header>,
+    pub add: Vec<Header>,
+    pub remove: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Header {
+    pub name: String,
+    pub value: Text,
+}
+
+/// A redirect, or a rewrite, which has only a hostname and a path.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Relocation {
+    pub scheme: String,
+    pub hostname: String,
+    pub path: PathModifier,
+    pub port: Option<u16>,
+    pub status_code: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PathModifier {
+    pub r#type: String,
+    pub replace_full_path: Option<String>,
+    pub replace_prefix_match: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RequestMirror {
+    pub backend_ref: Reference,
+    pub percent: Option<f64>,
+    pub fraction: Option<Fraction>,
+}
+
+#[derive(Deserialize)]
+pub struct Fraction {
+    pub numerator: f64,
+    pub denominator: Option<f64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Cors {
+    pub allow_origins: Vec<String>,
+    pub allow_methods: Vec<String>,
+    pub allow_headers: Vec<String>,
+    pub expose_headers: Vec<String>,
+    pub allow_credentials: bool,
+    pub max_age: Option<u64>,
+}
+
+impl PathModifier {
+    pub fn full(&self) -> Option<&String> {
+        if self.r#type == "ReplaceFullPath" { self.replace_full_path.as_ref() } else { None }
+    }
+
+    pub fn prefix(&self) -> Option<&String> {
+        if self.r#type == "ReplacePrefixMatch" { self.replace_prefix_match.as_ref() } else { None }
+    }
 }

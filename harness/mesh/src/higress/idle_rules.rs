@@ -26,8 +26,10 @@ pub fn idle_rules(mesh: &Mesh, all_routes: &[VirtualService]) -> Vec<Finding> {
         return Vec::new();
     }
     let names = Names::in_use(mesh, all_routes);
-    let checked = ruled.iter().filter(|_| !names.hosts.is_empty());
-    checked.flat_map(|(plugin, rules)| names.findings(plugin, rules)).collect()
+    if names.hosts.is_empty() {
+        return Vec::new();
+    }
+    ruled.iter().flat_map(|(plugin, rules)| names.findings(plugin, rules)).collect()
 }
 
 fn rules_of(plugin: &Plugin) -> Option<PluginRules> {
@@ -41,9 +43,11 @@ impl<'a> Names<'a> {
         for routes in all_routes.iter().filter(|routes| routes.gateways.iter().any(|to| to != VirtualService::MESH)) {
             names.routes.extend(routes.http.iter().map(|route| route.name.as_str()));
             names.hosts.extend(routes.hosts.iter().map(String::as_str));
-            routes.destinations().for_each(|to| names.services.entry(&to.host).or_default().push(to.port_number()));
+            for destination in routes.destinations() {
+                names.services.entry(&destination.host).or_default().push(destination.port_number());
+            }
         }
-        let filters = mesh.resources.iter().filter(|meta| meta.kind == Kind::EnvoyFilter && !meta.is_installed());
+        let filters = mesh.resources_of(Kind::EnvoyFilter).filter(|meta| !meta.is_installed());
         let patches = filters.flat_map(|meta| items(&meta.manifest.spec()["configPatches"]));
         for patch in patches.filter(|patch| ["HTTP_ROUTE", "VIRTUAL_HOST"].contains(&text(&patch["applyTo"]))) {
             let value = &patch["patch"]["value"];

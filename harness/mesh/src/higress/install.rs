@@ -3,35 +3,18 @@
 use std::sync::{Arc, OnceLock};
 
 use chainproof_resources::dialect::HIGRESS_NAMESPACE;
-use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::finding::Finding;
 use chainproof_resources::names::{CORS, GOLANG_TYPE, HCM, HCM_TYPE, ROUTER, ROUTER_TYPE};
-use chainproof_resources::{Created, Kind, Manifest, Meta};
-use chainproof_source::Document;
+use chainproof_resources::{Kind, Manifest, Meta};
 use chainproof_source::error::Result;
 use chainproof_xds::proto::{any, type_url, typed_struct};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::generated::{Generated, manifests};
 use super::settings::{Gzip, Settings};
-use super::{gateway_labels, registries};
+use super::{findings, gateway_labels, registries};
 use crate::ingress::{self, Annotations};
-
-pub(super) struct Generated {
-    kind: Kind,
-    name: String,
-    spec: Value,
-    created: Created,
-}
-
-impl Generated {
-    pub fn new(kind: Kind, name: &str, spec: Value) -> Self {
-        Self { kind, name: name.to_owned(), spec, created: Created::Generated }
-    }
-
-    fn patches(name: &str, patches: Vec<Value>) -> Self {
-        Self::new(Kind::EnvoyFilter, name, json!({"configPatches": patches}))
-    }
-}
 
 /// `current` has the latest version of each resource of the input.
 pub fn installed(
@@ -40,30 +23,24 @@ pub fn installed(
     current: &[&Meta],
     findings: &mut Vec<Finding>,
 ) -> Result<Vec<Arc<Manifest>>> {
-    /// Nearly every scenario of a suite has the stock install.
-    static STOCK: OnceLock<Vec<Arc<Manifest>>> = OnceLock::new();
     let mut asked = ingress_filters(root_namespace, current, findings)?;
     for bridge in current.iter().filter(|meta| meta.kind == Kind::McpBridge) {
         asked.extend(registries::services(bridge, root_namespace, findings)?);
     }
-    let own = || manifests(root_namespace, own_filters(root_namespace, settings));
-    let own = match STOCK.get() {
-        _ if root_namespace != HIGRESS_NAMESPACE || *settings != Settings::default() => own()?,
-        Some(stock) => stock.clone(),
-        None => own().map(|stock| STOCK.get_or_init(|| stock).clone())?,
-    };
-    Ok([own, manifests(root_namespace, asked)?].concat())
+    Ok([own_manifests(root_namespace, settings)?, manifests(root_namespace, asked)?].concat())
 }
 
-fn manifests(namespace: &str, generated: Vec<Generated>) -> Result<Vec<Arc<Manifest>>> {
-    let mut manifests = Vec::new();
-    for Generated { kind, name, spec, created } in generated {
-        let metadata = json!({"name": name, "namespace": namespace});
-        let value = json!({"apiVersion": "networking.istio.io/v1alpha3", "kind": kind.name(), "metadata": metadata, "spec": spec});
-        let manifest = Manifest::read(Document::generated("<Higress install>", value), 0)?;
-        manifests.extend(manifest.map(|manifest| Arc::new(Manifest { created, installed: true, ..manifest })));
+/// Those that follow from the settings alone. Nearly every scenario of a suite has the stock ones, so they are kept.
+fn own_manifests(root_namespace: &str, settings: &Settings) -> Result<Vec<Arc<Manifest>>> {
+    static STOCK: OnceLock<Vec<Arc<Manifest>>> = OnceLock::new();
+    let generate = || manifests(root_namespace, own_filters(root_namespace, settings));
+    if root_namespace != HIGRESS_NAMESPACE || *settings != Settings::default() {
+        return generate();
     }
-    Ok(manifests)
+    match STOCK.get() {
+        Some(stock) => Ok(stock.clone()),
+        None => generate().map(|stock| STOCK.get_or_init(|| stock).clone()),
+    }
 }
 
 fn own_filters(root_namespace: &str, settings: &Settings) -> Vec<Generated> {
@@ -90,13 +67,13 @@ fn own_filters(root_namespace: &str, settings: &Settings) -> Vec<Generated> {
     let patch =
         http_patch("INSERT_FIRST", None, json!({"name": "envoy.filters.http.custom_response", "typed_config": config}));
     let spec = json!({"workloadSelector": {"labels": gateway_labels(root_namespace)}, "configPatches": [patch]});
-    let charts = Generated::new(Kind::EnvoyFilter, "higress-gateway-global-custom-response", spec);
-    filters.push(Generated { created: Created::Installed, ..charts });
+    filters.push(Generated::new(Kind::EnvoyFilter, "higress-gateway-global-custom-response", spec).by_the_chart());
     filters
 }
 
 fn global_options(settings: &Settings) -> Vec<Value> {
-    let (downstream, http2) = (&settings.downstream, &settings.downstream.http2);
+    let downstream = &settings.downstream;
+    let http2 = &downstream.http2;
     let idle = format!("{}s", downstream.idle_timeout);
     let mut patches = vec![manager_patch(json!({
         "common_http_protocol_options": {"idle_timeout": idle}, "stream_idle_timeout": idle,
@@ -158,29 +135,26 @@ struct Http2Rpc {
 fn ingress_filters(root_namespace: &str, current: &[&Meta], findings: &mut Vec<Finding>) -> Result<Vec<Generated>> {
     let mut dubbo_services = Vec::new();
     for meta in current.iter().filter(|meta| meta.kind == Kind::Http2Rpc) {
-        let is_usable = meta.read_spec::<Http2Rpc>()?.dubbo.is_some() && meta.namespace == root_namespace;
-        dubbo_services.extend(is_usable.then_some(meta.name.as_str()));
+        let spec: Http2Rpc = meta.read_spec()?;
+        if spec.dubbo.is_some() && meta.namespace == root_namespace {
+            dubbo_services.push(meta.name.as_str());
+        }
     }
     let mut ingresses: Vec<_> = current.iter().filter(|meta| ingress::is_served(meta)).collect();
     ingresses.sort_by_key(|meta| (meta.created, &meta.name, &meta.namespace));
-    let (mut first_for_rpc, mut first_for_sessions) = (None, None);
+    let mut first_for_rpc = None;
+    let mut first_for_sessions = None;
     for ingress in ingresses {
         let annotations = Annotations::of(ingress);
         match annotations.own().text("rpc-destination-name") {
             Some(name) if dubbo_services.contains(&name.as_str()) => first_for_rpc = first_for_rpc.or(Some(ingress)),
             Some(name) => {
-                let hint = chainproof_text::suggestion(&name, dubbo_services.iter().copied());
-                let message = format!(
-                    "{ingress} gets no Dubbo transcoder: {root_namespace} has no Dubbo Http2Rpc `{name}` (C5){hint}"
-                );
-                let finding = Code::ResourceIgnored.at(annotations.locate("rpc-destination-name"), message);
-                findings.push(finding.help("correct the name, or add the Http2Rpc to the input"));
+                let at = annotations.locate("rpc-destination-name");
+                findings.push(findings::unknown_dubbo_service(ingress, at, root_namespace, &name, &dubbo_services));
             }
             None => {}
         }
-        let under = annotations.either();
-        let is_hashed = under.text("affinity").is_some_and(|kind| kind == "cookie") || under.has("upstream-hash-by");
-        if !is_hashed && under.text("load-balance").is_some_and(|policy| policy.eq_ignore_ascii_case("mcp-sse")) {
+        if keeps_mcp_sessions(&annotations) {
             first_for_sessions = first_for_sessions.or(Some(ingress));
         }
     }
@@ -195,6 +169,13 @@ fn ingress_filters(root_namespace: &str, current: &[&Meta], findings: &mut Vec<F
     let sessions = first_for_sessions
         .map(|ingress| filter(ingress, "mcp-lb-route", "mcp_sse_stateful_session", "v3alpha.McpSseStatefulSession"));
     Ok(rpc.into_iter().chain(sessions).collect())
+}
+
+/// Balancing by a hash goes before `load-balance`.
+fn keeps_mcp_sessions(annotations: &Annotations) -> bool {
+    let under = annotations.either();
+    let is_hashed = under.text("affinity").is_some_and(|kind| kind == "cookie") || under.has("upstream-hash-by");
+    !is_hashed && under.text("load-balance").is_some_and(|policy| policy.eq_ignore_ascii_case("mcp-sse"))
 }
 
 fn on_manager(anchor: Option<&str>) -> Value {

@@ -1,5 +1,7 @@
 //! What the Higress chart and controller contribute, apart from the routes of Ingresses.
 
+mod findings;
+mod generated;
 mod idle_rules;
 mod install;
 mod plugins;

@@ -1,13 +1,12 @@
 //! Higress's own WasmPlugin kind (C1 to C4).
 
-use chainproof_resources::admission::{Admission, Refusal};
-use chainproof_resources::finding::{Code, Finding, Severity};
+use chainproof_resources::admission::Admission;
 use chainproof_resources::names::Layer;
-use chainproof_resources::{Attachment, Plugin, PluginCode};
+use chainproof_resources::{Attachment, Plugin, PluginCode, Refusal};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::gateway_labels;
+use super::{findings, gateway_labels};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -33,13 +32,24 @@ pub(crate) fn convert_plugin(mut plugin: Plugin, root_namespace: &str, admission
     let meta = plugin.meta.clone();
     let rules: Rules = meta.read_spec().inspect_err(|misfit| admission.refuse_mismatch("V16", misfit)).ok()?;
     if meta.namespace != root_namespace {
-        let message = format!("{meta} is ignored: Higress reads its plugins in {root_namespace} only (C1)");
-        admission.report(Code::ResourceIgnored, "/metadata/namespace", message, format!("move it to {root_namespace}"));
+        admission.findings.push(findings::plugin_outside_root(&meta, root_namespace));
         return None;
     }
     let PluginCode::Wasm(wasm) = &mut plugin.code else { return None };
     if wasm.plugin_config.is_none() {
-        wasm.plugin_config = configuration(rules, admission)?;
+        match configuration(rules) {
+            Ok(config) => wasm.plugin_config = config,
+            Err(NoFilter::SwitchedOff) => {
+                admission.findings.push(findings::plugin_switched_off(&meta));
+                return None;
+            }
+            Err(NoFilter::RuleWithoutConditions { index }) => {
+                let finding = findings::rule_without_conditions(&meta, index);
+                admission.refusal = Some(Refusal { rule: None, cause: finding.message.clone() });
+                admission.findings.push(finding);
+                return None;
+            }
+        }
     }
     let selector = gateway_labels(root_namespace).into_iter().filter(|(key, _)| key == "higress").collect();
     Some(Plugin {
@@ -50,8 +60,14 @@ pub(crate) fn convert_plugin(mut plugin: Plugin, root_namespace: &str, admission
     })
 }
 
-/// C3. `None` when there is no filter (C4).
-fn configuration(rules: Rules, admission: &mut Admission) -> Option<Option<Map<String, Value>>> {
+/// Why the controller makes no filter of a plugin (C4).
+enum NoFilter {
+    SwitchedOff,
+    RuleWithoutConditions { index: usize },
+}
+
+/// The plugin's settings: its default config, with the enabled rules under `_rules_` (C3).
+fn configuration(rules: Rules) -> Result<Option<Map<String, Value>>, NoFilter> {
     let mut enabled = Vec::new();
     for (index, mut rule) in rules.match_rules.into_iter().enumerate().filter(|(_, rule)| !rule.config_disable) {
         if let Some(route_type) = rule.route_type.filter(|route_type| route_type != "HTTP") {
@@ -60,28 +76,17 @@ fn configuration(rules: Rules, admission: &mut Admission) -> Option<Option<Map<S
         let conditions =
             [("_match_route_", rule.ingress), ("_match_service_", rule.service), ("_match_domain_", rule.domain)];
         if conditions.iter().all(|(_, values)| values.is_empty()) {
-            let message =
-                format!("{} is not converted: a rule has no `ingress`, `service` or `domain` (C4)", admission.meta);
-            admission.refusal = Some(Refusal { rule: None, cause: message.clone() });
-            let help = "add one of them, or move the config to `defaultConfig`";
-            admission.report(Code::ResourceIgnored, &format!("/spec/matchRules/{index}"), message, help);
-            return None;
+            return Err(NoFilter::RuleWithoutConditions { index });
         }
         let conditions = conditions.into_iter().filter(|(_, values)| !values.is_empty());
         rule.config.extend(conditions.map(|(key, values)| (key.to_owned(), values.into())));
         enabled.push(Value::Object(rule.config));
     }
-    let mut config = rules.default_config.filter(|_| !rules.default_config_disable);
+    let mut config = if rules.default_config_disable { None } else { rules.default_config };
     if !enabled.is_empty() {
         config.get_or_insert_default().insert("_rules_".to_owned(), enabled.into());
     } else if rules.default_config_disable {
-        let message =
-            format!("{} adds no filter: its default config is disabled, and no rule is enabled (C4)", admission.meta);
-        let at = admission.meta.locate("/spec/defaultConfigDisable");
-        // This is how the console switches a plugin off, so it is no fault.
-        let finding = Code::ResourceIgnored.at(at, message).help("enable a rule, if the plugin should run");
-        admission.findings.push(Finding { severity: Severity::Note, ..finding });
-        return None;
+        return Err(NoFilter::SwitchedOff);
     }
-    Some(config)
+    Ok(config)
 }

@@ -2,13 +2,14 @@
 
 use std::net::SocketAddr;
 
-use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::finding::Finding;
 use chainproof_resources::{Kind, Meta};
 use chainproof_source::error::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::install::Generated;
+use super::findings;
+use super::generated::Generated;
 
 const NAME: &str = "default";
 
@@ -34,9 +35,7 @@ struct Registry {
 pub(super) fn services(meta: &Meta, root_namespace: &str, findings: &mut Vec<Finding>) -> Result<Vec<Generated>> {
     let spec: Spec = meta.read_spec()?;
     if meta.name != NAME || meta.namespace != root_namespace {
-        let message = format!("{meta} is ignored: Higress reads only the McpBridge {root_namespace}/{NAME} (H9)");
-        findings
-            .push(Code::ResourceIgnored.at(meta.locate("/metadata/name"), message).help("move its registries there"));
+        findings.push(findings::other_bridge(meta, &format!("{root_namespace}/{NAME}")));
         return Ok(Vec::new());
     }
     let mut generated = Vec::new();
@@ -50,13 +49,9 @@ pub(super) fn services(meta: &Meta, root_namespace: &str, findings: &mut Vec<Fin
                 continue;
             }
         };
-        match endpoints.filter(|_| registry.port > 0) {
-            Some(endpoints) => generated.extend(registry.resources(endpoints)),
-            None => {
-                let message = format!("the registry {} of {meta} gives no service (H9)", registry.name);
-                let help = format!("give it a `port`, and {expected} with commas between them as `domain`");
-                findings.push(Code::ResourceIgnored.at(meta.locate(&pointer), message).help(help));
-            }
+        match endpoints {
+            Some(endpoints) if registry.port > 0 => generated.extend(registry.resources(endpoints)),
+            _ => findings.push(findings::registry_without_service(meta, &pointer, &registry.name, expected)),
         }
     }
     Ok(generated)
@@ -92,15 +87,16 @@ impl Registry {
     }
 
     fn resources(&self, endpoints: Vec<Value>) -> Vec<Generated> {
-        let (host, protocol) = (format!("{}.{}", self.name, self.r#type), self.protocol());
-        let sole_name = Some(self.domain.as_str()).filter(|_| self.r#type == "dns" && endpoints.len() == 1);
+        let host = format!("{}.{}", self.name, self.r#type);
+        let protocol = self.protocol();
+        let has_one_name = self.r#type == "dns" && endpoints.len() == 1;
         let entry = json!({
             "hosts": [host], "location": "MESH_INTERNAL", "resolution": self.r#type.to_uppercase(), "endpoints": endpoints,
             "ports": [{"number": self.port, "name": protocol, "protocol": protocol}],
         });
         let mut resources = vec![Generated::new(Kind::ServiceEntry, &host, entry)];
         if ["HTTPS", "GRPCS"].contains(&protocol) {
-            let sni = if self.sni.is_empty() { sole_name.unwrap_or_default() } else { &self.sni };
+            let sni = if self.sni.is_empty() && has_one_name { &self.domain } else { &self.sni };
             let port = json!({"port": {"number": self.port}, "tls": {"mode": "SIMPLE", "sni": sni}});
             let rule = json!({"host": host, "trafficPolicy": {"portLevelSettings": [port]}});
             resources.push(Generated::new(Kind::DestinationRule, &host, rule));

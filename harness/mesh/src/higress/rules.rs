@@ -127,7 +127,11 @@ impl PluginRules {
     /// Numbers the rules as the plugin's `matchRules` do, where the disabled ones count too.
     pub fn numbered_as_in(mut self, plugin: &Meta) -> Self {
         let spec = plugin.manifest.spec();
-        let written = items(&spec["matchRules"]).iter().enumerate().filter(|_| spec["pluginConfig"].is_null());
+        // With `pluginConfig`, the controller does not look at `matchRules`.
+        if !spec["pluginConfig"].is_null() {
+            return self;
+        }
+        let written = items(&spec["matchRules"]).iter().enumerate();
         let enabled: Vec<_> = written.filter(|(_, rule)| rule["configDisable"] != true).collect();
         for rule in &mut self.rules {
             rule.index = enabled.get(rule.index).map_or(rule.index, |(index, _)| *index);

@@ -4,12 +4,14 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use chainproof_resources::Manifest;
-use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::finding::Finding;
 use chainproof_resources::names::HIGRESS_CONFIG_MAP;
 use chainproof_source::Text;
 use chainproof_source::error::{Error, Kind as ErrorKind, Result};
 use serde::Deserialize;
 use serde_json::Value;
+
+use super::findings;
 
 const POINTER: &str = "/data/higress";
 
@@ -139,9 +141,7 @@ impl Settings {
                     _ => (manifest.document.locate(POINTER), error.to_string()),
                 },
             };
-            let message = format!("Higress drops all of the key `higress` of {HIGRESS_CONFIG_MAP}: {cause} (H10)");
-            let help = "correct it: until then the last good version holds, or the defaults";
-            findings.push(Code::InvalidResource.at(at, message).help(help));
+            findings.push(findings::dropped_settings(at, &cause));
         }
         Self::default()
     }
@@ -155,9 +155,13 @@ impl Settings {
 
     /// The first field that the controller's checks refuse, and their demand. They run even for a feature that is off.
     fn fault(&self) -> Option<(&'static str, String)> {
+        self.number_out_of_range().or_else(|| self.broken_rule())
+    }
+
+    fn number_out_of_range(&self) -> Option<(&'static str, String)> {
         const MOST: i64 = i32::MAX as i64;
-        let Self { gzip, tracing, mcp_server: mcp, downstream, .. } = self;
-        let ranges: [(&str, i64, RangeInclusive<i64>); 9] = [
+        let Self { gzip, tracing, downstream, .. } = self;
+        let ranges: [(&'static str, i64, RangeInclusive<i64>); 9] = [
             ("gzip.minContentLength", gzip.min_content_length, 1..=MOST),
             ("gzip.memoryLevel", gzip.memory_level, 1..=9),
             ("gzip.windowBits", gzip.window_bits, 9..=15),
@@ -176,10 +180,12 @@ impl Settings {
                 65535..=MOST,
             ),
         ];
-        if let Some((field, _, range)) = ranges.iter().find(|(_, value, range)| !range.contains(value)) {
-            return Some((field, format!("must be from {} to {}", range.start(), range.end())));
-        }
+        let (field, _, range) = ranges.into_iter().find(|(_, value, range)| !range.contains(value))?;
+        Some((field, format!("must be from {} to {}", range.start(), range.end())))
+    }
 
+    fn broken_rule(&self) -> Option<(&'static str, String)> {
+        let Self { gzip, tracing, mcp_server: mcp, .. } = self;
         let is_among = |word: &str, words: &str| words.split(' ').any(|known| known == word);
         let numbered_level = gzip.compression_level.strip_prefix("COMPRESSION_LEVEL_");
         let is_level = numbered_level.is_some_and(|level| is_among(level, "1 2 3 4 5 6 7 8 9"))

@@ -59,13 +59,13 @@ impl Actions {
         if let Some(new_prefix) = &self.new_prefix {
             let folder =
                 paths.find_map(|path| if let Pattern::Prefix(prefix) = path { prefix.strip_suffix('/') } else { None });
-            match folder.filter(|_| !new_prefix.ends_with('/')) {
+            match folder {
                 // Replacing the prefix would lose the slash at its end.
-                Some(folder) => {
-                    let (r#match, with) = (format!("^{folder}(/.*)?"), format!(r"{new_prefix}\1"));
-                    rewrite.uri_regex_rewrite = Some(RegexRewrite { r#match, rewrite: with });
+                Some(folder) if !new_prefix.ends_with('/') => {
+                    rewrite.uri_regex_rewrite =
+                        Some(RegexRewrite { r#match: format!("^{folder}(/.*)?"), rewrite: format!(r"{new_prefix}\1") });
                 }
-                None => rewrite.uri.clone_from(new_prefix),
+                _ => rewrite.uri.clone_from(new_prefix),
             }
         } else if let Some(target) = &self.target {
             let r#match = match paths.next()? {
@@ -91,8 +91,13 @@ fn redirect(annotations: &Annotations) -> Option<Redirect> {
                 url.split_once("://").filter(|(scheme, _)| scheme.to_lowercase().starts_with("http"))?;
             let rest = rest.split(['?', '#']).next()?;
             let (authority, uri) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-            let (scheme, authority, uri) = (scheme.to_lowercase(), authority.to_owned(), uri.to_owned());
-            Some(Redirect { scheme, authority, uri, redirect_code, ..Redirect::default() })
+            Some(Redirect {
+                scheme: scheme.to_lowercase(),
+                authority: authority.to_owned(),
+                uri: uri.to_owned(),
+                redirect_code,
+                ..Redirect::default()
+            })
         })
     };
     let permanent = || {
@@ -100,6 +105,7 @@ fn redirect(annotations: &Annotations) -> Option<Redirect> {
         let code = under.number("permanent-redirect-code").filter(|code| (300..=308).contains(code));
         Some(Redirect { redirect_code: code.unwrap_or(301), ..redirect })
     };
+    // Both are read, since an annotation that is never read is reported.
     let to_https = (under.is_on("ssl-redirect") | under.is_on("force-ssl-redirect")).then(|| Redirect {
         scheme: "https".to_owned(),
         redirect_code: 308,
@@ -134,12 +140,15 @@ fn cors(annotations: &Annotations) -> CorsPolicy {
 
 fn retries(annotations: &Annotations) -> Option<Retries> {
     let under = annotations.either();
-    let (causes, tries, timeout) = ("proxy-next-upstream", "proxy-next-upstream-tries", "proxy-next-upstream-timeout");
-    if ![causes, tries, timeout].into_iter().any(|name| under.has(name)) {
+    const CAUSES: &str = "proxy-next-upstream";
+    const TRIES: &str = "proxy-next-upstream-tries";
+    const TIMEOUT: &str = "proxy-next-upstream-timeout";
+    if ![CAUSES, TRIES, TIMEOUT].into_iter().any(|name| under.has(name)) {
         return None;
     }
-    let (attempts, seconds) = (under.number(tries).unwrap_or(3), under.number(timeout).unwrap_or(0));
-    let written = under.text(causes).unwrap_or_else(|| "error".to_owned());
+    let attempts = under.number(TRIES).unwrap_or(3);
+    let seconds = under.number(TIMEOUT).unwrap_or(0);
+    let written = under.text(CAUSES).unwrap_or_else(|| "error".to_owned());
     let causes: Vec<_> =
         if written.contains(',') { entries(&written).collect() } else { written.split_whitespace().collect() };
     let has = |cause| causes.contains(&cause);

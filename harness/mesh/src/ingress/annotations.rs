@@ -4,28 +4,17 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::str::FromStr;
 
-use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::{Meta, parse_boolean};
-use chainproof_source::{Location, pointer_step};
+use chainproof_source::Location;
+use chainproof_source::pointer::escape;
 use itertools::join;
 
-const NGINX: &str = "nginx.ingress.kubernetes.io/";
-const HIGRESS: &str = "higress.io/";
+pub const NGINX: &str = "nginx.ingress.kubernetes.io/";
+pub const HIGRESS: &str = "higress.io/";
 
-/// The starts of those that Higress reads and the model does not, by what they change.
-const LEFT_OUT: [(&str, &str); 3] = [
-    (
-        "how the gateway connects to the backend",
-        "load-balance upstream-hash-by affinity session-cookie- backend-protocol proxy-ssl- mcp-sse-stateful-",
-    ),
-    ("the TLS versions or ciphers that the gateway accepts", "ssl-cipher tls-min-protocol- tls-max-protocol-"),
-    ("the config of the MCP filters", "mcp-server"),
-];
-/// The console's notes to itself.
-const HARMLESS: [&str; 2] = ["comment", "resource-"];
-
+/// What came of reading an annotation.
 #[derive(Clone, Copy)]
-enum Fate {
+pub enum Usage {
     Used,
     /// What it should have been.
     Unusable(&'static str),
@@ -33,7 +22,7 @@ enum Fate {
 
 pub struct Annotations<'a> {
     meta: &'a Meta,
-    fates: RefCell<HashMap<&'a str, Fate>>,
+    usages: RefCell<HashMap<&'a str, Usage>>,
 }
 
 /// The prefixes that an annotation is looked for under, in order.
@@ -45,13 +34,15 @@ pub struct Under<'a, 'b> {
 
 impl<'a> Annotations<'a> {
     pub fn of(meta: &'a Meta) -> Self {
-        Self { meta, fates: RefCell::default() }
+        Self { meta, usages: RefCell::default() }
     }
 
+    /// Under nginx's prefix, or else Higress's.
     pub fn either(&self) -> Under<'a, '_> {
         Under { all: self, prefixes: &[NGINX, HIGRESS] }
     }
 
+    /// Under Higress's prefix alone.
     pub fn own(&self) -> Under<'a, '_> {
         Under { all: self, prefixes: &[HIGRESS] }
     }
@@ -60,7 +51,7 @@ impl<'a> Annotations<'a> {
     pub fn each_own<T>(&self, parse: impl Fn(&'a str, &'a str) -> Option<T>) -> Vec<T> {
         let read = |(key, value): (&'a String, &'a String)| {
             let parsed = parse(key.strip_prefix(HIGRESS)?, value)?;
-            self.fates.borrow_mut().insert(key, Fate::Used);
+            self.usages.borrow_mut().insert(key, Usage::Used);
             Some(parsed)
         };
         self.meta.manifest.annotations.iter().filter_map(read).collect()
@@ -72,39 +63,13 @@ impl<'a> Annotations<'a> {
         self.locate_key(key)
     }
 
-    fn locate_key(&self, key: &str) -> Location {
-        self.meta.locate(&format!("/metadata/annotations/{}", pointer_step(key)))
+    pub fn locate_key(&self, key: &str) -> Location {
+        self.meta.locate(&format!("/metadata/annotations/{}", escape(key)))
     }
 
-    /// For each annotation under Higress's prefixes that the routes do not reflect.
-    pub fn findings(&self) -> Vec<Finding> {
-        let (meta, fates) = (self.meta, self.fates.borrow());
-        let finding = |key: &String| {
-            let name = key.strip_prefix(NGINX).or(key.strip_prefix(HIGRESS))?;
-            let at = self.locate_key(key);
-            let left_out = LEFT_OUT.iter().find(|(_, starts)| starts.split(' ').any(|start| name.starts_with(start)));
-            let is_shadowed = matches!(fates.get(&*format!("{NGINX}{name}")), Some(Fate::Used));
-            Some(match (fates.get(key.as_str()), left_out) {
-                (Some(Fate::Unusable(expected)), _) => Code::ResourceIgnored
-                    .at(at, format!("Higress ignores the annotation {key} of {meta}: it is not {expected} (H2)"))
-                    .help("correct the value"),
-                (None, _) if is_shadowed => Code::ResourceIgnored
-                    .at(at, format!("Higress ignores the annotation {key} of {meta}: {NGINX}{name} comes first (H2)"))
-                    .help("keep one of the two"),
-                (_, Some((effect, _))) => Code::NotModelled
-                    .at(at, format!("the annotation {key} of {meta} changes {effect}, which is not modelled")),
-                (Some(Fate::Used), _) => return None,
-                (None, _) if HARMLESS.iter().any(|start| name.starts_with(start)) => return None,
-                (None, _) => Code::NotModelled
-                    .at(at, format!("the annotation {key} of {meta} is left out: Higress 2.2 does not read it here"))
-                    .help("check its name, its prefix, and the annotation that turns it on"),
-            })
-        };
-        meta.manifest
-            .annotations
-            .iter()
-            .filter_map(|(key, value)| Some(finding(key)?.about_value(value.as_str())))
-            .collect()
+    /// `None` if nothing has read the annotation with this whole key.
+    pub fn usage(&self, key: &str) -> Option<Usage> {
+        self.usages.borrow().get(key).copied()
     }
 }
 
@@ -124,10 +89,8 @@ impl<'a> Under<'a, '_> {
     fn first<T>(self, name: &str, expected: &'static str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
         self.present(name).find_map(|(key, value)| {
             let parsed = parse(value);
-            self.all
-                .fates
-                .borrow_mut()
-                .insert(key, if parsed.is_some() { Fate::Used } else { Fate::Unusable(expected) });
+            let usage = if parsed.is_some() { Usage::Used } else { Usage::Unusable(expected) };
+            self.all.usages.borrow_mut().insert(key, usage);
             parsed
         })
     }
@@ -149,7 +112,10 @@ impl<'a> Under<'a, '_> {
 
     /// Notes that the value, or a part of it, has no effect.
     pub fn refuse(self, name: &str, expected: &'static str) {
-        self.all.fates.borrow_mut().extend(self.present(name).take(1).map(|(key, _)| (key, Fate::Unusable(expected))));
+        self.all
+            .usages
+            .borrow_mut()
+            .extend(self.present(name).take(1).map(|(key, _)| (key, Usage::Unusable(expected))));
     }
 
     pub fn is_on(self, name: &str) -> bool {

@@ -22,10 +22,10 @@ pub enum Share {
 
 impl Canary {
     pub fn read(annotations: &Annotations) -> Option<Self> {
-        annotations
-            .either()
-            .is_on("canary")
-            .then(|| Self { share: share(annotations), headers: header_changes(annotations) })
+        if !annotations.either().is_on("canary") {
+            return None;
+        }
+        Some(Self { share: share(annotations), headers: header_changes(annotations) })
     }
 
     /// The route that goes in front of `main`.

@@ -32,10 +32,12 @@ fn allow_list(annotations: &Annotations) -> Option<Value> {
     };
     let list = under.text(ALLOW_LIST).filter(|list| entries(list).all(|entry| entry != "*"))?;
     let allowed: Vec<_> = entries(&list).filter_map(principal).collect();
-    let has_any = !allowed.is_empty();
+    if allowed.is_empty() {
+        return None;
+    }
     let policy = json!({"permissions": [{"any": true}], "principals": [{"not_id": {"or_ids": {"ids": allowed}}}]});
     let rules = json!({"action": "DENY", "policies": {"ip-access-control": policy}});
-    has_any.then(|| any("envoy.extensions.filters.http.rbac.v3.RBACPerRoute", json!({"rbac": {"rules": rules}})))
+    Some(any("envoy.extensions.filters.http.rbac.v3.RBACPerRoute", json!({"rbac": {"rules": rules}})))
 }
 
 fn rate_limit(annotations: &Annotations) -> Option<Value> {
@@ -43,7 +45,8 @@ fn rate_limit(annotations: &Annotations) -> Option<Value> {
     let units = [("route-limit-rpm", "60s"), ("route-limit-rps", "1s")];
     let (name, interval) = units.into_iter().find(|(name, _)| under.has(name))?;
     let positive = |name| under.parsed(name, "a number above 0", |text| text.parse::<u32>().ok().filter(|n| *n > 0));
-    let (rate, multiplier) = (positive(name)?, "route-limit-burst-multiplier");
+    let rate = positive(name)?;
+    let multiplier = "route-limit-burst-multiplier";
     let burst = rate.checked_mul(if under.has(multiplier) { positive(multiplier)? } else { DEFAULT_BURST })?;
     let always = |key: &str| json!({"default_value": {"numerator": 100}, "runtime_key": key});
     let config = json!({

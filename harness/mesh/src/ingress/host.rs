@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chainproof_resources::{HttpMatch, HttpRoute, Meta, Redirect, StringMatch, Weighted};
+use chainproof_resources::{HttpMatch, HttpRoute, Meta, Redirect, StringMatch};
 
 use super::backends::normalise;
-use super::matching::{Claim, Precedence, Tier};
+use super::matching::{Claim, PathKind, Precedence, Tier};
+use super::reader::ErrorPages;
 use super::servers::{HTTP_PORT, HTTPS_PORT};
 
 pub struct Host {
@@ -26,8 +27,16 @@ pub struct PathRoutes {
     /// What the weights of `main` are shares of, or 0 while nothing has said.
     pub weight_total: u32,
     pub canaries: Vec<HttpRoute>,
-    /// The `namespace/name` and the destination of the Service that serves its error pages.
-    pub error_pages: Option<(String, Weighted)>,
+    pub error_pages: Option<ErrorPages>,
+}
+
+/// A route, with what decides its place.
+struct Ranked {
+    tier: Tier,
+    precedence: Precedence,
+    /// `None` for one that comes of no path.
+    kind: Option<PathKind>,
+    route: HttpRoute,
 }
 
 impl Host {
@@ -47,16 +56,19 @@ impl Host {
     pub fn into_routes(self, name: &str) -> Vec<HttpRoute> {
         let has_root = self.paths.iter().any(|path| path.claim.is_root_prefix());
         let mut ranked = Vec::new();
-        let mut add_unranked = |tier, route| ranked.push(((tier, Precedence::default()), None, route));
+        let mut add_unranked =
+            |tier, route| ranked.push(Ranked { tier, precedence: Precedence::default(), kind: None, route });
         for path in self.paths.iter().rev() {
-            path.error_page_routes().for_each(|route| add_unranked(Tier::Added, route));
+            if let Some(route) = path.error_page_route() {
+                add_unranked(Tier::Added, route);
+            }
         }
         if let Some(uri) = self.app_root {
             let redirect = Some(Redirect { uri, redirect_code: 302, ..Redirect::default() });
             let name = format!("{name}-app-root");
             add_unranked(Tier::Added, HttpRoute { name, r#match: vec![at_root()], redirect, ..HttpRoute::default() });
         }
-        if let Some(route) = self.default_route.filter(|_| !has_root) {
+        if !has_root && let Some(route) = self.default_route {
             add_unranked(Tier::DefaultBackend, route);
         }
         for path in self.paths {
@@ -64,28 +76,28 @@ impl Host {
             for (mut route, weight_total) in routes {
                 normalise(&mut route.route, weight_total);
                 let Some(first) = route.r#match.first() else { continue };
-                ranked.push((path.claim.rank(first), Some(path.claim.kind), route));
+                let (tier, precedence) = path.claim.rank(first);
+                ranked.push(Ranked { tier, precedence, kind: Some(path.claim.kind), route });
             }
         }
         // The two kinds of regular expression are not compared with each other, so neither passes the other.
-        ranked.sort_by_key(|((tier, precedence), ..)| (*tier, (*tier != Tier::Regex).then_some(*precedence)));
-        for run in ranked.chunk_by_mut(|(a, a_kind, _), (b, b_kind, _)| a.0 == b.0 && a_kind == b_kind) {
-            run.sort_by_key(|(rank, ..)| *rank);
+        ranked.sort_by_key(|entry| (entry.tier, (entry.tier != Tier::Regex).then_some(entry.precedence)));
+        for run in ranked.chunk_by_mut(|a, b| a.tier == b.tier && a.kind == b.kind) {
+            run.sort_by_key(|entry| entry.precedence);
         }
-        ranked.into_iter().flat_map(|(.., route)| by_port(route)).collect()
+        ranked.into_iter().flat_map(|entry| by_port(entry.route)).collect()
     }
 }
 
 impl PathRoutes {
     /// Where Higress's Envoy sends a request again after one of the `custom-http-errors`.
-    fn error_page_routes(&self) -> impl Iterator<Item = HttpRoute> {
-        self.error_pages.iter().map(|(service, destination)| {
-            let name = format!("{}-fallback", self.main.name);
-            let headers = [("x-envoy-route-name", &name), ("x-envoy-fallback-service", service)];
-            let headers = headers.map(|(header, value)| (header.to_owned(), StringMatch::exact(value))).into();
-            let r#match = vec![HttpMatch { headers, ..at_root() }];
-            HttpRoute { name, r#match, route: vec![destination.clone()], ..self.main.clone() }
-        })
+    fn error_page_route(&self) -> Option<HttpRoute> {
+        let ErrorPages { service, destination } = self.error_pages.as_ref()?;
+        let name = format!("{}-fallback", self.main.name);
+        let headers = [("x-envoy-route-name", &name), ("x-envoy-fallback-service", service)];
+        let headers = headers.map(|(header, value)| (header.to_owned(), StringMatch::exact(value))).into();
+        let r#match = vec![HttpMatch { headers, ..at_root() }];
+        Some(HttpRoute { name, r#match, route: vec![destination.clone()], ..self.main.clone() })
     }
 }
 
@@ -100,7 +112,9 @@ fn by_port(route: HttpRoute) -> Vec<HttpRoute> {
         return vec![route];
     }
     let on = |port, mut route: HttpRoute| {
-        route.r#match.iter_mut().for_each(|entry| entry.port = Some(port));
+        for entry in &mut route.r#match {
+            entry.port = Some(port);
+        }
         route
     };
     vec![on(HTTPS_PORT, HttpRoute { redirect: None, ..route.clone() }), on(HTTP_PORT, route)]

@@ -154,7 +154,13 @@ pub enum Tier {
 }
 
 /// Within one kind of path, less comes first: a longer path, fewer methods, more headers, more query parameters.
-pub type Precedence = (Reverse<usize>, usize, Reverse<usize>, Reverse<usize>);
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Precedence {
+    path_length: Reverse<usize>,
+    methods: usize,
+    headers: Reverse<usize>,
+    query_params: Reverse<usize>,
+}
 
 impl Claim {
     pub fn is_root_prefix(&self) -> bool {
@@ -171,6 +177,12 @@ impl Claim {
             PathKind::Exact => Tier::Exact,
             PathKind::RegexPrefix | PathKind::RegexWhole => Tier::Regex,
         };
-        (tier, (Reverse(self.path.len()), methods, Reverse(first.headers.len()), Reverse(first.query_params.len())))
+        let precedence = Precedence {
+            path_length: Reverse(self.path.len()),
+            methods,
+            headers: Reverse(first.headers.len()),
+            query_params: Reverse(first.query_params.len()),
+        };
+        (tier, precedence)
     }
 }

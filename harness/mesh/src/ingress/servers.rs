@@ -1,23 +1,22 @@
 //! The Gateway that each host of an Ingress gets (H8).
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chainproof_resources::{
     Created, Gateway, Labels, Meta, Semantics, Server, ServerTls, StreamMatch, StreamRoute, TlsMode, VirtualService,
 };
-use chainproof_text::sorted_groups;
 
-use super::Reader;
+use super::reader::Reader;
 
 pub const HTTP_PORT: u16 = 80;
 pub const HTTPS_PORT: u16 = 443;
 
 /// A VirtualService on the host's Gateway, with no rules yet.
 pub fn unrouted(owner: &Arc<Meta>, host: &str, root_namespace: &str) -> VirtualService {
-    let (hosts, gateways) = (vec![host.to_owned()], vec![gateway_name(host, root_namespace)]);
     VirtualService {
-        hosts,
-        gateways,
+        hosts: vec![host.to_owned()],
+        gateways: vec![gateway_name(host, root_namespace)],
         namespace: root_namespace.to_owned(),
         ..VirtualService::new(owner, Semantics::Istio)
     }
@@ -29,11 +28,17 @@ fn gateway_name(host: &str, root_namespace: &str) -> String {
 
 /// Also gives the routes of the hosts whose TLS is passed through.
 pub fn gateways(readers: &[&Reader], root_namespace: &str) -> (Vec<Gateway>, Vec<VirtualService>) {
-    let hosts =
-        readers.iter().flat_map(|&reader| reader.ingress.spec.rules.iter().map(move |rule| (rule.host(), reader)));
-    let (mut gateways, mut passed_through) = (Vec::new(), Vec::new());
-    for (host, readers) in sorted_groups(hosts) {
-        let (meta, name) = (&readers[0].ingress.meta, gateway_name(host, root_namespace));
+    let mut by_host: BTreeMap<&str, Vec<&Reader>> = BTreeMap::new();
+    for &reader in readers {
+        for rule in &reader.ingress.spec.rules {
+            by_host.entry(rule.host()).or_default().push(reader);
+        }
+    }
+    let mut gateways = Vec::new();
+    let mut passed_through = Vec::new();
+    for (host, readers) in by_host {
+        let meta = &readers[0].ingress.meta;
+        let name = gateway_name(host, root_namespace);
         let server = |port, protocol: &str, mode: Option<TlsMode>| Server {
             port_name: format!("{}-{port}-ingress", protocol.to_lowercase()),
             hosts: vec![host.to_owned()],
@@ -55,13 +60,17 @@ pub fn gateways(readers: &[&Reader], root_namespace: &str) -> (Vec<Gateway>, Vec
 
 /// If any Ingress asks for that, the host's oldest path `/` gets its connections.
 fn passthrough_route(host: &str, readers: &[&Reader]) -> Option<StreamRoute> {
+    // Each is asked, since an annotation that is never read is reported.
     let asking = readers.iter().filter(|reader| reader.annotations.either().is_on("ssl-passthrough")).count();
+    if asking == 0 {
+        return None;
+    }
     let root_backend = |reader: &&Reader| {
         let mut paths = reader.ingress.paths();
         let (_, root, _) = paths.find(|(named, path, _)| *named == host && ["", "/"].contains(&path.path.as_str()))?;
         reader.backends.resolve(&root.backend).ok()
     };
-    let route = readers.iter().filter(|_| asking > 0).find_map(root_backend)?;
+    let route = readers.iter().find_map(root_backend)?;
     Some(StreamRoute {
         r#match: vec![StreamMatch { sni_hosts: vec![host.to_owned()], ..StreamMatch::default() }],
         route,

@@ -2,47 +2,54 @@
 
 use std::cmp::Reverse;
 
-use chainproof_resources::names::GATEWAY_NAME_LABEL;
-use chainproof_resources::{Context, Labels, Mode, selects};
+use chainproof_resources::{Context, Labels, Mode, TrafficSelector, selects};
 use chainproof_source::error::{Error, Result};
 use chainproof_text::suggestion;
 use itertools::{Itertools, join};
 
-use super::injection::is_waypoint;
-use super::{Inventory, Member};
-use crate::{Mesh, Proxy, Role, higress_gateway_labels};
+use super::Inventory;
+use super::hints::{Hints, complete};
+use super::injection::has_gateway_labels;
+use super::member::Member;
+use crate::attachment::attached;
+use crate::{Mesh, Proxy, Role};
 
-/// What the user said about the proxy.
-#[derive(Clone, Default)]
-pub struct Hints {
-    /// `[NAMESPACE/]NAME`, which [`resolve_workload`] turns into the next three.
-    pub workload: Option<String>,
-    pub role: Option<Role>,
-    pub namespace: Option<String>,
-    pub labels: Option<Labels>,
-    pub metadata: Labels,
-    pub version: Option<String>,
+/// Which of the hints a proxy agrees with, the weightiest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    role: bool,
+    labels: bool,
+    namespace: bool,
 }
 
-impl Hints {
-    /// Whether they single out one proxy.
-    pub fn name_a_proxy(&self) -> bool {
-        self.role.is_some() || self.labels.is_some()
-    }
+impl Fit {
+    const WHOLE: Self = Self { role: true, labels: true, namespace: true };
 
-    /// Whether a proxy has the role and the labels that they give. The namespace counts only beside labels.
-    pub fn admit(&self, proxy: &Proxy) -> bool {
-        let is_at_home = self.namespace.as_ref().is_none_or(|namespace| *namespace == proxy.namespace);
-        self.role.is_none_or(|role| role == proxy.role)
-            && self.labels.as_ref().is_none_or(|labels| is_at_home && selects(labels, &proxy.labels))
+    fn of(proxy: &Proxy, hints: &Hints) -> Self {
+        Self {
+            role: hints.role.is_none_or(|role| role == proxy.role),
+            labels: hints.labels.as_ref().is_none_or(|given| selects(given, &proxy.labels)),
+            namespace: hints.namespace.as_ref().is_none_or(|given| *given == proxy.namespace),
+        }
     }
+}
 
-    /// The parts that are left to inference.
-    pub fn unstated(&self) -> Vec<&'static str> {
-        let parts =
-            [("role", self.role.is_none()), ("namespace", self.namespace.is_none()), ("labels", self.labels.is_none())];
-        parts.into_iter().filter(|(_, is_unstated)| *is_unstated).map(|(part, _)| part).collect()
-    }
+/// How much the files say about a proxy, the weightiest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Interest {
+    /// Its patches and plugins.
+    filters: usize,
+    policies: usize,
+    routes: Routes,
+}
+
+/// The routes that a proxy has, from the least telling to the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Routes {
+    None,
+    OfMesh,
+    OfWaypoint,
+    OfGateway,
 }
 
 /// Fills in the namespace and the labels of the workload that the hints name.
@@ -65,13 +72,13 @@ pub fn resolve_workload(mesh: &Mesh, hints: &mut Hints) -> Result<()> {
                 "the workload {written} has no sidecar, going by its injection and ambient labels"
             )));
         }
-        let known: Vec<_> =
-            inventory.members.iter().map(|m| if namespace.is_some() { m.id() } else { m.name.clone() }).collect();
+        let spelling = |member: &Member| if namespace.is_some() { member.id() } else { member.name.clone() };
+        let known: Vec<_> = inventory.members.iter().map(spelling).collect();
         let hint = suggestion(&written, known.iter().map(String::as_str));
         return Err(Error::usage(format!("no workload or Gateway in the input is called {written}{hint}")));
     };
     if named.iter().any(|member| member.proxy.namespace != first.proxy.namespace) {
-        let ids = named.iter().map(|member| member.id()).sorted().dedup().collect_vec();
+        let ids = named.iter().map(|member| member.id()).sorted().dedup();
         return Err(Error::usage(format!("{written} could be {}: add its namespace", join(ids, " or "))));
     }
     if let Some(role) = hints.role.filter(|role| named.iter().all(|member| member.proxy.role != *role)) {
@@ -80,8 +87,9 @@ pub fn resolve_workload(mesh: &Mesh, hints: &mut Hints) -> Result<()> {
     let mut labels = first.proxy.labels.clone();
     labels.extend(hints.labels.take().into_iter().flatten());
     let only_role = Some(first.proxy.role).filter(|role| matches!(role, Role::Gateway | Role::Waypoint));
-    (hints.role, hints.namespace, hints.labels) =
-        (hints.role.or(only_role), Some(first.proxy.namespace.clone()), Some(labels));
+    hints.role = hints.role.or(only_role);
+    hints.namespace = Some(first.proxy.namespace.clone());
+    hints.labels = Some(labels);
     Ok(())
 }
 
@@ -103,13 +111,9 @@ pub fn choose(mesh: &Mesh, hints: &Hints, inventory: &Inventory) -> Proxy {
             hints.labels.as_ref().map_or_else(|| labels.clone(), |given| with_pods_labels(mesh, namespace, given));
         complete(mesh, hints, hints.role.unwrap_or(role), namespace.to_owned(), labels)
     };
-    let fit = |Member { proxy, .. }: &Member| {
-        let has_labels = hints.labels.as_ref().is_none_or(|given| selects(given, &proxy.labels));
-        let is_at_home = hints.namespace.as_ref().is_none_or(|given| *given == proxy.namespace);
-        (hints.role.is_none_or(|role| role == proxy.role), has_labels, is_at_home)
-    };
+    let fit = |member: &Member| Fit::of(&member.proxy, hints);
     // A guess may be moved to where the hints say, but a workload stays what it is.
-    let eligible = || inventory.members.iter().filter(|member| member.is_assumed || fit(member) == (true, true, true));
+    let eligible = || inventory.members.iter().filter(|member| member.is_assumed || fit(member) == Fit::WHOLE);
     let best_fit = eligible().map(fit).max();
     let fitting = eligible().filter(|member| Some(fit(member)) == best_fit);
     let mut candidates: Vec<_> =
@@ -117,7 +121,7 @@ pub fn choose(mesh: &Mesh, hints: &Hints, inventory: &Inventory) -> Proxy {
     let namespace = hints.namespace.as_ref().unwrap_or(&mesh.default_namespace);
     let labels = hints.labels.clone().unwrap_or_default();
     let bare = obey(usual_role(mesh, namespace, &labels), namespace, &labels);
-    if best_fit.is_none_or(|(has_role, has_labels, _)| !has_role || !has_labels) {
+    if best_fit.is_none_or(|best| !best.role || !best.labels) {
         candidates.push(bare.clone());
     }
     candidates.into_iter().sorted().dedup().min_by_key(|proxy| Reverse(interest(mesh, proxy))).unwrap_or(bare)
@@ -126,56 +130,41 @@ pub fn choose(mesh: &Mesh, hints: &Hints, inventory: &Inventory) -> Proxy {
 fn usual_role(mesh: &Mesh, namespace: &str, labels: &Labels) -> Role {
     let is_gateway = mesh.control_plane.dialect.bundled_gateway
         || (labels.is_empty() && namespace == mesh.root_namespace)
-        || super::injection::has_gateway_labels(labels)
+        || has_gateway_labels(labels)
         || labels.values().any(|value| value.contains("gateway"))
         || mesh.store.has_gateway_selecting(namespace, labels);
     if is_gateway { Role::Gateway } else { Role::SidecarInbound }
 }
 
-/// How much the files say about a proxy: its patches and plugins, then its policies, then whether it has routes.
-fn interest(mesh: &Mesh, proxy: &Proxy) -> (usize, usize, usize) {
-    let attached = crate::attachment::attached(mesh, proxy);
+fn interest(mesh: &Mesh, proxy: &Proxy) -> Interest {
+    let attached = attached(mesh, proxy);
     let patches = attached.patches.iter().filter(|patch| !patch.owner.is_installed());
     let patches = patches.filter(|patch| [Context::Any, proxy.role.context()].contains(&patch.matches.context));
     let side = if matches!(proxy.role, Role::SidecarInbound | Role::Waypoint) { Mode::Server } else { Mode::Client };
-    let is_on_side = |traffic: &[chainproof_resources::TrafficSelector]| {
-        traffic.is_empty() || traffic.iter().any(|on| on.mode.covers(side))
-    };
+    let is_on_side = |traffic: &[TrafficSelector]| traffic.is_empty() || traffic.iter().any(|on| on.mode.covers(side));
     let filters = patches.count() + attached.plugins.iter().filter(|plugin| is_on_side(&plugin.traffic)).count();
     let policies = if proxy.role == Role::SidecarOutbound { 0 } else { attached.policies };
     let routes = match proxy.role {
-        Role::Gateway if mesh.store.has_gateway_selecting(&proxy.namespace, &proxy.labels) => 3,
-        Role::Waypoint => 2,
-        Role::SidecarOutbound if filters == 0 && mesh.store.mesh_routes_by_host.values().next().is_some() => 1,
-        _ => 0,
+        Role::Gateway if mesh.store.has_gateway_selecting(&proxy.namespace, &proxy.labels) => Routes::OfGateway,
+        Role::Waypoint => Routes::OfWaypoint,
+        Role::SidecarOutbound if filters == 0 && mesh.store.mesh_routes_by_host.values().next().is_some() => {
+            Routes::OfMesh
+        }
+        _ => Routes::None,
     };
-    (filters, policies, routes)
+    Interest { filters, policies, routes }
 }
 
 /// Labels that pick workloads of the input stand for them, so they get the labels that those share.
 fn with_pods_labels(mesh: &Mesh, namespace: &str, given: &Labels) -> Labels {
-    let neighbours = mesh.store.workloads.get(namespace).iter().filter(|_| !given.is_empty());
+    if given.is_empty() {
+        return Labels::new();
+    }
+    let neighbours = mesh.store.workloads.get(namespace).iter();
     let mut picked = neighbours.filter(|pod| !pod.is_implied() && selects(given, &pod.labels));
     let mut shared = picked.next().map_or(given, |first| &first.labels).clone();
     for pod in picked {
         shared.retain(|key, value| pod.labels.get(key) == Some(value));
     }
     shared
-}
-
-pub(super) fn complete(mesh: &Mesh, hints: &Hints, role: Role, namespace: String, given: Labels) -> Proxy {
-    let dialect = mesh.control_plane.dialect;
-    let is_bundled = dialect.bundled_gateway && role == Role::Gateway;
-    let mut labels = if is_bundled { higress_gateway_labels(&mesh.root_namespace) } else { Labels::new() };
-    labels.extend(given);
-    if role == Role::Waypoint && !labels.contains_key(GATEWAY_NAME_LABEL) {
-        let own = mesh.store.gateways_by_namespace.get(&namespace).iter().find(|gateway| is_waypoint(&gateway.meta));
-        labels.insert(GATEWAY_NAME_LABEL.to_owned(), own.map_or("waypoint", |gateway| &gateway.meta.name).to_owned());
-    }
-    let version = hints.version.clone().or_else(|| hints.metadata.get("ISTIO_VERSION").cloned());
-    let version = version.unwrap_or_else(|| dialect.proxy_version.to_owned());
-    let mut metadata =
-        Labels::from([("ISTIO_VERSION".to_owned(), version.clone()), ("NAMESPACE".to_owned(), namespace.clone())]);
-    metadata.extend(hints.metadata.clone());
-    Proxy { role, namespace, labels, metadata, version }
 }

@@ -1,15 +1,18 @@
 //! The proxies that Gateways stand for.
 
+use std::collections::HashSet;
+
 use chainproof_resources::names::GATEWAY_NAME_LABEL;
 use chainproof_resources::{Gateway, Kind, Labels, Meta, selects};
 
-use super::injection::{Class, MANAGED_LABEL, WAYPOINT_CONTROLLER, is_waypoint};
+use super::injection::{Class, is_waypoint};
 use super::roster::{Pod, Roster};
+use crate::waypoints::{MANAGED_LABEL, WAYPOINT_CONTROLLER};
 use crate::{Mesh, higress_gateway_labels};
 
 /// The labels of the gateway in Istio's default profile.
 pub fn default_ingress_labels() -> Labels {
-    [("app", "istio-ingressgateway"), ("istio", "ingressgateway")].map(|(k, v)| (k.to_owned(), v.to_owned())).into()
+    Labels::from([("app".into(), "istio-ingressgateway".into()), ("istio".into(), "ingressgateway".into())])
 }
 
 /// Adds the pods that the control plane deploys itself, unless the input has them.
@@ -52,11 +55,12 @@ pub fn is_served(roster: &Roster, gateway: &Gateway) -> bool {
 
 /// Assumes a pod for each Gateway that selects none.
 pub fn add_unserved(mesh: &Mesh, roster: &mut Roster) {
-    let (stock, mut seen) = (default_ingress_labels(), std::collections::HashSet::new());
+    let stock = default_ingress_labels();
+    let mut seen = HashSet::new();
     for gateway in mesh.store.gateways.iter().filter(|gateway| seen.insert(&gateway.selector)) {
         if !is_served(roster, gateway) {
             let is_stock =
-                selects(&gateway.selector, &stock) || gateway.selector.values().any(|v| v == "egressgateway");
+                selects(&gateway.selector, &stock) || gateway.selector.values().any(|value| value == "egressgateway");
             let home = if is_stock { &mesh.root_namespace } else { &gateway.meta.namespace };
             roster.add(Pod::assumed(Class::Gateway, home, gateway.selector.clone()));
         }

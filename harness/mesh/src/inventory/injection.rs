@@ -6,9 +6,8 @@ use chainproof_resources::names::GATEWAY_NAME_LABEL;
 use chainproof_resources::{Context, Kind, Labels, Meta, ProxyContainer, Workload};
 
 use crate::Mesh;
+use crate::waypoints::{MANAGED_LABEL, WAYPOINT_CONTROLLER};
 
-pub const MANAGED_LABEL: &str = "gateway.istio.io/managed";
-pub const WAYPOINT_CONTROLLER: &str = "istio.io-mesh-controller";
 const INJECT: &str = "sidecar.istio.io/inject";
 const NEVER_INJECTED: [&str; 4] = ["kube-system", "kube-public", "kube-node-lease", "local-path-storage"];
 
@@ -38,7 +37,7 @@ pub struct Namespaces<'a> {
 
 impl<'a> Namespaces<'a> {
     pub fn of(mesh: &'a Mesh) -> Self {
-        let written = mesh.resources.iter().filter(|meta| meta.kind == Kind::Namespace);
+        let written = mesh.resources_of(Kind::Namespace);
         let mut patches = mesh.store.user_envoy_filters.iter().flat_map(|filter| &filter.patches);
         let patches_sidecars =
             patches.any(|patch| matches!(patch.matches.context, Context::SidecarInbound | Context::SidecarOutbound));
@@ -99,20 +98,27 @@ pub fn class_of(mesh: &Mesh, pod: &Workload, namespaces: &Namespaces) -> Result<
 pub fn injection(pod: &Workload, namespaces: &Namespaces) -> Result<(), NoProxy> {
     let of_namespace = |key: &str| namespaces.labels(&pod.namespace)?.get(key).map(String::as_str);
     let of_pod = |key: &str| pod.labels.get(key).map(String::as_str);
-    let wish = of_pod(INJECT).or_else(|| pod.annotations.get(INJECT).map(String::as_str));
-    let pod_refuses = wish.is_some_and(|wish| !["", "y", "yes", "true", "on"].contains(&&*wish.to_ascii_lowercase()));
+    let pods_choice = of_pod(INJECT).or_else(|| pod.annotations.get(INJECT).map(String::as_str));
+    let pod_refuses =
+        pods_choice.is_some_and(|value| !["", "y", "yes", "true", "on"].contains(&&*value.to_ascii_lowercase()));
     let namespace_refuses = of_namespace("istio-injection").is_some_and(|value| value != "enabled");
     let is_asked_for = of_namespace("istio-injection").or(of_namespace("istio.io/rev")).is_some()
         || of_pod(INJECT) == Some("true")
         || of_pod("istio.io/rev").is_some();
     let is_ambient = of_pod("istio.io/dataplane-mode").or(of_namespace("istio.io/dataplane-mode")) == Some("ambient");
     let is_refused = pod_refuses || namespace_refuses || NEVER_INJECTED.contains(&pod.namespace.as_str());
-    match () {
-        () if pod.uses_host_network => Err(NoProxy::HostNetwork),
-        () if is_asked_for && !is_refused => Ok(()),
-        () if is_ambient => Err(NoProxy::Ambient),
-        () if is_refused => Err(NoProxy::OptedOut),
-        () if namespaces.labels(&pod.namespace).is_none() && namespaces.are_injected => Ok(()),
-        () => Err(NoProxy::NotInjected),
+    let is_taken_as_injected = namespaces.labels(&pod.namespace).is_none() && namespaces.are_injected;
+    if pod.uses_host_network {
+        Err(NoProxy::HostNetwork)
+    } else if is_asked_for && !is_refused {
+        Ok(())
+    } else if is_ambient {
+        Err(NoProxy::Ambient)
+    } else if is_refused {
+        Err(NoProxy::OptedOut)
+    } else if is_taken_as_injected {
+        Ok(())
+    } else {
+        Err(NoProxy::NotInjected)
     }
 }

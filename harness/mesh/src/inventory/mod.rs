@@ -2,34 +2,28 @@
 
 mod choice;
 mod gateways;
+mod hints;
 mod injection;
+mod member;
 mod requests;
 mod roster;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod unreached;
 
 use std::sync::Arc;
 
-use chainproof_resources::{Labels, Meta, TargetRef, Workload};
-use chainproof_source::Location;
-pub use choice::{Hints, choose, infer, resolve_workload};
+use chainproof_resources::{Meta, Workload};
+pub use choice::{choose, infer, resolve_workload};
+pub use hints::Hints;
 use injection::Namespaces;
 pub use injection::NoProxy;
+pub use member::Member;
 use roster::Roster;
+pub use unreached::Unreached;
 
 use crate::{Mesh, Proxy};
-
-/// A gateway, a waypoint, or one side of a sidecar.
-#[derive(Clone)]
-pub struct Member {
-    /// That of its workload or Gateway. An assumed one is named for its labels.
-    pub name: String,
-    pub proxy: Proxy,
-    pub is_assumed: bool,
-    /// Where its workload or Gateway is written.
-    pub location: Option<Location>,
-}
 
 pub struct Inventory {
     /// By namespace, name and role.
@@ -40,27 +34,6 @@ pub struct Inventory {
     pub unreached: Vec<(Arc<Meta>, Unreached)>,
     /// The input has running pods, so it is taken as all that a cluster holds.
     pub is_complete: bool,
-}
-
-#[derive(Clone)]
-pub enum Unreached {
-    NoProxy(Arc<Workload>, NoProxy),
-    /// Its selector picks only this workload, in a namespace that it does not reach.
-    OtherNamespace(Arc<Workload>),
-    NoWorkload {
-        selector: Labels,
-        nearest: Option<Arc<Workload>>,
-    },
-    /// The input has others of the target's kind.
-    NoTarget {
-        index: usize,
-        target: TargetRef,
-        others: Vec<String>,
-    },
-    NoWaypoint {
-        index: usize,
-        target: TargetRef,
-    },
 }
 
 impl Inventory {
@@ -87,11 +60,4 @@ impl Inventory {
 /// Every proxy. Of the hints, only the version, the metadata and the namespace of a guess count.
 pub fn proxies(mesh: &Mesh, hints: &Hints) -> Vec<Member> {
     Inventory::take(mesh, hints).members
-}
-
-impl Member {
-    /// `namespace/name`, as `--workload` takes it.
-    pub fn id(&self) -> String {
-        format!("{}/{}", self.proxy.namespace, self.name)
-    }
 }

@@ -1,14 +1,15 @@
 //! Holds each resource's selector against the pods. One is assumed only where the input has none that could be meant.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use chainproof_resources::{Attachment, Context, Labels, Meta, Mode, Workload, selects};
-use itertools::Itertools;
 
+use super::hints::Hints;
 use super::injection::{Class, Namespaces, NoProxy, has_gateway_labels, injection};
 use super::roster::{Pod, Roster};
-use super::{Hints, Unreached, gateways, targets};
+use super::unreached::Unreached;
+use super::{gateways, targets};
 use crate::Mesh;
 
 /// A resource that changes some proxy's filters.
@@ -32,7 +33,7 @@ fn requests(mesh: &Mesh) -> Vec<Request<'_>> {
     }
     for plugin in &store.user_plugins {
         let is_for_servers = !plugin.traffic.is_empty() && plugin.traffic.iter().all(|on| on.mode == Mode::Server);
-        let classes = is_for_servers.then_some(Class::Sidecar).into_iter().collect();
+        let classes = if is_for_servers { vec![Class::Sidecar] } else { Vec::new() };
         requests.push(Request { meta: &plugin.meta, attachment: &plugin.attachment, classes });
     }
     let mut policies: Vec<_> = store.authorization.values().map(|policy| (&policy.meta, &policy.attachment)).collect();
@@ -40,13 +41,14 @@ fn requests(mesh: &Mesh) -> Vec<Request<'_>> {
     policies.extend(store.peer_authentication.values().map(|policy| (&policy.meta, &policy.attachment)));
     policies.extend(store.telemetry.values().map(|policy| (&policy.meta, &policy.attachment)));
     policies.sort_by_key(|(meta, _)| (&meta.namespace, &meta.name, meta.kind));
-    requests.extend(policies.into_iter().map(|(meta, attachment)| Request { meta, attachment, classes: [].into() }));
+    requests.extend(policies.into_iter().map(|(meta, attachment)| Request { meta, attachment, classes: Vec::new() }));
     requests
 }
 
 /// The resources of one namespace that have one selector.
-#[derive(Default)]
 struct Group<'a> {
+    namespace: &'a str,
+    selector: &'a Labels,
     resources: Vec<&'a Arc<Meta>>,
     classes: Vec<Class>,
 }
@@ -55,9 +57,11 @@ struct Matcher<'a> {
     mesh: &'a Mesh,
     hints: &'a Hints,
     namespaces: &'a Namespaces<'a>,
+    /// By address, since the pods that Services imply are no resources and have no id.
     proxyless: HashMap<*const Workload, NoProxy>,
 }
 
+/// Assumes the pods that resources ask for and the input lacks, and gives the resources that can have none.
 pub fn satisfy(
     mesh: &Mesh,
     hints: &Hints,
@@ -68,7 +72,10 @@ pub fn satisfy(
     let mut groups: HashMap<(&str, &Labels), Group> = HashMap::new();
     for Request { meta, attachment, classes } in requests(mesh) {
         if attachment.targets.is_empty() {
-            let group = groups.entry((&meta.namespace, &attachment.selector)).or_default();
+            let namespace = meta.namespace.as_str();
+            let selector = &attachment.selector;
+            let empty = || Group { namespace, selector, resources: Vec::new(), classes: Vec::new() };
+            let group = groups.entry((namespace, selector)).or_insert_with(empty);
             group.resources.push(meta);
             group.classes.extend(classes);
         } else {
@@ -76,53 +83,61 @@ pub fn satisfy(
             unreached.extend(causes.into_iter().map(|cause| (meta.clone(), cause)));
         }
     }
-    let mut groups = Vec::from_iter(&groups);
-    groups.sort_by_key(|&(key, _)| key);
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_key(|group| (group.selector.is_empty(), group.namespace, group.selector));
     let proxyless = roster.proxyless.iter().map(|(workload, cause)| (Arc::as_ptr(workload), *cause)).collect();
     let matcher = Matcher { mesh, hints, namespaces, proxyless };
-    let mut settle = |roster: &mut Roster, &(namespace, selector): &(&str, &Labels), group: &Group| {
-        let cause = matcher.settle(roster, namespace, selector, &group.classes);
-        // Ambient mode enforces some policies without an Envoy, and a namespace-wide one is often a precaution.
-        let is_harmless = |meta: &Meta| {
-            !meta.kind.adds_filters()
-                && (selector.is_empty() || matches!(cause, Some(Unreached::NoProxy(_, NoProxy::Ambient))))
-        };
-        let affected = group.resources.iter().filter(|meta| !is_harmless(meta));
-        unreached.extend(affected.filter_map(|&meta| Some((meta.clone(), cause.clone()?))));
-    };
     // A selector tells where a Gateway's pods are, and what is left is placed before the mesh-wide resources look.
-    let (wide, narrow): (Vec<_>, Vec<_>) = groups.into_iter().partition(|((_, selector), _)| selector.is_empty());
-    let (root, local): (Vec<_>, Vec<_>) =
-        wide.into_iter().partition(|((namespace, _), _)| *namespace == mesh.root_namespace);
-    narrow.into_iter().chain(local).for_each(|(key, group)| settle(roster, key, group));
+    let is_mesh_wide = |group: &Group| group.selector.is_empty() && group.namespace == mesh.root_namespace;
+    for group in groups.iter().filter(|group| !is_mesh_wide(group)) {
+        unreached.extend(matcher.satisfy(roster, group));
+    }
     if !roster.is_complete {
         gateways::add_unserved(mesh, roster);
     }
-    root.into_iter().for_each(|(key, group)| settle(roster, key, group));
+    for group in groups.iter().filter(|group| is_mesh_wide(group)) {
+        unreached.extend(matcher.satisfy(roster, group));
+    }
     unreached
 }
 
 impl Matcher<'_> {
+    /// Gives those of a group's resources that reach no proxy, where that matters.
+    fn satisfy(&self, roster: &mut Roster, group: &Group) -> Vec<(Arc<Meta>, Unreached)> {
+        let Some(cause) = self.settle(roster, group.namespace, group.selector, &group.classes) else {
+            return Vec::new();
+        };
+        // Ambient mode enforces some policies without an Envoy, and a namespace-wide one is often a precaution.
+        let spares_policies = group.selector.is_empty() || matches!(cause, Unreached::NoProxy(_, NoProxy::Ambient));
+        let affected = group.resources.iter().filter(|meta| meta.kind.adds_filters() || !spares_policies);
+        affected.map(|&meta| (meta.clone(), cause.clone())).collect()
+    }
+
+    /// The one namespace whose pods its resources reach. Those of the root namespace reach all.
+    fn reach<'n>(&self, namespace: &'n str) -> Option<&'n str> {
+        if namespace == self.mesh.root_namespace { None } else { Some(namespace) }
+    }
+
     /// Finds or assumes the pods of one selector, or says why there are none.
     fn settle(&self, roster: &mut Roster, namespace: &str, selector: &Labels, named: &[Class]) -> Option<Unreached> {
-        let scope = Some(namespace).filter(|namespace| *namespace != self.mesh.root_namespace);
-        let present = roster.picked(scope, selector).map(|pod| pod.class).sorted().dedup().collect_vec();
-        let mut missing = named.iter().copied().filter(|class| !present.contains(class)).sorted().dedup().collect_vec();
+        let present: BTreeSet<_> = roster.picked(self.reach(namespace), selector).map(|pod| pod.class).collect();
+        let mut missing: BTreeSet<_> = named.iter().copied().filter(|class| !present.contains(class)).collect();
         // A selector that picks a pod means that pod, whatever context its patches name.
         if !present.is_empty() && (!selector.is_empty() || missing.is_empty()) {
             return None;
         }
         let is_declared_gateway = !selector.is_empty() && self.mesh.store.has_gateway_selecting(namespace, selector);
         if missing.is_empty() || is_declared_gateway {
-            missing = vec![self.usual_class(namespace, selector)];
+            missing = BTreeSet::from([self.usual_class(namespace, selector)]);
         }
         let causes: Vec<_> = missing.into_iter().map(|class| self.assume(roster, class, namespace, selector)).collect();
         let is_all_missed = present.is_empty() && causes.iter().all(Option::is_some);
-        causes.into_iter().flatten().next().filter(|_| is_all_missed)
+        if is_all_missed { causes.into_iter().flatten().next() } else { None }
     }
 
     fn usual_class(&self, namespace: &str, selector: &Labels) -> Class {
-        let (mesh, is_root) = (self.mesh, namespace == self.mesh.root_namespace);
+        let mesh = self.mesh;
+        let is_root = namespace == mesh.root_namespace;
         let own_gateways = mesh.store.gateways_by_namespace.get(namespace);
         let is_gateway = mesh.control_plane.dialect.bundled_gateway
             || has_gateway_labels(selector)
@@ -139,7 +154,10 @@ impl Matcher<'_> {
         if let Some(cause) = self.objection(roster, class, namespace, selector) {
             return Some(cause);
         }
-        let home = self.hints.namespace.as_deref().filter(|_| is_root).unwrap_or(namespace);
+        let home = match &self.hints.namespace {
+            Some(hinted) if is_root => hinted.as_str(),
+            _ => namespace,
+        };
         let label_sets = match class {
             Class::Gateway => self.gateway_labels(roster, namespace, selector),
             _ => vec![self.sidecar_labels(home, selector)],
@@ -154,8 +172,10 @@ impl Matcher<'_> {
         None
     }
 
+    /// What in the input shows that a pod of this class, with these labels, does not exist.
     fn objection(&self, roster: &Roster, class: Class, namespace: &str, selector: &Labels) -> Option<Unreached> {
-        let (store, is_root) = (&self.mesh.store, namespace == self.mesh.root_namespace);
+        let store = &self.mesh.store;
+        let is_root = namespace == self.mesh.root_namespace;
         let in_scope = if is_root { &store.all_workloads[..] } else { store.workloads.get(namespace) };
         let by_label = selector.clone().into_iter().map(|label| store.workloads_by_label.get(&label));
         let with_labels = by_label.min_by_key(|pods| pods.len()).unwrap_or(in_scope);
@@ -168,8 +188,8 @@ impl Matcher<'_> {
         if means_them && let Some(cause) = picked().filter(is_reached).find_map(without_proxy) {
             return Some(cause);
         }
-        let (scope, everything) = (Some(namespace).filter(|_| !is_root), Labels::new());
-        let mut written = roster.picked(scope, &everything).filter(|pod| pod.location.is_some());
+        let everything = Labels::new();
+        let mut written = roster.picked(self.reach(namespace), &everything).filter(|pod| pod.location.is_some());
         let has_candidates = match class {
             // A gateway is often installed apart from the applications, and a Gateway that selects it vouches for it.
             Class::Gateway if selector.is_empty() => !is_root && store.gateways.is_empty() && written.next().is_some(),
@@ -178,12 +198,13 @@ impl Matcher<'_> {
             }
             _ => written.any(|pod| pod.class == Class::Sidecar) && !in_scope.iter().any(|pod| could_be(pod, selector)),
         };
-        let elsewhere = picked().find(|pod| !pod.is_implied() && !is_reached(pod));
-        if let Some(pod) = elsewhere.filter(|_| has_candidates || roster.is_complete || class == Class::Gateway) {
+        let is_ruled_out = has_candidates || roster.is_complete;
+        if (is_ruled_out || class == Class::Gateway)
+            && let Some(pod) = picked().find(|pod| !pod.is_implied() && !is_reached(pod))
+        {
             return Some(Unreached::OtherNamespace(pod.clone()));
         }
-        (has_candidates || roster.is_complete)
-            .then(|| Unreached::NoWorkload { selector: selector.clone(), nearest: nearest(in_scope, selector) })
+        is_ruled_out.then(|| Unreached::NoWorkload { selector: selector.clone(), nearest: nearest(in_scope, selector) })
     }
 
     /// The selectors of the unserved Gateways that it could mean, or else its own.

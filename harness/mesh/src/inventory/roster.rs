@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use chainproof_resources::names::GATEWAY_NAME_LABEL;
 use chainproof_resources::{Labels, Workload, selects};
 use chainproof_source::Location;
 
-use super::choice::complete;
+use super::hints::{Hints, complete};
 use super::injection::{Class, Namespaces, NoProxy, class_of};
-use super::{Hints, Member};
+use super::member::Member;
 use crate::{Mesh, Role};
 
 pub struct Pod {
@@ -33,7 +34,7 @@ pub struct Roster {
 impl Pod {
     /// Named for the label that most looks like a name.
     pub fn assumed(class: Class, namespace: &str, labels: Labels) -> Self {
-        let keys = [chainproof_resources::names::GATEWAY_NAME_LABEL, "app", "app.kubernetes.io/name", "istio"];
+        let keys = [GATEWAY_NAME_LABEL, "app", "app.kubernetes.io/name", "istio"];
         let named = keys.into_iter().find_map(|key| labels.get(key)).or(labels.values().next());
         let name = named.map_or_else(|| format!("{class:?}").to_lowercase(), Clone::clone);
         Self { name, namespace: namespace.to_owned(), labels, class, location: None }

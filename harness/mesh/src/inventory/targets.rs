@@ -3,9 +3,9 @@
 use chainproof_resources::names::{GATEWAY_NAME_LABEL, USE_WAYPOINT_LABEL};
 use chainproof_resources::{Kind, Labels, Meta, TargetKind, TargetRef};
 
-use super::Unreached;
 use super::injection::{Class, Namespaces};
 use super::roster::{Pod, Roster};
+use super::unreached::Unreached;
 use crate::Mesh;
 
 /// Assumes the proxies that are missing, and gives the references that cannot have one.
@@ -21,7 +21,7 @@ pub fn satisfy(
         let result = match target.target_kind() {
             Some(TargetKind::Gateway) => gateway(mesh, meta, target, roster),
             Some(TargetKind::GatewayClass) => any_waypoint(None, &meta.namespace, roster),
-            Some(kind) => service(mesh, meta, (kind, &target.name), namespaces, roster),
+            Some(kind) => service(mesh, meta, kind, &target.name, namespaces, roster),
             None => Ok(()),
         };
         unreached.extend(result.err().map(|lack| match lack {
@@ -83,7 +83,8 @@ fn assume_waypoint(namespace: &str, name: &str, roster: &mut Roster) -> Result<(
 fn service(
     mesh: &Mesh,
     meta: &Meta,
-    (kind, name): (TargetKind, &str),
+    kind: TargetKind,
+    name: &str,
     namespaces: &Namespaces,
     roster: &mut Roster,
 ) -> Result<(), Lack> {

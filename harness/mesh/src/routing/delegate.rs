@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use chainproof_resources::{HttpMatch, HttpRoute, Pattern, StringMatch, VirtualService};
 
 /// Gives those that have hosts, with no delegation left in them.
-pub(super) fn resolve(all: Vec<VirtualService>) -> Vec<VirtualService> {
+pub fn resolve(all: Vec<VirtualService>) -> Vec<VirtualService> {
     let (delegates, mut roots): (Vec<_>, Vec<_>) = all.into_iter().partition(|routes| routes.hosts.is_empty());
     let by_name: HashMap<_, _> =
         delegates.iter().map(|delegate| ((delegate.namespace.as_str(), delegate.name.as_str()), delegate)).collect();
@@ -18,7 +18,9 @@ pub(super) fn resolve(all: Vec<VirtualService>) -> Vec<VirtualService> {
             let home = root.namespace.as_str();
             let namespace = if named.namespace.is_empty() { home } else { &named.namespace };
             let delegate = by_name.get(&(namespace, named.name.as_str()));
-            if let (None, Some(meta)) = (delegate, &root.meta) {
+            if delegate.is_none()
+                && let Some(meta) = &root.meta
+            {
                 let what = format!("the delegate {namespace}/{} (not in the input)", named.name);
                 meta.left_out(format!("/spec/http/{index}/delegate"), what);
             }
@@ -32,7 +34,8 @@ pub(super) fn resolve(all: Vec<VirtualService>) -> Vec<VirtualService> {
 
 /// `None` if the leaf matches something that the root does not.
 fn join_rules(root: &HttpRoute, leaf: &HttpRoute) -> Option<HttpRoute> {
-    let (root, leaf) = (root.clone(), leaf.clone());
+    let root = root.clone();
+    let leaf = leaf.clone();
     Some(HttpRoute {
         name: join_names(&root.name, &leaf.name),
         r#match: join_match_lists(root.r#match, leaf.r#match)?,

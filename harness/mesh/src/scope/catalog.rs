@@ -16,7 +16,9 @@ pub struct Catalog {
 impl Catalog {
     pub fn add(&mut self, place: usize, namespace: &str, hosts: &[String]) {
         self.by_namespace.entry(namespace.to_owned()).or_default().push(place);
-        hosts.iter().for_each(|host| self.by_host.add(host, place));
+        for host in hosts {
+            self.by_host.add(host, place);
+        }
     }
 
     pub fn with_host(&self, host: &str) -> &[usize] {

@@ -13,7 +13,8 @@ impl<'a> Imports<'a> {
     pub fn new(written: &'a [String], own_namespace: &'a str, dialect: &Dialect) -> Self {
         let mut imports = Self { included: Vec::new(), excluded: Vec::new() };
         for (namespace, host) in written.iter().filter_map(|entry| entry.split_once('/')) {
-            let (list, namespace) = match namespace.strip_prefix('~').filter(|_| dialect.excluded_egress_hosts) {
+            let (list, namespace) = match namespace.strip_prefix('~') {
+                _ if !dialect.excluded_egress_hosts => (&mut imports.included, namespace),
                 Some("") => (&mut imports.excluded, "*"),
                 Some(namespace) => (&mut imports.excluded, namespace),
                 None => (&mut imports.included, namespace),

@@ -7,7 +7,9 @@ use crate::Mesh;
 fn load(yaml: &str) -> Mesh {
     let mut inputs = Inputs::default();
     let documents = chainproof_source::parse(&chainproof_source::SourceFile::new("test", yaml)).unwrap();
-    documents.into_iter().for_each(|document| inputs.add(document).unwrap());
+    for document in documents {
+        inputs.add(document).unwrap();
+    }
     Mesh::load(&inputs, &LoadOptions::new(ControlPlane::new(Dialect::named("istio-1.30").unwrap()))).unwrap()
 }
 

@@ -1,9 +1,11 @@
 //! The annotations and labels that are addressed to Istio.
 
-use chainproof_source::pointer_step;
+use chainproof_source::pointer::{dotted, escape};
+use serde_json::Value;
 
 use super::settings::unread_proxy_settings;
 use crate::Meta;
+use crate::reading::LeftOut;
 
 /// The planner or the inventory acts on these.
 const MODELLED: &[&str] = &[
@@ -91,27 +93,26 @@ const PROXY_CONFIG: &str = "proxy.istio.io/config";
 const PLACES: [&str; 4] =
     ["/metadata", "/spec/template/metadata", "/spec/jobTemplate/spec/template/metadata", "/spec/infrastructure"];
 
-/// Each as what it is, and its pointer.
-pub(super) fn unmodelled(meta: &Meta) -> Vec<(String, String)> {
+/// Those that are neither modelled nor harmless.
+pub(super) fn unmodelled(meta: &Meta) -> Vec<LeftOut> {
     let mut found = Vec::new();
     for place in PLACES {
         let holder = place.split('/').skip(1).fold(meta.document().value(), |value, key| &value[key]);
         let entries =
             |name| holder[name].as_object().into_iter().flatten().filter(|(key, _)| is_addressed_to_istio(key));
         for (key, value) in entries("annotations") {
-            let pointer = format!("{place}/annotations/{}", pointer_step(key));
+            let pointer = format!("{place}/annotations/{}", escape(key));
             if key == PROXY_CONFIG {
-                found.extend(proxy_settings(meta, &pointer).into_iter().map(|what| (what, pointer.clone())));
-            } else if !is_accounted_for(key, value) {
-                found.push((format!("the annotation {key}"), pointer));
+                found.extend(proxy_settings(meta, &pointer).into_iter().map(|what| LeftOut::new(&pointer, what)));
+            } else if !is_known_annotation(key, value) {
+                found.push(LeftOut::new(pointer, format!("the annotation {key}")));
             }
         }
-        let is_known =
-            |key: &str| MODELLED_LABELS.contains(&key) || HARMLESS_LABELS.iter().any(|start| key.starts_with(start));
-        let unknown = entries("labels").filter(|(key, _)| !is_known(key));
-        found.extend(
-            unknown.map(|(key, _)| (format!("the label {key}"), format!("{place}/labels/{}", pointer_step(key)))),
-        );
+        for (key, _) in entries("labels") {
+            if !is_known_label(key) {
+                found.push(LeftOut::new(format!("{place}/labels/{}", escape(key)), format!("the label {key}")));
+            }
+        }
     }
     found
 }
@@ -121,7 +122,11 @@ fn is_addressed_to_istio(key: &str) -> bool {
     key.split_once('/').is_some_and(|(prefix, _)| prefix == "istio.io" || prefix.ends_with(".istio.io"))
 }
 
-fn is_accounted_for(key: &str, value: &serde_json::Value) -> bool {
+fn is_known_label(key: &str) -> bool {
+    MODELLED_LABELS.contains(&key) || HARMLESS_LABELS.iter().any(|start| key.starts_with(start))
+}
+
+fn is_known_annotation(key: &str, value: &Value) -> bool {
     MODELLED.contains(&key)
         || HARMLESS.iter().any(|start| key.starts_with(start))
         || DEFAULTS.iter().any(|(name, default)| *name == key && value == default)
@@ -131,9 +136,7 @@ fn proxy_settings(meta: &Meta, pointer: &str) -> Vec<String> {
     match meta.document().embedded(pointer) {
         Ok(settings) => {
             let unread = settings.iter().flat_map(|settings| unread_proxy_settings(settings.value(), ""));
-            unread
-                .map(|setting| format!("`{}` in {PROXY_CONFIG}", chainproof_source::pointer::dotted(&setting)))
-                .collect()
+            unread.map(|setting| format!("`{}` in {PROXY_CONFIG}", dotted(&setting))).collect()
         }
         Err(_) => vec![format!("the unreadable annotation {PROXY_CONFIG}")],
     }

@@ -31,8 +31,9 @@ const CONTRIB_ADDED: [(Linked, &str); 3] = [
     (Linked::Istio130, "filters.network.peer_metadata private_key_providers.kae stat_sinks.kafka"),
     (Linked::Istio131, "reverse_tunnel_reporters stat_sinks.wasm_filter"),
 ];
-/// The first set without this contrib package.
-const CONTRIB_DROPPED: (Linked, &str) = (Linked::Istio129, "filters.http.squash");
+/// The one contrib package that was dropped, and the first set without it.
+const SQUASH: &str = "filters.http.squash";
+const SQUASH_DROPPED_IN: Linked = Linked::Istio129;
 
 /// The core filters that each set adds. The descriptors have them all.
 const CORE_ADDED: [(Linked, &str); 3] = [
@@ -68,7 +69,7 @@ impl Linked {
             return !is_too_new && !within(CORE_NEWER_THAN_ALL);
         }
         let is_added = CONTRIB_ADDED.iter().any(|&(since, packages)| self >= since && within(packages));
-        let is_still_there = self < CONTRIB_DROPPED.0 && within(CONTRIB_DROPPED.1);
+        let is_still_there = self < SQUASH_DROPPED_IN && within(SQUASH);
         within(CONTRIB) || is_added || is_still_there || ISTIOS_OWN.iter().any(|prefix| message.starts_with(prefix))
     }
 }

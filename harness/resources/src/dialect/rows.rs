@@ -1,12 +1,19 @@
 //! One row for each control plane, which says only how it differs from the one that it builds on.
 
 use chainproof_xds::config::Fork;
+use itertools::join;
 
-use super::Entry::{self, *};
-use super::Phase::{self, *};
+use super::capabilities::{Dialect, Mixing};
+use super::crds::Crds;
+use super::linked::Linked;
 use super::routing::{ROUTING_1_27, ROUTING_1_28, ROUTING_1_30, ROUTING_1_31, ROUTING_HIGRESS};
 use super::security::{SECURITY_1_27, SECURITY_1_28, SECURITY_1_30};
-use super::{Crds, Dialect, HIGRESS_NAMESPACE, Linked, Mixing, Skeleton, Switch};
+use super::skeleton::Entry::{self, *};
+use super::skeleton::Phase::{self, *};
+use super::skeleton::Skeleton;
+use super::switch::Switch;
+
+pub const HIGRESS_NAMESPACE: &str = "higress-system";
 
 #[rustfmt::skip]
 const ISTIO_1_27: Dialect = Dialect {
@@ -94,7 +101,7 @@ const ISTIO_1_29: Dialect = Dialect {
     ..ISTIO_1_28
 };
 
-pub(super) const ISTIO_1_30: Dialect = Dialect {
+const ISTIO_1_30: Dialect = Dialect {
     name: "istio-1.30",
     proxy_version: "1.30.3",
     envoy_minor: 38,
@@ -128,7 +135,7 @@ const ISTIO_1_31: Dialect = Dialect {
 };
 
 #[rustfmt::skip]
-pub(super) const HIGRESS_2_2: Dialect = Dialect {
+const HIGRESS_2_2: Dialect = Dialect {
     name: "higress-2.2",
     root_namespace: HIGRESS_NAMESPACE,
     proxy_version: "1.27.0",
@@ -167,14 +174,44 @@ const PROPOSAL: Dialect = Dialect { name: "proposal", mixing: Mixing::Proposed, 
 
 pub static DIALECTS: [Dialect; 7] = [HIGRESS_2_2, PROPOSAL, ISTIO_1_27, ISTIO_1_28, ISTIO_1_29, ISTIO_1_30, ISTIO_1_31];
 
-/// B19, up to the protocol filters.
+/// The network filters of a TCP chain, up to the protocol filters (B19).
 #[rustfmt::skip]
 pub const TCP: Skeleton = Skeleton { rule: "B19", entries: &[
     MetadataExchange, Custom, Slot(Authn), Slot(Authz), Policy, Slot(Phase::Stats), Slot(Unspecified), Entry::Stats,
 ] };
 
-/// B18, up to the connection manager.
+/// The network filters of an HTTP chain, up to the connection manager (B18).
 pub const BEFORE_HCM: Skeleton = Skeleton {
     rule: "B18",
     entries: &[MetadataExchange, Slot(Authn), Slot(Authz), Slot(Phase::Stats), Slot(Unspecified)],
 };
+
+impl Dialect {
+    pub fn named(name: &str) -> Result<&'static Self, String> {
+        let known = || join(DIALECTS.iter().map(|dialect| dialect.name), ", ");
+        let found = DIALECTS.iter().find(|dialect| dialect.name == name);
+        found.ok_or_else(|| format!("`{name}` is not a dialect. The dialects are {}", known()))
+    }
+
+    /// Higress for input that only Higress understands, else the Istio that is taken when none is named.
+    pub fn default_for(needs_higress: bool) -> &'static Self {
+        if needs_higress { &HIGRESS_2_2 } else { &ISTIO_1_30 }
+    }
+
+    /// The dialect of Istio 1.`minor`, or of the nearest release that has one.
+    pub fn nearest_istio(minor: u32) -> &'static Self {
+        let distance = |dialect: &'static Self| Some((dialect.istio_minor()?.abs_diff(minor), dialect));
+        let nearest = DIALECTS.iter().filter_map(distance).min_by_key(|(distance, _)| *distance);
+        nearest.map_or(&ISTIO_1_30, |(_, dialect)| dialect)
+    }
+
+    /// The 30 of `istio-1.30`.
+    pub fn istio_minor(&self) -> Option<u32> {
+        self.name.strip_prefix("istio-1.")?.parse().ok()
+    }
+
+    /// Whether ordering.md marks the rule as unverified for this dialect.
+    pub fn is_unverified(&self, rule: &str) -> bool {
+        self.unverified_rules.contains(&rule)
+    }
+}

@@ -3,6 +3,7 @@
 //! Its CRDs are installed apart from Istio, so these take what any release up to 1.5 takes, in either channel.
 
 use chainproof_xds::proto::{items, text};
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::common::{GROUP, KIND};
@@ -71,8 +72,7 @@ fn speaks(listener: &Value, protocols: &[&str]) -> bool {
 }
 
 fn are_distinct_listeners(listeners: &Value) -> bool {
-    let mut seen = std::collections::HashSet::new();
-    items(listeners).iter().all(|listener| seen.insert(["port", "protocol", "hostname"].map(|key| &listener[key])))
+    items(listeners).iter().map(|listener| ["port", "protocol", "hostname"].map(|key| &listener[key])).all_unique()
 }
 
 const LISTENERS: Field = required(

@@ -1,6 +1,7 @@
 //! The schemas of Gateway and Sidecar.
 
 use chainproof_xds::proto::{items, text};
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::common::*;
@@ -228,9 +229,6 @@ pub const SIDECAR: Shape = object(&[
 
 /// Sockets all have the port 0.
 fn has_distinct_ports(listeners: &Value) -> bool {
-    let mut seen = std::collections::HashSet::new();
-    items(listeners)
-        .iter()
-        .filter_map(|egress| egress["port"]["number"].as_u64())
-        .all(|port| port == 0 || seen.insert(port))
+    let ports = items(listeners).iter().filter_map(|egress| egress["port"]["number"].as_u64());
+    ports.filter(|&port| port != 0).all_unique()
 }

@@ -60,7 +60,7 @@ const OPERATION: Shape = object(&[
 
 const HAS_CONDITION: Rule = Holds(|lists| filled_lists(lists).next().is_some(), "have a condition");
 
-/// Its key is checked against the release, by `super::check`.
+/// Admission checks its key, since which keys there are depends on the release.
 const WHEN: Shape = object(&[required("key", TEXT), field("values", VALUES), field("notValues", VALUES)]).webhook(&[
     AtLeastOne(&["values", "notValues"]),
     Holds(has_fitting_values, "have values of the form that its key takes"),

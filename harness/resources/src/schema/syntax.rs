@@ -4,6 +4,8 @@ use std::net::IpAddr;
 
 use regex_syntax::ast::ErrorKind;
 
+use crate::scalars::parse_address_block;
+
 fn is_word(text: &str, is_edge: fn(&u8) -> bool, inner: &[u8]) -> bool {
     let bytes = text.as_bytes();
     let has_edges = bytes.first().is_some_and(is_edge) && bytes.last().is_some_and(is_edge);
@@ -55,7 +57,7 @@ pub fn is_address(text: &str) -> bool {
 }
 
 pub fn is_address_block(text: &str) -> bool {
-    crate::parse_address_block(text).is_some()
+    parse_address_block(text).is_some()
 }
 
 pub fn is_socket(text: &str) -> bool {
@@ -113,8 +115,12 @@ mod tests {
             (is_regex, &["^/a/[0-9]+$", r"\Qa(\E", "{a}", "[[]", r"\/"], &["", "*", "(a", "[a", "(?!a)", r"(a)\1"]),
         ];
         for (test, sound, broken) in cases {
-            sound.iter().for_each(|text| assert!(test(text), "{text}"));
-            broken.iter().for_each(|text| assert!(!test(text), "{text}"));
+            for text in sound {
+                assert!(test(text), "{text}");
+            }
+            for text in broken {
+                assert!(!test(text), "{text}");
+            }
         }
     }
 }

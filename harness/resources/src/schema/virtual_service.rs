@@ -1,6 +1,7 @@
 //! The schema of VirtualService.
 
 use chainproof_xds::proto::{items, text};
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::common::*;
@@ -8,6 +9,7 @@ use super::shape::Rule::*;
 use super::shape::*;
 use super::syntax::*;
 use crate::dialect::Crds;
+use crate::hosts::host_matches;
 
 const IS_REGEX: &str = "be an RE2 regular expression of 1 to 1024 bytes";
 const REGEX: Shape = TEXT.webhook(&[Text(is_regex, IS_REGEX)]);
@@ -317,21 +319,17 @@ fn routes_by_claim(spec: &Value) -> bool {
     tests.filter_map(Value::as_object).flatten().any(|(name, _)| is_claim(name))
 }
 
-fn covers(pattern: &str, host: &str) -> bool {
-    pattern == host || pattern.strip_prefix('*').is_some_and(|suffix| host.ends_with(suffix))
-}
-
 fn has_own_server_names(spec: &Value) -> bool {
-    let is_own = |name: &str| is_address(name) || items(&spec["hosts"]).iter().any(|host| covers(text(host), name));
+    let is_own =
+        |name: &str| is_address(name) || items(&spec["hosts"]).iter().any(|host| host_matches(text(host), name));
     matches(spec, "tls").flat_map(|test| items(&test["sniHosts"])).map(text).all(is_own)
 }
 
-fn are_distinct_hosts(hosts: &Value) -> bool {
-    let hosts: std::collections::HashSet<_> = match items(hosts) {
-        [] | [_] => return true,
-        all if all.iter().collect::<std::collections::HashSet<_>>().len() < all.len() => return false,
-        all => all.iter().map(text).collect(),
-    };
-    let mut wildcards = hosts.iter().filter(|host| host.starts_with('*'));
-    !wildcards.any(|pattern| hosts.iter().any(|host| host != pattern && covers(pattern, host)))
+fn are_distinct_hosts(written: &Value) -> bool {
+    if !items(written).iter().all_unique() {
+        return false;
+    }
+    let hosts = || items(written).iter().map(text);
+    let mut wildcards = hosts().filter(|host| host.starts_with('*'));
+    !wildcards.any(|pattern| hosts().any(|host| host != pattern && host_matches(pattern, host)))
 }

@@ -6,6 +6,7 @@ use chainproof_source::describe;
 use chainproof_source::pointer::Path;
 use chainproof_text::nearest;
 use chainproof_xds::proto::{items, text};
+use heck::ToLowerCamelCase;
 use itertools::join;
 use serde_json::Value;
 
@@ -49,6 +50,7 @@ pub struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    /// Raises an objection. `demand` completes "`field` must …".
     pub fn object(&mut self, path: &Path, by: Judge, demand: impl Into<String>) {
         let kind = ObjectionKind::Invalid { by, demand: demand.into() };
         self.objections.push(Objection { pointer: path.pointer(), rule: None, kind });
@@ -77,12 +79,18 @@ impl Walk<'_> {
             (Form::Integer, Value::Number(number)) if number.as_f64().is_some_and(|n| n.fract() == 0.0) => return true,
             (Form::Choice(members), Value::String(word)) if members.contains(&word.as_str()) => return true,
             (Form::List(shape), Value::Array(items)) => {
-                let results = items.iter().enumerate().map(|(index, item)| self.check(shape, item, &path.item(index)));
-                return results.filter(|passes| !passes).count() == 0;
+                let mut passes = true;
+                for (index, item) in items.iter().enumerate() {
+                    passes &= self.check(shape, item, &path.item(index));
+                }
+                return passes;
             }
             (Form::Map(shape), Value::Object(map)) => {
-                let results = map.iter().map(|(key, entry)| self.check(shape, entry, &path.key(key)));
-                return results.filter(|passes| !passes).count() == 0;
+                let mut passes = true;
+                for (key, entry) in map {
+                    passes &= self.check(shape, entry, &path.key(key));
+                }
+                return passes;
             }
             (Form::Object(fields), Value::Object(map)) => return self.check_fields(fields, false, map, path),
             (Form::Partial(fields), Value::Object(map)) => return self.check_fields(fields, true, map, path),
@@ -115,7 +123,9 @@ impl Walk<'_> {
                 Some(field) if field.since.is_none_or(|release| self.dialect.crds.has_fields_of(release)) => {
                     let earlier = self.objections.len();
                     passes &= self.check(&field.shape, value, &path.key(key));
-                    self.objections[earlier..].iter_mut().for_each(|found| found.rule = found.rule.or(field.rule));
+                    for found in &mut self.objections[earlier..] {
+                        found.rule = found.rule.or(field.rule);
+                    }
                     continue;
                 }
                 Some(_) => Hint::LaterRelease,
@@ -139,11 +149,11 @@ impl Walk<'_> {
 fn hint(key: &str, fields: &[Field]) -> Hint {
     let holds_key = |field: &&Field| match field.shape.form {
         Form::Object(inner) | Form::List(&Shape { form: Form::Object(inner), .. }) => {
-            inner.iter().any(|f| f.name == key)
+            inner.iter().any(|child| child.name == key)
         }
         _ => false,
     };
-    let meant = nearest(&heck::ToLowerCamelCase::to_lower_camel_case(key), fields.iter().map(|field| field.name));
+    let meant = nearest(&key.to_lower_camel_case(), fields.iter().map(|field| field.name));
     let parent = || fields.iter().find(holds_key).map(|field| Hint::BelongsUnder(field.name));
     let mut configs = ["defaultConfig", "pluginConfig", "config"].into_iter();
     let config = configs.find(|name| fields.iter().any(|field| field.name == *name));

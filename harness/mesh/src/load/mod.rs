@@ -1,0 +1,111 @@
+//! Applies the input to an empty cluster, as kubectl and the control plane would.
+
+mod apply;
+mod findings;
+mod history;
+mod install;
+mod installed_filters;
+mod routes;
+mod services;
+
+use std::sync::Arc;
+
+use apply::Applier;
+use chainproof_resources::dialect::Dialect;
+use chainproof_resources::{Inputs, Kind, LoadOptions, Meta, closed};
+use chainproof_source::error::Result;
+use history::History;
+use install::Install;
+
+use crate::store::Store;
+use crate::{Mesh, Registry, higress};
+
+impl Mesh {
+    pub fn load(inputs: &Inputs, options: &LoadOptions) -> Result<Self> {
+        let dialect = options.control_plane.dialect;
+        let mut mesh = Self::without_resources(inputs, options)?;
+
+        let mut histories = History::of_each(&inputs.manifests, &mesh.default_namespace, &mut mesh.findings);
+        if dialect.ingress_controller {
+            let installed = mesh.install_higress(inputs, &histories)?;
+            histories.extend(installed);
+        }
+        histories.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
+
+        let mut applier = Applier::new(&mut mesh, &options.stand_ins);
+        let mut in_force = Vec::new();
+        for history in &histories {
+            in_force.extend(applier.apply(history)?);
+        }
+        let unresolved = applier.unresolved;
+        mesh.findings.extend(closed::unmodelled_release(&inputs.manifests, dialect));
+
+        // From here on, one resource may refer to another.
+        services::index(&mut mesh);
+        routes::resolve(&mut mesh, unresolved);
+        mesh.report_left_out(inputs, &in_force);
+        mesh.registry = Registry::new(&mesh.store, &mesh.config, &mesh.root_namespace);
+        Ok(mesh)
+    }
+
+    /// The control plane as the input and the options set it up. The options win.
+    fn without_resources(inputs: &Inputs, options: &LoadOptions) -> Result<Self> {
+        let dialect = options.control_plane.dialect;
+        let Install { config, switches, findings } = Install::find(&inputs.manifests, dialect)?;
+        let mut control_plane = options.control_plane.clone();
+        control_plane.switches = switches.into_iter().chain(control_plane.switches).collect();
+        let stated_root = options.root_namespace.as_deref().or(config.root_namespace.as_deref());
+        let root_namespace = stated_root.filter(|name| !name.is_empty()).unwrap_or(dialect.root_namespace).to_owned();
+        let default_namespace = match &options.namespace {
+            Some(namespace) => namespace.clone(),
+            None => guess_namespace(inputs, dialect, &root_namespace).to_owned(),
+        };
+        Ok(Self {
+            control_plane,
+            root_namespace,
+            default_namespace,
+            is_namespace_guessed: options.namespace.is_none(),
+            config,
+            store: Store::default(),
+            registry: Registry::default(),
+            resources: Vec::new(),
+            hidden: Vec::new(),
+            kustomizations: inputs.kustomizations.clone(),
+            findings,
+            unplanned_tls: Vec::new(),
+        })
+    }
+
+    /// What Higress's chart and controller add. An EnvoyFilter of the input takes the place of theirs of that name.
+    fn install_higress(&mut self, inputs: &Inputs, histories: &[History]) -> Result<Vec<History>> {
+        let mut current: Vec<&Meta> = histories.iter().map(History::latest).collect();
+        current.sort_by_key(|&meta| (&meta.name, &meta.namespace));
+        let settings = higress::Settings::find(&inputs.manifests, &mut self.findings);
+        let mut installed = higress::installed(&self.root_namespace, &settings, &current, &mut self.findings)?;
+        let is_replaced = |name: &str| {
+            let mut filters = current.iter().filter(|meta| meta.kind == Kind::EnvoyFilter);
+            filters.any(|meta| meta.name == name && meta.namespace == self.root_namespace)
+        };
+        installed.retain(|manifest| manifest.kind != Kind::EnvoyFilter || !is_replaced(&manifest.name));
+        Ok(installed.into_iter().map(|manifest| History::new(Meta::new(manifest, &self.default_namespace))).collect())
+    }
+
+    /// Closed reading. It comes last, when every reader has taken what it understands.
+    fn report_left_out(&mut self, inputs: &Inputs, in_force: &[&Arc<Meta>]) {
+        for meta in in_force {
+            self.unplanned_tls.extend(closed::unplanned_tls_of(meta));
+            self.findings.extend(closed::left_out_of(meta));
+        }
+        for document in &inputs.unplanned {
+            self.findings.extend(closed::unplanned(document, self.control_plane.dialect));
+        }
+    }
+}
+
+/// For resources that name none: the first by name that a filter's resource has, and the root namespace last.
+fn guess_namespace<'a>(inputs: &'a Inputs, dialect: &Dialect, root_namespace: &'a str) -> &'a str {
+    let filters = inputs.manifests.iter().filter(|manifest| manifest.kind.adds_filters());
+    let stated = filters.filter_map(|manifest| manifest.namespace.as_deref());
+    let usual = if dialect.bundled_gateway { root_namespace } else { "default" };
+    stated.min_by_key(|&namespace| (namespace == root_namespace, namespace)).unwrap_or(usual)
+}

@@ -1,0 +1,85 @@
+//! Completes the services with what other resources say of them, and indexes them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use chainproof_resources::{Endpoint, Kind, Resolution, Service, Workload, made_up_address};
+
+use crate::Mesh;
+use crate::store::Store;
+use crate::waypoints::waypoint_of;
+
+pub fn index(mesh: &mut Mesh) {
+    let Mesh { store, resources, .. } = mesh;
+    let mut services = std::mem::take(&mut store.services);
+    services.sort_by(|a, b| seniority(a).cmp(&seniority(b)));
+    complete(&mut services, store);
+
+    let namespaces = resources.iter().filter(|meta| meta.kind == Kind::Namespace);
+    let namespace_labels: HashMap<_, _> = namespaces.map(|meta| (&meta.name, &meta.manifest.labels)).collect();
+    for service in &services {
+        if !service.selector.is_empty() && pods_of(service, store).next().is_none() {
+            store.add_workload(Workload::implied_by(service));
+        }
+        if let Some(waypoint) = waypoint_of(service, namespace_labels.get(&service.namespace).copied()) {
+            store.services_by_waypoint.add(waypoint, service.clone());
+        }
+        store.index_service(service);
+    }
+    store.services = services;
+    for meta in resources.iter().filter(|meta| meta.kind == Kind::ApiGateway) {
+        store.api_gateways.add(meta.namespace.clone(), meta.clone());
+    }
+}
+
+/// Sorts the oldest service first, and those of one age by the name that the control plane knows them by.
+fn seniority(service: &Service) -> impl Ord {
+    let name = if service.is_kubernetes() { &service.name } else { &service.host };
+    (service.created, name, &service.namespace)
+}
+
+/// Gives each service its aliases, and its endpoints where config depends on them.
+fn complete(services: &mut [Arc<Service>], store: &Store) {
+    let aliases = aliases(services);
+    for service in services {
+        let service = Arc::make_mut(service);
+        service.aliases = aliases.get(&service.host).cloned().unwrap_or_default();
+        if service.resolution != Resolution::Static && !service.selector.is_empty() {
+            service.endpoints = pods_of(service, store).map(|pod| endpoint(pod, service)).collect();
+        }
+    }
+}
+
+fn pods_of<'a>(service: &'a Service, store: &'a Store) -> impl Iterator<Item = &'a Workload> {
+    store.workloads_with(&service.namespace, &service.selector)
+}
+
+/// A template stands for one pod, at an address that is made up.
+fn endpoint(pod: &Workload, service: &Service) -> Endpoint {
+    let address = pod.address.unwrap_or_else(|| made_up_address(&format!("{} {:?}", pod.namespace, pod.labels)));
+    let lacks = |name: &String| !pod.named_ports.contains_key(name);
+    let closed = service.ports.iter().filter(|port| port.target_name.as_ref().is_some_and(lacks));
+    Endpoint {
+        address: address.to_string(),
+        labels: pod.labels.clone(),
+        closed_ports: closed.map(|port| port.number).collect(),
+        ..Endpoint::default()
+    }
+}
+
+/// By the host that they lead to in the end. Those that go round in a circle lead nowhere.
+fn aliases(services: &[Arc<Service>]) -> HashMap<String, Vec<String>> {
+    let mut written: Vec<_> = services.iter().filter_map(|service| Some((service, service.external_name()?))).collect();
+    written.sort_by_key(|(service, _)| (&service.namespace, &service.host));
+    let next: HashMap<_, _> = written.iter().map(|&(service, target)| (service.host.as_str(), target)).collect();
+    let mut aliases: HashMap<String, Vec<String>> = HashMap::new();
+    for (service, target) in written {
+        let mut passed = HashSet::new();
+        let path = std::iter::successors(Some(target), |host| next.get(host).copied());
+        let end = path.take_while(|host| passed.insert(*host)).last().filter(|host| !next.contains_key(host));
+        if let Some(host) = end {
+            aliases.entry(host.to_owned()).or_default().push(service.host.clone());
+        }
+    }
+    aliases
+}

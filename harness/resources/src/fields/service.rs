@@ -1,0 +1,257 @@
+//! Services and ServiceEntries.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use chainproof_source::error::Result;
+use chainproof_xds::proto::{items, text};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::attachment::WorkloadSelector;
+use super::port::{ServicePort, WrittenPort};
+use crate::{Created, Kind, Labels, Meta, Protocol, TargetKind};
+
+/// A Service, or one host and address of a ServiceEntry.
+#[derive(Clone)]
+pub struct Service {
+    pub kind: TargetKind,
+    pub name: String,
+    pub namespace: String,
+    pub created: Created,
+    pub host: String,
+    pub address: Address,
+    pub resolution: Resolution,
+    /// Outside the mesh, so that it gets no automatic mTLS.
+    pub is_external: bool,
+    pub selector: Labels,
+    pub ports: Vec<ServicePort>,
+    /// Known only where config depends on them: for the resolutions that do not use EDS.
+    pub endpoints: Vec<Endpoint>,
+    /// The ExternalName Services that lead here.
+    pub aliases: Vec<String>,
+    pub export_to: Vec<String>,
+    pub labels: Labels,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Address {
+    None,
+    Ip(IpAddr),
+    Range(IpAddr, u8),
+    /// By the control plane. Only waypoints, and sidecars that capture DNS, know a service by it.
+    Allocated(IpAddr),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Resolution {
+    /// To the address that the client dialled, as for a headless Service.
+    #[default]
+    None,
+    Static,
+    Dns,
+    DnsRoundRobin,
+    DynamicDns,
+    /// An ExternalName Service, with that name.
+    #[serde(skip)]
+    Alias(String),
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Endpoint {
+    pub address: String,
+    pub labels: Labels,
+    /// By the name of the service's port.
+    pub ports: BTreeMap<String, u16>,
+    /// The service's ports whose named target the pod lacks.
+    #[serde(skip)]
+    pub closed_ports: Vec<u16>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ServiceSpec {
+    r#type: String,
+    external_name: String,
+    selector: Labels,
+    #[serde(rename = "clusterIP")]
+    cluster_ip: String,
+    ports: Vec<WrittenPort>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct EntrySpec {
+    hosts: Vec<String>,
+    addresses: Vec<String>,
+    ports: Vec<WrittenPort>,
+    location: String,
+    resolution: Resolution,
+    endpoints: Vec<Endpoint>,
+    workload_selector: WorkloadSelector,
+    export_to: Vec<String>,
+}
+
+impl Service {
+    pub fn read(meta: &Meta) -> Result<Vec<Self>> {
+        if meta.kind == Kind::Service { Ok(vec![Self::read_service(meta)?]) } else { Self::read_entry(meta) }
+    }
+
+    fn read_service(meta: &Meta) -> Result<Self> {
+        let spec: ServiceSpec = meta.read_spec()?;
+        let plain = Self::written(meta, &spec.ports);
+        let is_alias = spec.r#type == "ExternalName" && !spec.external_name.is_empty();
+        let (resolution, address) = match spec.cluster_ip.as_str() {
+            _ if is_alias => (Resolution::Alias(spec.external_name), Address::None),
+            "None" => (Resolution::None, Address::None),
+            written => (Resolution::Static, written.parse().map_or(plain.address, Address::Ip)),
+        };
+        let export_to = meta.manifest.annotations.get("networking.istio.io/exportTo").filter(|list| !list.is_empty());
+        Ok(Self {
+            address,
+            resolution,
+            is_external: is_alias,
+            selector: spec.selector,
+            export_to: export_to.into_iter().flat_map(|list| list.split(',')).map(|to| to.trim().to_owned()).collect(),
+            ..plain
+        })
+    }
+
+    fn read_entry(meta: &Meta) -> Result<Vec<Self>> {
+        let spec: EntrySpec = meta.read_spec()?;
+        let template = Self {
+            kind: TargetKind::ServiceEntry,
+            is_external: spec.location != "MESH_INTERNAL",
+            resolution: spec.resolution,
+            selector: spec.workload_selector.labels,
+            endpoints: spec.endpoints,
+            export_to: spec.export_to,
+            ..Self::written(meta, &spec.ports)
+        };
+        let written: Vec<_> = spec.addresses.iter().filter_map(|address| Address::parse(address)).collect();
+        let mut services = Vec::new();
+        for host in &spec.hosts {
+            let mut service = Self { host: host.clone(), ..template.clone() };
+            if service.resolves_by_dns() && service.endpoints.is_empty() && service.selector.is_empty() {
+                service.endpoints.push(Endpoint { address: host.clone(), ..Endpoint::default() });
+            }
+            if written.is_empty() {
+                services.push(Self { address: service.allocation(meta), ..service });
+            } else {
+                services.extend(written.iter().map(|&address| Self { address, ..service.clone() }));
+            }
+        }
+        Ok(services)
+    }
+
+    fn written(meta: &Meta, ports: &[WrittenPort]) -> Self {
+        let ports = ports.iter().map(|port| port.resolve(meta.kind)).collect();
+        let labels = meta.manifest.labels.clone();
+        Self { created: meta.created, labels, ..Self::assumed(&meta.namespace, &meta.name, ports) }
+    }
+
+    /// The address in a ServiceEntry's status, or one that stands for it.
+    fn allocation(&self, meta: &Meta) -> Address {
+        let opts_out = self.labels.get("networking.istio.io/enable-autoallocate-ip");
+        if self.resolution == Resolution::None || opts_out.is_some_and(|value| value.eq_ignore_ascii_case("false")) {
+            return Address::None;
+        }
+        let allocated = items(&meta.document().value()["status"]["addresses"]).iter();
+        let mut own = allocated.filter(|entry| entry["host"] == *self.host);
+        let stated = own.find_map(|entry| text(&entry["value"]).parse().ok().filter(IpAddr::is_ipv4));
+        Address::Allocated(stated.unwrap_or_else(|| made_up_address(&self.host)))
+    }
+
+    /// A plain Kubernetes Service.
+    pub fn assumed(namespace: &str, name: &str, ports: Vec<ServicePort>) -> Self {
+        let host = format!("{name}.{namespace}.svc.cluster.local");
+        Self {
+            kind: TargetKind::Service,
+            name: name.to_owned(),
+            namespace: namespace.to_owned(),
+            created: Created::OnApply(u32::MAX),
+            address: Address::Ip(made_up_address(&host)),
+            host,
+            resolution: Resolution::Static,
+            is_external: false,
+            selector: Labels::new(),
+            ports,
+            endpoints: Vec::new(),
+            aliases: Vec::new(),
+            export_to: Vec::new(),
+            labels: Labels::new(),
+        }
+    }
+
+    /// Its first port of this number that is not UDP.
+    pub fn port(&self, number: u16) -> Option<&ServicePort> {
+        self.stream_ports().find(|port| port.number == number)
+    }
+
+    /// Its ports that are not UDP.
+    pub fn stream_ports(&self) -> impl Iterator<Item = &ServicePort> {
+        self.ports.iter().filter(|port| port.protocol != Protocol::Udp)
+    }
+
+    /// The port that traffic goes to if nothing names one.
+    pub fn only_port(&self) -> Option<u16> {
+        if let [only] = &self.ports[..] { Some(only.number) } else { None }
+    }
+
+    pub fn is_kubernetes(&self) -> bool {
+        self.kind == TargetKind::Service
+    }
+
+    pub fn external_name(&self) -> Option<&str> {
+        if let Resolution::Alias(name) = &self.resolution { Some(name) } else { None }
+    }
+
+    pub fn resolves_by_dns(&self) -> bool {
+        matches!(self.resolution, Resolution::Dns | Resolution::DnsRoundRobin)
+    }
+
+    /// Whether the proxy looks up whichever name under its wildcard a client asks for.
+    pub fn has_dynamic_dns(&self) -> bool {
+        self.resolution == Resolution::DynamicDns && self.host.starts_with('*')
+    }
+}
+
+impl Address {
+    /// An address or a CIDR range. A range of one is an address.
+    pub fn parse(written: &str) -> Option<Self> {
+        let (address, length) = written.split_once('/').map_or((written, None), |(ip, length)| (ip, Some(length)));
+        let address: IpAddr = address.parse().ok()?;
+        let whole = if address.is_ipv4() { 32 } else { 128 };
+        match length.map_or(Ok(whole), str::parse).ok()? {
+            length if length == whole => Some(Self::Ip(address)),
+            length => (length < whole).then_some(Self::Range(address, length)),
+        }
+    }
+
+    /// As a proxy sees it, which may or may not be told of allocated addresses.
+    pub fn seen(self, knows_allocated: bool) -> Self {
+        match self {
+            Self::Allocated(address) if knows_allocated => Self::Ip(address),
+            Self::Allocated(_) => Self::None,
+            Self::Ip(address) if address.is_unspecified() => Self::None,
+            _ => self,
+        }
+    }
+
+    /// The first address and the length of the prefix.
+    pub fn range(self) -> Option<(IpAddr, u8)> {
+        match self {
+            Self::None => None,
+            Self::Ip(address) | Self::Allocated(address) => Some((address, if address.is_ipv4() { 32 } else { 128 })),
+            Self::Range(address, length) => Some((address, length)),
+        }
+    }
+}
+
+/// In the reserved range 240.0.0.0/4. It is only ever written into config and PROXY headers, never dialled.
+pub fn made_up_address(name: &str) -> IpAddr {
+    let hash = Sha256::digest(name);
+    [240, hash[0], hash[1], hash[2]].into()
+}

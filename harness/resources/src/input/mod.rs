@@ -1,0 +1,198 @@
+//! The input: the objects that the user's files hold, in the order in which they are applied.
+
+mod manifest;
+mod recognition;
+pub(crate) mod release;
+mod template;
+pub(crate) mod tools;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chainproof_source::error::{Cause, Error, Result};
+use chainproof_source::{Contents, Document};
+use chainproof_xds::proto::text;
+use itertools::join;
+pub use manifest::{Created, Manifest};
+use rayon::prelude::*;
+pub use recognition::is_manifest;
+use serde_json::Value;
+
+use crate::Kind;
+use crate::dialect::Dialect;
+use crate::names::HIGRESS_CONFIG_MAP;
+
+/// Files are parsed this many at a time, so that a bad one is reported without reading all that come after it.
+const FILES_AT_ONCE: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct Inputs {
+    pub manifests: Vec<Arc<Manifest>>,
+    /// Objects that are meant for the mesh, of kinds that are not planned.
+    pub unplanned: Vec<Arc<Document>>,
+    pub kustomizations: Vec<Arc<Document>>,
+    step: u32,
+    /// How many objects were added, of any kind.
+    objects: usize,
+}
+
+impl Inputs {
+    /// Whether there was no object at all, as when a command that should have printed some failed.
+    pub fn is_blank(&self) -> bool {
+        self.objects == 0
+    }
+
+    pub fn object_count(&self) -> usize {
+        self.objects
+    }
+
+    /// Reads files, folders and `-`.
+    pub fn from_paths(paths: &[PathBuf]) -> Result<Self> {
+        let mut inputs = Self::default();
+        for path in paths {
+            inputs.add_path(path)?;
+        }
+        Ok(inputs)
+    }
+
+    pub fn add_path(&mut self, path: &Path) -> Result<()> {
+        let files = chainproof_source::yaml_files(path)?;
+        if files.is_empty() {
+            return Err(Error::usage(format!("{} holds no YAML or JSON file", path.display())));
+        }
+        for file in &files {
+            chainproof_secrets::learn_file_name(file);
+        }
+        self.add_files(&files, path.is_dir(), |file| chainproof_source::parse(&chainproof_source::read(file)?))
+    }
+
+    /// Adds what a file or a folder held at a git revision.
+    pub fn add_contents(&mut self, contents: &Contents) -> Result<()> {
+        for file in &contents.files {
+            chainproof_secrets::learn_file_name(Path::new(&file.name));
+        }
+        self.add_files(&contents.files, contents.is_folder, chainproof_source::parse)
+    }
+
+    fn add_files<F: Sync>(
+        &mut self,
+        files: &[F],
+        is_folder: bool,
+        parse: fn(&F) -> Result<Vec<Document>>,
+    ) -> Result<()> {
+        for batch in files.chunks(FILES_AT_ONCE) {
+            let parsed: Vec<_> = batch.par_iter().map(parse).collect();
+            for documents in parsed {
+                let documents = documents?;
+                // A folder also holds values files and the like, but a file that was named must be meant.
+                if !is_folder {
+                    expect_a_manifest(&documents)?;
+                }
+                for document in documents {
+                    self.add(document)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds an object, a `List` of objects or a bare list.
+    pub fn add(&mut self, document: Document) -> Result<()> {
+        chainproof_secrets::learn(document.value());
+        self.add_learnt(document)
+    }
+
+    fn add_learnt(&mut self, mut document: Document) -> Result<()> {
+        self.objects += 1;
+        let value = document.value();
+        if value.is_array() || (text(&value["kind"]).ends_with("List") && value["items"].is_array()) {
+            return document.into_items(Some("items")).into_iter().try_for_each(|item| self.add_learnt(item));
+        }
+        let is_object = text(&value["apiVersion"]).contains(".istio.io/")
+            || (value["apiVersion"].is_string() && value["metadata"]["name"].is_string());
+        if is_object && text(&value["kind"]).is_empty() {
+            return Err(Error::invalid(document.locate(""), "this resource has no `kind`"));
+        }
+        if tools::is_kustomization(&document) {
+            self.kustomizations.push(Arc::new(document.clone()));
+        }
+        match recognition::kind_of(&document)? {
+            Some(kind) => self.manifests.push(Arc::new(Manifest::read_as(kind, document, self.step)?)),
+            None if recognition::is_meant_for_mesh(value) => {
+                document.prune_nulls();
+                self.unplanned.push(Arc::new(document));
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// The same input with one manifest's value changed.
+    pub fn with_edit(&self, target: &Arc<Manifest>, value: Value) -> Self {
+        let edited = Arc::new(Manifest { document: target.document.with_value(value), ..Manifest::clone(target) });
+        let manifests =
+            self.manifests.iter().map(|manifest| if Arc::ptr_eq(manifest, target) { &edited } else { manifest });
+        Self {
+            manifests: manifests.cloned().collect(),
+            unplanned: self.unplanned.clone(),
+            kustomizations: self.kustomizations.clone(),
+            ..*self
+        }
+    }
+
+    /// What is added from here on is applied later than all before it.
+    pub fn next_step(&mut self) {
+        self.step += 1;
+    }
+
+    /// The dialect for this input when none is asked for.
+    pub fn dialect(&self) -> &'static Dialect {
+        let needs_higress = self.needs_higress();
+        if !needs_higress && let Some(release) = release::named_release(&self.manifests) {
+            return Dialect::nearest_istio(release.minor);
+        }
+        Dialect::default_for(needs_higress)
+    }
+
+    /// Whether the input has something that only Higress understands.
+    pub fn needs_higress(&self) -> bool {
+        self.manifests.iter().any(|manifest| match manifest.kind {
+            Kind::EnvoyFilter => manifest.spec().get("wasmPhase").is_some(),
+            Kind::Ingress => manifest.spec()["ingressClassName"] == "higress",
+            Kind::ConfigMap => manifest.name == HIGRESS_CONFIG_MAP,
+            kind => kind.group().ends_with(".higress.io"),
+        })
+    }
+
+    pub fn to_yaml(&self) -> String {
+        let documents = self.manifests.iter().map(|manifest| chainproof_source::to_yaml(manifest.document.value()));
+        join(documents, "---\n")
+    }
+}
+
+/// Refuses a file that has documents, and no Kubernetes object among them.
+fn expect_a_manifest(documents: &[Document]) -> Result<()> {
+    let holds_one = |value: &Value| is_manifest(value) || value.get(0).is_some_and(is_manifest);
+    match documents.first() {
+        Some(first) if !documents.iter().map(Document::value).any(holds_one) => {
+            Err(Error::input(first.locate(""), Cause::NoKind))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_that_reads_as_a_boolean_keeps_its_spelling() {
+        for name in ["n", "off", "true"] {
+            let yaml = format!("{{apiVersion: v1, kind: Pod, metadata: {{name: {name}}}}}");
+            let mut inputs = super::Inputs::default();
+            let documents = chainproof_source::parse(&chainproof_source::SourceFile::new("pod.yaml", yaml)).unwrap();
+            for document in documents {
+                inputs.add(document).unwrap();
+            }
+            assert_eq!(inputs.manifests[0].name, name);
+        }
+    }
+}
