@@ -28,18 +28,11 @@ impl Entrance {
     }
 
     pub fn of(listener: &Listener, chain: &Chain, role: Role) -> Self {
-        let name = text(&chain.body["name"]);
-        if name.ends_with("-blackhole") {
+        if text(&chain.body["name"]).ends_with("-blackhole") {
             return Self { port: None, names: Vec::new() };
         }
         if role == Role::Waypoint {
-            let (port, service) = match name.split('|').collect::<Vec<_>>()[..] {
-                // Older releases put the protocol behind the host.
-                [_, port, "", host] => (port.parse().ok(), host.rsplit_once('-').map(|(host, _protocol)| host)),
-                [_, port, _, host] => (port.parse().ok(), Some(host)),
-                _ => (chain.destination_port(), None),
-            };
-            return Self { port, names: Vec::from_iter(service.map(str::to_owned)) };
+            return Self::on_waypoint(chain);
         }
         let is_virtual = [VIRTUAL_INBOUND, VIRTUAL_OUTBOUND].contains(&listener.name());
         let port = if is_virtual { chain.destination_port() } else { listener.port() };
@@ -51,17 +44,33 @@ impl Entrance {
         }
         Self { port, names }
     }
+
+    /// A waypoint's chain for a service is named as `inbound-vip|<port>|<protocol>|<host>`.
+    fn on_waypoint(chain: &Chain) -> Self {
+        let parts: Vec<_> = text(&chain.body["name"]).split('|').collect();
+        let [_, port, protocol, host] = parts[..] else {
+            return Self { port: chain.destination_port(), names: Vec::new() };
+        };
+        // Older releases put the protocol behind the host.
+        let service =
+            if protocol.is_empty() { host.rsplit_once('-').map(|(host, _protocol)| host) } else { Some(host) };
+        Self { port: port.parse().ok(), names: Vec::from_iter(service.map(str::to_owned)) }
+    }
 }
 
 pub(crate) fn is_inbound(listener: &Listener) -> bool {
     listener.body["traffic_direction"] == "INBOUND" || listener.name() == VIRTUAL_INBOUND
 }
 
-/// Of a chain on a listener for one service's address.
+/// The host of the service, for a chain on the listener for that service's address.
 fn service_of(chain: &Chain) -> Option<&str> {
     chain.filters.iter().find_map(|filter| {
-        let by_route = text(&filter.config()["rds"]["route_config_name"]).rsplit_once(':').map(|(host, _port)| host);
-        by_route.or_else(|| Some(text(&filter.config()["stat_prefix"]).strip_prefix("outbound|")?.rsplit_once('|')?.1))
+        let settings = filter.config();
+        if let Some((host, _port)) = text(&settings["rds"]["route_config_name"]).rsplit_once(':') {
+            return Some(host);
+        }
+        let (_port_and_subset, host) = text(&settings["stat_prefix"]).strip_prefix("outbound|")?.rsplit_once('|')?;
+        Some(host)
     })
 }
 

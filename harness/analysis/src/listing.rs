@@ -2,11 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use chainproof_mesh::attachment::attached;
 use chainproof_mesh::inventory::Member;
 use chainproof_mesh::{Mesh, Proxy};
-use chainproof_planner::{self as planner, Coverage, Options};
+use chainproof_planner::{self as planner, Coverage, Options, Plan};
 use chainproof_resources::Labels;
 use chainproof_source::error::Result;
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -28,18 +30,33 @@ pub struct Listed {
 
 /// The two sides of a sidecar become one entry.
 pub fn list(mesh: &Mesh, members: &[Member]) -> Result<Vec<Listed>> {
-    let keys = members.par_iter().map(|Member { proxy, .. }| planner::key(mesh, proxy)).collect::<Vec<_>>();
-    let by_key: HashMap<_, _> = keys.iter().zip(members).collect();
-    let distinct = Vec::from_iter(by_key);
-    let planned =
-        distinct.par_iter().map(|(key, member)| Ok((*key, users_filters(mesh, &member.proxy)?))).collect::<Vec<_>>();
-    let filters = planned.into_iter().collect::<Result<HashMap<_, _>>>()?;
-    let keyed: Vec<_> = members.iter().zip(&keys).collect();
-    let entry = |sides: &[(&Member, _)]| {
-        let Member { name, proxy, is_assumed, location } = sides[0].0;
-        let mut seen = HashSet::new();
-        let names = sides.iter().flat_map(|(_, key)| &filters[key]).filter(|name| seen.insert(*name));
-        Listed {
+    let keys: Vec<_> = members.par_iter().map(|member| planner::key(mesh, &member.proxy)).collect();
+    let distinct: HashMap<_, _> = keys.iter().zip(members).collect();
+    let filters_by_key: HashMap<_, Vec<String>> = distinct
+        .into_par_iter()
+        .map(|(key, member)| Ok((key, users_filters(mesh, &member.proxy)?)))
+        .collect::<Result<_>>()?;
+    let sides: Vec<_> =
+        members.iter().zip(&keys).map(|(member, key)| Side { member, filters: &filters_by_key[key] }).collect();
+    Ok(sides.chunk_by(Side::is_of_same_pod).map(Listed::of_pod).collect())
+}
+
+/// A proxy, or one direction of a sidecar.
+struct Side<'a> {
+    member: &'a Member,
+    filters: &'a [String],
+}
+
+impl Side<'_> {
+    fn is_of_same_pod(&self, other: &Self) -> bool {
+        self.member.name == other.member.name && self.member.proxy.namespace == other.member.proxy.namespace
+    }
+}
+
+impl Listed {
+    fn of_pod(sides: &[Side]) -> Self {
+        let Member { name, proxy, is_assumed, location } = sides[0].member;
+        Self {
             name: name.clone(),
             namespace: proxy.namespace.clone(),
             role: if proxy.role.is_sidecar() { "sidecar".to_owned() } else { proxy.role.to_string() },
@@ -47,16 +64,21 @@ pub fn list(mesh: &Mesh, members: &[Member]) -> Result<Vec<Listed>> {
             assumed: *is_assumed,
             file: location.as_ref().map(|at| at.file.name.clone()),
             line: location.as_ref().map(|at| at.line),
-            filters: names.cloned().collect(),
+            filters: sides.iter().flat_map(|side| side.filters).unique().cloned().collect(),
         }
-    };
-    let is_one_pod = |a: &Member, b: &Member| a.name == b.name && a.proxy.namespace == b.proxy.namespace;
-    Ok(keyed.chunk_by(|a, b| is_one_pod(a.0, b.0)).map(entry).collect())
+    }
 }
 
 fn users_filters(mesh: &Mesh, proxy: &Proxy) -> Result<Vec<String>> {
     let config = planner::plan(mesh, proxy, Options { coverage: Coverage::Distinct, ..Options::default() })?.config;
-    let mut seen = HashSet::new();
     let users = config.filters_of_every_layer().filter(|filter| filter.origin.source.is_users());
-    Ok(users.map(|filter| filter.name()).filter(|name| seen.insert(*name)).map(str::to_owned).collect())
+    Ok(users.map(|filter| filter.name()).unique().map(str::to_owned).collect())
+}
+
+/// The plugins that attach to the proxy and are in none of its chains, by the name of their resource.
+pub fn left_out(mesh: &Mesh, proxy: &Proxy, plan: &Plan) -> Vec<String> {
+    let sources = plan.config.filters().filter_map(|(_, filter)| filter.origin.source.resource());
+    let placed: HashSet<_> = sources.map(|meta| meta.id()).collect();
+    let unplaced = attached(mesh, proxy).plugins.into_iter().filter(|plugin| !placed.contains(&plugin.meta.id()));
+    unplaced.map(|plugin| plugin.meta.to_string()).collect()
 }

@@ -37,22 +37,32 @@ pub(crate) fn to_connection(config: &mut Config, role: Role, connection: &Connec
         let chains = std::mem::take(&mut listener.chains);
         let taken = chains.into_iter().filter(|chain| {
             let entrance = Entrance::of(listener, chain, role);
-            let has_name = |name: &str| {
-                let is_short_for = |full: &str| full.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
-                entrance.names.is_empty()
-                    || entrance.names.iter().any(|own| host_matches(own, name) || is_short_for(own))
-            };
-            connection.port.is_none_or(|port| entrance.port == Some(port)) && wanted_name.is_none_or(has_name)
+            connection.port.is_none_or(|port| entrance.port == Some(port))
+                && wanted_name.is_none_or(|name| takes_name(&entrance, name))
         });
         listener.chains = taken.collect();
     }
     config.listeners.retain(|listener| !listener.chains.is_empty());
     keep_requested_extensions(config);
+    keep_mentioned_routes_and_clusters(config);
+}
 
+/// The name may be short for a service's host, as `cart.shop` is.
+fn takes_name(entrance: &Entrance, name: &str) -> bool {
+    let is_short_for = |full: &str| full.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
+    entrance.names.is_empty() || entrance.names.iter().any(|own| host_matches(own, name) || is_short_for(own))
+}
+
+/// Any filter may name a cluster in any field, so every text counts as a mention.
+fn keep_mentioned_routes_and_clusters(config: &mut Config) {
     let mut mentioned = HashSet::new();
-    config.filters_of_every_layer().for_each(|filter| add_texts(&filter.body, &mut mentioned));
+    for filter in config.filters_of_every_layer() {
+        add_texts(&filter.body, &mut mentioned);
+    }
     config.routes.retain(|routes| mentioned.contains(text(&routes["name"])));
-    config.routes.iter().chain(&config.extensions).for_each(|resource| add_texts(resource, &mut mentioned));
+    for resource in config.routes.iter().chain(&config.extensions) {
+        add_texts(resource, &mut mentioned);
+    }
     config.clusters.retain(|cluster| mentioned.contains(text(&cluster["name"])));
 }
 
@@ -64,9 +74,19 @@ fn keep_requested_extensions(config: &mut Config) {
 
 fn add_texts(value: &Value, texts: &mut HashSet<String>) {
     match value {
-        Value::String(text) if !texts.contains(text) => drop(texts.insert(text.clone())),
-        Value::Array(items) => items.iter().for_each(|item| add_texts(item, texts)),
-        Value::Object(fields) => fields.values().for_each(|field| add_texts(field, texts)),
+        Value::String(text) if !texts.contains(text) => {
+            texts.insert(text.clone());
+        }
+        Value::Array(items) => {
+            for item in items {
+                add_texts(item, texts);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                add_texts(field, texts);
+            }
+        }
         _ => {}
     }
 }

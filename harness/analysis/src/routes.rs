@@ -1,6 +1,6 @@
 //! A proxy's routes, and what each does to the HTTP filters in front of it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use chainproof_mesh::{Acting, PluginRules, Role};
 use chainproof_planner::config::{Config, Connection, Filter};
@@ -11,6 +11,7 @@ use chainproof_xds::route_text::{destination_text, match_text};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::chains::RouteTables;
 use crate::entrance::Entrance;
 use crate::narrow;
 
@@ -72,26 +73,49 @@ pub enum Level {
 pub fn routes(mut config: Config, role: Role, connection: &Connection) -> Vec<Route> {
     narrow::to_role(&mut config, role);
     narrow::to_connection(&mut config, role, connection);
-    let by_name: HashMap<_, _> = config.routes.iter().map(|routes| (text(&routes["name"]), routes)).collect();
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let tables = RouteTables::new(&config);
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
     for listener in &config.listeners {
         for chain in &listener.chains {
-            let Some(manager) = chain.manager().map(Filter::config) else { continue };
-            let named = || by_name.get(text(&manager["rds"]["route_config_name"])).copied();
-            let Some(table) = manager.get("route_config").or_else(named) else { continue };
-            let (port, filters) = (Entrance::of(listener, chain, role).port, chain.http_filters());
+            let Some(manager) = chain.manager() else { continue };
+            let Some(table) = tables.used_by(manager) else { continue };
+            let port = Entrance::of(listener, chain, role).port;
+            let filters = chain.http_filters();
             // A port's chains for plain text and for mTLS usually have the same routes and filters.
             let switches: Vec<_> = filters.iter().map(|filter| (filter.name(), &filter.body["disabled"])).collect();
-            if seen.insert((port, text(&table["name"]), manager.get("route_config"), switches)) {
-                let filters = Vec::from_iter(filters.iter().map(|filter| (filter, plugin_rules(&config, filter))));
-                for host in hosts_for(items(&table["virtual_hosts"]), connection.hostname()) {
-                    found.extend(items(&host["routes"]).iter().map(|route| row(port, &filters, [table, host, route])));
+            if !seen.insert((port, text(&table["name"]), manager.config().get("route_config"), switches)) {
+                continue;
+            }
+            let filters: Vec<_> =
+                filters.iter().map(|filter| RuledFilter { filter, rules: plugin_rules(&config, filter) }).collect();
+            for host in hosts_for(items(&table["virtual_hosts"]), connection.hostname()) {
+                for route in items(&host["routes"]) {
+                    found.push(row(port, &filters, RouteInTable { table, host, route }));
                 }
             }
         }
     }
     found.sort_by_key(|route| (route.port.is_none(), route.port));
     found
+}
+
+/// A route, with the virtual host and the route configuration that hold it.
+#[derive(Clone, Copy)]
+struct RouteInTable<'a> {
+    table: &'a Value,
+    host: &'a Value,
+    route: &'a Value,
+}
+
+/// A filter, with its rules if it is a Higress plugin that has some.
+struct RuledFilter<'a> {
+    filter: &'a Filter,
+    rules: Option<PluginRules>,
+}
+
+fn weighted_clusters(route: &Value) -> &[Value] {
+    items(&route["route"]["weighted_clusters"]["clusters"])
 }
 
 fn domains(host: &Value) -> impl Iterator<Item = &str> {
@@ -108,36 +132,51 @@ fn hosts_for<'a>(hosts: &'a [Value], name: Option<&str>) -> Vec<&'a Value> {
 }
 
 fn plugin_rules(config: &Config, filter: &Filter) -> Option<PluginRules> {
-    let holder = config.extension(filter.name()).filter(|_| filter.is_discovered()).unwrap_or(&filter.body);
-    let rules = PluginRules::of(fields(&holder["typed_config"])).filter(|_| config.fork.wasm_host)?;
+    if !config.fork.wasm_host {
+        return None;
+    }
+    let discovered = if filter.is_discovered() { config.extension(filter.name()) } else { None };
+    let rules = PluginRules::of(fields(&discovered.unwrap_or(&filter.body)["typed_config"]))?;
     Some(match filter.origin.source.resource() {
         Some(plugin) => rules.numbered_as_in(plugin),
         None => rules,
     })
 }
 
-/// A plugin is off where it has no config, and overridden where a rule takes the place of its default config (H1).
-fn under_rules(rules: &PluginRules, host: &Value, route: &Value) -> (State, Vec<String>) {
-    let weighted = items(&route["route"]["weighted_clusters"]["clusters"]).iter().map(|to| text(&to["name"]));
+/// The configs of a plugin that some request of the route gets.
+fn acting_configs<'a>(rules: &'a PluginRules, RouteInTable { host, route, .. }: RouteInTable) -> Vec<Acting<'a>> {
+    let weighted = weighted_clusters(route).iter().map(|cluster| text(&cluster["name"]));
     let clusters = Vec::from_iter(weighted.chain(route["route"]["cluster"].as_str()));
-    let acting = rules.on_route(text(&route["name"]), &Vec::from_iter(domains(host)), &clusters);
+    rules.on_route(text(&route["name"]), &Vec::from_iter(domains(host)), &clusters)
+}
+
+fn on_route(RuledFilter { filter, rules }: &RuledFilter, place: RouteInTable) -> FilterOnRoute {
+    let (state, set_by) = state_of(filter, place);
+    let by_envoy = FilterOnRoute {
+        name: filter.name().to_owned(),
+        state,
+        set_by,
+        action: rbac_action(filter).map(str::to_owned),
+        rules: Vec::new(),
+        is_built_in: filter.origin.source.class() == "built-in",
+    };
+    let Some(rules) = rules else { return by_envoy };
+    if state == State::Off {
+        return by_envoy;
+    }
+    // A plugin is off where it has no config, and overridden where a rule takes the place of its default config (H1).
+    let acting = acting_configs(rules, place);
     let state = match acting.first() {
         None => State::Off,
         Some(Acting::Rule(_)) if rules.has_default => State::Overridden,
         Some(_) => State::On,
     };
-    (state, acting.iter().map(ToString::to_string).collect())
+    let rules = acting.iter().map(ToString::to_string).collect();
+    FilterOnRoute { state, set_by: Some(Level::MatchRules), rules, ..by_envoy }
 }
 
-fn row(port: Option<u16>, filters: &[(&Filter, Option<PluginRules>)], [table, host, route]: [&Value; 3]) -> Route {
-    let on_route = |(filter, plugin_rules): &(&Filter, Option<PluginRules>)| {
-        let ((mut state, mut set_by), mut rules) = (state_of(filter, [table, host, route]), Vec::new());
-        if let Some(plugin_rules) = plugin_rules.as_ref().filter(|_| state != State::Off) {
-            ((state, rules), set_by) = (under_rules(plugin_rules, host, route), Some(Level::MatchRules));
-        }
-        let (name, action) = (filter.name().to_owned(), rbac_action(filter).map(str::to_owned));
-        FilterOnRoute { name, state, set_by, action, rules, is_built_in: filter.origin.source.class() == "built-in" }
-    };
+fn row(port: Option<u16>, filters: &[RuledFilter], place: RouteInTable) -> Route {
+    let RouteInTable { host, route, .. } = place;
     Route {
         port,
         host: domains(host).next().unwrap_or_default().to_owned(),
@@ -145,15 +184,14 @@ fn row(port: Option<u16>, filters: &[(&Filter, Option<PluginRules>)], [table, ho
         route: text(&route["name"]).to_owned(),
         r#match: match_text(&route["match"]),
         destination: destination_text(route),
-        filters: filters.iter().map(on_route).collect(),
+        filters: filters.iter().map(|filter| on_route(filter, place)).collect(),
     }
 }
 
 /// The narrowest level with an entry for the filter decides whether Envoy runs it, and the narrowest with settings
 /// decides how.
-fn state_of(filter: &Filter, [table, host, route]: [&Value; 3]) -> (State, Option<Level>) {
-    let weighted =
-        items(&route["route"]["weighted_clusters"]["clusters"]).iter().map(|to| (Level::WeightedCluster, to));
+fn state_of(filter: &Filter, RouteInTable { table, host, route }: RouteInTable) -> (State, Option<Level>) {
+    let weighted = weighted_clusters(route).iter().map(|cluster| (Level::WeightedCluster, cluster));
     let levels =
         weighted.chain([(Level::Route, route), (Level::VirtualHost, host), (Level::RouteConfiguration, table)]);
     let mut switched_on = None;
@@ -161,14 +199,14 @@ fn state_of(filter: &Filter, [table, host, route]: [&Value; 3]) -> (State, Optio
         let Some(entry) = holder["typed_per_filter_config"].get(filter.name()) else { continue };
         let is_switch = proto::config_type(entry) == FILTER_CONFIG_TYPE;
         let settings = if is_switch { &fields(entry)["config"] } else { entry };
-        match () {
-            () if is_switch && fields(entry)["disabled"] == true && switched_on.is_none() => {
-                return (State::Off, Some(level));
-            }
-            () if settings.get("@type").is_none() => switched_on = switched_on.or(Some(level)),
-            () if turns_filter_off(settings) => return (State::Off, Some(level)),
-            () => return (State::Overridden, Some(level)),
+        if is_switch && fields(entry)["disabled"] == true && switched_on.is_none() {
+            return (State::Off, Some(level));
         }
+        if settings.get("@type").is_some() {
+            let state = if turns_filter_off(settings) { State::Off } else { State::Overridden };
+            return (state, Some(level));
+        }
+        switched_on = switched_on.or(Some(level));
     }
     match switched_on {
         None if filter.body["disabled"] == true => (State::Off, Some(Level::Filter)),
@@ -197,11 +235,12 @@ mod tests {
     #[test]
     fn the_narrowest_entry_decides_a_filters_state() {
         let per_route = "envoy.extensions.filters.http.lua.v3.LuaPerRoute";
-        let (off, on) =
-            (any(FILTER_CONFIG_TYPE, json!({"disabled": true})), any(FILTER_CONFIG_TYPE, json!({"config": {}})));
-        let (script, own_switch) =
-            (any(per_route, json!({"name": "b"})), typed_struct(per_route, json!({"disabled": true})));
-        let (none, no_rules) = (Value::Null, any(RBAC_PER_ROUTE_TYPE, json!({})));
+        let off = any(FILTER_CONFIG_TYPE, json!({"disabled": true}));
+        let on = any(FILTER_CONFIG_TYPE, json!({"config": {}}));
+        let script = any(per_route, json!({"name": "b"}));
+        let own_switch = typed_struct(per_route, json!({"disabled": true}));
+        let no_rules = any(RBAC_PER_ROUTE_TYPE, json!({}));
+        let none = Value::Null;
         let cases = [
             (false, &none, &none, (State::On, None)),
             (true, &none, &none, (State::Off, Some(Level::Filter))),
@@ -218,7 +257,8 @@ mod tests {
             |entry: &Value| if entry.is_null() { json!({}) } else { json!({"typed_per_filter_config": {"f": entry}}) };
         for (is_disabled, on_host, on_route, expected) in cases {
             let filter = Filter::leaf(json!({"name": "f", "disabled": is_disabled}), Origin::external("a test"));
-            let found = state_of(&filter, [&json!({}), &holder(on_host), &holder(on_route)]);
+            let found =
+                state_of(&filter, RouteInTable { table: &json!({}), host: &holder(on_host), route: &holder(on_route) });
             assert_eq!(found, expected, "{on_host} and {on_route}");
         }
     }

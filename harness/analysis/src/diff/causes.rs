@@ -3,27 +3,39 @@
 //! The planner does not record where each field comes from. Of the edits that can reach the proxy, this picks the one
 //! that made the changed filter, or else the one that shares the rarest words with the change.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use chainproof_mesh::Proxy;
 use chainproof_planner::config::{Filter, Source};
 use chainproof_resources::names::{EXT_AUTHZ, JWT_AUTHN};
-use chainproof_resources::{Kind, Meta};
+use chainproof_resources::{Kind, Meta, ResourceId};
 use chainproof_source::Location;
 use chainproof_xds::compare::{Object, edited_fields};
+use chainproof_xds::proto::text;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::change::{Cause, Change, Version, What};
 use super::edits::{Edit, Edits};
-use super::{Cause, Verb, What};
+use super::words::Words;
 
 /// A word that more edited fields than this share tells nothing, and would make the search quadratic.
 const COMMON: usize = 32;
-/// More than any words can add up to in practice.
+/// What an edit scores for having made the filter. It is more than any words can add up to in practice.
 const MADE_THE_FILTER: f64 = 1000.0;
-/// Less than one word that only this field shares.
+/// What it scores for being of the kind that made the filter. It is less than one word that only this field shares.
 const SAME_KIND: f64 = 0.9;
+/// What a field scores for being the first edited one of the patch or the resource that made the filter.
+const FIRST_OF_MAKER: f64 = 0.5;
+
+/// How likely an edited field is to be the cause. The greater is the likelier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Likelihood {
+    kind_fits: bool,
+    /// In whole thousandths, so that the order in which the words were added up cannot decide.
+    score: u64,
+}
 
 struct EditedField {
     edit: usize,
@@ -37,21 +49,28 @@ pub(super) struct Causes<'a> {
     fields: Vec<EditedField>,
     by_word: HashMap<String, Vec<usize>>,
     /// By resource and patch. Under no patch is the resource's first field.
-    by_owner: HashMap<(String, Option<usize>), usize>,
+    by_owner: HashMap<(ResourceId, Option<usize>), usize>,
     first_of_edit: Vec<usize>,
 }
 
 impl<'a> Causes<'a> {
     pub fn index(edits: &'a Edits) -> Self {
-        let (by_word, by_owner) = Default::default();
-        let mut causes = Self { edits, fields: Vec::new(), by_word, by_owner, first_of_edit: Vec::new() };
+        let mut causes = Self {
+            edits,
+            fields: Vec::new(),
+            by_word: HashMap::new(),
+            by_owner: HashMap::new(),
+            first_of_edit: Vec::new(),
+        };
         for (index, edit) in edits.all.iter().enumerate() {
             causes.first_of_edit.push(causes.fields.len());
             for (field, words) in fields_of(index, edit) {
                 let at = causes.fields.len();
-                words.0.into_iter().for_each(|word| causes.by_word.entry(word).or_default().push(at));
+                for word in words.into_set() {
+                    causes.by_word.entry(word).or_default().push(at);
+                }
                 for patch in [None, field.patch] {
-                    causes.by_owner.entry((field.cause.resource.clone(), patch)).or_insert(at);
+                    causes.by_owner.entry((edit.latest.id(), patch)).or_insert(at);
                 }
                 causes.fields.push(field);
             }
@@ -67,42 +86,68 @@ impl<'a> Causes<'a> {
 
     /// The edits that can reach a proxy, or enough of them to tell that there are many.
     pub fn suspects(&self, proxies: [&Proxy; 2]) -> Vec<usize> {
-        proxies.into_iter().flat_map(|proxy| self.edits.reaching(proxy).take(COMMON)).sorted().dedup().collect_vec()
+        proxies.into_iter().flat_map(|proxy| self.edits.reaching(proxy).take(COMMON)).sorted().dedup().collect()
     }
 
+    /// `None` if no edit reaches the proxy, or if several do and nothing speaks for one of them.
     pub fn find(&self, clue: &Clue, proxies: [&Proxy; 2], suspects: &[usize]) -> Option<Cause> {
-        let mut scores: HashMap<usize, f64> = suspects.iter().map(|&edit| (self.first_of_edit[edit], 0.0)).collect();
-        for fields in clue.words().0.iter().filter_map(|word| self.by_word.get(word)) {
-            fields.iter().for_each(|&field| *scores.entry(field).or_default() += 1.0 / fields.len() as f64);
-        }
         let maker = clue.filter.and_then(|filter| self.maker_of(&filter.origin.source));
-        scores.extend(maker.map(|field| (field, scores.get(&field).copied().unwrap_or_default() + 0.5)));
-
-        let mut scores = Vec::from_iter(scores);
-        scores.sort_by_key(|&(index, _)| index);
+        let mut scores = self.word_scores(clue, suspects);
+        if let Some(field) = maker {
+            *scores.entry(field).or_default() += FIRST_OF_MAKER;
+        }
         let mut ranked = Vec::new();
-        for (index, shared) in scores {
-            let (field, edit) = (&self.fields[index], &self.edits.all[self.fields[index].edit]);
-            if proxies.iter().any(|proxy| edit.reaches(proxy)) {
-                let is_maker =
-                    maker.is_some_and(|maker| self.fields[maker].edit == field.edit) && clue.has_one_source();
-                let is_same_kind = clue.source_kind() == Some(edit.latest.kind);
-                let score = shared + if is_maker { MADE_THE_FILTER } else { f64::from(is_same_kind) * SAME_KIND };
-                // Whole thousandths, so that the order in which the words were added up cannot decide.
-                ranked.push(((clue.fit(edit.latest.kind), (score * 1000.0).round() as u64), field));
+        for (index, mut score) in scores {
+            let field = &self.fields[index];
+            let edit = &self.edits.all[field.edit];
+            if !proxies.iter().any(|proxy| edit.reaches(proxy)) {
+                continue;
+            }
+            if clue.has_one_source() && maker.is_some_and(|maker| self.fields[maker].edit == field.edit) {
+                score += MADE_THE_FILTER;
+            } else if clue.source_kind() == Some(edit.latest.kind) {
+                score += SAME_KIND;
+            }
+            let score = (score * 1000.0).round() as u64;
+            ranked.push((Likelihood { kind_fits: clue.fits(edit.latest.kind), score }, field));
+        }
+        let likeliest = ranked.into_iter().max_set_by_key(|(likelihood, _)| *likelihood);
+        let (likelihood, best) = likeliest.first()?;
+        let has_rival = likeliest.iter().any(|(_, field)| field.edit != best.edit);
+        if has_rival && likelihood.score == 0 { None } else { Some(best.cause.clone()) }
+    }
+
+    /// By field. Each word of the change is worth 1, shared among the fields that have it.
+    fn word_scores(&self, clue: &Clue, suspects: &[usize]) -> BTreeMap<usize, f64> {
+        let mut scores: BTreeMap<_, _> = suspects.iter().map(|&edit| (self.first_of_edit[edit], 0.0)).collect();
+        for fields in clue.words().into_set().iter().filter_map(|word| self.by_word.get(word)) {
+            for &field in fields {
+                *scores.entry(field).or_default() += 1.0 / fields.len() as f64;
             }
         }
-        ranked.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
-        let (best_rank, best) = ranked.first()?;
-        let has_rival = ranked.iter().any(|(rank, field)| rank == best_rank && field.edit != best.edit);
-        (!has_rival || best_rank.1 > 0).then(|| best.cause.clone())
+        scores
     }
 
+    /// The first edited field of the patch, or else of the resource, that made a filter.
     fn maker_of(&self, source: &Source) -> Option<usize> {
-        let resource = source.resource()?.to_string();
+        let resource = source.resource()?;
         let patch = if let Source::Patch(patch) = source { Some(patch.index) } else { None };
-        self.by_owner.get(&(resource.clone(), patch)).or_else(|| self.by_owner.get(&(resource, None))).copied()
+        self.by_owner.get(&(resource.id(), patch)).or_else(|| self.by_owner.get(&(resource.id(), None))).copied()
     }
+
+    /// The first edited line of each mesh resource that none of these changes was traced to.
+    pub fn untraced<'c>(&self, changes: impl Iterator<Item = &'c Change>) -> Vec<Cause> {
+        let traced: HashSet<_> = changes.filter_map(|change| Some(&change.cause.as_ref()?.resource)).collect();
+        let for_mesh = self.edits.all.iter().positions(|edit| is_mesh_resource(&edit.latest));
+        for_mesh.map(|edit| self.of_edit(edit)).filter(|cause| !traced.contains(&cause.resource)).cloned().collect()
+    }
+}
+
+/// Workloads and their like are not, since most edits to them are not meant for the mesh.
+fn is_mesh_resource(meta: &Meta) -> bool {
+    let api_version = text(&meta.document().value()["apiVersion"]);
+    meta.kind == Kind::Ingress
+        || ["istio.io/", "higress.io/", "gateway.networking"].iter().any(|group| api_version.contains(group))
 }
 
 /// What is known of a change.
@@ -118,8 +163,16 @@ impl Clue<'_> {
         words.add_text(self.what.name());
         match self.what {
             What::Changed { path, from, to, .. } => words.add_change(path, from, to),
-            What::Moved { was_after, after, .. } => was_after.iter().chain(after).for_each(|name| words.add_text(name)),
-            _ => self.filter.into_iter().for_each(|filter| words.add_value(filter.config())),
+            What::Moved { was_after, after, .. } => {
+                for neighbour in was_after.iter().chain(after) {
+                    words.add_text(neighbour);
+                }
+            }
+            _ => {
+                if let Some(filter) = self.filter {
+                    words.add_value(filter.config());
+                }
+            }
         }
         words
     }
@@ -134,7 +187,7 @@ impl Clue<'_> {
     }
 
     /// Whether resources of a kind can have made the change.
-    fn fit(&self, kind: Kind) -> bool {
+    fn fits(&self, kind: Kind) -> bool {
         let name = self.what.name();
         let is_plugin = self.filter.is_some_and(|filter| matches!(filter.origin.source, Source::Plugin(_)));
         let is_move = matches!(self.what, What::Moved { .. });
@@ -152,13 +205,13 @@ impl Clue<'_> {
 /// Each edited field of a resource. There is always at least one.
 fn fields_of(index: usize, edit: &Edit) -> Vec<(EditedField, Words)> {
     let field = |meta: &Arc<Meta>, pointer: &str, at: Location| {
-        let is_old_line = edit.new.as_ref().is_none_or(|new| !Arc::ptr_eq(new, meta));
-        let cause = Cause { edit: Some(edit.verb()), is_old_line, ..Cause::in_resource(meta, &at) };
+        let is_new = edit.new.as_ref().is_some_and(|new| Arc::ptr_eq(new, meta));
+        let cause = Cause::in_resource(meta, &at).edited(edit.verb(), if is_new { Version::New } else { Version::Old });
         let patch = pointer.strip_prefix("/spec/configPatches/").and_then(|rest| rest.split('/').next()?.parse().ok());
         (EditedField { edit: index, cause, patch }, Words::around(meta, pointer))
     };
     let mut fields = Vec::new();
-    if let (Some(old), Some(new), Verb::Changed) = (&edit.old, &edit.new, edit.verb()) {
+    if let (Some(old), Some(new)) = (&edit.old, &edit.new) {
         let mut changes = edited_fields(old.document().value(), new.document().value());
         // A release's labels and annotations change with every version of a chart.
         changes.sort_by_key(|change| !change.path.starts_with("/spec"));
@@ -189,50 +242,4 @@ fn first_new_line(start: Location, from: &Value, to: &Value) -> Location {
     written
         .find(|(line, _)| Some(line.trim()) == wanted)
         .map_or(start.clone(), |(_, line)| Location::new(&start.file, line))
-}
-
-/// Names and values in one spelling, so that `failureModeAllow` meets `failure_mode_allow`.
-#[derive(Default)]
-struct Words(HashSet<String>);
-
-impl Words {
-    /// What names the resource, and the list items on the way to a field of it.
-    fn around(meta: &Meta, pointer: &str) -> Self {
-        let mut words = Self::default();
-        words.add_text(&meta.name);
-        let ends = pointer.match_indices('/').map(|(end, _)| end).skip(1);
-        for parent in ends.filter_map(|end| meta.document().value().pointer(&pointer[..end])) {
-            ["name", "host", "hosts", "hostnames", "match", "issuer"]
-                .iter()
-                .for_each(|key| words.add_value(&parent[key]));
-        }
-        words
-    }
-
-    fn add_change(&mut self, path: &str, from: &Value, to: &Value) {
-        path.split('/')
-            .filter(|step| step.parse::<usize>().is_err())
-            .for_each(|step| self.add_text(&step.replace("~1", "/")));
-        self.add_value(from);
-        self.add_value(to);
-    }
-
-    fn add_value(&mut self, value: &Value) {
-        match value {
-            Value::Null | Value::Bool(_) => {}
-            Value::String(text) => self.add_text(text),
-            Value::Array(items) => items.iter().for_each(|item| self.add_value(item)),
-            Value::Object(fields) => fields.iter().for_each(|(key, inner)| {
-                self.add_text(key);
-                self.add_value(inner);
-            }),
-            scalar => self.add_text(&scalar.to_string()),
-        }
-    }
-
-    fn add_text(&mut self, text: &str) {
-        let words =
-            text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_')).filter(|word| !word.is_empty());
-        self.0.extend(words.map(|word| word.replace('_', "").to_lowercase()));
-    }
 }

@@ -24,6 +24,13 @@ pub struct Change {
     pub is_implied: bool,
 }
 
+impl Change {
+    /// Whether it makes the two sides differ. Settings that only the control planes spell differently do not.
+    pub fn counts(&self) -> bool {
+        self.by == Author::User || !(self.is_implied || matches!(self.what, What::Changed { .. }))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "change", rename_all = "kebab-case")]
 pub enum What {
@@ -71,7 +78,7 @@ impl What {
         }
     }
 
-    /// It is done while the values are still whole, since a report cuts them short and takes them apart.
+    /// Secrets are hidden while the values are still whole, since a report cuts them short and takes them apart.
     pub(super) fn without_secrets(mut self) -> Self {
         if let Self::Changed { path, from, to, .. } = &mut self {
             let field = path.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
@@ -140,7 +147,18 @@ pub enum Verb {
     Changed,
 }
 
+/// The side of the comparison that a line is on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Version {
+    Old,
+    New,
+}
+
 impl Cause {
+    pub(super) fn edited(self, verb: Verb, version: Version) -> Self {
+        Self { edit: Some(verb), is_old_line: version == Version::Old, ..self }
+    }
+
     pub(super) fn in_resource(meta: &Meta, at: &Location) -> Self {
         Self { id: Some(meta.id()), ..Self::named(meta.to_string(), at) }
     }
@@ -148,4 +166,13 @@ impl Cause {
     pub(super) fn named(resource: String, at: &Location) -> Self {
         Self { resource, edit: None, file: at.file.name.clone(), line: at.line, is_old_line: false, id: None }
     }
+}
+
+/// An edit that may change what happens to a request, with no evidence either way.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Unjudged {
+    /// `None` where no line can be named.
+    #[serde(flatten)]
+    pub cause: Option<Cause>,
+    pub reason: String,
 }

@@ -4,15 +4,16 @@
 //! service makes of it shows in requests, or not at all.
 
 use std::cell::LazyCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chainproof_planner::config::{Config, Filter};
 use chainproof_source::pointer::steps;
+use chainproof_xds::compare::Object;
 use chainproof_xds::proto::{config_type, descriptor, field, find_within, items, text};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Author, Cause, Change, Object, What};
+use super::change::{Author, Cause, Change, What};
 
 /// Parts of the names of config types.
 const CODE: [&str; 4] = [".lua.", ".wasm.", ".golang.", ".dynamic_modules."];
@@ -51,13 +52,38 @@ pub enum Basis {
     Replaced(&'static str),
 }
 
-/// The filters of both sides by name, each with its config.
-struct Filters<'a>(HashMap<&'a str, Vec<(&'a Filter, &'a Value)>>);
+/// The filters of both sides by name.
+struct Filters<'a>(HashMap<&'a str, Vec<Configured<'a>>>);
 
-pub(super) fn of<'a>(changes: impl Iterator<Item = &'a Change>, configs: [&Config; 2]) -> Vec<Doubt> {
-    let filters = Filters::of(configs);
+/// A filter with the config that it runs with.
+struct Configured<'a> {
+    filter: &'a Filter,
+    config: &'a Value,
+}
+
+impl Configured<'_> {
+    fn is_telemetry(&self) -> bool {
+        TELEMETRY.iter().any(|start| config_type(self.config).starts_with(start))
+    }
+
+    /// Whether it is a user's filter of a type that stock Envoy lacks.
+    fn is_foreign(&self) -> bool {
+        self.filter.origin.source.is_users() && !self.config.is_null() && descriptor(config_type(self.config)).is_none()
+    }
+
+    /// Whether its config, or one nested in it, has a type with one of these parts in its name.
+    fn has_type_among(&self, parts: &[&str]) -> bool {
+        let is_among = |message: &Value| {
+            message.get("@type").is_some() && parts.iter().any(|part| config_type(message).contains(part))
+        };
+        find_within(self.config, &|message| is_among(message).then_some(())).is_some()
+    }
+}
+
+pub(super) fn of<'a>(changes: impl Iterator<Item = &'a Change>, old: &Config, new: &Config) -> Vec<Doubt> {
+    let filters = Filters::of([old, new]);
     let stated = changes.filter(|change| change.by == Author::User && !change.is_implied);
-    let guards = LazyCell::new(|| guards(configs[0]));
+    let guards = LazyCell::new(|| guards(old));
     let mut doubts = Vec::new();
     for change in stated {
         for basis in filters.bases_of(change) {
@@ -101,20 +127,20 @@ fn can_answer(config: &Value) -> bool {
 
 /// Its own, or the one that ECDS serves for it.
 fn config_of<'a>(filter: &'a Filter, config: &'a Config) -> &'a Value {
-    let discovered = filter.is_discovered().then(|| config.extension(filter.name())).flatten();
+    let discovered = if filter.is_discovered() { config.extension(filter.name()) } else { None };
     &discovered.unwrap_or(&filter.body)["typed_config"]
 }
 
 impl<'a> Filters<'a> {
     fn of(configs: [&'a Config; 2]) -> Self {
-        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        let mut by_name: HashMap<_, Vec<Configured>> = HashMap::new();
         for config in configs {
             for filter in config.filters_of_every_layer().filter(|filter| !filter.is_manager()) {
-                let written = (filter, config_of(filter, config));
+                let configured = Configured { filter, config: config_of(filter, config) };
                 // Most filters stand in chain after chain.
                 let known = by_name.entry(filter.name()).or_default();
-                if known.last().is_none_or(|(_, last)| *last != written.1) {
-                    known.push(written);
+                if known.last().is_none_or(|last| last.config != configured.config) {
+                    known.push(configured);
                 }
             }
         }
@@ -149,53 +175,58 @@ impl<'a> Filters<'a> {
             Some(Object::Route | Object::VirtualHost) if touches(&"rate_limits") => {
                 self.names_where(|config| config_type(config).contains(RATE_LIMIT))
             }
-            Some(Object::Route | Object::VirtualHost | Object::RouteConfiguration) => addressed(&path, &values),
+            Some(Object::Route | Object::VirtualHost | Object::RouteConfiguration) => filters_named_in(&path, &values),
             _ => Vec::new(),
         };
         names.into_iter().filter_map(|name| self.basis(name)).collect()
     }
 
     fn names_where(&self, test: impl Fn(&Value) -> bool) -> Vec<String> {
-        let found = self.0.iter().filter(|(_, versions)| versions.iter().any(|(_, config)| test(config)));
-        found.map(|(name, _)| (*name).to_owned()).sorted().dedup().collect_vec()
+        let found = self.0.iter().filter(|(_, versions)| versions.iter().any(|version| test(version.config)));
+        found.map(|(name, _)| (*name).to_owned()).sorted().collect()
     }
 
     fn basis(&self, name: String) -> Option<Basis> {
         let versions = self.0.get(name.as_str())?;
-        let has_type = |test: &dyn Fn(&str) -> bool| {
-            let is_it = |message: &Value| message.get("@type").is_some() && test(config_type(message));
-            versions.iter().any(|(_, config)| find_within(config, &|message| is_it(message).then_some(())).is_some())
-        };
-        let is_among = |parts: &[&str]| has_type(&|message| parts.iter().any(|part| message.contains(part)));
-        let is_telemetry = |config: &Value| TELEMETRY.iter().any(|start| config_type(config).starts_with(start));
-        let is_foreign = |(filter, config): &(&Filter, &Value)| {
-            filter.origin.source.is_users() && !config.is_null() && descriptor(config_type(config)).is_none()
-        };
-        Some(match () {
-            () if versions.iter().all(|(_, config)| is_telemetry(config)) => return None,
-            () if is_among(&CALLERS) => Basis::Service(name),
-            () if is_among(&CODE) || versions.iter().any(is_foreign) => Basis::Code(name),
-            () => Basis::Filter(name),
-        })
+        if versions.iter().all(Configured::is_telemetry) {
+            None
+        } else if versions.iter().any(|version| version.has_type_among(&CALLERS)) {
+            Some(Basis::Service(name))
+        } else if versions.iter().any(|version| version.has_type_among(&CODE) || version.is_foreign()) {
+            Some(Basis::Code(name))
+        } else {
+            Some(Basis::Filter(name))
+        }
     }
 }
 
 /// The names of the filters whose per-route config or metadata is in a changed field.
-fn addressed(path: &[String], values: &[&Value]) -> Vec<String> {
-    fn collect(field: &str, value: &Value, names: &mut Vec<String>) {
-        for (key, inner) in value.as_object().into_iter().flatten() {
-            if is_by_filter(field) {
-                names.push(key.clone());
-            } else {
-                collect(key, inner, names);
-            }
+fn filters_named_in(path: &[String], values: &[&Value]) -> Vec<String> {
+    let mut names = BTreeSet::new();
+    for (field, key) in path.iter().tuple_windows() {
+        if is_keyed_by_filter(field) {
+            names.insert(key.clone());
         }
-        value.as_array().into_iter().flatten().for_each(|item| collect(field, item, names));
     }
-    fn is_by_filter(field: &str) -> bool {
-        ["typed_per_filter_config", "filter_metadata"].contains(&field)
+    for value in values {
+        add_filter_names(path.last().map_or("", String::as_str), value, &mut names);
     }
-    let mut names: Vec<_> = path.windows(2).filter(|pair| is_by_filter(&pair[0])).map(|pair| pair[1].clone()).collect();
-    values.iter().for_each(|value| collect(path.last().map_or("", String::as_str), value, &mut names));
-    names.into_iter().sorted().dedup().collect_vec()
+    names.into_iter().collect()
+}
+
+fn add_filter_names(field: &str, value: &Value, names: &mut BTreeSet<String>) {
+    for (key, inner) in value.as_object().into_iter().flatten() {
+        if is_keyed_by_filter(field) {
+            names.insert(key.clone());
+        } else {
+            add_filter_names(key, inner, names);
+        }
+    }
+    for item in items(value) {
+        add_filter_names(field, item, names);
+    }
+}
+
+fn is_keyed_by_filter(field: &str) -> bool {
+    ["typed_per_filter_config", "filter_metadata"].contains(&field)
 }

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_resources::{Kind, Meta};
+use itertools::Either;
 use serde_json::Value;
 
-use super::Verb;
+use super::change::Verb;
 use super::scope::Scope;
+use super::sides::OldAndNew;
 
 pub(super) struct Edit {
     pub old: Option<Arc<Meta>>,
@@ -19,7 +21,24 @@ pub(super) struct Edit {
     pub scopes: Vec<Scope>,
 }
 
+/// The versions of one resource, newest first. There are several where an update is refused.
+type Versions<'a> = OldAndNew<Vec<&'a Arc<Meta>>>;
+
 impl Edit {
+    /// `None` if the resource is the same on both sides.
+    fn between(OldAndNew { old, new }: &Versions, old_mesh: &Mesh, new_mesh: &Mesh) -> Option<Self> {
+        if old.len() == new.len() && old.iter().zip(new).all(|(was, now)| is_same(was, now)) {
+            return None;
+        }
+        let old_scopes = old.iter().map(|meta| Scope::of(meta, old_mesh));
+        let new_scopes = new.iter().map(|meta| Scope::of(meta, new_mesh));
+        let scopes = old_scopes.chain(new_scopes).collect();
+        let old = old.first().copied().cloned();
+        let new = new.first().copied().cloned();
+        let latest = new.as_ref().or(old.as_ref())?.clone();
+        Some(Self { old, new, latest, scopes })
+    }
+
     pub fn verb(&self) -> Verb {
         match (&self.old, &self.new) {
             (None, _) => Verb::Added,
@@ -39,28 +58,18 @@ pub(super) struct Edits {
     sidecars_by_namespace: HashMap<Option<String>, Vec<usize>>,
 }
 
-type Versions<'a> = Vec<&'a Arc<Meta>>;
-
 impl Edits {
     pub fn between(old: &Mesh, new: &Mesh) -> Self {
-        let mut resources: HashMap<(&str, &str, Kind), [Versions; 2]> = HashMap::new();
-        for (side, mesh) in [old, new].into_iter().enumerate() {
-            for meta in mesh.resources.iter().filter(|meta| !meta.is_installed()) {
-                resources.entry((&meta.namespace, &meta.name, meta.kind)).or_default()[side].push(meta);
-            }
+        let mut resources: HashMap<_, Versions> = HashMap::new();
+        for meta in old.resources.iter().filter(|meta| !meta.is_installed()) {
+            resources.entry(meta.id()).or_default().old.push(meta);
         }
-        let differ =
-            |[was, now]: &[Versions; 2]| was.len() != now.len() || was.iter().zip(now).any(|(a, b)| !is_same(a, b));
-        let edit = |[was, now]: [Versions; 2]| {
-            let scopes = was.iter().map(|meta| Scope::of(meta, old)).chain(now.iter().map(|meta| Scope::of(meta, new)));
-            let [before, after] = [&was, &now].map(|versions| versions.first().map(|&meta| meta.clone()));
-            let latest = after.clone().or(before.clone())?;
-            Some(Edit { old: before, new: after, latest, scopes: scopes.collect() })
-        };
-        let mut all: Vec<_> = resources.into_values().filter(differ).filter_map(edit).collect();
-        all.sort_by(|Edit { latest: a, .. }, Edit { latest: b, .. }| {
-            (&a.namespace, &a.name, a.kind).cmp(&(&b.namespace, &b.name, b.kind))
-        });
+        for meta in new.resources.iter().filter(|meta| !meta.is_installed()) {
+            resources.entry(meta.id()).or_default().new.push(meta);
+        }
+        let mut all: Vec<_> = resources.values().filter_map(|versions| Edit::between(versions, old, new)).collect();
+        all.sort_by(|one, other| report_order(&one.latest).cmp(&report_order(&other.latest)));
+
         let mut sidecars_by_namespace: HashMap<_, Vec<_>> = HashMap::new();
         for (index, edit) in all.iter().enumerate() {
             for scope in edit.scopes.iter().filter(|scope| scope.has_sidecars()) {
@@ -75,25 +84,30 @@ impl Edits {
 
     /// The indices of those that can change the proxy's config. One may come twice.
     pub fn reaching<'a>(&'a self, proxy: &'a Proxy) -> impl Iterator<Item = usize> {
-        let is_sidecar = proxy.role.is_sidecar();
-        let keys = [Some(proxy.namespace.clone()), None].into_iter().filter(move |_| is_sidecar);
-        let for_sidecar = keys.filter_map(|key| self.sidecars_by_namespace.get(&key)).flatten().copied();
-        let for_others = 0..if is_sidecar { 0 } else { self.all.len() };
-        for_sidecar.chain(for_others).filter(|&index| self.all[index].reaches(proxy))
+        let listed = |namespace: Option<String>| self.sidecars_by_namespace.get(&namespace).into_iter().flatten();
+        let candidates = if proxy.role.is_sidecar() {
+            Either::Left(listed(Some(proxy.namespace.clone())).chain(listed(None)).copied())
+        } else {
+            Either::Right(0..self.all.len())
+        };
+        candidates.filter(|&index| self.all[index].reaches(proxy))
     }
 }
 
+/// Reports list resources by namespace, then name, then kind.
+pub(super) fn report_order(meta: &Meta) -> (&str, &str, Kind) {
+    (&meta.namespace, &meta.name, meta.kind)
+}
+
 fn is_same(old: &Meta, new: &Meta) -> bool {
-    let (was, now) = (&old.manifest, &new.manifest);
-    let is_body = |key: &&String| *key != "metadata";
-    let covers = |one: &Value, other: &Value| {
-        one.as_object().into_iter().flat_map(|fields| fields.keys()).filter(is_body).all(|key| one[key] == other[key])
-    };
-    let (before, after) = (was.document.value(), now.document.value());
-    let is_same_body = || before == after || (covers(before, after) && covers(after, before));
-    Arc::ptr_eq(was, now)
+    Arc::ptr_eq(&old.manifest, &new.manifest)
         || (old.created == new.created
-            && was.labels == now.labels
-            && was.annotations == now.annotations
-            && is_same_body())
+            && old.manifest.labels == new.manifest.labels
+            && old.manifest.annotations == new.manifest.annotations
+            && is_same_but_for_metadata(old.document().value(), new.document().value()))
+}
+
+fn is_same_but_for_metadata(old: &Value, new: &Value) -> bool {
+    let keys = [old, new].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
+    old == new || keys.filter(|key| *key != "metadata").all(|key| old[key] == new[key])
 }

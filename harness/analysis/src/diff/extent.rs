@@ -9,13 +9,14 @@ use chainproof_planner::config::Config;
 use chainproof_resources::{Kind, Meta, qualified_host};
 use chainproof_xds::proto::{items, text};
 
-use super::edits::Edits;
+use super::edits::{Edit, Edits};
+use super::scope::{holds_mesh_settings, is_workload_template};
 
 #[derive(Clone, Default)]
 pub(super) struct Extent {
     /// The services that an edit is about.
     pub hosts: BTreeSet<String>,
-    /// Whether an edit treats all services of a kind alike, as a patch does. One of each kind shows if anything changes.
+    /// Whether an edit treats all services of a kind alike, as a patch does. One of each kind then shows any change.
     pub is_uniform: bool,
     /// Whether an edit can do anything to any service.
     pub is_whole: bool,
@@ -23,15 +24,20 @@ pub(super) struct Extent {
 
 impl Extent {
     /// One for each edit.
-    pub fn of_edits(edits: &Edits, meshes: [&Mesh; 2]) -> Vec<Self> {
+    pub fn of_edits(edits: &Edits, old: &Mesh, new: &Mesh) -> Vec<Self> {
         let mut routed_to: HashMap<&str, Vec<&String>> = HashMap::new();
-        for routes in meshes.iter().flat_map(|mesh| &mesh.store.mesh_routes) {
-            routes.destinations().for_each(|to| routed_to.entry(&to.host).or_default().extend(&routes.hosts));
+        for routes in [old, new].into_iter().flat_map(|mesh| &mesh.store.mesh_routes) {
+            for destination in routes.destinations() {
+                routed_to.entry(&destination.host).or_default().extend(&routes.hosts);
+            }
         }
-        let of_edit = |edit: &super::edits::Edit| {
+        let of_edit = |edit: &Edit| {
             let mut extent = Self::default();
-            for (meta, mesh) in [&edit.old, &edit.new].into_iter().zip(meshes) {
-                meta.iter().for_each(|meta| extent.add(&Self::of_resource(meta, mesh)));
+            if let Some(meta) = &edit.old {
+                extent.add(&Self::of_resource(meta, old));
+            }
+            if let Some(meta) = &edit.new {
+                extent.add(&Self::of_resource(meta, new));
             }
             // A route takes its port and its hash policy from where it leads.
             let callers: Vec<_> =
@@ -51,8 +57,8 @@ impl Extent {
         let uniform = Self { is_uniform: true, ..Self::default() };
         let hosts: BTreeSet<_> = match meta.kind {
             Kind::EnvoyFilter | Kind::WasmPlugin | Kind::TrafficExtension | Kind::Telemetry => return uniform,
-            _ if super::scope::is_workload_template(spec) => return uniform,
-            Kind::ConfigMap if !super::scope::holds_mesh_settings(meta, mesh) => return uniform,
+            _ if is_workload_template(spec) => return uniform,
+            Kind::ConfigMap if !holds_mesh_settings(meta, mesh) => return uniform,
             Kind::Service => {
                 let own = format!("{}.{}.svc.cluster.local", meta.name, meta.namespace);
                 [own].into_iter().chain(spec["externalName"].as_str().map(str::to_owned)).collect()
@@ -78,13 +84,18 @@ impl Extent {
 }
 
 /// The hosts that one config has a cluster or a virtual host for, and the other does not.
-pub(super) fn one_sided_hosts(configs: [&Config; 2]) -> BTreeSet<String> {
-    let [old, new] = configs.map(|config| {
+pub(super) fn one_sided_hosts(old: &Config, new: &Config) -> BTreeSet<String> {
+    let [old, new] = [old, new].map(|config| {
         let hosts = config.routes.iter().flat_map(|routes| items(&routes["virtual_hosts"]));
         config.clusters.iter().chain(hosts).map(|object| text(&object["name"])).collect::<BTreeSet<_>>()
     });
-    let host_of = |name: &&str| {
-        Some(name.rsplit_once('|').map(|(_, host)| host).or(name.rsplit_once(':').map(|(host, _)| host))?.to_owned())
-    };
-    old.symmetric_difference(&new).filter_map(host_of).collect()
+    old.symmetric_difference(&new).copied().filter_map(host_in_name).map(str::to_owned).collect()
+}
+
+/// A cluster is named as `outbound|<port>|<subset>|<host>`, and a virtual host as `<host>:<port>`.
+fn host_in_name(name: &str) -> Option<&str> {
+    match name.rsplit_once('|') {
+        Some((_, host)) => Some(host),
+        None => name.rsplit_once(':').map(|(host, _port)| host),
+    }
 }

@@ -1,14 +1,10 @@
-//! Says equal changes once: first across the chains of a proxy, and then across proxies.
+//! Says equal changes once for all the proxies that have them.
 
-use std::collections::HashMap;
-use std::hash::Hash;
 use std::sync::Arc;
 
-use chainproof_planner::config::Chain;
-use chainproof_resources::names::Layer;
-use chainproof_xds::compare::rbac_action;
-
-use super::{Author, Change, What};
+use super::change::{Author, Change};
+use super::found::{Found, Link};
+use super::gather::gather;
 
 /// Changes that happen in just the same places.
 pub struct Group {
@@ -26,40 +22,6 @@ pub struct Site {
     pub chains: Arc<[String]>,
 }
 
-/// One filter of a chain, for a picture.
-pub struct Link {
-    pub name: String,
-    pub layer: Layer,
-    pub action: Option<String>,
-    /// The kind of resource that it comes from.
-    pub class: &'static str,
-}
-
-pub(super) fn links(chain: Option<&Chain>) -> Vec<Link> {
-    let filters = chain.into_iter().flat_map(Chain::all_filters);
-    let links = filters.map(|(layer, filter)| Link {
-        name: filter.name().to_owned(),
-        layer,
-        action: rbac_action(filter).map(str::to_owned),
-        class: filter.origin.source.class(),
-    });
-    links.collect()
-}
-
-/// One change to one proxy.
-pub(super) struct Found {
-    pub change: Change,
-    pub chains: Arc<[String]>,
-    pub example: Option<Arc<[Vec<Link>; 2]>>,
-}
-
-impl Change {
-    /// Whether it makes the two sides differ. Settings that only the control planes spell differently do not.
-    pub fn counts(&self) -> bool {
-        self.by == Author::User || !(self.is_implied || matches!(self.what, What::Changed { .. }))
-    }
-}
-
 impl Group {
     pub fn by(&self) -> Author {
         self.changes.first().map_or(Author::User, |change| change.by)
@@ -70,42 +32,57 @@ impl Group {
     }
 }
 
-/// The values of each key, with the keys in the order in which they first come.
-pub fn gather<K: Hash + Eq, V>(entries: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
-    let mut gathered: HashMap<K, (usize, Vec<V>)> = HashMap::new();
-    for (key, value) in entries {
-        let position = gathered.len();
-        gathered.entry(key).or_insert_with(|| (position, Vec::new())).1.push(value);
-    }
-    let mut ordered: Vec<_> = gathered.into_iter().collect();
-    ordered.sort_by_key(|(_, (position, _))| *position);
-    ordered.into_iter().map(|(key, (_, values))| (key, values)).collect()
+/// The changes that some equal proxies all have.
+pub(super) struct Shared<'a> {
+    pub proxies: &'a [usize],
+    pub found: &'a [Found],
 }
 
-/// Each list of changes comes with the proxies that share it. The most dangerous group is first.
-pub(super) fn groups<'a>(results: impl Iterator<Item = (&'a [usize], &'a [Found])>) -> Vec<Group> {
-    let results: Vec<_> = results.collect();
-    let each =
-        results.iter().enumerate().flat_map(|(result, (_, found))| found.iter().map(move |found| (result, found)));
-    let by_change = gather(each.map(|(result, found)| (&found.change, (result, found))));
-    let by_places = gather(by_change.into_iter().map(|(change, places)| {
-        let example = places.iter().find_map(|(_, found)| found.example.clone());
-        let places: Vec<_> = places.into_iter().map(|(result, found)| (result, &found.chains)).collect();
-        ((change.by, change.counts(), change.object.is_none(), places), (change, example))
-    }));
+/// What the changes of a group have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct GroupKey<'a> {
+    by: Author,
+    counts: bool,
+    is_about_patch: bool,
+    places: Vec<SharedPlace<'a>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct SharedPlace<'a> {
+    /// An index into the sets of equal proxies.
+    set: usize,
+    chains: &'a Arc<[String]>,
+}
+
+/// The most dangerous group is first.
+pub(super) fn groups(sets: &[Shared]) -> Vec<Group> {
+    let occurrences = sets
+        .iter()
+        .enumerate()
+        .flat_map(|(set, shared)| shared.found.iter().map(move |found| (&found.change, (set, found))));
+    let keyed_changes = gather(occurrences).into_iter().map(|(change, occurrences)| {
+        let example = occurrences.iter().find_map(|(_, found)| found.example.clone());
+        let places = occurrences.into_iter().map(|(set, found)| SharedPlace { set, chains: &found.chains }).collect();
+        let key = GroupKey { by: change.by, counts: change.counts(), is_about_patch: change.object.is_none(), places };
+        (key, (change, example))
+    });
     let mut groups = Vec::new();
-    for ((.., places), members) in by_places {
-        let sites = places
-            .into_iter()
-            .flat_map(|(result, chains)| results[result].0.iter().map(|&proxy| Site { proxy, chains: chains.clone() }));
-        let mut sites: Vec<_> = sites.collect();
-        sites.sort_by_key(|site| site.proxy);
-        sites.dedup();
+    for (key, members) in gather(keyed_changes) {
         let example = members.iter().find_map(|(_, example)| example.clone());
         let mut changes: Vec<_> = members.into_iter().map(|(change, _)| change.clone()).collect();
         changes.sort_by_key(|change| (change.is_implied, change.risk));
-        groups.push(Group { changes, sites, example });
+        groups.push(Group { changes, sites: sites(sets, &key.places), example });
     }
     groups.sort_by_key(|group| (group.by(), !group.counts(), group.changes.first().map(|change| change.risk)));
     groups
+}
+
+fn sites(sets: &[Shared], places: &[SharedPlace]) -> Vec<Site> {
+    let mut sites = Vec::new();
+    for place in places {
+        sites.extend(sets[place.set].proxies.iter().map(|&proxy| Site { proxy, chains: place.chains.clone() }));
+    }
+    sites.sort_by_key(|site| site.proxy);
+    sites.dedup();
+    sites
 }

@@ -3,15 +3,16 @@
 //! The two are often meant for different clusters, as in `prod/` and `staging/`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use chainproof_mesh::Mesh;
 use chainproof_resources::{Kind, Labels, Meta};
 use chainproof_xds::proto::{take, text, walk_mut};
 use serde_json::{Value, json};
 
+use super::change::{Cause, Unjudged, Verb};
+use super::edits::report_order;
 use super::scope::holds_mesh_settings;
-use super::{Cause, Unjudged, Verb};
+use super::sides::OldAndNew;
 
 /// One side's versions of one resource.
 #[derive(Default)]
@@ -22,28 +23,35 @@ struct Versions<'a> {
 
 struct Version<'a> {
     meta: &'a Meta,
+    /// All of it that could matter to the mesh.
     gist: Value,
 }
 
 pub(super) fn edits(old: &Mesh, new: &Mesh) -> Vec<Unjudged> {
-    fn id(meta: &Meta) -> (&str, &str, Kind) {
-        (&meta.namespace, &meta.name, meta.kind)
+    let mut resources: BTreeMap<_, OldAndNew<Versions>> = BTreeMap::new();
+    for meta in hidden_in(old) {
+        resources.entry(report_order(meta)).or_default().old.hidden.push(Version::of(meta));
     }
-    let mut resources: BTreeMap<_, [Versions; 2]> = BTreeMap::new();
-    for (side, mesh) in [old, new].into_iter().enumerate() {
-        let is_for_mesh = |meta: &&Arc<Meta>| meta.kind != Kind::ConfigMap || holds_mesh_settings(meta, mesh);
-        for meta in mesh.hidden.iter().filter(is_for_mesh) {
-            resources.entry(id(meta)).or_default()[side].hidden.push(Version::of(meta));
+    for meta in hidden_in(new) {
+        resources.entry(report_order(meta)).or_default().new.hidden.push(Version::of(meta));
+    }
+    for meta in &old.resources {
+        if let Some(versions) = resources.get_mut(&report_order(meta)) {
+            versions.old.in_force = Some(Version::of(meta));
         }
     }
-    for (side, mesh) in [old, new].into_iter().enumerate() {
-        for meta in &mesh.resources {
-            if let Some(versions) = resources.get_mut(&id(meta)) {
-                versions[side].in_force = Some(Version::of(meta));
-            }
+    for meta in &new.resources {
+        if let Some(versions) = resources.get_mut(&report_order(meta)) {
+            versions.new.in_force = Some(Version::of(meta));
         }
     }
-    resources.values().flat_map(|[was, now]| between(was, now)).collect()
+    resources.values().flat_map(|versions| between(&versions.old, &versions.new)).collect()
+}
+
+/// An application's own ConfigMaps are left out.
+fn hidden_in(mesh: &Mesh) -> impl Iterator<Item = &Meta> {
+    let hidden = mesh.hidden.iter().map(|meta| &**meta);
+    hidden.filter(|meta| meta.kind != Kind::ConfigMap || holds_mesh_settings(meta, mesh))
 }
 
 fn between(old: &Versions, new: &Versions) -> Vec<Unjudged> {
@@ -63,11 +71,14 @@ impl<'a> Versions<'a> {
         let own = self.in_force.as_ref().map(|version| &version.gist);
         let displaced = other.in_force.iter().filter(|version| Some(&version.gist) != own);
         let mut counterparts: Vec<_> = other.hidden.iter().chain(displaced).collect();
-        let is_missing = |version: &&Version| {
-            let found = counterparts.iter().position(|counterpart| counterpart.gist == version.gist);
-            found.map(|index| counterparts.swap_remove(index)).is_none()
-        };
-        self.hidden.iter().filter(is_missing).collect()
+        let mut missing = Vec::new();
+        for version in &self.hidden {
+            match counterparts.iter().position(|counterpart| counterpart.gist == version.gist) {
+                Some(index) => _ = counterparts.swap_remove(index),
+                None => missing.push(version),
+            }
+        }
+        missing
     }
 
     fn are_copies(&self, versions: &[&Version]) -> bool {
@@ -88,18 +99,18 @@ impl<'a> Version<'a> {
     /// Its gist leaves out what a release changes and the mesh never reads, such as an application's image.
     fn of(meta: &'a Meta) -> Self {
         let is_selectable = meta.kind.is_workload() || matches!(meta.kind, Kind::Namespace | Kind::Service);
-        let addressed = |pairs: &Labels| {
+        let meant_for_mesh = |pairs: &Labels| {
             let mut pairs = pairs.clone();
             pairs.retain(|key, _| ["istio", "higress", "ingress"].iter().any(|word| key.contains(word)));
             pairs
         };
-        let labels = if is_selectable { meta.manifest.labels.clone() } else { addressed(&meta.manifest.labels) };
+        let labels = if is_selectable { meta.manifest.labels.clone() } else { meant_for_mesh(&meta.manifest.labels) };
         let mut spec = meta.manifest.spec().clone();
         if meta.kind.is_workload() {
             walk_mut(&mut spec, &mut forget_application);
         }
         let data = &meta.document().value()["data"];
-        Self { meta, gist: json!([labels, addressed(&meta.manifest.annotations), spec, data]) }
+        Self { meta, gist: json!([labels, meant_for_mesh(&meta.manifest.annotations), spec, data]) }
     }
 }
 

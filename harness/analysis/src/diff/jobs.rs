@@ -1,102 +1,125 @@
 //! Compares each proxy that the edits can reach, and equal proxies only once.
 
-use std::sync::Arc;
-
-use chainproof_mesh::Role;
+use chainproof_mesh::{Proxy, Role};
 use chainproof_planner as planner;
 use chainproof_source::error::Result;
+use chainproof_xds::compare::Object;
 use rayon::prelude::*;
 use serde_json::Value;
 
 use super::causes::Causes;
+use super::change::{Author, Change, Risk, What};
 use super::edits::Edits;
 use super::extent::Extent;
-use super::group::{Found, gather};
-use super::patches::Written;
+use super::found::Found;
+use super::gather::gather;
+use super::pairs::Pair;
+use super::patches::WrittenPatches;
 use super::proxy::Compared;
-use super::{Author, Change, Object, Pair, Risk, Sides, What};
+use super::sides::Sides;
 
 pub(super) struct Job<'a> {
     pair: &'a Pair,
-    /// The indices of the proxies that must change just as `pair` does, its own included.
+    /// The indices of the proxies that must change just as `pair` does, its own first.
     pub alike: Vec<usize>,
     /// Set for an outbound side of which a part is enough.
     part: Option<Extent>,
 }
 
+pub(super) struct Results {
+    pub by_job: Vec<Compared>,
+    /// How many proxies have only a part of their changes listed.
+    pub abridged: usize,
+}
+
+/// Proxies with equal likenesses change alike.
+#[derive(PartialEq, Eq, Hash)]
+enum Likeness<'a, Key> {
+    OnBothSides { old: Key, new: Key },
+    OnOneSide { workload: Option<&'a str>, is_new: bool },
+}
+
 impl Sides<'_> {
     pub(super) fn jobs<'a>(&self, proxies: &'a [Pair], edits: &Edits) -> Vec<Job<'a>> {
-        let meshes = [self.old.mesh, self.new.mesh];
-        let all_differ = self.control_planes_differ() || meshes[0].root_namespace != meshes[1].root_namespace;
-        let likeness = proxies
-            .par_iter()
-            .map(|pair| {
-                let can_differ = all_differ || pair.old != pair.new || edits.reaching(&pair.latest).next().is_some();
-                can_differ.then(|| match pair.both() {
-                    Some([was, now]) => Ok([planner::key(meshes[0], was), planner::key(meshes[1], now)]),
-                    None => Err((pair.workload.clone(), pair.new.is_some())),
-                })
-            })
-            .collect::<Vec<_>>();
-        let sets = gather(likeness.into_iter().enumerate().filter_map(|(index, key)| Some((key?, index))));
-        let extents = Extent::of_edits(edits, meshes);
+        let old = self.old.mesh;
+        let new = self.new.mesh;
+        let all_differ = self.control_planes_differ() || old.root_namespace != new.root_namespace;
+        let differs_without_edits = |pair: &Pair| all_differ || pair.old != pair.new;
+        let can_differ = |pair: &Pair| differs_without_edits(pair) || edits.reaching(&pair.latest).next().is_some();
+        let likeness = |pair: &'a Pair| match pair.both() {
+            Some([was, now]) => Likeness::OnBothSides { old: planner::key(old, was), new: planner::key(new, now) },
+            None => Likeness::OnOneSide { workload: pair.workload.as_deref(), is_new: pair.new.is_some() },
+        };
+        let affected = proxies.par_iter().enumerate().filter(|(_, pair)| can_differ(pair));
+        let likenesses: Vec<_> = affected.map(|(index, pair)| (likeness(pair), index)).collect();
+
+        let extents = Extent::of_edits(edits, old, new);
         let part_of = |pair: &Pair| {
-            let mut extent = Extent { is_uniform: all_differ || pair.old != pair.new, ..Extent::default() };
-            let reaching = pair.old.iter().chain(&pair.new).flat_map(|proxy| edits.reaching(proxy));
-            reaching.for_each(|edit| extent.add(&extents[edit]));
-            Some(extent).filter(|extent| !extent.is_whole)
+            if pair.latest.role != Role::SidecarOutbound {
+                return None;
+            }
+            let mut extent = Extent { is_uniform: differs_without_edits(pair), ..Extent::default() };
+            for edit in pair.old.iter().chain(&pair.new).flat_map(|proxy| edits.reaching(proxy)) {
+                extent.add(&extents[edit]);
+            }
+            if extent.is_whole { None } else { Some(extent) }
         };
-        let job = |(_, alike): (_, Vec<usize>)| {
+        let mut jobs = Vec::new();
+        for (_, alike) in gather(likenesses) {
             let pair = &proxies[alike[0]];
-            Job { pair, alike, part: (pair.latest.role == Role::SidecarOutbound).then(|| part_of(pair)).flatten() }
-        };
-        sets.into_iter().map(job).collect()
+            jobs.push(Job { pair, alike, part: part_of(pair) });
+        }
+        jobs
     }
 
-    /// The result of each job, and how many proxies have only a part of their changes listed.
-    pub(super) fn run(&self, jobs: &[Job], causes: &Causes, budget: usize) -> Result<(Vec<Compared>, usize)> {
-        let written = Written::in_mesh(self.new.mesh);
-        let compare = |job: &Job, is_in_full: bool| {
-            let hosts = job.part.as_ref().filter(|_| !is_in_full).map(|part| &part.hosts);
-            job.pair
-                .both()
-                .map_or_else(|| Ok(came_or_went(job.pair)), |both| self.compare_proxy(both, hosts, (causes, &written)))
+    /// `budget` is how many services may be planned for outbound sides of which a part would do.
+    pub(super) fn run(&self, jobs: &[Job], causes: &Causes, budget: usize) -> Result<Results> {
+        let written = WrittenPatches::in_mesh(self.new.mesh);
+        let compare = |pair: &Pair, part: Option<&Extent>| match pair.both() {
+            Some(both) => self.compare_proxy(both, part.map(|part| &part.hosts), causes, &written),
+            None => Ok(came_or_went(pair)),
         };
-        let fits = |count: usize| count * self.new.mesh.store.services.len() <= budget;
-        let is_small = fits(jobs.iter().filter(|job| job.part.is_some()).count());
-        let mut results = jobs
-            .par_iter()
-            .map(|job| compare(job, is_small))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .collect::<Result<Vec<_>>>()?;
+        let can_plan_in_full = |count: usize| count * self.new.mesh.store.services.len() <= budget;
+        if can_plan_in_full(jobs.iter().filter(|job| job.part.is_some()).count()) {
+            let by_job = try_each(jobs, |job| compare(job.pair, None))?;
+            return Ok(Results { by_job, abridged: 0 });
+        }
+        let mut by_job = try_each(jobs, |job| compare(job.pair, job.part.as_ref()))?;
 
         // A change to one service of a kind is a change to all of them, which only a whole plan can name.
-        let is_abridged = |&index: &usize| {
-            !is_small
-                && jobs[index].part.as_ref().is_some_and(|part| part.is_uniform)
-                && !results[index].found.is_empty()
-        };
-        let abridged: Vec<_> = (0..jobs.len()).filter(is_abridged).collect();
-        if abridged.len() > 1 && !fits(abridged.len()) {
-            return Ok((results, abridged.iter().map(|&index| jobs[index].alike.len()).sum()));
+        let is_uniform = |job: &Job| job.part.as_ref().is_some_and(|part| part.is_uniform);
+        let abridged: Vec<_> =
+            (0..jobs.len()).filter(|&index| is_uniform(&jobs[index]) && !by_job[index].found.is_empty()).collect();
+        if abridged.len() > 1 && !can_plan_in_full(abridged.len()) {
+            let abridged = abridged.iter().map(|&index| jobs[index].alike.len()).sum();
+            return Ok(Results { by_job, abridged });
         }
-        for (&index, result) in
-            abridged.iter().zip(abridged.par_iter().map(|&index| compare(&jobs[index], true)).collect::<Vec<_>>())
-        {
-            results[index] = result?;
+        let in_full = try_each(&abridged, |&index| compare(jobs[index].pair, None))?;
+        for (index, result) in abridged.into_iter().zip(in_full) {
+            by_job[index] = result;
         }
-        Ok((results, 0))
+        Ok(Results { by_job, abridged: 0 })
     }
+}
+
+/// Works in parallel. The error is that of the first item that fails, whichever thread gets there first.
+fn try_each<T: Sync>(items: &[T], compare: impl Fn(&T) -> Result<Compared> + Sync + Send) -> Result<Vec<Compared>> {
+    let results: Vec<_> = items.par_iter().map(compare).collect();
+    results.into_iter().collect()
 }
 
 /// A proxy that only one side has.
 fn came_or_went(pair: &Pair) -> Compared {
-    let [from, to] =
-        [&pair.old, &pair.new].map(|proxy| proxy.as_ref().map_or(Value::Null, |proxy| proxy.to_string().into()));
-    let what = What::Changed { name: pair.workload.clone().unwrap_or_default(), path: String::new(), from, to };
-    let risk = if pair.new.is_none() { Risk::Access } else { Risk::Routing };
-    let (object, cause) = (Some(Object::Proxy), pair.declared_at.clone());
-    let change = Change { what, object, action: None, by: Author::User, risk, cause, is_implied: false };
-    Compared { found: vec![Found { change, chains: Arc::default(), example: None }], ..Compared::default() }
+    let shown = |proxy: &Option<Proxy>| Value::from(proxy.as_ref().map(Proxy::to_string));
+    let name = pair.workload.clone().unwrap_or_default();
+    let change = Change {
+        what: What::Changed { name, path: String::new(), from: shown(&pair.old), to: shown(&pair.new) },
+        object: Some(Object::Proxy),
+        action: None,
+        by: Author::User,
+        risk: if pair.new.is_none() { Risk::Access } else { Risk::Routing },
+        cause: pair.declared_at.clone(),
+        is_implied: false,
+    };
+    Compared { found: vec![Found::outside_chains(change)], ..Compared::default() }
 }

@@ -4,7 +4,7 @@ use chainproof_planner::config::{Filter, Origin, Source};
 use chainproof_resources::names::plugin_id;
 use chainproof_xds::compare::{Difference, Object, Step};
 
-use super::{Author, Cause, Risk};
+use super::change::{Author, Cause, Risk};
 
 /// A filter stays the same one under a new name if it is the same plugin, or comes from the same patch.
 pub(super) fn lineage(filter: &Filter) -> Option<String> {
@@ -21,7 +21,7 @@ fn path<'a>(difference: &'a Difference<Origin>) -> Option<&'a str> {
     if let Step::Changed(field) = &difference.step { Some(&field.path) } else { None }
 }
 
-/// For a difference between two control planes that no edit explains.
+/// Whose a difference between two control planes is, when no edit explains it.
 pub(super) fn author(difference: &Difference<Origin>) -> Author {
     let source = difference.filter.map(|filter| &filter.origin.source).filter(|source| source.is_users());
     let is_users = match (difference.object, path(difference)) {
@@ -40,34 +40,39 @@ pub(super) fn author(difference: &Difference<Origin>) -> Author {
 }
 
 pub(super) fn risk(difference: &Difference<Origin>) -> Risk {
-    let guards = |name: &str| ["rbac", "auth", "jwt"].iter().any(|word| name.contains(word));
     let path = path(difference).unwrap_or_default();
-    match (difference.object, difference.filter) {
-        (_, Some(filter)) => {
-            let is_users = filter.origin.source.is_users();
-            let is_weakened = matches!(difference.step, Step::Removed | Step::Moved { .. })
-                || path.contains("failure_")
-                || path.contains("fail_open");
-            let is_guard = matches!(filter.origin.source, Source::Policy(_)) || guards(filter.config_type());
-            match () {
-                () if is_guard || (is_users && is_weakened) => Risk::Access,
-                () if is_users || path.is_empty() => Risk::Filters,
-                () => Risk::Settings,
-            }
-        }
+    if let Some(filter) = difference.filter {
+        return risk_to_filter(filter, &difference.step, path);
+    }
+    match difference.object {
         _ if path.contains("typed_per_filter_config") || path.contains("transport_socket") => Risk::Access,
-        (Object::FilterChain, _) => Risk::Access,
-        (Object::Route | Object::VirtualHost, _) => Risk::Routing,
-        (Object::Listener | Object::RouteConfiguration, _) if path.is_empty() => Risk::Routing,
-        (Object::ExtensionConfig, _) => Risk::Filters,
+        Object::FilterChain => Risk::Access,
+        Object::Route | Object::VirtualHost => Risk::Routing,
+        Object::Listener | Object::RouteConfiguration if path.is_empty() => Risk::Routing,
+        Object::ExtensionConfig => Risk::Filters,
         _ => Risk::Settings,
+    }
+}
+
+fn risk_to_filter(filter: &Filter, step: &Step, path: &str) -> Risk {
+    let is_users = filter.origin.source.is_users();
+    let is_weakened =
+        matches!(step, Step::Removed | Step::Moved { .. }) || path.contains("failure_") || path.contains("fail_open");
+    let is_guard = matches!(filter.origin.source, Source::Policy(_))
+        || ["rbac", "auth", "jwt"].iter().any(|word| filter.config_type().contains(word));
+    if is_guard || (is_users && is_weakened) {
+        Risk::Access
+    } else if is_users || path.is_empty() {
+        Risk::Filters
+    } else {
+        Risk::Settings
     }
 }
 
 /// The line that made a filter, for a change that no edit explains.
 pub(super) fn source_line(filter: &Filter) -> Option<Cause> {
-    let source = Some(&filter.origin.source).filter(|source| source.is_users())?;
-    let resource = source.resource()?;
+    let source = &filter.origin.source;
+    let resource = source.resource().filter(|resource| !resource.is_installed())?;
     let at = if let Source::Patch(patch) = source { patch.locate("") } else { resource.locate("/metadata/name") };
     Some(Cause::in_resource(resource, &at))
 }

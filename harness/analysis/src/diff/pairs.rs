@@ -1,13 +1,13 @@
 //! Which proxy of the new side is which of the old.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::hash::Hash;
 
 use chainproof_mesh::inventory::{self, Hints, Member, infer};
 use chainproof_mesh::{Proxy, Role};
-use itertools::Itertools;
 
-use super::{Cause, Side, Sides, Verb};
+use super::change::Cause;
+use super::sides::{Side, Sides};
 
 /// One proxy, or one direction of a sidecar. It is missing on a side where its workload is, or has no proxy.
 #[derive(Clone)]
@@ -26,6 +26,21 @@ impl Pair {
         Self { workload: None, latest: new.clone(), old: Some(old), new: Some(new), declared_at: None }
     }
 
+    /// For a proxy that only the new side has. `None` if it is only a guess.
+    fn added(member: Member) -> Option<Self> {
+        let id = member.id();
+        let declared_at = Some(Cause::named(format!("workload {id}"), member.location.as_ref()?));
+        Some(Self { workload: Some(id), old: None, new: Some(member.proxy.clone()), latest: member.proxy, declared_at })
+    }
+
+    /// For a proxy that only the old side has. `None` if it is only a guess.
+    fn gone(member: Member) -> Option<Self> {
+        let added = Self::added(member)?;
+        let declared_at = added.declared_at.map(|cause| Cause { is_old_line: true, ..cause });
+        Some(Self { old: added.new, new: None, declared_at, ..added })
+    }
+
+    /// The old and the new proxy, if both sides have it.
     pub fn both(&self) -> Option<[&Proxy; 2]> {
         Some([self.old.as_ref()?, self.new.as_ref()?])
     }
@@ -59,6 +74,7 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
     if old.is_empty() && new.is_empty() {
         return named(sides);
     }
+    // First those that agree in everything, then those that were renamed, then those that were relabelled.
     let place = |member: &Member| (member.proxy.namespace.clone(), member.proxy.role);
     let mut pairs =
         take_pairs(&mut old, &mut new, |member| (place(member), member.name.clone(), member.proxy.labels.clone()));
@@ -66,28 +82,16 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
     pairs.extend(take_pairs(&mut old, &mut new, |member| (place(member), member.is_assumed, member.name.clone())));
 
     // A guess says nothing of whether the pod exists, so it is taken to exist on both sides.
-    let mut guessed = HashSet::new();
-    for (member, verb) in
-        old.into_iter().map(|was| (was, Verb::Deleted)).chain(new.into_iter().map(|now| (now, Verb::Added)))
-    {
-        let Some(location) = &member.location else {
-            guessed.insert((sides.old.counterpart(&member.proxy), sides.new.counterpart(&member.proxy)));
-            continue;
-        };
-        let is_gone = verb == Verb::Deleted;
-        pairs.push(Pair {
-            workload: Some(member.id()),
-            declared_at: Some(Cause {
-                is_old_line: is_gone,
-                ..Cause::named(format!("workload {}", member.id()), location)
-            }),
-            old: is_gone.then(|| member.proxy.clone()),
-            new: (!is_gone).then(|| member.proxy.clone()),
-            latest: member.proxy,
-        });
+    let mut guessed = BTreeSet::new();
+    for member in old.iter().chain(&new).filter(|member| member.location.is_none()) {
+        guessed.insert((sides.old.counterpart(&member.proxy), sides.new.counterpart(&member.proxy)));
     }
-    pairs.iter().filter_map(|pair| pair.old.clone().zip(pair.new.clone())).for_each(|known| _ = guessed.remove(&known));
-    pairs.extend(guessed.into_iter().sorted().dedup().map(|(old, new)| Pair::unnamed(old, new)));
+    for [was, now] in pairs.iter().filter_map(Pair::both) {
+        guessed.remove(&(was.clone(), now.clone()));
+    }
+    pairs.extend(old.into_iter().filter_map(Pair::gone));
+    pairs.extend(new.into_iter().filter_map(Pair::added));
+    pairs.extend(guessed.into_iter().map(|(was, now)| Pair::unnamed(was, now)));
     pairs.sort_by(|a, b| {
         (&a.latest.namespace, &a.workload, &a.latest).cmp(&(&b.latest.namespace, &b.workload, &b.latest))
     });
@@ -97,7 +101,9 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
 /// Takes out of both lists the members that share a key.
 fn take_pairs<K: Hash + Eq>(old: &mut Vec<Member>, new: &mut Vec<Member>, key: impl Fn(&Member) -> K) -> Vec<Pair> {
     let mut waiting: HashMap<K, VecDeque<Member>> = HashMap::new();
-    old.drain(..).for_each(|was| waiting.entry(key(&was)).or_default().push_back(was));
+    for was in old.drain(..) {
+        waiting.entry(key(&was)).or_default().push_back(was);
+    }
     let mut pairs = Vec::new();
     for now in std::mem::take(new) {
         match waiting.get_mut(&key(&now)).and_then(VecDeque::pop_front) {
@@ -113,9 +119,10 @@ fn take_pairs<K: Hash + Eq>(old: &mut Vec<Member>, new: &mut Vec<Member>, key: i
     pairs
 }
 
-/// Of a sidecar, both directions unless the hints name one.
+/// The proxy that the hints describe. Of a sidecar that is both directions unless the hints name one.
 fn named(sides: &Sides) -> Vec<Pair> {
-    let (hints, proxy) = (sides.old.hints, infer(sides.old.mesh, sides.old.hints));
+    let hints = sides.old.hints;
+    let proxy = infer(sides.old.mesh, hints);
     let is_whole_sidecar = proxy.role.is_sidecar() && hints.role.is_none();
     let roles = if is_whole_sidecar { vec![Role::SidecarInbound, Role::SidecarOutbound] } else { vec![proxy.role] };
     let in_role = |role| {

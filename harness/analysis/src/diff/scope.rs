@@ -3,6 +3,7 @@
 use chainproof_mesh::{Mesh, Proxy, Role};
 use chainproof_resources::{Kind, Labels, Meta, qualified_host, selects};
 use chainproof_xds::proto::{items, text};
+use itertools::Itertools;
 use serde_json::Value;
 
 /// For each role, the proxies within the scope, if any are.
@@ -24,10 +25,8 @@ impl Scope {
         let spec = meta.manifest.spec();
         let everywhere = Pods::default();
         let at_home = Pods { namespace: Some(meta.namespace.clone()), selector: Labels::new() };
-        let selected = Pods {
-            namespace: Some(meta.namespace.clone()).filter(|namespace| *namespace != mesh.root_namespace),
-            selector: selector_of(spec),
-        };
+        let is_mesh_wide = meta.namespace == mesh.root_namespace;
+        let selected = Pods { namespace: (!is_mesh_wide).then(|| meta.namespace.clone()), selector: selector_of(spec) };
         let for_gateways = Self { inbound: None, outbound: None, gateways: Some(everywhere.clone()) };
         let for_clients = Self { inbound: None, ..Self::all(everywhere.clone()) };
         match meta.kind {
@@ -83,20 +82,22 @@ impl Scope {
     /// The namespace of all its sidecars, if they share one.
     pub fn only_namespace(&self) -> Option<&str> {
         let mut namespaces = self.inbound.iter().chain(&self.outbound).map(|pods| pods.namespace.as_deref());
-        let first = namespaces.next()?;
-        first.filter(|_| namespaces.all(|other| other == first))
+        namespaces.all_equal_value().ok()?
     }
 }
 
 /// With target references a selector may be ignored, and one that is no map of text is too odd to rely on.
 fn selector_of(spec: &Value) -> Labels {
+    if spec.get("targetRef").is_some() || spec.get("targetRefs").is_some() {
+        return Labels::new();
+    }
     let written = spec["selector"].get("matchLabels").xor(spec["workloadSelector"].get("labels"));
-    let has_targets = spec.get("targetRef").is_some() || spec.get("targetRefs").is_some();
-    let labels = written.filter(|_| !has_targets).and_then(Value::as_object).into_iter().flatten();
+    let labels = written.and_then(Value::as_object).into_iter().flatten();
     labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
 }
 
-/// What a patch adds beside the proxy's own listeners and clusters belongs to no one direction.
+/// Whether some patch can apply in the context. What a patch adds beside the proxy's own listeners and clusters
+/// belongs to no one direction.
 fn can_patch(spec: &Value, context: &str) -> bool {
     items(&spec["configPatches"]).iter().any(|patch| {
         let named = text(&patch["match"]["context"]);

@@ -1,13 +1,20 @@
 //! Comparisons of one small mesh with edited copies of it.
 
-use chainproof_mesh::Role;
+use std::collections::HashSet;
+
+use chainproof_mesh::inventory::Hints;
+use chainproof_mesh::{Mesh, Proxy, Role};
+use chainproof_planner::config::Connection;
 use chainproof_resources::dialect::{ControlPlane, Dialect};
 use chainproof_resources::{Inputs, LoadOptions};
 use chainproof_source::SourceFile;
+use chainproof_source::error::Result;
+use chainproof_xds::proto::{items_mut, take, walk_mut};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
+use super::edits::Edits;
 use super::*;
 
 const MESH: &str = include_str!("tests.yaml");
@@ -151,8 +158,17 @@ fn pointers(value: &Value, pointer: String, found: &mut Vec<String>) {
     }
 }
 
-/// Removes a field, an item or a document, or gives it a nearby value or the one that its like has elsewhere.
-fn edit(mesh: &mut Value, target: prop::sample::Index, source: prop::sample::Index, way: u8) {
+#[derive(Clone, Copy, Debug)]
+enum Way {
+    /// Gives it the value that its like has elsewhere.
+    Borrow,
+    /// Gives it a nearby value, or removes it if there is none.
+    Nudge,
+    Remove,
+}
+
+/// Edits one field, item or document.
+fn edit(mesh: &mut Value, target: prop::sample::Index, source: prop::sample::Index, way: Way) {
     let mut all = Vec::new();
     pointers(mesh, String::new(), &mut all);
     all.retain(|pointer| !["/kind", "/apiVersion", "/metadata"].iter().any(|fixed| pointer.ends_with(fixed)));
@@ -161,25 +177,25 @@ fn edit(mesh: &mut Value, target: prop::sample::Index, source: prop::sample::Ind
     let alike: Vec<_> = all.iter().filter(|other| other.ends_with(&format!("/{step}"))).collect();
     let borrowed = mesh.pointer(alike[source.index(alike.len())]).unwrap().clone();
     match (way, mesh.pointer_mut(target).unwrap()) {
-        (0, value) => *value = borrowed,
-        (1, Value::String(text)) => text.push('x'),
-        (1, Value::Bool(flag)) => *flag = !*flag,
-        (1, Value::Number(number)) => *number = (number.as_u64().unwrap() + 1).into(),
-        (1, Value::Array(items)) => items.reverse(),
+        (Way::Borrow, value) => *value = borrowed,
+        (Way::Nudge, Value::String(text)) => text.push('x'),
+        (Way::Nudge, Value::Bool(flag)) => *flag = !*flag,
+        (Way::Nudge, Value::Number(number)) => *number = (number.as_u64().unwrap() + 1).into(),
+        (Way::Nudge, Value::Array(items)) => items.reverse(),
         _ => match mesh.pointer_mut(parent).unwrap() {
             Value::Array(items) => drop(items.remove(step.parse().unwrap())),
-            fields => drop(chainproof_xds::proto::take(fields, &step.replace("~1", "/"))),
+            fields => drop(take(fields, &step.replace("~1", "/"))),
         },
     }
 }
 
 /// What `render` prints for a proxy, with the lists whose order Envoy ignores sorted.
-fn rendered(mesh: &Mesh, proxy: &chainproof_mesh::Proxy) -> Value {
+fn rendered(mesh: &Mesh, proxy: &Proxy) -> Value {
     let mut config = chainproof_planner::plan(mesh, proxy, Default::default()).unwrap().config.to_json();
     config.sort_all_objects();
-    chainproof_xds::proto::walk_mut(&mut config, &mut |message| {
+    walk_mut(&mut config, &mut |message| {
         for list in ["listeners", "filter_chains", "clusters", "virtual_hosts", "extension_configs"] {
-            chainproof_xds::proto::items_mut(message, list).sort_by_cached_key(Value::to_string);
+            items_mut(message, list).sort_by_cached_key(Value::to_string);
         }
     });
     config
@@ -189,11 +205,12 @@ proptest! {
     #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn after_one_edit_the_sides_differ_exactly_when_some_rendered_config_does(target: prop::sample::Index, source: prop::sample::Index, way in 0..3u8) {
+    fn after_one_edit_the_sides_differ_exactly_when_some_rendered_config_does(target: prop::sample::Index, source: prop::sample::Index, way in prop::sample::select(&[Way::Borrow, Way::Nudge, Way::Remove][..])) {
         let documents = chainproof_source::parse(&SourceFile::new("mesh.yaml", MESH)).unwrap();
         let mut edited: Value = documents.iter().map(|document| document.value().clone()).collect();
         edit(&mut edited, target, source, way);
-        let (old, new) = (load(MESH, "istio-1.30").unwrap(), load(&edited.to_string(), "istio-1.30"));
+        let old = load(MESH, "istio-1.30").unwrap();
+        let new = load(&edited.to_string(), "istio-1.30");
         prop_assume!(new.is_ok());
         let new = new.unwrap();
         let comparison = compare(&old, &new);

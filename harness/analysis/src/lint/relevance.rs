@@ -1,44 +1,44 @@
 //! Which of the things that were left out could change what one proxy does.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use chainproof_mesh::{Mesh, Proxy, Role};
 use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::{Kind, Meta};
-use chainproof_text::sorted_groups;
+use serde_json::Value;
+
+use crate::file_id::FileId;
 
 /// Drops each `not-modelled` note that stands in a resource which cannot reach the proxy.
-pub(crate) fn keep_bearing_on(mesh: &Mesh, proxy: &Proxy, findings: &mut Vec<Finding>) {
+pub(super) fn keep_relevant(mesh: &Mesh, proxy: &Proxy, findings: &mut Vec<Finding>) {
     if findings.iter().all(|finding| finding.code != Code::NotModelled) {
         return;
     }
-    let start_of = |meta: &Meta| {
+    let mut by_start: BTreeMap<_, Vec<&Meta>> = BTreeMap::new();
+    for meta in &mesh.resources {
         let start = meta.locate("");
-        (Arc::as_ptr(&start.file), start.line)
+        by_start.entry((FileId::of(&start), start.line)).or_default().push(meta);
+    }
+    let is_irrelevant = |finding: &Finding| {
+        let file = FileId::of(&finding.at);
+        let line = finding.at.line;
+        let Some((_, holders)) = by_start.range((file, 0)..=(file, line)).next_back() else { return false };
+        holders.iter().all(|meta| meta.document().span().contains(&line) && !can_reach(mesh, proxy, meta))
     };
-    let by_start = sorted_groups(mesh.resources.iter().map(|meta| (start_of(meta), &**meta)));
-    let is_beside_the_point = |finding: &Finding| {
-        let (file, line) = (Arc::as_ptr(&finding.at.file), finding.at.line);
-        let earlier = &by_start[..by_start.partition_point(|(start, _)| *start <= (file, line))];
-        let (_, holders) = earlier.last().filter(|((theirs, _), _)| *theirs == file)?;
-        let is_elsewhere =
-            |meta: &&Meta| meta.document().span().contains(&finding.at.line) && !can_reach(mesh, proxy, meta);
-        Some(holders.iter().all(is_elsewhere))
-    };
-    findings.retain(|finding| finding.code != Code::NotModelled || is_beside_the_point(finding) != Some(true));
+    findings.retain(|finding| finding.code != Code::NotModelled || !is_irrelevant(finding));
 }
 
 /// False only where it is sure, since the part that was left out may be what decides.
 fn can_reach(mesh: &Mesh, proxy: &Proxy, meta: &Meta) -> bool {
-    let is_sidecar = matches!(proxy.role, Role::SidecarInbound | Role::SidecarOutbound);
+    let is_sidecar = proxy.role.is_sidecar();
     let is_in_scope = meta.namespace == proxy.namespace || meta.namespace == mesh.root_namespace;
     let spec = meta.manifest.spec();
-    let has_all = |labels: &serde_json::Value| {
+    let has_all = |labels: &Value| {
         let mut pairs = labels.as_object().into_iter().flatten();
         pairs.all(|(key, value)| proxy.labels.get(key).is_some_and(|own| value == own))
     };
     // A proxy that flags describe may have only some of its pod's labels.
-    let is_own_pod = |labels: &serde_json::Value| {
+    let is_own_pod = |labels: &Value| {
         let is_described = proxy.labels.iter().all(|(key, value)| labels[key] == *value);
         meta.namespace == proxy.namespace && (is_described || has_all(labels))
     };
@@ -76,7 +76,7 @@ mod tests {
             (Role::SidecarOutbound, "app=b", vec![7, 9]),
         ] {
             let mut findings = mesh.findings.clone();
-            keep_bearing_on(&mesh, &proxy(role, labels), &mut findings);
+            keep_relevant(&mesh, &proxy(role, labels), &mut findings);
             chainproof_resources::finding::tidy(&mut findings);
             assert_eq!(findings.iter().map(|finding| finding.at.line).collect::<Vec<_>>(), expected, "{role} {labels}");
         }

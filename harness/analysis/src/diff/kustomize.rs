@@ -7,7 +7,7 @@ use chainproof_mesh::Mesh;
 use chainproof_source::Location;
 use chainproof_xds::proto::{items, text};
 
-use super::{Cause, Unjudged, Verb};
+use super::change::{Cause, Unjudged, Verb, Version};
 
 /// What one side's kustomizations list, and where.
 #[derive(Default)]
@@ -31,21 +31,23 @@ pub(super) fn edits(old: &Mesh, new: &Mesh) -> Vec<Unjudged> {
         if after.len() < before.len() {
             let files: HashSet<_> = after.iter().map(|line| &line.file.text).collect();
             let line = before.iter().find(|line| !files.contains(&line.file.text)).unwrap_or(&before[0]);
-            found.push(unjudged(line, true, &format!("no longer lists {resource}")));
+            found.push(unjudged(line, Version::Old, &format!("no longer lists {resource}")));
         } else if let ([], [line, ..]) = (&before[..], &after[..]) {
-            found.push(unjudged(line, false, &format!("now lists {resource}")));
+            found.push(unjudged(line, Version::New, &format!("now lists {resource}")));
         }
     }
-    for (own, other, is_old_line) in [(&old, &new, true), (&new, &old, false)] {
-        let alone = own.outside.iter().filter(|(entry, _)| !other.outside.contains_key(*entry));
-        found
-            .extend(alone.map(|(_, line)| unjudged(line, is_old_line, "lists other resources from outside the input")));
+    for (own, other, version) in [(&old, &new, Version::Old), (&new, &old, Version::New)] {
+        for (entry, line) in &own.outside {
+            if !other.outside.contains_key(entry) {
+                found.push(unjudged(line, version, "lists other resources from outside the input"));
+            }
+        }
     }
     found
 }
 
-fn unjudged(line: &Location, is_old_line: bool, what: &str) -> Unjudged {
-    let cause = Cause { edit: Some(Verb::Changed), is_old_line, ..Cause::named("Kustomization".to_owned(), line) };
+fn unjudged(line: &Location, version: Version, what: &str) -> Unjudged {
+    let cause = Cause::named("Kustomization".to_owned(), line).edited(Verb::Changed, version);
     Unjudged { cause: Some(cause), reason: format!("it {what}, and Kustomize is not run. Compare what it renders") }
 }
 
@@ -53,8 +55,9 @@ impl Listings {
     fn of(mesh: &Mesh) -> Self {
         let mut listings = Self::default();
         let resources = || mesh.resources.iter().chain(&mesh.hidden);
-        let files = resources().map(|meta| meta.locate("")).chain(mesh.kustomizations.iter().map(|it| it.locate("")));
-        let files: HashSet<_> = files.map(|line| without_dots(Path::new(&line.file.name))).collect();
+        let kustomizations = mesh.kustomizations.iter().map(|document| document.locate(""));
+        let starts = resources().map(|meta| meta.locate("")).chain(kustomizations);
+        let files: HashSet<_> = starts.map(|line| without_dots(Path::new(&line.file.name))).collect();
         let known: HashSet<_> = files.iter().flat_map(|file| file.ancestors()).collect();
         let mut lines_by_path: HashMap<_, Vec<_>> = HashMap::new();
         for document in &mesh.kustomizations {

@@ -1,0 +1,82 @@
+//! The lint rules, each in a file that is named after its code.
+//!
+//! To add one:
+//!
+//! 1. Give its code a name and a severity in [`chainproof_resources::finding`].
+//! 2. Write `<code>.rs`: say what it finds and why that matters, and implement the method of [`Rule`] that sees what
+//!    it needs. `filter_class_ignored.rs` is a short one for the input, and `missing_name.rs` for plans.
+//! 3. Add its module and its entry in [`ALL`] below.
+//! 4. Give it a section with an example in docs/findings.md. The tests run that example.
+//!
+//! What reading or admitting a resource finds, such as `unknown-field`, is raised there, and arrives in
+//! `Mesh::findings`.
+
+mod after_terminal;
+mod ambiguous_proxy;
+mod anchor_added_later;
+mod anchor_ignored;
+mod anchor_missing;
+mod ecds_missing;
+mod envoyfilter_caution;
+mod filter_class_ignored;
+mod header_after_routing;
+mod ist0151;
+mod ist0152;
+mod ist0153;
+mod ist0154;
+mod ist0155;
+mod legacy_name;
+mod merge_aborts;
+mod merge_no_effect;
+mod merge_undone;
+mod missing_name;
+mod missing_terminal;
+mod no_match;
+mod no_op;
+mod order_depends_on_creation;
+mod phase_ignored;
+mod proxy_protocol_twice;
+mod unknown_provider;
+mod unreachable_descriptor;
+mod unused_route_config;
+
+use chainproof_resources::finding::Finding;
+
+use super::rule::Rule;
+
+/// Their order does not matter, since findings are sorted by where they point.
+pub(super) const ALL: &[&dyn Rule] = &[
+    &after_terminal::AfterTerminal,
+    &ambiguous_proxy::AmbiguousProxy,
+    &anchor_added_later::AnchorAddedLater,
+    &anchor_ignored::AnchorIgnored,
+    &anchor_missing::AnchorMissing,
+    &ecds_missing::EcdsMissing,
+    &envoyfilter_caution::EnvoyFilterCaution,
+    &filter_class_ignored::FilterClassIgnored,
+    &header_after_routing::HeaderAfterRouting,
+    &ist0151::RelativeOperation,
+    &ist0152::ReplaceMisused,
+    &ist0153::AddMisused,
+    &ist0154::RemoveMisused,
+    &ist0155::RelativeWithProxyVersion,
+    &legacy_name::LegacyName,
+    &merge_aborts::MergeAborts,
+    &merge_no_effect::MergeNoEffect,
+    &merge_undone::MergeUndone,
+    &missing_name::MissingName,
+    &missing_terminal::MissingTerminal,
+    &no_match::NoMatch,
+    &no_op::NoOp,
+    &order_depends_on_creation::OrderDependsOnCreation,
+    &phase_ignored::PhaseIgnored,
+    &proxy_protocol_twice::ProxyProtocolTwice,
+    &unknown_provider::UnknownProvider,
+    &unreachable_descriptor::UnreachableDescriptor,
+    &unused_route_config::UnusedRouteConfig,
+];
+
+/// The findings of every rule for one of the methods of [`Rule`].
+pub(super) fn run<Found: IntoIterator<Item = Finding>>(check: impl Fn(&dyn Rule) -> Found) -> Vec<Finding> {
+    ALL.iter().flat_map(|rule| check(*rule)).collect()
+}
