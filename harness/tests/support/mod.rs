@@ -44,6 +44,11 @@ impl Folder {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// Leaves the folder on disk, for someone to look into after a failure.
+    pub fn keep(self) -> PathBuf {
+        self.0.keep()
+    }
+
     /// `arguments` are split as a shell would split them.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(BINARY);
