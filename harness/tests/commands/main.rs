@@ -17,6 +17,7 @@ mod dumps;
 mod envoys;
 mod explain;
 mod files;
+mod formats;
 mod gate;
 mod goldens;
 mod higress;
