@@ -4,8 +4,6 @@ use std::fs;
 use std::path::Path;
 use std::time::Instant;
 
-// The command's, so that parsing costs here what it costs there.
-
 /// The binary's allocator, so that parsing here takes as long as it does there.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -14,6 +14,7 @@ use std::process::{Command, ExitCode};
 
 use meter::{Usage, measure};
 
+const PARTS: [&str; 5] = ["run", "container", "explain", "lint", "large"];
 const JOBS: &str = "2";
 const BINARY: &str = env!("CARGO_BIN_EXE_chainproof");
 
@@ -43,12 +44,13 @@ struct Table {
 }
 
 impl Table {
-    fn row(&mut self, what: &str, [a, b]: [f64; 2], unit: &str, target: Option<(&str, f64)>) {
+    fn row(&mut self, what: &str, [a, b]: [f64; 2], unit: &str, at_most: Option<f64>) {
         let ratio = a / b;
-        let verdict = target.map(|(sense, bound)| {
-            let holds = if sense == "at least" { ratio >= bound } else { ratio <= bound };
+        let verdict = at_most.map(|bound| {
+            // A figure of zero was not measured.
+            let holds = ratio > 0.0 && ratio <= bound;
             self.misses += usize::from(!holds);
-            format!("{sense} {bound:.2}: {}", if holds { "holds" } else { "MISSED" })
+            format!("at most {bound:.2}: {}", if holds { "holds" } else { "MISSED" })
         });
         println!("{what:52} {a:8.3} / {b:8.3} {unit:2} = {ratio:6.2}  {}", verdict.unwrap_or_default());
     }
@@ -56,6 +58,10 @@ impl Table {
 
 fn main() -> ExitCode {
     let parts: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    if let Some(unknown) = parts.iter().find(|part| !PARTS.contains(&part.as_str())) {
+        eprintln!("there is no part `{unknown}`, only {}", PARTS.join(", "));
+        return ExitCode::from(2);
+    }
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|named| named == part);
     let folder = tempfile::tempdir().unwrap();
     let (folder, mut table) = (folder.path(), Table::default());
@@ -66,25 +72,21 @@ fn main() -> ExitCode {
 
     if wants("run") {
         let (pooled, isolated, large) = (run(15, "200"), run(1, "200 --isolate"), run(3, "2000"));
-        table.row(
-            "200 scenarios: --isolate / pooled",
-            [seconds(&isolated), seconds(&pooled)],
-            "s",
-            Some(("at least", 20.0)),
-        );
+        // No target: this measures how fast Envoy starts.
+        table.row("200 scenarios: --isolate / pooled", [seconds(&isolated), seconds(&pooled)], "s", None);
         let typical = median(&pooled, |usage| usage.own_cpu / usage.children_cpu);
         table.row(
             "CPU time of the pooled run: harness / Envoy",
             [typical.own_cpu, typical.children_cpu],
             "s",
-            Some(("at most", 0.25)),
+            Some(0.25),
         );
-        table.row("2,000 scenarios / 200", [seconds(&large), seconds(&pooled)], "s", Some(("at most", 11.0)));
+        table.row("2,000 scenarios / 200", [seconds(&large), seconds(&pooled)], "s", Some(11.0));
         table.row(
             "peak memory of 2,000, with the Envoys / 1 GB",
             [large.iter().map(|usage| usage.peak_megabytes).fold(0.0, f64::max), 1000.0],
             "MB",
-            Some(("at most", 1.0)),
+            Some(1.0),
         );
     }
     let in_containers = "--runtime container --image local";
@@ -101,12 +103,12 @@ fn main() -> ExitCode {
         let mut version = Command::new(meter::cached_envoy());
         version.arg("--version");
         let times = [chainproof(folder, "explain few.yaml"), version].map(|command| seconds(&repeat(31, command)));
-        table.row("explain on 6 resources / envoy --version", times, "s", Some(("at most", 3.0)));
+        table.row("explain on 6 resources / envoy --version", times, "s", Some(3.0));
     }
     if wants("lint") {
         let times = ["500", "50"]
             .map(|namespaces| seconds(&repeat(5, chainproof(folder, &format!("lint mesh-{namespaces}.yaml")))));
-        table.row("lint on 10,000 resources / on 1,000", times, "s", Some(("at most", 12.0)));
+        table.row("lint on 10,000 resources / on 1,000", times, "s", Some(12.0));
     }
     if wants("large") {
         large_mesh(folder, &mut table);
@@ -125,8 +127,8 @@ fn large_mesh(folder: &Path, table: &mut Table) {
         ("diff of a line for every proxy / parsing", "diff large --against large-all", 8.0),
     ] {
         let usages = repeat(3, chainproof(folder, arguments));
-        table.row(what, [seconds(&usages), parses[2]], "s", Some(("at most", most)));
+        table.row(what, [seconds(&usages), parses[2]], "s", Some(most));
         peak = usages.iter().map(|usage| usage.peak_megabytes).fold(peak, f64::max);
     }
-    table.row("peak memory of those / 1 GB", [peak, 1000.0], "MB", Some(("at most", 1.0)));
+    table.row("peak memory of those / 1 GB", [peak, 1000.0], "MB", Some(1.0));
 }
