@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
-# Builds a wheel and a release archive for this machine: .ci/release.sh [FOLDER [PROFILE]]. Needs Rust and Python.
+# Builds a wheel and a release archive for this machine: .ci/release.sh [FOLDER]. Needs Rust and Python.
+# pyproject.toml names the Cargo profile.
 set -euo pipefail
 mkdir -p "${1:-dist}"
 out=$(cd "${1:-dist}" && pwd)
-profile=${2:-release}
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 python3 -m venv "$scratch/tools"
 "$scratch/tools/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: maturin==1.17.1
-"$scratch/tools/bin/maturin" build --locked --profile "$profile" --strip --out "$scratch/wheel"
+"$scratch/tools/bin/maturin" build --locked --out "$scratch/wheel"
 
 # The archive gets the very binary that the wheel has.
 python3 -m zipfile --extract "$scratch"/wheel/*.whl "$scratch/unpacked"

@@ -14,7 +14,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     # An old glibc, so that the binary runs wherever the pinned Envoy does.
     container: quay.io/pypa/manylinux_2_28_${{ matrix.arch }}
-    timeout-minutes: 40
+    timeout-minutes: 60
     strategy:
       matrix:
         include:
@@ -50,7 +50,7 @@ jobs:
   macos:
     name: macOS on ${{ matrix.arch }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 40
+    timeout-minutes: 60
     strategy:
       matrix:
         include:
