@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use chainproof_envoy::Breakdown;
-use chainproof_observe::error::Error as LabError;
+use chainproof_observe::error::Error as Cause;
 use chainproof_observe::options::EnvoyOptions;
 use chainproof_observe::webhook::AllowedWebhook;
 use chainproof_observe::{EnvoyPool, Settings};
@@ -15,7 +15,7 @@ use chainproof_scenario::{GoldenMode, Round, RunOptions, Schedule, Selection, Su
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::LocalSet;
 
-use crate::report::{fit_to_print, round, terminal};
+use crate::report::{fit_to_print, terminal};
 
 /// How long the process's exit waits for the Envoys to stop.
 const CLOSE_DEADLINE: Duration = Duration::from_secs(30);
@@ -23,7 +23,7 @@ const CLOSE_DEADLINE: Duration = Duration::from_secs(30);
 /// Why chainproof could not give an answer. A failed check is not an error: it is a result.
 #[derive(thiserror::Error)]
 #[error("{}", fit_to_print(&.0.to_string()))]
-pub struct Error(Arc<LabError>);
+pub struct Error(Arc<Cause>);
 
 /// As `unwrap` prints it, and so without secrets too.
 impl fmt::Debug for Error {
@@ -33,7 +33,7 @@ impl fmt::Debug for Error {
 }
 
 impl Error {
-    fn new(cause: impl Into<LabError>) -> Self {
+    fn new(cause: impl Into<Cause>) -> Self {
         Self(Arc::new(cause.into()))
     }
 
@@ -44,8 +44,13 @@ impl Error {
 }
 
 /// What a test's thread asks of the harness's.
-enum Order {
-    Run(Suite, GoldenMode, Vec<AllowedWebhook>, mpsc::Sender<Result<Round, LabError>>),
+enum Message {
+    Run {
+        suite: Suite,
+        golden: GoldenMode,
+        allowed_webhooks: Vec<AllowedWebhook>,
+        reply: mpsc::Sender<Result<Round, Cause>>,
+    },
     /// The sender is dropped once all is cleaned up.
     Close(mpsc::Sender<()>),
 }
@@ -57,7 +62,7 @@ enum Order {
 ///
 /// It leaves signals to your process. If one ends it, the Envoy processes end too, and the next run removes the rest.
 pub struct Harness {
-    orders: UnboundedSender<Order>,
+    messages: UnboundedSender<Message>,
     allowed_webhooks: Vec<AllowedWebhook>,
 }
 
@@ -76,7 +81,7 @@ impl Harness {
     pub fn allow_webhook(&self, host_or_url: &str) -> Result<Self, Error> {
         let mut allowed_webhooks = AllowedWebhook::list([host_or_url]).map_err(Error::new)?;
         allowed_webhooks.extend_from_slice(&self.allowed_webhooks);
-        Ok(Self { orders: self.orders.clone(), allowed_webhooks })
+        Ok(Self { messages: self.messages.clone(), allowed_webhooks })
     }
 
     /// Runs the scenario at `path`, or all those below it, against their expectations and goldens.
@@ -93,17 +98,17 @@ impl Harness {
         self.submit(path.as_ref(), GoldenMode::Leave)
     }
 
-    fn submit(&self, path: &Path, mode: GoldenMode) -> Result<Report, Error> {
+    fn submit(&self, path: &Path, golden: GoldenMode) -> Result<Report, Error> {
         let suite = Suite::find(&[path.to_owned()], None).map_err(Error::new)?;
         let errors: Option<Vec<_>> = suite.entries.iter().map(|entry| entry.scenario.as_ref().err()).collect();
         if let Some(&[first, ..]) = errors.as_deref() {
             return Err(Error(first.clone()));
         }
         let variable = std::env::var("CHAINPROOF_ALLOW_WEBHOOK").unwrap_or_default();
-        let mut allowed = AllowedWebhook::list(variable.split(',')).map_err(Error::new)?;
-        allowed.extend_from_slice(&self.allowed_webhooks);
+        let mut allowed_webhooks = AllowedWebhook::list(variable.split(',')).map_err(Error::new)?;
+        allowed_webhooks.extend_from_slice(&self.allowed_webhooks);
         let (reply, replies) = mpsc::channel();
-        let _ = self.orders.send(Order::Run(suite, mode, allowed, reply));
+        let _ = self.messages.send(Message::Run { suite, golden, allowed_webhooks, reply });
         let round = replies.recv().map_err(Breakdown::system("reach the harness's thread")).map_err(Error::new)?;
         round.map(Report).map_err(Error::new)
     }
@@ -111,7 +116,7 @@ impl Harness {
     /// One thread owns the Envoys for good, since Linux kills them when the thread that started them ends.
     fn start(settings: Settings) -> Result<Self, Breakdown> {
         let runtime = chainproof_observe::runtime()?;
-        let (orders, inbox) = unbounded_channel();
+        let (messages, inbox) = unbounded_channel();
         let (opened, is_open) = mpsc::channel();
         let work = async move {
             match EnvoyPool::open(settings).await {
@@ -129,18 +134,21 @@ impl Harness {
         unsafe {
             libc::atexit(close)
         };
-        Ok(Self { orders, allowed_webhooks: Vec::new() })
+        Ok(Self { messages, allowed_webhooks: Vec::new() })
     }
 }
 
-async fn serve(pool: &'static EnvoyPool, mut inbox: UnboundedReceiver<Order>) {
+async fn serve(pool: &'static EnvoyPool, mut inbox: UnboundedReceiver<Message>) {
     let mut rounds = tokio::task::JoinSet::new();
-    while let Some(order) = inbox.recv().await {
-        match order {
-            Order::Run(suite, mode, allowed, reply) => {
-                rounds.spawn_local(async move { drop(reply.send(run_suite(pool, &suite, mode, allowed).await)) });
+    while let Some(message) = inbox.recv().await {
+        match message {
+            Message::Run { suite, golden, allowed_webhooks, reply } => {
+                rounds.spawn_local(async move {
+                    let options = RunOptions { golden, allowed_webhooks, ..RunOptions::default() };
+                    let _ = reply.send(run_suite(pool, &suite, &options).await);
+                });
             }
-            Order::Close(_closed) => {
+            Message::Close(_closed) => {
                 rounds.shutdown().await;
                 return pool.close().await;
             }
@@ -148,21 +156,15 @@ async fn serve(pool: &'static EnvoyPool, mut inbox: UnboundedReceiver<Order>) {
     }
 }
 
-async fn run_suite(
-    pool: &EnvoyPool,
-    suite: &Suite,
-    golden: GoldenMode,
-    allowed_webhooks: Vec<AllowedWebhook>,
-) -> Result<Round, LabError> {
-    let options = RunOptions { golden, allowed_webhooks, ..RunOptions::default() };
-    Ok(Schedule::new(pool, suite, Selection::default())?.run(&options, &mut |_| ()).await)
+async fn run_suite(pool: &EnvoyPool, suite: &Suite, options: &RunOptions) -> Result<Round, Cause> {
+    Ok(Schedule::new(pool, suite, Selection::default())?.run(options, |_| ()).await)
 }
 
-/// A static is never dropped.
+/// Runs at the process's exit, since a static is never dropped.
 extern "C" fn close() {
     let (closed, is_closed) = mpsc::channel();
     if let Some(Ok(harness)) = SHARED.get()
-        && harness.orders.send(Order::Close(closed)).is_ok()
+        && harness.messages.send(Message::Close(closed)).is_ok()
     {
         let _ = is_closed.recv_timeout(CLOSE_DEADLINE);
     }
@@ -190,7 +192,7 @@ impl Report {
     }
 
     fn details(&self) -> String {
-        fit_to_print(&(round::results(&self.0.results, false) + &round::remarks(&self.0)))
+        fit_to_print(&(terminal::results(&self.0.results, false) + &terminal::remarks(&self.0)))
     }
 }
 

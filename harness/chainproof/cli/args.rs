@@ -1,5 +1,6 @@
 //! The groups of flags that several commands share.
 
+use std::net::IpAddr;
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,24 +13,15 @@ use chainproof_observe::options::{EnvoyOptions, parse_seconds};
 use chainproof_observe::{Settings, UserCode};
 use chainproof_planner::config::{Connection, Peer, Tls, Wire};
 use chainproof_resources::dialect::{Dialect, Switch, parse_flag};
-use chainproof_scenario::subject::Overrides;
+use chainproof_scenario::subject::{Overrides, Subject};
 use clap::{Args, ValueEnum};
 
-pub use super::source::SourceArgs;
 use super::values;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     Human,
     Json,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum CheckFormat {
-    Human,
-    Json,
-    /// Annotations for GitHub Actions
-    Github,
 }
 
 /// The control plane, the proxy and the connection.
@@ -90,7 +82,7 @@ pub struct SubjectArgs {
     pub from: Option<Peer>,
     /// The client's address [default: 192.0.2.1]
     #[arg(long, value_name = "ADDRESS", help_heading = CONNECTION)]
-    pub from_ip: Option<std::net::IpAddr>,
+    pub from_ip: Option<IpAddr>,
 }
 
 const PROXY: &str = "Proxy (what is left out is inferred)";
@@ -113,13 +105,24 @@ impl SubjectArgs {
             root_namespace: self.root_namespace.clone(),
             proxy,
             connection: self.connection(),
+            stand_ins: Vec::new(),
         }
     }
 
-    pub fn connection(&self) -> Connection {
-        let (host, sni, alpn) = (self.host.clone(), self.sni.clone(), self.alpn.clone());
-        let from = Peer { ip: self.from_ip, ..self.from.clone().unwrap_or_default() };
-        Connection { port: self.port.map(u16::from), protocol: self.protocol, host, tls: self.tls, sni, alpn, from }
+    pub fn load(&self, files: &[PathBuf]) -> Result<Subject> {
+        Subject::load(files, &self.overrides())
+    }
+
+    fn connection(&self) -> Connection {
+        Connection {
+            port: self.port.map(u16::from),
+            protocol: self.protocol,
+            host: self.host.clone(),
+            tls: self.tls,
+            sni: self.sni.clone(),
+            alpn: self.alpn.clone(),
+            from: Peer { ip: self.from_ip, ..self.from.clone().unwrap_or_default() },
+        }
     }
 }
 

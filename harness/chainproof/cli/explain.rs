@@ -1,25 +1,22 @@
 //! `chainproof explain`.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use chainproof_analysis as analysis;
-use chainproof_mesh::{Mesh, Role};
 use chainproof_observe::error::{Error, Result};
-use chainproof_observe::{OwnEnvoy, Request, Token, TokenKind};
-use chainproof_planner::PatchOutcome;
-use chainproof_planner::config::{Config, Connection, Wire};
-use chainproof_resources::Patch;
-use chainproof_scenario::bypasses;
-use chainproof_scenario::subject::Subject;
+use chainproof_observe::{Request, Token, TokenKind};
+use chainproof_planner::config::Connection;
+use chainproof_scenario::answers::explain::Explanation;
+use chainproof_scenario::answers::trial::{Observed, Trial, TrialOptions};
+use chainproof_scenario::subject::{Overrides, Subject};
 use clap::Args;
 
-use super::args::{EnvoyArgs, Format, SourceArgs, SubjectArgs};
+use super::args::{EnvoyArgs, Format, SubjectArgs};
+use super::output::{emit, emit_json, write_report};
+use super::running::{INTERRUPTED, with_pool};
+use super::source::SourceArgs;
 use super::strict::StrictArgs;
-use super::values;
-use super::{INTERRUPTED, emit, emit_json, with_pool, write_report};
-use crate::report::{Explanation, Filters, Observed, PatchReport, html};
+use super::{report_file, values};
+use crate::report::{ExplainReport, html, json, terminal};
 
 /// Prints one proxy's chain, and why each filter is where it is
 #[derive(Args)]
@@ -43,7 +40,7 @@ pub struct Explain {
     #[arg(long, default_value = "human")]
     format: Format,
     /// Also write a picture of the chain
-    #[arg(long, value_name = "FILE", value_parser = super::report_file::parser())]
+    #[arg(long, value_name = "FILE", value_parser = report_file::parser())]
     html: Option<PathBuf>,
     #[command(flatten)]
     subject: SubjectArgs,
@@ -92,151 +89,62 @@ impl RequestArgs {
             request.add_header(name.trim(), value.trim())?;
         }
         request.token = self.token.map(|kind| Token { kind, ..Token::default() });
-        request.connection.check().map(|()| request)
+        request.connection.check()?;
+        Ok(request)
     }
 }
 
 impl Explain {
     pub async fn execute(self) -> Result<u8> {
-        let mut subject = Subject::load(&self.files, &self.subject.overrides(), &self.request.stand_in)?;
+        let overrides = Overrides { stand_ins: self.request.stand_in.clone(), ..self.subject.overrides() };
+        let mut subject = Subject::load(&self.files, &overrides)?;
         let request = self.request.request(subject.connection.clone()).map_err(Error::usage)?;
         subject.connection = request.connection.clone();
-        let real = self.source.fetch(&mut subject, &self.subject, self.envoy.timeout).await?;
-        let notes = real.as_ref().map(|real| real.notes.clone()).unwrap_or_default();
-        let own_envoy = subject.own_envoy().as_stated_by(real.as_ref().and_then(|real| real.node.as_ref()));
-        let mut proxy = subject.proxy();
-        let plan = subject.plan(&proxy)?;
-        let mut findings = analysis::findings(&subject.mesh, &proxy, subject.options(), &plan)?;
-        let (mut others, mut plugins_left_out) = (Vec::new(), Vec::new());
-        if !self.source.is_given() {
-            let inventory = chainproof_mesh::inventory::Inventory::take(&subject.mesh, &subject.hints);
-            findings.extend(analysis::about_choice(&subject.mesh, &subject.hints, &inventory, &proxy));
-            others.extend(inventory.others(&proxy).into_iter().filter(|_| !subject.hints.name_a_proxy()));
-            plugins_left_out = analysis::left_out(&subject.mesh, &proxy, &plan);
+        let real = self.source.fetch(&mut subject, self.envoy.timeout).await?;
+
+        let explanation = Explanation::of(&subject, real)?;
+        // A misspelt name is an error even without --observe.
+        for name in &self.request.stand_in {
+            explanation.full_name(name)?;
         }
-        let (config, filled, patches) = match real {
-            Some(real) => {
-                proxy.role = subject.role_in(&real.config, proxy.role);
-                (real.config, real.filled, Vec::new())
-            }
-            None => {
-                let (filled, patches) = (plan.filled(), patch_reports(&subject.mesh, &plan.outcomes));
-                (plan.config, filled, patches)
-            }
-        };
-        let config = Arc::new(config);
-        let dial = subject.dial(&config, proxy.role)?;
-        let (listener, dialect) = (&config.listeners[dial.listener], subject.mesh.control_plane.dialect);
-        let chain = &listener.chains[dial.chain.unwrap_or_default()];
-        let names = subject.names(&config);
-        let full = |name: &String| names.resolve(name, dial.protocol == Wire::Tcp).map_err(Error::usage);
-        self.request.stand_in.iter().try_for_each(|name| full(name).map(drop))?;
-        let why = match &self.why[..] {
-            [a, b] => {
-                let why = analysis::why(
-                    &subject.inputs,
-                    &subject.load,
-                    &proxy,
-                    &subject.connection,
-                    chain,
-                    [&full(a)?, &full(b)?],
-                );
-                Some(why.filter(|why| why.first != why.second).ok_or_else(|| {
-                    Error::usage(format!("--why needs two filters of this chain, and {a} and {b} are not"))
-                })?)
-            }
-            _ => None,
-        };
-        let mut observed = None;
+        let mut report = ExplainReport { explanation: &explanation, why: None, observed: None };
+        if let [a, b] = &self.why[..] {
+            report.why = Some(explanation.why(&subject, a, b)?);
+        }
         if self.observe {
-            let Some(seen) = self.observe(&subject, own_envoy, &config, proxy.role, &request, &full).await? else {
-                return Ok(INTERRUPTED);
-            };
-            observed = Some(seen);
+            let Some(observed) = self.observe(&subject, &explanation, &request).await? else { return Ok(INTERRUPTED) };
+            report.observed = Some(observed);
         }
-        let explanation = Explanation {
-            dialect: dialect.name,
-            control_plane: format!(
-                "{}{}",
-                subject.mesh.control_plane,
-                if self.source.is_given() { ", but the chain is a real control plane's" } else { "" }
-            ),
-            proxy: &proxy,
-            connection: dial.to_string(),
-            others,
-            plugins_left_out,
-            inferred: subject.hints.unstated(),
-            filled: if self.source.is_given() { filled } else { [subject.mesh.filled(), filled].concat() },
-            notes,
-            listener: listener.name(),
-            filter_chain: chain.label(),
-            network: Filters(&chain.filters, dialect),
-            http: Filters(chain.http_filters(), dialect),
-            chain,
-            patches,
-            findings,
-            why,
-            observed,
-        };
-        self.html.iter().try_for_each(|path| write_report(path, html::of_explanation(&explanation)))?;
-        if self.format == Format::Json { emit_json(&explanation) } else { emit(&explanation.text()) }?;
-        let has_gap = explanation
-            .observed
-            .as_ref()
-            .is_some_and(|observed| observed.seen.is_unsent || !observed.caveats.is_empty());
-        Ok(self.strict.status(&explanation.findings, has_gap))
+
+        if let Some(path) = &self.html {
+            write_report(path, html::explain(&report))?;
+        }
+        match self.format {
+            Format::Human => emit(&terminal::explain(&report))?,
+            Format::Json => emit_json(&json::explain(&report))?,
+        }
+        Ok(self.strict.status(&explanation.findings, report.observed.as_ref().is_some_and(Observed::has_gap)))
     }
 
+    /// `None` after Ctrl-C.
     async fn observe(
         &self,
         subject: &Subject,
-        own_envoy: OwnEnvoy,
-        config: &Arc<Config>,
-        role: Role,
+        explanation: &Explanation,
         request: &Request,
-        full: &dyn Fn(&String) -> Result<String>,
     ) -> Result<Option<Observed>> {
-        let (mut setup, mut modules) = subject.setup(config)?;
-        modules.pull = self.request.pull;
-        for name in &self.request.stand_in {
-            setup.stand_ins.entry(full(name)?).or_default();
-        }
-        for (name, path) in &self.request.module {
-            modules.mapped.insert(full(name)?, path.into());
-        }
+        let options = TrialOptions {
+            stand_ins: self.request.stand_in.clone(),
+            modules: self.request.module.iter().map(|(name, path)| (name.clone(), path.into())).collect(),
+            pull: self.request.pull,
+            is_running_already: self.source.config_dump.is_some(),
+        };
+        let trial = Trial::new(subject, explanation, options)?;
         let settings = self.envoy.settings(None, true)?;
         if settings.turns() > 1 {
-            return Err(Error::usage(
-                "`explain` runs one Envoy version. For several, write a scenario with `chainproof init`",
-            ));
+            let cause = "`explain` runs one Envoy version. For several, write a scenario with `chainproof init`";
+            return Err(Error::usage(cause));
         }
-        setup.is_running_already = self.source.config_dump.is_some();
-        let envoy = settings.pick(0, own_envoy);
-        with_pool(settings, async |pool| {
-            let run = pool.observe(envoy, config.clone(), role, std::slice::from_ref(request), setup, &modules).await?;
-            Ok(Observed::new(run, request, bypasses(role)))
-        })
-        .await
+        with_pool(settings, async |pool| trial.run(pool, request).await).await
     }
-}
-
-/// Those that reach the proxy in patch order, and then the rest.
-fn patch_reports(mesh: &Mesh, outcomes: &[PatchOutcome]) -> Vec<PatchReport> {
-    let report = |patch: &Patch, applied, detail| {
-        let at = patch.locate("");
-        let operation = format!("{} {}", patch.written_operation, patch.apply_to);
-        PatchReport { patch: patch.to_string(), operation, file: at.file.name.clone(), line: at.line, applied, detail }
-    };
-    let own = outcomes.iter().filter(|outcome| !outcome.patch.owner.is_installed());
-    let mut reports: Vec<_> =
-        own.map(|outcome| report(&outcome.patch, outcome.is_applied(), analysis::describe_outcome(outcome))).collect();
-    let reaching: HashSet<_> = outcomes.iter().map(|outcome| Arc::as_ptr(&outcome.patch.owner)).collect();
-    for filter in mesh.store.user_envoy_filters.iter().filter(|filter| !reaching.contains(&Arc::as_ptr(&filter.meta))) {
-        let cause = match &filter.refusal {
-            Some(refusal) => format!("the resource would be refused: {refusal}"),
-            None => "the resource does not select this proxy, by its namespace, `workloadSelector` or `targetRefs` (S1 to S6)".to_owned(),
-        };
-        reports.extend(filter.patches.iter().map(|patch| report(patch, false, format!("not applied: {cause}"))));
-    }
-    reports
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use chainproof_observe::error::Result;
 use chainproof_observe::{EnvoyPool, OwnEnvoy};
 use chainproof_resources::dialect::Dialect;
-use chainproof_scenario::fuzz::{self, Case, shrink};
+use chainproof_scenario::fuzz::{self, Case, CaseOutcome, shrink};
 use chainproof_source::{to_yaml, write_new};
 use chainproof_text::{plural, printable, printable_lines};
 use clap::Args;
@@ -15,9 +15,10 @@ use futures_util::StreamExt;
 use itertools::join;
 
 use super::args::EnvoyArgs;
+use super::output::{emit, say};
 use super::progress::Progress;
+use super::running::{INTERRUPTED, with_pool};
 use super::values;
-use super::{INTERRUPTED, emit, say, with_pool};
 
 /// Sends random inputs through the planner and Envoy, and shrinks a failure to a scenario file
 #[derive(Args)]
@@ -72,36 +73,31 @@ impl Fuzz {
         let mut progress = Progress::new(self.cases.saturating_mul(turns));
         let mut rejections = 0;
         let mut envoys = BTreeSet::new();
-        while let Some((verdict, turn, case)) = running.next().await {
+        while let Some((outcome, turn, case)) = running.next().await {
             progress.advance();
             let envoy = pool.settings.label(turn, OwnEnvoy::of(case.dialect));
-            let detail = match verdict? {
-                Ok(is_rejected) => {
-                    rejections += usize::from(is_rejected);
+            let detail = match outcome? {
+                CaseOutcome::Failed(detail) => detail,
+                passed => {
+                    rejections += usize::from(matches!(passed, CaseOutcome::RejectedAsPlanned));
                     envoys.insert(envoy);
                     continue;
                 }
-                Err(detail) => detail,
             };
             drop((running, progress));
-            let (case, detail) =
-                shrink(case, detail, async |case| Ok(fuzz::check(pool, turn, case).await?.err())).await?;
+            let (case, detail) = shrink(case, detail, async |case| fuzz::check(pool, turn, case).await).await?;
             let path = self.free_path(case.seed);
             write_new(&path, to_yaml(&case.to_scenario()?).as_bytes())?;
-            emit(&printable_lines(&format!(
-                "The seed {} fails on Envoy {envoy}: {detail}\nIt shrinks to {}",
-                case.seed,
-                path.display()
-            )))?;
-            return emit("\n").map(|()| 1);
+            let failure =
+                format!("The seed {} fails on Envoy {envoy}: {detail}\nIt shrinks to {}", case.seed, path.display());
+            emit(&(printable_lines(&failure) + "\n"))?;
+            return Ok(1);
         }
         if !envoys.is_empty() {
             say(&format!("The cases ran on Envoy {}", printable(&join(envoys, ", "))));
         }
-        emit(&format!(
-            "{} passed, of which Envoy rejected {rejections} as planned\n",
-            plural(self.cases * turns, "case")
-        ))
-        .map(|()| 0)
+        let cases = plural(self.cases * turns, "case");
+        emit(&format!("{cases} passed, of which Envoy rejected {rejections} as planned\n"))?;
+        Ok(0)
     }
 }

@@ -7,8 +7,9 @@ use chainproof_observe::options::EnvoyOptions;
 use chainproof_resources::dialect::Dialect;
 use clap::Args;
 
+use super::output::emit;
+use super::running::{INTERRUPTED, interrupted};
 use super::values;
-use super::{INTERRUPTED, emit, interrupted};
 
 /// Builds the image that docker-compose.yml uses, from a pinned Envoy and this binary
 #[derive(Args)]

@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 
 use chainproof_observe::OwnEnvoy;
 use chainproof_observe::error::{Error, Result};
-use chainproof_planner::config::Connection;
 use chainproof_scenario::draft::Draft;
 use chainproof_scenario::subject::Subject;
-use chainproof_scenario::writing::{PLACEHOLDERS, Setting};
 use chainproof_source::{to_yaml, write_new};
 use chainproof_text::printable;
 use clap::Args;
+use serde_json::Value;
 
 use super::args::{EnvoyArgs, SubjectArgs};
-use super::{INTERRUPTED, emit, say, with_pool};
+use super::output::{emit, say};
+use super::running::{INTERRUPTED, with_pool};
+use crate::report::terminal::PLACEHOLDERS;
 
 /// Writes a starter scenario. Given your manifests, it tries requests on Envoy, and expects what they meet
 #[derive(Args)]
@@ -48,10 +49,12 @@ impl Init {
         write_new(&self.output, text.as_bytes())?;
         emit(&format!("Wrote {}\n", printable(&name)))?;
         let is_in_scenarios = self.output.components().any(|part| part.as_os_str() == "scenarios");
-        let arguments = match (self.output.starts_with("scenarios"), is_in_scenarios) {
-            (true, _) => String::new(),
-            (false, true) => format!(" {name}"),
-            (false, false) => format!(" {name} --golden golden"),
+        let arguments = if self.output.starts_with("scenarios") {
+            String::new()
+        } else if is_in_scenarios {
+            format!(" {name}")
+        } else {
+            format!(" {name} --golden golden")
         };
         say(&format!(
             "Read its `expect`, then run `chainproof run{arguments} --bless` to check it and write its golden."
@@ -61,50 +64,43 @@ impl Init {
 
     /// `None` after Ctrl-C.
     async fn draft(&self) -> Result<Option<String>> {
-        let subject = Subject::load(&self.files, &self.subject.overrides(), &[])?;
+        let subject = self.subject.load(&self.files)?;
         let proxy = subject.proxy();
-        let config = subject.plan(&proxy)?.config;
-        let dial = subject.dial(&config, proxy.role)?;
-        let (port, protocol, host) = (Some(dial.destination.port()), Some(dial.protocol), Some(dial.host.clone()));
-        let connection = Connection { port, protocol, host, ..subject.connection.clone() };
-        let Subject { inputs, load, hints, .. } = &subject;
-        let draft = Draft {
-            path: &self.output,
-            setting: Setting { files: &self.files, inputs, load, hints, proxy: &proxy, connection },
-            asked: &subject.connection,
-            config: &config,
-            dial: &dial,
-            names: &subject.names(&config),
-        };
+        let draft = Draft::new(&self.output, &self.files, &subject, &proxy)?;
         // Its resources are found through that folder.
         let folder = self.output.parent().unwrap_or(Path::new(""));
         std::fs::create_dir_all(folder).map_err(|error| Error::file(folder, error))?;
 
-        let observed = async {
-            let settings = self.envoy.settings(None, false)?;
-            say(&format!("Trying requests on Envoy {}", settings.label(0, OwnEnvoy::of(load.control_plane.dialect))));
-            with_pool(settings, async |pool| draft.by_observing(pool).await).await
-        };
-        let (scenario, basis) = match if self.from_plan { None } else { Some(observed.await) } {
-            Some(Ok(None)) => return Ok(None),
-            Some(Ok(Some(scenario))) => (scenario, "what Envoy did"),
-            Some(Err(error)) if !error.is_lack_of_envoy() => return Err(error),
-            unobserved => {
-                if let Some(Err(lack)) = unobserved {
+        let mut observed = None;
+        if !self.from_plan {
+            match self.observe(&subject, &draft).await {
+                Ok(None) => return Ok(None),
+                Ok(scenario) => observed = scenario,
+                Err(lack) if lack.is_lack_of_envoy() => {
                     say(&format!("{lack}\nThe draft is therefore taken from the plan alone."));
                 }
-                (draft.by_plan(), "the plan")
+                Err(error) => return Err(error),
             }
-        };
+        }
+        let basis = if observed.is_some() { "what Envoy did" } else { "the plan" };
+        let scenario = observed.unwrap_or_else(|| draft.by_plan());
         if scenario.get("requests").is_none() {
             say(
                 "Envoy does not serve this config, and the scenario expects that. `chainproof explain --observe` says why.",
             );
         }
-        if draft.setting.has_placeholders() {
+        if draft.has_placeholders() {
             say(PLACEHOLDERS);
         }
         let heading = format!("# The expectations are a draft, taken from {basis}. Make them say what you intend.");
         Ok(Some(format!("{heading}\n{}", to_yaml(&scenario))))
+    }
+
+    /// `None` after Ctrl-C.
+    async fn observe(&self, subject: &Subject, draft: &Draft<'_>) -> Result<Option<Value>> {
+        let settings = self.envoy.settings(None, false)?;
+        let envoy = settings.label(0, OwnEnvoy::of(subject.load.control_plane.dialect));
+        say(&format!("Trying requests on Envoy {envoy}"));
+        with_pool(settings, async |pool| draft.by_observing(pool).await).await
     }
 }

@@ -3,15 +3,17 @@
 use tracing_subscriber::filter::{LevelFilter, ParseError, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 
+use super::output::{Log, say};
+
 const VARIABLE: &str = "CHAINPROOF_LOG";
 
 /// A bare level is for chainproof's own crates, since the HTTP/2 library's events would drown them.
 fn filter(setting: &str) -> Result<Targets, ParseError> {
     let directives = setting.split(',').map(str::trim).filter(|directive| !directive.is_empty());
-    let targeted = directives.map(|directive| match directive.contains('=') {
-        true => directive.to_owned(),
-        false => format!("chainproof={directive}"),
-    });
+    let targeted =
+        directives.map(
+            |directive| if directive.contains('=') { directive.to_owned() } else { format!("chainproof={directive}") },
+        );
     itertools::join(targeted, ",").parse()
 }
 
@@ -19,12 +21,12 @@ pub(super) fn start() {
     let Some(setting) = std::env::var(VARIABLE).ok().filter(|setting| !setting.trim().is_empty()) else { return };
     let targets = match filter(&setting) {
         Ok(targets) => targets,
-        Err(error) => return super::say(&format!("{VARIABLE} is ignored: {error}")),
+        Err(error) => return say(&format!("{VARIABLE} is ignored: {error}")),
     };
     let subscriber = tracing_subscriber::fmt()
         .with_max_level(LevelFilter::TRACE)
         .with_timer(tracing_subscriber::fmt::time::uptime())
-        .with_writer(|| super::output::Log)
+        .with_writer(|| Log)
         // It would report a failed write with `eprintln!`, which panics.
         .log_internal_errors(false)
         .finish();

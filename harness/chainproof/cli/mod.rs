@@ -1,4 +1,4 @@
-//! The `chainproof` command.
+//! The `chainproof` command. Each subcommand is a file that joins its flags, a library's work and a report.
 
 mod args;
 mod diff;
@@ -15,6 +15,8 @@ mod render;
 mod report_file;
 mod routes;
 mod run;
+mod running;
+mod schema;
 mod serve;
 mod source;
 mod strict;
@@ -23,13 +25,9 @@ mod watch;
 
 use std::process::ExitCode;
 
-use chainproof_observe::error::Result;
-use chainproof_observe::{EnvoyPool, Settings};
 use clap::{CommandFactory, Parser, Subcommand};
-use output::{emit, emit_annotations, emit_json, report, say, write_report};
-use tokio::signal::unix::{SignalKind, signal};
-
-const INTERRUPTED: u8 = 130;
+use output::{emit, report};
+use running::block_on;
 
 /// Works out the Envoy filter order that Istio and Higress manifests give, and checks it on a real Envoy.
 #[derive(Parser)]
@@ -66,12 +64,7 @@ enum Command {
     Serve(serve::Serve),
     Fuzz(fuzz::Fuzz),
     Init(init::Init),
-    /// Prints the JSON Schema of scenario files
-    Schema {
-        /// Print the JSON Patch that adds wasmPhase and wasmPriority to the EnvoyFilter CRD
-        #[arg(long)]
-        crd: bool,
-    },
+    Schema(schema::Schema),
     Image(image::Image),
     /// Prints shell completions
     #[command(after_help = "Example:\n  source <(chainproof completions bash)")]
@@ -97,8 +90,7 @@ pub fn main() -> ExitCode {
         Command::Serve(serve) => block_on(serve.execute()),
         Command::Fuzz(fuzz) => block_on(fuzz.execute()),
         Command::Init(init) => block_on(init.execute()),
-        Command::Schema { crd: true } => emit_json(&crd_patch()).map(|()| 0),
-        Command::Schema { crd: false } => emit(&format!("{:#}\n", chainproof_scenario::schema())).map(|()| 0),
+        Command::Schema(schema) => schema.execute(),
         Command::Image(image) => block_on(image.execute()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -110,49 +102,4 @@ pub fn main() -> ExitCode {
         report(&error);
         error.exit_code()
     }))
-}
-
-fn crd_patch() -> serde_json::Value {
-    let add = |field: &str, schema| serde_json::json!({"op": "add", "path": format!("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/{field}"), "value": schema});
-    let phases = ["UNSPECIFIED_PHASE", "AUTHN", "AUTHZ", "STATS"];
-    serde_json::json!([
-        add(
-            "wasmPhase",
-            serde_json::json!({"type": "string", "enum": phases, "description": "The plugin slot that this resource's HTTP filters join."})
-        ),
-        add(
-            "wasmPriority",
-            serde_json::json!({"type": "integer", "format": "int32", "description": "Their place in that slot. Higher runs first."})
-        ),
-    ])
-}
-
-fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = chainproof_observe::runtime()?;
-    let status = runtime.block_on(command);
-    // A thread may still be waiting for the cache's lock.
-    runtime.shutdown_background();
-    status
-}
-
-/// Listens from the moment that it is called.
-fn interrupted() -> impl Future<Output = ()> {
-    let signals = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-    async {
-        let waits = signals.into_iter().flatten().map(|mut signal| Box::pin(async move { signal.recv().await }));
-        futures_util::StreamExt::next(&mut waits.collect::<futures_util::stream::FuturesUnordered<_>>()).await;
-    }
-}
-
-/// Cleans up after `work`, however that ends. `None` after Ctrl-C.
-async fn with_pool<T>(settings: Settings, work: impl AsyncFnOnce(&EnvoyPool) -> Result<T>) -> Result<Option<T>> {
-    let stop = interrupted();
-    let pool = EnvoyPool::open(settings).await?;
-    let outcome = tokio::select! {
-        biased;
-        () = stop => Ok(None),
-        done = work(&pool) => done.map(Some),
-    };
-    pool.close().await;
-    outcome
 }

@@ -12,7 +12,7 @@ use chainproof_text::{inert, inert_json, printable_lines};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::report::{diagnostics, fit_to_print};
+use crate::report::{fit_to_print, terminal};
 
 /// Results go to stdout.
 pub fn emit(text: &str) -> Result<()> {
@@ -24,7 +24,7 @@ pub fn emit_json(value: &impl Serialize) -> Result<()> {
     write_stdout(&(inert_json(&secrets().hide_in_json(&json)) + "\n"))
 }
 
-/// Lines from [`diagnostics::github`], which are the only ones that may start with `::`.
+/// Lines from [`crate::report::github`], which are the only ones that may start with `::`.
 pub fn emit_annotations(commands: &str) -> Result<()> {
     let screened = |line: &str| match line.strip_prefix("::").and_then(|command| command.split_once(' ')) {
         Some((level, rest)) => format!("::{level} {}\n", fit_to_print(rest)),
@@ -65,7 +65,7 @@ pub fn say(text: &str) {
 }
 
 pub fn report(error: &Error) {
-    write_stderr(&diagnostics::error(error));
+    write_stderr(&terminal::error(error));
 }
 
 /// Text that may have styles.
@@ -91,8 +91,8 @@ impl Write for Log {
 pub fn write_report(path: &Path, markup: Result<String, impl std::error::Error + Send + Sync + 'static>) -> Result<()> {
     let markup = markup.map_err(|error| Error::file(path, io::Error::other(error)))?;
     let markup = secrets().hide_in_markup(&markup);
-    path.parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .and_then(|()| std::fs::write(path, markup))
-        .map_err(|error| Error::file(path, error))
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder).map_err(|error| Error::file(path, error))?;
+    }
+    std::fs::write(path, markup).map_err(|error| Error::file(path, error))
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 
-use super::say;
+use super::output::say;
 
 /// Where stderr is no terminal, a line now and then stands in for the bar.
 pub struct Progress {

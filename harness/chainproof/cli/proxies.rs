@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use chainproof_analysis as analysis;
-use chainproof_mesh::inventory::Inventory;
 use chainproof_observe::error::Result;
-use chainproof_scenario::subject::Subject;
+use chainproof_scenario::answers::proxies::ProxyList;
 use clap::Args;
 
 use super::args::{Format, SubjectArgs};
-use super::{emit, emit_json, say};
-use crate::report::proxies;
+use super::output::{emit, emit_json, say};
+use crate::report::{json, terminal};
 
 /// Lists the sidecars, gateways and waypoints that the files give, with your filters on each
 #[derive(Args)]
@@ -31,17 +29,13 @@ pub struct Proxies {
 
 impl Proxies {
     pub fn execute(self) -> Result<u8> {
-        let Subject { mesh, hints, .. } = &Subject::load(&self.files, &self.subject.overrides(), &[])?;
-        let mut inventory = Inventory::take(mesh, hints);
-        inventory.members.retain(|member| hints.admit(&member.proxy));
-        let listed = analysis::list(mesh, &inventory.members)?;
+        let subject = self.subject.load(&self.files)?;
+        let list = ProxyList::of(&subject)?;
         match self.format {
-            Format::Json => {
-                emit_json(&serde_json::json!({"dialect": mesh.control_plane.dialect.name, "proxies": listed}))?
-            }
-            Format::Human => emit(&proxies::table(&listed))?,
+            Format::Human => emit(&terminal::proxies(&list))?,
+            Format::Json => emit_json(&json::proxies(&list))?,
         }
-        say(&proxies::summary(&listed, &inventory));
+        say(&terminal::proxies_summary(&list));
         Ok(0)
     }
 }

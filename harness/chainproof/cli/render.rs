@@ -3,16 +3,16 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use chainproof_analysis as analysis;
 use chainproof_observe::error::Result;
-use chainproof_observe::instrument::static_bootstrap;
-use chainproof_planner as planner;
+use chainproof_scenario::answers::render::Rendering;
 use chainproof_scenario::subject::Subject;
 use clap::{Args, ValueEnum};
+use serde_json::json;
 
 use super::args::SubjectArgs;
 use super::output::{emit_config_json, emit_config_yaml, say};
 use super::strict::StrictArgs;
+use crate::report::terminal;
 
 /// Prints the proxy's xDS resources as they are, secrets included
 #[derive(Args)]
@@ -41,44 +41,43 @@ pub struct Render {
     subject: SubjectArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Syntax {
-    #[value(alias = "human")]
     Yaml,
     Json,
 }
 
 impl Render {
     pub fn execute(self) -> Result<u8> {
-        let subject = Subject::load(&self.files, &self.subject.overrides(), &[])?;
+        let subject = self.subject.load(&self.files)?;
         if self.manifests {
-            let items: Vec<_> = subject.inputs.manifests.iter().map(|manifest| manifest.document.value()).collect();
-            match self.format {
-                Syntax::Json => {
-                    emit_config_json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}))?
-                }
-                Syntax::Yaml => emit_config_yaml(items)?,
-            }
+            self.print_manifests(&subject)?;
             return Ok(0);
         }
-        let proxy = subject.proxy();
-        let options = planner::Options { is_literal: !self.is_static, ..subject.options() };
-        let plan = planner::plan(&subject.mesh, &proxy, options)?;
-        let findings = self.strict.is_on().then(|| analysis::findings(&subject.mesh, &proxy, options, &plan));
-        let (findings, config) = (findings.transpose()?.unwrap_or_default(), plan.config);
-        say(&format!("{}, for the {proxy}", subject.mesh.control_plane));
-        let mut value = config.to_json();
-        if self.is_static {
-            let (mut setup, modules) = subject.setup(&config)?;
-            setup.modules = modules.in_place(&config)?;
-            let (bootstrap, stand_ins) =
-                static_bootstrap(&config, &subject.dial(&config, proxy.role)?, &setup, self.listen);
-            stand_ins
-                .iter()
-                .for_each(|s| say(&format!("stand-in: {} runs as a {}, because {}", s.name, s.runs_as, s.reason)));
-            value = bootstrap;
+        let rendering = if self.is_static { Rendering::runnable(&subject)? } else { Rendering::literal(&subject)? };
+        let findings = if self.strict.is_on() { rendering.findings()? } else { Vec::new() };
+        say(&format!("{}, for the {}", subject.mesh.control_plane, rendering.proxy));
+        let config = if self.is_static {
+            let (bootstrap, stand_ins) = rendering.bootstrap(self.listen)?;
+            for stand_in in &stand_ins {
+                say(&terminal::stand_in(&stand_in.name, stand_in));
+            }
+            bootstrap
+        } else {
+            rendering.resources()
+        };
+        match self.format {
+            Syntax::Yaml => emit_config_yaml([&config])?,
+            Syntax::Json => emit_config_json(&config)?,
         }
-        if self.format == Syntax::Json { emit_config_json(&value) } else { emit_config_yaml([&value]) }?;
         Ok(self.strict.status(&findings, false))
+    }
+
+    fn print_manifests(&self, subject: &Subject) -> Result<()> {
+        let items: Vec<_> = subject.inputs.manifests.iter().map(|manifest| manifest.document.value()).collect();
+        match self.format {
+            Syntax::Yaml => emit_config_yaml(items),
+            Syntax::Json => emit_config_json(&json!({"apiVersion": "v1", "kind": "List", "items": items})),
+        }
     }
 }

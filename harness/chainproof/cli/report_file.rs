@@ -12,9 +12,11 @@ const HEAD_BYTES: u64 = 1024;
 
 /// Refuses while the flags are read, so that a forgotten file name costs neither a file nor a run.
 pub fn parser() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| match is_free(&path) {
-        true => Ok(path),
-        false => Err("that file exists, and is not a report of chainproof's. Name another file, or delete it"),
+    PathBufValueParser::new().try_map(|path| {
+        if !is_free(&path) {
+            return Err("that file exists, and is not a report of chainproof's. Name another file, or delete it");
+        }
+        Ok(path)
     })
 }
 

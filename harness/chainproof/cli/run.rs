@@ -1,24 +1,31 @@
 //! `chainproof run`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use chainproof_observe::EnvoyPool;
-use chainproof_observe::error::Result;
+use chainproof_observe::error::{Error, Result};
+use chainproof_observe::live::read_dump;
 use chainproof_observe::webhook::AllowedWebhook;
 use chainproof_resources::dialect::Dialect;
-use chainproof_scenario::{ChainSource, GoldenMode, Round, RunOptions, RunResult, Schedule, Selection, Suite};
-use clap::Args;
+use chainproof_scenario::subject::RealSource;
+use chainproof_scenario::{
+    ChainSource, ClusterCommands, GoldenMode, Round, RunOptions, RunResult, Schedule, Selection, Shard, Suite,
+};
+use clap::{Args, ValueEnum};
+use itertools::Itertools;
 
-use super::args::{CheckFormat, EnvoyArgs, SourceArgs};
+use super::args::EnvoyArgs;
+use super::output::{emit, emit_annotations, emit_json, report, say, write_report};
 use super::progress::Progress;
+use super::running::{INTERRUPTED, with_pool};
+use super::source::SourceArgs;
 use super::strict::StrictArgs;
-use super::values;
 use super::watch::{Watcher, affects};
-use super::{INTERRUPTED, emit, emit_annotations, emit_json, report, say, with_pool, write_report};
-use crate::report::{html, junit, round, terminal};
+use super::{report_file, values};
+use crate::report::{github, html, json, junit, terminal};
 
 /// Runs scenarios on Envoy, against their expectations and goldens
 #[derive(Args)]
@@ -49,8 +56,8 @@ pub struct Run {
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Run only the Ith of N equal shares, counting from 1
-    #[arg(long, value_name = "I/N", value_parser = shard)]
-    shard: Option<(usize, usize)>,
+    #[arg(long, value_name = "I/N", value_parser = values::shard)]
+    shard: Option<Shard>,
     /// Run in the random order that this seed gives
     #[arg(long, value_name = "SEED")]
     shuffle: Option<u64>,
@@ -71,12 +78,12 @@ pub struct Run {
     #[arg(long, short)]
     verbose: bool,
     #[arg(long, default_value = "human")]
-    format: CheckFormat,
+    format: Format,
     /// Also write JUnit XML
-    #[arg(long, value_name = "FILE", value_parser = super::report_file::parser())]
+    #[arg(long, value_name = "FILE", value_parser = report_file::parser())]
     junit: Option<PathBuf>,
     /// Also write a page with the version grid and a picture of each request
-    #[arg(long, value_name = "FILE", value_parser = super::report_file::parser())]
+    #[arg(long, value_name = "FILE", value_parser = report_file::parser())]
     html: Option<PathBuf>,
     #[command(flatten)]
     envoy: EnvoyArgs,
@@ -90,11 +97,12 @@ pub struct Run {
     delete: Option<String>,
 }
 
-fn shard(written: &str) -> Result<(usize, usize), String> {
-    let parsed = written.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-    parsed
-        .filter(|(index, count)| (1..=*count).contains(index))
-        .ok_or_else(|| "write it as I/N, with I from 1 to N".to_owned())
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Human,
+    Json,
+    /// Annotations for GitHub Actions
+    Github,
 }
 
 impl Run {
@@ -102,9 +110,8 @@ impl Run {
         let suite = Suite::find(&self.paths, self.golden.as_deref())?;
         let options = self.options()?;
         // One control plane holds one scenario's manifests at a time.
-        let settings = self
-            .envoy
-            .settings(if self.apply.is_some() { Some(NonZeroUsize::MIN) } else { self.jobs }, self.isolate)?;
+        let jobs = if self.apply.is_some() { Some(NonZeroUsize::MIN) } else { self.jobs };
+        let settings = self.envoy.settings(jobs, self.isolate)?;
         let work = async |pool: &EnvoyPool| {
             if self.watch {
                 self.keep_running(pool, suite, &options).await
@@ -116,32 +123,39 @@ impl Run {
     }
 
     fn options(&self) -> Result<RunOptions> {
-        let source = match (self.source.endpoint(), &self.source.config_dump) {
-            (Some(endpoint), _) => {
-                ChainSource::Xds(Box::new(endpoint), self.apply.clone().zip(self.delete.clone()).map(Into::into))
-            }
-            (_, Some(path)) => ChainSource::Dump(chainproof_observe::live::read_dump(path)?.into()),
-            _ => ChainSource::Planner,
+        let commands = self.apply.clone().zip(self.delete.clone());
+        let commands = commands.map(|(apply, delete)| ClusterCommands { apply, delete });
+        let source = match self.source.source() {
+            Some(RealSource::Xds(server)) => ChainSource::Xds { server, commands },
+            Some(RealSource::Dump(path)) => ChainSource::Dump(read_dump(&path)?.into()),
+            None => ChainSource::Planner,
         };
-
-        let allowed_webhooks = AllowedWebhook::list(self.allow_webhook.iter().map(String::as_str))?;
-
-        let valued = [("--apply", self.apply.clone()), ("--delete", self.delete.clone())];
-        let consents = self.allow_webhook.iter().map(|allowed| ("--allow-webhook", Some(allowed.clone())));
-        let valued = valued
-            .into_iter()
-            .chain(consents)
-            .chain(self.source.flags())
-            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         Ok(RunOptions {
             golden: if self.bless { GoldenMode::Bless } else { GoldenMode::Compare },
             golden_folder: self.golden.clone(),
             source,
             pull: self.pull,
-            allowed_webhooks,
+            allowed_webhooks: AllowedWebhook::list(self.allow_webhook.iter().map(String::as_str))?,
             keeps_chains: self.html.is_some(),
-            rerun_flags: valued.flatten().chain(self.pull.then(|| "--pull".to_owned())).collect(),
+            rerun_flags: self.rerun_flags(),
         })
+    }
+
+    fn rerun_flags(&self) -> Vec<String> {
+        let mut words = Vec::new();
+        let flags = [
+            ("--apply", self.apply.as_slice()),
+            ("--delete", self.delete.as_slice()),
+            ("--allow-webhook", self.allow_webhook.as_slice()),
+        ];
+        for (flag, values) in flags {
+            words.extend(values.iter().flat_map(|value| [flag.to_owned(), value.clone()]));
+        }
+        words.extend(self.source.words());
+        if self.pull {
+            words.push("--pull".to_owned());
+        }
+        words
     }
 
     fn selection(&self) -> Selection {
@@ -150,18 +164,22 @@ impl Run {
 
     async fn keep_running(&self, pool: &EnvoyPool, mut suite: Suite, options: &RunOptions) -> Result<u8> {
         let mut watcher = Watcher::new()?;
-        self.paths.iter().try_for_each(|path| watcher.add(path))?;
+        watcher.add(&self.paths)?;
         // `None` stands for everything. Changes pile up for as long as no scenario is found.
         let mut changed = None;
         loop {
-            suite.entries.iter().flat_map(|entry| entry.files()).try_for_each(|file| watcher.add(file))?;
+            for entry in &suite.entries {
+                watcher.add(entry.files())?;
+            }
             let mut schedule = Schedule::new(pool, &suite, self.selection())?;
             schedule.retain(|files| changed.as_ref().is_none_or(|changed| affects(changed, files)));
             if schedule.has_jobs() {
                 self.round(pool, schedule, options).await?;
                 say("Waiting for a file to be saved. Ctrl-C stops.");
             } else {
-                schedule.errors().for_each(report);
+                for error in schedule.errors() {
+                    report(error);
+                }
             }
             let pending = changed.insert(HashSet::new());
             suite = loop {
@@ -176,46 +194,62 @@ impl Run {
 
     async fn round(&self, pool: &EnvoyPool, schedule: Schedule<'_>, options: &RunOptions) -> Result<u8> {
         let is_alone = self.repeat == 1 && pool.settings.turns() == 1 && schedule.is_of_one_scenario();
-        let (started, mut progress) = (Instant::now(), Progress::new(schedule.runs()));
-        let mut lacking = HashSet::new();
-        let mut on_result = |result: &RunResult| {
-            progress.advance();
-            // A missing Envoy stops every scenario alike, and is said once.
-            let lack = result.error.as_deref().filter(|error| error.is_lack_of_envoy());
-            if let Some(error) = lack.filter(|error| lacking.insert(error.to_string())) {
-                progress.suspend(|| report(error));
-            }
-        };
-        let round = schedule.run(options, &mut on_result).await;
-        drop(progress);
+        let started = Instant::now();
+        let round = run_with_progress(schedule, options).await;
         let printed = self.print(&round, self.verbose || is_alone, started.elapsed());
 
         let caveats = round.results.iter().flat_map(|result| &result.caveats);
-        let status =
-            self.strict.status(caveats, round.results.iter().any(RunResult::is_inexact)).max(round.exit_code());
+        let has_gap = round.results.iter().any(RunResult::is_inexact);
+        let mut status = self.strict.status(caveats, has_gap).max(round.exit_code());
 
         // One output that cannot be written must not cost the others.
-        let junit = self.junit.iter().map(|path| write_report(path, junit::render(&round.results)));
-        let html = self.html.iter().map(|path| write_report(path, html::of_run(&round.results)));
-        let unwritten = junit.chain(html).chain([printed]).filter_map(Result::err).inspect(report);
-        Ok(unwritten.map(|error| error.exit_code()).fold(status, u8::max))
+        let junit = self.junit.iter().map(|path| write_report(path, junit::run(&round.results)));
+        let html = self.html.iter().map(|path| write_report(path, html::run(&round.results)));
+        for error in junit.chain(html).chain([printed]).filter_map(Result::err) {
+            report(&error);
+            status = status.max(error.exit_code());
+        }
+        Ok(status)
     }
 
     fn print(&self, round: &Round, shows_traces: bool, took: Duration) -> Result<()> {
         let errors = round.results.iter().filter_map(|result| result.error.as_deref());
-        let mut said = HashSet::new();
-        errors.filter(|error| error.exit_code() == 2 && said.insert(error.to_string())).for_each(report);
-        round::remarks(round).lines().for_each(say);
-        if self.format == CheckFormat::Json {
-            return emit_json(&BTreeMap::from([("results", &round.results)]));
+        for error in errors.filter(|error| is_users_fault(error)).unique_by(ToString::to_string) {
+            report(error);
         }
-        let is_unsaid = |result: &&RunResult| {
-            result.error.as_ref().is_none_or(|error| !error.is_lack_of_envoy() && error.exit_code() != 2)
-        };
-        emit(&round::results(round.results.iter().filter(is_unsaid), shows_traces))?;
-        if self.format == CheckFormat::Github {
-            emit_annotations(&round::annotations(&round.results))?;
+        for remark in terminal::remarks(round).lines() {
+            say(remark);
+        }
+        if self.format == Format::Json {
+            return emit_json(&json::run(&round.results));
+        }
+        let is_on_stderr = |error: &Error| error.is_lack_of_envoy() || is_users_fault(error);
+        let unsaid = round.results.iter().filter(|result| !result.error.as_deref().is_some_and(is_on_stderr));
+        emit(&terminal::results(unsaid, shows_traces))?;
+        if self.format == Format::Github {
+            emit_annotations(&github::run(&round.results))?;
         }
         emit(&terminal::summary(&round.results, Some(took)))
     }
+}
+
+async fn run_with_progress(schedule: Schedule<'_>, options: &RunOptions) -> Round {
+    let mut progress = Progress::new(schedule.runs());
+    let mut said = HashSet::new();
+    let on_result = |result: &RunResult| {
+        progress.advance();
+        // A missing Envoy stops every scenario alike, and is said once.
+        if let Some(error) = &result.error
+            && error.is_lack_of_envoy()
+            && said.insert(error.to_string())
+        {
+            progress.suspend(|| report(error));
+        }
+    };
+    schedule.run(options, on_result).await
+}
+
+/// Bad usage or input, as against a breakdown.
+fn is_users_fault(error: &Error) -> bool {
+    error.exit_code() == 2
 }

@@ -3,14 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use chainproof_mesh::Mesh;
 use chainproof_observe::error::Result;
-use chainproof_observe::live::{Endpoint, Freshness, Node, Real, read_dump};
-use chainproof_resources::dialect::Dialect;
-use chainproof_scenario::subject::Subject;
+use chainproof_observe::live::{Endpoint, Real};
+use chainproof_scenario::subject::{RealSource, Subject};
 use clap::Args;
-
-use super::args::SubjectArgs;
 
 #[derive(Args)]
 #[command(next_help_heading = "A real control plane, in place of the planner")]
@@ -45,67 +41,45 @@ pub struct SourceArgs {
 }
 
 impl SourceArgs {
-    pub fn endpoint(&self) -> Option<Endpoint> {
-        let (node_id, ca, server_name) = (self.node_id.clone(), self.xds_ca.clone(), self.xds_server_name.clone());
+    pub fn source(&self) -> Option<RealSource> {
+        match self.endpoint() {
+            Some(endpoint) => Some(RealSource::Xds(Box::new(endpoint))),
+            None => self.config_dump.clone().map(RealSource::Dump),
+        }
+    }
+
+    fn endpoint(&self) -> Option<Endpoint> {
         Some(Endpoint {
             address: self.xds.clone()?,
-            node_id,
-            ca,
-            server_name,
+            node_id: self.node_id.clone(),
+            ca: self.xds_ca.clone(),
+            server_name: self.xds_server_name.clone(),
             cluster_id: self.xds_cluster_id.clone(),
             token_file: self.xds_token_file.clone(),
             identity: self.xds_cert.clone().zip(self.xds_key.clone()),
         })
     }
 
-    /// Each flag with its value, for a command that reruns.
-    pub fn flags(&self) -> impl Iterator<Item = (&'static str, Option<String>)> {
-        let paths = [
-            ("--config-dump", &self.config_dump),
-            ("--xds-ca", &self.xds_ca),
-            ("--xds-cert", &self.xds_cert),
-            ("--xds-key", &self.xds_key),
-            ("--xds-token-file", &self.xds_token_file),
+    /// The flags as words again, for a command that reruns.
+    pub fn words(&self) -> Vec<String> {
+        let shown = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let flags = [
+            ("--xds", self.xds.clone()),
+            ("--node-id", self.node_id.clone()),
+            ("--xds-server-name", self.xds_server_name.clone()),
+            ("--xds-cluster-id", self.xds_cluster_id.clone()),
+            ("--config-dump", shown(&self.config_dump)),
+            ("--xds-ca", shown(&self.xds_ca)),
+            ("--xds-cert", shown(&self.xds_cert)),
+            ("--xds-key", shown(&self.xds_key)),
+            ("--xds-token-file", shown(&self.xds_token_file)),
         ];
-        let words = [
-            ("--xds", &self.xds),
-            ("--node-id", &self.node_id),
-            ("--xds-server-name", &self.xds_server_name),
-            ("--xds-cluster-id", &self.xds_cluster_id),
-        ];
-        let paths = paths.map(|(flag, path)| (flag, path.as_ref().map(|path| path.display().to_string())));
-        words.map(|(flag, word)| (flag, word.clone())).into_iter().chain(paths)
-    }
-
-    pub fn is_given(&self) -> bool {
-        self.config_dump.is_some() || self.xds.is_some()
+        flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
     }
 
     /// The config, if the flags name a source. The subject is then about the proxy that the source describes.
-    pub async fn fetch(&self, subject: &mut Subject, flags: &SubjectArgs, deadline: Duration) -> Result<Option<Real>> {
-        let Some(endpoint) = self.endpoint() else {
-            let real = self.config_dump.as_deref().map(read_dump).transpose()?;
-            if let Some(node) = real.as_ref().and_then(|real| real.node.as_ref()) {
-                describe(subject, flags, node)?;
-            }
-            return Ok(real);
-        };
-        if let Some(node) = endpoint.node() {
-            describe(subject, flags, &node)?;
-        }
-        let mut watch = endpoint.watch(&subject.proxy(), deadline).await?;
-        watch.config(Freshness::Any).await.map(Some)
+    pub async fn fetch(&self, subject: &mut Subject, deadline: Duration) -> Result<Option<Real>> {
+        let Some(source) = self.source() else { return Ok(None) };
+        subject.fetch(&source, deadline).await.map(Some)
     }
-}
-
-/// Takes from the node whatever the flags and the files leave open.
-fn describe(subject: &mut Subject, flags: &SubjectArgs, node: &Node) -> Result<()> {
-    node.fill(&mut subject.hints);
-    let plane = &mut subject.load.control_plane;
-    let is_default = flags.dialect.is_none() && plane.dialect.name == Dialect::default_for(false).name;
-    if let Some(dialect) = node.dialect().filter(|dialect| is_default && dialect.name != plane.dialect.name) {
-        plane.dialect = dialect;
-        subject.mesh = Mesh::load(&subject.inputs, &subject.load)?;
-    }
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use chainproof_resources::finding::Finding;
 use clap::Args;
 
-use super::say;
+use super::output::say;
 
 #[derive(Args, Clone, Copy)]
 pub struct StrictArgs {

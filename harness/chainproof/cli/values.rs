@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use chainproof_resources::dialect::{DIALECTS, Dialect, Switch, parse_flag};
+use chainproof_scenario::Shard;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use strum::{EnumMessage, ParseError, VariantNames};
 
@@ -31,6 +32,16 @@ pub fn dialect() -> impl TypedValueParser<Value = &'static Dialect> {
 pub fn pair(written: &str) -> Result<(String, String), String> {
     let (key, value) = written.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
+}
+
+pub fn shard(written: &str) -> Result<Shard, String> {
+    if let Some((number, count)) = written.split_once('/')
+        && let (Ok(number), Ok(count)) = (number.parse(), count.parse())
+        && (1..=count).contains(&number)
+    {
+        return Ok(Shard { number, count });
+    }
+    Err("write it as I/N, with I from 1 to N".to_owned())
 }
 
 pub fn switch(written: &str) -> Result<(Switch, bool), String> {

@@ -14,11 +14,14 @@ const SETTLE: Duration = Duration::from_millis(60);
 pub struct Watcher {
     watcher: notify::RecommendedWatcher,
     events: mpsc::UnboundedReceiver<PathBuf>,
-    watched: HashSet<(PathBuf, bool)>,
+    /// Those whose own entries are watched.
+    folders: HashSet<PathBuf>,
+    /// Those that are watched with all that is below them.
+    trees: HashSet<PathBuf>,
 }
 
 /// The path as events name it. The file itself need not exist.
-pub fn real_path(path: &Path) -> PathBuf {
+fn real_path(path: &Path) -> PathBuf {
     let beside = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
     path.canonicalize().ok().or_else(beside).unwrap_or_else(|| path.to_owned())
 }
@@ -28,23 +31,37 @@ impl Watcher {
         let (sender, events) = mpsc::unbounded_channel();
         let forward = move |event: notify::Result<notify::Event>| {
             let changes = event.into_iter().filter(|event| !matches!(event.kind, EventKind::Access(_)));
-            changes.flat_map(|event| event.paths).for_each(|path| drop(sender.send(path)));
+            for path in changes.flat_map(|event| event.paths) {
+                let _ = sender.send(path);
+            }
         };
         Ok(Self {
             watcher: notify::recommended_watcher(forward).map_err(Breakdown::system("watch files"))?,
             events,
-            watched: HashSet::new(),
+            folders: HashSet::new(),
+            trees: HashSet::new(),
         })
     }
 
     /// A file is watched through its folder, since editors replace it.
-    pub fn add(&mut self, path: &Path) -> Result<(), Breakdown> {
-        let path = real_path(path);
-        let (folder, is_deep) =
-            if path.is_dir() { (path.as_path(), true) } else { (path.parent().unwrap_or(&path), false) };
-        let is_covered = folder.ancestors().any(|above| self.watched.contains(&(above.to_owned(), true)));
-        if !is_covered && self.watched.insert((folder.to_owned(), is_deep)) {
-            let mode = if is_deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
+    pub fn add(&mut self, paths: &[PathBuf]) -> Result<(), Breakdown> {
+        for path in paths {
+            let path = real_path(path);
+            if path.is_dir() {
+                self.add_folder(&path, RecursiveMode::Recursive)?;
+            } else {
+                self.add_folder(path.parent().unwrap_or(&path), RecursiveMode::NonRecursive)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_folder(&mut self, folder: &Path, mode: RecursiveMode) -> Result<(), Breakdown> {
+        if folder.ancestors().any(|above| self.trees.contains(above)) {
+            return Ok(());
+        }
+        let watched = if mode == RecursiveMode::Recursive { &mut self.trees } else { &mut self.folders };
+        if watched.insert(folder.to_owned()) {
             self.watcher.watch(folder, mode).map_err(Breakdown::system(format!("watch {}", folder.display())))?;
         }
         Ok(())

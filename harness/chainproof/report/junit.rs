@@ -1,13 +1,16 @@
 //! JUnit XML, with one suite for each Envoy, and errors apart from failures.
 
+use std::collections::BTreeMap;
+
 use chainproof_scenario::{RunResult, Verdict};
 use chainproof_text::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::terminal;
+use super::terminal::{plain, result_in_brief, result_in_full};
+use super::words::run::title;
 
-pub fn render(results: &[RunResult]) -> Result<String, quick_junit::SerializeError> {
-    let mut suites = std::collections::BTreeMap::new();
+pub fn run(results: &[RunResult]) -> Result<String, quick_junit::SerializeError> {
+    let mut suites = BTreeMap::new();
     for result in results {
         let mut status = match result.outcome {
             Verdict::Pass => TestCaseStatus::success(),
@@ -17,12 +20,12 @@ pub fn render(results: &[RunResult]) -> Result<String, quick_junit::SerializeErr
         };
         if let Some(detail) = &result.detail {
             status.set_message(printable(detail.lines().next().unwrap_or_default()));
-            status.set_description(anstream::adapter::strip_str(&terminal::result(result, true)).to_string());
+            status.set_description(plain(&result_in_full(result)));
         }
-        let mut case = TestCase::new(printable(format!("{} {}", result.scenario, result.dialect).trim_end()), status);
+        let mut case = TestCase::new(printable(title(result).trim_end()), status);
         case.set_classname(printable(&result.scenario)).set_time(result.duration);
         if result.has_caveats() {
-            case.set_system_out(anstream::adapter::strip_str(&terminal::result(result, false)).to_string());
+            case.set_system_out(plain(&result_in_brief(result)));
         }
         let name =
             if result.envoy.is_empty() { "files".to_owned() } else { printable(&format!("Envoy {}", result.envoy)) };

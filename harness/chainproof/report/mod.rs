@@ -1,20 +1,16 @@
-//! Results as text, JUnit and HTML. Whatever a user wrote stays text in each.
+//! Answers as reports, with one module for each format. Whatever a user wrote stays text in each.
 
-pub mod diagnostics;
-mod diff;
-mod explanation;
+pub mod github;
 pub mod html;
+pub mod json;
 pub mod junit;
 pub mod markdown;
-mod observed;
-pub mod proxies;
-pub mod round;
-pub mod routes;
 pub mod terminal;
+mod words;
 
-pub use diff::{DiffReport, describe_request};
-pub use explanation::{Explanation, Filters, PatchReport};
-pub use observed::Observed;
+pub use words::diff::DiffReport;
+pub use words::explain::ExplainReport;
+pub use words::requests::RequestWords;
 
 /// Text without its secrets, and with nothing that a terminal or a CI runner would take for a command.
 pub fn fit_to_print(text: &str) -> String {

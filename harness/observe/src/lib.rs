@@ -13,6 +13,7 @@
 //! | `transport` | streams, TLS and certificates for both ends |
 //! | `observed` | what Envoy made of a config and of a request |
 //! | `derive` | requests that exercise a config. No I/O |
+//! | `review` | the same requests through both sides of a diff |
 //! | `live`, `webhook` | config from a real control plane, and config that a webhook rewrites |
 
 mod client;

@@ -114,7 +114,11 @@ impl Alias {
     fn rename_references(&self, field: &str, value: &mut Value) {
         match value {
             Value::String(written) => *written = self.reference(field, written),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.rename_references(field, item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.rename_references(field, item);
+                }
+            }
             Value::Object(fields) => {
                 for (key, value) in fields {
                     self.rename_references(if key == "name" { field } else { key }, value);
@@ -148,7 +152,9 @@ impl Alias {
             }
         }
         let others = config.routes.iter_mut().chain(&mut config.clusters).chain(&mut config.extensions);
-        others.for_each(|resource| self.remove_from_value(resource));
+        for resource in others {
+            self.remove_from_value(resource);
+        }
     }
 
     fn remove_from_filters(&self, filters: &mut [Filter]) {
@@ -161,7 +167,11 @@ impl Alias {
     fn remove_from_value(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = text.replace(&self.suffix, ""),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.remove_from_value(item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.remove_from_value(item);
+                }
+            }
             Value::Object(fields) => {
                 for (key, mut value) in std::mem::take(fields) {
                     self.remove_from_value(&mut value);

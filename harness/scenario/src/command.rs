@@ -8,7 +8,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 
 /// Runs a command in a shell. The manifests go to its standard input, never into it.
-pub async fn pipe_to(command: &str, manifests: &str, deadline: Duration) -> Result<()> {
+pub(crate) async fn pipe_to(command: &str, manifests: &str, deadline: Duration) -> Result<()> {
     let run = async {
         let mut shell = tokio::process::Command::new("sh");
         let mut child = shell
@@ -21,7 +21,8 @@ pub async fn pipe_to(command: &str, manifests: &str, deadline: Duration) -> Resu
         let input = child.stdin.take();
         // A command is free not to read its input.
         let feed = async move { input?.write_all(manifests.as_bytes()).await.ok() };
-        tokio::join!(feed, child.wait_with_output()).1
+        let (_, output) = tokio::join!(feed, child.wait_with_output());
+        output
     };
     let doing = || format!("run `{command}`");
     let output = timeout(deadline, run)

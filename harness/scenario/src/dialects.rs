@@ -18,36 +18,45 @@ pub struct DialectSet {
     pub has_group: bool,
 }
 
-/// Istio's releases, oldest first, and then the others.
-fn families() -> [Vec<&'static Dialect>; 2] {
-    let (istio, higress) = DIALECTS.iter().partition(|dialect| dialect.name.starts_with("istio-"));
-    [istio, higress]
+/// Oldest first.
+fn istio_family() -> Vec<&'static Dialect> {
+    DIALECTS.iter().filter(|dialect| dialect.name.starts_with("istio-")).collect()
+}
+
+fn higress_family() -> Vec<&'static Dialect> {
+    DIALECTS.iter().filter(|dialect| !dialect.name.starts_with("istio-")).collect()
 }
 
 /// The family of a dialect, from that dialect on.
 fn from(first: &str) -> Result<Vec<&'static Dialect>, String> {
     let first = Dialect::named(first)?;
     let tail = |family: Vec<&'static Dialect>| family.into_iter().skip_while(|dialect| dialect.name != first.name);
-    Ok(families().into_iter().flat_map(tail).collect())
+    Ok(tail(istio_family()).chain(tail(higress_family())).collect())
+}
+
+/// `last` may be a version alone, as in `istio-1.27..1.29`.
+fn range(first: &str, last: &str) -> Result<Vec<&'static Dialect>, String> {
+    let mut range = from(first)?;
+    let is_last = |dialect: &&Dialect| dialect.name == last || dialect.name.ends_with(&format!("-{last}"));
+    let end = range.iter().position(is_last).ok_or_else(|| format!("`{last}` is no release from {first} on"))?;
+    range.truncate(end + 1);
+    Ok(range)
 }
 
 /// `None` for a word that is no group.
 fn group(word: &str) -> Result<Option<Vec<&'static Dialect>>, String> {
-    let [istio, higress] = families();
-    Ok(Some(match (word, word.strip_suffix('+'), word.split_once("..")) {
-        ("all", ..) => [istio, higress].concat(),
-        ("istio", ..) => istio,
-        ("higress", ..) => higress,
-        (_, Some(first), _) => from(first)?,
-        (_, _, Some((first, last))) => {
-            let mut range = from(first)?;
-            let is_last = |dialect: &&Dialect| dialect.name == last || dialect.name.ends_with(&format!("-{last}"));
-            let end = range.iter().position(is_last);
-            range.truncate(1 + end.ok_or_else(|| format!("`{last}` is no release from {first} on"))?);
-            range
-        }
-        _ => return Ok(None),
-    }))
+    if let Some(first) = word.strip_suffix('+') {
+        return from(first).map(Some);
+    }
+    if let Some((first, last)) = word.split_once("..") {
+        return range(first, last).map(Some);
+    }
+    Ok(match word {
+        "all" => Some([istio_family(), higress_family()].concat()),
+        "istio" => Some(istio_family()),
+        "higress" => Some(higress_family()),
+        _ => None,
+    })
 }
 
 impl DialectSet {
@@ -63,11 +72,14 @@ impl FromStr for DialectSet {
     fn from_str(words: &str) -> Result<Self, String> {
         let mut set = Self::default();
         for word in words.split(',').map(str::trim) {
-            let members = group(word)?;
-            set.has_group |= members.is_some();
-            let named =
-                || Dialect::named(word).map_err(|cause| format!("{cause}, and the groups are {}", GROUPS.join(", ")));
-            for dialect in members.map_or_else(|| named().map(|dialect| vec![dialect]), Ok)? {
+            let members = if let Some(members) = group(word)? {
+                set.has_group = true;
+                members
+            } else {
+                let unknown = |cause| format!("{cause}, and the groups are {}", GROUPS.join(", "));
+                vec![Dialect::named(word).map_err(unknown)?]
+            };
+            for dialect in members {
                 if !set.contains(dialect) {
                     set.dialects.push(dialect);
                 }

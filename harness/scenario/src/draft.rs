@@ -1,21 +1,26 @@
 //! A first scenario for a user's manifests: requests that reach their routes, and what Envoy does with each.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chainproof_analysis::predicts_rejection;
+use chainproof_mesh::Proxy;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::{CodeError, EnvoyPool, Observation, Outcome, Request, derive};
 use chainproof_planner::config::{Config, Connection, Dial, Tls};
-use chainproof_resources::names::{ROUTER, short};
+use chainproof_resources::names::{HTTP_PREFIX, ROUTER, short};
 use chainproof_secrets::{REDACTED, secrets};
 use chainproof_source::Document;
 use chainproof_xds::proto::compact;
 use serde_json::{Value, json};
 
+use crate::file::Scenario;
+use crate::job::run_alone;
+use crate::names::Names;
+use crate::result::{RequestResult, RunResult};
+use crate::subject::Subject;
 use crate::writing::{Setting, written_request};
-use crate::{Names, RequestResult, RunResult, Scenario, run_alone};
 
 /// A first scenario is there to be read.
 const MOST_REQUESTS: usize = 20;
@@ -23,20 +28,39 @@ const MOST_TRIED: usize = 500;
 
 pub struct Draft<'a> {
     /// Where it will be written. Its `resources` are relative to that.
-    pub path: &'a Path,
-    pub setting: Setting<'a>,
+    path: &'a Path,
+    setting: Setting<'a>,
     /// As far as the user described the connection. No request departs from that.
-    pub asked: &'a Connection,
-    pub config: &'a Config,
-    pub dial: &'a Dial,
-    pub names: &'a Names,
+    asked: &'a Connection,
+    config: Config,
+    dial: Dial,
+    names: Names,
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
+    /// `files` are those that the subject was read from.
+    pub fn new(path: &'a Path, files: &'a [PathBuf], subject: &'a Subject, proxy: &'a Proxy) -> Result<Self> {
+        let config = subject.plan(proxy)?.config;
+        let dial = subject.dial(&config, proxy.role)?;
+        let connection = Connection {
+            port: Some(dial.destination.port()),
+            protocol: Some(dial.protocol),
+            host: Some(dial.host.clone()),
+            ..subject.connection.clone()
+        };
+        let setting = Setting { files, subject, proxy, connection };
+        Ok(Self { path, setting, asked: &subject.connection, names: subject.names(&config), config, dial })
+    }
+
+    /// Whether its manifests differ from the input, by the secrets that were taken out.
+    pub fn has_placeholders(&self) -> bool {
+        self.setting.has_placeholders()
+    }
+
     /// Expects every filter of the user's in the planned order, which a filter that answers early will prove wrong.
     pub fn by_plan(&self) -> Value {
         let filters: Vec<_> =
-            self.config.chain_of(self.dial).into_iter().flat_map(|chain| chain.all_filters()).collect();
+            self.config.chain_of(&self.dial).into_iter().flat_map(|chain| chain.all_filters()).collect();
         let mut discovered = filters.iter().map(|(_, filter)| filter).filter(|filter| filter.is_discovered());
         if predicts_rejection(&self.config.listeners[self.dial.listener]) {
             self.with("rejected", "terminal".into())
@@ -62,8 +86,10 @@ impl Draft<'_> {
             }
             Some(Outcome::Served) | None => {}
         }
-        let seen: Vec<_> = candidates.iter().zip(tried.requests.iter().map(|result| &result.observation)).collect();
-        let chosen = choose(&seen);
+        let attempts = candidates.iter().zip(&tried.requests);
+        let attempts: Vec<_> =
+            attempts.map(|(request, result)| Attempt { request, seen: &result.observation }).collect();
+        let chosen = choose(&attempts);
         if chosen.is_empty() {
             return Ok(self.by_plan());
         }
@@ -79,7 +105,8 @@ impl Draft<'_> {
 
     /// Those for the default connection's port come first.
     fn candidates(&self) -> Vec<Request> {
-        let (default, asked) = (&self.setting.connection, self.asked);
+        let default = &self.setting.connection;
+        let asked = self.asked;
         let fits = |request: &Request| {
             let derived = &request.connection;
             asked.port.is_none_or(|port| derived.port == Some(port))
@@ -88,11 +115,13 @@ impl Draft<'_> {
         };
         let as_asked = |mut request: Request| {
             let goes_without_saying = request.connection.port == default.port && self.dial.tls == Tls::None;
-            request.connection.tls.take_if(|tls| *tls == Tls::None && goes_without_saying);
+            if goes_without_saying && request.connection.tls == Some(Tls::None) {
+                request.connection.tls = None;
+            }
             request.connection = asked.clone().or(request.connection).or(default.clone());
             request
         };
-        let derived = || derive::requests(&[self.config], self.setting.proxy.role).filter(fits).map(as_asked);
+        let derived = || derive::requests(&[&self.config], self.setting.proxy.role).filter(fits).map(as_asked);
         let is_near = |request: &Request| request.connection.port == default.port;
         let by_port = derived().filter(is_near).chain(derived().filter(|request| !is_near(request)));
         let fit_to_commit = by_port.filter_map(|request| self.setting.without_secrets(&request));
@@ -110,7 +139,10 @@ impl Draft<'_> {
         let scenario = Scenario::from_document(self.path, Document::generated(&self.path.to_string_lossy(), value))?;
         let mut results = run_alone(pool, 0, scenario).await;
         let mut result = results.pop().ok_or_else(|| Error::usage("the draft names no dialect"))?;
-        result.error.take().and_then(Arc::into_inner).map_or(Ok(result), Err)
+        match result.error.take().and_then(Arc::into_inner) {
+            Some(error) => Err(error),
+            None => Ok(result),
+        }
     }
 
     fn with(&self, key: &str, value: Value) -> Value {
@@ -121,11 +153,12 @@ impl Draft<'_> {
 
     fn expectation(&self, seen: &Observation) -> Value {
         let reached: Vec<_> = seen.network.iter().chain(&seen.http).map(String::as_str).collect();
+        let early_answerer = seen.answered_by().filter(|last| *last != ROUTER && !seen.http.is_empty());
         compact(json!({
             "status": seen.status,
             "closed": seen.is_closed.then_some(true),
             "order": self.order(&reached),
-            "answered_by": seen.answered_by().filter(|last| *last != ROUTER && !seen.http.is_empty()).map(|last| self.name(last)),
+            "answered_by": early_answerer.map(|name| self.name(name)),
             "route": Some(&seen.route).filter(|route| !route.is_empty()),
             "errors": Vec::from_iter(seen.code_errors.iter().map(gist_of_error)),
         }))
@@ -142,50 +175,71 @@ impl Draft<'_> {
     /// The short name, where that means the same on an HTTP and on a TCP chain.
     fn name(&self, full: &str) -> String {
         let means_it = |is_tcp| self.names.resolve(short(full), is_tcp).is_ok_and(|meant| meant == full);
-        let is_http_filter = full.starts_with(chainproof_resources::names::HTTP_PREFIX);
+        let is_http_filter = full.starts_with(HTTP_PREFIX);
         if means_it(false) && (is_http_filter || means_it(true)) { short(full) } else { full }.to_owned()
     }
 }
 
-type Tried<'a> = (&'a Request, &'a Observation);
+struct Attempt<'a> {
+    request: &'a Request,
+    seen: &'a Observation,
+}
 
-/// Whether a request went the same way as an earlier one. Routes without a name are told apart by host and path.
-fn repeats((request, seen): &Tried, (earlier, seen_earlier): &Tried) -> bool {
-    let is_same_way = request.connection.port == earlier.connection.port
-        && seen.outcome() == seen_earlier.outcome()
-        && (&seen.filter_chain, &seen.http) == (&seen_earlier.filter_chain, &seen_earlier.http);
-    let is_below =
-        request.connection.host == earlier.connection.host && request.path.path().starts_with(earlier.path.path());
-    is_same_way && (is_below || !seen.route.is_empty())
+impl Attempt<'_> {
+    /// Whether it went the same way as an earlier one. Routes without a name are told apart by host and path.
+    fn repeats(&self, earlier: &Self) -> bool {
+        let is_same_way = self.request.connection.port == earlier.request.connection.port
+            && self.seen.outcome() == earlier.seen.outcome()
+            && self.seen.filter_chain == earlier.seen.filter_chain
+            && self.seen.http == earlier.seen.http;
+        let is_below = self.request.connection.host == earlier.request.connection.host
+            && self.request.path.path().starts_with(earlier.request.path.path());
+        is_same_way && (is_below || !self.seen.route.is_empty())
+    }
+
+    fn is_routed(&self) -> bool {
+        self.seen.status != Some(404) || !self.seen.cluster.is_empty() || !self.seen.route.is_empty()
+    }
+
+    fn gets_through(&self) -> bool {
+        if self.seen.http.is_empty() {
+            !self.seen.is_closed && self.seen.status.is_none()
+        } else {
+            self.seen.answered_by() == Some(ROUTER) && self.is_routed()
+        }
+    }
 }
 
 /// The simplest request that gets through to each place, and then one for each filter that turns a request away.
-fn choose(tried: &[Tried]) -> Vec<Request> {
-    let is_routed = |seen: &Observation| seen.status != Some(404) || !seen.cluster.is_empty() || !seen.route.is_empty();
-    let gets_through = |seen: &Observation| match seen.http.last() {
-        Some(_) => seen.answered_by() == Some(ROUTER) && is_routed(seen),
-        None => !seen.is_closed && seen.status.is_none(),
-    };
-    let mut through: Vec<&Tried> = Vec::new();
-    for candidate in tried.iter().filter(|(_, seen)| gets_through(seen)) {
-        if !through.iter().any(|earlier| repeats(candidate, earlier)) {
-            through.push(candidate);
+fn choose(attempts: &[Attempt]) -> Vec<Request> {
+    let mut chosen: Vec<&Attempt> = Vec::new();
+    let mut refused = Vec::new();
+    let mut refusals = HashSet::new();
+    for attempt in attempts {
+        if attempt.gets_through() {
+            if !chosen.iter().any(|earlier| attempt.repeats(earlier)) {
+                chosen.push(attempt);
+            }
+        } else if attempt.is_routed()
+            && let Some(filter) = attempt.seen.answered_by()
+            && refusals.insert((filter, attempt.seen.status))
+        {
+            refused.push(attempt);
         }
     }
-    let mut refusers = HashSet::new();
-    let refused = tried.iter().filter(|(_, seen)| {
-        let last = seen.answered_by();
-        !gets_through(seen) && is_routed(seen) && last.is_some() && refusers.insert((last, seen.status))
-    });
-    let refused: Vec<_> = refused.take(MOST_REQUESTS / 4).collect();
-    let mut chosen: Vec<_> = through.into_iter().take(MOST_REQUESTS - refused.len()).chain(refused).collect();
-    chosen.extend(tried.first().filter(|_| chosen.is_empty()));
-    chosen.into_iter().map(|(request, _)| (*request).clone()).collect()
+    refused.truncate(MOST_REQUESTS / 4);
+    chosen.truncate(MOST_REQUESTS - refused.len());
+    chosen.extend(refused);
+    if chosen.is_empty() {
+        chosen.extend(attempts.first());
+    }
+    chosen.into_iter().map(|attempt| attempt.request.clone()).collect()
 }
 
 /// A script may raise a secret and nothing else.
 fn gist_of_error(error: &CodeError) -> String {
-    Some(gist(&error.message)).filter(|gist| !gist.is_empty()).unwrap_or_else(|| "failed".to_owned())
+    let gist = gist(&error.message);
+    if gist.is_empty() { "failed".to_owned() } else { gist }
 }
 
 /// A part of one of Envoy's messages that is the same in every run: the start of its innermost cause, short

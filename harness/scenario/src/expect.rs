@@ -5,14 +5,19 @@ use chainproof_observe::{CodeError, Observation, header_text};
 use chainproof_planner::config::Chain;
 use chainproof_resources::names::short;
 use chainproof_source::{Document, Text};
+use chainproof_text::printable;
 
 use crate::format::Expect;
-use crate::stages::Wanted;
-use crate::{Failure, Names};
+use crate::names::Names;
+use crate::result::{Failure, Orders};
+use crate::stage::RequestCase;
+
+/// How much of a body a failure quotes.
+const QUOTED_CHARACTERS: usize = 300;
 
 /// Replaces each short name with the full one.
-pub(crate) fn resolve(wanted: &Wanted, names: &Names, is_tcp: bool, document: &Document) -> Result<Expect> {
-    let mut expect = wanted.expect.clone();
+pub(crate) fn resolve(case: &RequestCase, names: &Names, is_tcp: bool, document: &Document) -> Result<Expect> {
+    let mut expect = case.expect.clone();
     let lists = [
         ("order", &mut expect.order[..], is_tcp),
         ("exact_order", expect.exact_order.as_deref_mut().unwrap_or_default(), is_tcp),
@@ -24,7 +29,7 @@ pub(crate) fn resolve(wanted: &Wanted, names: &Names, is_tcp: bool, document: &D
     ];
     for (key, list, is_tcp) in lists {
         for (index, name) in list.iter_mut().enumerate() {
-            let invalid = |cause| Error::invalid(document.locate(&format!("{}/{key}/{index}", wanted.pointer)), cause);
+            let invalid = |cause| Error::invalid(document.locate(&format!("{}/{key}/{index}", case.pointer)), cause);
             let full = names.resolve(&name.0, is_tcp).map_err(invalid)?;
             if let Some(cause) = names.untraceable(&full, key.starts_with("response")) {
                 return Err(invalid(format!("`{}` {cause}", name.0)));
@@ -36,14 +41,14 @@ pub(crate) fn resolve(wanted: &Wanted, names: &Names, is_tcp: bool, document: &D
     let namesakes = |written: &[Text]| -> Vec<Text> {
         written.iter().flat_map(|name| names.plugins_called(&name.0)).cloned().map(Text).collect()
     };
-    expect.absent.extend(namesakes(&wanted.expect.absent));
-    expect.response_absent.extend(namesakes(&wanted.expect.response_absent));
+    expect.absent.extend(namesakes(&case.expect.absent));
+    expect.response_absent.extend(namesakes(&case.expect.response_absent));
     Ok(expect)
 }
 
 pub(crate) struct Check<'a> {
     pub document: &'a Document,
-    pub wanted: &'a Wanted,
+    pub case: &'a RequestCase,
     pub seen: &'a Observation,
     /// Only to say why a filter is where it is.
     pub chain: Option<&'a Chain>,
@@ -63,63 +68,103 @@ impl Check<'_> {
                 Check `port`, `tls` and `sni`, or expect `closed: true`";
             return vec![self.failure("", message.to_owned())];
         }
-        let is_tcp = self.chain.is_some_and(|chain| chain.manager().is_none());
-        let reply = seen
-            .status
-            .map_or(if seen.is_closed { "a closed connection" } else { "no HTTP reply" }.to_owned(), |status| {
-                status.to_string()
-            });
-        let closed = if seen.is_closed { "closed" } else { "answered" };
-        let checks = [
-            self.equal("status", expect.status.map(|status| status.to_string()), &reply),
-            self.equal(
-                "closed",
-                expect.closed.map(|is_closed| if is_closed { "closed" } else { "answered" }.to_owned()),
-                closed,
-            ),
-            self.equal("filter_chain", expect.filter_chain.clone(), seen.filter_chain.as_deref().unwrap_or_default()),
-            self.equal("route", expect.route.clone().map(|route| route.0), &seen.route),
-            self.cluster(expect),
-            self.in_order("order", &expect.order, &reached),
-            expect
-                .exact_order
-                .as_ref()
-                .and_then(|names| self.exactly("exact_order", names, if is_tcp { &seen.network } else { &seen.http })),
-            expect
-                .exact_network_order
-                .as_ref()
-                .and_then(|names| self.exactly("exact_network_order", names, &seen.network)),
-            self.absent("absent", &expect.absent, &reached),
-            self.equal(
-                "answered_by",
-                expect.answered_by.clone().map(|name| name.0),
-                seen.answered_by().unwrap_or_default(),
-            ),
-            self.in_order("response_order", &expect.response_order, &seen.response),
-            match seen.status {
-                None if !expect.response_absent.is_empty() => Some(self.unanswered("response_absent")),
-                _ => self.absent("response_absent", &expect.response_absent, &seen.response),
-            },
-        ];
-        let response = expect.response_headers.iter().map(|(name, expected)| {
-            let observed =
-                seen.response_headers.contains_key(name.as_str()).then(|| header_text(&seen.response_headers, name));
-            self.header("response_headers", name, expected, seen.status.map(|_| observed))
-        });
-        let upstream = expect.upstream_headers.iter().map(|(name, expected)| {
-            self.header(
-                "upstream_headers",
-                name,
-                expected,
-                seen.upstream_request.as_ref().map(|_| seen.upstream_header(name)),
-            )
-        });
         // An error in a script is the likely cause of whatever else fails, so it comes first.
-        self.code_errors(&expect.errors)
-            .into_iter()
-            .chain(checks.into_iter().chain(response).chain(upstream).flatten())
-            .chain(self.body_failures(expect))
-            .collect()
+        let mut failures = self.code_errors(&expect.errors);
+        self.check_reply(expect, &mut failures);
+        self.check_filters(expect, &reached, &mut failures);
+        self.check_headers(expect, &mut failures);
+        self.check_bodies(expect, &mut failures);
+        failures
+    }
+
+    fn check_reply(&self, expect: &Expect, failures: &mut Vec<Failure>) {
+        let seen = self.seen;
+        if let Some(status) = expect.status {
+            let reply = match seen.status {
+                Some(status) => status.to_string(),
+                None if seen.is_closed => "a closed connection".to_owned(),
+                None => "no HTTP reply".to_owned(),
+            };
+            failures.extend(self.equal("status", &status.to_string(), &reply));
+        }
+        if let Some(closed) = expect.closed {
+            let word = |is_closed| if is_closed { "closed" } else { "answered" };
+            failures.extend(self.equal("closed", word(closed), word(seen.is_closed)));
+        }
+        if let Some(chain) = &expect.filter_chain {
+            failures.extend(self.equal("filter_chain", chain, seen.filter_chain.as_deref().unwrap_or_default()));
+        }
+        if let Some(route) = &expect.route {
+            failures.extend(self.equal("route", &route.0, &seen.route));
+        }
+        if let Some(cluster) = &expect.cluster {
+            failures.extend(self.cluster(cluster));
+        }
+    }
+
+    fn check_filters(&self, expect: &Expect, reached: &[String], failures: &mut Vec<Failure>) {
+        let seen = self.seen;
+        failures.extend(self.in_order("order", &expect.order, reached));
+        if let Some(names) = &expect.exact_order {
+            let is_tcp = self.chain.is_some_and(|chain| chain.manager().is_none());
+            failures.extend(self.exactly("exact_order", names, if is_tcp { &seen.network } else { &seen.http }));
+        }
+        if let Some(names) = &expect.exact_network_order {
+            failures.extend(self.exactly("exact_network_order", names, &seen.network));
+        }
+        failures.extend(self.absent("absent", &expect.absent, reached));
+        if let Some(name) = &expect.answered_by {
+            failures.extend(self.equal("answered_by", &name.0, seen.answered_by().unwrap_or_default()));
+        }
+        failures.extend(self.in_order("response_order", &expect.response_order, &seen.response));
+        if seen.status.is_none() && !expect.response_absent.is_empty() {
+            failures.push(self.unanswered("response_absent"));
+        } else {
+            failures.extend(self.absent("response_absent", &expect.response_absent, &seen.response));
+        }
+    }
+
+    fn check_headers(&self, expect: &Expect, failures: &mut Vec<Failure>) {
+        let seen = self.seen;
+        for (name, expected) in &expect.response_headers {
+            if seen.status.is_none() {
+                failures.push(self.unanswered("response_headers"));
+                continue;
+            }
+            let headers = &seen.response_headers;
+            let observed = headers.contains_key(name.as_str()).then(|| header_text(headers, name));
+            failures.extend(self.header("response_headers", name, expected, observed));
+        }
+        for (name, expected) in &expect.upstream_headers {
+            if seen.upstream_request.is_none() {
+                failures.push(self.unanswered("upstream_headers"));
+                continue;
+            }
+            failures.extend(self.header("upstream_headers", name, expected, seen.upstream_header(name)));
+        }
+    }
+
+    fn check_bodies(&self, expect: &Expect, failures: &mut Vec<Failure>) {
+        let seen = self.seen;
+        let response = seen.status.is_some().then_some(&seen.response_body[..]);
+        for text in expect.response_body.all() {
+            failures.extend(self.body("response_body", &text.0, response));
+        }
+        let upstream = seen.upstream_request.is_some().then_some(&seen.upstream_body[..]);
+        for text in expect.upstream_body.all() {
+            failures.extend(self.body("upstream_body", &text.0, upstream));
+        }
+    }
+
+    /// `body` is `None` if no message arrived.
+    fn body(&self, key: &str, text: &str, body: Option<&[u8]>) -> Option<Failure> {
+        let found = match body.map(String::from_utf8_lossy) {
+            None => "no message arrived there".to_owned(),
+            Some(body) if body.contains(text) => return None,
+            Some(body) if body.is_empty() => "it is empty".to_owned(),
+            Some(body) => format!("it is `{}`", printable(&String::from_iter(body.chars().take(QUOTED_CHARACTERS)))),
+        };
+        Some(self.failure(key, format!("`{key}` should hold `{text}`, but {found}")))
     }
 
     /// Each error must hold one of the texts, and each text must be in an error.
@@ -137,10 +182,10 @@ impl Check<'_> {
         unexpected.chain(missing).collect()
     }
 
-    pub(crate) fn failure(&self, key: &str, message: String) -> Failure {
+    fn failure(&self, key: &str, message: String) -> Failure {
         Failure::new(
-            &self.document.locate(&format!("{}/{key}", self.wanted.pointer)),
-            format!("{}: {message}", self.wanted.name),
+            &self.document.locate(&format!("{}/{key}", self.case.pointer)),
+            format!("{}: {message}", self.case.name),
         )
     }
 
@@ -148,40 +193,28 @@ impl Check<'_> {
         self.failure(key, format!("`{key}` cannot hold, since no message arrived there"))
     }
 
-    fn cluster(&self, expect: &Expect) -> Option<Failure> {
-        match self.seen.split.as_ref().filter(|_| expect.cluster.is_some()) {
-            Some(split) => {
-                let message = format!("`cluster` cannot hold, since chance picks among {split}. Expect the `route`");
-                Some(self.failure("cluster", message))
-            }
-            None => self.equal("cluster", expect.cluster.clone(), &self.seen.cluster),
+    fn cluster(&self, expected: &str) -> Option<Failure> {
+        let Some(split) = &self.seen.split else { return self.equal("cluster", expected, &self.seen.cluster) };
+        let message = format!("`cluster` cannot hold, since chance picks among {split}. Expect the `route`");
+        Some(self.failure("cluster", message))
+    }
+
+    fn equal(&self, key: &str, expected: &str, observed: &str) -> Option<Failure> {
+        if expected == observed {
+            return None;
         }
+        let observed = if observed.is_empty() { "none" } else { observed };
+        Some(self.failure(key, format!("`{key}` should be {expected}, but Envoy gave {observed}")))
     }
 
-    fn equal(&self, key: &str, expected: Option<String>, observed: &str) -> Option<Failure> {
-        let expected = expected.filter(|expected| expected != observed)?;
-        Some(self.failure(
-            key,
-            format!(
-                "`{key}` should be {expected}, but Envoy gave {}",
-                if observed.is_empty() { "none" } else { observed }
-            ),
-        ))
-    }
-
-    /// `observed` is `None` if no message arrived.
-    fn header(
-        &self,
-        key: &str,
-        name: &str,
-        expected: &Option<Text>,
-        observed: Option<Option<String>>,
-    ) -> Option<Failure> {
-        let Some(observed) = observed else { return Some(self.unanswered(key)) };
+    fn header(&self, key: &str, name: &str, expected: &Option<Text>, observed: Option<String>) -> Option<Failure> {
+        let expected = expected.as_ref().map(|text| text.0.as_str());
+        let observed = observed.as_deref();
+        if expected == observed {
+            return None;
+        }
         let show = |value: Option<&str>| value.map_or("absent".to_owned(), |value| format!("`{value}`"));
-        let (expected, observed) = (expected.as_ref().map(|text| text.0.as_str()), observed.as_deref());
-        (expected != observed)
-            .then(|| self.failure(key, format!("{name} should be {}, but is {}", show(expected), show(observed))))
+        Some(self.failure(key, format!("{name} should be {}, but is {}", show(expected), show(observed))))
     }
 
     fn misplaced(&self, key: &str, message: String, culprit: &str, expected: &[Text], observed: &[String]) -> Failure {
@@ -195,9 +228,9 @@ impl Check<'_> {
                 short(culprit)
             ),
         };
-        let orders = Some([expected.iter().map(|name| name.0.clone()).collect(), observed.to_vec()]);
+        let expected = expected.iter().map(|name| name.0.clone()).collect();
         Failure {
-            orders,
+            orders: Some(Orders { expected, observed: observed.to_vec() }),
             culprit: Some(culprit.to_owned()),
             note: Some(note.replace(" ()", "")),
             ..self.failure(key, message)
@@ -208,28 +241,24 @@ impl Check<'_> {
         let mut remaining = observed.iter();
         let index = expected.iter().position(|name| !remaining.any(|seen| *seen == name.0))?;
         let culprit = &expected[index].0;
-        let message = match index.checked_sub(1).filter(|_| observed.contains(culprit)) {
-            Some(previous) => {
-                format!("{} should come after {}, but does not", short(culprit), short(&expected[previous].0))
-            }
-            None => format!("{} was not reached", short(culprit)),
+        let message = if index > 0 && observed.contains(culprit) {
+            format!("{} should come after {}, but does not", short(culprit), short(&expected[index - 1].0))
+        } else {
+            format!("{} was not reached", short(culprit))
         };
         Some(self.misplaced(key, message, culprit, expected, observed))
     }
 
     fn exactly(&self, key: &str, expected: &[Text], observed: &[String]) -> Option<Failure> {
-        let pairs = (0..expected.len().max(observed.len()))
-            .map(|index| (expected.get(index).map(|name| &name.0), observed.get(index)));
-        let (index, (wanted, seen)) = pairs.enumerate().find(|(_, (wanted, seen))| wanted != seen)?;
-        let culprit = wanted.filter(|wanted| !observed.contains(wanted)).or(seen).or(wanted)?;
+        let expected_at = |index: usize| expected.get(index).map(|name| &name.0);
+        let index = (0..expected.len().max(observed.len())).find(|&index| expected_at(index) != observed.get(index))?;
+        let meant = expected_at(index);
+        let seen = observed.get(index);
+        // A filter that never ran is more to blame than the one in its place.
+        let culprit = meant.filter(|meant| !observed.contains(meant)).or(seen).or(meant)?;
         let show = |name: Option<&String>| name.map_or("the end", |name| short(name)).to_owned();
-        Some(self.misplaced(
-            key,
-            format!("place {} should be {}, but is {}", index + 1, show(wanted), show(seen)),
-            culprit,
-            expected,
-            observed,
-        ))
+        let message = format!("place {} should be {}, but is {}", index + 1, show(meant), show(seen));
+        Some(self.misplaced(key, message, culprit, expected, observed))
     }
 
     fn absent(&self, key: &str, names: &[Text], observed: &[String]) -> Option<Failure> {

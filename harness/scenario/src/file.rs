@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use chainproof_envoy::Version;
 use chainproof_mesh::inventory::Hints;
 use chainproof_observe::error::{Error, Result};
 use chainproof_planner::config::Connection;
 use chainproof_resources::dialect::{ControlPlane, Dialect, Switch};
 use chainproof_resources::{Inputs, Labels, LoadOptions, is_manifest};
 use chainproof_source::{Document, Location, Text, pointer_step};
+use chainproof_xds::proto::items;
 
 use crate::dialects::DialectSet;
-use crate::format::ScenarioFile;
-use crate::stages::At;
+use crate::format::{Override, ScenarioFile};
+use crate::located::Located;
 
 /// Top-level keys that a scenario may have, and a Kubernetes object does not.
 const TELLING_KEYS: [&str; 10] = [
@@ -42,7 +44,7 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    pub fn min_envoy(&self) -> Option<chainproof_envoy::Version> {
+    pub fn min_envoy(&self) -> Option<Version> {
         self.written.min_envoy.map(|least| least.0)
     }
 
@@ -82,14 +84,12 @@ impl Scenario {
             ));
         }
         let written: ScenarioFile = document.read("")?;
-        let pointer = |parent: &str, key: &str| format!("{parent}/{}", pointer_step(key));
-        let switch = |(name, flag): (&String, &crate::format::Flag)| {
-            Ok((
-                name.parse().map_err(|cause: String| Error::invalid(document.locate(&pointer("/set", name)), cause))?,
-                flag.0,
-            ))
-        };
-        let switches = written.set.iter().map(switch).collect::<Result<_>>()?;
+        let mut switches = BTreeMap::new();
+        for (name, flag) in &written.set {
+            let invalid =
+                |cause: String| Error::invalid(document.locate(&format!("/set/{}", pointer_step(name))), cause);
+            switches.insert(name.parse().map_err(invalid)?, flag.0);
+        }
         let mut scenario = Self {
             path: path.to_owned(),
             dialects: Vec::new(),
@@ -118,9 +118,7 @@ impl Scenario {
 
     /// Gives each dialect the key under `by_dialect` that names it among the fewest others.
     fn assign_variants(&self) -> Result<BTreeMap<&'static str, String>> {
-        let invalid = |key: &str, cause| {
-            Error::invalid(self.document.locate(&format!("/by_dialect/{}", pointer_step(key))), cause)
-        };
+        let invalid = |key: &str, cause: String| self.invalid(&format!("/by_dialect/{}", pointer_step(key)), cause);
         let mut sets = Vec::new();
         for key in self.written.by_dialect.keys() {
             sets.push((key, key.parse::<DialectSet>().map_err(|cause| invalid(key, cause))?));
@@ -130,10 +128,10 @@ impl Scenario {
         for dialect in &self.dialects {
             let mut naming = sets.iter().filter(|(_, set)| set.contains(dialect));
             let Some((key, set)) = naming.next() else { continue };
-            let holds_it = |wider: &DialectSet| {
+            let contains_narrowest = |wider: &DialectSet| {
                 wider.dialects.len() > set.dialects.len() && set.dialects.iter().all(|member| wider.contains(member))
             };
-            if let Some((other, _)) = naming.find(|(_, wider)| !holds_it(wider)) {
+            if let Some((other, _)) = naming.find(|(_, wider)| !contains_narrowest(wider)) {
                 return Err(invalid(other, format!("both `{key}` and `{other}` name {}", dialect.name)));
             }
             variants.insert(dialect.name, (*key).clone());
@@ -154,11 +152,24 @@ impl Scenario {
         self.variant(dialect).map(|key| format!("/by_dialect/{}", pointer_step(key))).unwrap_or_default()
     }
 
-    pub(crate) fn known_failure(&self, dialect: &Dialect) -> Option<At<String>> {
-        let own = self.variant(dialect).and_then(|key| self.written.by_dialect[key].known_failure.as_ref());
-        let base = if own.is_some() { self.variant_pointer(dialect) } else { String::new() };
-        let reason = own.or(self.written.known_failure.as_ref())?;
-        Some((reason.0.clone(), self.document.locate(&format!("{base}/known_failure"))))
+    pub(crate) fn override_for(&self, dialect: &Dialect) -> Option<&Override> {
+        self.variant(dialect).map(|key| &self.written.by_dialect[key])
+    }
+
+    pub(crate) fn known_failure(&self, dialect: &Dialect) -> Option<Located<String>> {
+        let (reason, base) = match self.override_for(dialect).and_then(|own| own.known_failure.as_ref()) {
+            Some(reason) => (reason, self.variant_pointer(dialect)),
+            None => (self.written.known_failure.as_ref()?, String::new()),
+        };
+        Some(self.located(reason.0.clone(), &format!("{base}/known_failure")))
+    }
+
+    pub(crate) fn located<T>(&self, value: T, pointer: &str) -> Located<T> {
+        Located { value, at: self.document.locate(pointer) }
+    }
+
+    pub(crate) fn invalid(&self, pointer: &str, cause: impl Into<String>) -> Error {
+        Error::invalid(self.document.locate(pointer), cause)
     }
 
     /// Whether a dialect takes the golden of the one before it, unless it has its own.
@@ -166,17 +177,19 @@ impl Scenario {
         self.written.dialects.has_group
     }
 
+    /// A path of the file's is relative to its folder.
     pub(crate) fn beside(&self, relative: &str) -> PathBuf {
         self.path.parent().unwrap_or(Path::new("")).join(relative)
     }
 
+    /// The manifests and modules that it names, in any step and for any dialect.
     fn named_files(&self) -> Vec<PathBuf> {
         let value = self.document.value();
         let overrides = value["by_dialect"].as_object().into_iter().flat_map(|overrides| overrides.values());
-        let steps = overrides.chain([value]).flat_map(|holder| chainproof_xds::proto::items(&holder["steps"]));
+        let steps = overrides.chain([value]).flat_map(|holder| items(&holder["steps"]));
         let lists = steps.map(|step| &step["apply"]).chain([&value["resources"]]);
         let paths = lists
-            .flat_map(chainproof_xds::proto::items)
+            .flat_map(items)
             .filter_map(|item| item.as_str())
             .chain(self.written.modules.values().map(String::as_str));
         paths.map(|path| self.beside(path)).collect()

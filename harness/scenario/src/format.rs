@@ -7,7 +7,7 @@ use chainproof_mesh::Role;
 use chainproof_observe::instrument::Behaviour;
 use chainproof_observe::webhook::{Counts, Webhook};
 use chainproof_observe::{Answer, Token, TokenKind};
-use chainproof_planner::config::{Connection, Tls, Wire};
+use chainproof_planner::config::{Connection, Peer, Tls, Wire};
 use chainproof_resources::dialect::parse_flag;
 use chainproof_resources::finding::Code;
 use chainproof_source::Text;
@@ -145,8 +145,7 @@ pub enum ListenerFate {
 macro_rules! with_connection {
     ($(#[$attribute:meta])* $name:ident { $($fields:tt)* }) => {
         $(#[$attribute])*
-        #[derive(Default, Deserialize)]
-        #[derive(schemars::JsonSchema)]
+        #[derive(Default, Deserialize, schemars::JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub struct $name {
             $($fields)*
@@ -158,7 +157,7 @@ macro_rules! with_connection {
             pub alpn: Option<Protocols>,
             /// The client's workload identity and address.
             #[serde(default)]
-            pub from: chainproof_planner::config::Peer,
+            pub from: Peer,
         }
 
         impl $name {
@@ -167,8 +166,15 @@ macro_rules! with_connection {
                     Protocols::List(list) => list.clone(),
                     Protocols::Text(text) => text.split(',').map(|name| name.trim().to_owned()).collect(),
                 });
-                let (host, sni) = (self.host.clone(), self.sni.clone());
-                Connection { port: self.port.map(u16::from), protocol: self.protocol, host, tls: self.tls, sni, alpn, from: self.from.clone() }
+                Connection {
+                    port: self.port.map(u16::from),
+                    protocol: self.protocol,
+                    host: self.host.clone(),
+                    tls: self.tls,
+                    sni: self.sni.clone(),
+                    alpn,
+                    from: self.from.clone(),
+                }
             }
         }
     };

@@ -7,11 +7,12 @@ use chainproof_observe::error::{Error, Result};
 use chainproof_resources::dialect::Dialect;
 use itertools::join;
 
-use crate::suite::{identity, is_usual_place, relative, usual_owner};
-use crate::{Failure, trace};
+use crate::paths::{identity, is_usual_place, relative, usual_owner};
+use crate::result::Failure;
+use crate::trace;
 
-/// As insta writes it for the scenario tests.
-const HEADER: &str = "---\nsource: harness/tests/scenarios.rs\n";
+/// insta refuses a header with no key. Reading takes any header.
+const HEADER: &str = "---\nsource: chainproof\n";
 /// In the header of a golden that `--golden` has moved: the path from there to its scenario. insta knows this key.
 const AUTHOR_KEY: &str = "input_file: ";
 
@@ -49,6 +50,20 @@ pub(crate) struct Observed<'a> {
     pub trace: &'a str,
 }
 
+/// The file that a run is held to.
+enum InForce {
+    ForAllEnvoys(PathBuf),
+    /// Its name has the run's Envoy version.
+    ForOneEnvoy(PathBuf),
+}
+
+impl InForce {
+    fn into_path(self) -> PathBuf {
+        let (Self::ForAllEnvoys(path) | Self::ForOneEnvoy(path)) = self;
+        path
+    }
+}
+
 impl Goldens<'_> {
     /// `tag` is a dialect, or a dialect and an Envoy version.
     fn file(&self, tag: &str) -> PathBuf {
@@ -57,19 +72,26 @@ impl Goldens<'_> {
         path.into()
     }
 
-    /// The file in force, and whether it is for this Envoy version alone.
-    fn find(&self, dialect: &str, envoy: Option<&str>) -> Option<(PathBuf, bool)> {
-        let holders = self.dialects.iter().rev().skip_while(|holder| **holder != dialect);
-        let files = holders.flat_map(|holder| {
-            let for_version = envoy.map(|version| (self.file(&format!("{holder}@{version}")), true));
-            for_version.into_iter().chain([(self.file(holder), false)])
-        });
-        files.into_iter().find(|(path, _)| path.exists())
+    /// Looks at the dialect, and then at those before it.
+    fn find(&self, dialect: &str, envoy: Option<&str>) -> Option<InForce> {
+        for holder in self.dialects.iter().rev().skip_while(|holder| **holder != dialect) {
+            if let Some(version) = envoy {
+                let path = self.file(&format!("{holder}@{version}"));
+                if path.exists() {
+                    return Some(InForce::ForOneEnvoy(path));
+                }
+            }
+            let path = self.file(holder);
+            if path.exists() {
+                return Some(InForce::ForAllEnvoys(path));
+            }
+        }
+        None
     }
 
     /// The file that a run is compared with, or else the one that it lacks.
     pub fn path(&self, run: &Observed) -> PathBuf {
-        self.find(run.dialect, Some(run.envoy)).map_or_else(|| self.file(run.dialect), |(path, _)| path)
+        self.find(run.dialect, Some(run.envoy)).map_or_else(|| self.file(run.dialect), InForce::into_path)
     }
 
     /// Where a snapshot library is to keep each run's trace. It must not write one dialect's over another's.
@@ -77,8 +99,8 @@ impl Goldens<'_> {
         let mut places: Vec<PathBuf> = Vec::new();
         for (index, run) in runs.iter().enumerate() {
             let own = Goldens { dialects: vec![run.dialect], ..*self }.path(run);
-            let previous = index.checked_sub(1).filter(|&previous| runs[previous].trace == run.trace && !own.exists());
-            places.push(previous.map_or(own, |previous| places[previous].clone()));
+            let shares_previous = index > 0 && runs[index - 1].trace == run.trace && !own.exists();
+            places.push(if shares_previous { places[index - 1].clone() } else { own });
         }
         places
     }
@@ -101,19 +123,23 @@ impl Goldens<'_> {
     pub fn bless(&self, runs: &[Observed]) -> Result<Vec<GoldenChange>> {
         self.refuse_if_anothers(runs)?;
         let mut changes = Vec::new();
-        let held = |dialect: &&str| self.find(dialect, None).map_or(Ok(None), |(path, _)| read(&path));
+        let held = |dialect: &&str| self.find(dialect, None).map_or(Ok(None), |found| read(&found.into_path()));
         let mut traces = self.dialects.iter().map(held).collect::<Result<Vec<_>>>()?;
         for (dialect, trace) in self.dialects.iter().zip(&mut traces) {
             let Some(run) = runs.iter().find(|run| run.dialect == *dialect) else { continue };
             match self.find(dialect, Some(run.envoy)) {
-                Some((path, true)) if read(&path)?.as_deref() == Some(run.trace) => {}
-                Some((_, true)) => changes.push(self.write(self.file(&format!("{dialect}@{}", run.envoy)), run.trace)?),
+                Some(InForce::ForOneEnvoy(path)) => {
+                    if read(&path)?.as_deref() != Some(run.trace) {
+                        changes.push(self.write(self.file(&format!("{dialect}@{}", run.envoy)), run.trace)?);
+                    }
+                }
                 _ => *trace = Some(run.trace.to_owned()),
             }
         }
         let mut previous = None;
         for (dialect, trace) in self.dialects.iter().zip(&traces) {
-            let (path, Some(trace)) = (self.file(dialect), trace) else { continue };
+            let Some(trace) = trace else { continue };
+            let path = self.file(dialect);
             let is_shared = previous.replace(trace) == Some(trace);
             if !is_shared && read(&path)?.as_ref() != Some(trace) {
                 changes.push(self.write(path, trace)?);
@@ -132,9 +158,13 @@ impl Goldens<'_> {
             let is_another = |author: &PathBuf| {
                 author.exists() && author.file_stem() == self.stem.file_name() && *author != identity(self.scenario)
             };
-            let author = author(&path).or_else(|| usual_owner(self.stem).filter(|_| path.exists()));
+            if !path.exists() {
+                continue;
+            }
+            let author = author(&path).or_else(|| usual_owner(self.stem));
             if let Some(other) = author.filter(is_another) {
-                let (path, other) = (path.display(), other.display());
+                let path = path.display();
+                let other = other.display();
                 return Err(Error::usage(format!(
                     "{path} is the golden of {other}. Rename one of the scenarios, or give each folder its own --golden"
                 )));
@@ -157,11 +187,12 @@ impl Goldens<'_> {
 
 /// The trace in a file, if there is one.
 fn read(path: &Path) -> Result<Option<String>> {
-    let file = path.exists().then(|| chainproof_source::read(path)).transpose()?;
-    Ok(file.map(|file| {
-        let body = file.text.lines().skip(1).skip_while(|line| line.trim_end() != "---").skip(1);
-        format!("{}\n", join(body.map(str::trim_end), "\n").trim())
-    }))
+    if !path.exists() {
+        return Ok(None);
+    }
+    let file = chainproof_source::read(path)?;
+    let body = file.text.lines().skip(1).skip_while(|line| line.trim_end() != "---").skip(1);
+    Ok(Some(format!("{}\n", join(body.map(str::trim_end), "\n").trim())))
 }
 
 /// The [`identity`] of the scenario that a golden says it was written for.
@@ -224,6 +255,26 @@ mod tests {
             ("a=x a@1.2=y", "a=y b=y c=z", "a=x a@1.2=y c@1.2=z"),
         ] {
             assert_eq!(blessed(before, runs), after, "{runs} over {before}");
+        }
+    }
+
+    #[test]
+    fn a_golden_in_its_usual_place_names_no_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let stem = folder.path().join("golden/order");
+        let goldens =
+            Goldens { stem: &stem, dialects: vec!["a"], scenario: &folder.path().join("scenarios/order.yaml") };
+        goldens.bless(&[Observed { dialect: "a", envoy: "1.2", trace: "x\n" }]).unwrap();
+        assert_eq!(std::fs::read_to_string(goldens.file("a")).unwrap(), "---\nsource: chainproof\n---\nx\n");
+    }
+
+    #[test]
+    fn a_golden_is_read_whatever_its_header_names() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("order@proposal.snap");
+        for header in [HEADER, "---\nsource: tests/filters.rs\nexpression: trace\n"] {
+            std::fs::write(&path, format!("{header}---\n- outcome: served\n")).unwrap();
+            assert_eq!(read(&path).unwrap().as_deref(), Some("- outcome: served\n"), "{header}");
         }
     }
 

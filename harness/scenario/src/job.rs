@@ -7,12 +7,15 @@ use std::time::Instant;
 use chainproof_observe::error::Result;
 use chainproof_observe::{EnvoyPool, OwnEnvoy};
 use chainproof_resources::dialect::Dialect;
-use futures_util::future::LocalBoxFuture;
 use itertools::join;
 
-use crate::golden::{Goldens, Observed};
-use crate::run::{self, Precedents};
-use crate::{Failure, GoldenChange, GoldenMode, RunOptions, RunResult, Scenario, Verdict, suite};
+use crate::file::Scenario;
+use crate::golden::{GoldenChange, GoldenMode, Goldens, Observed};
+use crate::located::Located;
+use crate::options::RunOptions;
+use crate::paths::mirror;
+use crate::result::{Failure, RunResult, Verdict};
+use crate::run::{self, Precedent};
 
 pub(crate) struct Job {
     pub scenario: Arc<Scenario>,
@@ -23,91 +26,101 @@ pub(crate) struct Job {
     pub golden: Option<PathBuf>,
 }
 
+pub(crate) struct JobResult {
+    /// One for each dialect.
+    pub results: Vec<RunResult>,
+    pub golden_changes: Vec<GoldenChange>,
+}
+
 /// Runs a scenario that is in no suite, and so has no goldens.
-pub async fn run_alone(pool: &EnvoyPool, turn: usize, scenario: Scenario) -> Vec<RunResult> {
+pub(crate) async fn run_alone(pool: &EnvoyPool, turn: usize, scenario: Scenario) -> Vec<RunResult> {
     let job = Job { dialects: scenario.dialects.clone(), scenario: Arc::new(scenario), turn, golden: None };
-    job.run(pool, &RunOptions::default()).await.0
+    job.run(pool, &RunOptions::default()).await.results
 }
 
 impl Job {
-    /// One result for each dialect.
-    ///
-    /// Boxed, so that it is compiled once for all its callers.
-    pub fn run<'a>(
-        &'a self,
-        pool: &'a EnvoyPool,
-        options: &'a RunOptions,
-    ) -> LocalBoxFuture<'a, (Vec<RunResult>, Vec<GoldenChange>)> {
-        Box::pin(self.run_each_dialect(pool, options))
-    }
-
-    /// The index among the pool's Envoys of the one that a dialect runs on.
-    pub fn envoy(&self, pool: &EnvoyPool, dialect: &Dialect) -> usize {
-        pool.settings.pick(self.turn, OwnEnvoy::of(dialect).at_least(self.scenario.min_envoy()))
-    }
-
-    async fn run_each_dialect(&self, pool: &EnvoyPool, options: &RunOptions) -> (Vec<RunResult>, Vec<GoldenChange>) {
-        let mut precedents = (self.dialects.len() > 1).then(Precedents::default);
+    pub async fn run(&self, pool: &EnvoyPool, options: &RunOptions) -> JobResult {
+        let mut precedents = (self.dialects.len() > 1).then(Vec::new);
         let mut results = Vec::new();
         for &dialect in &self.dialects {
-            let started = Instant::now();
-            let envoy = self.envoy(pool, dialect);
-            let choice = &pool.settings.envoys[envoy];
-            let name = self.scenario.path.display().to_string();
-            let mut result = RunResult::new(name, dialect.name, choice.label(), choice.runtime());
-            result.description = self.scenario.description().to_owned();
-            match run::run(pool, self, dialect, options, precedents.as_mut(), &mut result).await {
-                Ok(()) => self.conclude(dialect, &mut result),
-                Err(error) => result.break_down(error.into()),
-            }
-            let own = OwnEnvoy::of(dialect);
-            if envoy != pool.settings.pick(self.turn, own) {
-                result.notes.push(format!("`min_envoy` rules out this dialect's own Envoy, {}", own.pinned()));
-            }
-            result.duration = started.elapsed();
-            results.push(result);
+            results.push(self.run_dialect(pool, dialect, options, precedents.as_mut()).await);
         }
-        let changes = self.settle_goldens(options, &mut results).unwrap_or_else(|error| {
+        let golden_changes = self.settle_goldens(options, &mut results).unwrap_or_else(|error| {
             let error = Arc::new(error);
-            results
-                .iter_mut()
-                .filter(|result| result.trace.is_some())
-                .for_each(|result| result.break_down(error.clone()));
+            for result in results.iter_mut().filter(|result| result.trace.is_some()) {
+                result.break_down(error.clone());
+            }
             Vec::new()
         });
         for (result, dialect) in results.iter_mut().zip(&self.dialects) {
-            result.trace.take_if(|_| options.golden != GoldenMode::Leave);
-            if result.outcome > Verdict::Pass {
+            if options.golden != GoldenMode::Leave {
+                result.trace = None;
+            }
+            if result.outcome.is_bad() {
                 result.rerun = self.rerun(pool, dialect, options);
             }
         }
-        (results, changes)
+        JobResult { results, golden_changes }
+    }
+
+    /// The index among the pool's Envoys of the one that a dialect runs on.
+    fn envoy(&self, pool: &EnvoyPool, dialect: &Dialect) -> usize {
+        pool.settings.pick(self.turn, OwnEnvoy::of(dialect).at_least(self.scenario.min_envoy()))
+    }
+
+    async fn run_dialect(
+        &self,
+        pool: &EnvoyPool,
+        dialect: &'static Dialect,
+        options: &RunOptions,
+        precedents: Option<&mut Vec<Precedent>>,
+    ) -> RunResult {
+        let started = Instant::now();
+        let envoy = self.envoy(pool, dialect);
+        let choice = &pool.settings.envoys[envoy];
+        let name = self.scenario.path.display().to_string();
+        let mut result = RunResult::new(name, dialect.name, choice.label(), choice.runtime());
+        result.description = self.scenario.description().to_owned();
+        match run::run(pool, envoy, &self.scenario, dialect, options, precedents, &mut result).await {
+            Ok(()) => self.conclude(dialect, &mut result),
+            Err(error) => result.break_down(error.into()),
+        }
+        let own = OwnEnvoy::of(dialect);
+        if envoy != pool.settings.pick(self.turn, own) {
+            result.notes.push(format!("`min_envoy` rules out this dialect's own Envoy, {}", own.pinned()));
+        }
+        result.duration = started.elapsed();
+        result
     }
 
     /// Gives the verdict on the expectations. Only a run that passes keeps its trace, for the golden.
     fn conclude(&self, dialect: &Dialect, result: &mut RunResult) {
         result.conclude();
-        match (self.scenario.known_failure(dialect), result.outcome) {
-            (Some((reason, _)), Verdict::Fail) => {
-                (result.outcome, result.detail) = (Verdict::KnownFailure, Some(reason))
-            }
-            (Some((reason, at)), Verdict::Pass) => {
+        if let Some(Located { value: reason, at }) = self.scenario.known_failure(dialect) {
+            if result.outcome == Verdict::Fail {
+                result.outcome = Verdict::KnownFailure;
+                result.detail = Some(reason);
+            } else if result.outcome == Verdict::Pass {
                 let message =
                     format!("this passes, but is marked as a known failure ({reason}). Remove `known_failure`");
                 result.failures.push(Failure::new(&at, message));
                 result.conclude();
             }
-            _ => {}
         }
-        result.trace.take_if(|_| result.outcome != Verdict::Pass);
+        if result.outcome != Verdict::Pass {
+            result.trace = None;
+        }
     }
 
+    /// Compares or blesses the goldens of the runs that passed.
     fn settle_goldens(&self, options: &RunOptions, results: &mut [RunResult]) -> Result<Vec<GoldenChange>> {
         if !options.source.is_planner() {
             return Ok(Vec::new());
         }
         let Some(stem) = &self.golden else {
-            results.iter_mut().for_each(|result| result.has_no_golden_folder = result.trace.is_some());
+            for result in results {
+                result.has_no_golden_folder = result.trace.is_some();
+            }
             return Ok(Vec::new());
         };
         let sharing = if self.scenario.shares_goldens() { &self.scenario.dialects } else { &self.dialects };
@@ -149,8 +162,9 @@ impl Job {
 
     /// The `--golden` that finds the same goldens when the scenario is run alone.
     fn golden_flag<'a>(&'a self, given: &'a Path) -> Option<&'a Path> {
-        let (path, stem) = (&self.scenario.path, self.golden.as_ref()?);
-        let is_same = suite::mirror(path, path, Some(given)).is_some_and(|alone| alone.with_extension("") == *stem);
+        let path = &self.scenario.path;
+        let stem = self.golden.as_ref()?;
+        let is_same = mirror(path, path, Some(given)).is_some_and(|alone| alone.with_extension("") == *stem);
         if is_same { Some(given) } else { stem.parent() }
     }
 }

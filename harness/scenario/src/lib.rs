@@ -1,38 +1,58 @@
-//! Scenario files: the format, the scheduler, expectations and goldens.
+//! Scenario files, their runs and their goldens, and the answers of the commands that take manifests or a scenario.
+//!
+//! A [`Suite`] finds the files, and a [`Schedule`] runs them. Each run turns its file into stages, plans them, serves
+//! them to Envoy, and checks what comes back.
 
-mod alias;
-mod bodies;
-mod command;
+// Reading a scenario.
 mod dialects;
-pub mod draft;
-mod expect;
 mod file;
 mod format;
-pub mod fuzz;
-mod golden;
-mod job;
+mod located;
 mod names;
-mod origin;
+mod requests;
+mod stage;
+mod stages;
+mod vacuous;
+
+// Running one.
+mod bypass;
+mod expect;
+mod options;
 mod outcomes;
 mod planned;
 mod result;
 mod run;
+
+// Running one against a real control plane.
+mod alias;
+mod chain_source;
+mod command;
+mod feed;
+
+// Running many, against their goldens.
+mod golden;
+mod job;
+mod paths;
 mod schedule;
-mod stages;
-pub mod subject;
 mod suite;
 mod trace;
-mod vacuous;
+
+// Writing scenarios.
+pub mod draft;
+pub mod fuzz;
+pub mod saving;
 pub mod writing;
 
+// The other commands.
+pub mod answers;
+pub mod subject;
+
+pub use chain_source::{ChainSource, ClusterCommands};
 pub use file::Scenario;
 pub use format::schema;
 pub use golden::{GoldenChange, GoldenMode};
-pub use job::run_alone;
-pub use names::Names;
-pub use origin::ChainSource;
-pub use result::{Failure, RequestResult, RunResult, Verdict, bypasses};
-pub use run::RunOptions;
-pub use schedule::{Round, Schedule, Selection};
-pub use stages::Stage;
-pub use suite::{Suite, identity, relative};
+pub use options::RunOptions;
+pub use paths::identity;
+pub use result::{Failure, Orders, RequestResult, RunResult, Verdict};
+pub use schedule::{Round, Schedule, Selection, Shard};
+pub use suite::{Entry, Suite};

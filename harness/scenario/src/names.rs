@@ -9,7 +9,9 @@ use chainproof_resources::Inputs;
 use chainproof_resources::names::{HCM, Layer, METADATA_EXCHANGE, NETWORK_PREFIX, plugin_id, short};
 use chainproof_text::suggestion;
 use chainproof_xds::proto::{items, text};
-use itertools::{Itertools, join};
+use itertools::join;
+
+const BUILT_IN_PREFIX: &str = "envoy.filters.";
 
 /// Every filter name that the input, its configs or a dialect has.
 #[derive(Default)]
@@ -35,8 +37,7 @@ impl Names {
 
     pub fn add_config(&mut self, config: &Config) {
         let used_as = |layer| if layer == Layer::Network { Use::NetworkFilter } else { Use::HttpFilter };
-        let distinct =
-            config.filters().map(|(layer, filter)| (filter.name(), used_as(layer))).sorted().dedup().collect_vec();
+        let distinct: BTreeSet<_> = config.filters().map(|(layer, filter)| (filter.name(), used_as(layer))).collect();
         for (name, used_as) in distinct {
             self.in_chains.insert(name.to_owned());
             self.uses.insert((name.to_owned(), used_as));
@@ -74,56 +75,63 @@ impl Names {
         self.elsewhere.insert(name.to_owned());
     }
 
+    fn of_input(&self) -> impl Iterator<Item = &String> {
+        self.in_chains.iter().chain(&self.elsewhere)
+    }
+
+    /// Those of the input, and those that any dialect generates.
     fn all(&self) -> impl Iterator<Item = String> {
         let expand = |name: &str| {
             if name.starts_with("http.") || name.starts_with("network.") {
-                format!("envoy.filters.{name}")
+                format!("{BUILT_IN_PREFIX}{name}")
             } else {
                 name.to_owned()
             }
         };
-        self.in_chains.iter().chain(&self.elsewhere).cloned().chain(KNOWN_NAMES.split_whitespace().map(expand))
+        self.of_input().cloned().chain(KNOWN_NAMES.split_whitespace().map(expand))
     }
 
     /// The full name, or why there is none. `rbac` is the HTTP filter unless `is_tcp`.
     pub fn resolve(&self, written: &str, is_tcp: bool) -> Result<String, String> {
-        let name = match (written, written.strip_prefix("net.")) {
-            ("mx", _) => METADATA_EXCHANGE.to_owned(),
-            ("hcm", _) => HCM.to_owned(),
-            (_, Some(rest)) => format!("{NETWORK_PREFIX}{rest}"),
-            _ => written.to_owned(),
-        };
-        if let Some(exact) =
-            [written, &name].into_iter().find(|name| self.in_chains.contains(*name) || self.elsewhere.contains(*name))
-        {
-            return Ok(exact.to_owned());
-        }
-        let fits = |full: &String| *full == name || short(full) == name || plugin_id(full) == Some(&name);
-        let mut found: BTreeSet<_> =
-            self.in_chains.iter().chain(&self.elsewhere).filter(|full| fits(full)).cloned().collect();
-        // A real control plane may give the input's plugin another filter name than the dialect does.
-        found.retain(|full| {
-            self.in_chains.contains(full)
-                || plugin_id(full).is_none_or(|id| self.in_chains.iter().all(|other| plugin_id(other) != Some(id)))
-        });
-        if found.iter().all(|full| full.starts_with("envoy.filters."))
-            && (found.is_empty() || ["rbac", "ext_authz"].contains(&written))
-        {
-            found.extend(self.all().filter(fits));
-        }
-        if found.len() > 1 && found.iter().all(|full| full.starts_with("envoy.filters.")) {
-            found.retain(|full| full.starts_with(NETWORK_PREFIX) == is_tcp);
-        }
-        match (found.first(), found.len()) {
-            (Some(only), 1) => Ok(only.clone()),
-            (Some(_), _) => Err(format!("`{written}` is ambiguous. Write one of {}", join(&found, ", "))),
-            (None, _) => {
-                let all: Vec<_> = self.all().collect();
-                Err(format!(
-                    "no filter is called `{written}`{}",
-                    suggestion(written, all.iter().flat_map(|full| [short(full), full]))
-                ))
+        let name = unabbreviated(written);
+        for exact in [written, &name] {
+            if self.in_chains.contains(exact) || self.elsewhere.contains(exact) {
+                return Ok(exact.to_owned());
             }
         }
+        let fits = |full: &String| *full == name || short(full) == name || plugin_id(full) == Some(&name);
+        let are_built_in = |names: &BTreeSet<String>| names.iter().all(|full| full.starts_with(BUILT_IN_PREFIX));
+
+        let mut found: BTreeSet<_> = self.of_input().filter(|full| fits(full)).cloned().collect();
+        found.retain(|full| !self.is_served_under_another_name(full));
+        let is_of_both_layers = ["rbac", "ext_authz"].contains(&written);
+        if found.is_empty() || (is_of_both_layers && are_built_in(&found)) {
+            found.extend(self.all().filter(fits));
+        }
+        if found.len() > 1 && are_built_in(&found) {
+            found.retain(|full| full.starts_with(NETWORK_PREFIX) == is_tcp);
+        }
+        if found.len() > 1 {
+            return Err(format!("`{written}` is ambiguous. Write one of {}", join(&found, ", ")));
+        }
+        found.pop_first().ok_or_else(|| {
+            let all: Vec<_> = self.all().collect();
+            let hint = suggestion(written, all.iter().flat_map(|full| [short(full), full]));
+            format!("no filter is called `{written}`{hint}")
+        })
+    }
+
+    /// A real control plane may give the input's plugin another filter name than the dialect does.
+    fn is_served_under_another_name(&self, full: &str) -> bool {
+        !self.in_chains.contains(full)
+            && plugin_id(full).is_some_and(|id| self.in_chains.iter().any(|other| plugin_id(other) == Some(id)))
+    }
+}
+
+fn unabbreviated(written: &str) -> String {
+    match written {
+        "mx" => METADATA_EXCHANGE.to_owned(),
+        "hcm" => HCM.to_owned(),
+        _ => written.strip_prefix("net.").map_or_else(|| written.to_owned(), |rest| format!("{NETWORK_PREFIX}{rest}")),
     }
 }

@@ -7,74 +7,92 @@ use chainproof_source::Location;
 use itertools::join;
 
 use crate::format::ListenerFate;
-use crate::stages::Wants;
-use crate::{Failure, Names};
+use crate::names::Names;
+use crate::result::Failure;
+use crate::stage::Expectations;
 
-/// `start` is where to point when nothing was said of the outcome, and `found` may tell why it is not served.
-pub(crate) fn check_deployment(
-    wants: &Wants,
-    deployment: &Deployment,
+/// Whether Envoy served, rejected or held back the config as expected. `start` is where to point if the scenario does
+/// not say which, and `found` may tell why the config is not served.
+pub(crate) fn check_outcome(
+    expected: &Expectations,
+    outcome: &Outcome,
     names: &Names,
     start: &Location,
     found: &[Finding],
 ) -> Result<Option<Failure>> {
-    let outcome = &deployment.outcome;
-    let happened =
-        outcome.detail().map_or("Envoy served it".to_owned(), |detail| format!("it is {}: {detail}", outcome.word()));
-    let warming = wants.warming.as_ref().map(|(name, at)| {
-        Ok::<_, Error>((names.resolve(name, false).map_err(|cause| Error::invalid(at.clone(), cause))?, at))
-    });
-    let unexpected = match (outcome, &wants.rejected, warming.transpose()?) {
-        (Outcome::Rejected(message), Some((text, _)), _) if message.contains(text) => None,
-        (_, Some((text, at)), _) => {
-            Some(Failure::new(at, format!("the config should be rejected with `{text}`, but {happened}")))
-        }
-        (Outcome::Warming(names), _, Some((name, _))) if names.contains(&name) => None,
-        (_, _, Some((name, at))) => {
-            Some(Failure::new(at, format!("the listener should wait for {name}, but {happened}")))
-        }
-        (Outcome::Served, ..) => None,
-        _ => {
-            let causes = found.iter().filter(|f| {
-                matches!(f.code, Code::AfterTerminal | Code::MissingTerminal | Code::MissingName | Code::EcdsMissing)
-            });
-            let note = Some(join(causes.map(|finding| format!("{}: {}", finding.at, finding.message)), "\n"))
-                .filter(|note| !note.is_empty());
-            Some(Failure { note, ..Failure::new(start, format!("the config should be served, but {happened}")) })
-        }
+    let happened = match outcome.detail() {
+        Some(detail) => format!("it is {}: {detail}", outcome.word()),
+        None => "Envoy served it".to_owned(),
     };
-    // The old listener goes on serving when the new one is refused or held back.
-    let is_replaced = *outcome == Outcome::Served && deployment.replaces_listener;
-    let wrong_fate = wants.listener.as_ref().filter(|(fate, _)| (*fate == ListenerFate::Replaced) != is_replaced);
-    let fate = if is_replaced { "replaced" } else { "kept" };
-    Ok(unexpected.or(wrong_fate.map(|(_, at)| Failure::new(at, format!("the listener was {fate}")))))
+    let failure = if let Some(text) = &expected.rejected {
+        if matches!(outcome, Outcome::Rejected(message) if message.contains(&text.value)) {
+            return Ok(None);
+        }
+        Failure::new(&text.at, format!("the config should be rejected with `{}`, but {happened}", text.value))
+    } else if let Some(written) = &expected.warming {
+        let name = names.resolve(&written.value, false).map_err(|cause| Error::invalid(written.at.clone(), cause))?;
+        if matches!(outcome, Outcome::Warming(awaited) if awaited.contains(&name)) {
+            return Ok(None);
+        }
+        Failure::new(&written.at, format!("the listener should wait for {name}, but {happened}"))
+    } else {
+        if *outcome == Outcome::Served {
+            return Ok(None);
+        }
+        let failure = Failure::new(start, format!("the config should be served, but {happened}"));
+        Failure { note: likely_causes(found), ..failure }
+    };
+    Ok(Some(failure))
 }
 
-pub(crate) fn check_findings(wants: &Wants, found: &[Finding]) -> Vec<Failure> {
+/// The findings that foretell a config which Envoy does not serve.
+fn likely_causes(found: &[Finding]) -> Option<String> {
+    let causes = found.iter().filter(|finding| {
+        matches!(finding.code, Code::AfterTerminal | Code::MissingTerminal | Code::MissingName | Code::EcdsMissing)
+    });
+    let lines = join(causes.map(|finding| format!("{}: {}", finding.at, finding.message)), "\n");
+    (!lines.is_empty()).then_some(lines)
+}
+
+pub(crate) fn check_listener(expected: &Expectations, deployment: &Deployment) -> Option<Failure> {
+    let expected = expected.listener.as_ref()?;
+    // The old listener goes on serving when the new one is refused or held back.
+    let is_replaced = deployment.outcome == Outcome::Served && deployment.replaces_listener;
+    let message = match expected.value {
+        ListenerFate::Kept if is_replaced => "the listener was replaced",
+        ListenerFate::Replaced if !is_replaced => "the listener was kept",
+        _ => return None,
+    };
+    Some(Failure::new(&expected.at, message.to_owned()))
+}
+
+pub(crate) fn check_findings(expected: &Expectations, found: &[Finding]) -> Vec<Failure> {
     let mut failures = Vec::new();
-    let unwanted = |at, finding: &Finding| {
+    let unexpected = |at, finding: &Finding| {
         Failure::new(at, format!("{} should not be reported, but is: {}", finding.code.name(), finding.message))
     };
-    if let Some((codes, at)) = &wants.findings {
-        let missing = codes.iter().filter(|code| found.iter().all(|finding| finding.code != **code));
-        failures
-            .extend(missing.map(|code| Failure::new(at, format!("{} should be reported, but is not", code.name()))));
-        failures.extend(
-            found
-                .iter()
-                .filter(|finding| codes.is_empty() && finding.severity != Severity::Note)
-                .map(|finding| unwanted(at, finding)),
-        );
+    if let Some(codes) = &expected.findings {
+        for code in &codes.value {
+            if found.iter().all(|finding| finding.code != *code) {
+                failures.push(Failure::new(&codes.at, format!("{} should be reported, but is not", code.name())));
+            }
+        }
+        // An empty list allows notes alone.
+        if codes.value.is_empty() {
+            let serious = found.iter().filter(|finding| finding.severity != Severity::Note);
+            failures.extend(serious.map(|finding| unexpected(&codes.at, finding)));
+        }
     }
-    if let Some((codes, at)) = &wants.no_findings {
-        failures
-            .extend(found.iter().filter(|finding| codes.contains(&finding.code)).map(|finding| unwanted(at, finding)));
+    if let Some(codes) = &expected.no_findings {
+        let forbidden = found.iter().filter(|finding| codes.value.contains(&finding.code));
+        failures.extend(forbidden.map(|finding| unexpected(&codes.at, finding)));
     }
     failures
 }
 
-/// `during` starts with a request from before the change.
-pub(crate) fn blend(during: &[Observation], after: &Observation) -> Option<String> {
+/// Each request during a change must meet the old filters or the new ones, and never a mix. `during` starts with one
+/// from before the change.
+pub(crate) fn check_concurrent(during: &[Observation], after: &Observation) -> Option<String> {
     let Some(before) = during.first() else { return Some("no listener answered before the change".to_owned()) };
     let is_like =
         |a: &Observation, b: &Observation| (&a.network, &a.http, &a.response) == (&b.network, &b.http, &b.response);

@@ -3,6 +3,7 @@
 use chainproof_analysis as analysis;
 use chainproof_mesh::{Mesh, Proxy, inventory};
 use chainproof_observe::error::{Error, Result};
+use chainproof_observe::webhook::Webhook;
 use chainproof_planner as planner;
 use chainproof_planner::config::{Config, Connection};
 use chainproof_resources::dialect::Dialect;
@@ -11,7 +12,11 @@ use chainproof_resources::{Inputs, Kind, Manifest};
 use chainproof_xds::proto::text;
 use serde_json::{Value, json};
 
-use crate::{ChainSource, Names, Scenario, Stage, expect};
+use crate::chain_source::ChainSource;
+use crate::expect;
+use crate::file::Scenario;
+use crate::names::Names;
+use crate::stage::Stage;
 
 pub(crate) struct Planned {
     pub proxy: Proxy,
@@ -35,7 +40,8 @@ impl Planned {
     pub fn new(scenario: &Scenario, stages: Vec<Stage>, source: &ChainSource) -> Result<Self> {
         let connections = connections(&stages);
         let options = planner::Options { connections: &connections, ..Default::default() };
-        let (mut planned, mut known_proxy) = (Vec::<PlannedStage>::new(), None);
+        let mut planned: Vec<PlannedStage> = Vec::new();
+        let mut known_proxy = None;
         for stage in stages {
             let mesh = Mesh::load(&stage.inputs, &stage.load)?;
             let proxy = match &mut known_proxy {
@@ -44,13 +50,17 @@ impl Planned {
             };
             let plan = planner::plan(&mesh, proxy, options)?;
             let findings = analysis::findings(&mesh, proxy, options, &plan)?;
-            let before = || match planned.last() {
-                Some(previous) => Ok::<_, Error>(previous.config.to_json()),
-                None => {
-                    Ok(planner::plan(&Mesh::load(&Inputs::default(), &stage.load)?, proxy, options)?.config.to_json())
-                }
-            };
-            let is_inert = source.applies() && plan.config.to_json() == before()?;
+            let mut is_inert = false;
+            if source.applies() {
+                let before = match planned.last() {
+                    Some(previous) => previous.config.to_json(),
+                    None => {
+                        let empty = Mesh::load(&Inputs::default(), &stage.load)?;
+                        planner::plan(&empty, proxy, options)?.config.to_json()
+                    }
+                };
+                is_inert = plan.config.to_json() == before;
+            }
             planned.push(PlannedStage { stage, mesh, filled: plan.filled(), config: plan.config, findings, is_inert });
         }
         let proxy = known_proxy.ok_or_else(|| Error::usage("a scenario has at least one stage"))?;
@@ -62,15 +72,15 @@ impl Planned {
         Ok(planned)
     }
 
-    pub fn webhooks(&self) -> impl Iterator<Item = &chainproof_observe::webhook::Webhook> {
-        self.stages.iter().filter_map(|planned| planned.stage.webhook.as_ref()).map(|(webhook, _)| webhook)
+    pub fn webhooks(&self) -> impl Iterator<Item = &Webhook> {
+        self.stages.iter().filter_map(|planned| planned.stage.webhook.as_ref()).map(|webhook| &webhook.value)
     }
 
     fn check_names(&self, scenario: &Scenario) -> Result<()> {
         for PlannedStage { stage, .. } in &self.stages {
-            stage.setup(&self.names, false)?;
-            for wanted in &stage.wants.requests {
-                expect::resolve(wanted, &self.names, false, &scenario.document)?;
+            stage.setup(&self.names)?;
+            for case in &stage.expected.requests {
+                expect::resolve(case, &self.names, false, &scenario.document)?;
             }
         }
         Ok(())
@@ -90,7 +100,7 @@ impl Planned {
 
     /// All that can differ between two dialects' runs of one scenario. `envoy` is an index into the pool's, and
     /// `variant` the key under `by_dialect`.
-    pub fn grounds(&self, envoy: usize, variant: Option<&str>) -> Value {
+    pub fn fingerprint(&self, envoy: usize, variant: Option<&str>) -> Value {
         let of_stage = |stage: &PlannedStage| [stage.config.to_json(), json!(stage.findings), json!(stage.filled)];
         [envoy.into(), variant.into()].into_iter().chain(self.stages.iter().flat_map(of_stage)).collect()
     }
@@ -112,14 +122,16 @@ fn lacks_schema(manifest: &Manifest, dialect: &Dialect) -> Option<String> {
 fn proxy_of(scenario: &Scenario, mesh: &Mesh) -> Result<Proxy> {
     let mut hints = scenario.hints();
     inventory::resolve_workload(mesh, &mut hints)
-        .map_err(|error| Error::invalid(scenario.document.locate("/proxy/workload"), error.to_string()))?;
-    Ok(chainproof_mesh::inventory::infer(mesh, &hints))
+        .map_err(|error| scenario.invalid("/proxy/workload", error.to_string()))?;
+    Ok(inventory::infer(mesh, &hints))
 }
 
 fn connections(stages: &[Stage]) -> Vec<Connection> {
-    let requests = stages.iter().flat_map(|stage| &stage.wants.requests);
-    let mut connections: Vec<_> = requests.map(|wanted| wanted.request.connection.clone()).collect();
-    connections.extend(stages.first().filter(|_| connections.is_empty()).map(|first| first.connection.clone()));
+    let requests = stages.iter().flat_map(|stage| &stage.expected.requests);
+    let mut connections: Vec<_> = requests.map(|case| case.request.connection.clone()).collect();
+    if connections.is_empty() {
+        connections.extend(stages.first().map(|first| first.connection.clone()));
+    }
     connections.dedup();
     connections
 }
@@ -132,7 +144,7 @@ fn names(stages: &[PlannedStage], source: &ChainSource) -> Names {
         if source.is_planner() {
             names.add_config(config);
         }
-        let patches = stage.webhook.iter().filter_map(|(webhook, _)| webhook.patch.as_ref());
+        let patches = stage.webhook.iter().filter_map(|webhook| webhook.value.patch.as_ref());
         for operation in patches.flat_map(|patches| &patches.listeners.0) {
             names.add(text(&json!(operation)["value"]["name"]));
         }

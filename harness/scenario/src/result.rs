@@ -5,20 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chainproof_envoy::Runtime;
-use chainproof_mesh::Role;
 use chainproof_observe::error::Error;
 use chainproof_observe::instrument::{Adapted, StandIn};
 use chainproof_observe::webhook::Counts;
-use chainproof_observe::{Observation, Outcome};
+use chainproof_observe::{Deployment, Observation, Outcome};
 use chainproof_planner::config::{Chain, Config};
 use chainproof_resources::finding::{self, Code, Finding, Severity};
 use chainproof_source::Location;
 use itertools::join;
 use serde::Serialize;
-use serde::ser::SerializeMap;
 
-use crate::Stage;
+use crate::stage::Stage;
 
+/// Of several verdicts, the greatest stands for all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -32,7 +31,18 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn word(self) -> &'static str {
-        ["skip", "known-failure", "pass", "fail", "error"][self as usize]
+        match self {
+            Self::Skip => "skip",
+            Self::KnownFailure => "known-failure",
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Error => "error",
+        }
+    }
+
+    /// Whether it keeps the suite from passing.
+    pub fn is_bad(self) -> bool {
+        matches!(self, Self::Fail | Self::Error)
     }
 }
 
@@ -93,17 +103,17 @@ fn path_as_text<S: serde::Serializer>(path: &Option<PathBuf>, output: S) -> Resu
 }
 
 /// What a scenario says about its own input, and need not be told.
-pub(crate) struct Expected {
+pub(crate) struct ExpectedFindings {
     codes: Vec<Code>,
     is_rejected: bool,
 }
 
-impl Expected {
+impl ExpectedFindings {
     pub fn of(stages: &[Stage]) -> Self {
-        let lists = stages.iter().filter_map(|stage| stage.wants.findings.as_ref());
+        let lists = stages.iter().filter_map(|stage| stage.expected.findings.as_ref());
         Self {
-            codes: lists.flat_map(|(codes, _)| codes).copied().collect(),
-            is_rejected: stages.iter().any(|stage| stage.wants.rejected.is_some()),
+            codes: lists.flat_map(|codes| &codes.value).copied().collect(),
+            is_rejected: stages.iter().any(|stage| stage.expected.rejected.is_some()),
         }
     }
 
@@ -119,12 +129,36 @@ impl Expected {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 pub struct RequestResult {
     pub name: String,
+    #[serde(flatten)]
     pub observation: Observation,
-    /// The config that served it, if a report needs to say where each filter came from.
-    pub chain: Option<(Arc<Config>, usize, usize)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) answered_by: Option<String>,
+    /// Kept only if a report needs to say where each filter came from.
+    #[serde(skip)]
+    pub(crate) served_by: Option<ServingChain>,
+}
+
+/// A filter chain, by its place in a config.
+#[derive(Clone)]
+pub(crate) struct ServingChain {
+    pub config: Arc<Config>,
+    pub listener: usize,
+    pub chain: usize,
+}
+
+impl ServingChain {
+    pub fn get(&self) -> &Chain {
+        &self.config.listeners[self.listener].chains[self.chain]
+    }
+}
+
+#[derive(Clone)]
+pub struct Orders {
+    pub expected: Vec<String>,
+    pub observed: Vec<String>,
 }
 
 /// A check that did not hold.
@@ -132,8 +166,7 @@ pub struct RequestResult {
 pub struct Failure {
     pub at: Option<Location>,
     pub message: String,
-    /// The expected and the observed order.
-    pub orders: Option<[Vec<String>; 2]>,
+    pub orders: Option<Orders>,
     /// The first filter out of place.
     pub culprit: Option<String>,
     /// The rule that put it there, or a golden's diff.
@@ -178,19 +211,41 @@ impl RunResult {
     }
 
     pub(crate) fn skip(&mut self, reason: String) {
-        (self.outcome, self.detail) = (Verdict::Skip, Some(reason));
+        self.outcome = Verdict::Skip;
+        self.detail = Some(reason);
     }
 
     pub(crate) fn break_down(&mut self, error: Arc<Error>) {
-        (self.outcome, self.detail, self.trace) = (Verdict::Error, Some(error.to_string()), None);
+        self.outcome = Verdict::Error;
+        self.detail = Some(error.to_string());
+        self.trace = None;
         self.error = Some(error);
     }
 
     pub(crate) fn leave_out(&mut self, parts: impl IntoIterator<Item = String>) {
         for part in parts {
-            if !self.left_out.contains(&part) {
-                self.left_out.push(part);
-            }
+            push_once(&mut self.left_out, part);
+        }
+    }
+
+    pub(crate) fn note(&mut self, note: String) {
+        push_once(&mut self.notes, note);
+    }
+
+    /// Records how the config that ran differs from the one that was planned.
+    pub(crate) fn record(&mut self, deployment: Deployment) {
+        let outcome = deployment.outcome;
+        self.leave_out(deployment.caveats.iter().map(ToString::to_string));
+        if let Some(detail) = outcome.detail() {
+            self.note(format!("{}: {detail}", outcome.word()));
+        }
+        self.last_outcome = Some(outcome);
+        let mut stand_ins = deployment.stand_ins;
+        stand_ins.retain(|stand_in| !self.stand_ins.contains(stand_in));
+        self.stand_ins.extend(stand_ins);
+        for adapted in deployment.adapted {
+            self.note(adapted.to_string());
+            push_once(&mut self.adapted, adapted);
         }
     }
 
@@ -206,12 +261,13 @@ impl RunResult {
             None => failure.message.clone(),
         };
         if !self.failures.is_empty() {
-            (self.outcome, self.detail) = (Verdict::Fail, Some(join(self.failures.iter().map(line), "\n")));
+            self.outcome = Verdict::Fail;
+            self.detail = Some(join(self.failures.iter().map(line), "\n"));
         }
     }
 
     /// Picks out the findings that bear on the result. Those of the planner do not, unless its config ran.
-    pub(crate) fn weigh_findings(&mut self, expected: &Expected, is_planned: bool) {
+    pub(crate) fn weigh_findings(&mut self, expected: &ExpectedFindings, is_planned: bool) {
         finding::tidy(&mut self.findings);
         for finding in &self.findings {
             if is_planned && expected.is_caveat(finding) {
@@ -224,7 +280,10 @@ impl RunResult {
 
     /// A long hunt for flakes cannot afford to keep them for the runs that pass.
     pub(crate) fn forget_details(&mut self) {
-        (self.requests, self.findings, self.warnings, self.stand_ins) = Default::default();
+        self.requests = Vec::new();
+        self.findings = Vec::new();
+        self.warnings = Vec::new();
+        self.stand_ins = Vec::new();
     }
 
     /// Whether it was skipped, or rests on something that was left out.
@@ -234,46 +293,21 @@ impl RunResult {
     }
 
     pub fn exit_code(&self) -> u8 {
-        self.error.as_deref().map_or((self.outcome == Verdict::Fail).into(), Error::exit_code)
+        match &self.error {
+            Some(error) => error.exit_code(),
+            None => u8::from(self.outcome == Verdict::Fail),
+        }
     }
 }
 
 impl RequestResult {
     pub fn chain(&self) -> Option<&Chain> {
-        self.chain.as_ref().map(|(config, listener, chain)| &config.listeners[*listener].chains[*chain])
+        self.served_by.as_ref().map(ServingChain::get)
     }
 }
 
-impl Serialize for RequestResult {
-    fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        let (mut map, seen) = (output.serialize_map(None)?, &self.observation);
-        map.serialize_entry("name", &self.name)?;
-        map.serialize_entry("status", &seen.status)?;
-        map.serialize_entry("closed", &seen.is_closed)?;
-        map.serialize_entry("filter_chain", &seen.filter_chain)?;
-        map.serialize_entry("network", &seen.network)?;
-        map.serialize_entry("http", &seen.http)?;
-        map.serialize_entry("response", &seen.response)?;
-        map.serialize_entry("route", &seen.route)?;
-        map.serialize_entry("cluster", &seen.cluster)?;
-        if let Some(split) = &seen.split {
-            map.serialize_entry("split", split)?;
-        }
-        map.serialize_entry("answered_by", &seen.answered_by())?;
-        map.serialize_entry("errors", &seen.code_errors)?;
-        map.end()
-    }
-}
-
-/// The part of a real connection's path that the harness leaves out.
-pub fn bypasses(role: Role) -> Option<&'static str> {
-    match role {
-        Role::Gateway => None,
-        Role::SidecarInbound | Role::SidecarOutbound => {
-            Some("traffic capture is bypassed: a PROXY header carries the original destination")
-        }
-        Role::Waypoint => {
-            Some("HBONE is bypassed: the client connects to main_internal, and a PROXY header carries the destination")
-        }
+fn push_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
     }
 }

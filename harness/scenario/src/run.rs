@@ -1,40 +1,106 @@
 //! Runs one scenario, in one dialect, on one Envoy.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use chainproof_envoy::Envoy;
-use chainproof_mesh::{Mesh, Proxy};
+use chainproof_mesh::Proxy;
 use chainproof_observe::error::{Error, Result};
-use chainproof_observe::webhook::{AllowedWebhook, Hook, OnError};
-use chainproof_observe::{EnvoyPool, Session, UserCode};
-use chainproof_planner::config::{Config, Connection, Dialling};
+use chainproof_observe::webhook::{Hook, OnError};
+use chainproof_observe::{Deployment, EnvoyPool, Observation, Session, UserCode};
+use chainproof_planner::config::{Connection, Dialling};
 use chainproof_resources::dialect::Dialect;
-use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::finding::Code;
 use serde_json::Value;
 
+use crate::bypass::bypassed;
+use crate::chain_source::ChainSource;
 use crate::expect::{self, Check};
-use crate::job::Job;
-use crate::origin::{ChainSource, Feed};
-use crate::outcomes::{blend, check_deployment, check_findings};
+use crate::feed::Feed;
+use crate::file::Scenario;
+use crate::names::Names;
+use crate::options::RunOptions;
+use crate::outcomes::{check_concurrent, check_findings, check_listener, check_outcome};
 use crate::planned::{Planned, PlannedStage};
-use crate::result::Expected;
-use crate::stages::Stage;
+use crate::result::{ExpectedFindings, Failure, RequestResult, RunResult, ServingChain};
+use crate::stage::{RequestCase, Stage};
 use crate::trace::Trace;
-use crate::{Failure, GoldenMode, Names, RequestResult, RunResult, Scenario, bypasses};
 
-#[derive(Default)]
-pub struct RunOptions {
-    pub golden: GoldenMode,
-    pub golden_folder: Option<std::path::PathBuf>,
-    pub source: ChainSource,
-    pub pull: bool,
-    pub allowed_webhooks: Vec<AllowedWebhook>,
-    /// Whether results keep their configs, for a report that draws the chains.
-    pub keeps_chains: bool,
-    /// The flags that a rerun needs, apart from the dialect, the Envoy and the goldens.
-    pub rerun_flags: Vec<String>,
+/// A run whose expectations held. Another dialect's run with the same fingerprint would only repeat it.
+pub(crate) struct Precedent {
+    fingerprint: Value,
+    result: RunResult,
 }
 
+/// Fills in `result`, but for its verdict. `envoy` is an index into the pool's Envoys.
+pub(crate) async fn run(
+    pool: &EnvoyPool,
+    envoy: usize,
+    scenario: &Scenario,
+    dialect: &'static Dialect,
+    options: &RunOptions,
+    precedents: Option<&mut Vec<Precedent>>,
+    result: &mut RunResult,
+) -> Result<()> {
+    let source = &options.source;
+    let stages = scenario.stages(dialect)?;
+    if let Some(reason) = source.cannot_run(&stages) {
+        result.skip(reason.to_owned());
+        return Ok(());
+    }
+    check_webhooks_are_allowed(&stages, options, pool.settings.user_code)?;
+    let expected = ExpectedFindings::of(&stages);
+    let planned = Planned::new(scenario, stages, source)?;
+    if source.applies()
+        && let Some(refusal) = planned.refusal()
+    {
+        result.skip(format!("a cluster would not take its manifests: {refusal}"));
+        return Ok(());
+    }
+    let mut feed = Feed::new(source, pool.settings.deadline);
+    if let Some(reason) = feed.prepare(&planned).await? {
+        result.skip(reason);
+        return Ok(());
+    }
+
+    // A webhook or a real control plane has its own say in what is served, so such a run repeats no other.
+    let mut comparable = None;
+    if let Some(precedents) = precedents
+        && source.is_planner()
+        && planned.webhooks().next().is_none()
+    {
+        let fingerprint = planned.fingerprint(envoy, scenario.variant(dialect));
+        if let Some(same) = precedents.iter().find(|precedent| precedent.fingerprint == fingerprint) {
+            *result = RunResult { dialect: dialect.name, same_as: Some(same.result.dialect), ..same.result.clone() };
+            return Ok(());
+        }
+        comparable = Some((precedents, fingerprint));
+    }
+
+    let Planned { proxy, connections, names, stages } = planned;
+    let run =
+        Run { scenario, options, proxy, connections, names, hook: Hook::default(), trace: Trace::default(), result };
+    run.on_envoy(pool, envoy, stages, feed).await?;
+    result.weigh_findings(&expected, source.is_planner());
+    if let Some((precedents, fingerprint)) = comparable
+        && result.failures.is_empty()
+    {
+        precedents.push(Precedent { fingerprint, result: result.clone() });
+    }
+    Ok(())
+}
+
+fn check_webhooks_are_allowed(stages: &[Stage], options: &RunOptions, user_code: UserCode) -> Result<()> {
+    let allows_loopback = user_code != UserCode::Off;
+    for webhook in stages.iter().filter_map(|stage| stage.webhook.as_ref()) {
+        if let Some(refusal) = webhook.value.refusal(&options.allowed_webhooks, allows_loopback) {
+            return Err(Error::invalid(webhook.at.clone(), refusal));
+        }
+    }
+    Ok(())
+}
+
+/// Its methods give [`Break`] after a failure that makes the rest of the scenario pointless.
 struct Run<'a> {
     scenario: &'a Scenario,
     options: &'a RunOptions,
@@ -46,78 +112,28 @@ struct Run<'a> {
     result: &'a mut RunResult,
 }
 
-/// The runs of one job whose expectations held, each with all that its result follows from.
-pub(crate) type Precedents = Vec<(Value, RunResult)>;
-
-/// Fills in `result`, but for its verdict. A run that would only repeat a precedent takes that result.
-pub(crate) async fn run(
-    pool: &EnvoyPool,
-    job: &Job,
-    dialect: &'static Dialect,
-    options: &RunOptions,
-    precedents: Option<&mut Precedents>,
-    result: &mut RunResult,
-) -> Result<()> {
-    let stages = job.scenario.stages(dialect)?;
-    if let Some(reason) = options.source.cannot_run(&stages) {
-        result.skip(reason.to_owned());
-        return Ok(());
-    }
-    for (webhook, at) in stages.iter().filter_map(|stage| stage.webhook.as_ref()) {
-        if let Some(refusal) = webhook.refusal(&options.allowed_webhooks, pool.settings.user_code != UserCode::Off) {
-            return Err(Error::invalid(at.clone(), refusal));
-        }
-    }
-    let expected = Expected::of(&stages);
-    let planned = Planned::new(&job.scenario, stages, &options.source)?;
-    if let Some(refusal) = planned.refusal().filter(|_| options.source.applies()) {
-        result.skip(format!("a cluster would not take its manifests: {refusal}"));
-        return Ok(());
-    }
-    let mut feed = Feed::new(&options.source, pool.settings.deadline);
-    if let Some(reason) = feed.prepare(&planned).await? {
-        result.skip(reason);
-        return Ok(());
-    }
-    // A webhook or a real control plane has its own say in what is served.
-    let precedents = precedents.filter(|_| options.source.is_planner() && planned.webhooks().next().is_none());
-    let envoy = job.envoy(pool, dialect);
-    let grounds = precedents.is_some().then(|| planned.grounds(envoy, job.scenario.variant(dialect)));
-    let precedent = precedents.iter().flat_map(|runs| runs.iter()).find(|(known, _)| Some(known) == grounds.as_ref());
-    if let Some((_, earlier)) = precedent {
-        *result = RunResult { dialect: dialect.name, same_as: Some(earlier.dialect), ..earlier.clone() };
-        return Ok(());
-    }
-    let Planned { proxy, connections, names, stages } = planned;
-    let (hook, trace) = Default::default();
-    let run = Run { scenario: &job.scenario, options, proxy, connections, names, hook, trace, result };
-    run.on_envoy(pool, envoy, stages, feed).await?;
-    result.weigh_findings(&expected, options.source.is_planner());
-    if let (Some(precedents), Some(grounds), []) = (precedents, grounds, &result.failures[..]) {
-        precedents.push((grounds, result.clone()));
-    }
-    Ok(())
-}
-
 impl Run<'_> {
     async fn on_envoy(
         mut self,
         pool: &EnvoyPool,
         envoy: usize,
-        planned: Vec<PlannedStage>,
+        stages: Vec<PlannedStage>,
         mut feed: Feed<'_>,
     ) -> Result<()> {
         let lease = pool.lease(envoy).await?;
         let version = lease.envoy.version;
         self.result.envoy = version.to_string();
-        if let Some(least) = self.scenario.written.min_envoy.filter(|least| least.0 > version) {
-            self.result.skip(format!("it needs Envoy {} or later", least.0));
+        if let Some(least) = self.scenario.min_envoy()
+            && version < least
+        {
+            self.result.skip(format!("it needs Envoy {least} or later"));
             pool.release(lease, true).await;
             return Ok(());
         }
-        let outcome = self.stages(pool, &lease.envoy, planned, &mut feed).await;
+        let outcome = self.stages(pool, &lease.envoy, stages, &mut feed).await;
         let closed = feed.close().await;
-        pool.release(lease, !matches!(outcome, Err(Error::Envoy(_)))).await;
+        let is_healthy = !matches!(outcome, Err(Error::Envoy(_)));
+        pool.release(lease, is_healthy).await;
         self.result.trace = Some(self.trace.into_text());
         outcome.and(closed)
     }
@@ -126,129 +142,166 @@ impl Run<'_> {
         &mut self,
         pool: &EnvoyPool,
         envoy: &Envoy,
-        planned: Vec<PlannedStage>,
+        stages: Vec<PlannedStage>,
         feed: &mut Feed<'_>,
     ) -> Result<()> {
         let mut session = Session::new(pool, envoy, self.proxy.role);
-        self.note(bypasses(self.proxy.role).map(str::to_owned));
-        for PlannedStage { stage, mesh, mut config, mut findings, mut filled, is_inert } in planned {
-            if let Some(real) = feed.config(&stage, &mesh, &self.proxy, is_inert).await? {
-                (config, filled) = (real.config, real.filled);
+        if let Some(bypassed) = bypassed(self.proxy.role) {
+            self.result.note(bypassed.to_owned());
+        }
+        for mut planned in stages {
+            if let Some(real) = feed.config(&planned, &self.proxy).await? {
+                planned.config = real.config;
+                planned.filled = real.filled;
                 self.result.leave_out(real.notes);
-                self.names.add_config(&config);
+                self.names.add_config(&planned.config);
             }
-            self.note(filled.into_iter().map(|what| format!("filled in: {what}")));
-            if !self.call_webhook(&stage, &mut config, &mut findings).await? {
-                return Ok(());
+            for filled in &planned.filled {
+                self.result.note(format!("filled in: {filled}"));
             }
-            self.result.failures.extend(check_findings(&stage.wants, &findings));
-            self.result.findings.extend(findings);
-            if !self.stage(&mut session, &stage, &mesh, config).await? {
+            if self.call_webhook(&mut planned).await?.is_break() {
+                self.result.findings.append(&mut planned.findings);
+                break;
+            }
+            self.result.failures.extend(check_findings(&planned.stage.expected, &planned.findings));
+            self.result.findings.append(&mut planned.findings);
+            if self.serve(&mut session, planned).await?.is_break() {
                 break;
             }
         }
         Ok(())
     }
 
-    fn note(&mut self, notes: impl IntoIterator<Item = String>) {
-        for note in notes {
-            if !self.result.notes.contains(&note) {
-                self.result.notes.push(note);
-            }
-        }
-    }
-
-    /// Whether there is a config to serve.
-    async fn call_webhook(&mut self, stage: &Stage, config: &mut Config, findings: &mut Vec<Finding>) -> Result<bool> {
-        if stage.changes.iter().any(|change| !change.manifests.is_empty()) {
+    /// Lets the stage's webhook, if it has one, change its config.
+    async fn call_webhook(&mut self, planned: &mut PlannedStage) -> Result<ControlFlow<()>> {
+        let PlannedStage { stage, config, findings, .. } = planned;
+        if !stage.changes.is_empty() {
             self.hook.flush();
         }
-        if let Some((webhook, at)) = &stage.webhook {
-            findings.extend(self.hook.transform(webhook, at, &self.proxy, config).await?);
+        if let Some(webhook) = &stage.webhook {
+            findings.extend(self.hook.transform(&webhook.value, &webhook.at, &self.proxy, config).await?);
             chainproof_secrets::learn_xds(&config.to_json());
             self.result.webhook = Some(self.hook.counts);
             self.names.add_config(config);
-            if let Some(failed) =
-                findings.iter().find(|finding| finding.code == Code::WebhookFailed && webhook.on_error == OnError::Fail)
+            if webhook.value.on_error == OnError::Fail
+                && let Some(failed) = findings.iter().find(|finding| finding.code == Code::WebhookFailed)
             {
-                self.result.failures.push(Failure::new(at, failed.message.clone()));
-                self.result.findings.append(findings);
-                return Ok(false);
+                self.result.failures.push(Failure::new(&webhook.at, failed.message.clone()));
+                return Ok(Break(()));
             }
         }
         let counts = self.hook.counts;
-        let differs = stage.wants.counts.as_ref().filter(|(wanted, _)| *wanted != counts);
-        self.result.failures.extend(differs.map(|(_, at)| {
-            Failure::new(at, format!("the webhook had {} calls and {} errors", counts.calls, counts.errors))
-        }));
-        Ok(true)
+        if let Some(expected) = &stage.expected.counts
+            && expected.value != counts
+        {
+            let message = format!("the webhook had {} calls and {} errors", counts.calls, counts.errors);
+            self.result.failures.push(Failure::new(&expected.at, message));
+        }
+        Ok(Continue(()))
     }
 
-    /// Whether it makes sense to go on.
-    async fn stage(&mut self, session: &mut Session<'_>, stage: &Stage, mesh: &Mesh, config: Config) -> Result<bool> {
-        let wants = &stage.wants;
-        let (mut setup, modules) = stage.setup(&self.names, self.options.pull)?;
+    /// Pushes a stage's config, and sends its requests.
+    async fn serve(&mut self, session: &mut Session<'_>, planned: PlannedStage) -> Result<ControlFlow<()>> {
+        let PlannedStage { stage, mesh, config, .. } = planned;
+        let (mut setup, mut modules) = stage.setup(&self.names)?;
+        modules.pull = self.options.pull;
         setup.is_running_already = matches!(self.options.source, ChainSource::Dump(_));
         setup.trust_domain = Some(mesh.config.trust_domain().to_owned());
-        let first = wants.requests.first().filter(|_| wants.concurrent.is_some()).map(|wanted| &wanted.request);
-        let (deployment, during) = match first.and_then(|request| session.target(request)) {
-            Some(target) => {
-                session.deploy_under_traffic(config.into(), &self.connections, setup, &modules, target).await?
-            }
-            None => (session.deploy(config.into(), &self.connections, setup, &modules).await?, Vec::new()),
+
+        let expected = &stage.expected;
+        let (deployment, during) = if expected.concurrent.is_some()
+            && let Some(first) = expected.requests.first()
+            && let Some(target) = session.target(&first.request)
+        {
+            session.deploy_under_traffic(config.into(), &self.connections, setup, &modules, target).await?
+        } else {
+            (session.deploy(config.into(), &self.connections, setup, &modules).await?, Vec::new())
         };
-        self.trace.stage(stage.name.as_deref(), &deployment.outcome);
-        self.result.last_outcome = Some(deployment.outcome.clone());
-        self.result.leave_out(deployment.caveats.iter().map(ToString::to_string));
-        self.note(deployment.outcome.detail().map(|detail| format!("{}: {detail}", deployment.outcome.word())));
-        let start = self.scenario.document.locate(wants.requests.first().map_or("", |wanted| &wanted.pointer));
-        let unexpected = check_deployment(wants, &deployment, &self.names, &start, &self.result.findings)?;
-        let fresh: Vec<_> =
-            deployment.stand_ins.into_iter().filter(|stand_in| !self.result.stand_ins.contains(stand_in)).collect();
-        self.result.stand_ins.extend(fresh);
-        for adapted in deployment.adapted {
-            self.note(Some(adapted.to_string()));
-            self.result.adapted.extend((!self.result.adapted.contains(&adapted)).then_some(adapted));
+        if self.check_deployment(&stage, deployment)?.is_break() {
+            return Ok(Break(()));
         }
-        if let Some(failure) = unexpected {
-            self.result.failures.push(failure);
-            return Ok(false);
+
+        for (index, case) in expected.requests.iter().enumerate() {
+            let seen = session.send(&case.request).await?;
+            let served_by = serving_chain(session, &case.request.connection);
+            if self.check_request(session, case, &seen, served_by.as_ref())?.is_break() {
+                return Ok(Break(()));
+            }
+            if index == 0
+                && let Some(at) = &expected.concurrent
+                && let Some(message) = check_concurrent(&during, &seen)
+            {
+                self.result.failures.push(Failure::new(at, message));
+            }
+            self.record_request(&stage, case, seen, served_by);
         }
-        for (index, wanted) in wants.requests.iter().enumerate() {
-            let seen = session.send(&wanted.request).await?;
-            self.note(
-                seen.split.iter().map(|split| format!("of the split {split}, only the heaviest member is tried")),
-            );
-            let place = session.config().and_then(|config| {
-                let dial = session.dial(&wanted.request.connection)?;
-                Some((Arc::clone(config), dial.listener, dial.chain?))
-            });
-            let mut result = RequestResult { name: wanted.name.clone(), observation: seen, chain: place };
-            let (chain, document) = (result.chain(), &self.scenario.document);
-            let expect =
-                expect::resolve(wanted, &self.names, chain.is_some_and(|chain| chain.manager().is_none()), document)?;
-            let is_astray = result.observation.is_closed
-                && session.target(&wanted.request).is_none()
-                && expect.closed != Some(true);
-            if let Some(config) = session.config().filter(|_| is_astray) {
-                let message = format!("{}: {}", wanted.name, config.no_listener(self.proxy.role));
-                self.result.failures.push(Failure::new(&document.locate(&wanted.pointer), message));
-                return Ok(false);
-            }
-            self.result.failures.extend(Check { document, wanted, seen: &result.observation, chain }.failures(&expect));
-            if let Some(at) = wants.concurrent.as_ref().filter(|_| index == 0) {
-                self.result
-                    .failures
-                    .extend(blend(&during, &result.observation).map(|message| Failure::new(at, message)));
-            }
-            self.trace.request(&wanted.name, &result.observation);
-            result.chain.take_if(|_| !self.options.keeps_chains);
-            result.observation.forget_headers();
-            if let Some(step) = &stage.name {
-                result.name = format!("{step}: {}", result.name);
-            }
-            self.result.requests.push(result);
-        }
-        Ok(true)
+        Ok(Continue(()))
     }
+
+    fn check_deployment(&mut self, stage: &Stage, deployment: Deployment) -> Result<ControlFlow<()>> {
+        let expected = &stage.expected;
+        let start = self.scenario.document.locate(expected.requests.first().map_or("", |case| &case.pointer));
+        let wrong_outcome = check_outcome(expected, &deployment.outcome, &self.names, &start, &self.result.findings);
+        let wrong_listener = check_listener(expected, &deployment);
+        self.trace.stage(stage.name.as_deref(), &deployment.outcome);
+        self.result.record(deployment);
+
+        let Some(failure) = wrong_outcome?.or(wrong_listener) else { return Ok(Continue(())) };
+        self.result.failures.push(failure);
+        Ok(Break(()))
+    }
+
+    fn check_request(
+        &mut self,
+        session: &Session<'_>,
+        case: &RequestCase,
+        seen: &Observation,
+        served_by: Option<&ServingChain>,
+    ) -> Result<ControlFlow<()>> {
+        if let Some(split) = &seen.split {
+            self.result.note(format!("of the split {split}, only the heaviest member is tried"));
+        }
+        let document = &self.scenario.document;
+        let chain = served_by.map(ServingChain::get);
+        let is_tcp = chain.is_some_and(|chain| chain.manager().is_none());
+        let expect = expect::resolve(case, &self.names, is_tcp, document)?;
+
+        let has_no_listener = seen.is_closed && session.target(&case.request).is_none();
+        if has_no_listener
+            && expect.closed != Some(true)
+            && let Some(config) = session.config()
+        {
+            let message = format!("{}: {}", case.name, config.no_listener(self.proxy.role));
+            self.result.failures.push(Failure::new(&document.locate(&case.pointer), message));
+            return Ok(Break(()));
+        }
+        self.result.failures.extend(Check { document, case, seen, chain }.failures(&expect));
+        Ok(Continue(()))
+    }
+
+    fn record_request(
+        &mut self,
+        stage: &Stage,
+        case: &RequestCase,
+        mut observation: Observation,
+        served_by: Option<ServingChain>,
+    ) {
+        self.trace.request(&case.name, &observation);
+        observation.forget_headers();
+        self.result.requests.push(RequestResult {
+            name: match &stage.name {
+                Some(step) => format!("{step}: {}", case.name),
+                None => case.name.clone(),
+            },
+            answered_by: observation.answered_by().map(str::to_owned),
+            observation,
+            served_by: if self.options.keeps_chains { served_by } else { None },
+        });
+    }
+}
+
+fn serving_chain(session: &Session<'_>, connection: &Connection) -> Option<ServingChain> {
+    let config = session.config()?;
+    let dial = session.dial(connection)?;
+    Some(ServingChain { config: Arc::clone(config), listener: dial.listener, chain: dial.chain? })
 }

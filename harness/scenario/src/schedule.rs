@@ -1,29 +1,37 @@
 //! The one scheduler, behind both `chainproof run` and the library.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chainproof_observe::EnvoyPool;
 use chainproof_observe::error::{Error, Result};
 use chainproof_resources::dialect::Dialect;
 use futures_util::StreamExt;
-use futures_util::future::LocalBoxFuture;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
+use crate::golden::{GoldenChange, GoldenMode};
 use crate::job::Job;
-use crate::suite::Entry;
-use crate::{Failure, GoldenChange, GoldenMode, RunOptions, RunResult, Suite, Verdict};
+use crate::options::RunOptions;
+use crate::result::{Failure, RunResult, Verdict};
+use crate::suite::{Entry, Suite};
 
 /// Which of a suite's runs are wanted, in what order and how often.
 #[derive(Clone, Copy, Default)]
 pub struct Selection {
     pub dialect: Option<&'static Dialect>,
-    /// The Ith of N shares, counting from 1.
-    pub shard: Option<(usize, usize)>,
+    pub shard: Option<Shard>,
     /// The seed of a random order.
     pub shuffle: Option<u64>,
     /// How often each run is made after the first time.
     pub repeats: usize,
+}
+
+/// One of several equal shares of the jobs.
+#[derive(Clone, Copy)]
+pub struct Shard {
+    /// From 1 to `count`.
+    pub number: usize,
+    pub count: usize,
 }
 
 pub struct Schedule<'a> {
@@ -55,7 +63,8 @@ fn jobs_of(entry: &Entry, turn: usize, only: Option<&Dialect>) -> Vec<Job> {
         turn,
         golden: entry.golden.clone(),
     };
-    dialects.chunks(if scenario.shares_goldens() { usize::MAX } else { 1 }).map(job).collect()
+    let dialects_per_job = if scenario.shares_goldens() { usize::MAX } else { 1 };
+    dialects.chunks(dialects_per_job).map(job).collect()
 }
 
 impl<'a> Schedule<'a> {
@@ -66,8 +75,8 @@ impl<'a> Schedule<'a> {
         if all.is_empty() && unreadable.is_empty() {
             return Err(Error::usage("nothing ran: no scenario names that dialect"));
         }
-        let (index, count) = selection.shard.unwrap_or((1, 1));
-        let mut jobs: Vec<_> = all.into_iter().skip(index - 1).step_by(count).collect();
+        let shard = selection.shard.unwrap_or(Shard { number: 1, count: 1 });
+        let mut jobs: Vec<_> = all.into_iter().skip(shard.number - 1).step_by(shard.count).collect();
         if let Some(seed) = selection.shuffle {
             jobs.shuffle(&mut rand::rngs::StdRng::seed_from_u64(seed));
             jobs.sort_by_key(|job| job.turn);
@@ -101,45 +110,44 @@ impl<'a> Schedule<'a> {
     }
 
     /// `on_result` sees each result as it comes. The round has them in the schedule's order.
-    ///
-    /// Boxed, or it would be compiled into the caller's crate, which the release profile does not optimise.
-    pub fn run(self, options: &'a RunOptions, on_result: &'a mut dyn FnMut(&RunResult)) -> LocalBoxFuture<'a, Round> {
-        Box::pin(self.run_jobs(options, on_result))
-    }
-
-    async fn run_jobs(self, options: &RunOptions, on_result: &mut dyn FnMut(&RunResult)) -> Round {
-        let (pool, repeats) = (self.pool, self.selection.repeats);
+    pub async fn run(self, options: &RunOptions, mut on_result: impl FnMut(&RunResult)) -> Round {
+        let pool = self.pool;
+        let repeats = self.selection.repeats;
         let by_turn = self.jobs.chunk_by(|a, b| a.turn == b.turn);
         let jobs = by_turn.flat_map(|jobs| (0..=repeats).flat_map(move |_| jobs));
         let run = async |(place, job): (usize, &Job)| (place, job.run(pool, options).await);
         let mut running = futures_util::stream::iter(jobs.enumerate()).map(run).buffer_unordered(pool.settings.jobs);
         let mut finished = Vec::new();
-        while let Some((place, (mut results, changes))) = running.next().await {
-            results.iter().for_each(&mut *on_result);
-            if repeats > 0 {
-                results.iter_mut().filter(|result| result.outcome == Verdict::Pass).for_each(RunResult::forget_details);
+        while let Some((place, mut job)) = running.next().await {
+            for result in &mut job.results {
+                on_result(result);
+                if repeats > 0 && result.outcome == Verdict::Pass {
+                    result.forget_details();
+                }
             }
-            finished.push((place, results, changes));
+            finished.push((place, job));
         }
-        finished.sort_by_key(|(place, ..)| *place);
+        finished.sort_by_key(|(place, _)| *place);
 
         let mut round = Round { passed_over: self.suite.passed_over.clone(), ..Round::default() };
-        for (_, results, changes) in finished {
-            round.results.extend(results);
-            round.golden_changes.extend(changes);
+        for (_, job) in finished {
+            round.results.extend(job.results);
+            round.golden_changes.extend(job.golden_changes);
         }
         for entry in &self.unreadable {
-            let mut result = self.result_for_file(&entry.path);
-            entry.scenario.as_ref().err().into_iter().for_each(|error| result.break_down(error.clone()));
-            round.results.push(result);
+            if let Err(error) = &entry.scenario {
+                let mut result = self.result_for_file(&entry.path);
+                result.break_down(error.clone());
+                round.results.push(result);
+            }
         }
-        if options.source.is_planner() && self.selection.shard.is_none_or(|(index, _)| index == 1) {
+        if options.source.is_planner() && self.selection.shard.is_none_or(|shard| shard.number == 1) {
             self.settle_orphans(options.golden, &mut round);
         }
         round
     }
 
-    fn result_for_file(&self, path: &std::path::Path) -> RunResult {
+    fn result_for_file(&self, path: &Path) -> RunResult {
         RunResult::new(path.display().to_string(), "", String::new(), self.pool.settings.envoys[0].runtime())
     }
 

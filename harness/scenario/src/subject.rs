@@ -1,12 +1,14 @@
 //! What a command is asked about: manifests or a scenario, with the flags laid over it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use chainproof_envoy::Version;
-use chainproof_mesh::inventory::Hints;
+use chainproof_mesh::inventory::{self, Hints};
 use chainproof_mesh::{Mesh, Proxy, Role};
 use chainproof_observe::error::{Cause, Error, Kind, Result};
 use chainproof_observe::instrument::Setup;
+use chainproof_observe::live::{Endpoint, Freshness, Node, Real, read_dump};
 use chainproof_observe::{Modules, OwnEnvoy};
 use chainproof_planner::config::{Config, Connection, Dial, Dialling};
 use chainproof_planner::{self as planner, Plan};
@@ -14,7 +16,9 @@ use chainproof_resources::dialect::{ControlPlane, Dialect, Switch};
 use chainproof_resources::{Inputs, LoadOptions};
 use itertools::join;
 
-use crate::{Names, Scenario, Stage};
+use crate::file::Scenario;
+use crate::names::Names;
+use crate::stage::Stage;
 
 /// What the user said beside the files. It outranks a scenario's own settings.
 #[derive(Default)]
@@ -25,6 +29,36 @@ pub struct Overrides {
     pub root_namespace: Option<String>,
     pub proxy: Hints,
     pub connection: Connection,
+    /// Filters whose `@type` is to be taken as known.
+    pub stand_ins: Vec<String>,
+}
+
+impl Overrides {
+    fn apply_to_load(&self, load: &mut LoadOptions) {
+        let control_plane = &mut load.control_plane;
+        control_plane.dialect = self.dialect.unwrap_or(control_plane.dialect);
+        control_plane.mixed_sort = self.mixed_sort.unwrap_or(control_plane.mixed_sort);
+        control_plane.switches.extend(self.switches.iter().copied());
+        load.root_namespace = self.root_namespace.clone().or(load.root_namespace.take());
+        load.namespace = self.proxy.namespace.clone().or(load.namespace.take());
+        load.stand_ins.extend_from_slice(&self.stand_ins);
+    }
+
+    fn apply_to_hints(&self, hints: &mut Hints) {
+        let given = self.proxy.clone();
+        hints.workload = given.workload.or(hints.workload.take());
+        hints.role = given.role.or(hints.role);
+        hints.namespace = given.namespace.or(hints.namespace.take());
+        hints.labels = given.labels.or(hints.labels.take());
+        hints.metadata.extend(given.metadata);
+        hints.version = given.version.or(hints.version.take());
+    }
+}
+
+/// Where the config of a real proxy comes from.
+pub enum RealSource {
+    Dump(PathBuf),
+    Xds(Box<Endpoint>),
 }
 
 pub struct Subject {
@@ -38,99 +72,134 @@ pub struct Subject {
     /// A scenario's first stage.
     stage: Option<Stage>,
     min_envoy: Option<Version>,
-}
-
-/// A single file that is no manifest may be a scenario.
-fn read(files: &[PathBuf]) -> Result<(Inputs, Option<Scenario>)> {
-    let error = match Inputs::from_paths(files) {
-        // A failed `helm template` must not pass for a mesh with nothing in it.
-        Ok(inputs) if inputs.is_blank() && !files.is_empty() => {
-            return Err(Error::usage(format!(
-                "{} holds no manifest",
-                join(files.iter().map(|file| file.display()), ", ")
-            )));
-        }
-        Ok(inputs) => return Ok((inputs, None)),
-        Err(error) => error,
-    };
-    let has_scenario_keys = |text: &str| ["requests", "resources", "rejected"].iter().any(|key| text.contains(key));
-    match (error.kind(), files) {
-        (Kind::Input { at, cause: Cause::NoKind }, [only]) if only.is_file() && has_scenario_keys(&at.file.text) => {
-            Ok((Inputs::default(), Scenario::load(only)?))
-        }
-        _ => Err(error.into()),
-    }
+    is_dialect_given: bool,
 }
 
 impl Subject {
-    pub fn load(files: &[PathBuf], given: &Overrides, stand_ins: &[String]) -> Result<Self> {
-        Self::assemble(read(files)?, files, given, stand_ins)
+    /// A single file that is no manifest may be a scenario.
+    pub fn load(files: &[PathBuf], given: &Overrides) -> Result<Self> {
+        let inputs = match Inputs::from_paths(files) {
+            // A failed `helm template` must not pass for a mesh with nothing in it.
+            Ok(inputs) if inputs.is_blank() && !files.is_empty() => {
+                let names = join(files.iter().map(|file| file.display()), ", ");
+                return Err(Error::usage(format!("{names} holds no manifest")));
+            }
+            Ok(inputs) => inputs,
+            Err(error) => match (error.kind(), files) {
+                (Kind::Input { at, cause: Cause::NoKind }, [only])
+                    if only.is_file() && has_scenario_keys(&at.file.text) =>
+                {
+                    match Scenario::load(only)? {
+                        Some(scenario) => return Self::of_scenario(scenario, given),
+                        None => Inputs::default(),
+                    }
+                }
+                _ => return Err(error.into()),
+            },
+        };
+        Ok(Self { files: files.to_vec(), ..Self::of(inputs, given)? })
     }
 
     /// For manifests that have been read already.
-    pub fn of(inputs: Inputs, given: &Overrides) -> Result<Self> {
-        Self::assemble((inputs, None), &[], given, &[])
+    pub(crate) fn of(inputs: Inputs, given: &Overrides) -> Result<Self> {
+        let load = LoadOptions::new(ControlPlane::new(inputs.dialect()));
+        Self::assemble(inputs, load, Hints::default(), Connection::default(), given)
+    }
+
+    /// Its first stage: in the given dialect if it lists that, and else in its first.
+    fn of_scenario(scenario: Scenario, given: &Overrides) -> Result<Self> {
+        let listed = given.dialect.filter(|asked| scenario.dialects.iter().any(|dialect| dialect.name == asked.name));
+        let stage = scenario.stages(listed.unwrap_or(scenario.dialects[0]))?.swap_remove(0);
+        let subject = Self::assemble(
+            stage.inputs.clone(),
+            stage.load.clone(),
+            scenario.hints(),
+            stage.connection.clone(),
+            given,
+        )?;
+        Ok(Self { stage: Some(stage), min_envoy: scenario.min_envoy(), files: scenario.files, ..subject })
     }
 
     fn assemble(
-        (inputs, scenario): (Inputs, Option<Scenario>),
-        files: &[PathBuf],
+        inputs: Inputs,
+        mut load: LoadOptions,
+        mut hints: Hints,
+        connection: Connection,
         given: &Overrides,
-        stand_ins: &[String],
     ) -> Result<Self> {
-        let stage_in = |scenario: &Scenario| {
-            let listed =
-                given.dialect.filter(|asked| scenario.dialects.iter().any(|dialect| dialect.name == asked.name));
-            scenario.stages(listed.unwrap_or(scenario.dialects[0])).map(|stages| stages.into_iter().next())
-        };
-        let stage = scenario.as_ref().map(stage_in).transpose()?.flatten();
-        let (inputs, mut load, connection) = match stage.clone() {
-            Some(stage) => (stage.inputs, stage.load, stage.connection),
-            None => {
-                let load = LoadOptions::new(ControlPlane::new(inputs.dialect()));
-                (inputs, load, Connection::default())
-            }
-        };
-        let plane = &mut load.control_plane;
-        (plane.dialect, plane.mixed_sort) =
-            (given.dialect.unwrap_or(plane.dialect), given.mixed_sort.unwrap_or(plane.mixed_sort));
-        plane.switches.extend(given.switches.iter().copied());
-        load.root_namespace = given.root_namespace.clone().or(load.root_namespace);
-        load.namespace = given.proxy.namespace.clone().or(load.namespace);
-        load.stand_ins.extend_from_slice(stand_ins);
-
-        let mut hints = scenario.as_ref().map(Scenario::hints).unwrap_or_default();
-        (hints.role, hints.namespace) = (given.proxy.role.or(hints.role), load.namespace.clone());
-        hints.labels = given.proxy.labels.clone().or(hints.labels);
-        hints.metadata.extend(given.proxy.metadata.clone());
-        hints.version = given.proxy.version.clone().or(hints.version);
+        given.apply_to_load(&mut load);
+        given.apply_to_hints(&mut hints);
         let connection = given.connection.clone().or(connection);
         connection.check().map_err(Error::usage)?;
-        let min_envoy = scenario.as_ref().and_then(Scenario::min_envoy);
-        let files = scenario.map_or_else(|| files.to_vec(), |scenario| scenario.files);
-        hints.workload = given.proxy.workload.clone().or(hints.workload);
         // Resources without a namespace are meant for that of the workload.
-        let workloads_namespace = hints.workload.as_ref().and_then(|id| Some(id.split_once('/')?.0.to_owned()));
-        load.namespace = load.namespace.or(workloads_namespace);
+        if let Some((namespace, _)) = hints.workload.as_ref().and_then(|id| id.split_once('/')) {
+            load.namespace.get_or_insert_with(|| namespace.to_owned());
+        }
         let mesh = Mesh::load(&inputs, &load)?;
-        chainproof_mesh::inventory::resolve_workload(&mesh, &mut hints)?;
-        Ok(Self { mesh, inputs, load, hints, connection, files, stage, min_envoy })
-    }
-
-    /// The same input under another control plane.
-    pub fn under(&self, control_plane: ControlPlane) -> Result<Self> {
-        let load = LoadOptions { control_plane, ..self.load.clone() };
-        let (inputs, hints, connection) = (self.inputs.clone(), self.hints.clone(), self.connection.clone());
+        inventory::resolve_workload(&mesh, &mut hints)?;
         Ok(Self {
-            mesh: Mesh::load(&inputs, &load)?,
             inputs,
             load,
             hints,
             connection,
+            mesh,
+            files: Vec::new(),
+            stage: None,
+            min_envoy: None,
+            is_dialect_given: given.dialect.is_some(),
+        })
+    }
+
+    /// The same input in another dialect.
+    pub(crate) fn in_dialect(&self, dialect: &'static Dialect) -> Result<Self> {
+        let mut load = self.load.clone();
+        load.control_plane.dialect = dialect;
+        Ok(Self {
+            mesh: Mesh::load(&self.inputs, &load)?,
+            inputs: self.inputs.clone(),
+            load,
+            hints: self.hints.clone(),
+            connection: self.connection.clone(),
             files: Vec::new(),
             stage: None,
             min_envoy: self.min_envoy,
+            is_dialect_given: true,
         })
+    }
+
+    /// A real proxy's config. The subject is then about the proxy that the source describes.
+    pub async fn fetch(&mut self, source: &RealSource, deadline: Duration) -> Result<Real> {
+        match source {
+            RealSource::Dump(path) => {
+                let real = read_dump(path)?;
+                if let Some(node) = &real.node {
+                    self.fill_from(node)?;
+                }
+                Ok(real)
+            }
+            RealSource::Xds(endpoint) => {
+                if let Some(node) = endpoint.node() {
+                    self.fill_from(&node)?;
+                }
+                let mut watch = endpoint.watch(&self.proxy(), deadline).await?;
+                watch.config(Freshness::Any).await
+            }
+        }
+    }
+
+    /// Takes from the node whatever the flags and the files leave open.
+    fn fill_from(&mut self, node: &Node) -> Result<()> {
+        node.fill(&mut self.hints);
+        let current = self.load.control_plane.dialect;
+        let is_default = !self.is_dialect_given && current.name == Dialect::default_for(false).name;
+        if is_default
+            && let Some(stated) = node.dialect()
+            && stated.name != current.name
+        {
+            self.load.control_plane.dialect = stated;
+            self.mesh = Mesh::load(&self.inputs, &self.load)?;
+        }
+        Ok(())
     }
 
     pub fn own_envoy(&self) -> OwnEnvoy {
@@ -138,10 +207,10 @@ impl Subject {
     }
 
     pub fn proxy(&self) -> Proxy {
-        chainproof_mesh::inventory::infer(&self.mesh, &self.hints)
+        inventory::infer(&self.mesh, &self.hints)
     }
 
-    pub fn options(&self) -> planner::Options<'_> {
+    pub(crate) fn options(&self) -> planner::Options<'_> {
         planner::Options { connections: std::slice::from_ref(&self.connection), ..Default::default() }
     }
 
@@ -150,7 +219,7 @@ impl Subject {
     }
 
     /// The role of a real proxy. Its listeners tell all but which side of a sidecar is meant.
-    pub fn role_in(&self, config: &Config, inferred: Role) -> Role {
+    pub(crate) fn role_in(&self, config: &Config, inferred: Role) -> Role {
         let has_port = |role| self.connection.port.is_none_or(|port| config.ports(role).contains(&port));
         self.hints.role.unwrap_or(match config.apparent_role() {
             Role::SidecarInbound if inferred == Role::SidecarOutbound => inferred,
@@ -162,21 +231,20 @@ impl Subject {
     }
 
     /// Fails unless the connection reaches a chain.
-    pub fn dial(&self, config: &Config, role: Role) -> Result<Dial> {
+    pub(crate) fn dial(&self, config: &Config, role: Role) -> Result<Dial> {
         let dial = config.dial(role, &self.connection).ok_or_else(|| Error::usage(config.no_listener(role)))?;
+        if dial.chain.is_some() {
+            return Ok(dial);
+        }
         let listener = &config.listeners[dial.listener];
-        let chains = || join(listener.chains.iter().map(|chain| chain.label()), "; ");
-        let unmatched = || {
-            Error::usage(format!(
-                "no filter chain of {} takes a connection with {dial}. Its chains are: {}",
-                listener.name(),
-                chains()
-            ))
-        };
-        dial.chain.map(|_| dial.clone()).ok_or_else(unmatched)
+        let chains = join(listener.chains.iter().map(|chain| chain.label()), "; ");
+        Err(Error::usage(format!(
+            "no filter chain of {} takes a connection with {dial}. Its chains are: {chains}",
+            listener.name()
+        )))
     }
 
-    pub fn names(&self, config: &Config) -> Names {
+    pub(crate) fn names(&self, config: &Config) -> Names {
         let mut names = Names::default();
         names.add_mesh(&self.mesh);
         names.add_config(config);
@@ -184,9 +252,13 @@ impl Subject {
     }
 
     /// A scenario's stand-ins and modules.
-    pub fn setup(&self, config: &Config) -> Result<(Setup, Modules)> {
-        let asked = self.stage.as_ref().map(|stage| stage.setup(&self.names(config), false));
+    pub(crate) fn setup(&self, config: &Config) -> Result<(Setup, Modules)> {
+        let asked = self.stage.as_ref().map(|stage| stage.setup(&self.names(config)));
         let (setup, modules) = asked.transpose()?.unwrap_or_default();
         Ok((Setup { trust_domain: Some(self.mesh.config.trust_domain().to_owned()), ..setup }, modules))
     }
+}
+
+fn has_scenario_keys(text: &str) -> bool {
+    ["requests", "resources", "rejected"].iter().any(|key| text.contains(key))
 }

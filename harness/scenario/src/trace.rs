@@ -12,6 +12,7 @@ pub(crate) const OPENING: &str = "- outcome: ";
 #[derive(Default)]
 pub(crate) struct Trace(String);
 
+/// As YAML, in quotes unless it is plainly harmless.
 fn scalar(text: &str) -> String {
     let is_plain = text.starts_with(char::is_alphanumeric)
         && text.chars().all(|c| c.is_alphanumeric() || " ._-/~".contains(c))
@@ -29,13 +30,15 @@ impl Trace {
 
     pub fn request(&mut self, name: &str, seen: &Observation) {
         let _ = writeln!(self.0, "- request: {}", scalar(name));
-        let status = seen.status.map(|status| status.to_string()).or(seen.is_closed.then(|| "closed".to_owned()));
-        let lists = [("network", &seen.network), ("http", &seen.http), ("response", &seen.response)];
-        let lists = lists.map(|(key, names)| {
-            (key, (!names.is_empty()).then(|| format!("[{}]", join(names.iter().map(|name| scalar(name)), ", "))))
-        });
-        for (key, value) in [("status", status)].into_iter().chain(lists) {
-            self.0.extend(value.map(|value| format!("  {key}: {value}\n")));
+        if let Some(status) = seen.status {
+            let _ = writeln!(self.0, "  status: {status}");
+        } else if seen.is_closed {
+            self.0 += "  status: closed\n";
+        }
+        for (key, names) in [("network", &seen.network), ("http", &seen.http), ("response", &seen.response)] {
+            if !names.is_empty() {
+                let _ = writeln!(self.0, "  {key}: [{}]", join(names.iter().map(|name| scalar(name)), ", "));
+            }
         }
     }
 

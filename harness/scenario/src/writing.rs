@@ -3,29 +3,21 @@
 use std::path::{Path, PathBuf};
 
 use chainproof_mesh::Proxy;
-use chainproof_mesh::inventory::Hints;
-use chainproof_observe::review::{RequestChange, is_split};
 use chainproof_observe::{Request, Token, header_text};
 use chainproof_planner::config::{Connection, Peer};
-use chainproof_resources::{Inputs, LoadOptions};
 use chainproof_secrets::{is_credential, secrets};
 use chainproof_xds::proto::compact;
 use http::Method;
 use serde_json::{Map, Value, json};
 
-use crate::{identity, relative};
-
-/// What to tell the user if [`Setting::has_placeholders`].
-pub const PLACEHOLDERS: &str = "The copied manifests have placeholders for what may be secret, so a filter that reads \
-    those values may act otherwise. To keep them, name files in place of a pipe, or pass --show-secrets.";
+use crate::paths::{identity, relative};
+use crate::subject::Subject;
 
 /// All of a scenario but what it expects.
-pub struct Setting<'a> {
-    /// The files, folders or `-` that `inputs` came from.
+pub(crate) struct Setting<'a> {
+    /// The files, folders or `-` that the subject came from.
     pub files: &'a [PathBuf],
-    pub inputs: &'a Inputs,
-    pub load: &'a LoadOptions,
-    pub hints: &'a Hints,
+    pub subject: &'a Subject,
     pub proxy: &'a Proxy,
     /// The default connection.
     pub connection: Connection,
@@ -34,16 +26,17 @@ pub struct Setting<'a> {
 impl Setting<'_> {
     /// For a scenario that is to be at `path`.
     pub fn written(&self, path: &Path, description: &str) -> Value {
-        let plane = &self.load.control_plane;
+        let Subject { load, hints, .. } = self.subject;
+        let plane = &load.control_plane;
         let switches: Value = plane.switches.iter().map(|(switch, is_on)| (switch.name(), *is_on)).collect();
         let mut proxy = compact(json!({
             "role": self.proxy.role,
             "namespace": self.proxy.namespace,
-            "workload": self.hints.workload,
-            "labels": Some(&self.proxy.labels).filter(|_| self.hints.workload.is_none()),
-            "metadata": Some(&self.hints.metadata).filter(|metadata| !metadata.is_empty()),
-            "root_namespace": self.load.root_namespace,
-            "proxy_version": self.hints.version,
+            "workload": hints.workload,
+            "labels": hints.workload.is_none().then_some(&self.proxy.labels),
+            "metadata": (!hints.metadata.is_empty()).then_some(&hints.metadata),
+            "root_namespace": load.root_namespace,
+            "proxy_version": hints.version,
         }));
         json_patch::merge(&mut proxy, &Value::Object(written_connection(&self.connection)));
         compact(json!({
@@ -63,7 +56,7 @@ impl Setting<'_> {
 
     /// Whether the scenario's manifests differ from the input, by the secrets that were taken out.
     pub fn has_placeholders(&self) -> bool {
-        let mut manifests = self.inputs.manifests.iter().map(|manifest| manifest.document.value());
+        let mut manifests = self.subject.inputs.manifests.iter().map(|manifest| manifest.document.value());
         self.copies_manifests() && manifests.any(|manifest| secrets().with_placeholders(manifest) != *manifest)
     }
 
@@ -97,7 +90,7 @@ impl Setting<'_> {
         let scenario = identity(scenario);
         let named = |file: &Path| relative(&identity(file), &scenario).to_string_lossy().into();
         if self.copies_manifests() {
-            let manifests = self.inputs.manifests.iter();
+            let manifests = self.subject.inputs.manifests.iter();
             return manifests.map(|manifest| secrets().with_placeholders(manifest.document.value())).collect();
         }
         if !self.files.iter().any(|file| scenario.starts_with(identity(file))) {
@@ -105,7 +98,7 @@ impl Setting<'_> {
         }
         // A folder that holds the scenario cannot be its resource.
         let mut files: Vec<_> =
-            self.inputs.manifests.iter().map(|manifest| manifest.document.locate("").file).collect();
+            self.subject.inputs.manifests.iter().map(|manifest| manifest.document.locate("").file).collect();
         files.dedup_by(|a, b| a.name == b.name);
         files.iter().map(|file| named(Path::new(&file.name))).collect()
     }
@@ -133,9 +126,9 @@ pub fn written_request(request: &Request, default: &Connection) -> Value {
         .map(|name| (name.to_string(), header_text(&request.headers, name.as_str()).into()))
         .collect();
     let mut written = compact(json!({
-        "method": Some(request.method.as_str()).filter(|_| request.method != Method::GET),
+        "method": (request.method != Method::GET).then_some(request.method.as_str()),
         "path": request.path.as_str(),
-        "headers": Some(headers).filter(|headers| !headers.is_empty()),
+        "headers": (!headers.is_empty()).then_some(headers),
         "body": String::from_utf8_lossy(&request.body),
         "token": request.token.as_ref().map(written_token),
     }));
@@ -146,20 +139,6 @@ pub fn written_request(request: &Request, default: &Connection) -> Value {
         }
     }
     written
-}
-
-/// The keys of a scenario that sends `sent`, and expects what one side did. `None` if that had no listener.
-pub fn written_change(change: &RequestChange, side: usize, sent: &Request) -> Option<Value> {
-    let seen = change.seen[side].as_ref()?;
-    let mut request = written_request(sent, &sent.connection);
-    // The new files need not have the user's filter that answered before.
-    let answered_by = seen.answered_by().filter(|name| side == 1 || name.starts_with("envoy."));
-    let cluster = Some(&seen.cluster).filter(|cluster| seen.split.is_none() && !is_split(cluster));
-    request["expect"] = compact(json!({
-        "status": seen.status, "closed": seen.is_closed, "answered_by": answered_by, "route": seen.route, "cluster": cluster,
-    }));
-    let stand_ins: Value = change.stand_ins.iter().map(|name| (name, json!({}))).collect();
-    Some(compact(json!({"stand_ins": (!change.stand_ins.is_empty()).then_some(stand_ins), "requests": [request]})))
 }
 
 fn written_token(token: &Token) -> Value {

@@ -1,0 +1,196 @@
+//! `chainproof diff`.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use chainproof_analysis::diff::Comparison;
+use chainproof_observe::error::{Error, Result};
+use chainproof_observe::review::Review;
+use chainproof_resources::dialect::Dialect;
+use chainproof_scenario::answers::diff::{Versions, changes_access, compare_with_real};
+use chainproof_scenario::saving::{ExpectedSide, Saver};
+use chainproof_scenario::subject::RealSource;
+use chainproof_text::plural;
+use clap::{ArgGroup, Args, ValueEnum};
+
+use super::args::{EnvoyArgs, SubjectArgs};
+use super::output::{emit, emit_json, say, write_report};
+use super::running::{INTERRUPTED, with_pool};
+use super::source::SourceArgs;
+use super::strict::StrictArgs;
+use super::{report_file, values};
+use crate::report::{DiffReport, RequestWords, html, json, markdown, terminal};
+
+/// The flags that name a real control plane.
+const REAL: [&str; 2] = ["config_dump", "xds"];
+
+/// Prints what changes for every proxy between revisions, inputs or dialects, or from the model to a real control plane
+#[derive(Args)]
+#[command(group(ArgGroup::new("other").required(true).multiple(true).args(["base", "to", "against", "config_dump", "xds"])))]
+#[command(after_help = "Examples:
+  chainproof diff k8s/ --base origin/main --observe --format markdown
+  chainproof diff old/ --against new/
+  chainproof diff k8s/ --dialect istio-1.27 --to istio-1.30
+  chainproof diff k8s/ --config-dump gateway.json")]
+pub struct Diff {
+    /// Manifest files, folders or `-`: the side that changes are counted from, unless --base gives that
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Count changes from the files at this git revision to those of the work tree
+    #[arg(long, value_name = "REF", conflicts_with_all = ["against", "config_dump", "xds"])]
+    base: Option<String>,
+    /// The dialect of the other side
+    #[arg(long, value_name = "DIALECT", value_parser = values::dialect(), conflicts_with_all = REAL)]
+    to: Option<&'static Dialect>,
+    /// The files of the other side
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = REAL)]
+    against: Vec<PathBuf>,
+    /// What makes the exit status 1. All but `never` include an edit that could not be judged
+    #[arg(long, value_name = "WHAT", default_value = "changes", overrides_with = "fail_on")]
+    fail_on: FailOn,
+    #[arg(long, default_value = "human")]
+    format: Format,
+    /// Also write a page with the chains side by side
+    #[arg(long, value_name = "FILE", value_parser = report_file::parser())]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    strict: StrictArgs,
+    #[command(flatten)]
+    requests: ObserveArgs,
+    #[command(flatten)]
+    subject: SubjectArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    envoy: EnvoyArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Requests")]
+struct ObserveArgs {
+    /// Also send requests through both sides on Envoy, and list those whose outcome differs
+    #[arg(long, conflicts_with_all = REAL, required_if_eq("fail_on", "requests"))]
+    observe: bool,
+    /// How many to try, over all proxies
+    #[arg(long, value_name = "N", default_value = "2000", requires = "observe")]
+    max_requests: NonZeroUsize,
+    /// Write each listed request to this folder, as a scenario for the new files
+    #[arg(long, value_name = "FOLDER", requires = "observe")]
+    save: Option<PathBuf>,
+    /// The outcome that saved scenarios expect. With `before`, they fail until the change is undone
+    #[arg(long, value_name = "SIDE", default_value = "after", requires = "save")]
+    #[arg(value_parser = values::word::<ExpectedSide>())]
+    expect: ExpectedSide,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Human,
+    Json,
+    /// A comment for a pull request
+    Markdown,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum FailOn {
+    /// Any change
+    Changes,
+    /// A change to who gets in, or a config that Envoy no longer serves
+    Access,
+    /// A request whose outcome changes, or such a config
+    Requests,
+    Never,
+}
+
+impl Diff {
+    pub async fn execute(self) -> Result<u8> {
+        if let Some(source) = self.source.source() {
+            return self.against_real(&source).await;
+        }
+        let versions = self.versions()?;
+        let comparison = versions.compare()?;
+        let mut review = None;
+        if self.requests.observe {
+            let Some(done) = self.review(&versions, &comparison).await? else { return Ok(INTERRUPTED) };
+            if let Some(folder) = &self.requests.save {
+                self.save(folder, &versions, &comparison, &done)?;
+            }
+            review = Some(done);
+        }
+        let status = self.report(&DiffReport::of_versions(&versions, &comparison, review.as_ref()));
+        // Freeing two large meshes value by value takes a good part of the run.
+        std::mem::forget((versions, comparison));
+        status
+    }
+
+    fn versions(&self) -> Result<Versions> {
+        let given = self.subject.overrides();
+        match &self.base {
+            Some(base) => Versions::since(base, &self.files, &given, self.to),
+            None if self.against.is_empty() => Versions::of_dialects(&self.files, &given, self.to),
+            None => Versions::of_files(&self.files, &self.against, &given, self.to),
+        }
+    }
+
+    async fn against_real(&self, source: &RealSource) -> Result<u8> {
+        let mut subject = self.subject.load(&self.files)?;
+        let real = subject.fetch(source, self.envoy.timeout).await?;
+        let comparison = compare_with_real(&mut subject, &real)?;
+        self.report(&DiffReport::against_real(&subject.mesh.control_plane, &comparison, real.notes))
+    }
+
+    /// `None` after Ctrl-C. Where there is nothing to try, Envoy is not even fetched.
+    async fn review(&self, versions: &Versions, comparison: &Comparison) -> Result<Option<Review>> {
+        let settings = self.envoy.settings(NonZeroUsize::new(2), false)?;
+        if settings.turns() > 1 {
+            return Err(Error::usage("`diff` runs one Envoy version. For several, --save the requests and `run` them"));
+        }
+        let limit = self.requests.max_requests.get();
+        with_pool(settings, async |pool| versions.review(pool, comparison, limit).await).await
+    }
+
+    fn save(&self, folder: &Path, versions: &Versions, comparison: &Comparison, review: &Review) -> Result<()> {
+        let saver = Saver {
+            folder,
+            subject: &versions.new,
+            files: if self.against.is_empty() { &self.files } else { &self.against },
+            side: self.requests.expect,
+            describe: |request| RequestWords::of(request).to_string(),
+        };
+        let saved = saver.save(comparison, review)?;
+        if saved.has_placeholders {
+            say(terminal::PLACEHOLDERS);
+        }
+        say(&format!("Wrote {} to {}", plural(saved.written, "scenario"), folder.display()));
+        if saved.withheld > 0 {
+            let requests = plural(saved.withheld, "request");
+            say(&format!("Left out {requests} with a secret. --show-secrets writes those too"));
+        }
+        Ok(())
+    }
+
+    fn report(&self, report: &DiffReport) -> Result<u8> {
+        let has_gap = report.review.is_some_and(|review| !review.cut_short.is_empty() || !review.caveats.is_empty());
+        let status = self.strict.status(&report.comparison.left_out, has_gap).max(self.fails(report).into());
+        match self.format {
+            Format::Human => emit(&terminal::diff(report))?,
+            Format::Json => emit_json(&json::diff(report, status == 0))?,
+            Format::Markdown => emit(&markdown::diff(report))?,
+        }
+        if let Some(path) = &self.html {
+            write_report(path, html::diff(report))?;
+        }
+        Ok(status)
+    }
+
+    fn fails(&self, report: &DiffReport) -> bool {
+        let requests_differ = report.review.is_some_and(Review::differs);
+        match self.fail_on {
+            FailOn::Never => false,
+            _ if !report.unjudged.is_empty() => true,
+            FailOn::Changes => report.comparison.differs() || requests_differ,
+            FailOn::Access => changes_access(report.comparison, report.review),
+            FailOn::Requests => requests_differ,
+        }
+    }
+}

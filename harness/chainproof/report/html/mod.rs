@@ -1,0 +1,8 @@
+//! Self-contained pages. Their markup and styles are the files beside this one.
+
+mod diff;
+mod page;
+mod picture;
+
+pub use diff::diff;
+pub use page::{explain, run};

@@ -1,0 +1,133 @@
+//! The answer of `diff`: its headline, and what it does not cover.
+
+use std::collections::HashSet;
+
+use chainproof_analysis::diff::{Comparison, Unjudged};
+use chainproof_observe::review::{Review, unjudged};
+use chainproof_resources::dialect::ControlPlane;
+use chainproof_scenario::answers::diff::{Labels, Versions};
+use chainproof_text::plural;
+use itertools::Itertools;
+
+use super::changes;
+
+pub struct DiffReport<'a> {
+    pub dialect: &'static str,
+    /// The other side's control plane.
+    pub to: String,
+    /// Such as `from old/ in istio-1.30 to new/ in istio-1.30`.
+    pub sides: String,
+    pub comparison: &'a Comparison,
+    pub review: Option<&'a Review>,
+    pub unjudged: Vec<Unjudged>,
+    /// What the reader must know about either side.
+    pub notes: Vec<String>,
+}
+
+/// One kind of thing that the answer does not cover.
+pub struct Caveats {
+    pub heading: &'static str,
+    pub entries: Vec<String>,
+}
+
+impl<'a> DiffReport<'a> {
+    pub fn of_versions(versions: &Versions, comparison: &'a Comparison, review: Option<&'a Review>) -> Self {
+        let from = versions.old.mesh.control_plane.to_string();
+        let to = versions.new.mesh.control_plane.to_string();
+        let sides = match &versions.labels {
+            None => format!("from {from} to {to}"),
+            Some(Labels { old, new }) if from == to => format!("from {old} to {new}, in {from}"),
+            Some(Labels { old, new }) => format!("from {old} in {from} to {new} in {to}"),
+        };
+        Self {
+            dialect: versions.old.mesh.control_plane.dialect.name,
+            to,
+            sides,
+            comparison,
+            review,
+            unjudged: unjudged(comparison, review),
+            notes: versions.notes.clone(),
+        }
+    }
+
+    pub fn against_real(model: &ControlPlane, comparison: &'a Comparison, notes: Vec<String>) -> Self {
+        let to = "the real control plane".to_owned();
+        let sides = format!("in the order of filters from {model} to {to}");
+        Self { dialect: model.dialect.name, to, sides, comparison, review: None, unjudged: Vec::new(), notes }
+    }
+
+    pub fn all_notes(&self) -> Vec<String> {
+        let mut notes = self.notes.clone();
+        if self.comparison.abridged > 0 {
+            let sidecars = plural(self.comparison.abridged, "sidecar");
+            notes.push(format!(
+                "for {sidecars}, one service stands for all that change alike. With --workload, each is named"
+            ));
+        }
+        notes
+    }
+
+    pub fn proxy_count(&self) -> usize {
+        self.comparison.count(0..self.comparison.proxies.len())
+    }
+
+    /// Such as `on 1 of 42 proxies`.
+    pub(super) fn extent(&self, changed: usize) -> String {
+        match (changed, self.proxy_count()) {
+            (0, 1) => "on the 1 proxy".to_owned(),
+            (0, all) => format!("on any of {all} proxies"),
+            (_, 1) => "on 1 of 1 proxy".to_owned(),
+            (_, all) => format!("on {changed} of {all} proxies"),
+        }
+    }
+
+    /// Such as `2 changes, on 1 of 42 proxies`.
+    pub fn headline(&self) -> String {
+        let counted = self.comparison.groups.iter().filter(|group| group.counts());
+        let count = counted.map(|group| changes::lines(group).len()).sum();
+        let changed = self.comparison.count(self.comparison.changed());
+        let found = format!("{}, {}", plural(count, "change"), self.extent(changed));
+        match self.unjudged_headline() {
+            Some(unjudged) if count == 0 => unjudged,
+            Some(unjudged) => format!("{unjudged}. {found}"),
+            None => found,
+        }
+    }
+
+    pub(super) fn unjudged_headline(&self) -> Option<String> {
+        let edits = self.unjudged.iter().map(|unjudged| &unjudged.cause).unique().count();
+        (edits > 0).then(|| format!("{} could not be judged", plural(edits, "edit")))
+    }
+
+    fn unjudged_lines(&self) -> Vec<String> {
+        let line = |Unjudged { cause, reason }: &Unjudged| match cause {
+            Some(cause) => format!("{}: {reason}", changes::cause(cause)),
+            None => reason.clone(),
+        };
+        self.unjudged.iter().map(line).collect()
+    }
+
+    /// What the answer does not cover, each kind under a heading.
+    pub fn caveats(&self) -> Vec<Caveats> {
+        let Comparison { untraced, left_out, assumed, .. } = self.comparison;
+        let causes = || self.unjudged.iter().filter_map(|unjudged| unjudged.cause.as_ref());
+        let named_lines: HashSet<_> = causes().map(|cause| (&cause.file, cause.line)).collect();
+        let named_resources: HashSet<_> = causes().map(|cause| &cause.resource).collect();
+        let untraced = untraced.iter().filter(|cause| !named_resources.contains(&cause.resource));
+        let unread = left_out.iter().filter(|finding| !named_lines.contains(&(&finding.at.file.name, finding.at.line)));
+        let unread = unread.map(|finding| format!("{} ({})", finding.message, finding.at));
+        let kinds = [
+            (changes::UNJUDGED, self.unjudged_lines()),
+            ("Left out, so a change there would not show", unread.collect()),
+            ("Edited, but no change was traced to it", untraced.map(changes::cause).collect()),
+            (
+                "What the requests could not show",
+                self.review.map(|review| self.request_caveats(review)).unwrap_or_default(),
+            ),
+            ("Assumed", assumed.iter().cloned().collect()),
+            ("Notes", self.all_notes()),
+        ];
+        let kinds = kinds.into_iter().map(|(heading, entries)| Caveats { heading, entries });
+        kinds.filter(|caveats| !caveats.entries.is_empty()).collect()
+    }
+}

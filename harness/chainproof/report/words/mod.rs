@@ -1,0 +1,12 @@
+//! What several formats say alike, as plain text that none of them has escaped yet.
+
+pub mod changes;
+pub mod diff;
+pub mod explain;
+pub mod lint;
+pub mod requests;
+pub mod run;
+mod values;
+
+/// How many proxies or workloads a sentence names before it counts the rest.
+pub const NAMED_PROXIES: usize = 6;

@@ -1,0 +1,136 @@
+//! The two sides that `diff` compares, and what counts as a change.
+
+use std::path::PathBuf;
+
+use chainproof_analysis::diff::{self, Comparison, Risk, Side, Sides};
+use chainproof_observe::EnvoyPool;
+use chainproof_observe::error::{Error, Result};
+use chainproof_observe::live::Real;
+use chainproof_observe::review::{RequestChange, Review};
+use chainproof_resources::Inputs;
+use chainproof_resources::dialect::Dialect;
+use chainproof_source::{Revision, yaml_files};
+use itertools::join;
+
+use crate::subject::{Overrides, Subject};
+
+pub struct Versions {
+    pub old: Subject,
+    pub new: Subject,
+    /// What each side is called, if they are different files.
+    pub labels: Option<Labels>,
+    /// What the reader must know about either side.
+    pub notes: Vec<String>,
+}
+
+pub struct Labels {
+    pub old: String,
+    pub new: String,
+}
+
+/// In each constructor, `to` is the dialect of the new side, if it has one of its own.
+impl Versions {
+    /// The same files in two dialects.
+    pub fn of_dialects(files: &[PathBuf], given: &Overrides, to: Option<&'static Dialect>) -> Result<Self> {
+        let old = Subject::load(files, given)?;
+        let new = old.in_dialect(to.unwrap_or(old.load.control_plane.dialect))?;
+        Ok(Self { old, new, labels: None, notes: Vec::new() })
+    }
+
+    pub fn of_files(old: &[PathBuf], new: &[PathBuf], given: &Overrides, to: Option<&'static Dialect>) -> Result<Self> {
+        let labels = Some(Labels { old: listed(old), new: listed(new) });
+        let (old, new) = rayon::join(|| Subject::load(old, given), || Subject::load(new, given));
+        Self { old: old?, new: new?, labels, notes: Vec::new() }.aligned(to)
+    }
+
+    /// The files at a git revision, and in the work tree. A path may be missing on one side: it is new, or deleted.
+    pub fn since(base: &str, files: &[PathBuf], given: &Overrides, to: Option<&'static Dialect>) -> Result<Self> {
+        if files.iter().any(|file| file.as_os_str() == "-") {
+            return Err(Error::usage("--base needs files of a git work tree. For rendered manifests, use --against"));
+        }
+        let mut revision = Revision::new(base);
+        let mut copies = Vec::new();
+        let mut present = Vec::new();
+        for file in files {
+            let copy = revision.read(file)?;
+            let is_deleted = copy.is_some() && (!file.exists() || yaml_files(file)?.is_empty());
+            if !is_deleted {
+                present.push(file.clone());
+            }
+            copies.extend(copy);
+        }
+        let read_old = || {
+            let mut inputs = Inputs::default();
+            for copy in &copies {
+                inputs.add_contents(copy)?;
+            }
+            Subject::of(inputs, given)
+        };
+        let read_new =
+            || if present.is_empty() { Subject::of(Inputs::default(), given) } else { Subject::load(&present, given) };
+        let (old, new) = rayon::join(read_old, read_new);
+        let old = old.map_err(|error| Error::usage(format!("at {base}, {error}")))?;
+
+        let labels = Some(Labels { old: format!("{} at {base}", listed(files)), new: "the work tree".to_owned() });
+        let notes = revision.submodules.iter().map(|name| format!("the files of the submodule {name} count as new"));
+        Self { old, new: new?, labels, notes: notes.collect() }.aligned(to)
+    }
+
+    /// What is guessed from the files must not differ between the sides, or the guess would show as a change.
+    fn aligned(mut self, to: Option<&'static Dialect>) -> Result<Self> {
+        let old_guess = self.old.load.control_plane.dialect;
+        let new_guess = self.new.load.control_plane.dialect;
+        // Higress understands the files of both, and a side with no files has nothing to guess from.
+        let shared = match [old_guess, new_guess].into_iter().find(|dialect| dialect.bundled_gateway) {
+            Some(higress) => Some(higress),
+            None if self.old.inputs.is_blank() => Some(new_guess),
+            None if self.new.inputs.is_blank() => Some(old_guess),
+            None => None,
+        };
+        let to = to.or(shared).unwrap_or(new_guess);
+        if to.name != new_guess.name {
+            self.new = self.new.in_dialect(to)?;
+        }
+        let moves_resources = self.old.mesh.default_namespace != self.new.mesh.default_namespace
+            && self.old.inputs.manifests.iter().any(|manifest| manifest.namespace.is_none());
+        if moves_resources {
+            self.old.load.namespace = Some(self.new.mesh.default_namespace.clone());
+        }
+        let from = shared.unwrap_or(old_guess);
+        if from.name != old_guess.name || moves_resources {
+            self.old = self.old.in_dialect(from)?;
+        }
+        Ok(self)
+    }
+
+    fn sides(&self) -> Sides<'_> {
+        let [old, new] = [&self.old, &self.new].map(|side| Side { mesh: &side.mesh, hints: &side.hints });
+        Sides { old, new, connection: &self.old.connection }
+    }
+
+    pub fn compare(&self) -> Result<Comparison> {
+        Ok(self.sides().compare()?)
+    }
+
+    /// Sends at most `limit` requests through each side.
+    pub async fn review(&self, pool: &EnvoyPool, comparison: &Comparison, limit: usize) -> Result<Review> {
+        Review::of(pool, &self.sides(), [self.old.own_envoy(), self.new.own_envoy()], comparison, limit).await
+    }
+}
+
+fn listed(files: &[PathBuf]) -> String {
+    join(files.iter().map(|file| file.display()), " ")
+}
+
+/// From the subject's plan to a real proxy's config. The subject takes the role of that proxy.
+pub fn compare_with_real(subject: &mut Subject, real: &Real) -> Result<Comparison> {
+    subject.hints.role = Some(subject.role_in(&real.config, subject.proxy().role));
+    Ok(diff::compare_with_real(&subject.mesh, &subject.proxy(), &subject.connection, &real.config)?)
+}
+
+/// Whether who gets in changes, or Envoy no longer serves a config.
+pub fn changes_access(comparison: &Comparison, review: Option<&Review>) -> bool {
+    let mut changes = comparison.groups.iter().flat_map(|group| &group.changes);
+    changes.any(|change| change.counts() && change.risk == Risk::Access && !change.is_implied)
+        || review.is_some_and(|review| review.breaks() || review.changes.iter().any(RequestChange::opens))
+}

@@ -1,0 +1,60 @@
+//! The findings for every proxy of the input.
+
+use chainproof_analysis as analysis;
+use chainproof_mesh::Proxy;
+use chainproof_observe::EnvoyPool;
+use chainproof_observe::error::Result;
+use chainproof_observe::validation::{Validation, Validator};
+use chainproof_resources::dialect::ControlPlane;
+use chainproof_resources::finding::{self, Code, Finding, Severity};
+
+use crate::subject::Subject;
+
+pub struct Linted {
+    pub control_plane: ControlPlane,
+    /// Those that were checked, with the two sides of a sidecar as one.
+    pub proxies: Vec<Proxy>,
+    pub findings: Vec<Finding>,
+    /// What Envoy was asked, if it was. What it found is among `findings`.
+    pub validation: Option<Validation>,
+}
+
+impl Linted {
+    pub fn of(subject: &Subject) -> Result<Self> {
+        let Subject { inputs, load, mesh, hints, connection, .. } = subject;
+        let lint = analysis::lint(inputs, load, mesh, hints, connection)?;
+        let proxies = lint.pods().cloned().collect();
+        Ok(Self { control_plane: mesh.control_plane.clone(), proxies, findings: lint.findings, validation: None })
+    }
+
+    /// Adds the caution that Istio's webhook gives for every EnvoyFilter (V1).
+    pub fn add_cautions(&mut self, subject: &Subject) {
+        self.findings.extend(analysis::cautions(&subject.mesh));
+    }
+
+    /// Has Envoy validate the whole config of each distinct proxy.
+    pub async fn validate(&mut self, subject: &Subject, pool: &EnvoyPool) -> Result<()> {
+        let Subject { inputs, load, mesh, connection, .. } = subject;
+        let proxies: Vec<_> = self.proxies.iter().collect();
+        let validator = Validator { pool, inputs, load, connection };
+        let mut validation = validator.validate(mesh, &proxies, subject.own_envoy()).await?;
+        analysis::silence(mesh, &mut validation.findings);
+        self.findings.append(&mut validation.findings);
+        finding::tidy(&mut self.findings);
+        self.validation = Some(validation);
+        Ok(())
+    }
+
+    pub fn allow(&mut self, codes: &[Code]) {
+        self.findings.retain(|finding| !codes.contains(&finding.code));
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    /// Whether there is something that Envoy could not be shown.
+    pub fn has_gap(&self) -> bool {
+        self.validation.as_ref().is_some_and(|validation| !validation.caveats.is_empty())
+    }
+}

@@ -1,0 +1,10 @@
+//! What each command works out for a [`Subject`](crate::subject::Subject). Nothing here knows how it is printed.
+
+pub mod diff;
+pub mod explain;
+pub mod lint;
+pub mod proxies;
+pub mod render;
+pub mod routes;
+pub mod serve;
+pub mod trial;

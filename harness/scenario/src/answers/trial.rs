@@ -1,0 +1,104 @@
+//! One request through an explained chain, on a real Envoy.
+
+use std::path::PathBuf;
+
+use chainproof_observe::error::Result;
+use chainproof_observe::instrument::{Setup, StandIn};
+use chainproof_observe::{Adapted, Caveat, EnvoyPool, Modules, Observation, RbacAction, Request};
+use serde::Serialize;
+
+use super::explain::Explanation;
+use crate::bypass::bypassed;
+use crate::subject::Subject;
+
+/// How the filters are to run, by the names that the user wrote.
+pub struct TrialOptions {
+    pub stand_ins: Vec<String>,
+    /// Each plugin with its Wasm module.
+    pub modules: Vec<(String, PathBuf)>,
+    /// Whether remote modules are downloaded and run.
+    pub pull: bool,
+    /// Whether the config is one that an Envoy serves already.
+    pub is_running_already: bool,
+}
+
+pub struct Trial<'a> {
+    explanation: &'a Explanation,
+    setup: Setup,
+    modules: Modules,
+}
+
+/// What came of a trial.
+#[derive(Serialize)]
+pub struct Observed {
+    pub envoy: String,
+    pub outcome: &'static str,
+    /// Why the config is not served.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bypassed: Option<&'static str>,
+    pub stand_ins: Vec<StandIn>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub adapted: Vec<Adapted>,
+    pub caveats: Vec<Caveat>,
+    /// Its method and path.
+    #[serde(skip)]
+    pub request: String,
+    #[serde(flatten)]
+    pub seen: Observation,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    answered_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rbac_action: Option<RbacAction>,
+    /// The identity that was asked for, if Envoy saw none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unseen_identity: Option<String>,
+}
+
+impl Observed {
+    /// Whether something was skipped or left out.
+    pub fn has_gap(&self) -> bool {
+        self.seen.is_unsent || !self.caveats.is_empty()
+    }
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(subject: &Subject, explanation: &'a Explanation, options: TrialOptions) -> Result<Self> {
+        let (mut setup, mut modules) = subject.setup(&explanation.config)?;
+        setup.is_running_already = options.is_running_already;
+        for name in options.stand_ins {
+            setup.stand_ins.entry(explanation.full_name(&name)?).or_default();
+        }
+        modules.pull = options.pull;
+        for (name, path) in options.modules {
+            modules.mapped.insert(explanation.full_name(&name)?, path);
+        }
+        Ok(Self { explanation, setup, modules })
+    }
+
+    pub async fn run(self, pool: &EnvoyPool, request: &Request) -> Result<Observed> {
+        let Explanation { config, proxy, own_envoy, .. } = self.explanation;
+        let envoy = pool.settings.pick(0, *own_envoy);
+        let requests = std::slice::from_ref(request);
+        let run = pool.observe(envoy, config.clone(), proxy.role, requests, self.setup, &self.modules).await?;
+
+        let seen = run.observations.into_iter().next().unwrap_or_default();
+        let client = &request.connection.from;
+        let is_identity_unseen = client.has_identity() && seen.status.is_some() && seen.principal.is_empty();
+        Ok(Observed {
+            envoy: run.envoy.to_string(),
+            outcome: run.deployment.outcome.word(),
+            detail: run.deployment.outcome.detail(),
+            bypassed: bypassed(proxy.role),
+            stand_ins: run.deployment.stand_ins,
+            adapted: run.deployment.adapted,
+            caveats: run.deployment.caveats,
+            request: format!("{} {}", request.method, request.path),
+            answered_by: seen.answered_by().map(str::to_owned),
+            rbac_action: seen.rbac_action(),
+            unseen_identity: is_identity_unseen.then(|| client.to_string()),
+            seen,
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! One state of a running scenario: its first config, or the one after a step.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use chainproof_observe::error::{Error, Result};
+use chainproof_observe::instrument::{Behaviour, Setup};
+use chainproof_observe::webhook::{Counts, Webhook};
+use chainproof_observe::{Modules, Request};
+use chainproof_planner::config::{Connection, Wire};
+use chainproof_resources::finding::Code;
+use chainproof_resources::{Inputs, LoadOptions};
+use chainproof_source::Location;
+
+use crate::format::{Expect, ListenerFate};
+use crate::located::Located;
+use crate::names::Names;
+
+#[derive(Clone)]
+pub(crate) struct Stage {
+    /// The first stage has none.
+    pub name: Option<String>,
+    pub inputs: Inputs,
+    pub load: LoadOptions,
+    /// The default connection.
+    pub connection: Connection,
+    /// By the names that the scenario uses.
+    pub stand_ins: BTreeMap<String, Located<Behaviour>>,
+    pub modules: BTreeMap<String, Located<PathBuf>>,
+    pub withheld: Vec<Located<String>>,
+    pub webhook: Option<Located<Webhook>>,
+    pub changes: Changes,
+    pub expected: Expectations,
+}
+
+/// How a stage's resources differ from those of the one before it.
+#[derive(Clone, Default)]
+pub(crate) struct Changes {
+    pub applied: Inputs,
+    pub deleted: Inputs,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Expectations {
+    pub requests: Vec<RequestCase>,
+    pub rejected: Option<Located<String>>,
+    pub warming: Option<Located<String>>,
+    pub findings: Option<Located<Vec<Code>>>,
+    pub no_findings: Option<Located<Vec<Code>>>,
+    pub counts: Option<Located<Counts>>,
+    pub listener: Option<Located<ListenerFate>>,
+    pub concurrent: Option<Location>,
+}
+
+/// A request to send, and what must come of it.
+#[derive(Clone)]
+pub(crate) struct RequestCase {
+    pub name: String,
+    pub request: Request,
+    /// The services of its `calls`, each with the line that names it.
+    pub called: BTreeMap<String, Location>,
+    pub expect: Expect,
+    /// The JSON Pointer of its `expect`.
+    pub pointer: String,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.applied.manifests.is_empty() && self.deleted.manifests.is_empty()
+    }
+}
+
+impl Expectations {
+    pub fn is_empty(&self) -> bool {
+        self.rejected.is_none()
+            && self.warming.is_none()
+            && self.findings.is_none()
+            && self.counts.is_none()
+            && self.listener.is_none()
+            && self.no_findings.as_ref().is_none_or(|codes| codes.value.is_empty())
+            && self.requests.iter().all(|case| case.expect == Expect::default())
+    }
+}
+
+impl Stage {
+    /// What the stage asks of its filters, under their full names.
+    pub fn setup(&self, names: &Names) -> Result<(Setup, Modules)> {
+        let is_tcp = self.connection.protocol == Some(Wire::Tcp);
+        let full_name =
+            |name: &str, at: &Location| names.resolve(name, is_tcp).map_err(|cause| Error::invalid(at.clone(), cause));
+
+        let mut setup = Setup::default();
+        for (name, behaviour) in &self.stand_ins {
+            setup.stand_ins.insert(full_name(name, &behaviour.at)?, behaviour.value.clone());
+        }
+        setup.withheld = self.withheld.iter().map(|name| full_name(&name.value, &name.at)).collect::<Result<_>>()?;
+        setup.called = self.expected.requests.iter().flat_map(|case| case.called.clone()).collect();
+
+        let mut modules = Modules::default();
+        for (name, path) in &self.modules {
+            modules.mapped.insert(full_name(name, &path.at)?, path.value.clone());
+        }
+        Ok((setup, modules))
+    }
+}
