@@ -28,6 +28,7 @@ mod waypoints;
 
 pub use higress::{Acting, NamePattern, PluginRule, PluginRules, gateway_labels as higress_gateway_labels};
 pub use index::Index;
+pub use load::LoadOptions;
 pub use mesh::Mesh;
 pub use proxy::Proxy;
 pub use role::Role;

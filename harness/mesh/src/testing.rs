@@ -3,11 +3,11 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 use chainproof_resources::dialect::{ControlPlane, Dialect};
-use chainproof_resources::{Inputs, Labels, LoadOptions};
+use chainproof_resources::{Inputs, Labels};
 use chainproof_source::SourceFile;
 use serde_json::json;
 
-use crate::{Mesh, Proxy, Role};
+use crate::{LoadOptions, Mesh, Proxy, Role};
 
 /// The mesh that a YAML stream gives. Resources without a namespace are in `shop`.
 pub fn mesh(dialect: &str, yaml: &str) -> Mesh {

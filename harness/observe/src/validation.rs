@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use chainproof_envoy::Version;
-use chainproof_mesh::{Mesh, Proxy};
+use chainproof_mesh::{LoadOptions, Mesh, Proxy};
 use chainproof_planner::config::Connection;
 use chainproof_planner::{Options, Plan};
 use chainproof_resources::finding::{Code, Finding};
-use chainproof_resources::{Inputs, LoadOptions, Meta};
+use chainproof_resources::{Inputs, Meta};
 
 use crate::error::Result;
 use crate::{EnvoyPool, Observed, Outcome, OwnEnvoy};

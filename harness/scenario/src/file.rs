@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use chainproof_envoy::Version;
+use chainproof_mesh::LoadOptions;
 use chainproof_mesh::inventory::Hints;
 use chainproof_observe::error::{Error, Result};
 use chainproof_planner::config::Connection;
 use chainproof_resources::dialect::{ControlPlane, Dialect, Switch};
-use chainproof_resources::{Inputs, Labels, LoadOptions, is_manifest};
+use chainproof_resources::{Inputs, Labels, is_manifest};
 use chainproof_source::{Document, Location, Text, pointer_step};
 use chainproof_xds::proto::items;
 

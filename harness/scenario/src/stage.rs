@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use chainproof_mesh::LoadOptions;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::instrument::{Behaviour, Setup};
 use chainproof_observe::webhook::{Counts, Webhook};
 use chainproof_observe::{Modules, Request};
 use chainproof_planner::config::{Connection, Wire};
+use chainproof_resources::Inputs;
 use chainproof_resources::finding::Code;
-use chainproof_resources::{Inputs, LoadOptions};
 use chainproof_source::Location;
 
 use crate::format::{Expect, ListenerFate};

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use chainproof_envoy::Version;
 use chainproof_mesh::inventory::{self, Hints};
-use chainproof_mesh::{Mesh, Proxy, Role};
+use chainproof_mesh::{LoadOptions, Mesh, Proxy, Role};
 use chainproof_observe::error::{Cause, Error, Kind, Result};
 use chainproof_observe::instrument::Setup;
 use chainproof_observe::live::{Endpoint, Freshness, Node, Real, read_dump};
 use chainproof_observe::{Modules, OwnEnvoy};
 use chainproof_planner::config::{Config, Connection, Dial, Dialling};
 use chainproof_planner::{self as planner, Plan};
+use chainproof_resources::Inputs;
 use chainproof_resources::dialect::{ControlPlane, Dialect, Switch};
-use chainproof_resources::{Inputs, LoadOptions};
 use itertools::join;
 
 use crate::file::Scenario;

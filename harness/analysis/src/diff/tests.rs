@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use chainproof_mesh::inventory::Hints;
-use chainproof_mesh::{Mesh, Proxy, Role};
+use chainproof_mesh::{LoadOptions, Mesh, Proxy, Role};
 use chainproof_planner::config::Connection;
+use chainproof_resources::Inputs;
 use chainproof_resources::dialect::{ControlPlane, Dialect};
-use chainproof_resources::{Inputs, LoadOptions};
 use chainproof_source::SourceFile;
 use chainproof_source::error::Result;
 use chainproof_xds::proto::{items_mut, take, walk_mut};

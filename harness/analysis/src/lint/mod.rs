@@ -22,11 +22,11 @@ mod usage;
 
 pub use allow::silence;
 use chainproof_mesh::inventory::{self, Hints, Inventory};
-use chainproof_mesh::{Mesh, Proxy, Role};
+use chainproof_mesh::{LoadOptions, Mesh, Proxy, Role};
 use chainproof_planner::config::Connection;
 use chainproof_planner::{Options, Plan};
+use chainproof_resources::Inputs;
 use chainproof_resources::finding::{self, Finding};
-use chainproof_resources::{Inputs, LoadOptions};
 use chainproof_source::error::Result;
 use rule::{Extent, Planned};
 use survey::{Survey, Verdict};

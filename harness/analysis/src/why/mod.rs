@@ -5,10 +5,10 @@ mod reason;
 mod trials;
 
 use candidates::{Direction, candidates};
-use chainproof_mesh::Proxy;
+use chainproof_mesh::{LoadOptions, Proxy};
 use chainproof_planner::config::{Chain, Connection};
+use chainproof_resources::Inputs;
 use chainproof_resources::edit::Edit;
-use chainproof_resources::{Inputs, LoadOptions};
 use serde::Serialize;
 use trials::{Success, Trials};
 

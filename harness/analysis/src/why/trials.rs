@@ -1,10 +1,10 @@
 //! Plans an input again with edits, to see what they do to one chain.
 
-use chainproof_mesh::{Mesh, Proxy};
+use chainproof_mesh::{LoadOptions, Mesh, Proxy};
 use chainproof_planner::config::{Connection, Dialling};
 use chainproof_planner::{self as planner, Options};
 use chainproof_resources::edit::edited;
-use chainproof_resources::{Inputs, Kind, LoadOptions};
+use chainproof_resources::{Inputs, Kind};
 
 use super::candidates::Candidate;
 use crate::chains::predicts_rejection;

@@ -5,6 +5,7 @@ mod findings;
 mod history;
 mod install;
 mod installed_filters;
+mod options;
 mod routes;
 mod services;
 
@@ -12,10 +13,11 @@ use std::sync::Arc;
 
 use apply::Applier;
 use chainproof_resources::dialect::Dialect;
-use chainproof_resources::{Inputs, Kind, LoadOptions, Meta, closed};
+use chainproof_resources::{Inputs, Kind, Meta, closed};
 use chainproof_source::error::Result;
 use history::History;
 use install::Install;
+pub use options::LoadOptions;
 
 use crate::store::Store;
 use crate::{Mesh, Registry, higress};

@@ -1,8 +1,8 @@
+use chainproof_resources::Inputs;
 use chainproof_resources::dialect::{ControlPlane, Dialect, Switch};
 use chainproof_resources::finding::Code;
-use chainproof_resources::{Inputs, LoadOptions};
 
-use crate::Mesh;
+use crate::{LoadOptions, Mesh};
 
 fn load(yaml: &str) -> Mesh {
     let mut inputs = Inputs::default();

@@ -1,10 +1,10 @@
 //! What is derived from a few policies and routes.
 
-use chainproof_mesh::Mesh;
 use chainproof_mesh::inventory::{Hints, infer};
+use chainproof_mesh::{LoadOptions, Mesh};
 use chainproof_planner::plan;
+use chainproof_resources::Inputs;
 use chainproof_resources::dialect::{ControlPlane, Dialect};
-use chainproof_resources::{Inputs, LoadOptions};
 use chainproof_source::SourceFile;
 
 use super::*;

@@ -1,6 +1,6 @@
 //! What decides, beside the input itself, how it is read.
 
-use crate::dialect::ControlPlane;
+use chainproof_resources::dialect::ControlPlane;
 
 #[derive(Clone)]
 pub struct LoadOptions {
