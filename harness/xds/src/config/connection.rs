@@ -5,12 +5,13 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
 
-use super::Peer;
+use super::peer::Peer;
 
 /// From the ranges for documentation. They stand for a client in a PROXY header.
 const SOME_IPV4_CLIENT: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 const SOME_IPV6_CLIENT: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1);
 
+/// An enum whose variants users write as words, in files and in flags.
 macro_rules! choice {
     ($name:ident { $($variant:ident),* }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
@@ -27,6 +28,7 @@ macro_rules! choice {
 choice!(Wire { Http, Tcp });
 choice!(Tls { None, Tls, Mtls });
 
+/// A connection as far as a user describes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Connection {
     pub port: Option<u16>,
@@ -54,13 +56,13 @@ impl Connection {
 
     pub fn check(&self) -> Result<(), String> {
         self.from.check()?;
-        let is_name =
-            |name: &&String| name.is_empty() || (name.parse::<http::uri::Authority>().is_ok() && !name.contains('@'));
-        self.host
-            .iter()
-            .chain(&self.sni)
-            .find(|name| !is_name(name))
-            .map_or(Ok(()), |name| Err(format!("`{name}` is not a host name")))
+        for name in self.host.iter().chain(&self.sni) {
+            let is_host_name = name.parse::<http::uri::Authority>().is_ok() && !name.contains('@');
+            if !name.is_empty() && !is_host_name {
+                return Err(format!("`{name}` is not a host name"));
+            }
+        }
+        Ok(())
     }
 
     /// The host without a port.
@@ -69,8 +71,10 @@ impl Connection {
     }
 }
 
+/// A connection with nothing left open, to one listener of a config.
 #[derive(Clone, Debug)]
 pub struct Dial {
+    /// An index into the config's listeners.
     pub listener: usize,
     /// The chain that Envoy should pick. An observation names the one that it did pick.
     pub chain: Option<usize>,
@@ -87,11 +91,11 @@ pub struct Dial {
 impl Dial {
     /// The address that the proxy is to believe is the client's.
     pub fn source(&self) -> IpAddr {
-        self.from.ip.unwrap_or(if self.destination.is_ipv4() {
-            SOME_IPV4_CLIENT.into()
-        } else {
-            SOME_IPV6_CLIENT.into()
-        })
+        match self.from.ip {
+            Some(stated) => stated,
+            None if self.destination.is_ipv4() => SOME_IPV4_CLIENT.into(),
+            None => SOME_IPV6_CLIENT.into(),
+        }
     }
 }
 
