@@ -7,7 +7,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use chainproof_mesh::Role;
 use chainproof_resources::host_matches;
 use chainproof_resources::names::{DOWNSTREAM_TLS_TYPE, VIRTUAL_INBOUND, VIRTUAL_OUTBOUND, WAYPOINT_MAIN};
-use chainproof_xds::proto::{items, packed_type, text};
+use chainproof_xds::proto::{packed_type, text};
+use chainproof_xds::view::{RouteConfiguration, VirtualHost};
 use serde_json::Value;
 
 use super::offer::{Offer, offers};
@@ -57,7 +58,7 @@ impl Dialling for Config {
         let is_on_port =
             |offer: &Offer| offer.port.zip(wanted.port).is_none_or(|(offered, dialled)| offered == dialled);
         let offers = offers(self, role).filter(|offer| is_on_port(offer) && is_for_host(offer));
-        let routes: Routes = self.routes.iter().map(|routes| (text(&routes["name"]), routes)).collect();
+        let routes: Routes = self.routes.iter().map(|routes| (RouteConfiguration(routes).name(), routes)).collect();
         // Of equal offers, the first.
         let offer = offers.min_by_key(|offer| Reverse(appeal(&routes, offer, role, wanted)))?;
 
@@ -197,8 +198,7 @@ type Routes<'a> = HashMap<&'a str, &'a Value>;
 fn domains<'a>(routes: &Routes<'a>, chain: &'a Chain) -> impl Iterator<Item = &'a str> + use<'a> {
     let named = |manager: &Value| routes.get(text(&manager["rds"]["route_config_name"])).copied();
     let own = chain.manager().and_then(|manager| manager.config().get("route_config").or(named(manager.config())));
-    let hosts = own.map_or(&[][..], |routes| items(&routes["virtual_hosts"]));
-    hosts.iter().flat_map(|host| items(&host["domains"])).map(text)
+    own.map(RouteConfiguration).into_iter().flat_map(RouteConfiguration::virtual_hosts).flat_map(VirtualHost::domains)
 }
 
 /// Whether `host` is the service's name, in full or as cluster DNS would complete it.
@@ -207,7 +207,7 @@ fn is_name_of(service: &str, host: &str) -> bool {
 }
 
 fn server_names(chain: &Chain) -> impl Iterator<Item = &str> {
-    items(&chain.matches()["server_names"]).iter().map(text)
+    chain.criteria().server_names()
 }
 
 /// A name that the pattern matches.
@@ -221,7 +221,7 @@ fn wire_of(chain: &Chain) -> Wire {
 
 fn tls_of(chain: &Chain) -> Tls {
     let socket = &chain.body["transport_socket"]["typed_config"];
-    let expects_hello = chain.matches()["transport_protocol"] == "tls" || server_names(chain).next().is_some();
+    let expects_hello = chain.criteria().transport_protocol() == Some("tls") || server_names(chain).next().is_some();
     if socket["require_client_certificate"] == true {
         Tls::Mtls
     } else if expects_hello || packed_type(socket) == DOWNSTREAM_TLS_TYPE {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chainproof_resources::dialect::Mixing;
 use chainproof_resources::names::{HCM, Layer};
 use chainproof_resources::{ApplyTo, Context, Operation};
-use chainproof_xds::proto::{self, items, text};
+use chainproof_xds::proto;
 use serde_json::Value;
 
 use super::filters::{FilterList, appended_by};
@@ -194,7 +194,7 @@ fn patch_filters<'p>(
     outcomes: &mut Outcomes,
 ) -> Result<(), Abort<'p>> {
     let names = || {
-        let server_names = items(&chain.matches()["server_names"]).iter().map(|name| text(name).to_owned());
+        let server_names = chain.criteria().server_names().map(str::to_owned);
         let ports = site.port.into_iter().chain(chain.destination_port()).map(|port| port.to_string());
         server_names.chain(ports).chain([site.name.clone()]).collect()
     };

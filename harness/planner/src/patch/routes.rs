@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use chainproof_resources::{ApplyTo, Operation};
-use chainproof_xds::proto::{self, items, take_list, text};
+use chainproof_xds::proto::{self, take_list};
+use chainproof_xds::view::{Route, VirtualHost};
 use serde_json::Value;
 
 use super::anchor::Anchor;
@@ -25,7 +26,7 @@ pub fn patch(sieve: &Sieve, routes: Routes, outcomes: &mut Outcomes) -> Value {
                 hosts.extend(hosts_of_scope(scope));
             }
             let mut names = HashSet::new();
-            hosts.retain(|host| names.insert(text(&host["name"]).to_owned()));
+            hosts.retain(|host| names.insert(VirtualHost(host).name().to_owned()));
             route_configuration(&name, hosts)
         }
     }
@@ -73,7 +74,7 @@ fn patch_configuration(sieve: &Sieve, site: &RouteSite, body: &mut Value, outcom
     let mut removed = HashSet::new();
     for host in &mut hosts {
         if !patch_host(sieve, site, host, outcomes) {
-            removed.insert(text(&host["name"]).to_owned());
+            removed.insert(VirtualHost(host).name().to_owned());
         }
     }
     let additions =
@@ -82,13 +83,13 @@ fn patch_configuration(sieve: &Sieve, site: &RouteSite, body: &mut Value, outcom
         outcomes.hit(patch, &target);
         hosts.push(patch.value.clone());
     }
-    hosts.retain(|host| !removed.contains(text(&host["name"])));
+    hosts.retain(|host| !removed.contains(VirtualHost(host).name()));
     body["virtual_hosts"] = hosts.into();
 }
 
 /// Whether the virtual host stays.
 fn patch_host(sieve: &Sieve, site: &RouteSite, host: &mut Value, outcomes: &mut Outcomes) -> bool {
-    let target = Target::VirtualHost { configuration: site.name.clone(), host: text(&host["name"]).to_owned() };
+    let target = Target::VirtualHost { configuration: site.name.clone(), host: VirtualHost(host).name().to_owned() };
     let edits = sieve.candidates(ApplyTo::VirtualHost, || names_of(site, host));
     for patch in edits.into_iter().filter(|patch| patch.operation != Operation::Add) {
         if !outcomes.passes(patch, site.fits_host(patch, host)) {
@@ -107,10 +108,10 @@ fn patch_host(sieve: &Sieve, site: &RouteSite, host: &mut Value, outcomes: &mut 
 
 /// Edits and removes a host's routes, and then inserts the new ones.
 fn patch_routes(sieve: &Sieve, site: &RouteSite, host: &mut Value, target: &Target, outcomes: &mut Outcomes) {
-    let route_name = |route: &Value| text(&route["name"]).to_owned();
+    let route_name = |route: &Value| Route(route).name().to_owned();
     let candidates = sieve.candidates(ApplyTo::HttpRoute, || {
         let mut names = names_of(site, host);
-        names.extend(items(&host["routes"]).iter().map(route_name));
+        names.extend(VirtualHost(host).routes().map(|route| route.name().to_owned()));
         names
     });
     let fitting = outcomes.passing(candidates, |patch| site.fits_host(patch, host));
@@ -132,8 +133,8 @@ fn patch_routes(sieve: &Sieve, site: &RouteSite, host: &mut Value, target: &Targ
 }
 
 fn names_of(site: &RouteSite, host: &Value) -> Vec<String> {
-    let own = items(&host["domains"]).iter().chain([&host["name"]]).map(text);
-    own.chain([site.name.as_str()]).map(str::to_owned).collect()
+    let host = VirtualHost(host);
+    host.domains().chain([host.name(), site.name.as_str()]).map(str::to_owned).collect()
 }
 
 /// Whether the route stays.

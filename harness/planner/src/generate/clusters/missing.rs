@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use chainproof_mesh::Role;
 use chainproof_resources::{PortPolicy, Protocol, Service, ServicePort, Subset};
-use chainproof_xds::proto::{items, text};
+use chainproof_xds::proto::items;
+use chainproof_xds::view::{self, Route, RouteConfiguration, VirtualHost};
 
 use super::body::{Upstream, secure, service_cluster};
 use crate::Assumption;
@@ -18,11 +19,11 @@ pub fn assume(selection: &Selection, generated: &mut Generated) {
         return;
     }
     let held = generated.clusters.iter().flat_map(|batch| &batch.clusters);
-    let held: HashSet<_> = held.map(|cluster| text(&cluster.body["name"])).collect();
+    let held: HashSet<_> = held.map(|cluster| view::Cluster(&cluster.body).name()).collect();
     let wanted = destinations(generated).into_iter().filter(|name| !held.contains(name));
     let assumed: Vec<_> = wanted.filter_map(|name| assumed_cluster(selection, name)).collect();
     // The cluster of a route that is itself assumed goes without saying.
-    let names = assumed.iter().map(|cluster| text(&cluster.body["name"]));
+    let names = assumed.iter().map(|cluster| view::Cluster(&cluster.body).name());
     let mut of_input = names.filter(|name| !name.ends_with(UPSTREAM));
     generated.assumption =
         of_input.next().map(|name| Assumption::Clusters { first: name.to_owned(), more: of_input.count() });
@@ -72,8 +73,8 @@ fn destinations(generated: &Generated) -> BTreeSet<&str> {
             Routes::Scoped { scopes, .. } => configurations.extend(scopes.iter().map(|scope| &scope.body)),
         }
     }
-    let hosts = configurations.into_iter().flat_map(|configuration| items(&configuration["virtual_hosts"]));
-    let actions = hosts.flat_map(|host| items(&host["routes"])).map(|route| &route["route"]);
+    let hosts = configurations.into_iter().map(RouteConfiguration).flat_map(RouteConfiguration::virtual_hosts);
+    let actions = hosts.flat_map(VirtualHost::routes).map(Route::forwarding);
     let mut names = Vec::new();
     for sender in actions.chain(configs) {
         let grpc = &sender["grpc_service"]["envoy_grpc"]["cluster_name"];
