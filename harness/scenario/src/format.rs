@@ -125,7 +125,7 @@ pub struct Step {
     pub webhook: Option<Webhook>,
     /// Also sends the first request over and over during the change.
     pub concurrent: bool,
-    pub listener: Option<ListenerFate>,
+    pub listener: Option<ListenerUpdate>,
     pub requests: Option<Vec<Request>>,
     pub rejected: Option<String>,
     pub warming: Option<Text>,
@@ -136,7 +136,7 @@ pub struct Step {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum ListenerFate {
+pub enum ListenerUpdate {
     Kept,
     Replaced,
 }

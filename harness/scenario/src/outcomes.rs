@@ -6,7 +6,7 @@ use chainproof_resources::finding::{Code, Finding, Severity};
 use chainproof_source::Location;
 use itertools::join;
 
-use crate::format::ListenerFate;
+use crate::format::ListenerUpdate;
 use crate::names::Names;
 use crate::result::Failure;
 use crate::stage::Expectations;
@@ -59,8 +59,8 @@ pub(crate) fn check_listener(expected: &Expectations, deployment: &Deployment) -
     // The old listener goes on serving when the new one is refused or held back.
     let is_replaced = deployment.outcome == Outcome::Served && deployment.replaces_listener;
     let message = match expected.value {
-        ListenerFate::Kept if is_replaced => "the listener was replaced",
-        ListenerFate::Replaced if !is_replaced => "the listener was kept",
+        ListenerUpdate::Kept if is_replaced => "the listener was replaced",
+        ListenerUpdate::Replaced if !is_replaced => "the listener was kept",
         _ => return None,
     };
     Some(Failure::new(&expected.at, message.to_owned()))

@@ -13,7 +13,7 @@ use chainproof_resources::Inputs;
 use chainproof_resources::finding::Code;
 use chainproof_source::Location;
 
-use crate::format::{Expect, ListenerFate};
+use crate::format::{Expect, ListenerUpdate};
 use crate::located::Located;
 use crate::names::Names;
 
@@ -49,7 +49,7 @@ pub(crate) struct Expectations {
     pub findings: Option<Located<Vec<Code>>>,
     pub no_findings: Option<Located<Vec<Code>>>,
     pub counts: Option<Located<Counts>>,
-    pub listener: Option<Located<ListenerFate>>,
+    pub listener: Option<Located<ListenerUpdate>>,
     pub concurrent: Option<Location>,
 }
 

@@ -5,8 +5,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use chainproof_analysis::diff::{Basis, Comparison, Group, Risk, Unjudged, gather};
 use chainproof_resources::names::short;
 
-use super::{Review, Sent};
-use crate::Observation;
+use crate::{Deployment, Observation};
+
+/// What came of the requests on one side.
+pub(super) struct Sent {
+    pub envoy: String,
+    pub deployment: Deployment,
+    /// One for each request.
+    pub seen: Vec<Option<Observation>>,
+}
 
 /// What the requests showed of one set of equal proxies.
 pub(super) enum Evidence {
@@ -100,10 +107,7 @@ fn never_shown(basis: &Basis) -> Option<String> {
     }
 }
 
-/// Each edit is named once for each reason, however many proxies it reaches.
-pub fn unjudged(comparison: &Comparison, review: Option<&Review>) -> Vec<Unjudged> {
-    let nothing = HashMap::new();
-    let evidence = review.map_or(&nothing, |review| &review.evidence);
+pub(super) fn unjudged(comparison: &Comparison, evidence: &HashMap<usize, Evidence>) -> Vec<Unjudged> {
     let mut found = comparison.unjudged.clone();
     found.extend(open_doubts(comparison, evidence));
     found.extend(comparison.groups.iter().flat_map(|group| untried(group, evidence)));

@@ -7,18 +7,17 @@ mod splits;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use chainproof_analysis::diff::{Cause, Comparison, Sides};
+use chainproof_analysis::diff::{Cause, Comparison, Sides, Unjudged};
 use chainproof_mesh::Role;
 use chainproof_planner::Coverage;
 use chainproof_planner::config::{Config, Dialling};
 use chainproof_resources::names::plugin_id;
-pub use evidence::unjudged;
-use evidence::{Evidence, Obstacle, Reach};
+use evidence::{Evidence, Obstacle, Reach, Sent};
 use futures_util::future::try_join;
 
 use crate::error::Result;
 use crate::instrument::Setup;
-use crate::{Deployment, EnvoyPool, Modules, Observation, Outcome, OwnEnvoy, Request, derive};
+use crate::{EnvoyPool, Modules, Observation, Outcome, OwnEnvoy, Request, derive};
 pub use splits::is_split;
 
 /// A config is worth serving only for this many requests, however many others wait.
@@ -79,6 +78,11 @@ impl RequestChange {
     fn closes(&self) -> bool {
         self.seen.each_ref().map(|seen| seen.as_ref().is_some_and(gets_through)) == [true, false]
     }
+}
+
+/// The edits that nothing judged, each once for each reason, however many proxies it reaches.
+pub fn unjudged(comparison: &Comparison, review: Option<&Review>) -> Vec<Unjudged> {
+    evidence::unjudged(comparison, review.map_or(&HashMap::new(), |review| &review.evidence))
 }
 
 fn gets_through(seen: &Observation) -> bool {
@@ -206,13 +210,6 @@ fn is_same(old: &Option<Observation>, new: &Option<Observation>) -> bool {
         (outcome, seen.is_closed)
     };
     old.as_ref().map(gist) == new.as_ref().map(gist)
-}
-
-struct Sent {
-    envoy: String,
-    deployment: Deployment,
-    /// One for each request.
-    seen: Vec<Option<Observation>>,
 }
 
 async fn send(
