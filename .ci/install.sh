@@ -6,17 +6,18 @@ built=${CARGO_TARGET_DIR:-$PWD/target}/debug
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-# Each install has a target folder of its own, in which all of chainproof is built afresh. The dependencies come from
-# an earlier `cargo build`, if there was one, since building them twice more would take most of the time of CI.
+# The dependencies come from an earlier build, if there was one, since building them again would take much of CI's time.
+target=$scratch/target
+mkdir -p "$target/debug"
+if [[ -d $built/deps ]]; then
+    (cd "$built" && tar --create --format posix --exclude '*chainproof*' .fingerprint build deps/lib* deps/*.d) |
+        tar --extract --directory "$target/debug"
+fi
+
+# Each install builds all of chainproof afresh, and leaves none of it behind.
 install_as() {
-    local target=$scratch/$1-target
-    mkdir -p "$target/debug"
-    if [[ -d $built/deps ]]; then
-        (cd "$built" && tar --create --format posix --exclude '*chainproof*' .fingerprint build deps/lib* deps/*.d) |
-            tar --extract --directory "$target/debug"
-    fi
     cargo install --locked --debug --target-dir "$target" --root "$scratch/$1" "${@:2}"
-    rm -r "$target"
+    rm -rf "$target"/debug/{.,.fingerprint,build,deps,incremental}/*chainproof*
 }
 
 # Naming the package keeps Cargo from choosing among the others in the repository.
