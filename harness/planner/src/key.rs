@@ -46,12 +46,9 @@ impl PlanKey {
         self.add_plugins_and_telemetry(mesh, proxy, Mode::Server);
         self.add_security_policies(mesh, proxy);
 
-        let mut traffic = InboundTraffic::select(mesh, proxy, workload, attachment::sidecar(mesh, proxy));
-        if !patches.iter().any(|patch| matches_a_service(patch)) {
-            for port in traffic.ports.values_mut() {
-                port.hosts.clear();
-            }
-        }
+        let sidecar = attachment::sidecar(mesh, proxy);
+        self.resources.extend(sidecar.map(|sidecar| sidecar.meta.id()));
+        let traffic = InboundTraffic::select(mesh, proxy, workload, sidecar);
         if traffic.ports.values().any(|port| !port.endpoint.is_empty()) {
             self.own_address = workload.and_then(|workload| workload.address);
         }
@@ -97,11 +94,6 @@ impl PlanKey {
         let authentication = attachment::policies(mesh, proxy, &mesh.store.authentication, None);
         self.resources.extend(authentication.iter().map(|policy| policy.meta.id()));
     }
-}
-
-/// Only such a patch can tell which hosts an inbound cluster serves (P11).
-fn matches_a_service(patch: &Patch) -> bool {
-    patch.matches.cluster.as_ref().is_some_and(|cluster| !cluster.service.is_empty())
 }
 
 fn can_act_on(plugin: &Plugin, side: Mode) -> bool {

@@ -31,9 +31,19 @@ mod schema;
 pub use fields::attachment::{Attachment, Mode, TargetKind, TargetRef};
 pub use fields::attribute::Attribute;
 pub use fields::authorization::{Action, AuthorizationPolicy, AuthorizationRule, Condition};
+pub use fields::backend_tls::{BackendTarget, BackendTlsPolicy};
 pub use fields::destination::Destination;
+pub use fields::destination_rule::balancing::{
+    Balancing, ConsistentHash, LoadBalancer, LocalityBalancing, ZoneBalancing,
+};
+pub use fields::destination_rule::client_tls::{ClientTls, ClientTlsMode};
 pub use fields::destination_rule::index::DestinationRules;
-pub use fields::destination_rule::{ClientTlsMode, ConnectionPool, DestinationRule, PortPolicy, Subset};
+pub use fields::destination_rule::policy::{DefaultTrafficPolicy, PortPolicy, ProxyHeader, ProxyHeaderVersion};
+pub use fields::destination_rule::pool::{
+    ConnectionPool, Http2Upgrade, HttpPool, OutlierDetection, RetryBudget, TcpKeepalive,
+};
+pub use fields::destination_rule::{DestinationRule, Subset};
+pub use fields::dialling::{Dialling, InboundPools, TrafficDistribution};
 pub use fields::envoy_filter::{EnvoyFilter, Patch};
 pub use fields::gateway::{Gateway, GatewayService, Server, ServerTls, TlsMode};
 pub use fields::http_route::{
@@ -41,6 +51,7 @@ pub use fields::http_route::{
     Pattern, Percent, Redirect, RegexRewrite, Retries, Rewrite, StringMatch, UnmatchedPreflights, Weighted,
 };
 pub use fields::mesh_config::{MeshConfig, Normalization};
+pub use fields::mesh_tls::MeshTls;
 pub use fields::patch_enums::{ApplyTo, Context, Operation, RouteAction};
 pub use fields::patch_match::Match;
 pub use fields::plugin::{FailStrategy, Plugin, PluginCode, TrafficSelector, Wasm};

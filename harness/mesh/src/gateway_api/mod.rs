@@ -1,6 +1,7 @@
 //! The Gateway API, translated into Istio's Gateways and VirtualServices (G1 to G10).
 
 mod attachment;
+mod backend_tls;
 mod backends;
 mod cluster;
 mod filters;
@@ -12,6 +13,7 @@ mod rules;
 mod spec;
 mod written;
 
+pub use backend_tls::destination_rules;
 use cluster::Cluster;
 pub use written::Written;
 

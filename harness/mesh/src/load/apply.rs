@@ -5,8 +5,8 @@ use std::sync::Arc;
 use chainproof_resources::admission::Admission;
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::{
-    AuthorizationPolicy, DestinationRule, Gateway, Kind, Meta, Plugin, Policy, Reader, Service, Sidecar,
-    VirtualService, Workload,
+    AuthorizationPolicy, BackendTlsPolicy, DestinationRule, Gateway, Kind, Meta, Plugin, Policy, Reader, Service,
+    Sidecar, VirtualService, Workload,
 };
 use chainproof_source::error::Result;
 use chainproof_xds::proto::items;
@@ -86,6 +86,7 @@ impl<'a> Applier<'a> {
             Reader::Sidecar => store.sidecars.add(namespace, Sidecar::read(meta)?.into()),
             Reader::Service => store.services.extend(Service::read(meta)?.into_iter().map(Arc::new)),
             Reader::DestinationRule => store.destination_rules.push(DestinationRule::read(meta)?.into()),
+            Reader::BackendTls => self.unresolved.backend_tls.push(BackendTlsPolicy::read(meta)?),
             Reader::Gateway => store.add_gateway(Gateway::read(meta)?),
             Reader::Workload => {
                 if let Some(workload) = Workload::read(meta) {

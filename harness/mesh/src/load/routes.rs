@@ -1,6 +1,6 @@
 //! Brings gateways and routes into Istio's terms, whatever API they were written in, and indexes them.
 
-use chainproof_resources::VirtualService;
+use chainproof_resources::{BackendTlsPolicy, VirtualService};
 
 use crate::routing::{Translated, delegate};
 use crate::{Mesh, gateway_api, higress, ingress, topology};
@@ -10,6 +10,7 @@ use crate::{Mesh, gateway_api, higress, ingress, topology};
 pub struct Unresolved {
     pub routes: Vec<VirtualService>,
     pub gateway_api: gateway_api::Written,
+    pub backend_tls: Vec<BackendTlsPolicy>,
     pub ingresses: Vec<ingress::Ingress>,
 }
 
@@ -19,6 +20,10 @@ pub fn resolve(mesh: &mut Mesh, unresolved: Unresolved) {
             mesh.store.own_topologies.add(meta.namespace.clone(), own);
         }
     }
+    // What is made of other resources has no creation time, and so is the oldest.
+    let made = gateway_api::destination_rules(mesh, &unresolved.backend_tls);
+    mesh.store.destination_rules.splice(0..0, made.into_iter().map(Into::into));
+
     let mut all = unresolved.routes;
     let from_gateway_api = gateway_api::translate(mesh, &unresolved.gateway_api);
     adopt(from_gateway_api, mesh, &mut all);

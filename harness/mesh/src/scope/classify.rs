@@ -81,7 +81,7 @@ fn classify_ports<'a>(mesh: &Mesh, scope: &'a Scope, route_kinds: &[Vec<u64>]) -
             for port in service.stream_ports() {
                 let policies = rules.iter().flat_map(|rule| {
                     let subsets = rule.subsets.iter().map(Some).chain([None]);
-                    subsets.map(|subset| (rule.selector(), rule.policy(port.number, subset).tls.map(|tls| tls.mode)))
+                    subsets.map(|subset| (rule.selector(), rule.policy(port.number, subset).kind()))
                 });
                 let kind = digest((egress, service_kind(service, port), &routes_around, policies.collect_vec()));
                 classified.push(Classified { service, port: port.number, kind, tags: tags.clone() });
@@ -108,7 +108,9 @@ fn digest(value: impl Hash) -> u64 {
 
 fn service_kind(service: &Service, port: &ServicePort) -> impl Hash {
     let reach = (discriminant(&service.address), discriminant(&service.resolution), service.endpoints.len().min(2));
-    (reach, service.is_kubernetes(), service.is_external, service.host.starts_with('*'), port.protocol)
+    let dialling =
+        (service.dialling.prefers_near_endpoints(), service.dialling.stated_targets.contains_key(&port.number));
+    (reach, dialling, service.is_kubernetes(), service.is_external, service.host.starts_with('*'), port.protocol)
 }
 
 /// What decides which routes there are, and of which action.

@@ -13,6 +13,7 @@ mod routes;
 mod security;
 mod site;
 mod slots;
+mod tls;
 mod waypoint;
 
 pub use builtin::KNOWN_NAMES;

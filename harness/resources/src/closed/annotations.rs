@@ -12,6 +12,10 @@ const MODELLED: &[&str] = &[
     "istio.io/dry-run",
     "gateway.istio.io/name-override",
     "networking.istio.io/exportTo",
+    "networking.istio.io/traffic-distribution",
+    "istio.io/connect-strategy",
+    "alpha.istio.io/canonical-serviceaccounts",
+    "alpha.istio.io/kubernetes-serviceaccounts",
     "envoyfilter.istio.io/referenced-services",
     "sidecar.istio.io/inject",
     "ambient.istio.io/xfcc-include-client-identity",
@@ -46,8 +50,6 @@ const HARMLESS: &[&str] = &[
     "gateway.istio.io/controller-version",
     "gateway.istio.io/service-account",
     "networking.istio.io/service-type",
-    "networking.istio.io/traffic-distribution",
-    "alpha.istio.io/",
 ];
 
 /// Annotations that are harmless with the value that the injector itself writes.

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 /// Mesh settings for logs, traces, certificates, timers and the choice of an endpoint.
 const HARMLESS_IN_MESH: &str = "accessLogFile accessLogFormat accessLogEncoding enableEnvoyAccessLogService \
-    disableEnvoyListenerLog enableTracing enablePrometheusMerge inboundClusterStatName outboundClusterStatName \
-    defaultProviders/accessLogging defaultProviders/tracing connectTimeout tcpKeepalive dnsRefreshRate \
-    protocolDetectionTimeout hboneIdleTimeout localityLbSetting zoneAwareLbSetting h2UpgradePolicy \
-    inboundTrafficPolicy serviceSettings serviceScopeConfigs ca caCertificates certificates meshMTLS tlsDefaults \
+    disableEnvoyListenerLog enableTracing enablePrometheusMerge \
+    defaultProviders/accessLogging defaultProviders/tracing \
+    protocolDetectionTimeout hboneIdleTimeout \
+    serviceSettings serviceScopeConfigs ca caCertificates certificates \
     verifyCertificateAtClient ingressClass ingressService ingressSelector ingressControllerMode configSources";
 
 /// Providers that only take logs, traces or secrets.

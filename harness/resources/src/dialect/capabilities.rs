@@ -2,6 +2,7 @@
 
 use chainproof_xds::config::Fork;
 
+use super::clusters::Clusters;
 use super::crds::Crds;
 use super::linked::Linked;
 use super::routing::Routing;
@@ -28,6 +29,7 @@ pub struct Dialect {
     pub envoy_minor: u32,
     pub linked: Linked,
     pub crds: Crds,
+    pub clusters: Clusters,
     pub security: Security,
     pub mixing: Mixing,
     /// What its proxies have that stock Envoy and Istio's agent lack (H11, H12, W6).

@@ -1,6 +1,7 @@
 //! The control planes, as data. One planner reads all of them.
 
 mod capabilities;
+mod clusters;
 mod control_plane;
 mod crds;
 mod linked;

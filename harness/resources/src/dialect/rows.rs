@@ -4,6 +4,7 @@ use chainproof_xds::config::Fork;
 use itertools::join;
 
 use super::capabilities::{Dialect, Mixing};
+use super::clusters::{CLUSTERS_1_27, CLUSTERS_1_28, CLUSTERS_1_29, CLUSTERS_1_30, CLUSTERS_1_31};
 use super::crds::Crds;
 use super::linked::Linked;
 use super::routing::{ROUTING_1_27, ROUTING_1_28, ROUTING_1_30, ROUTING_1_31, ROUTING_HIGRESS};
@@ -23,6 +24,7 @@ const ISTIO_1_27: Dialect = Dialect {
     envoy_minor: 35,
     linked: Linked::Istio127,
     crds: Crds::Istio127,
+    clusters: CLUSTERS_1_27,
     security: SECURITY_1_27,
     mixing: Mixing::None,
     fork: Fork::NONE,
@@ -78,6 +80,7 @@ const ISTIO_1_28: Dialect = Dialect {
     envoy_minor: 36,
     linked: Linked::Istio128,
     crds: Crds::Istio128,
+    clusters: CLUSTERS_1_28,
     security: SECURITY_1_28,
     waypoint_dynamic_dns: true,
     waypoint_joins_routes: true,
@@ -93,6 +96,7 @@ const ISTIO_1_29: Dialect = Dialect {
     envoy_minor: 37,
     linked: Linked::Istio129,
     crds: Crds::Istio129,
+    clusters: CLUSTERS_1_29,
     waypoint_context: true,
     boolean_fail_open_for_old_proxies: false,
     waypoint_sni_forward_proxy: true,
@@ -107,6 +111,7 @@ const ISTIO_1_30: Dialect = Dialect {
     envoy_minor: 38,
     linked: Linked::Istio130,
     crds: Crds::Istio130,
+    clusters: CLUSTERS_1_30,
     security: SECURITY_1_30,
     traffic_extensions: true,
     dynamic_dns: true,
@@ -127,6 +132,7 @@ const ISTIO_1_31: Dialect = Dialect {
     envoy_minor: 39,
     linked: Linked::Istio131,
     crds: Crds::Istio131,
+    clusters: CLUSTERS_1_31,
     list_replacing_merge: true,
     excluded_egress_hosts: true,
     dynamic_dns_egress: true,

@@ -4,7 +4,10 @@ use serde::Deserialize;
 
 use super::providers::Provider;
 use super::proxy_config::ProxyConfig;
-use crate::{OutboundMode, Retries};
+use crate::{
+    DefaultTrafficPolicy, Duration, Http2Upgrade, LocalityBalancing, MeshTls, OutboundMode, Retries, TcpKeepalive,
+    ZoneBalancing,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -22,6 +25,19 @@ pub struct MeshConfig {
     pub path_normalization: PathNormalization,
     outbound_traffic_policy: MeshOutboundPolicy,
     enable_auto_mtls: Option<bool>,
+    #[serde(rename = "meshMTLS")]
+    pub mesh_mtls: MeshTls,
+    pub tls_defaults: MeshTls,
+    connect_timeout: Option<Duration>,
+    dns_refresh_rate: Option<Duration>,
+    pub tcp_keepalive: Option<TcpKeepalive>,
+    pub h2_upgrade_policy: Http2Upgrade,
+    pub default_traffic_policy: DefaultTrafficPolicy,
+    pub locality_lb_setting: Option<LocalityBalancing>,
+    pub zone_aware_lb_setting: Option<ZoneBalancing>,
+    inbound_traffic_policy: MeshInboundPolicy,
+    pub inbound_cluster_stat_name: String,
+    pub outbound_cluster_stat_name: String,
     /// Whether it is from the input, and not the defaults.
     #[serde(skip)]
     pub is_given: bool,
@@ -56,6 +72,12 @@ struct MeshOutboundPolicy {
     mode: Option<OutboundMode>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct MeshInboundPolicy {
+    mode: String,
+}
+
 impl MeshConfig {
     pub fn provider(&self, name: &str) -> Option<&Provider> {
         self.extension_providers.iter().find(|provider| provider.name == name)
@@ -81,6 +103,19 @@ impl MeshConfig {
     /// The `service` of each provider, as `host` or `namespace/host`.
     pub fn provider_services(&self) -> impl Iterator<Item = &str> {
         self.extension_providers.iter().filter_map(Provider::service)
+    }
+
+    pub fn connect_timeout(&self) -> &str {
+        self.connect_timeout.as_ref().map_or("10s", Duration::as_str)
+    }
+
+    pub fn dns_refresh_rate(&self) -> &str {
+        self.dns_refresh_rate.as_ref().map_or("60s", Duration::as_str)
+    }
+
+    /// Whether a sidecar reaches its own pod on loopback, and not at the address that was dialled.
+    pub fn sends_inbound_to_localhost(&self) -> bool {
+        self.inbound_traffic_policy.mode == "LOCALHOST"
     }
 
     pub fn has_auto_mtls(&self) -> bool {

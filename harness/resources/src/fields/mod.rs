@@ -3,12 +3,15 @@
 pub mod attachment;
 pub mod attribute;
 pub mod authorization;
+pub mod backend_tls;
 pub mod destination;
 pub mod destination_rule;
+pub mod dialling;
 pub mod envoy_filter;
 pub mod gateway;
 pub mod http_route;
 pub mod mesh_config;
+pub mod mesh_tls;
 pub mod patch_enums;
 pub mod patch_match;
 pub mod plugin;

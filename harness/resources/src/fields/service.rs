@@ -9,6 +9,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::attachment::WorkloadSelector;
+use super::dialling::Dialling;
 use super::port::{ServicePort, WrittenPort};
 use crate::{Created, Kind, Labels, Meta, Protocol, TargetKind};
 
@@ -31,6 +32,7 @@ pub struct Service {
     /// The ExternalName Services that lead here.
     pub aliases: Vec<String>,
     pub export_to: Vec<String>,
+    pub dialling: Dialling,
     pub labels: Labels,
 }
 
@@ -113,6 +115,7 @@ impl Service {
             address,
             resolution,
             is_external: is_alias,
+            dialling: Dialling::read(meta)?,
             selector: spec.selector,
             export_to: export_to.into_iter().flat_map(|list| list.split(',')).map(|to| to.trim().to_owned()).collect(),
             ..plain
@@ -128,6 +131,7 @@ impl Service {
             selector: spec.workload_selector.labels,
             endpoints: spec.endpoints,
             export_to: spec.export_to,
+            dialling: Dialling::read(meta)?,
             ..Self::written(meta, &spec.ports)
         };
         let written: Vec<_> = spec.addresses.iter().filter_map(|address| Address::parse(address)).collect();
@@ -181,6 +185,7 @@ impl Service {
             endpoints: Vec::new(),
             aliases: Vec::new(),
             export_to: Vec::new(),
+            dialling: Dialling::default(),
             labels: Labels::new(),
         }
     }

@@ -6,6 +6,7 @@ use chainproof_source::error::Result;
 use serde::Deserialize;
 
 use super::attachment::WorkloadSelector;
+use super::dialling::InboundPools;
 use super::port::WrittenPort;
 use crate::{Destination, Labels, Meta, Protocol, ServicePort};
 
@@ -15,6 +16,7 @@ pub struct Sidecar {
     pub ingress: Vec<SidecarListener>,
     pub egress: Vec<SidecarListener>,
     pub outbound_policy: Option<OutboundPolicy>,
+    pub inbound_pools: InboundPools,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -96,6 +98,7 @@ impl Sidecar {
             ingress: spec.ingress.into_iter().map(listener).collect(),
             egress: spec.egress.into_iter().map(listener).collect(),
             outbound_policy: spec.outbound_traffic_policy,
+            inbound_pools: meta.read_spec()?,
         })
     }
 }

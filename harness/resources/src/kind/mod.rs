@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use crate::dialect::Dialect;
 use crate::schema::{
-    api_routes, common, destination_rule, envelope, gateway_api, higress, ingress, listeners, plugins, security,
-    services, telemetry, virtual_service,
+    api_routes, backend_tls, common, destination_rule, envelope, gateway_api, higress, ingress, listeners, plugins,
+    security, services, telemetry, virtual_service,
 };
 
 /// What a kind is read as. Kinds that mean the same to the mesh share one.
@@ -24,6 +24,7 @@ pub enum Reader {
     Gateway,
     VirtualService,
     DestinationRule,
+    BackendTls,
     Service,
     Sidecar,
     AuthorizationPolicy,
@@ -91,6 +92,7 @@ kinds! {
     ListenerSet as GatewayApi: api("ListenerSet", &["v1"]).spec(&gateway_api::LISTENER_SET),
     GatewayClass as GatewayApi: api("GatewayClass", &["v1", "v1beta1"]).spec(&gateway_api::GATEWAY_CLASS),
     ReferenceGrant as GatewayApi: api("ReferenceGrant", &["v1beta1", "v1"]).spec(&gateway_api::REFERENCE_GRANT),
+    BackendTlsPolicy as BackendTls: api("BackendTLSPolicy", &["v1", "v1alpha3"]).spec(&backend_tls::BACKEND_TLS_POLICY),
 
     Ingress as Ingress: Definition::new("networking.k8s.io", "Ingress", &["v1"]).spec(&ingress::INGRESS),
     McpBridge as HigressController: higress_networking("McpBridge").spec(&higress::MCP_BRIDGE),

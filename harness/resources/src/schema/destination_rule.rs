@@ -13,16 +13,15 @@ const PERCENT: Shape = INT32.webhook(&[Range(0, 100)]);
 const SHARE: Shape = NUMBER.schema(&[Range(0, 100)]);
 
 const HTTP_POOL: Shape = object(&[
-    harmless("h2UpgradePolicy", choice(&["DEFAULT", "DO_NOT_UPGRADE", "UPGRADE"])),
-    harmless("useClientProtocol", BOOLEAN),
-    harmless("http1MaxPendingRequests", COUNT),
-    harmless("http2MaxRequests", COUNT),
-    harmless("maxConcurrentStreams", COUNT),
-    harmless("maxRequestsPerConnection", COUNT),
-    harmless("maxRetries", COUNT),
-    harmless("idleTimeout", DURATION),
-    harmless("http2KeepAlive", object(&[field("interval", DURATION), field("timeout", DURATION)]))
-        .since(Crds::Istio131),
+    field("h2UpgradePolicy", choice(&["DEFAULT", "DO_NOT_UPGRADE", "UPGRADE"])),
+    field("useClientProtocol", BOOLEAN),
+    field("http1MaxPendingRequests", COUNT),
+    field("http2MaxRequests", COUNT),
+    field("maxConcurrentStreams", COUNT),
+    field("maxRequestsPerConnection", COUNT),
+    field("maxRetries", COUNT),
+    field("idleTimeout", DURATION),
+    field("http2KeepAlive", object(&[field("interval", DURATION), field("timeout", DURATION)])).since(Crds::Istio131),
 ])
 .webhook(&[Holds(
     |http| http["h2UpgradePolicy"] != "UPGRADE" || http["useClientProtocol"] != true,
@@ -38,7 +37,7 @@ const TCP_POOL: Shape = object(&[
 ]);
 
 pub const CONNECTION_POOL: Shape =
-    object(&[harmless("http", HTTP_POOL), harmless("tcp", TCP_POOL)]).webhook(&[AtLeastOne(&["http", "tcp"])]);
+    object(&[field("http", HTTP_POOL), field("tcp", TCP_POOL)]).webhook(&[AtLeastOne(&["http", "tcp"])]);
 
 const COOKIE: Shape = object(&[
     required("name", TEXT.webhook(&[NOT_EMPTY])),
@@ -49,18 +48,17 @@ const COOKIE: Shape = object(&[
 ]);
 
 const CONSISTENT_HASH: Shape = object(&[
-    harmless("httpHeaderName", TEXT),
-    // Envoy sets the cookie on a reply.
+    field("httpHeaderName", TEXT),
     field("httpCookie", COOKIE),
-    harmless("useSourceIp", BOOLEAN),
-    harmless("httpQueryParameterName", TEXT),
-    harmless("ringHash", object(&[field("minimumRingSize", INTEGER)])),
-    harmless(
+    field("useSourceIp", BOOLEAN),
+    field("httpQueryParameterName", TEXT),
+    field("ringHash", object(&[field("minimumRingSize", INTEGER)])),
+    field(
         "maglev",
         object(&[field("tableSize", INTEGER)])
             .webhook(&[Holds(has_prime_size, "have a prime `tableSize` below 5000011")]),
     ),
-    harmless("minimumRingSize", INTEGER),
+    field("minimumRingSize", INTEGER),
 ])
 .schema(&[
     AtMostOne(&["httpHeaderName", "httpCookie", "useSourceIp", "httpQueryParameterName"]),
@@ -94,12 +92,12 @@ const ZONES: Shape = object(&[
 ]);
 
 const LOAD_BALANCER: Shape = object(&[
-    harmless("simple", choice(&["UNSPECIFIED", "LEAST_CONN", "RANDOM", "PASSTHROUGH", "ROUND_ROBIN", "LEAST_REQUEST"])),
+    field("simple", choice(&["UNSPECIFIED", "LEAST_CONN", "RANDOM", "PASSTHROUGH", "ROUND_ROBIN", "LEAST_REQUEST"])),
     field("consistentHash", CONSISTENT_HASH),
-    harmless("localityLbSetting", LOCALITY),
-    harmless("zoneAwareLbSetting", ZONES).since(Crds::Istio131),
-    harmless("warmupDurationSecs", DURATION),
-    harmless(
+    field("localityLbSetting", LOCALITY),
+    field("zoneAwareLbSetting", ZONES).since(Crds::Istio131),
+    field("warmupDurationSecs", DURATION),
+    field(
         "warmup",
         object(&[
             required("duration", DURATION),
@@ -112,7 +110,8 @@ const LOAD_BALANCER: Shape = object(&[
 .webhook(&[AtMostOne(&["localityLbSetting", "zoneAwareLbSetting"])]);
 
 const OUTLIER_DETECTION: Shape = object(&[
-    field("consecutiveErrors", INT32),
+    // Istio reads neither this nor the list of codes.
+    harmless("consecutiveErrors", INT32),
     field("consecutive5xxErrors", UINT32),
     field("consecutiveGatewayErrors", UINT32),
     field("consecutiveLocalOriginFailures", UINT32),
@@ -121,7 +120,7 @@ const OUTLIER_DETECTION: Shape = object(&[
     field("baseEjectionTime", DURATION),
     field("maxEjectionPercent", PERCENT),
     field("minHealthPercent", PERCENT),
-    field("outlierDetectionHttpErrorCodes", list(&INTEGER.schema(&[Range(100, 599)]))).since(Crds::Istio131),
+    harmless("outlierDetectionHttpErrorCodes", list(&INTEGER.schema(&[Range(100, 599)]))).since(Crds::Istio131),
 ])
 .webhook(&[Holds(
     |outlier| {
@@ -133,21 +132,21 @@ const OUTLIER_DETECTION: Shape = object(&[
 
 const CLIENT_TLS: Shape = object(&[
     field("mode", choice(&["DISABLE", "SIMPLE", "MUTUAL", "ISTIO_MUTUAL"])),
-    harmless("sni", TEXT),
-    harmless("credentialName", TEXT),
-    harmless("clientCertificate", TEXT),
-    harmless("privateKey", TEXT),
-    harmless("caCertificates", TEXT),
-    harmless("caCrl", TEXT),
-    harmless("subjectAltNames", TEXTS),
-    harmless("insecureSkipVerify", BOOLEAN),
+    field("sni", TEXT),
+    field("credentialName", TEXT),
+    field("clientCertificate", TEXT),
+    field("privateKey", TEXT),
+    field("caCertificates", TEXT),
+    field("caCrl", TEXT),
+    field("subjectAltNames", TEXTS),
+    field("insecureSkipVerify", BOOLEAN),
 ])
 .webhook(&[
     Holds(
         |tls| {
             !has(tls, "credentialName")
                 || !["SIMPLE", "MUTUAL"].contains(&text(&tls["mode"]))
-                || !has_any(tls, &["clientCertificate", "privateKey", "caCertificates"])
+                || !has_any(tls, &["clientCertificate", "privateKey", "caCertificates", "caCrl"])
         },
         "not name files beside `credentialName`",
     ),
@@ -159,13 +158,24 @@ const CLIENT_TLS: Shape = object(&[
         },
         "have `credentialName`, or `clientCertificate` and `privateKey`, for the mode MUTUAL",
     ),
+    Holds(
+        |tls| {
+            let checks: &[&str] = match text(&tls["mode"]) {
+                "SIMPLE" => &["caCertificates", "subjectAltNames", "credentialName"],
+                "MUTUAL" => &["caCertificates", "subjectAltNames"],
+                _ => &[],
+            };
+            tls["insecureSkipVerify"] != true || !has_any(tls, checks)
+        },
+        "not say how to check a certificate beside `insecureSkipVerify`",
+    ),
 ]);
 
 const PORT_POLICY: Shape = object(&[
     field("port", object(&[field("number", UINT32)])),
     field("loadBalancer", LOAD_BALANCER),
-    harmless("connectionPool", CONNECTION_POOL),
-    harmless("outlierDetection", OUTLIER_DETECTION),
+    field("connectionPool", CONNECTION_POOL),
+    field("outlierDetection", OUTLIER_DETECTION),
     field("tls", CLIENT_TLS),
 ])
 .webhook(&[AtLeastOne(&["port"]), AtLeastOne(&["loadBalancer", "connectionPool", "outlierDetection", "tls"])]);
@@ -187,19 +197,18 @@ const RETRY_BUDGET: Shape = object(&[
 
 const TRAFFIC_POLICY: Shape = object(&[
     field("loadBalancer", LOAD_BALANCER),
-    harmless("connectionPool", CONNECTION_POOL),
-    harmless("outlierDetection", OUTLIER_DETECTION),
+    field("connectionPool", CONNECTION_POOL),
+    field("outlierDetection", OUTLIER_DETECTION),
     field("tls", CLIENT_TLS),
     field("portLevelSettings", list(&PORT_POLICY)),
     field("tunnel", TUNNEL),
-    harmless("proxyProtocol", object(&[field("version", choice(&["V1", "V2"]))])),
-    harmless("retryBudget", RETRY_BUDGET),
+    field("proxyProtocol", object(&[field("version", choice(&["V1", "V2"]))])),
+    field("retryBudget", RETRY_BUDGET),
 ])
 .webhook(&[NOT_EMPTY, AtMostOne(&["tunnel", "proxyProtocol"])]);
 
-/// A subset's labels pick endpoints, and every endpoint is the loopback upstream.
 const SUBSET: Shape =
-    object(&[required("name", LABEL), harmless("labels", LABELS), field("trafficPolicy", TRAFFIC_POLICY)]);
+    object(&[required("name", LABEL), field("labels", LABELS), field("trafficPolicy", TRAFFIC_POLICY)]);
 
 pub const DESTINATION_RULE: Shape = object(&[
     required("host", TEXT.webhook(&[Text(is_wildcard_domain, "be a host name")])),

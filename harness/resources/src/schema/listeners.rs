@@ -170,7 +170,7 @@ const INGRESS: Shape = object(&[
         TEXT.webhook(&[Text(is_local_endpoint, "be a loopback or wildcard address with a port, or a unix:// path")]),
     ),
     field("tls", SERVER_TLS),
-    harmless("connectionPool", CONNECTION_POOL),
+    field("connectionPool", CONNECTION_POOL),
 ])
 .webhook(&[
     Holds(|ingress| ingress["port"]["number"].as_u64() > Some(0), "have a port from 1 to 65535"),
@@ -223,7 +223,7 @@ pub const SIDECAR: Shape = object(&[
         ]),
     ),
     field("outboundTrafficPolicy", OUTBOUND_POLICY),
-    harmless("inboundConnectionPool", CONNECTION_POOL),
+    field("inboundConnectionPool", CONNECTION_POOL),
 ])
 .webhook(&[AtLeastOne(&["ingress", "egress", "outboundTrafficPolicy", "inboundConnectionPool"])]);
 

@@ -4,6 +4,7 @@
 //! EnvoyFilter's spec is checked as it is read, since that takes Envoy's descriptors.
 
 pub mod api_routes;
+pub mod backend_tls;
 pub mod common;
 pub mod destination_rule;
 pub mod envelope;

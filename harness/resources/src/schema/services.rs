@@ -46,7 +46,7 @@ pub const SERVICE: Shape = object(&[
     harmless("externalIPs", TEXTS),
     harmless("externalTrafficPolicy", TEXT),
     harmless("internalTrafficPolicy", TEXT),
-    harmless("trafficDistribution", TEXT),
+    field("trafficDistribution", TEXT),
     harmless("sessionAffinity", TEXT),
     harmless("sessionAffinityConfig", ANY),
     harmless("publishNotReadyAddresses", BOOLEAN),
@@ -155,7 +155,7 @@ pub const SERVICE_ENTRY: Shape = object(&[
     harmless("endpoints", list(&WORKLOAD_ENTRY).schema(&[Size(0, 4096)])),
     field("workloadSelector", WORKLOAD_SELECTOR),
     field("exportTo", SERVICE_EXPORT_TO),
-    harmless("subjectAltNames", TEXTS),
+    field("subjectAltNames", TEXTS),
 ])
 .schema(&[
     AtMostOne(&["workloadSelector", "endpoints"]),

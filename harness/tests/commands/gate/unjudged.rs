@@ -60,10 +60,6 @@ fn tunnel(host: &str, rest: &str) -> String {
     )
 }
 
-fn tls(settings: &str) -> String {
-    resource("DestinationRule", &format!("host: a, trafficPolicy: {{tls: {{mode: SIMPLE, {settings}}}}}"))
-}
-
 fn subsets(names: &[&str]) -> String {
     let subset = |name: &&str| match *name {
         "tunnelled" => json!({"name": name, "trafficPolicy": {"tunnel": {"targetHost": "b", "targetPort": 1}}}),
@@ -129,7 +125,6 @@ fn late_filter() -> String {
 #[case::old_side_rejected(late_filter(), String::new(), "requests --observe", "does not serve the old config")]
 #[case::field_edited(tunnel("b", ""), tunnel("c", ""), "changes", "tunnel` is not modelled")]
 #[case::field_removed(tunnel("b", ""), resource("DestinationRule", "host: a"), "access", "tunnel` is not modelled")]
-#[case::tls_setting(tls(""), tls("insecureSkipVerify: true"), "access", "insecureSkipVerify` is not modelled")]
 #[case::variable(String::new(), resource("DestinationRule", "host: 'a.${DOMAIN}'"), "access", "would be refused")]
 #[case::kind(resource("NextYear", "a: 1"), resource("NextYear", "a: 2"), "access", "NextYear")]
 #[case::hidden_edited(deny("/a") + &deny("/a"), deny("/b") + &deny("/a"), "access", "hides it")]
@@ -153,7 +148,6 @@ fn an_edit_that_could_not_be_judged_fails(
 #[case::beside_a_stand_in(lua(REFUSING), lua(REFUSING) + &on_routes(json!({"route": {"timeout": "3s"}})), "--observe --user-code off")]
 #[case::beside_a_field(tunnel("b", ""), tunnel("b", ", exportTo: ['*']"), "")]
 #[case::field_in_an_item_that_moves(subsets(&["tunnelled"]), subsets(&["plain", "tunnelled"]), "")]
-#[case::beside_a_tls_setting(tls("insecureSkipVerify: true"), tls("insecureSkipVerify: true").replace("host: a", "host: a, exportTo: ['*']"), "")]
 #[case::beside_a_kind(resource("NextYear", "a: 1"), resource("NextYear", "a: 1") + "# a comment\n", "")]
 #[case::hidden_image(pod("a1") + &pod("b"), pod("a2") + &pod("b"), "")]
 fn an_edit_that_is_judged_or_cannot_matter_passes(#[case] old: String, #[case] new: String, #[case] flags: &str) {

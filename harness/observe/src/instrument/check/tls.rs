@@ -32,6 +32,9 @@ pub(super) fn replace_keys(context: &mut Value, causes: &mut Vec<Cause>) {
     if let Some(secret) = &root_secret {
         note_secret(secret, causes);
     }
+    if is_out_of_reach(context.pointer_mut("/validation_context/crl"), causes) {
+        take(&mut context["validation_context"], "crl");
+    }
     let is_replaced =
         root_secret.is_some() || is_out_of_reach(context.pointer_mut("/validation_context/trusted_ca"), causes);
     if is_replaced && (context["validation_context"].is_object() || context["validation_context"].is_null()) {

@@ -3,11 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 
 use chainproof_mesh::Role;
-use chainproof_resources::{PortPolicy, Protocol, Service, ServicePort, Subset};
+use chainproof_resources::{Protocol, Service, ServicePort, Subset};
 use chainproof_xds::proto::items;
 use chainproof_xds::view::{self, Route, RouteConfiguration, VirtualHost};
 
-use super::body::{Upstream, secure, service_cluster};
+use super::body::service_cluster;
+use super::sockets::secure;
+use super::upstream::Upstream;
 use crate::Assumption;
 use crate::assume::UPSTREAM;
 use crate::generate::{Cluster, Generated, Routes};
@@ -52,8 +54,8 @@ fn assumed_cluster(selection: &Selection, name: &str) -> Option<Cluster> {
     }
     let stated = rule.and_then(|rule| rule.subsets.iter().find(|stated| stated.name == subset));
     let unstated = Subset::named(subset);
-    let policy = rule.map_or_else(PortPolicy::default, |rule| rule.policy(port.number, stated));
-    let upstream = Upstream { service, port: &port, subset: stated.or(Some(&unstated)), policy };
+    let subset = (!subset.is_empty()).then(|| stated.unwrap_or(&unstated));
+    let upstream = Upstream::new(selection, service, &port, rule, subset);
     let mut cluster = service_cluster(selection, name, &upstream);
     if selection.proxy.role != Role::Waypoint {
         secure(selection, &mut cluster.body, &upstream);

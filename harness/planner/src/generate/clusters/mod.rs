@@ -1,20 +1,34 @@
-//! The clusters of each kind of proxy (CL1 to CL6).
+//! The clusters of each kind of proxy (CL1 to CL13).
 
+mod balancing;
 mod body;
+mod client_tls;
+mod fields;
+mod fixed;
+mod inbound;
+mod metadata;
 mod missing;
+mod peers;
+mod pool;
+mod protocol;
+mod sockets;
 #[cfg(test)]
 mod tests;
+mod upstream;
 
-pub(super) use body::{Discovery, plain_cluster, sni_name};
-use body::{Upstream, service_cluster};
+use body::service_cluster;
+pub(super) use body::{Discovery, plain_cluster};
 use chainproof_resources::{
     Context, Destination, DestinationRule, OutboundMode, Protocol, Resolution, Service, ServicePort, Subset,
 };
+pub(super) use inbound::clusters as inbound;
 use itertools::Itertools;
 use serde_json::json;
+use upstream::Upstream;
+pub(super) use upstream::sni_name;
 
 use super::{Cluster, ClusterBatch, Generated};
-use crate::select::{InboundTraffic, Knowledge, Reach, Selection, Traffic};
+use crate::select::{Knowledge, Reach, Selection, Traffic};
 
 pub(super) const PASSTHROUGH: &str = "PassthroughCluster";
 pub(super) const INBOUND_PASSTHROUGH: &str = "InboundPassthroughCluster";
@@ -41,10 +55,10 @@ pub(super) fn destination_cluster(selection: &Selection, to: &Destination, liste
 
 pub(super) fn of_sidecar(selection: &Selection, reach: &Reach, generated: &mut Generated) {
     let mut clusters = outbound(selection, reach.clustered.iter().map(|(service, port)| (&**service, port)));
-    clusters.push(plain_cluster(BLACK_HOLE, Discovery::Static, Knowledge::Open));
-    clusters.push(body::passthrough(PASSTHROUGH, Knowledge::Open));
+    clusters.push(fixed::black_hole(selection));
+    clusters.push(fixed::passthrough(selection));
     if selection.outbound_mode() == OutboundMode::AllowAnyDynamicDns {
-        clusters.push(body::forward_proxy(DYNAMIC_DNS_EGRESS, "allow_any_dfp_dns_cache"));
+        clusters.push(fixed::dynamic_dns_egress(selection));
     }
     add(selection, clusters, Context::SidecarOutbound, generated);
 }
@@ -53,10 +67,10 @@ pub(super) fn of_sidecar(selection: &Selection, reach: &Reach, generated: &mut G
 pub(super) fn of_gateway(selection: &Selection, reach: &Reach, has_auto_passthrough: bool, generated: &mut Generated) {
     let members = || reach.clustered.iter().map(|(service, port)| (&**service, port));
     let mut clusters = outbound(selection, members());
-    clusters.push(plain_cluster(BLACK_HOLE, Discovery::Static, Knowledge::Open));
+    clusters.push(fixed::black_hole(selection));
     if has_auto_passthrough {
         for (service, port) in members().filter(|(service, _)| !service.is_external) {
-            for upstream in upstreams(service, port, selection.destination_rule(service)) {
+            for upstream in upstreams(selection, service, port) {
                 clusters.push(service_cluster(selection, &upstream.sni_name(), &upstream));
             }
         }
@@ -77,60 +91,55 @@ pub(super) fn outbound<'a>(
 ) -> Vec<Cluster> {
     let mut clusters = Vec::new();
     for (service, port) in members.filter(|(service, _)| service.external_name().is_none()) {
-        if service.resolution == Resolution::DynamicDns {
-            let is_supported =
-                [Protocol::Http, Protocol::Http2, Protocol::Grpc, Protocol::Tls].contains(&port.protocol);
-            if is_supported && selection.dialect().dynamic_dns {
-                let name = format!("outbound|{}||{}", port.number, service.host);
-                clusters.push(body::forward_proxy(&name, &body::dns_cache_name(&service.host)));
-            }
+        let is_dynamic = service.resolution == Resolution::DynamicDns;
+        let is_supported = [Protocol::Http, Protocol::Http2, Protocol::Grpc, Protocol::Tls].contains(&port.protocol);
+        if is_dynamic && !(is_supported && selection.dialect().dynamic_dns) {
             continue;
         }
-        for upstream in upstreams(service, port, selection.destination_rule(service)) {
+        for upstream in upstreams(selection, service, port) {
             let name = format!("outbound|{}|{}|{}", port.number, upstream.subset_name(), service.host);
-            let mut cluster = service_cluster(selection, &name, &upstream);
-            body::secure(selection, &mut cluster.body, &upstream);
-            clusters.push(cluster);
+            clusters.push(outbound_cluster(selection, &name, &upstream));
         }
     }
     clusters
 }
 
-/// The whole port, and each subset of it. One that resolves by DNS is left out if it has no endpoint (CL4).
-fn upstreams<'a>(service: &'a Service, port: &'a ServicePort, rule: Option<&'a DestinationRule>) -> Vec<Upstream<'a>> {
-    let mut upstreams = Vec::new();
-    for subset in whole_and_subsets(rule) {
-        let policy = rule.map(|rule| rule.policy(port.number, subset)).unwrap_or_default();
-        let upstream = Upstream { service, port, subset, policy };
-        if !service.resolves_by_dns() || service.endpoints.iter().any(|endpoint| upstream.takes(&endpoint.labels)) {
-            upstreams.push(upstream);
+fn outbound_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> Cluster {
+    let mut cluster = match upstream.service.resolution {
+        Resolution::DynamicDns => body::dynamic_dns_cluster(selection, name, upstream),
+        _ => service_cluster(selection, name, upstream),
+    };
+    sockets::secure(selection, &mut cluster.body, upstream);
+    if upstream.subset.is_none() {
+        balancing::keep_sessions(&mut cluster.body, upstream.service);
+        if upstream.service.is_external {
+            metadata::istio_metadata(&mut cluster.body)["external"] = true.into();
         }
     }
-    upstreams
+    cluster
+}
+
+/// The whole port, and each subset of it. One that resolves by DNS is left out if it has no endpoint, and without
+/// the whole there are no subsets (CL4).
+fn upstreams<'a>(selection: &'a Selection, service: &'a Service, port: &'a ServicePort) -> Vec<Upstream<'a>> {
+    let rule = selection.destination_rule(service);
+    let exists = |upstream: &Upstream| match upstream.discovery(selection) {
+        Discovery::StrictDns | Discovery::LogicalDns => {
+            service.endpoints.iter().any(|endpoint| upstream.takes(&endpoint.labels))
+        }
+        _ => upstream.subset.is_none() || service.resolution != Resolution::DynamicDns,
+    };
+    let mut all = whole_and_subsets(rule).map(|subset| Upstream::new(selection, service, port, rule, subset));
+    match all.next() {
+        Some(whole) if exists(&whole) => [whole].into_iter().chain(all.filter(exists)).collect(),
+        _ => Vec::new(),
+    }
 }
 
 /// `None` for the whole service, and then each subset.
 fn whole_and_subsets(rule: Option<&DestinationRule>) -> impl Iterator<Item = Option<&Subset>> {
     let subsets = rule.into_iter().flat_map(|rule| &rule.subsets);
     std::iter::once(None).chain(subsets.map(Some))
-}
-
-pub(super) fn inbound(selection: &Selection, traffic: &InboundTraffic) -> Vec<Cluster> {
-    let mut clusters = Vec::new();
-    for (target, port) in &traffic.ports {
-        let name = format!("inbound|{target}||");
-        let endpoint = body::local_endpoint(selection, &port.endpoint);
-        let discovery = if endpoint.is_some() { Discovery::Static } else { Discovery::OriginalDestination };
-        let mut cluster = plain_cluster(&name, discovery, traffic.knowledge);
-        if let Some(address) = endpoint {
-            cluster.body["load_assignment"] = body::load_assignment(&name, [address]);
-        }
-        body::set_protocol(selection, &mut cluster.body, port.protocol, None);
-        cluster.body["circuit_breakers"] = body::circuit_breakers(None);
-        clusters.push(Cluster { served: port.hosts.clone(), ..cluster });
-    }
-    clusters.push(body::passthrough(INBOUND_PASSTHROUGH, traffic.knowledge));
-    clusters
 }
 
 /// For each port and each subset of it, a cluster for HTTP, one for TCP, or both (WP6).
@@ -147,13 +156,13 @@ pub(super) fn of_waypoint_service(selection: &Selection, service: &Service) -> V
             _ => &["tcp"],
         };
         for subset in whole_and_subsets(rule) {
-            let policy = rule.map(|rule| rule.policy(port.number, subset)).unwrap_or_default();
+            let upstream = Upstream::new(selection, service, port, rule, subset);
             let suffix = subset.map(|subset| format!("/{}", subset.name)).unwrap_or_default();
             for kind in kinds {
                 let name = format!("inbound-vip|{}|{kind}{suffix}|{}", port.number, service.host);
                 let mut cluster = match service.resolution {
-                    Resolution::DynamicDns => body::forward_proxy(&name, &body::dns_cache_name(&service.host)),
-                    _ => service_cluster(selection, &name, &Upstream { service, port, subset, policy }),
+                    Resolution::DynamicDns => body::dynamic_dns_cluster(selection, &name, &upstream),
+                    _ => service_cluster(selection, &name, &upstream),
                 };
                 cluster.body["transport_socket"] = body::internal_socket("internal_upstream");
                 clusters.push(cluster);

@@ -1,16 +1,20 @@
 //! DestinationRule: how clients connect to a host, and its subsets.
 
+pub mod balancing;
+pub mod client_tls;
 pub mod index;
+pub mod policy;
+pub mod pool;
 
 use std::collections::BTreeSet;
 
 use chainproof_source::error::Result;
+use client_tls::ClientTls;
+use policy::{PortPolicy, TrafficPolicy};
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::attachment::Selector;
-use super::port::WrittenPort;
-use crate::{Duration, Labels, Meta, qualified_host};
+use crate::{Labels, Meta, qualified_host};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -22,6 +26,11 @@ pub struct DestinationRule {
     workload_selector: Option<Selector>,
     #[serde(skip)]
     pub namespace: String,
+    #[serde(skip)]
+    pub name: String,
+    /// Whether a younger rule's settings go before its own, as for one that is made of BackendTLSPolicies (CL12).
+    #[serde(skip)]
+    pub is_fallback: bool,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -32,98 +41,18 @@ pub struct Subset {
     traffic_policy: Option<TrafficPolicy>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct TrafficPolicy {
-    /// Set in an entry of `port_level_settings`.
-    port: WrittenPort,
-    tls: Option<ClientTls>,
-    load_balancer: Option<LoadBalancer>,
-    connection_pool: Option<ConnectionPool>,
-    port_level_settings: Vec<TrafficPolicy>,
-}
-
-/// What holds for one port of one subset.
-#[derive(Clone, Copy, Default)]
-pub struct PortPolicy<'a> {
-    pub tls: Option<&'a ClientTls>,
-    pub load_balancer: Option<&'a LoadBalancer>,
-    pub connection_pool: Option<&'a ConnectionPool>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct ClientTls {
-    pub mode: ClientTlsMode,
-    pub sni: String,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum ClientTlsMode {
-    #[default]
-    Disable,
-    Simple,
-    Mutual,
-    IstioMutual,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct LoadBalancer {
-    pub simple: String,
-    pub consistent_hash: Option<ConsistentHash>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct ConsistentHash {
-    pub maglev: Option<Value>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct ConnectionPool {
-    pub tcp: TcpPool,
-    pub http: HttpPool,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct TcpPool {
-    pub max_connections: u32,
-    pub connect_timeout: Option<Duration>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct HttpPool {
-    pub http1_max_pending_requests: u32,
-    pub http2_max_requests: u32,
-    pub max_retries: u32,
-    pub h2_upgrade_policy: String,
-    pub use_client_protocol: bool,
-}
-
 impl Subset {
     pub fn named(name: &str) -> Self {
         Self { name: name.to_owned(), ..Self::default() }
     }
-}
 
-impl TrafficPolicy {
-    fn settings_for(&self, port: u16) -> Option<&Self> {
-        self.port_level_settings.iter().find(|settings| settings.port.number == port)
+    pub fn has_traffic_policy(&self) -> bool {
+        self.traffic_policy.is_some()
     }
 
-    /// The settings for a port replace the general ones whole.
-    fn on_port(&self, port: u16) -> PortPolicy<'_> {
-        let settings = self.settings_for(port).unwrap_or(self);
-        PortPolicy {
-            tls: settings.tls.as_ref(),
-            load_balancer: settings.load_balancer.as_ref(),
-            connection_pool: settings.connection_pool.as_ref(),
-        }
+    /// Whether its own general settings send traffic to the address that was dialled.
+    pub fn passes_through(&self) -> bool {
+        self.traffic_policy.as_ref().is_some_and(TrafficPolicy::passes_through)
     }
 }
 
@@ -132,25 +61,40 @@ impl DestinationRule {
         let mut rule: Self = meta.read_spec()?;
         rule.host = qualified_host(&rule.host, &meta.namespace);
         rule.namespace.clone_from(&meta.namespace);
+        rule.name.clone_from(&meta.name);
+        // Whether the proxy has a socket for such secrets shows only once it runs.
+        if rule.all_tls().any(|tls| tls.credential_name.starts_with("sds://")) {
+            meta.left_out("/spec", "a credential from an SDS server");
+        }
         if rule.workload_selector.is_some() {
             rule.export_to = [".".to_owned()].into();
         }
         Ok(rule)
     }
 
-    /// A subset's settings for the port stand alone. Its general ones are laid over the rule's.
+    /// A rule that only starts TLS: on the port that goes with each entry, or else on all ports.
+    pub fn of_tls(namespace: &str, name: String, host: &str, entries: Vec<(Option<u16>, ClientTls)>) -> Self {
+        let traffic_policy = Some(TrafficPolicy::of_tls(entries));
+        Self { namespace: namespace.to_owned(), name, host: host.to_owned(), traffic_policy, ..Self::default() }
+    }
+
     pub fn policy<'a>(&'a self, port: u16, subset: Option<&'a Subset>) -> PortPolicy<'a> {
         let general = self.traffic_policy.as_ref().map(|policy| policy.on_port(port)).unwrap_or_default();
-        let Some(of_subset) = subset.and_then(|subset| subset.traffic_policy.as_ref()) else { return general };
-        let own = of_subset.on_port(port);
-        if of_subset.settings_for(port).is_some() {
-            return own;
-        }
-        PortPolicy {
-            tls: own.tls.or(general.tls),
-            load_balancer: own.load_balancer.or(general.load_balancer),
-            connection_pool: own.connection_pool.or(general.connection_pool),
-        }
+        general.for_subset(subset, port)
+    }
+
+    pub fn has_traffic_policy(&self) -> bool {
+        self.traffic_policy.is_some()
+    }
+
+    /// Whether its general settings send traffic to the address that was dialled.
+    pub fn passes_through(&self) -> bool {
+        self.traffic_policy.as_ref().is_some_and(TrafficPolicy::passes_through)
+    }
+
+    fn all_tls(&self) -> impl Iterator<Item = &ClientTls> {
+        let of_subsets = self.subsets.iter().filter_map(|subset| subset.traffic_policy.as_ref());
+        self.traffic_policy.iter().chain(of_subsets).flat_map(TrafficPolicy::all_tls)
     }
 
     pub fn selector(&self) -> Option<&Labels> {
@@ -171,6 +115,12 @@ impl DestinationRule {
         let is_new = |subset: &&Subset| self.subsets.iter().all(|held| held.name != subset.name);
         let new: Vec<_> = younger.subsets.iter().filter(is_new).cloned().collect();
         self.subsets.extend(new);
-        self.traffic_policy = self.traffic_policy.take().or_else(|| younger.traffic_policy.clone());
+        self.traffic_policy = match (self.traffic_policy.take(), younger.traffic_policy.clone()) {
+            (Some(own), Some(mut theirs)) if self.is_fallback && !younger.is_fallback => {
+                theirs.fill_tls_from(&own);
+                Some(theirs)
+            }
+            (own, theirs) => own.or(theirs),
+        };
     }
 }

@@ -1,0 +1,45 @@
+//! What a client knows of the other end: who it should be, and whether it takes the mesh's mTLS (CL5, CL9).
+
+use std::collections::BTreeSet;
+
+use chainproof_resources::{DestinationRule, MtlsMode, Resolution, Subset};
+
+use super::upstream::Upstream;
+use crate::select::{Selection, namespace_mtls};
+
+/// The names that the service's certificates may have, in order. They are the same for each port and subset.
+pub fn identities(selection: &Selection, upstream: &Upstream) -> Vec<String> {
+    let service = upstream.service;
+    if service.resolution == Resolution::DynamicDns {
+        return Vec::new();
+    }
+    let config = &selection.mesh.config;
+    let identity =
+        |account: &String| format!("spiffe://{}/ns/{}/sa/{account}", config.trust_domain(), service.namespace);
+    let mut names: BTreeSet<_> = service.dialling.service_accounts.iter().map(identity).collect();
+    names.extend(service.dialling.subject_alt_names.iter().cloned());
+
+    let paths: Vec<_> = names.iter().filter_map(|name| workload_path(name)).map(str::to_owned).collect();
+    for alias in config.trust_domains().skip(1) {
+        names.extend(paths.iter().map(|path| format!("spiffe://{alias}/{path}")));
+    }
+    names.into_iter().collect()
+}
+
+/// The `ns/NAMESPACE/sa/ACCOUNT` of an identity in the mesh.
+fn workload_path(name: &str) -> Option<&str> {
+    let (_domain, path) = name.strip_prefix("spiffe://")?.split_once('/')?;
+    matches!(path.split('/').collect::<Vec<_>>()[..], ["ns", _, "sa", _]).then_some(path)
+}
+
+/// Whether mTLS is automatic. Where traffic is passed through there is no socket for each endpoint, so all must take it.
+pub fn accept_mtls(selection: &Selection, upstream: &Upstream) -> bool {
+    let Upstream { service, rule, subset, .. } = *upstream;
+    let mesh = selection.mesh;
+    let is_stated = subset.map_or(rule.is_some_and(DestinationRule::passes_through), Subset::passes_through);
+    let all_have_proxies = || service.resolution == Resolution::Static || !service.endpoints.is_empty();
+    mesh.config.has_auto_mtls()
+        && !service.is_external
+        && (!(is_stated || service.resolution == Resolution::None) || all_have_proxies())
+        && namespace_mtls(mesh, &service.namespace) != MtlsMode::Disable
+}

@@ -1,0 +1,86 @@
+//! What a cluster leads to, and the rule that says how.
+
+use chainproof_mesh::Role;
+use chainproof_resources::{
+    Balancing, DestinationRule, Labels, PortPolicy, Resolution, Service, ServicePort, Subset, selects,
+};
+
+use super::body::Discovery;
+use crate::select::Selection;
+
+/// One port of one subset of a service.
+#[derive(Clone, Copy)]
+pub struct Upstream<'a> {
+    pub service: &'a Service,
+    pub port: &'a ServicePort,
+    pub rule: Option<&'a DestinationRule>,
+    pub subset: Option<&'a Subset>,
+    pub policy: PortPolicy<'a>,
+}
+
+impl<'a> Upstream<'a> {
+    pub fn new(
+        selection: &Selection<'a>,
+        service: &'a Service,
+        port: &'a ServicePort,
+        rule: Option<&'a DestinationRule>,
+        subset: Option<&'a Subset>,
+    ) -> Self {
+        let of_rule = rule.map(|rule| rule.policy(port.number, None)).unwrap_or_default();
+        let mut policy = with_mesh_defaults(selection, of_rule).for_subset(subset, port.number);
+        let is_merged =
+            rule.is_some_and(DestinationRule::has_traffic_policy) && subset.is_some_and(Subset::has_traffic_policy);
+        if is_merged && !selection.dialect().clusters.subsets_keep_retry_budget {
+            policy.retry_budget = None;
+        }
+        Self { service, port, rule, subset, policy }
+    }
+
+    pub fn subset_name(&self) -> &str {
+        self.subset.map_or("", |subset| &subset.name)
+    }
+
+    pub fn sni_name(&self) -> String {
+        sni_name(self.port.number, self.subset_name(), &self.service.host)
+    }
+
+    /// Whether an endpoint with these labels is in the subset.
+    pub fn takes(&self, labels: &Labels) -> bool {
+        self.subset.is_none_or(|subset| selects(&subset.labels, labels))
+    }
+
+    /// The type that the cluster starts with, before its own load balancer has a say. A subset starts with the type
+    /// that the whole service ends up with (CL4).
+    pub fn discovery(&self, selection: &Selection) -> Discovery {
+        let whole_passes_through =
+            || self.rule.is_some_and(|rule| rule.policy(self.port.number, None).balancing() == Balancing::Passthrough);
+        if self.subset.is_some_and(|subset| subset.passes_through() || whole_passes_through()) {
+            return Discovery::OriginalDestination;
+        }
+        match self.service.resolution {
+            Resolution::None if selection.proxy.role != Role::Gateway => Discovery::OriginalDestination,
+            Resolution::Dns if self.races_addresses(selection) => Discovery::LogicalDns,
+            Resolution::Dns => Discovery::StrictDns,
+            Resolution::DnsRoundRobin => Discovery::LogicalDns,
+            _ => Discovery::Eds,
+        }
+    }
+
+    pub fn races_addresses(&self, selection: &Selection) -> bool {
+        self.service.dialling.races_addresses && selection.dialect().clusters.connect_strategy
+    }
+}
+
+/// Fills in what the mesh's `defaultTrafficPolicy` has, in the releases that read it.
+pub fn with_mesh_defaults<'a>(selection: &Selection<'a>, policy: PortPolicy<'a>) -> PortPolicy<'a> {
+    if selection.dialect().clusters.mesh_wide_policies {
+        policy.or_defaults(&selection.mesh.config.default_traffic_policy)
+    } else {
+        policy
+    }
+}
+
+/// The server name with which a sidecar asks for a cluster, by which an AUTO_PASSTHROUGH gateway also names it.
+pub fn sni_name(port: u16, subset: &str, host: &str) -> String {
+    format!("outbound_.{port}_.{subset}_.{host}")
+}
