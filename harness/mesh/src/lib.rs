@@ -5,6 +5,7 @@
 //! `scope` which services it is told of.
 
 pub mod attachment;
+mod backends;
 mod gateway_api;
 mod higress;
 mod index;
@@ -26,6 +27,7 @@ mod tests;
 mod topology;
 mod waypoints;
 
+pub use backends::{Backend, Membership};
 pub use higress::{Acting, NamePattern, PluginRule, PluginRules, gateway_labels as higress_gateway_labels};
 pub use index::Index;
 pub use load::LoadOptions;

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chainproof_resources::{
-    AuthorizationPolicy, DestinationRule, EnvoyFilter, Gateway, GatewayTopology, Labels, Meta, PeerAuthentication,
-    Plugin, RequestAuthentication, Service, Sidecar, Telemetry, VirtualService, Workload, selects,
+    AuthorizationPolicy, DestinationRule, Endpoint, EnvoyFilter, Gateway, GatewayTopology, Labels, Meta,
+    PeerAuthentication, Plugin, RequestAuthentication, ResourceId, Service, Sidecar, Telemetry, VirtualService,
+    Workload, selects,
 };
 use itertools::Itertools;
 
-use crate::{Index, Selectable};
+use crate::{Index, Membership, Selectable};
 
 type ByNamespace<T> = Index<String, Arc<T>>;
 /// A key and its value.
@@ -45,6 +46,12 @@ pub struct Store {
     pub all_workloads: Vec<Arc<Workload>>,
     pub workloads: ByNamespace<Workload>,
     pub workloads_by_label: Index<Label, Arc<Workload>>,
+    /// By namespace.
+    pub(crate) workload_entries: Index<String, Endpoint>,
+    /// Those with a WorkloadGroup, whose machines add their own WorkloadEntries.
+    pub(crate) namespaces_with_groups: BTreeSet<String>,
+    /// By the workload or WorkloadEntry.
+    pub memberships: Index<ResourceId, Membership>,
     pub gateways: Vec<Arc<Gateway>>,
     /// As written, waypoints included.
     pub(crate) api_gateways: ByNamespace<Meta>,
@@ -97,6 +104,12 @@ impl Store {
         }
         for port in service.stream_ports() {
             self.services_by_port.add(port.number, service.clone());
+        }
+        for endpoint in &service.endpoints {
+            if let Some(member) = endpoint.resource() {
+                self.memberships
+                    .add(member.id(), Membership { host: service.host.clone(), endpoint: endpoint.clone() });
+            }
         }
         self.services_by_namespace.add(service.namespace.clone(), service.clone());
         self.services_by_host.add(service.host.clone(), service.clone());

@@ -1,4 +1,5 @@
-//! The last stage: answers what the listeners ask of ECDS, and closes the outcomes (W4, W5, W8, P20, P21).
+//! The last stage: answers what the listeners ask of ECDS and the clusters of EDS, and closes the outcomes
+//! (W4, W5, W8, P20, P21).
 
 use std::collections::BTreeSet;
 
@@ -10,11 +11,11 @@ use chainproof_source::limits;
 use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
 
-use crate::Plan;
 use crate::config::{Config, Filter, Source};
 use crate::generate::wasm_type;
 use crate::patch::{Clause, Miss, NoOp, Outcomes, Patched, Target};
 use crate::select::Selection;
+use crate::{Plan, endpoints};
 
 pub fn finish(selection: Selection, Patched { mut config, mut outcomes, assumption }: Patched) -> Result<Plan> {
     check_length(&config)?;
@@ -22,6 +23,7 @@ pub fn finish(selection: Selection, Patched { mut config, mut outcomes, assumpti
         outcomes.miss(patch, NoOp::BootstrapUnread { dialect: selection.dialect().name }.into());
     }
     config.extensions = extensions(&selection, &config, &mut outcomes);
+    endpoints::serve(&selection, &mut config);
     config.fork = selection.dialect().fork;
     Ok(Plan {
         config,

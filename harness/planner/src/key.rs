@@ -68,7 +68,7 @@ impl PlanKey {
 
         // A headless service has a listener for each of its pods but this one (SC7).
         if select::own_services(mesh, proxy).any(|service| service.resolution == Resolution::None) {
-            self.own_address = workload.and_then(|workload| workload.address);
+            self.own_address = workload.map(Workload::pod_address);
         }
         self.proxy.labels = mesh.registry.telling_labels(&proxy.labels);
     }

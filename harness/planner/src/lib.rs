@@ -6,13 +6,14 @@
 //! | [`assume`] | the same, with marked resources for what a connection needs and the input lacks |
 //! | [`generate`] | listeners, routes and clusters, before any patch |
 //! | [`patch`] | the same after the EnvoyFilters, and what became of each patch |
-//! | [`finish`] | the plan, with the answers of ECDS |
+//! | [`finish`] | the plan, with the answers of ECDS and EDS |
 //!
 //! An id in a comment, such as S10 or P22, names a rule in the project's docs, starting from `docs/ordering.md`.
 
 mod assume;
 mod assumption;
 pub mod config;
+mod endpoints;
 mod finish;
 mod generate;
 mod key;

@@ -34,7 +34,7 @@ pub use fields::authorization::{Action, AuthorizationPolicy, AuthorizationRule, 
 pub use fields::backend_tls::{BackendTarget, BackendTlsPolicy};
 pub use fields::destination::Destination;
 pub use fields::destination_rule::balancing::{
-    Balancing, ConsistentHash, LoadBalancer, LocalityBalancing, ZoneBalancing,
+    Balancing, ConsistentHash, Distribution, Failover, LoadBalancer, LocalityBalancing, ZoneBalancing,
 };
 pub use fields::destination_rule::client_tls::{ClientTls, ClientTlsMode};
 pub use fields::destination_rule::index::DestinationRules;
@@ -44,12 +44,14 @@ pub use fields::destination_rule::pool::{
 };
 pub use fields::destination_rule::{DestinationRule, Subset};
 pub use fields::dialling::{Dialling, InboundPools, TrafficDistribution};
+pub use fields::endpoint::{Endpoint, EndpointSource};
 pub use fields::envoy_filter::{EnvoyFilter, Patch};
 pub use fields::gateway::{Gateway, GatewayService, Server, ServerTls, TlsMode};
 pub use fields::http_route::{
     CorsPolicy, DerivePort, DirectResponse, Duration, Fault, HeaderChanges, Headers, HttpMatch, HttpRoute, Mirror,
     Pattern, Percent, Redirect, RegexRewrite, Retries, Rewrite, StringMatch, UnmatchedPreflights, Weighted,
 };
+pub use fields::locality::{LOCALITY_LABELS, Locality};
 pub use fields::mesh_config::{MeshConfig, Normalization};
 pub use fields::mesh_tls::MeshTls;
 pub use fields::patch_enums::{ApplyTo, Context, Operation, RouteAction};
@@ -60,7 +62,7 @@ pub use fields::port::ServicePort;
 pub use fields::protocol::Protocol;
 pub use fields::providers::{AuthorizationService, ProviderFlaw, UnusableProvider};
 pub use fields::proxy_config::{ClientCertDetails, GatewayTopology, ProxyConfig};
-pub use fields::service::{Address, Endpoint, Resolution, Service, made_up_address};
+pub use fields::service::{Address, Resolution, Service, made_up_address};
 pub use fields::sidecar::{CaptureMode, OutboundMode, Sidecar, SidecarListener};
 pub use fields::virtual_service::{Semantics, StreamMatch, StreamRoute, VirtualService};
 pub use fields::workload::{ProxyContainer, Workload};

@@ -114,6 +114,32 @@ impl<'a> Cluster<'a> {
     pub fn discovery_type(self) -> &'a str {
         text(field(self.0, "type"))
     }
+
+    /// The name by which it asks the control plane for its endpoints, if it does.
+    pub fn eds_name(self) -> Option<&'a str> {
+        let eds = field(self.0, "eds_cluster_config");
+        let asks_ads = self.discovery_type() == "EDS" && field(eds, "eds_config").get("ads").is_some();
+        asks_ads.then(|| field(eds, "service_name").as_str().unwrap_or(self.name()))
+    }
+}
+
+/// A `ClusterLoadAssignment`.
+#[derive(Clone, Copy)]
+pub struct LoadAssignment<'a>(pub &'a Value);
+
+impl<'a> LoadAssignment<'a> {
+    pub fn name(self) -> &'a str {
+        text(field(self.0, "cluster_name"))
+    }
+
+    /// Its `LocalityLbEndpoints`.
+    pub fn groups(self) -> &'a [Value] {
+        items(field(self.0, "endpoints"))
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.groups().iter().all(|group| items(field(group, "lb_endpoints")).is_empty())
+    }
 }
 
 /// A chain's `filter_chain_match`. A criterion that is not set admits every connection.

@@ -3,22 +3,23 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use chainproof_resources::{Endpoint, Kind, Resolution, Service, Workload, made_up_address};
+use chainproof_resources::{Kind, Service, Workload};
 
+use super::endpoints::Candidates;
 use crate::Mesh;
-use crate::store::Store;
 use crate::waypoints::waypoint_of;
 
 pub fn index(mesh: &mut Mesh) {
-    let Mesh { store, resources, .. } = mesh;
-    let mut services = std::mem::take(&mut store.services);
+    let mut services = std::mem::take(&mut mesh.store.services);
     services.sort_by(|a, b| seniority(a).cmp(&seniority(b)));
-    complete(&mut services, store);
+    complete(&mut services, mesh);
 
+    let Mesh { store, resources, .. } = mesh;
     let namespaces = resources.iter().filter(|meta| meta.kind == Kind::Namespace);
     let namespace_labels: HashMap<_, _> = namespaces.map(|meta| (&meta.name, &meta.manifest.labels)).collect();
     for service in &services {
-        if !service.selector.is_empty() && pods_of(service, store).next().is_none() {
+        if !service.selector.is_empty() && store.workloads_with(&service.namespace, &service.selector).next().is_none()
+        {
             store.add_workload(Workload::implied_by(service));
         }
         if let Some(waypoint) = waypoint_of(service, namespace_labels.get(&service.namespace).copied()) {
@@ -38,32 +39,14 @@ fn seniority(service: &Service) -> impl Ord {
     (service.created, name, &service.namespace)
 }
 
-/// Gives each service its aliases, and its endpoints where config depends on them.
-fn complete(services: &mut [Arc<Service>], store: &Store) {
+/// Gives each service its aliases and its endpoints.
+fn complete(services: &mut [Arc<Service>], mesh: &Mesh) {
     let aliases = aliases(services);
+    let candidates = Candidates::of(mesh);
     for service in services {
         let service = Arc::make_mut(service);
         service.aliases = aliases.get(&service.host).cloned().unwrap_or_default();
-        if service.resolution != Resolution::Static && !service.selector.is_empty() {
-            service.endpoints = pods_of(service, store).map(|pod| endpoint(pod, service)).collect();
-        }
-    }
-}
-
-fn pods_of<'a>(service: &'a Service, store: &'a Store) -> impl Iterator<Item = &'a Workload> {
-    store.workloads_with(&service.namespace, &service.selector)
-}
-
-/// A template stands for one pod, at an address that is made up.
-fn endpoint(pod: &Workload, service: &Service) -> Endpoint {
-    let address = pod.address.unwrap_or_else(|| made_up_address(&format!("{} {:?}", pod.namespace, pod.labels)));
-    let lacks = |name: &String| !pod.named_ports.contains_key(name);
-    let closed = service.ports.iter().filter(|port| port.target_name.as_ref().is_some_and(lacks));
-    Endpoint {
-        address: address.to_string(),
-        labels: pod.labels.clone(),
-        closed_ports: closed.map(|port| port.number).collect(),
-        ..Endpoint::default()
+        service.endpoints = candidates.endpoints_of(service);
     }
 }
 

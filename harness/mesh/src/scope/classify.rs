@@ -107,7 +107,8 @@ fn digest(value: impl Hash) -> u64 {
 }
 
 fn service_kind(service: &Service, port: &ServicePort) -> impl Hash {
-    let reach = (discriminant(&service.address), discriminant(&service.resolution), service.endpoints.len().min(2));
+    let reach =
+        (discriminant(&service.address), discriminant(&service.resolution), service.named_endpoints().len().min(2));
     let dialling =
         (service.dialling.prefers_near_endpoints(), service.dialling.stated_targets.contains_key(&port.number));
     (reach, dialling, service.is_kubernetes(), service.is_external, service.host.starts_with('*'), port.protocol)

@@ -30,7 +30,7 @@ pub struct Kinds {
 impl Kinds {
     pub fn add_names(&mut self, service: &Service) {
         let address = service.address.range().map(|(address, _)| address.to_string());
-        let endpoints = service.endpoints.iter().map(|endpoint| endpoint.address.clone());
+        let endpoints = service.named_endpoints().iter().map(|endpoint| endpoint.address.clone());
         for name in address.into_iter().chain(endpoints).chain(service.aliases.iter().cloned()) {
             self.hosts_by_name.entry(name).or_default().push(service.host.clone());
         }

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use chainproof_resources::{DestinationRules, Labels, MeshConfig, Service, SidecarListener, VirtualService};
+use chainproof_resources::{
+    DestinationRules, LOCALITY_LABELS, Labels, Locality, MeshConfig, Service, SidecarListener, VirtualService,
+};
 
 use super::Scope;
 use super::catalog::Catalog;
@@ -27,6 +29,8 @@ pub struct Registry {
     pub(super) singled_out: HashSet<String>,
     /// The labels by which a route or a DestinationRule picks clients.
     client_labels: HashSet<(String, String)>,
+    /// The keys of those by which a client prefers some endpoints to others (EP6).
+    ranking_keys: HashSet<String>,
     pub(super) scopes: Mutex<HashMap<ScopeKey, Arc<OnceLock<Arc<Scope>>>>>,
 }
 
@@ -47,6 +51,7 @@ impl Registry {
         let of_routes = store.mesh_routes.iter().flat_map(|routes| sources(routes)).map(|(_, labels)| labels);
         let of_rules = store.destination_rules.iter().filter_map(|rule| rule.selector());
         registry.client_labels = of_routes.chain(of_rules).flat_map(|labels| labels.clone()).collect();
+        registry.ranking_keys = ranking_keys(store, config);
         registry
     }
 
@@ -83,10 +88,24 @@ impl Registry {
         found
     }
 
-    /// Those of a proxy's labels that can change its routes or clusters.
+    /// Those of a proxy's labels that can change its routes, clusters or endpoints.
     pub fn telling_labels(&self, labels: &Labels) -> Labels {
-        labels.clone().into_iter().filter(|label| self.client_labels.contains(label)).collect()
+        let is_telling =
+            |label: &(String, String)| self.client_labels.contains(label) || self.ranking_keys.contains(&label.0);
+        labels.clone().into_iter().filter(is_telling).collect()
     }
+}
+
+fn ranking_keys(store: &Store, config: &MeshConfig) -> HashSet<String> {
+    let balancers = store.destination_rules.iter().flat_map(|rule| rule.load_balancers());
+    let of_rules = balancers.map(|balancer| (&balancer.locality_lb_setting, &balancer.zone_aware_lb_setting));
+    let placing = Locality::STATING_LABELS.into_iter().chain(LOCALITY_LABELS).chain(["topology.istio.io/network"]);
+    let mut keys: HashSet<_> = placing.map(str::to_owned).collect();
+    for (localities, zones) in of_rules.chain([(&config.locality_lb_setting, &config.zone_aware_lb_setting)]) {
+        keys.extend(localities.iter().flat_map(|settings| settings.failover_priority.clone()));
+        keys.extend(zones.iter().flat_map(|settings| settings.failover_priority.clone()));
+    }
+    keys
 }
 
 pub(super) fn export_to<'a>(config: &'a MeshConfig, service: &'a Service) -> &'a [String] {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_resources::names::{INBOUND_CAPTURE_PORT, OUTBOUND_CAPTURE_PORT, STATIC_PORTS};
 use chainproof_resources::{
-    CaptureMode, MtlsMode, PeerAuthentication, Protocol, ServicePort, Sidecar, Workload, selects,
+    CaptureMode, Labels, MtlsMode, PeerAuthentication, Protocol, ServicePort, Sidecar, Workload, selects,
 };
 
 use super::{Knowledge, services};
@@ -65,7 +65,7 @@ impl InboundTraffic {
             None if proxy.interception_mode() == "NONE" => BTreeMap::new(),
             None => of_services,
         };
-        let policy = workload_policy(mesh, proxy);
+        let policy = workload_policy(mesh, &proxy.namespace, &proxy.labels);
         let mtls = match policy.map(|policy| policy.spec.mtls.mode) {
             None | Some(MtlsMode::Unset) => namespace_mtls(mesh, &proxy.namespace),
             Some(mode) => mode,
@@ -124,16 +124,25 @@ fn ports_of_sidecar(
     ports
 }
 
-/// The PeerAuthentication that selects the proxy by its labels. The root namespace has none of those.
-fn workload_policy<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Option<&'a PeerAuthentication> {
-    if proxy.namespace == mesh.root_namespace {
+/// The PeerAuthentication that selects a workload by its labels. The root namespace has none of those.
+fn workload_policy<'a>(mesh: &'a Mesh, namespace: &str, labels: &Labels) -> Option<&'a PeerAuthentication> {
+    if namespace == mesh.root_namespace {
         return None;
     }
-    let candidates = mesh.store.peer_authentication.near(&proxy.namespace, &proxy.labels);
+    let candidates = mesh.store.peer_authentication.near(namespace, labels);
     candidates
         .into_iter()
         .map(|policy| &**policy)
-        .find(|policy| !policy.attachment.selector.is_empty() && selects(&policy.attachment.selector, &proxy.labels))
+        .find(|policy| !policy.attachment.selector.is_empty() && selects(&policy.attachment.selector, labels))
+}
+
+/// The mode of one port of a workload.
+pub fn port_mtls(mesh: &Mesh, namespace: &str, labels: &Labels, port: u16) -> MtlsMode {
+    let own = workload_policy(mesh, namespace, labels).map(|policy| &policy.spec);
+    let narrowest_first =
+        own.into_iter().flat_map(|spec| spec.port_level_mtls.get(&port).into_iter().chain([&spec.mtls]));
+    let stated = narrowest_first.map(|mtls| mtls.mode).find(|mode| *mode != MtlsMode::Unset);
+    stated.unwrap_or_else(|| namespace_mtls(mesh, namespace))
 }
 
 /// The mode of a namespace's own policy, else of the mesh's.

@@ -17,7 +17,7 @@ use chainproof_mesh::{Mesh, Proxy, Role, Selectable};
 use chainproof_resources::dialect::{Dialect, Switch};
 use chainproof_resources::{Address, DestinationRule, OutboundMode, Plugin, Policy, Service, Sidecar, Workload};
 pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ListenAddress, ServerGroup, Stream};
-pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls};
+pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls, port_mtls};
 pub use knowledge::Knowledge;
 pub use patches::{Gate, Numbered, Patches, closed_gate};
 pub use reach::{EgressPart, Reach};

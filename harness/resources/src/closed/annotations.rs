@@ -9,6 +9,7 @@ use crate::reading::LeftOut;
 
 /// The planner or the inventory acts on these.
 const MODELLED: &[&str] = &[
+    "istio.io/autoRegistrationGroup",
     "istio.io/dry-run",
     "gateway.istio.io/name-override",
     "networking.istio.io/exportTo",
@@ -67,6 +68,7 @@ const MODELLED_LABELS: &[&str] = &[
     "sidecar.istio.io/inject",
     "istio.io/rev",
     "istio.io/dataplane-mode",
+    "istio.io/draining",
     "istio.io/use-waypoint",
     "istio.io/use-waypoint-namespace",
     "istio.io/waypoint-for",

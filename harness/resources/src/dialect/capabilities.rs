@@ -4,6 +4,7 @@ use chainproof_xds::config::Fork;
 
 use super::clusters::Clusters;
 use super::crds::Crds;
+use super::endpoints::Endpoints;
 use super::linked::Linked;
 use super::routing::Routing;
 use super::security::Security;
@@ -30,6 +31,7 @@ pub struct Dialect {
     pub linked: Linked,
     pub crds: Crds,
     pub clusters: Clusters,
+    pub endpoints: Endpoints,
     pub security: Security,
     pub mixing: Mixing,
     /// What its proxies have that stock Envoy and Istio's agent lack (H11, H12, W6).

@@ -4,6 +4,7 @@ mod capabilities;
 mod clusters;
 mod control_plane;
 mod crds;
+mod endpoints;
 mod linked;
 mod routing;
 mod rows;

@@ -6,6 +6,7 @@ use itertools::join;
 use super::capabilities::{Dialect, Mixing};
 use super::clusters::{CLUSTERS_1_27, CLUSTERS_1_28, CLUSTERS_1_29, CLUSTERS_1_30, CLUSTERS_1_31};
 use super::crds::Crds;
+use super::endpoints::{ENDPOINTS_1_27, ENDPOINTS_1_29, ENDPOINTS_1_30, ENDPOINTS_1_31};
 use super::linked::Linked;
 use super::routing::{ROUTING_1_27, ROUTING_1_28, ROUTING_1_30, ROUTING_1_31, ROUTING_HIGRESS};
 use super::security::{SECURITY_1_27, SECURITY_1_28, SECURITY_1_30};
@@ -22,6 +23,7 @@ const ISTIO_1_27: Dialect = Dialect {
     root_namespace: "istio-system",
     proxy_version: "1.27.9",
     envoy_minor: 35,
+    endpoints: ENDPOINTS_1_27,
     linked: Linked::Istio127,
     crds: Crds::Istio127,
     clusters: CLUSTERS_1_27,
@@ -94,6 +96,7 @@ const ISTIO_1_29: Dialect = Dialect {
     name: "istio-1.29",
     proxy_version: "1.29.6",
     envoy_minor: 37,
+    endpoints: ENDPOINTS_1_29,
     linked: Linked::Istio129,
     crds: Crds::Istio129,
     clusters: CLUSTERS_1_29,
@@ -109,6 +112,7 @@ const ISTIO_1_30: Dialect = Dialect {
     name: "istio-1.30",
     proxy_version: "1.30.3",
     envoy_minor: 38,
+    endpoints: ENDPOINTS_1_30,
     linked: Linked::Istio130,
     crds: Crds::Istio130,
     clusters: CLUSTERS_1_30,
@@ -130,6 +134,7 @@ const ISTIO_1_31: Dialect = Dialect {
     name: "istio-1.31",
     proxy_version: "1.31.0",
     envoy_minor: 39,
+    endpoints: ENDPOINTS_1_31,
     linked: Linked::Istio131,
     crds: Crds::Istio131,
     clusters: CLUSTERS_1_31,

@@ -1,7 +1,7 @@
 //! Services and ServiceEntries.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use chainproof_source::error::Result;
 use chainproof_xds::proto::{items, text};
@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::attachment::WorkloadSelector;
 use super::dialling::Dialling;
 use super::port::{ServicePort, WrittenPort};
-use crate::{Created, Kind, Labels, Meta, Protocol, TargetKind};
+use crate::{Created, Endpoint, Kind, Labels, Meta, Protocol, TargetKind};
 
 /// A Service, or one host and address of a ServiceEntry.
 #[derive(Clone)]
@@ -27,8 +27,8 @@ pub struct Service {
     pub is_external: bool,
     pub selector: Labels,
     pub ports: Vec<ServicePort>,
-    /// Known only where config depends on them: for the resolutions that do not use EDS.
-    pub endpoints: Vec<Endpoint>,
+    /// Those that it lists, or once the mesh is loaded, those that it selects.
+    pub endpoints: Vec<Arc<Endpoint>>,
     /// The ExternalName Services that lead here.
     pub aliases: Vec<String>,
     pub export_to: Vec<String>,
@@ -60,18 +60,6 @@ pub enum Resolution {
     Alias(String),
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Endpoint {
-    pub address: String,
-    pub labels: Labels,
-    /// By the name of the service's port.
-    pub ports: BTreeMap<String, u16>,
-    /// The service's ports whose named target the pod lacks.
-    #[serde(skip)]
-    pub closed_ports: Vec<u16>,
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ServiceSpec {
@@ -81,6 +69,7 @@ struct ServiceSpec {
     #[serde(rename = "clusterIP")]
     cluster_ip: String,
     ports: Vec<WrittenPort>,
+    internal_traffic_policy: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,6 +93,9 @@ impl Service {
     fn read_service(meta: &Meta) -> Result<Self> {
         let spec: ServiceSpec = meta.read_spec()?;
         let plain = Self::written(meta, &spec.ports);
+        if spec.internal_traffic_policy == "Local" {
+            meta.left_out("/spec/internalTrafficPolicy", "traffic that stays on its node");
+        }
         let is_alias = spec.r#type == "ExternalName" && !spec.external_name.is_empty();
         let (resolution, address) = match spec.cluster_ip.as_str() {
             _ if is_alias => (Resolution::Alias(spec.external_name), Address::None),
@@ -124,12 +116,14 @@ impl Service {
 
     fn read_entry(meta: &Meta) -> Result<Vec<Self>> {
         let spec: EntrySpec = meta.read_spec()?;
+        let named = |workload, endpoint| Arc::new(Endpoint { workload, namespace: meta.namespace.clone(), ..endpoint });
+        let listed = spec.endpoints.into_iter().enumerate();
         let template = Self {
             kind: TargetKind::ServiceEntry,
             is_external: spec.location != "MESH_INTERNAL",
             resolution: spec.resolution,
             selector: spec.workload_selector.labels,
-            endpoints: spec.endpoints,
+            endpoints: listed.map(|(place, endpoint)| named(format!("{}-{place}", meta.name), endpoint)).collect(),
             export_to: spec.export_to,
             dialling: Dialling::read(meta)?,
             ..Self::written(meta, &spec.ports)
@@ -139,7 +133,9 @@ impl Service {
         for host in &spec.hosts {
             let mut service = Self { host: host.clone(), ..template.clone() };
             if service.resolves_by_dns() && service.endpoints.is_empty() && service.selector.is_empty() {
-                service.endpoints.push(Endpoint { address: host.clone(), ..Endpoint::default() });
+                service
+                    .endpoints
+                    .push(named(meta.name.clone(), Endpoint { address: host.clone(), ..Endpoint::default() }));
             }
             if written.is_empty() {
                 services.push(Self { address: service.allocation(meta), ..service });
@@ -203,6 +199,11 @@ impl Service {
     /// The port that traffic goes to if nothing names one.
     pub fn only_port(&self) -> Option<u16> {
         if let [only] = &self.ports[..] { Some(only.number) } else { None }
+    }
+
+    /// The endpoints that listeners and clusters name. EDS serves the others.
+    pub fn named_endpoints(&self) -> &[Arc<Endpoint>] {
+        if self.resolution == Resolution::Static { &[] } else { &self.endpoints }
     }
 
     pub fn is_kubernetes(&self) -> bool {

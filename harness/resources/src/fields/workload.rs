@@ -8,7 +8,7 @@ use chainproof_xds::proto::{items, text};
 use serde_json::Value;
 
 use crate::labels::labels_in;
-use crate::{Kind, Labels, Meta, Service};
+use crate::{Kind, Labels, Meta, Service, made_up_address};
 
 #[derive(Default)]
 pub struct Workload {
@@ -67,6 +67,12 @@ impl Workload {
             labels: service.selector.clone(),
             ..Self::default()
         }
+    }
+
+    /// The address of a running pod, or else one that is made up for it.
+    pub fn pod_address(&self) -> IpAddr {
+        let name = self.meta.as_ref().map_or(&self.name, |meta| &meta.name);
+        self.address.unwrap_or_else(|| made_up_address(&format!("{}/{name}", self.namespace)))
     }
 
     pub fn is_implied(&self) -> bool {

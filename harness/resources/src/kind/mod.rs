@@ -26,6 +26,8 @@ pub enum Reader {
     DestinationRule,
     BackendTls,
     Service,
+    WorkloadEntry,
+    WorkloadGroup,
     Sidecar,
     AuthorizationPolicy,
     RequestAuthentication,
@@ -75,6 +77,8 @@ kinds! {
     VirtualService as VirtualService: networking("VirtualService").spec(&virtual_service::VIRTUAL_SERVICE),
     DestinationRule as DestinationRule: networking("DestinationRule").spec(&destination_rule::DESTINATION_RULE),
     ServiceEntry as Service: networking("ServiceEntry").spec(&services::SERVICE_ENTRY),
+    WorkloadEntry as WorkloadEntry: networking("WorkloadEntry").spec(&services::WORKLOAD_ENTRY),
+    WorkloadGroup as WorkloadGroup: networking("WorkloadGroup").spec(&services::WORKLOAD_GROUP),
     Sidecar as Sidecar: networking("Sidecar").spec(&listeners::SIDECAR),
 
     AuthorizationPolicy as AuthorizationPolicy: policy("AuthorizationPolicy").spec(&security::AUTHORIZATION_POLICY),
@@ -116,8 +120,6 @@ kinds! {
 static UNPLANNED: &[Definition] = &[
     controller("apps", "ReplicaSet"),
     networking("ProxyConfig").versions(&["v1beta1"]).spec(&telemetry::PROXY_CONFIG),
-    networking("WorkloadEntry").spec(&services::WORKLOAD_ENTRY),
-    networking("WorkloadGroup").spec(&services::WORKLOAD_GROUP),
 ];
 
 const GATEWAY_API: &str = "gateway.networking.k8s.io";

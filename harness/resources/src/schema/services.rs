@@ -45,7 +45,7 @@ pub const SERVICE: Shape = object(&[
     harmless("ipFamilyPolicy", TEXT),
     harmless("externalIPs", TEXTS),
     harmless("externalTrafficPolicy", TEXT),
-    harmless("internalTrafficPolicy", TEXT),
+    field("internalTrafficPolicy", TEXT),
     field("trafficDistribution", TEXT),
     harmless("sessionAffinity", TEXT),
     harmless("sessionAffinityConfig", ANY),
@@ -152,7 +152,7 @@ pub const SERVICE_ENTRY: Shape = object(&[
         choice(&["NONE", "STATIC", "DNS", "DNS_ROUND_ROBIN", "DYNAMIC_DNS"])
             .schema(&[MemberSince("DYNAMIC_DNS", Crds::Istio128)]),
     ),
-    harmless("endpoints", list(&WORKLOAD_ENTRY).schema(&[Size(0, 4096)])),
+    field("endpoints", list(&WORKLOAD_ENTRY).schema(&[Size(0, 4096)])),
     field("workloadSelector", WORKLOAD_SELECTOR),
     field("exportTo", SERVICE_EXPORT_TO),
     field("subjectAltNames", TEXTS),

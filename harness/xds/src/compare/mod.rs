@@ -5,6 +5,7 @@
 
 mod comparer;
 mod difference;
+mod endpoints;
 mod fields;
 mod filters;
 mod listeners;
@@ -33,6 +34,7 @@ pub fn compare<'a, O: Clone>(
     comparer.extensions_of_no_filter(old, new);
     comparer.route_configurations(&old.routes, &new.routes);
     comparer.named(Object::Cluster, &old.clusters, &new.clusters);
+    comparer.endpoints(old, new);
     comparer.found
 }
 

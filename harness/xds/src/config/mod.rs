@@ -8,6 +8,8 @@ mod fork;
 mod listener;
 mod peer;
 
+use std::collections::BTreeSet;
+
 pub use chain::Chain;
 pub use connection::{Connection, Dial, Tls, Wire};
 pub use filter::Filter;
@@ -26,6 +28,10 @@ pub struct Config<O> {
     pub listeners: Vec<Listener<O>>,
     pub routes: Vec<Value>,
     pub clusters: Vec<Value>,
+    /// One `ClusterLoadAssignment` for each name that a cluster asks EDS for. Only a plan has them.
+    pub endpoints: Vec<Value>,
+    /// The clusters that are known to have no endpoint. One whose pods the input does not show is not among them.
+    pub empty_clusters: BTreeSet<String>,
     pub extensions: Vec<Value>,
     pub fork: Fork,
 }
@@ -36,6 +42,8 @@ impl<O> Default for Config<O> {
             listeners: Vec::new(),
             routes: Vec::new(),
             clusters: Vec::new(),
+            endpoints: Vec::new(),
+            empty_clusters: BTreeSet::new(),
             extensions: Vec::new(),
             fork: Fork::NONE,
         }
@@ -49,7 +57,13 @@ impl<O: Clone> Config<O> {
 
     pub fn to_json(&self) -> Value {
         let listeners: Vec<_> = self.listeners.iter().map(Listener::to_json).collect();
-        json!({"listeners": listeners, "routes": self.routes, "clusters": self.clusters, "extension_configs": self.extensions})
+        json!({
+            "listeners": listeners,
+            "routes": self.routes,
+            "clusters": self.clusters,
+            "endpoints": self.endpoints,
+            "extension_configs": self.extensions,
+        })
     }
 
     pub fn cluster_names(&self) -> impl Iterator<Item = &str> {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::metadata::{StatWords, exchange_metadata, name_policy, name_services, name_statistics};
 use super::upstream::Upstream;
 use super::{balancing, pool, protocol};
+use crate::endpoints;
 use crate::generate::Cluster;
 use crate::generate::builtin::ads;
 use crate::generate::tls::raw_socket;
@@ -61,11 +62,7 @@ pub fn service_cluster(selection: &Selection, name: &str, upstream: &Upstream) -
     match discovery {
         Discovery::StrictDns | Discovery::LogicalDns => {
             resolve_by_dns(selection, &mut body, upstream);
-            let in_subset = service.endpoints.iter().filter(|endpoint| upstream.takes(&endpoint.labels));
-            let addresses = in_subset.map(|endpoint| {
-                socket_address(&endpoint.address, endpoint.ports.get(&port.name).copied().unwrap_or(port.target))
-            });
-            body["load_assignment"] = load_assignment(name, addresses);
+            body["load_assignment"] = endpoints::inline(selection, name, upstream.wanted());
         }
         Discovery::OriginalDestination => override_port(&mut body, service, port.number),
         Discovery::Static | Discovery::Eds => {}

@@ -28,6 +28,7 @@ use upstream::Upstream;
 pub(super) use upstream::sni_name;
 
 use super::{Cluster, ClusterBatch, Generated};
+use crate::endpoints;
 use crate::select::{Knowledge, Reach, Selection, Traffic};
 
 pub(super) const PASSTHROUGH: &str = "PassthroughCluster";
@@ -124,9 +125,7 @@ fn outbound_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> C
 fn upstreams<'a>(selection: &'a Selection, service: &'a Service, port: &'a ServicePort) -> Vec<Upstream<'a>> {
     let rule = selection.destination_rule(service);
     let exists = |upstream: &Upstream| match upstream.discovery(selection) {
-        Discovery::StrictDns | Discovery::LogicalDns => {
-            service.endpoints.iter().any(|endpoint| upstream.takes(&endpoint.labels))
-        }
+        Discovery::StrictDns | Discovery::LogicalDns => endpoints::exist(selection, upstream.wanted()),
         _ => upstream.subset.is_none() || service.resolution != Resolution::DynamicDns,
     };
     let mut all = whole_and_subsets(rule).map(|subset| Upstream::new(selection, service, port, rule, subset));

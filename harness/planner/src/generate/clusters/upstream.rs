@@ -1,11 +1,10 @@
 //! What a cluster leads to, and the rule that says how.
 
 use chainproof_mesh::Role;
-use chainproof_resources::{
-    Balancing, DestinationRule, Labels, PortPolicy, Resolution, Service, ServicePort, Subset, selects,
-};
+use chainproof_resources::{Balancing, DestinationRule, PortPolicy, Resolution, Service, ServicePort, Subset};
 
 use super::body::Discovery;
+use crate::endpoints::Wanted;
 use crate::select::Selection;
 
 /// One port of one subset of a service.
@@ -44,9 +43,8 @@ impl<'a> Upstream<'a> {
         sni_name(self.port.number, self.subset_name(), &self.service.host)
     }
 
-    /// Whether an endpoint with these labels is in the subset.
-    pub fn takes(&self, labels: &Labels) -> bool {
-        self.subset.is_none_or(|subset| selects(&subset.labels, labels))
+    pub fn wanted(&self) -> Wanted<'a> {
+        Wanted { service: self.service, port: self.port, rule: self.rule, subset: self.subset }
     }
 
     /// The type that the cluster starts with, before its own load balancer has a say. A subset starts with the type

@@ -37,7 +37,7 @@ pub fn claims<'a>(
         "" => None,
         written => Some(written),
     };
-    let own_address = selection.workload.and_then(|workload| workload.address).map(|address| address.to_string());
+    let own_address = selection.workload.map(|workload| workload.pod_address().to_string());
     let mut claims = Vec::new();
     for (service, own_port) in part.members.iter().filter(|(service, _)| service.external_name().is_none()) {
         let port = part.listener.port.as_ref().unwrap_or(own_port);
@@ -59,7 +59,7 @@ pub fn claims<'a>(
             _ if part.listener.port.is_none() && has_listener_for_each_endpoint(service) => {
                 for endpoint in &service.endpoints {
                     let is_own_pod = Some(&endpoint.address) == own_address.as_ref();
-                    let is_open = !endpoint.closed_ports.contains(&port.number);
+                    let is_open = endpoint.target(service, port).is_some();
                     if is_open && !is_own_pod && Address::parse(&endpoint.address).is_some() {
                         add(&endpoint.address, None);
                     }

@@ -86,4 +86,6 @@ pub struct Failover {
 pub struct ZoneBalancing {
     pub enabled: Option<bool>,
     pub min_cluster_size: Option<u32>,
+    pub failover: Vec<Failover>,
+    pub failover_priority: Vec<String>,
 }

@@ -8,6 +8,7 @@ pub mod pool;
 
 use std::collections::BTreeSet;
 
+use balancing::LoadBalancer;
 use chainproof_source::error::Result;
 use client_tls::ClientTls;
 use policy::{PortPolicy, TrafficPolicy};
@@ -90,6 +91,17 @@ impl DestinationRule {
     /// Whether its general settings send traffic to the address that was dialled.
     pub fn passes_through(&self) -> bool {
         self.traffic_policy.as_ref().is_some_and(TrafficPolicy::passes_through)
+    }
+
+    /// The `tls` that the subset, or without one the rule, sets itself. Endpoints are marked by it (EP5).
+    pub fn own_tls<'a>(&'a self, port: u16, subset: Option<&'a Subset>) -> Option<&'a ClientTls> {
+        subset.map_or(&self.traffic_policy, |subset| &subset.traffic_policy).as_ref()?.tls_on_port(port)
+    }
+
+    /// Those of the rule, of its subsets, and of their ports.
+    pub fn load_balancers(&self) -> impl Iterator<Item = &LoadBalancer> {
+        let of_subsets = self.subsets.iter().filter_map(|subset| subset.traffic_policy.as_ref());
+        self.traffic_policy.iter().chain(of_subsets).flat_map(TrafficPolicy::load_balancers)
     }
 
     fn all_tls(&self) -> impl Iterator<Item = &ClientTls> {

@@ -91,6 +91,11 @@ impl TrafficPolicy {
         }
     }
 
+    /// Here a port's settings that lack `tls` do not hide the general one.
+    pub fn tls_on_port(&self, port: u16) -> Option<&ClientTls> {
+        self.settings_for(port).and_then(|settings| settings.tls.as_ref()).or(self.tls.as_ref())
+    }
+
     /// Whether its general settings, whatever a port's may say, send traffic to the address that was dialled.
     pub fn passes_through(&self) -> bool {
         self.load_balancer.as_ref().is_some_and(|balancer| balancer.simple == Balancing::Passthrough)
@@ -105,6 +110,10 @@ impl TrafficPolicy {
                 None => self.port_level_settings.push(theirs.clone()),
             }
         }
+    }
+
+    pub fn load_balancers(&self) -> impl Iterator<Item = &LoadBalancer> {
+        self.port_level_settings.iter().chain([self]).filter_map(|settings| settings.load_balancer.as_ref())
     }
 
     /// Its TLS settings, with those of each port.

@@ -1,0 +1,87 @@
+//! One endpoint of a cluster: its address, and the metadata by which Envoy picks a socket and labels metrics (EP4, EP5).
+
+use chainproof_mesh::Backend;
+use chainproof_resources::{ClientTls, ClientTlsMode, Endpoint, MtlsMode};
+use chainproof_xds::proto::object;
+use serde_json::{Value, json};
+
+use super::Wanted;
+use crate::select::{Selection, port_mtls};
+
+pub const ISTIO_TLS: &str = "istio";
+
+const NAME_LABELS: [&str; 3] = ["service.istio.io/canonical-name", "app.kubernetes.io/name", "app"];
+const REVISION_LABELS: [&str; 3] = ["service.istio.io/canonical-revision", "app.kubernetes.io/version", "version"];
+
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub backend: Backend<'a>,
+    /// What the cluster's `transport_socket_matches` see. `None` picks plain text.
+    pub tls_mode: Option<&'a str>,
+}
+
+impl<'a> Member<'a> {
+    pub fn new(selection: &Selection, wanted: Wanted, backend: Backend<'a>) -> Self {
+        let Backend { endpoint, port } = backend;
+        let own_mode = endpoint.tls_mode();
+        let uses_mtls = match stated_tls(selection, wanted) {
+            Some(tls) => tls.mode == ClientTlsMode::IstioMutual,
+            None => {
+                own_mode == ISTIO_TLS
+                    && port_mtls(selection.mesh, &endpoint.namespace, &endpoint.labels, port) != MtlsMode::Disable
+            }
+        };
+        let is_marked = uses_mtls && !["", "disabled"].contains(&own_mode);
+        Self { backend, tls_mode: is_marked.then_some(own_mode) }
+    }
+
+    pub fn weight(&self) -> u32 {
+        self.backend.endpoint.weight.max(1)
+    }
+
+    /// As an `LbEndpoint`.
+    pub fn to_json(self, selection: &Selection) -> Value {
+        let Backend { endpoint, port } = self.backend;
+        let address = match endpoint.socket_path() {
+            Some(path) => json!({"pipe": {"path": path}}),
+            None => json!({"socket_address": {"address": endpoint.address, "port_value": port}}),
+        };
+        let mut metadata = object([("istio", object([("workload", telemetry_label(selection, endpoint).into())]))]);
+        if let Some(mode) = self.tls_mode {
+            metadata["envoy.transport_socket_match"] = json!({"tlsMode": mode});
+        }
+        let mut member = object([
+            ("endpoint", object([("address", address)])),
+            ("metadata", object([("filter_metadata", metadata)])),
+            ("load_balancing_weight", self.weight().into()),
+        ]);
+        // Only Kubernetes says how its endpoints are.
+        if is_draining(endpoint) {
+            member["health_status"] = "DRAINING".into();
+        } else if endpoint.pod().is_some() {
+            member["health_status"] = "HEALTHY".into();
+        }
+        member
+    }
+}
+
+fn stated_tls<'a>(selection: &Selection, wanted: Wanted<'a>) -> Option<&'a ClientTls> {
+    let rule = wanted.rule?;
+    match rule.own_tls(wanted.port.number, wanted.subset) {
+        None if selection.dialect().endpoints.subsets_inherit_tls_mode => rule.own_tls(wanted.port.number, None),
+        own => own,
+    }
+}
+
+pub fn is_draining(endpoint: &Endpoint) -> bool {
+    endpoint.labels.get("istio.io/draining").is_some_and(|value| !value.is_empty())
+}
+
+/// Its workload, namespace, canonical name, revision and cluster.
+fn telemetry_label(_selection: &Selection, endpoint: &Endpoint) -> String {
+    let Endpoint { workload, namespace, labels, .. } = endpoint;
+    let first_of = |keys: [&str; 3]| keys.into_iter().find_map(|key| labels.get(key)).map(String::as_str);
+    let name = first_of(NAME_LABELS).unwrap_or(workload);
+    let revision = first_of(REVISION_LABELS).filter(|&revision| revision != "latest").unwrap_or_default();
+    format!("{workload};{namespace};{name};{revision};Kubernetes")
+}
