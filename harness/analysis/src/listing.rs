@@ -6,7 +6,7 @@ use chainproof_mesh::attachment::attached;
 use chainproof_mesh::inventory::Member;
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_planner::{self as planner, Coverage, Options, Plan};
-use chainproof_resources::Labels;
+use chainproof_resources::{Labels, written_labels};
 use chainproof_source::error::Result;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -18,6 +18,7 @@ pub struct Listed {
     pub namespace: String,
     /// `gateway`, `sidecar` or `waypoint`.
     pub role: String,
+    /// Without those that Istio adds to every pod.
     pub labels: Labels,
     pub assumed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,7 +61,7 @@ impl Listed {
             name: name.clone(),
             namespace: proxy.namespace.clone(),
             role: if proxy.role.is_sidecar() { "sidecar".to_owned() } else { proxy.role.to_string() },
-            labels: proxy.labels.clone(),
+            labels: written_labels(&proxy.labels),
             assumed: *is_assumed,
             file: location.as_ref().map(|at| at.file.name.clone()),
             line: location.as_ref().map(|at| at.line),

@@ -10,6 +10,8 @@ mod gateway_api;
 mod higress;
 mod index;
 mod ingress;
+mod injector;
+mod installation;
 pub mod inventory;
 mod load;
 mod mesh;
@@ -24,12 +26,12 @@ mod store;
 pub mod testing;
 #[cfg(test)]
 mod tests;
-mod topology;
 mod waypoints;
 
 pub use backends::{Backend, Membership};
 pub use higress::{Acting, NamePattern, PluginRule, PluginRules, gateway_labels as higress_gateway_labels};
 pub use index::Index;
+pub use installation::Installation;
 pub use load::LoadOptions;
 pub use mesh::Mesh;
 pub use proxy::Proxy;

@@ -7,8 +7,8 @@ use chainproof_resources::finding::Finding;
 use chainproof_resources::{Created, Kind, MeshConfig, Meta};
 use chainproof_source::Document;
 
-use crate::Registry;
 use crate::store::Store;
+use crate::{Installation, Registry};
 
 /// [`Mesh::load`] makes one.
 pub struct Mesh {
@@ -18,6 +18,7 @@ pub struct Mesh {
     /// Whether nobody said which namespace that is.
     pub is_namespace_guessed: bool,
     pub config: MeshConfig,
+    pub install: Installation,
     pub store: Store,
     pub registry: Registry,
     /// Every resource in force, and those refused.

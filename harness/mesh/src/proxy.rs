@@ -3,8 +3,9 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
 
+use chainproof_resources::dialect::parse_flag;
 use chainproof_resources::names::GATEWAY_NAME_LABEL;
-use chainproof_resources::{Context, Labels};
+use chainproof_resources::{ClusterDomain, Context, Labels, written_labels};
 
 use crate::Role;
 
@@ -12,14 +13,26 @@ use crate::Role;
 pub struct Proxy {
     pub role: Role,
     pub namespace: String,
+    /// Its pod's, with those that injection adds.
     pub labels: Labels,
+    /// The node metadata that is text.
     pub metadata: Labels,
     pub version: String,
+    #[serde(skip)]
+    pub cluster_domain: ClusterDomain,
 }
 
 impl Proxy {
     /// Stands for the pod's address where the input has none. It is from TEST-NET-1.
     pub const SOME_ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 254));
+
+    /// The keys of the metadata in which one workload differs from the next.
+    pub const IDENTITY: [&str; 5] = ["NAME", "WORKLOAD_NAME", "OWNER", "SERVICE_ACCOUNT", "APP_CONTAINERS"];
+
+    /// Whether a flag of its metadata, such as `DNS_CAPTURE`, is on.
+    pub fn is_set(&self, flag: &str) -> bool {
+        self.metadata.get(flag).is_some_and(|value| parse_flag(value).unwrap_or(false))
+    }
 
     /// As Istio's agent forms it.
     pub fn node_id(&self) -> String {
@@ -28,7 +41,7 @@ impl Proxy {
             Role::Waypoint => "waypoint",
             Role::SidecarInbound | Role::SidecarOutbound => "sidecar",
         };
-        format!("{kind}~{1}~chainproof.{0}~{0}.svc.cluster.local", self.namespace, Self::SOME_ADDRESS)
+        format!("{kind}~{1}~chainproof.{0}~{0}.svc.{2}", self.namespace, Self::SOME_ADDRESS, self.cluster_domain)
     }
 
     pub fn cluster(&self) -> String {
@@ -49,8 +62,9 @@ impl Proxy {
 impl fmt::Display for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} in {}", self.role, self.namespace)?;
-        if !self.labels.is_empty() {
-            let labels = self.labels.iter().map(|(key, value)| format!("{key}={value}"));
+        let written = written_labels(&self.labels);
+        if !written.is_empty() {
+            let labels = written.iter().map(|(key, value)| format!("{key}={value}"));
             write!(f, " with {}", itertools::join(labels, ", "))?;
         }
         Ok(())

@@ -1,26 +1,20 @@
 //! Resources, indexed so that planning one proxy need not read them all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use chainproof_resources::{
-    AuthorizationPolicy, DestinationRule, Endpoint, EnvoyFilter, Gateway, GatewayTopology, Labels, Meta,
-    PeerAuthentication, Plugin, RequestAuthentication, ResourceId, Service, Sidecar, Telemetry, VirtualService,
-    Workload, selects,
+    AuthorizationPolicy, DestinationRule, Endpoint, EnvoyFilter, Gateway, Labels, Meta, PeerAuthentication, Plugin,
+    ProxyVariables, RequestAuthentication, ResourceId, Service, Sidecar, Telemetry, VirtualService, Workload, selects,
 };
 use itertools::Itertools;
 
+use crate::injector::proxy_config::OwnConfig;
 use crate::{Index, Membership, Selectable};
 
 type ByNamespace<T> = Index<String, Arc<T>>;
 /// A key and its value.
 type Label = (String, String);
-
-/// The topology that the pods with these labels set for themselves.
-pub(crate) struct OwnTopology {
-    pub labels: Labels,
-    pub topology: GatewayTopology,
-}
 
 #[derive(Default)]
 pub struct Store {
@@ -59,7 +53,11 @@ pub struct Store {
     /// Places in `gateways`, by one label of the selector, and under `None` without one.
     gateways_by_label: Index<Option<Label>, usize>,
     /// By namespace.
-    pub(crate) own_topologies: Index<String, OwnTopology>,
+    pub(crate) proxy_variables: Index<String, ProxyVariables>,
+    /// By the text of a pod's annotation.
+    pub(crate) own_configs: HashMap<String, OwnConfig>,
+    /// The pod for each Gateway API Gateway. These are not among the workloads.
+    pub deployed: ByNamespace<Workload>,
     /// With their delegates merged in, from oldest to newest.
     pub mesh_routes: Vec<Arc<VirtualService>>,
     pub routes_by_gateway: Index<String, Arc<VirtualService>>,

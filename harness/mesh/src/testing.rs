@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 use chainproof_resources::dialect::{ControlPlane, Dialect};
-use chainproof_resources::{Inputs, Labels};
+use chainproof_resources::{ClusterDomain, Inputs, Labels};
 use chainproof_source::SourceFile;
 use serde_json::json;
 
@@ -30,6 +30,7 @@ pub fn resource(kind: &str, id: &str, spec: &str) -> String {
         "EnvoyFilter" => "networking.istio.io/v1alpha3",
         "WasmPlugin" | "TrafficExtension" => "extensions.istio.io/v1alpha1",
         "AuthorizationPolicy" | "RequestAuthentication" | "PeerAuthentication" => "security.istio.io/v1",
+        "ProxyConfig" => "networking.istio.io/v1beta1",
         "Telemetry" => "telemetry.istio.io/v1",
         "HTTPRoute" | "GRPCRoute" => "gateway.networking.k8s.io/v1",
         "Gateway" if spec.contains("gatewayClassName") => "gateway.networking.k8s.io/v1",
@@ -50,5 +51,6 @@ pub fn proxy(role: Role, labels: &str) -> Proxy {
         labels: pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
         metadata: Labels::new(),
         version: "1.30.3".to_owned(),
+        cluster_domain: ClusterDomain::default(),
     }
 }

@@ -1,6 +1,7 @@
 //! What one side of a proxy's config depends on, so that proxies that must get the same are planned once.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy, Role};
@@ -12,8 +13,9 @@ use crate::select::{self, InboundTraffic};
 /// Within one mesh, proxies with equal keys have equal plans, under any coverage but [`crate::Coverage::Whole`].
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct PlanKey {
-    /// With only the labels that make a difference beyond the other fields.
+    /// With only the labels and the metadata that make a difference beyond the other fields.
     proxy: Proxy,
+    proxy_config: Option<String>,
     has_workload: bool,
     /// The EnvoyFilters, plugins, policies and Sidecar that reach this side, each kind in the order that it applies.
     resources: Vec<ResourceId>,
@@ -25,6 +27,7 @@ pub fn key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {
     let workload = select::workload(mesh, proxy);
     let mut key = PlanKey {
         proxy: proxy.clone(),
+        proxy_config: mesh.proxy_config_annotation(proxy).map(str::to_owned),
         has_workload: workload.is_some(),
         resources: Vec::new(),
         inbound: None,
@@ -43,6 +46,7 @@ impl PlanKey {
         // The inbound plan also answers for the patches that are for neither side, so all of them count.
         let patches = attachment::patches(mesh, proxy, CreationOrder::AsGiven);
         self.add_envoy_filters(patches.iter().map(|patch| &**patch));
+        self.forget_identity(&patches);
         self.add_plugins_and_telemetry(mesh, proxy, Mode::Server);
         self.add_security_policies(mesh, proxy);
 
@@ -59,6 +63,7 @@ impl PlanKey {
     fn describe_outbound(&mut self, mesh: &Mesh, proxy: &Proxy, workload: Option<&Workload>) {
         let patches = attachment::patches(mesh, proxy, CreationOrder::AsGiven);
         self.add_envoy_filters(patches.iter().map(|patch| &**patch).filter(|patch| can_act_outbound(patch)));
+        self.forget_identity(&patches);
         self.add_plugins_and_telemetry(mesh, proxy, Mode::Client);
         // Only a forward proxy's chain takes policies on this side (B19).
         if mesh.registry.has_dynamic_dns {
@@ -71,6 +76,15 @@ impl PlanKey {
             self.own_address = workload.map(Workload::pod_address);
         }
         self.proxy.labels = mesh.registry.telling_labels(&proxy.labels);
+    }
+
+    /// Which workload a sidecar belongs to matters only if a patch asks.
+    fn forget_identity(&mut self, patches: &[Arc<Patch>]) {
+        for key in Proxy::IDENTITY {
+            if patches.iter().all(|patch| !patch.matches.proxy.metadata.contains_key(key)) {
+                self.proxy.metadata.remove(key);
+            }
+        }
     }
 
     /// An EnvoyFilter attaches with all of its patches, so its id stands for them.

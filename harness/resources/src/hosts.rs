@@ -1,7 +1,8 @@
 //! Host names, which may start with the wildcard `*`.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+
+use crate::ClusterDomain;
 
 /// Whether `pattern` covers `host`, which may be a wildcard too.
 pub fn host_matches(pattern: &str, host: &str) -> bool {
@@ -22,10 +23,9 @@ pub fn overlaps(a: &str, b: &str) -> bool {
     narrower(a, b).is_some()
 }
 
-/// Istio reads a name without a dot as a Service of the resource's own namespace.
+/// The full name of a host in a cluster with the usual domain.
 pub fn qualified_host(host: &str, namespace: &str) -> String {
-    let is_whole = host.is_empty() || host.contains(['.', '*']) || host.parse::<IpAddr>().is_ok();
-    if is_whole { host.to_owned() } else { format!("{host}.{namespace}.svc.cluster.local") }
+    ClusterDomain::default().qualify(host, namespace)
 }
 
 /// Values by host, found without reading those of other hosts.

@@ -2,7 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde_json::Value;
+
+use crate::names::{
+    CANONICAL_NAME_LABEL, CANONICAL_REVISION_LABEL, DATAPLANE_MODE_LABEL, GATEWAY_CLASS_LABEL, GATEWAY_NAME_LABEL,
+    INJECT_LABEL, TLS_MODE_LABEL, TUNNEL_LABEL,
+};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -15,4 +21,66 @@ pub fn labels_in(map: &Value) -> Labels {
 /// Whether every pair of `selector` is among `labels` (S2).
 pub fn selects(selector: &Labels, labels: &Labels) -> bool {
     selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
+/// Whether Istio puts this label on every pod of its sort. `labels` are all of the pod's.
+pub fn is_added_label(key: &str, labels: &Labels) -> bool {
+    match key {
+        CANONICAL_NAME_LABEL | CANONICAL_REVISION_LABEL | TLS_MODE_LABEL | TUNNEL_LABEL | GATEWAY_CLASS_LABEL => true,
+        INJECT_LABEL | DATAPLANE_MODE_LABEL => labels.contains_key(GATEWAY_NAME_LABEL),
+        _ => false,
+    }
+}
+
+/// Those by which its owner knows a pod.
+pub fn written_labels(labels: &Labels) -> Labels {
+    let mut written = labels.clone();
+    written.retain(|key, _| !is_added_label(key, labels));
+    written
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LabelSelector {
+    match_labels: Labels,
+    match_expressions: Vec<Requirement>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Requirement {
+    key: String,
+    operator: String,
+    values: Vec<String>,
+}
+
+impl LabelSelector {
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        let holds = |requirement: &Requirement| requirement.holds(labels.get(&requirement.key).map(String::as_str));
+        selects(&self.match_labels, labels) && self.match_expressions.iter().all(holds)
+    }
+
+    /// Whether it can match something of which only this label is known.
+    pub fn allows(&self, key: &str, value: &str) -> bool {
+        let mut on_key = self.match_expressions.iter().filter(|requirement| requirement.key == key);
+        self.match_labels.get(key).is_none_or(|wanted| wanted == value)
+            && on_key.all(|requirement| requirement.holds(Some(value)))
+    }
+}
+
+impl Requirement {
+    fn holds(&self, value: Option<&str>) -> bool {
+        let is_listed = value.is_some_and(|value| self.values.iter().any(|listed| listed == value));
+        match self.operator.as_str() {
+            "In" => is_listed,
+            "NotIn" => !is_listed,
+            "Exists" => value.is_some(),
+            "DoesNotExist" => value.is_none(),
+            _ => false,
+        }
+    }
 }

@@ -12,6 +12,7 @@
 
 pub mod admission;
 pub mod closed;
+mod cluster_domain;
 pub mod dialect;
 pub mod edit;
 mod fields;
@@ -28,6 +29,7 @@ mod refusal;
 mod scalars;
 mod schema;
 
+pub use cluster_domain::ClusterDomain;
 pub use fields::attachment::{Attachment, Mode, TargetKind, TargetRef};
 pub use fields::attribute::Attribute;
 pub use fields::authorization::{Action, AuthorizationPolicy, AuthorizationRule, Condition};
@@ -62,15 +64,16 @@ pub use fields::port::ServicePort;
 pub use fields::protocol::Protocol;
 pub use fields::providers::{AuthorizationService, ProviderFlaw, UnusableProvider};
 pub use fields::proxy_config::{ClientCertDetails, GatewayTopology, ProxyConfig};
+pub use fields::proxy_variables::ProxyVariables;
 pub use fields::service::{Address, Resolution, Service, made_up_address};
 pub use fields::sidecar::{CaptureMode, OutboundMode, Sidecar, SidecarListener};
 pub use fields::virtual_service::{Semantics, StreamMatch, StreamRoute, VirtualService};
-pub use fields::workload::{ProxyContainer, Workload};
+pub use fields::workload::{ProxyContainer, Workload, proxy_variables_in, variables_in};
 pub use hosts::{host_matches, qualified_host};
 pub use id::ResourceId;
 pub use input::{Created, Inputs, Manifest, is_manifest};
 pub use kind::{Kind, OptionalCrd, Reader};
-pub use labels::{Labels, selects};
+pub use labels::{LabelSelector, Labels, is_added_label, labels_in, selects, written_labels};
 pub use meta::Meta;
 pub use refusal::Refusal;
 pub use scalars::{parse_address_block, parse_boolean, quote_regex};

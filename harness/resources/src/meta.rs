@@ -7,7 +7,7 @@ use chainproof_source::{Document, Location, Mismatch};
 use serde::de::DeserializeOwned;
 
 use crate::reading::{LeftOut, Notes, Reading};
-use crate::{Created, Kind, Manifest, ResourceId};
+use crate::{ClusterDomain, Created, Kind, Manifest, ResourceId};
 
 /// Who a resource is, and where it was written.
 pub struct Meta {
@@ -16,13 +16,14 @@ pub struct Meta {
     pub namespace: String,
     pub created: Created,
     pub manifest: Arc<Manifest>,
+    cluster_domain: ClusterDomain,
     reading: Reading,
     id: ResourceId,
 }
 
 impl Meta {
     /// The resource that applying a manifest makes. One that names no namespace goes to `default_namespace`.
-    pub fn new(manifest: Arc<Manifest>, default_namespace: &str) -> Self {
+    pub fn new(manifest: Arc<Manifest>, default_namespace: &str, cluster_domain: &ClusterDomain) -> Self {
         let namespace = manifest.namespace.as_deref().unwrap_or(default_namespace);
         Self {
             id: ResourceId::new(manifest.kind, namespace, &manifest.name),
@@ -30,6 +31,7 @@ impl Meta {
             name: manifest.name.clone(),
             namespace: namespace.to_owned(),
             created: if manifest.kind == Kind::HigressPlugin { Created::Generated } else { manifest.created },
+            cluster_domain: cluster_domain.clone(),
             reading: Reading::default(),
             manifest,
         }
@@ -37,6 +39,11 @@ impl Meta {
 
     pub fn id(&self) -> ResourceId {
         self.id.clone()
+    }
+
+    /// The full name of a host that this resource names.
+    pub fn qualified_host(&self, host: &str) -> String {
+        self.cluster_domain.qualify(host, &self.namespace)
     }
 
     pub fn document(&self) -> &Document {

@@ -17,6 +17,15 @@ pub const USE_WAYPOINT_LABEL: &str = "istio.io/use-waypoint";
 /// The annotation that has an AuthorizationPolicy logged, and not enforced.
 pub const DRY_RUN: &str = "istio.io/dry-run";
 pub const GATEWAY_NAME_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
+pub const GATEWAY_CLASS_LABEL: &str = "gateway.networking.k8s.io/gateway-class-name";
+pub const CANONICAL_NAME_LABEL: &str = "service.istio.io/canonical-name";
+pub const CANONICAL_REVISION_LABEL: &str = "service.istio.io/canonical-revision";
+pub const TLS_MODE_LABEL: &str = "security.istio.io/tlsMode";
+pub const TUNNEL_LABEL: &str = "networking.istio.io/tunnel";
+pub const INJECT_LABEL: &str = "sidecar.istio.io/inject";
+pub const DATAPLANE_MODE_LABEL: &str = "istio.io/dataplane-mode";
+pub const REVISION_LABEL: &str = "istio.io/rev";
+pub const PROXY_CONFIG_ANNOTATION: &str = "proxy.istio.io/config";
 
 /// The `<namespace>.<name>` of the plugin that a filter name stands for, in any dialect (W1, W2).
 pub fn plugin_id(filter: &str) -> Option<&str> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use chainproof_mesh::Proxy;
 use chainproof_observe::{Request, Token, header_text};
 use chainproof_planner::config::{Connection, Peer};
+use chainproof_resources::written_labels;
 use chainproof_secrets::{is_credential, secrets};
 use chainproof_xds::proto::compact;
 use http::Method;
@@ -29,11 +30,13 @@ impl Setting<'_> {
         let Subject { load, hints, .. } = self.subject;
         let plane = &load.control_plane;
         let switches: Value = plane.switches.iter().map(|(switch, is_on)| (switch.name(), *is_on)).collect();
+        let mut labels = written_labels(&self.proxy.labels);
+        labels.extend(hints.labels.clone().into_iter().flatten());
         let mut proxy = compact(json!({
             "role": self.proxy.role,
             "namespace": self.proxy.namespace,
             "workload": hints.workload,
-            "labels": hints.workload.is_none().then_some(&self.proxy.labels),
+            "labels": hints.workload.is_none().then_some(labels),
             "metadata": (!hints.metadata.is_empty()).then_some(&hints.metadata),
             "root_namespace": load.root_namespace,
             "proxy_version": hints.version,

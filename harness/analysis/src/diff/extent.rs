@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use chainproof_mesh::Mesh;
 use chainproof_planner::config::Config;
-use chainproof_resources::{Kind, Meta, qualified_host};
+use chainproof_resources::{Kind, Meta};
 use chainproof_xds::proto::{items, text};
 
 use super::edits::{Edit, Edits};
@@ -52,15 +52,15 @@ impl Extent {
 
     fn of_resource(meta: &Meta, mesh: &Mesh) -> Self {
         let spec = meta.manifest.spec();
-        let qualified = |host: &serde_json::Value| qualified_host(text(host), &meta.namespace);
+        let qualified = |host: &serde_json::Value| meta.qualified_host(text(host));
         let neighbours = || mesh.store.services_by_namespace.get(&meta.namespace).iter();
         let uniform = Self { is_uniform: true, ..Self::default() };
         let hosts: BTreeSet<_> = match meta.kind {
             Kind::EnvoyFilter | Kind::WasmPlugin | Kind::TrafficExtension | Kind::Telemetry => return uniform,
-            _ if is_workload_template(spec) => return uniform,
+            _ if is_workload_template(spec) && !meta.manifest.is_istiod() => return uniform,
             Kind::ConfigMap if !holds_mesh_settings(meta, mesh) => return uniform,
             Kind::Service => {
-                let own = format!("{}.{}.svc.cluster.local", meta.name, meta.namespace);
+                let own = meta.qualified_host(&meta.name);
                 [own].into_iter().chain(spec["externalName"].as_str().map(str::to_owned)).collect()
             }
             Kind::ServiceEntry => {

@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use chainproof_mesh::inventory::{self, Hints, Member, infer};
 use chainproof_mesh::{Proxy, Role};
+use chainproof_resources::written_labels;
 
 use super::change::Cause;
 use super::sides::{Side, Sides};
@@ -78,7 +79,7 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
     let place = |member: &Member| (member.proxy.namespace.clone(), member.proxy.role);
     let mut pairs =
         take_pairs(&mut old, &mut new, |member| (place(member), member.name.clone(), member.proxy.labels.clone()));
-    pairs.extend(take_pairs(&mut old, &mut new, |member| (place(member), member.proxy.labels.clone())));
+    pairs.extend(take_pairs(&mut old, &mut new, |member| (place(member), written_labels(&member.proxy.labels))));
     pairs.extend(take_pairs(&mut old, &mut new, |member| (place(member), member.is_assumed, member.name.clone())));
 
     // A guess says nothing of whether the pod exists, so it is taken to exist on both sides.

@@ -1,7 +1,7 @@
 //! The proxies whose config a resource can have a part in. When in doubt, that is all of them.
 
 use chainproof_mesh::{Mesh, Proxy, Role};
-use chainproof_resources::{Kind, Labels, Meta, qualified_host, selects};
+use chainproof_resources::{Kind, Labels, Meta, selects};
 use chainproof_xds::proto::{items, text};
 use itertools::Itertools;
 use serde_json::Value;
@@ -35,7 +35,9 @@ impl Scope {
                 let [inbound, outbound, gateways] = ["SIDECAR_INBOUND", "SIDECAR_OUTBOUND", "GATEWAY"].map(in_context);
                 Self { inbound, outbound, gateways }
             }
-            Kind::WasmPlugin | Kind::TrafficExtension | Kind::Telemetry | Kind::Sidecar => Self::all(selected),
+            Kind::WasmPlugin | Kind::TrafficExtension | Kind::Telemetry | Kind::Sidecar | Kind::ProxyConfig => {
+                Self::all(selected)
+            }
             Kind::AuthorizationPolicy | Kind::RequestAuthentication => Self { outbound: None, ..Self::all(selected) },
             // One for a whole namespace also decides whether its clients use mTLS.
             Kind::PeerAuthentication if !selected.selector.is_empty() => Self::all(selected),
@@ -46,13 +48,13 @@ impl Scope {
             Kind::Service | Kind::ServiceEntry if serves_a_provider(meta, mesh) => Self::all(everywhere),
             Kind::Service | Kind::ServiceEntry => Self { inbound: Some(at_home), ..for_clients },
             Kind::DestinationRule => {
-                let host = qualified_host(text(&spec["host"]), &meta.namespace);
-                let namespace = host.strip_suffix(".svc.cluster.local").and_then(|stem| stem.split_once('.'));
+                let host = meta.qualified_host(text(&spec["host"]));
+                let namespace = mesh.install.cluster_domain.stem(&host).and_then(|stem| stem.split_once('.'));
                 let servers = Pods { namespace: namespace.map(|(_, home)| home.to_owned()), selector: Labels::new() };
                 Self { inbound: Some(servers), ..for_clients }
             }
             Kind::ConfigMap if !holds_mesh_settings(meta, mesh) => Self::all(at_home),
-            _ if is_workload_template(spec) => Self::all(at_home),
+            _ if is_workload_template(spec) && !meta.manifest.is_istiod() => Self::all(at_home),
             _ => Self::all(everywhere),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chainproof_mesh::{Mesh, Proxy, Role};
 use chainproof_resources::finding::{Code, Finding};
-use chainproof_resources::{Kind, Meta};
+use chainproof_resources::{Kind, Meta, written_labels};
 use serde_json::Value;
 
 use crate::file_id::FileId;
@@ -39,10 +39,11 @@ fn can_reach(mesh: &Mesh, proxy: &Proxy, meta: &Meta) -> bool {
     };
     // A proxy that flags describe may have only some of its pod's labels.
     let is_own_pod = |labels: &Value| {
-        let is_described = proxy.labels.iter().all(|(key, value)| labels[key] == *value);
+        let is_described = written_labels(&proxy.labels).iter().all(|(key, value)| labels[key] == *value);
         meta.namespace == proxy.namespace && (is_described || has_all(labels))
     };
     match meta.kind {
+        _ if meta.manifest.is_istiod() => true,
         Kind::Pod => is_own_pod(&meta.document().value()["metadata"]["labels"]),
         _ if spec["template"].get("metadata").is_some() => is_own_pod(&spec["template"]["metadata"]["labels"]),
         Kind::Gateway | Kind::ApiGateway | Kind::Ingress => !is_sidecar,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use chainproof_resources::hosts::{HostIndex, host_matches, overlaps};
-use chainproof_resources::{Kind, Meta, TargetKind, qualified_host};
+use chainproof_resources::{Kind, Meta, TargetKind};
 
 use super::cluster::Cluster;
 use super::flaw::Flaw;
@@ -62,7 +62,7 @@ pub(super) fn bind<'a>(
     let in_mesh = |hosts| Ok(vec![Binding { parent: None, hosts, port: reference.port }]);
     let flaw = |cause: String, help: &str| Flaw::new(format!("/spec/parentRefs/{index}"), cause, help);
     let family = match reference.group_kind(GATEWAY) {
-        SERVICE => return in_mesh(vec![qualified_host(&reference.name, namespace)]),
+        SERVICE => return in_mesh(vec![cluster.mesh.install.cluster_domain.qualify(&reference.name, namespace)]),
         ("networking.istio.io", "ServiceEntry") => {
             let services = cluster.mesh.store.services_by_namespace.get(namespace).iter();
             let entries =

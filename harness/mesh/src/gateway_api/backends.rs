@@ -1,6 +1,6 @@
 //! Where a route's `backendRefs` lead (G8).
 
-use chainproof_resources::{Destination, HttpRoute, Weighted, qualified_host};
+use chainproof_resources::{Destination, HttpRoute, Weighted};
 use sha2::{Digest, Sha256};
 
 use super::filters;
@@ -28,6 +28,7 @@ impl Conversion<'_> {
     pub(super) fn destination(&mut self, reference: &Reference, pointer: &str) -> Result<Destination, Flaw> {
         let name = &reference.name;
         let namespace = reference.namespace_or(&self.route.namespace);
+        let domain = &self.cluster.mesh.install.cluster_domain;
         let malformed =
             |cause: &str, help| Flaw::new(pointer, format!("the whole route is ignored: {cause} (G8)"), help);
         if self.needs_grants && !self.cluster.written.grants.allow(self.route, reference, SERVICE) {
@@ -40,7 +41,7 @@ impl Conversion<'_> {
             SERVICE if name.contains('.') => {
                 return Err(malformed("a Service's name has no dots", "give `name` and `namespace` apart"));
             }
-            SERVICE | ("multicluster.x-k8s.io", "ServiceImport") => qualified_host(name, namespace),
+            SERVICE | ("multicluster.x-k8s.io", "ServiceImport") => domain.qualify(name, namespace),
             ("networking.istio.io", "Hostname") if reference.namespace.is_some() => {
                 return Err(malformed("a Hostname has no namespace", "remove `namespace`"));
             }
@@ -49,7 +50,7 @@ impl Conversion<'_> {
             (_, "InferencePool") => {
                 self.route.left_out(pointer, "the endpoint picker behind an InferencePool backend");
                 self.uses_inference_pool = true;
-                return Ok(Destination::new(qualified_host(&pool_service(name), namespace), Some(POOL_PORT)));
+                return Ok(Destination::new(domain.qualify(&pool_service(name), namespace), Some(POOL_PORT)));
             }
             (group, kind) => {
                 let cause = format!("a {kind} of the group `{group}` is no backend, so traffic for it fails (G8)");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chainproof_resources::finding::Finding;
 use chainproof_resources::names::GATEWAY_NAME_LABEL;
-use chainproof_resources::{Gateway, GatewayService, Labels, Meta, Server, ServerTls, TlsMode, qualified_host};
+use chainproof_resources::{Gateway, GatewayService, Labels, Meta, Server, ServerTls, TlsMode};
 
 use super::attachment::{Parent, Parents};
 use super::cluster::{Cluster, GENERATED};
@@ -114,7 +114,7 @@ fn deployments(cluster: &Cluster, meta: &Meta, spec: &GatewaySpec, class: Class)
     let service = |host| GatewayService { namespace: meta.namespace.clone(), host, is_managed };
     // A waypoint's pods are always found by the Gateway's name.
     let names = if class == Class::Waypoint { &[] } else { &names[..] };
-    let hosts = names.iter().map(|name| qualified_host(name, &meta.namespace));
+    let hosts = names.iter().map(|name| meta.qualified_host(name));
     let declared = hosts.flat_map(|host| cluster.mesh.store.services_by_host.get(&host));
     let declared: Vec<_> = declared
         .filter(|found| found.namespace == meta.namespace && !found.selector.is_empty())

@@ -1,6 +1,6 @@
 //! The Gateway API's kinds as they are written, with the defaults that the API server gives them.
 
-use chainproof_resources::{Duration, Labels, selects};
+use chainproof_resources::{Duration, LabelSelector, Labels};
 use chainproof_source::Text;
 use serde::Deserialize;
 
@@ -20,7 +20,7 @@ pub struct GatewaySpec {
     pub listeners: Vec<Listener>,
     pub allowed_listeners: Allowed,
     pub tls: GatewayTls,
-    /// The inventory reads its labels, and the topology its annotations.
+    /// `injector::deployed` reads it.
     #[serde(rename = "infrastructure")]
     _for_pods: serde_json::Value,
 }
@@ -103,38 +103,6 @@ pub struct Allowed {
 pub struct AllowedNamespaces {
     pub from: Option<String>,
     pub selector: Option<LabelSelector>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct LabelSelector {
-    match_labels: Labels,
-    match_expressions: Vec<Requirement>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Requirement {
-    key: String,
-    operator: String,
-    values: Vec<String>,
-}
-
-impl LabelSelector {
-    pub fn matches(&self, labels: &Labels) -> bool {
-        let holds = |requirement: &Requirement| {
-            let value = labels.get(&requirement.key);
-            let is_listed = value.is_some_and(|value| requirement.values.contains(value));
-            match requirement.operator.as_str() {
-                "In" => is_listed,
-                "NotIn" => !is_listed,
-                "Exists" => value.is_some(),
-                "DoesNotExist" => value.is_none(),
-                _ => false,
-            }
-        };
-        selects(&self.match_labels, labels) && self.match_expressions.iter().all(holds)
-    }
 }
 
 /// Any reference to an object: a parent, a backend, a certificate, or a side of a grant.

@@ -9,7 +9,7 @@ use itertools::{Itertools, join};
 
 use super::Inventory;
 use super::hints::{Hints, complete};
-use super::injection::has_gateway_labels;
+use super::injection::{NoProxy, has_gateway_labels};
 use super::member::Member;
 use crate::attachment::attached;
 use crate::{Mesh, Proxy, Role};
@@ -66,8 +66,11 @@ pub fn resolve_workload(mesh: &Mesh, hints: &mut Hints) -> Result<()> {
         named.retain(is_at_home);
     }
     let Some(first) = named.first() else {
-        let is_proxyless = inventory.proxyless.iter().any(|(pod, _)| pod.name == name && is_within(&pod.namespace));
-        if is_proxyless {
+        let proxyless = inventory.proxyless.iter().find(|(pod, _)| pod.name == name && is_within(&pod.namespace));
+        if let Some((_, NoProxy::NoEnvoy)) = proxyless {
+            return Err(Error::usage(format!("the workload {written} runs no Envoy")));
+        }
+        if proxyless.is_some() {
             return Err(Error::usage(format!(
                 "the workload {written} has no sidecar, going by its injection and ambient labels"
             )));
@@ -97,7 +100,8 @@ pub fn resolve_workload(mesh: &Mesh, hints: &mut Hints) -> Result<()> {
 pub fn infer(mesh: &Mesh, hints: &Hints) -> Proxy {
     match (hints.role, &hints.namespace, &hints.labels) {
         (Some(role), Some(namespace), Some(labels)) => {
-            complete(mesh, hints, role, namespace.clone(), with_pods_labels(mesh, namespace, labels))
+            let labels = with_pods_labels(mesh, namespace, labels);
+            complete(mesh, hints, role, namespace.clone(), labels, hints.workload_name())
         }
         _ => choose(mesh, hints, &Inventory::take(mesh, hints)),
     }
@@ -105,22 +109,23 @@ pub fn infer(mesh: &Mesh, hints: &Hints) -> Proxy {
 
 /// As [`infer`], for an inventory that is already taken.
 pub fn choose(mesh: &Mesh, hints: &Hints, inventory: &Inventory) -> Proxy {
-    let obey = |role: Role, namespace: &str, labels: &Labels| {
+    let obey = |role: Role, namespace: &str, labels: &Labels, name: Option<&str>| {
         let namespace = hints.namespace.as_deref().unwrap_or(namespace);
         let labels =
             hints.labels.as_ref().map_or_else(|| labels.clone(), |given| with_pods_labels(mesh, namespace, given));
-        complete(mesh, hints, hints.role.unwrap_or(role), namespace.to_owned(), labels)
+        complete(mesh, hints, hints.role.unwrap_or(role), namespace.to_owned(), labels, hints.workload_name().or(name))
     };
     let fit = |member: &Member| Fit::of(&member.proxy, hints);
     // A guess may be moved to where the hints say, but a workload stays what it is.
     let eligible = || inventory.members.iter().filter(|member| member.is_assumed || fit(member) == Fit::WHOLE);
     let best_fit = eligible().map(fit).max();
     let fitting = eligible().filter(|member| Some(fit(member)) == best_fit);
-    let mut candidates: Vec<_> =
-        fitting.map(|Member { proxy, .. }| obey(proxy.role, &proxy.namespace, &proxy.labels)).collect();
+    let mut candidates: Vec<_> = fitting
+        .map(|Member { proxy, name, .. }| obey(proxy.role, &proxy.namespace, &proxy.labels, Some(name)))
+        .collect();
     let namespace = hints.namespace.as_ref().unwrap_or(&mesh.default_namespace);
     let labels = hints.labels.clone().unwrap_or_default();
-    let bare = obey(usual_role(mesh, namespace, &labels), namespace, &labels);
+    let bare = obey(usual_role(mesh, namespace, &labels), namespace, &labels, None);
     if best_fit.is_none_or(|best| !best.role || !best.labels) {
         candidates.push(bare.clone());
     }

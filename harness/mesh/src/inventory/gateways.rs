@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use chainproof_resources::names::GATEWAY_NAME_LABEL;
-use chainproof_resources::{Gateway, Kind, Labels, Meta, selects};
+use chainproof_resources::{Gateway, Kind, Labels, selects};
 
 use super::injection::{Class, is_waypoint};
 use super::roster::{Pod, Roster};
-use crate::waypoints::{MANAGED_LABEL, WAYPOINT_CONTROLLER};
 use crate::{Mesh, higress_gateway_labels};
 
 /// The labels of the gateway in Istio's default profile.
@@ -26,27 +25,19 @@ pub fn add_deployed(mesh: &Mesh, roster: &mut Roster) {
     }
     for Gateway { meta, selector, .. } in mesh.store.gateways.iter().map(|gateway| &**gateway) {
         let is_deployed = meta.kind == Kind::ApiGateway && selector.get(GATEWAY_NAME_LABEL) == Some(&meta.name);
-        if is_deployed && roster.picked(Some(&meta.namespace), selector).next().is_none() {
+        if is_deployed
+            && roster.picked(Some(&meta.namespace), selector).next().is_none()
+            && let Some(pod) = mesh.deployed_pod(&meta.namespace, &meta.name)
+        {
             roster.add(Pod {
                 name: meta.name.clone(),
                 namespace: meta.namespace.clone(),
-                labels: deployed_labels(meta),
+                labels: pod.labels.clone(),
                 class: if is_waypoint(meta) { Class::Waypoint } else { Class::Gateway },
                 location: Some(meta.locate("/metadata/name")),
             });
         }
     }
-}
-
-/// `spec.infrastructure.labels` replace the Gateway's own as the source of its pods' labels.
-fn deployed_labels(gateway: &Meta) -> Labels {
-    let infrastructure = gateway.document().read::<Labels>("/spec/infrastructure/labels").ok();
-    let mut labels =
-        infrastructure.filter(|labels| !labels.is_empty()).unwrap_or_else(|| gateway.manifest.labels.clone());
-    let controller = if is_waypoint(gateway) { WAYPOINT_CONTROLLER } else { "istio.io-gateway-controller" };
-    labels.insert(MANAGED_LABEL.to_owned(), controller.to_owned());
-    labels.insert(GATEWAY_NAME_LABEL.to_owned(), gateway.name.clone());
-    labels
 }
 
 pub fn is_served(roster: &Roster, gateway: &Gateway) -> bool {

@@ -31,6 +31,11 @@ impl Hints {
             && self.labels.as_ref().is_none_or(|labels| is_at_home && selects(labels, &proxy.labels))
     }
 
+    /// The name in `workload`.
+    pub(super) fn workload_name(&self) -> Option<&str> {
+        self.workload.as_ref()?.rsplit('/').next()
+    }
+
     /// The parts that are left to inference.
     pub fn unstated(&self) -> Vec<&'static str> {
         let parts =
@@ -39,8 +44,16 @@ impl Hints {
     }
 }
 
-/// The proxy with the labels, the version and the metadata that its install and the hints give it.
-pub(super) fn complete(mesh: &Mesh, hints: &Hints, role: Role, namespace: String, given: Labels) -> Proxy {
+/// The proxy with the labels, the version and the metadata that its install and the hints give it. `name` is
+/// that of its workload, if it is known.
+pub(super) fn complete(
+    mesh: &Mesh,
+    hints: &Hints,
+    role: Role,
+    namespace: String,
+    given: Labels,
+    name: Option<&str>,
+) -> Proxy {
     let dialect = mesh.control_plane.dialect;
     let is_bundled = dialect.bundled_gateway && role == Role::Gateway;
     let mut labels = if is_bundled { higress_gateway_labels(&mesh.root_namespace) } else { Labels::new() };
@@ -51,8 +64,11 @@ pub(super) fn complete(mesh: &Mesh, hints: &Hints, role: Role, namespace: String
     }
     let version = hints.version.clone().or_else(|| hints.metadata.get("ISTIO_VERSION").cloned());
     let version = version.unwrap_or_else(|| dialect.proxy_version.to_owned());
-    let mut metadata =
-        Labels::from([("ISTIO_VERSION".to_owned(), version.clone()), ("NAMESPACE".to_owned(), namespace.clone())]);
+    let mut metadata = match mesh.find_pod(&namespace, &labels, name) {
+        Some(pod) => mesh.node_metadata(pod),
+        None => mesh.assumed_metadata(&namespace, &labels),
+    };
+    metadata.insert("ISTIO_VERSION".to_owned(), version.clone());
     metadata.extend(hints.metadata.clone());
-    Proxy { role, namespace, labels, metadata, version }
+    Proxy { role, namespace, labels, metadata, version, cluster_domain: mesh.install.cluster_domain.clone() }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
-use chainproof_resources::names::GATEWAY_NAME_LABEL;
+use chainproof_resources::names::{
+    DATAPLANE_MODE_LABEL, GATEWAY_NAME_LABEL, INJECT_LABEL, REVISION_LABEL, TLS_MODE_LABEL,
+};
 use chainproof_resources::{Context, Kind, Labels, Meta, ProxyContainer, Workload};
 
 use crate::Mesh;
+use crate::installation::InjectionPolicy;
 use crate::waypoints::{MANAGED_LABEL, WAYPOINT_CONTROLLER};
 
-const INJECT: &str = "sidecar.istio.io/inject";
 const NEVER_INJECTED: [&str; 4] = ["kube-system", "kube-public", "kube-node-lease", "local-path-storage"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,12 +29,15 @@ pub enum NoProxy {
     HostNetwork,
     /// Nothing turns injection on.
     NotInjected,
+    /// It is ztunnel or a control plane.
+    NoEnvoy,
 }
 
 pub struct Namespaces<'a> {
     labels: HashMap<&'a str, &'a Labels>,
     /// What holds for a namespace that the input lacks.
     are_injected: bool,
+    policy: &'a InjectionPolicy,
 }
 
 impl<'a> Namespaces<'a> {
@@ -44,6 +49,7 @@ impl<'a> Namespaces<'a> {
         Self {
             labels: written.map(|meta| (meta.name.as_str(), &meta.manifest.labels)).collect(),
             are_injected: !mesh.control_plane.dialect.bundled_gateway || patches_sidecars,
+            policy: &mesh.install.injection,
         }
     }
 
@@ -76,7 +82,8 @@ pub fn class_of(mesh: &Mesh, pod: &Workload, namespaces: &Namespaces) -> Result<
     match pod.proxy_container {
         _ if serves_waypoint || label(MANAGED_LABEL) == Some(WAYPOINT_CONTROLLER) => return Ok(Class::Waypoint),
         Some(ProxyContainer::Waypoint) => return Ok(Class::Waypoint),
-        Some(ProxyContainer::Router) => return Ok(Class::Gateway),
+        Some(ProxyContainer::NoEnvoy) => return Err(NoProxy::NoEnvoy),
+        Some(ProxyContainer::Router | ProxyContainer::Placeholder) => return Ok(Class::Gateway),
         Some(ProxyContainer::Sidecar) => return Ok(Class::Sidecar),
         None => {}
     }
@@ -84,28 +91,28 @@ pub fn class_of(mesh: &Mesh, pod: &Workload, namespaces: &Namespaces) -> Result<
     if templates.is_some_and(|templates| templates.contains("gateway")) || has_gateway_labels(&pod.labels) {
         return Ok(Class::Gateway);
     }
-    // Injection sets this label.
-    if label("security.istio.io/tlsMode") == Some("istio") {
-        return Ok(Class::Sidecar);
-    }
     if mesh.store.has_gateway_selecting(&pod.namespace, &pod.labels) {
         return Ok(Class::Gateway);
+    }
+    // Injection sets this label.
+    if label(TLS_MODE_LABEL) == Some("istio") {
+        return Ok(Class::Sidecar);
     }
     injection(pod, namespaces).map(|()| Class::Sidecar)
 }
 
-/// The injection webhook's selectors and policy. A sidecar goes before ambient mode.
+/// The injection webhook's selectors and policy (IN1). A sidecar goes before ambient mode.
 pub fn injection(pod: &Workload, namespaces: &Namespaces) -> Result<(), NoProxy> {
     let of_namespace = |key: &str| namespaces.labels(&pod.namespace)?.get(key).map(String::as_str);
     let of_pod = |key: &str| pod.labels.get(key).map(String::as_str);
-    let pods_choice = of_pod(INJECT).or_else(|| pod.annotations.get(INJECT).map(String::as_str));
-    let pod_refuses =
-        pods_choice.is_some_and(|value| !["", "y", "yes", "true", "on"].contains(&&*value.to_ascii_lowercase()));
+    let pods_choice = of_pod(INJECT_LABEL).or_else(|| pod.annotations.get(INJECT_LABEL).map(String::as_str));
+    let pod_refuses = !namespaces.policy.injects(pods_choice, &pod.labels);
     let namespace_refuses = of_namespace("istio-injection").is_some_and(|value| value != "enabled");
-    let is_asked_for = of_namespace("istio-injection").or(of_namespace("istio.io/rev")).is_some()
-        || of_pod(INJECT) == Some("true")
-        || of_pod("istio.io/rev").is_some();
-    let is_ambient = of_pod("istio.io/dataplane-mode").or(of_namespace("istio.io/dataplane-mode")) == Some("ambient");
+    let is_asked_for = of_namespace("istio-injection").or(of_namespace(REVISION_LABEL)).is_some()
+        || of_pod(INJECT_LABEL) == Some("true")
+        || of_pod(REVISION_LABEL).is_some()
+        || (namespaces.policy.covers_all_namespaces && of_pod(INJECT_LABEL).is_none());
+    let is_ambient = of_pod(DATAPLANE_MODE_LABEL).or(of_namespace(DATAPLANE_MODE_LABEL)) == Some("ambient");
     let is_refused = pod_refuses || namespace_refuses || NEVER_INJECTED.contains(&pod.namespace.as_str());
     let is_taken_as_injected = namespaces.labels(&pod.namespace).is_none() && namespaces.are_injected;
     if pod.uses_host_network {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chainproof_resources::names::GATEWAY_NAME_LABEL;
-use chainproof_resources::{Labels, Workload, selects};
+use chainproof_resources::{Labels, Workload, is_added_label, selects};
 use chainproof_source::Location;
 
 use super::hints::{Hints, complete};
@@ -48,7 +48,7 @@ impl Pod {
         };
         roles.iter().map(move |&role| Member {
             name: self.name.clone(),
-            proxy: complete(mesh, hints, role, self.namespace.clone(), self.labels.clone()),
+            proxy: complete(mesh, hints, role, self.namespace.clone(), self.labels.clone(), Some(&self.name)),
             is_assumed: self.location.is_none(),
             location: self.location.clone(),
         })
@@ -120,7 +120,7 @@ fn stable(workload: &Workload) -> Vec<(&String, &String)> {
         "pod-index",
         "job-completion-index",
     ];
-    let is_injected = |key: &str| key.starts_with("service.istio.io/") || key == "security.istio.io/tlsMode";
+    let is_injected = |key: &str| key.starts_with("service.istio.io/") || is_added_label(key, &workload.labels);
     let is_stable = |key: &str| !is_injected(key) && !PER_REPLICA.iter().any(|ending| key.ends_with(ending));
     workload.labels.iter().filter(|(key, _)| is_stable(key)).collect()
 }

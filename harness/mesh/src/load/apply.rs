@@ -5,14 +5,15 @@ use std::sync::Arc;
 use chainproof_resources::admission::Admission;
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::{
-    AuthorizationPolicy, BackendTlsPolicy, DestinationRule, Endpoint, Gateway, Kind, Meta, Plugin, Policy, Reader,
-    Service, Sidecar, VirtualService, Workload,
+    AuthorizationPolicy, BackendTlsPolicy, DestinationRule, Endpoint, Gateway, Kind, Meta, Plugin, Policy,
+    ProxyVariables, Reader, Service, Sidecar, VirtualService, Workload,
 };
 use chainproof_source::error::Result;
 use chainproof_xds::proto::items;
 
 use super::history::History;
 use super::routes::Unresolved;
+use super::sight::Sight;
 use super::{findings, installed_filters};
 use crate::{Mesh, higress, ingress};
 
@@ -20,7 +21,10 @@ pub struct Applier<'a> {
     mesh: &'a mut Mesh,
     /// Filters whose `@type` counts as known.
     stand_ins: &'a [String],
+    sight: Sight,
     pub unresolved: Unresolved,
+    /// They wait for injection.
+    pub pods: Vec<Workload>,
 }
 
 /// A resource that the control plane ignores still counts as accepted: it replaces the version before it.
@@ -37,8 +41,8 @@ impl Verdict {
 }
 
 impl<'a> Applier<'a> {
-    pub fn new(mesh: &'a mut Mesh, stand_ins: &'a [String]) -> Self {
-        Self { mesh, stand_ins, unresolved: Unresolved::default() }
+    pub fn new(mesh: &'a mut Mesh, stand_ins: &'a [String], sight: Sight) -> Self {
+        Self { mesh, stand_ins, sight, unresolved: Unresolved::default(), pods: Vec::new() }
     }
 
     /// Gives the version that ends up in force. A refused update leaves the one before it in force.
@@ -46,12 +50,19 @@ impl<'a> Applier<'a> {
         let versions = history.versions();
         for (position, meta) in versions.iter().enumerate().rev() {
             self.mesh.resources.push(meta.clone());
-            if self.apply_version(meta)? == Verdict::Accepted {
+            let is_read = self.sight.includes(meta, self.mesh);
+            let verdict = if is_read { self.apply_version(meta)? } else { self.admit_unread(meta) };
+            if verdict == Verdict::Accepted {
                 self.mesh.hidden.extend_from_slice(&versions[..position]);
-                return Ok(Some(meta));
+                return Ok(is_read.then_some(meta));
             }
         }
         Ok(None)
+    }
+
+    /// The cluster still judges a resource that the control plane will not read.
+    fn admit_unread(&mut self, meta: &Arc<Meta>) -> Verdict {
+        Verdict::of(&Admission::begin(meta, &self.mesh.control_plane, &mut self.mesh.findings))
     }
 
     fn apply_version(&mut self, meta: &Arc<Meta>) -> Result<Verdict> {
@@ -90,11 +101,8 @@ impl<'a> Applier<'a> {
             Reader::DestinationRule => store.destination_rules.push(DestinationRule::read(meta)?.into()),
             Reader::BackendTls => self.unresolved.backend_tls.push(BackendTlsPolicy::read(meta)?),
             Reader::Gateway => store.add_gateway(Gateway::read(meta)?),
-            Reader::Workload => {
-                if let Some(workload) = Workload::read(meta) {
-                    store.add_workload(workload);
-                }
-            }
+            Reader::ProxyConfig => store.proxy_variables.add(namespace, ProxyVariables::read(meta)?),
+            Reader::Workload => self.pods.extend(Workload::read(meta)),
             Reader::VirtualService => self.unresolved.routes.push(VirtualService::read(meta)?),
             Reader::GatewayApi => self.unresolved.gateway_api.add(meta)?,
             Reader::Ingress => {

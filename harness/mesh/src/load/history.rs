@@ -8,6 +8,7 @@ use chainproof_resources::finding::Finding;
 use chainproof_resources::{Manifest, Meta, ResourceId};
 
 use super::findings;
+use crate::Mesh;
 
 /// In the order in which they are applied. There is at least one, and all have the first's creation time.
 pub struct History(Vec<Arc<Meta>>);
@@ -18,13 +19,13 @@ impl History {
     }
 
     /// One for each resource, in no order. A second version within one step is reported.
-    pub fn of_each(manifests: &[Arc<Manifest>], default_namespace: &str, findings: &mut Vec<Finding>) -> Vec<Self> {
+    pub fn of_each(manifests: &[Arc<Manifest>], mesh: &mut Mesh) -> Vec<Self> {
         let mut histories: HashMap<ResourceId, Self> = HashMap::new();
         for manifest in manifests {
-            let meta = Meta::new(manifest.clone(), default_namespace);
+            let meta = mesh.meta_of(manifest.clone());
             match histories.entry(meta.id()) {
                 Entry::Vacant(entry) => _ = entry.insert(Self::new(meta)),
-                Entry::Occupied(entry) => entry.into_mut().update(meta, findings),
+                Entry::Occupied(entry) => entry.into_mut().update(meta, &mut mesh.findings),
             }
         }
         histories.into_values().collect()

@@ -12,8 +12,14 @@ use chainproof_source::{Document, pointer};
 use chainproof_xds::proto::{items, text};
 use serde_json::{Value, json};
 
+use crate::Installation;
+
 /// The parts of an IstioOperator that are read, and those that only deploy, size or watch something.
-const KNOWN_IN_OPERATOR: &str = "meshConfig profile namespace revision tag hub components installPackagePath \
+const KNOWN_IN_OPERATOR: &str = "meshConfig profile namespace revision tag hub installPackagePath \
+    components/base components/cni components/ztunnel components/istiodRemote components/pilot \
+    components/ingressGateways components/egressGateways values/global/proxy/clusterDomain \
+    values/global/proxy/autoInject values/sidecarInjectorWebhook/enableNamespacesByDefault \
+    values/sidecarInjectorWebhook/neverInjectSelector values/sidecarInjectorWebhook/alwaysInjectSelector \
     values/meshConfig values/pilot values/gateways values/cni values/ztunnel values/base values/revision \
     values/revisionTags values/defaultRevision values/telemetry values/sidecarInjectorWebhook/rewriteAppHTTPProbe \
     values/global/istioNamespace values/global/hub values/global/tag values/global/variant values/global/platform \
@@ -26,8 +32,8 @@ const KNOWN_IN_OPERATOR: &str = "meshConfig profile namespace revision tag hub c
     values/global/proxy/lifecycle values/global/proxy/privileged values/global/proxy/startupProbe \
     values/global/proxy/holdApplicationUntilProxyStarts";
 
-/// Profiles that give a proxy the same config, unless sidecars stand beside ambient pods.
-const PLAIN_PROFILES: [&str; 6] = ["default", "minimal", "demo", "empty", "openshift", "ambient"];
+/// Profiles whose effect on a proxy is modelled.
+const KNOWN_PROFILES: [&str; 6] = ["default", "minimal", "demo", "empty", "openshift", "ambient"];
 
 /// istiod's variables that the chart sets, or that only tune istiod itself. Each stands for all that start with it.
 const HARMLESS_VARIABLES: &str = "POD_ GO REVISION KUBECONFIG SERVICE_ACCOUNT CLUSTER_ID PLATFORM JWT_POLICY CA_ \
@@ -43,7 +49,7 @@ pub struct Install {
 }
 
 impl Install {
-    pub fn find(manifests: &[Arc<Manifest>], dialect: &Dialect) -> Result<Self> {
+    pub fn find(manifests: &[Arc<Manifest>], dialect: &Dialect, installation: &Installation) -> Result<Self> {
         let all = || manifests.iter().map(|manifest| &**manifest);
         let maps: Vec<_> = all().filter(|manifest| holds_mesh_config(manifest)).collect();
         let operators: Vec<_> = all().filter(|manifest| installs_istiod(manifest)).collect();
@@ -54,18 +60,13 @@ impl Install {
         let mut install = Self::default();
         match (map, operator) {
             (Some(map), _) => install.read_config_map(map)?,
-            (None, Some(operator)) => install.read_operator_config(&operator.document)?,
             (None, None) if dialect.ingress_controller => {}
-            (None, None) => install.config.default_providers.metrics.push("prometheus".to_owned()),
+            (None, _) => install.read_chart_config(operator.map(|operator| &operator.document), installation)?,
         }
         if let Some(operator) = operator {
             install.read_operator(&operator.document);
-            if operator.spec()["profile"] == "ambient" && all().any(turns_injection_on) {
-                let what = "the HBONE listener that this profile gives each sidecar";
-                install.findings.push(not_modelled(&operator.document, "/spec/profile", what));
-            }
         }
-        if let Some(istiod) = all().rfind(|manifest| is_istiod(manifest)) {
+        if let Some(istiod) = all().rfind(|manifest| manifest.is_istiod()) {
             install.read_variables(&istiod.document, "/spec/template/spec/containers/0/env");
         }
         if let Some(chosen) = map.or(operator) {
@@ -80,6 +81,7 @@ impl Install {
     fn read_config_map(&mut self, manifest: &Manifest) -> Result<()> {
         if let Some(settings) = manifest.document.embedded("/data/mesh")? {
             self.config = self.read_settings(&settings)?;
+            self.config.default_config_as_written = settings.value()["defaultConfig"].clone();
         }
         Ok(())
     }
@@ -94,13 +96,18 @@ impl Install {
         Ok(config)
     }
 
-    /// The chart's settings, with those of `values` and then `meshConfig` laid over them.
-    fn read_operator_config(&mut self, operator: &Document) -> Result<()> {
-        let spec = &operator.value()["spec"];
+    /// The chart's settings, with those of an IstioOperator's `values` and then its `meshConfig` laid over them.
+    fn read_chart_config(&mut self, operator: Option<&Document>, installation: &Installation) -> Result<()> {
+        let spec = operator.map_or(&Value::Null, |operator| &operator.value()["spec"]);
         let namespace = spec["values"]["global"].get("istioNamespace").or(spec.get("namespace"));
         let mut merged = json!({"rootNamespace": namespace});
+        if installation.is_ambient {
+            merged["defaultConfig"] = json!({"proxyMetadata": {"ISTIO_META_ENABLE_HBONE": "true"}});
+        }
         for layer in ["/spec/values/meshConfig", "/spec/meshConfig"] {
-            if let Some(settings) = operator.value().pointer(layer) {
+            if let Some(operator) = operator
+                && let Some(settings) = operator.value().pointer(layer)
+            {
                 self.read_settings(&operator.part(layer))?;
                 overlay(&mut merged, settings);
             }
@@ -111,15 +118,20 @@ impl Install {
         if !is_off && merged.get("defaultProviders").is_none() {
             merged["defaultProviders"] = json!({"metrics": ["prometheus"]});
         }
-        self.config = Document::generated("the IstioOperator's mesh config", merged).read("")?;
+        let default_config_as_written = merged["defaultConfig"].clone();
+        self.config = Document::generated("the chart's mesh config", merged).read("")?;
+        self.config.default_config_as_written = default_config_as_written;
         Ok(())
     }
 
     fn read_operator(&mut self, operator: &Document) {
         let spec = &operator.value()["spec"];
         let mut unread = unlisted(spec, "/spec", KNOWN_IN_OPERATOR);
-        if spec["profile"].as_str().is_some_and(|profile| !PLAIN_PROFILES.contains(&profile)) {
+        if spec["profile"].as_str().is_some_and(|profile| !KNOWN_PROFILES.contains(&profile)) {
             unread.push("/spec/profile".to_owned());
+        }
+        if spec["components"]["pilot"]["k8s"].get("overlays").is_some() {
+            unread.push("/spec/components/pilot/k8s/overlays".to_owned());
         }
         for field in unread {
             let what = format!("`{}` of the IstioOperator", pointer::dotted(&field));
@@ -166,19 +178,11 @@ fn holds_mesh_config(manifest: &Manifest) -> bool {
     (name == "istio" || name.starts_with("istio-") || name == HIGRESS_CONFIG_MAP) && manifest.has_data("mesh")
 }
 
-fn turns_injection_on(manifest: &Manifest) -> bool {
-    manifest.labels.get("istio-injection").is_some_and(|value| value == "enabled")
-}
-
 /// An IstioOperator with the profile `empty` only adds gateways.
-fn installs_istiod(manifest: &Manifest) -> bool {
+pub fn installs_istiod(manifest: &Manifest) -> bool {
     let spec = manifest.spec();
     manifest.kind == Kind::IstioOperator
         && spec["components"]["pilot"]["enabled"].as_bool().unwrap_or(spec["profile"] != "empty")
-}
-
-fn is_istiod(manifest: &Manifest) -> bool {
-    manifest.kind == Kind::Deployment && manifest.labels.get("app").is_some_and(|app| app == "istiod")
 }
 
 /// Maps are joined, and anything else is replaced, as in Helm's values.

@@ -5,20 +5,26 @@ mod endpoints;
 mod findings;
 mod history;
 mod install;
+mod installation;
 mod installed_filters;
+mod operator_gateways;
 mod options;
+mod pods;
 mod routes;
 mod services;
+mod sight;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use apply::Applier;
 use chainproof_resources::dialect::Dialect;
-use chainproof_resources::{Inputs, Kind, Meta, closed};
+use chainproof_resources::{Inputs, Kind, Manifest, Meta, closed};
 use chainproof_source::error::Result;
 use history::History;
 use install::Install;
 pub use options::LoadOptions;
+use sight::Sight;
 
 use crate::store::Store;
 use crate::{Mesh, Registry, higress};
@@ -28,22 +34,27 @@ impl Mesh {
         let dialect = options.control_plane.dialect;
         let mut mesh = Self::without_resources(inputs, options)?;
 
-        let mut histories = History::of_each(&inputs.manifests, &mesh.default_namespace, &mut mesh.findings);
+        let mut histories = History::of_each(&inputs.manifests, &mut mesh);
         if dialect.ingress_controller {
             let installed = mesh.install_higress(inputs, &histories)?;
+            histories.extend(installed);
+        } else {
+            let installed = mesh.install_gateways(inputs, &histories)?;
             histories.extend(installed);
         }
         histories.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
 
-        let mut applier = Applier::new(&mut mesh, &options.stand_ins);
+        let sight = Sight::new(&mesh, &histories);
+        let mut applier = Applier::new(&mut mesh, &options.stand_ins, sight);
         let mut in_force = Vec::new();
         for history in &histories {
             in_force.extend(applier.apply(history)?);
         }
-        let unresolved = applier.unresolved;
+        let Applier { unresolved, pods, .. } = applier;
         mesh.findings.extend(closed::unmodelled_release(&inputs.manifests, dialect));
 
         // From here on, one resource may refer to another.
+        pods::create(&mut mesh, pods, &in_force);
         services::index(&mut mesh);
         routes::resolve(&mut mesh, unresolved);
         mesh.report_left_out(inputs, &in_force);
@@ -54,7 +65,10 @@ impl Mesh {
     /// The control plane as the input and the options set it up. The options win.
     fn without_resources(inputs: &Inputs, options: &LoadOptions) -> Result<Self> {
         let dialect = options.control_plane.dialect;
-        let Install { config, switches, findings } = Install::find(&inputs.manifests, dialect)?;
+        let mut findings = Vec::new();
+        let install = installation::find(&inputs.manifests, dialect, &mut findings)?;
+        let Install { config, switches, findings: unread } = Install::find(&inputs.manifests, dialect, &install)?;
+        findings.extend(unread);
         let mut control_plane = options.control_plane.clone();
         control_plane.switches = switches.into_iter().chain(control_plane.switches).collect();
         let stated_root = options.root_namespace.as_deref().or(config.root_namespace.as_deref());
@@ -69,6 +83,7 @@ impl Mesh {
             default_namespace,
             is_namespace_guessed: options.namespace.is_none(),
             config,
+            install,
             store: Store::default(),
             registry: Registry::default(),
             resources: Vec::new(),
@@ -90,7 +105,22 @@ impl Mesh {
             filters.any(|meta| meta.name == name && meta.namespace == self.root_namespace)
         };
         installed.retain(|manifest| manifest.kind != Kind::EnvoyFilter || !is_replaced(&manifest.name));
-        Ok(installed.into_iter().map(|manifest| History::new(Meta::new(manifest, &self.default_namespace))).collect())
+        Ok(installed.into_iter().map(|manifest| History::new(self.meta_of(manifest))).collect())
+    }
+
+    /// What an IstioOperator's gateways are rendered as, unless the input has that too.
+    fn install_gateways(&mut self, inputs: &Inputs, histories: &[History]) -> Result<Vec<History>> {
+        let installed = operator_gateways::manifests(self, &inputs.manifests)?;
+        if installed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut present: HashSet<_> = histories.iter().map(|history| history.latest().id()).collect();
+        let newest_first = installed.into_iter().rev().map(|manifest| self.meta_of(manifest));
+        Ok(newest_first.filter(|meta| present.insert(meta.id())).map(History::new).collect())
+    }
+
+    fn meta_of(&self, manifest: Arc<Manifest>) -> Meta {
+        Meta::new(manifest, &self.default_namespace, &self.install.cluster_domain)
     }
 
     /// Closed reading. It comes last, when every reader has taken what it understands.

@@ -3,7 +3,7 @@
 use chainproof_resources::{BackendTlsPolicy, VirtualService};
 
 use crate::routing::{Translated, delegate};
-use crate::{Mesh, gateway_api, higress, ingress, topology};
+use crate::{Mesh, gateway_api, higress, ingress};
 
 /// The resources that refer to others, and so wait until all are read.
 #[derive(Default)]
@@ -15,11 +15,6 @@ pub struct Unresolved {
 }
 
 pub fn resolve(mesh: &mut Mesh, unresolved: Unresolved) {
-    for meta in &mesh.resources {
-        if let Some(own) = topology::annotated(meta) {
-            mesh.store.own_topologies.add(meta.namespace.clone(), own);
-        }
-    }
     // What is made of other resources has no creation time, and so is the oldest.
     let made = gateway_api::destination_rules(mesh, &unresolved.backend_tls);
     mesh.store.destination_rules.splice(0..0, made.into_iter().map(Into::into));

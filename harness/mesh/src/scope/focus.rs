@@ -41,7 +41,9 @@ impl Scope {
         let mut hosts = BTreeSet::new();
         let mut keys = BTreeSet::from([Key::default()]);
         for Sought { names, ports, tags } in sought {
-            hosts.extend(names.iter().flat_map(|name| kinds.hosts_called(name, namespace)));
+            hosts.extend(
+                names.iter().flat_map(|name| kinds.hosts_called(name, namespace, &mesh.install.cluster_domain)),
+            );
             let tags = tags.iter().map(|&tag| Some(tag.to_owned())).chain([None]);
             for port in ports.iter().copied().map(Some).chain([None]) {
                 keys.extend(tags.clone().map(|tag| Key { port, tag }));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use chainproof_resources::Service;
+use chainproof_resources::{ClusterDomain, Service};
 
 /// What a patch may ask of a service's port, short of its name.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,12 +37,15 @@ impl Kinds {
     }
 
     /// The hosts for which a listener, a domain or a cluster could have this name.
-    pub fn hosts_called(&self, name: &str, namespace: &str) -> Vec<String> {
+    pub fn hosts_called(&self, name: &str, namespace: &str, domain: &ClusterDomain) -> Vec<String> {
         let stem = name.trim_start_matches("*.").trim_end_matches('.');
         let stem = stem.split_once('/').map_or(stem, |(address, _length)| address);
         let mut hosts = vec![name.to_owned(), name.trim_end_matches('.').to_owned(), stem.to_owned()];
-        hosts.extend([".cluster.local", ".svc.cluster.local"].map(|suffix| format!("{stem}{suffix}")));
-        hosts.push(format!("{stem}.{namespace}.svc.cluster.local"));
+        hosts.extend([
+            format!("{stem}.{domain}"),
+            format!("{stem}.svc.{domain}"),
+            domain.service_host(stem, namespace),
+        ]);
         let others: Vec<_> = hosts.iter().filter_map(|name| self.hosts_by_name.get(name)).flatten().cloned().collect();
         hosts.extend(others);
         hosts

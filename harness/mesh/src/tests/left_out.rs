@@ -126,7 +126,7 @@ spec:
     meshConfig: {trustDomain: lost, trustDomainAliases: [old]}
     global:
       istioNamespace: mesh
-      proxy: {clusterDomain: corp.local} # here
+      proxy: {clusterDomain: corp.local, excludeInboundPorts: '9000'} # here
     pilot:
       env: {PILOT_NEXT_YEAR: true} # here
 ";

@@ -15,7 +15,9 @@ use std::sync::Arc;
 use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy, Role, Selectable};
 use chainproof_resources::dialect::{Dialect, Switch};
-use chainproof_resources::{Address, DestinationRule, OutboundMode, Plugin, Policy, Service, Sidecar, Workload};
+use chainproof_resources::{
+    Address, DestinationRule, OutboundMode, Plugin, Policy, ProxyConfig, Service, Sidecar, Workload,
+};
 pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ListenAddress, ServerGroup, Stream};
 pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls, port_mtls};
 pub use knowledge::Knowledge;
@@ -30,6 +32,7 @@ use crate::{Assumption, Coverage, Options};
 pub struct Selection<'a> {
     pub mesh: &'a Mesh,
     pub proxy: &'a Proxy,
+    pub proxy_config: &'a ProxyConfig,
     /// The proxy's pod or template, if the input has it.
     pub workload: Option<&'a Workload>,
     /// Whether nothing may be assumed but what a connection names.
@@ -74,7 +77,19 @@ pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selecti
     };
     let is_literal = workload.is_some() && (options.is_literal || options.connections.is_empty());
     let assumptions = Vec::new();
-    Selection { mesh, proxy, workload, is_literal, patches, plugins, sidecar, traffic, assumptions, creation_order }
+    Selection {
+        mesh,
+        proxy,
+        proxy_config: mesh.proxy_config(proxy),
+        workload,
+        is_literal,
+        patches,
+        plugins,
+        sidecar,
+        traffic,
+        assumptions,
+        creation_order,
+    }
 }
 
 impl<'a> Selection<'a> {
@@ -97,7 +112,7 @@ impl<'a> Selection<'a> {
 
     /// The address that this proxy knows a service by.
     pub fn address_of(&self, service: &Service) -> Address {
-        let captures_dns = self.proxy.metadata.get("DNS_CAPTURE").is_some_and(|value| value == "true");
+        let captures_dns = self.proxy.is_set("DNS_CAPTURE");
         service.address.seen(captures_dns || self.proxy.role == Role::Waypoint)
     }
 

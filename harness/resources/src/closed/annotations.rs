@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::settings::unread_proxy_settings;
 use crate::Meta;
+use crate::names::PROXY_CONFIG_ANNOTATION as PROXY_CONFIG;
 use crate::reading::LeftOut;
 
 /// The planner or the inventory acts on these.
@@ -19,6 +20,8 @@ const MODELLED: &[&str] = &[
     "alpha.istio.io/kubernetes-serviceaccounts",
     "envoyfilter.istio.io/referenced-services",
     "sidecar.istio.io/inject",
+    "sidecar.istio.io/interceptionMode",
+    "gateway.istio.io/service-account",
     "ambient.istio.io/xfcc-include-client-identity",
 ];
 
@@ -49,7 +52,6 @@ const HARMLESS: &[&str] = &[
     "ambient.istio.io/redirection",
     "ambient.istio.io/dns-capture",
     "gateway.istio.io/controller-version",
-    "gateway.istio.io/service-account",
     "networking.istio.io/service-type",
 ];
 
@@ -57,7 +59,6 @@ const HARMLESS: &[&str] = &[
 const DEFAULTS: &[(&str, &str)] = &[
     ("inject.istio.io/templates", "gateway"),
     ("inject.istio.io/templates", "sidecar"),
-    ("sidecar.istio.io/interceptionMode", "REDIRECT"),
     ("traffic.sidecar.istio.io/includeInboundPorts", "*"),
     ("traffic.sidecar.istio.io/includeOutboundIPRanges", "*"),
     ("traffic.sidecar.istio.io/excludeInboundPorts", "15020"),
@@ -73,6 +74,7 @@ const MODELLED_LABELS: &[&str] = &[
     "istio.io/use-waypoint-namespace",
     "istio.io/waypoint-for",
     "gateway.istio.io/managed",
+    "gateway.istio.io/defaults-for-class",
     "networking.istio.io/enable-autoallocate-ip",
     "networking.istio.io/gatewayPort",
     "experimental.istio.io/disable-gateway-port-translation",
@@ -90,8 +92,6 @@ const HARMLESS_LABELS: &[&str] = &[
     "istio.io/gateway-name",
     "istio.io/global",
 ];
-
-const PROXY_CONFIG: &str = "proxy.istio.io/config";
 
 /// Where an object has annotations and labels of its own, and for its pods.
 const PLACES: [&str; 4] =

@@ -25,6 +25,10 @@ const HARMLESS_IN_PROXY: &str = "discoveryAddress controlPlaneAuthPolicy meshId 
     statsdUdpAddress envoyMetricsService envoyAccessLogService tracing tracingServiceName zipkinAddress \
     caCertificatesPem privateKeyProvider fileFlushInterval fileFlushMinSizeKb";
 
+const UNMODELLED_METADATA: &str = "GENERATOR HTTP_PROXY_PORT REQUESTED_NETWORK_VIEW DNS_AUTO_ALLOCATE HTTP10 \
+    IDLE_TIMEOUT DISABLE_HBONE_SEND INBOUND_LISTENER_EXACT_BALANCE OUTBOUND_LISTENER_EXACT_BALANCE \
+    TLS_SERVER_CERT_CHAIN TLS_SERVER_KEY TLS_SERVER_ROOT_CERT TLS_CLIENT_CERT_CHAIN TLS_CLIENT_KEY TLS_CLIENT_ROOT_CERT";
+
 /// The parts of `value` that are not at or below one of the paths in `known`. `at` is the pointer of `value`.
 pub fn unlisted(value: &Value, at: &str, known: &str) -> Vec<String> {
     fn collect(value: &Value, path: &str, known: &str, found: &mut Vec<String>) {
@@ -53,11 +57,17 @@ pub fn unread_mesh_settings(settings: &Value, unread: Vec<String>) -> Vec<String
     own.chain(unread_proxy_settings(&settings["defaultConfig"], "/defaultConfig")).collect()
 }
 
+/// Whether it is node metadata that istiod acts on and the planner does not. Patches can match any (IN3).
+pub fn is_unmodelled_variable(name: &str) -> bool {
+    name.strip_prefix("ISTIO_META_")
+        .is_some_and(|key| UNMODELLED_METADATA.split_whitespace().any(|listed| listed == key))
+}
+
 pub fn unread_proxy_settings(settings: &Value, at: &str) -> Vec<String> {
-    let mut found = unlisted(settings, at, &format!("{MODELLED_IN_PROXY} {HARMLESS_IN_PROXY} proxyMetadata"));
-    // Only variables with this prefix reach the control plane.
+    let mut found =
+        unlisted(settings, at, &format!("{MODELLED_IN_PROXY} {HARMLESS_IN_PROXY} proxyMetadata interceptionMode"));
     let variables = settings["proxyMetadata"].as_object().into_iter().flatten().map(|(name, _)| name);
-    let sent = variables.filter(|name| name.starts_with("ISTIO_META"));
+    let sent = variables.filter(|name| is_unmodelled_variable(name));
     found.extend(sent.map(|name| format!("{at}/proxyMetadata/{}", pointer::escape(name))));
     found
 }

@@ -48,6 +48,8 @@ pub struct Dialect {
     pub bundled_gateway: bool,
     /// A controller reads Ingresses and its own ConfigMap, and makes routes and default patches of them (C5, C6).
     pub ingress_controller: bool,
+    /// The pods that are deployed for a Gateway have a label with its class (IN5).
+    pub gateway_class_label: bool,
 
     // What the CRDs have.
     /// `extensions.higress.io`'s WasmPlugin (D2).

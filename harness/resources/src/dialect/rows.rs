@@ -42,6 +42,7 @@ const ISTIO_1_27: Dialect = Dialect {
     admission_webhook: true,
     bundled_gateway: false,
     ingress_controller: false,
+    gateway_class_label: false,
     controller_plugins: false,
     traffic_extensions: false,
     wasm_phase_fields: false,
@@ -78,6 +79,7 @@ const ISTIO_1_27: Dialect = Dialect {
 
 const ISTIO_1_28: Dialect = Dialect {
     name: "istio-1.28",
+    gateway_class_label: true,
     proxy_version: "1.28.10",
     envoy_minor: 36,
     linked: Linked::Istio128,

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use super::providers::Provider;
 use super::proxy_config::ProxyConfig;
 use crate::{
-    DefaultTrafficPolicy, Duration, Http2Upgrade, LocalityBalancing, MeshTls, OutboundMode, Retries, TcpKeepalive,
-    ZoneBalancing,
+    DefaultTrafficPolicy, Duration, Http2Upgrade, LabelSelector, LocalityBalancing, MeshTls, OutboundMode, Retries,
+    TcpKeepalive, ZoneBalancing,
 };
 
 #[derive(Default, Deserialize)]
@@ -18,6 +18,10 @@ pub struct MeshConfig {
     trust_domain: Option<String>,
     trust_domain_aliases: Vec<String>,
     pub default_config: ProxyConfig,
+    /// The same, for a pod's annotation to be laid over.
+    #[serde(skip)]
+    pub default_config_as_written: serde_json::Value,
+    pub discovery_selectors: Vec<LabelSelector>,
     pub default_virtual_service_export_to: Vec<String>,
     pub default_http_retry_policy: Option<Retries>,
     pub default_service_export_to: Vec<String>,

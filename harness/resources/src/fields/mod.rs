@@ -22,6 +22,7 @@ pub mod port;
 pub mod protocol;
 pub mod providers;
 pub mod proxy_config;
+pub mod proxy_variables;
 pub mod service;
 pub mod sidecar;
 pub mod virtual_service;

@@ -1,12 +1,28 @@
 //! The settings of a proxy itself.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-/// The mesh's `defaultConfig`.
+use crate::{Labels, labels_in};
+
+/// The mesh's `defaultConfig`, or that with a pod's annotation laid over it.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ProxyConfig {
+    /// Variables for the proxy's agent.
+    #[serde(deserialize_with = "variables")]
+    pub proxy_metadata: Labels,
+    interception_mode: Option<String>,
     pub gateway_topology: GatewayTopology,
+}
+
+impl ProxyConfig {
+    pub fn interception_mode(&self) -> &str {
+        self.interception_mode.as_deref().unwrap_or("REDIRECT")
+    }
+}
+
+fn variables<'de, D: Deserializer<'de>>(input: D) -> Result<Labels, D::Error> {
+    serde_json::Value::deserialize(input).map(|map| labels_in(&map))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]

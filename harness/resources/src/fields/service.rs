@@ -149,7 +149,12 @@ impl Service {
     fn written(meta: &Meta, ports: &[WrittenPort]) -> Self {
         let ports = ports.iter().map(|port| port.resolve(meta.kind)).collect();
         let labels = meta.manifest.labels.clone();
-        Self { created: meta.created, labels, ..Self::assumed(&meta.namespace, &meta.name, ports) }
+        Self {
+            host: meta.qualified_host(&meta.name),
+            created: meta.created,
+            labels,
+            ..Self::assumed(&meta.namespace, &meta.name, ports)
+        }
     }
 
     /// The address in a ServiceEntry's status, or one that stands for it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chainproof_source::error::Result;
 use serde::Deserialize;
 
-use crate::{Created, Destination, HttpRoute, Labels, Meta, Weighted, qualified_host};
+use crate::{Created, Destination, HttpRoute, Labels, Meta, Weighted};
 
 #[derive(Clone, Default)]
 pub struct VirtualService {
@@ -116,11 +116,11 @@ impl VirtualService {
             tls,
             ..Self::new(meta, Semantics::Istio)
         };
-        read.qualify_names(&meta.namespace);
+        read.qualify_names(meta);
         Ok(read)
     }
 
-    fn qualify_names(&mut self, namespace: &str) {
+    fn qualify_names(&mut self, meta: &Meta) {
         let mut hosts = Vec::from_iter(&mut self.hosts);
         let mut gateways = Vec::from_iter(&mut self.gateways);
         for rule in &mut self.http {
@@ -134,10 +134,10 @@ impl VirtualService {
             hosts.extend(rule.route.iter_mut().map(|to| &mut to.destination.host));
         }
         for host in hosts {
-            *host = qualified_host(host, namespace);
+            *host = meta.qualified_host(host);
         }
         for gateway in gateways {
-            *gateway = qualified_gateway(gateway, namespace);
+            *gateway = qualified_gateway(gateway, &meta.namespace);
         }
     }
 

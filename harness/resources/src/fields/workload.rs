@@ -8,7 +8,7 @@ use chainproof_xds::proto::{items, text};
 use serde_json::Value;
 
 use crate::labels::labels_in;
-use crate::{Kind, Labels, Meta, Service, made_up_address};
+use crate::{Kind, Labels, Meta, Service, closed, made_up_address};
 
 #[derive(Default)]
 pub struct Workload {
@@ -17,12 +17,17 @@ pub struct Workload {
     /// That of its controller, so replicas share one.
     pub name: String,
     pub namespace: String,
+    /// In a mesh, with those that injection adds.
     pub labels: Labels,
     pub annotations: Labels,
     pub named_ports: BTreeMap<String, u16>,
     /// Only a running pod has one.
     pub address: Option<IpAddr>,
     pub proxy_container: Option<ProxyContainer>,
+    /// The environment of the proxy's container. In a mesh, with what injection adds.
+    pub proxy_variables: Labels,
+    pub app_containers: Vec<String>,
+    pub service_account: String,
     pub uses_host_network: bool,
 }
 
@@ -32,6 +37,10 @@ pub enum ProxyContainer {
     Router,
     Waypoint,
     Sidecar,
+    /// It is alone in its pod and has no arguments, so the gateway template is to fill it in.
+    Placeholder,
+    /// The pod is a part of the mesh that is no Envoy: ztunnel, or a control plane.
+    NoEnvoy,
 }
 
 impl Workload {
@@ -47,6 +56,12 @@ impl Workload {
             |port: &Value| Some((port["name"].as_str()?.to_owned(), port["containerPort"].as_u64()?.try_into().ok()?));
         let ports = items(&pod["spec"]["containers"]).iter().flat_map(|container| items(&container["ports"]));
         let labels = labels_in(&pod["metadata"]["labels"]);
+        let apps = items(&pod["spec"]["containers"]).iter().filter(|container| !is_proxy(container));
+        let accounts = ["serviceAccountName", "serviceAccount"].map(|field| text(&pod["spec"][field]));
+        let proxy_variables = proxy_variables_in(&pod["spec"]);
+        for name in proxy_variables.keys().filter(|name| closed::is_unmodelled_variable(name)) {
+            meta.left_out("/metadata/name", format!("the proxy's variable {name}"));
+        }
         Some(Self {
             meta: Some(meta.clone()),
             name: controller_name(meta, &labels).to_owned(),
@@ -56,6 +71,9 @@ impl Workload {
             named_ports: ports.filter_map(named_port).collect(),
             address: text(&pod["status"]["podIP"]).parse().ok(),
             proxy_container: proxy_container(&pod["spec"]),
+            proxy_variables,
+            app_containers: apps.map(|container| text(&container["name"]).to_owned()).collect(),
+            service_account: accounts.into_iter().find(|name| !name.is_empty()).unwrap_or("default").to_owned(),
             uses_host_network: pod["spec"]["hostNetwork"] == true,
         })
     }
@@ -93,18 +111,48 @@ fn controller_name<'a>(meta: &'a Meta, labels: &Labels) -> &'a str {
     hash.and_then(|hash| owner.strip_suffix(hash.as_str())?.strip_suffix('-')).unwrap_or(owner)
 }
 
+/// The variables of a container's `env` that have a value written out.
+pub fn variables_in(env: &Value) -> Labels {
+    let read = |variable: &Value| Some((variable["name"].as_str()?.to_owned(), variable["value"].as_str()?.to_owned()));
+    items(env).iter().filter_map(read).collect()
+}
+
+/// Those of the proxy's container in a pod's `spec`.
+pub fn proxy_variables_in(spec: &Value) -> Labels {
+    proxy_in(spec).map(|proxy| variables_in(&proxy["env"])).unwrap_or_default()
+}
+
+fn is_proxy(container: &Value) -> bool {
+    container["name"] == "istio-proxy" || container["name"] == "higress-gateway"
+}
+
+fn proxy_in(spec: &Value) -> Option<&Value> {
+    items(&spec["containers"]).iter().chain(items(&spec["initContainers"])).find(|container| is_proxy(container))
+}
+
+/// istiod, or the copy of it that runs in Higress's controller.
+fn is_control_plane(container: &Value) -> bool {
+    container["name"] == "higress-core" || (container["name"] == "discovery" && container["args"][0] == "discovery")
+}
+
 fn proxy_container(spec: &Value) -> Option<ProxyContainer> {
     let containers = items(&spec["containers"]);
-    let mut all = containers.iter().chain(items(&spec["initContainers"]));
-    let proxy = all.find(|container| container["name"] == "istio-proxy" || container["name"] == "higress-gateway")?;
+    if containers.iter().any(is_control_plane) {
+        return Some(ProxyContainer::NoEnvoy);
+    }
+    let proxy = proxy_in(spec)?;
     let has_argument = |word: &str| items(&proxy["args"]).iter().any(|argument| argument == word);
     let is_alone = matches!(containers, [only] if only["name"] == proxy["name"]);
-    if has_argument("waypoint") {
+    if has_argument("ztunnel") {
+        Some(ProxyContainer::NoEnvoy)
+    } else if has_argument("waypoint") {
         Some(ProxyContainer::Waypoint)
     } else if has_argument("sidecar") {
         Some(ProxyContainer::Sidecar)
-    } else if has_argument("router") || is_alone {
+    } else if has_argument("router") {
         Some(ProxyContainer::Router)
+    } else if is_alone {
+        Some(ProxyContainer::Placeholder)
     } else {
         // Without arguments, it only overrides what injection adds.
         None

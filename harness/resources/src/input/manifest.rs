@@ -101,6 +101,14 @@ impl Manifest {
         self.kind == Kind::ConfigMap && self.document.value()["data"].get(key).is_some()
     }
 
+    pub fn is_istiod(&self) -> bool {
+        self.kind == Kind::Deployment && self.labels.get("app").is_some_and(|app| app == "istiod")
+    }
+
+    pub fn holds_injector_settings(&self) -> bool {
+        self.name.starts_with("istio-sidecar-injector") && self.has_data("config")
+    }
+
     /// The class that an Ingress asks for. The old annotation goes before the field.
     pub fn ingress_class(&self) -> Option<&str> {
         let annotated = self.annotations.get("kubernetes.io/ingress.class").map(String::as_str);

@@ -29,6 +29,7 @@ pub enum Reader {
     WorkloadEntry,
     WorkloadGroup,
     Sidecar,
+    ProxyConfig,
     AuthorizationPolicy,
     RequestAuthentication,
     PeerAuthentication,
@@ -80,6 +81,7 @@ kinds! {
     WorkloadEntry as WorkloadEntry: networking("WorkloadEntry").spec(&services::WORKLOAD_ENTRY),
     WorkloadGroup as WorkloadGroup: networking("WorkloadGroup").spec(&services::WORKLOAD_GROUP),
     Sidecar as Sidecar: networking("Sidecar").spec(&listeners::SIDECAR),
+    ProxyConfig as ProxyConfig: networking("ProxyConfig").versions(&["v1beta1"]).spec(&telemetry::PROXY_CONFIG),
 
     AuthorizationPolicy as AuthorizationPolicy: policy("AuthorizationPolicy").spec(&security::AUTHORIZATION_POLICY),
     RequestAuthentication as RequestAuthentication: policy("RequestAuthentication")
@@ -117,10 +119,7 @@ kinds! {
 }
 
 /// Kinds that have a schema and no reader. To plan one, move its row to the table above.
-static UNPLANNED: &[Definition] = &[
-    controller("apps", "ReplicaSet"),
-    networking("ProxyConfig").versions(&["v1beta1"]).spec(&telemetry::PROXY_CONFIG),
-];
+static UNPLANNED: &[Definition] = &[controller("apps", "ReplicaSet")];
 
 const GATEWAY_API: &str = "gateway.networking.k8s.io";
 

@@ -70,7 +70,7 @@ pub const TELEMETRY: Shape = object(&[
 .schema(&[ONE_WAY_TO_ATTACH]);
 
 pub const PROXY_CONFIG: Shape = object(&[
-    harmless("selector", SELECTOR),
+    field("selector", SELECTOR),
     harmless("concurrency", INTEGER.schema(&[Range(0, i32::MAX as i64)])),
     harmless("image", object(&[field("imageType", TEXT)])),
     field("environmentVariables", map(&TEXT.schema(&[Size(0, 2048)]))),

@@ -44,7 +44,7 @@ struct Chains {
 }
 
 pub fn generate(selection: &Selection, traffic: &GatewayTraffic, generated: &mut Generated) {
-    let topology = selection.mesh.gateway_topology(&selection.proxy.namespace, &selection.proxy.labels);
+    let topology = &selection.proxy_config.gateway_topology;
     let mut attached = traffic.servers().flat_map(|bound| &bound.routes);
     let uses_inference_pool = attached.any(|routes| routes.source.uses_inference_pool);
     let gateway = Gateway { selection, traffic, topology, uses_inference_pool };

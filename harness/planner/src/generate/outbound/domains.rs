@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use chainproof_mesh::Proxy;
 use chainproof_resources::{Address, Resolution, Service};
 
 pub struct Domain {
@@ -10,11 +11,11 @@ pub struct Domain {
     pub is_alternative: bool,
 }
 
-pub fn of_service(service: &Service, address: Address, namespace: &str) -> Vec<Domain> {
+pub fn of_service(service: &Service, address: Address, proxy: &Proxy) -> Vec<Domain> {
     let mut domains = Vec::with_capacity(6);
     for host in [&service.host].into_iter().chain(&service.aliases) {
         domains.push(Domain { name: bracketed(host), is_alternative: false });
-        domains.extend(alternatives(host, namespace).into_iter().map(|name| Domain { name, is_alternative: true }));
+        domains.extend(alternatives(host, proxy).into_iter().map(|name| Domain { name, is_alternative: true }));
     }
     let plain = |name| Domain { name, is_alternative: false };
     if service.resolution == Resolution::None && service.is_kubernetes() {
@@ -29,16 +30,16 @@ pub fn of_service(service: &Service, address: Address, namespace: &str) -> Vec<D
     domains
 }
 
-/// The absolute name, and what cluster DNS completes to the host for a pod in `namespace`.
-pub fn alternatives(host: &str, namespace: &str) -> Vec<String> {
+/// The absolute name, and what cluster DNS completes to the host for the proxy's pod.
+pub fn alternatives(host: &str, proxy: &Proxy) -> Vec<String> {
     let mut names = Vec::new();
     if host.parse::<IpAddr>().is_err() {
         names.push(format!("{host}."));
     }
-    if let Some(stem) = host.strip_suffix(".svc.cluster.local")
+    if let Some(stem) = proxy.cluster_domain.stem(host)
         && let Some((name, home)) = stem.split_once('.')
     {
-        if home == namespace {
+        if home == proxy.namespace {
             names.extend([name.to_owned(), format!("{stem}.svc"), stem.to_owned()]);
         } else {
             names.extend([stem.to_owned(), format!("{stem}.svc")]);

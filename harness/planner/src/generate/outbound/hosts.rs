@@ -218,7 +218,7 @@ impl<'a> Port<'a> {
             });
             let of_services = services.into_iter().map(|service| {
                 let address = self.selection.address_of(service);
-                (service.host.clone(), domains::of_service(service, address, &self.selection.proxy.namespace))
+                (service.host.clone(), domains::of_service(service, address, self.selection.proxy))
             });
             let mut members = loose.chain(of_services).peekable();
             while let Some((host, mut domains)) = members.next() {

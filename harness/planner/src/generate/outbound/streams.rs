@@ -83,7 +83,7 @@ impl Claim<'_> {
         let mut names = vec![self.service.host.clone()];
         for alias in &self.service.aliases {
             names.push(alias.clone());
-            names.extend(alternatives(alias, &self.selection.proxy.namespace));
+            names.extend(alternatives(alias, self.selection.proxy));
         }
         names
     }

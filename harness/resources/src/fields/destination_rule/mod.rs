@@ -15,7 +15,7 @@ use policy::{PortPolicy, TrafficPolicy};
 use serde::Deserialize;
 
 use super::attachment::Selector;
-use crate::{Labels, Meta, qualified_host};
+use crate::{Labels, Meta};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -60,7 +60,7 @@ impl Subset {
 impl DestinationRule {
     pub fn read(meta: &Meta) -> Result<Self> {
         let mut rule: Self = meta.read_spec()?;
-        rule.host = qualified_host(&rule.host, &meta.namespace);
+        rule.host = meta.qualified_host(&rule.host);
         rule.namespace.clone_from(&meta.namespace);
         rule.name.clone_from(&meta.name);
         // Whether the proxy has a socket for such secrets shows only once it runs.

@@ -6,7 +6,7 @@ use chainproof_mesh::attachment::attaches;
 use chainproof_mesh::inventory::{Inventory, NoProxy, Unreached};
 use chainproof_mesh::{Mesh, Proxy, Role};
 use chainproof_resources::finding::{Code, Finding};
-use chainproof_resources::{Attachment, Kind, Labels, Meta, Mode, Plugin, TargetRef, Workload};
+use chainproof_resources::{Attachment, Kind, Labels, Meta, Mode, Plugin, TargetRef, Workload, written_labels};
 use chainproof_source::pointer::escape;
 use chainproof_text::nearest;
 use itertools::Itertools;
@@ -44,6 +44,7 @@ fn pods_without_sidecar(meta: &Meta, pod: &Workload, why: &NoProxy) -> Finding {
         NoProxy::Ambient => ("are in ambient mode", "a waypoint takes a resource only through `targetRefs` (S4)"),
         NoProxy::OptedOut => ("have injection turned off", "turn injection on, or select other pods"),
         NoProxy::HostNetwork => ("use the host's network", "Istio injects no such pod: select others"),
+        NoProxy::NoEnvoy => ("are a part of the mesh itself", "select other pods"),
         NoProxy::NotInjected => ("are not labelled for injection", "label the namespace `istio-injection: enabled`"),
     };
     let pods = pod.meta.as_ref().map_or_else(|| describe(pod), |owner| format!("the pods of {owner}"));
@@ -79,7 +80,7 @@ fn no_such_labels(meta: &Meta, selector: &Labels, nearest_pod: Option<&Workload>
             _ => {}
         }
     }
-    let labels = labels_text(&pod.labels);
+    let labels = labels_text(&written_labels(&pod.labels));
     finding.help(format!("the nearest is {workload}, with {labels}. If the workload is elsewhere, pass its file too"))
 }
 
