@@ -60,6 +60,7 @@ codes! {
     MergeUndone "merge-undone" Warning,
     EcdsMissing "ecds-missing" Warning,
     UnknownProvider "unknown-provider" Warning,
+    NoEndpoints "no-endpoints" Warning,
     UnusedRouteConfig "unused-route-config" Warning,
     UnreachableDescriptor "unreachable-descriptor" Warning,
     HeaderAfterRouting "header-after-routing" Warning,

@@ -68,6 +68,8 @@ impl Alias {
         let options = planner::Options { connections: &planned.connections, ..Default::default() };
         let comparable = |mut config: Config| {
             config.clusters.sort_by(|a, b| text(&a["name"]).cmp(text(&b["name"])));
+            // A control plane has its own pods, whatever the scenario names them.
+            config.endpoints.clear();
             config.to_json()
         };
         for original in &planned.stages {

@@ -14,6 +14,7 @@ mod caveats;
 mod diff;
 mod docs;
 mod dumps;
+mod endpoints;
 mod envoys;
 mod explain;
 mod files;

@@ -1,10 +1,10 @@
 //! The resources that differ between two meshes, and the proxies that each can reach.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use chainproof_mesh::{Mesh, Proxy};
-use chainproof_resources::{Kind, Meta};
+use chainproof_mesh::{Membership, Mesh, Proxy};
+use chainproof_resources::{Kind, Meta, ResourceId};
 use itertools::Either;
 use serde_json::Value;
 
@@ -19,6 +19,8 @@ pub(super) struct Edit {
     pub latest: Arc<Meta>,
     /// Those of every version.
     pub scopes: Vec<Scope>,
+    /// The services whose endpoints it can change, as a workload does.
+    pub served_hosts: BTreeSet<String>,
 }
 
 /// The versions of one resource, newest first. There are several where an update is refused.
@@ -32,11 +34,15 @@ impl Edit {
         }
         let old_scopes = old.iter().map(|meta| Scope::of(meta, old_mesh));
         let new_scopes = new.iter().map(|meta| Scope::of(meta, new_mesh));
-        let scopes = old_scopes.chain(new_scopes).collect();
+        let mut scopes: Vec<_> = old_scopes.chain(new_scopes).collect();
         let old = old.first().copied().cloned();
         let new = new.first().copied().cloned();
         let latest = new.as_ref().or(old.as_ref())?.clone();
-        Some(Self { old, new, latest, scopes })
+        let served_hosts = served_hosts(&latest.id(), old_mesh, new_mesh);
+        if !served_hosts.is_empty() {
+            scopes = scopes.into_iter().map(Scope::with_all_clients).collect();
+        }
+        Some(Self { old, new, latest, scopes, served_hosts })
     }
 
     pub fn verb(&self) -> Verb {
@@ -92,6 +98,16 @@ impl Edits {
         };
         candidates.filter(|&index| self.all[index].reaches(proxy))
     }
+}
+
+/// Empty if the workload is the same endpoint of the same services on both sides, as after a change of its image.
+fn served_hosts(workload: &ResourceId, old: &Mesh, new: &Mesh) -> BTreeSet<String> {
+    let [old, new] = [old, new].map(|mesh| mesh.store.memberships.get(workload));
+    let is_same = |(was, now): (&Membership, &Membership)| was.host == now.host && was.endpoint.is_like(&now.endpoint);
+    if old.len() == new.len() && old.iter().zip(new).all(is_same) {
+        return BTreeSet::new();
+    }
+    old.iter().chain(new).map(|membership| membership.host.clone()).collect()
 }
 
 /// Reports list resources by namespace, then name, then kind.

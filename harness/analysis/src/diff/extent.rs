@@ -32,7 +32,7 @@ impl Extent {
             }
         }
         let of_edit = |edit: &Edit| {
-            let mut extent = Self::default();
+            let mut extent = Self { hosts: edit.served_hosts.clone(), ..Self::default() };
             if let Some(meta) = &edit.old {
                 extent.add(&Self::of_resource(meta, old));
             }
@@ -59,6 +59,7 @@ impl Extent {
             Kind::EnvoyFilter | Kind::WasmPlugin | Kind::TrafficExtension | Kind::Telemetry => return uniform,
             _ if is_workload_template(spec) && !meta.manifest.is_istiod() => return uniform,
             Kind::ConfigMap if !holds_mesh_settings(meta, mesh) => return uniform,
+            Kind::WorkloadEntry | Kind::WorkloadGroup => return Self::default(),
             Kind::Service => {
                 let own = meta.qualified_host(&meta.name);
                 [own].into_iter().chain(spec["externalName"].as_str().map(str::to_owned)).collect()

@@ -60,7 +60,13 @@ impl Sides<'_> {
             }
             let mut extent = Extent { is_uniform: differs_without_edits(pair), ..Extent::default() };
             for edit in pair.old.iter().chain(&pair.new).flat_map(|proxy| edits.reaching(proxy)) {
-                extent.add(&extents[edit]);
+                let edited = &edits.all[edit].latest;
+                // To the proxies of other namespaces, a workload is only an endpoint.
+                if edited.kind.is_workload() && edited.namespace != pair.latest.namespace && !extents[edit].is_whole {
+                    extent.hosts.extend(extents[edit].hosts.iter().cloned());
+                } else {
+                    extent.add(&extents[edit]);
+                }
             }
             if extent.is_whole { None } else { Some(extent) }
         };

@@ -46,6 +46,8 @@ pub(super) fn risk(difference: &Difference<Origin>) -> Risk {
     }
     match difference.object {
         _ if path.contains("typed_per_filter_config") || path.contains("transport_socket") => Risk::Access,
+        Object::Cluster if path.starts_with("/endpoints/") && path.contains("/socket") => Risk::Access,
+        Object::Cluster if path.starts_with("/endpoints/") => Risk::Routing,
         Object::FilterChain => Risk::Access,
         Object::Route | Object::VirtualHost => Risk::Routing,
         Object::Listener | Object::RouteConfiguration if path.is_empty() => Risk::Routing,

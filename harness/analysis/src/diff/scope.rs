@@ -39,8 +39,8 @@ impl Scope {
                 Self::all(selected)
             }
             Kind::AuthorizationPolicy | Kind::RequestAuthentication => Self { outbound: None, ..Self::all(selected) },
-            // One for a whole namespace also decides whether its clients use mTLS.
-            Kind::PeerAuthentication if !selected.selector.is_empty() => Self::all(selected),
+            // It also decides whether the clients of its workloads use mTLS.
+            Kind::PeerAuthentication if !selected.selector.is_empty() => Self::all(selected).with_all_clients(),
             Kind::Gateway | Kind::Ingress => for_gateways,
             Kind::VirtualService if is_for_gateways_alone(spec) => for_gateways,
             Kind::HttpRoute if items(&spec["parentRefs"]).iter().all(is_gateway_reference) => for_gateways,
@@ -61,6 +61,11 @@ impl Scope {
 
     fn all(pods: Pods) -> Self {
         Self { inbound: Some(pods.clone()), outbound: Some(pods.clone()), gateways: Some(pods) }
+    }
+
+    /// Any proxy that sends traffic may be told of an endpoint.
+    pub fn with_all_clients(self) -> Self {
+        Self { inbound: self.inbound, ..Self::all(Pods::default()) }
     }
 
     pub fn includes(&self, proxy: &Proxy) -> bool {

@@ -115,6 +115,47 @@ fn a_workload_that_loses_its_sidecar_is_a_change_to_access() {
 }
 
 #[test]
+fn a_workload_s_edit_reaches_its_clients_only_if_it_changes_their_endpoints() {
+    const WORKLOADS: &str = "
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, namespace: front}
+spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app}]}}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: cart, namespace: shop}
+spec:
+  replicas: 1
+  selector: {matchLabels: {app: cart}}
+  template:
+    metadata: {labels: {app: cart, track: stable}}
+    spec: {containers: [{name: app, image: 'cart:1', ports: [{name: web, containerPort: 8080}]}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: cart, namespace: shop}
+spec: {selector: {app: cart, track: stable}, ports: [{name: http, port: 80, targetPort: web}]}
+";
+    for (written, edited, expected) in [
+        ("replicas: 1", "replicas: 5", None),
+        ("cart:1", "cart:2", None),
+        ("containerPort: 8080", "containerPort: 9090", Some("/endpoints/cart.shop/port")),
+        ("{labels: {app: cart, track: stable}}", "{labels: {app: cart}}", Some("/endpoints/cart.shop")),
+    ] {
+        let [old, new] = [WORKLOADS, &WORKLOADS.replace(written, edited)].map(|yaml| load(yaml, "istio-1.30").unwrap());
+        for budget in [0, usize::MAX] {
+            let comparison = compare_within(&old, &new, budget);
+            let mut paths = changes(&comparison).filter_map(|change| change.what.path());
+            assert_eq!(paths.find(|path| path.starts_with("/endpoints")), expected, "{edited}");
+            let reaches_web =
+                comparison.changed().into_iter().any(|at| comparison.proxies[at].latest.namespace == "front");
+            assert_eq!(reaches_web, expected.is_some(), "{edited}");
+        }
+    }
+}
+
+#[test]
 fn an_edit_that_changes_no_proxy_is_named() {
     let comparison = after_replacing("priority: 7", "priority: 8");
     assert!(!comparison.differs());
@@ -193,6 +234,7 @@ fn edit(mesh: &mut Value, target: prop::sample::Index, source: prop::sample::Ind
 fn rendered(mesh: &Mesh, proxy: &Proxy) -> Value {
     let mut config = chainproof_planner::plan(mesh, proxy, Default::default()).unwrap().config.to_json();
     config.sort_all_objects();
+    items_mut(&mut config, "endpoints").sort_by_cached_key(Value::to_string);
     walk_mut(&mut config, &mut |message| {
         for list in ["listeners", "filter_chains", "clusters", "virtual_hosts", "extension_configs"] {
             items_mut(message, list).sort_by_cached_key(Value::to_string);

@@ -12,7 +12,8 @@ use super::{Rig, Setup, calls};
 const BOOTSTRAP_CLUSTERS: [&str; 4] = ["agent", "prometheus_stats", "sds-grpc", "xds-grpc"];
 
 pub(super) fn served(config: &Config, rig: &Rig, setup: &Setup) -> Vec<Value> {
-    let mut clusters: Vec<_> = config.clusters.iter().map(|cluster| served_cluster(cluster, &rig.upstream)).collect();
+    let mut clusters: Vec<_> =
+        config.clusters.iter().map(|cluster| served_cluster(cluster, config, &rig.upstream)).collect();
     let to_upstream = |name: &str| rig.shared(("cluster", name), || loopback_cluster(name, &rig.upstream));
     if rig.is_pooled() {
         if !setup.called.is_empty() || !setup.modules.is_empty() {
@@ -28,10 +29,11 @@ pub(super) fn served(config: &Config, rig: &Rig, setup: &Setup) -> Vec<Value> {
     clusters
 }
 
-/// A cluster leads to the upstream, unless it is one that leads nowhere, such as Istio's black hole.
-fn served_cluster(planned: &Value, upstream: &Value) -> Value {
+/// A cluster leads to the upstream, unless it has no endpoint, as Istio's black hole or a subset with no pod.
+fn served_cluster(planned: &Value, config: &Config, upstream: &Value) -> Value {
     let name = text(&planned["name"]);
-    let is_empty = planned["type"] == "STATIC" && planned["load_assignment"].get("endpoints").is_none();
+    let is_black_hole = planned["type"] == "STATIC" && planned["load_assignment"].get("endpoints").is_none();
+    let is_empty = is_black_hole || config.empty_clusters.contains(name);
     if is_empty { json!({"name": name, "connect_timeout": "5s"}) } else { loopback_cluster(name, upstream) }
 }
 

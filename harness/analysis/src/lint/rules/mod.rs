@@ -31,6 +31,7 @@ mod merge_no_effect;
 mod merge_undone;
 mod missing_name;
 mod missing_terminal;
+mod no_endpoints;
 mod no_match;
 mod no_op;
 mod order_depends_on_creation;
@@ -66,6 +67,7 @@ pub(super) const ALL: &[&dyn Rule] = &[
     &merge_undone::MergeUndone,
     &missing_name::MissingName,
     &missing_terminal::MissingTerminal,
+    &no_endpoints::NoEndpoints,
     &no_match::NoMatch,
     &no_op::NoOp,
     &order_depends_on_creation::OrderDependsOnCreation,
