@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use chainproof_resources::{Endpoint, LOCALITY_LABELS, Labels, Locality, Resolution, Service, ServicePort, selects};
+use chainproof_resources::{
+    Endpoint, LOCALITY_LABELS, Labels, Locality, Resolution, Service, ServicePort, Workload, selects,
+};
 
 use crate::Mesh;
 
@@ -84,7 +86,7 @@ impl Mesh {
 
     /// With the labels by which the control plane says where a proxy or an endpoint is.
     pub fn placed_labels(&self, labels: &Labels, locality: &Locality) -> Labels {
-        let cluster = ("topology.istio.io/cluster".to_owned(), "Kubernetes".to_owned());
+        let cluster = ("topology.istio.io/cluster".to_owned(), self.install.cluster_id.clone());
         labels.clone().into_iter().chain(locality.labels()).chain([cluster]).collect()
     }
 
@@ -95,7 +97,8 @@ impl Mesh {
 
     /// An input that has one workload of a namespace is taken to have them all, unless more can register themselves.
     fn shows_workloads_of(&self, namespace: &str) -> bool {
-        let has_pod = self.store.workloads.get(namespace).iter().any(|pod| !pod.is_implied());
+        let is_written = |pod: &Workload| pod.meta.as_ref().is_some_and(|meta| !meta.is_installed());
+        let has_pod = self.store.workloads.get(namespace).iter().any(|pod| is_written(pod));
         let has_entry = !self.store.workload_entries.get(namespace).is_empty();
         (has_pod || has_entry) && !self.store.namespaces_with_groups.contains(namespace)
     }

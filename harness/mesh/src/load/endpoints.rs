@@ -53,7 +53,7 @@ fn pods(store: &Store) -> impl Iterator<Item = &Arc<Workload>> {
     let made = store.all_workloads.iter().filter(|pod| !is_template(pod));
     let made: HashSet<_> = made.map(|pod| (&pod.namespace, &pod.name)).collect();
     let is_superseded = move |pod: &Workload| is_template(pod) && made.contains(&(&pod.namespace, &pod.name));
-    store.all_workloads.iter().filter(move |pod| !is_superseded(pod) && !has_ended(pod))
+    store.all_workloads.iter().chain(store.deployed.values()).filter(move |pod| !is_superseded(pod) && !has_ended(pod))
 }
 
 fn has_ended(pod: &Workload) -> bool {

@@ -78,10 +78,10 @@ pub fn is_draining(endpoint: &Endpoint) -> bool {
 }
 
 /// Its workload, namespace, canonical name, revision and cluster.
-fn telemetry_label(_selection: &Selection, endpoint: &Endpoint) -> String {
+fn telemetry_label(selection: &Selection, endpoint: &Endpoint) -> String {
     let Endpoint { workload, namespace, labels, .. } = endpoint;
     let first_of = |keys: [&str; 3]| keys.into_iter().find_map(|key| labels.get(key)).map(String::as_str);
     let name = first_of(NAME_LABELS).unwrap_or(workload);
     let revision = first_of(REVISION_LABELS).filter(|&revision| revision != "latest").unwrap_or_default();
-    format!("{workload};{namespace};{name};{revision};Kubernetes")
+    format!("{workload};{namespace};{name};{revision};{}", selection.mesh.install.cluster_id)
 }

@@ -59,6 +59,7 @@ impl Endpoint {
             address: pod.pod_address().to_string(),
             labels: pod.labels.clone(),
             ports: pod.named_ports.clone(),
+            service_account: pod.service_account.clone(),
             workload: pod.labels.get(WORKLOAD_NAME_LABEL).unwrap_or(&pod.name).clone(),
             namespace: pod.namespace.clone(),
             source: EndpointSource::Pod(pod.clone()),
