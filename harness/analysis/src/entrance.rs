@@ -69,7 +69,8 @@ fn service_of(chain: &Chain) -> Option<&str> {
         if let Some((host, _port)) = text(&settings["rds"]["route_config_name"]).rsplit_once(':') {
             return Some(host);
         }
-        let (_port_and_subset, host) = text(&settings["stat_prefix"]).strip_prefix("outbound|")?.rsplit_once('|')?;
+        let outbound = |field| text(&settings[field]).strip_prefix("outbound|");
+        let (_port_and_subset, host) = outbound("stat_prefix").or_else(|| outbound("cluster"))?.rsplit_once('|')?;
         Some(host)
     })
 }

@@ -29,8 +29,6 @@ pub struct Mesh {
     pub kustomizations: Vec<Arc<Document>>,
     /// What applying the input would have said.
     pub findings: Vec<Finding>,
-    /// The TLS settings that are left out with no finding, which only an edit makes worth a word.
-    pub unplanned_tls: Vec<Finding>,
 }
 
 impl Mesh {

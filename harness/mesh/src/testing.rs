@@ -42,6 +42,13 @@ pub fn resource(kind: &str, id: &str, spec: &str) -> String {
     format!("---\napiVersion: {version}\nkind: {kind}\nmetadata: {metadata}\nspec: {{{spec}}}\n")
 }
 
+/// The ConfigMap with the mesh's settings, which are in flow style.
+pub fn mesh_settings(settings: &str) -> String {
+    let metadata = json!({"name": "istio", "namespace": "istio-system"});
+    let data = json!({"mesh": format!("{{{settings}}}")});
+    format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {metadata}, data: {data}}}\n")
+}
+
 /// A proxy in `shop`, with labels written as `app=cart,tier=web`.
 pub fn proxy(role: Role, labels: &str) -> Proxy {
     let pairs = labels.split(',').filter_map(|pair| pair.split_once('='));

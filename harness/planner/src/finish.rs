@@ -89,7 +89,7 @@ fn plugin_answer(selection: &Selection, plugin: &Plugin) -> Option<Value> {
 }
 
 /// Where the module is, and the environment that it runs in (W4).
-fn vm_config(wasm: &Wasm) -> Value {
+fn vm_config(wasm: &Wasm, namespace: &str) -> Value {
     let url = wasm.full_url();
     let code = match url.strip_prefix("file://") {
         Some(path) => json!({"local": {"filename": path}}),
@@ -99,10 +99,22 @@ fn vm_config(wasm: &Wasm) -> Value {
         }
     };
     let mut vm = object([("runtime", "envoy.wasm.runtime.v8".into()), ("code", code)]);
-    let variables: serde_json::Map<_, _> =
-        wasm.inline_env().map(|variable| (variable.name.clone(), variable.value.as_str().into())).collect();
+    let mut variables = serde_json::Map::new();
+    // These two are for Istio's agent. In place of the Secret's name, the control plane sends its content.
+    if let Some(secret) = wasm.image_pull_secret.rsplit('/').next().filter(|name| !name.is_empty()) {
+        variables
+            .insert("ISTIO_META_WASM_IMAGE_PULL_SECRET".into(), format!("kubernetes://{namespace}/{secret}").into());
+    }
+    if !["", "UNSPECIFIED_POLICY"].contains(&wasm.image_pull_policy.as_str()) {
+        variables.insert("ISTIO_META_WASM_IMAGE_PULL_POLICY".into(), wasm.image_pull_policy.as_str().into());
+    }
+    variables.extend(wasm.inline_env().map(|variable| (variable.name.clone(), variable.value.as_str().into())));
+    let from_host: Vec<_> = wasm.host_env().map(|variable| variable.name.as_str()).collect();
+    if !from_host.is_empty() {
+        vm["environment_variables"]["host_env_keys"] = from_host.into();
+    }
     if !variables.is_empty() {
-        vm["environment_variables"] = json!({"key_values": variables});
+        vm["environment_variables"]["key_values"] = variables.into();
     }
     vm
 }
@@ -111,8 +123,9 @@ fn vm_config(wasm: &Wasm) -> Value {
 fn plugin_config(selection: &Selection, plugin: &Plugin, wasm: &Wasm) -> Value {
     let name = format!("{}.{}", plugin.meta.namespace, plugin.sort_name);
     let mut config = compact(json!({"name": name, "root_id": wasm.plugin_name}));
-    config["vm_config"] = vm_config(wasm);
-    if let Some(settings) = &wasm.plugin_config {
+    config["vm_config"] = vm_config(wasm, &plugin.meta.namespace);
+    config["configuration"] = json!({});
+    if let Some(settings) = wasm.plugin_config.as_ref().filter(|settings| !settings.is_empty()) {
         let mut settings = Value::Object(settings.clone());
         settings.sort_all_objects();
         config["configuration"] = any(STRING_VALUE_TYPE, json!({"value": settings.to_string()}));

@@ -34,6 +34,7 @@ pub use fields::attachment::{Attachment, Mode, TargetKind, TargetRef};
 pub use fields::attribute::Attribute;
 pub use fields::authorization::{Action, AuthorizationPolicy, AuthorizationRule, Condition};
 pub use fields::backend_tls::{BackendTarget, BackendTlsPolicy};
+pub use fields::connection_settings::ConnectionSettings;
 pub use fields::destination::Destination;
 pub use fields::destination_rule::balancing::{
     Balancing, ConsistentHash, Distribution, Failover, LoadBalancer, LocalityBalancing, ZoneBalancing,
@@ -48,7 +49,7 @@ pub use fields::destination_rule::{DestinationRule, Subset};
 pub use fields::dialling::{Dialling, InboundPools, TrafficDistribution};
 pub use fields::endpoint::{Endpoint, EndpointSource};
 pub use fields::envoy_filter::{EnvoyFilter, Patch};
-pub use fields::gateway::{Gateway, GatewayService, Server, ServerTls, TlsMode};
+pub use fields::gateway::{Gateway, GatewayService, Server};
 pub use fields::http_route::{
     CorsPolicy, DerivePort, DirectResponse, Duration, Fault, HeaderChanges, Headers, HttpMatch, HttpRoute, Mirror,
     Pattern, Percent, Redirect, RegexRewrite, Retries, Rewrite, StringMatch, UnmatchedPreflights, Weighted,
@@ -64,7 +65,9 @@ pub use fields::port::ServicePort;
 pub use fields::protocol::Protocol;
 pub use fields::providers::{AuthorizationService, ProviderFlaw, UnusableProvider};
 pub use fields::proxy_config::{ClientCertDetails, GatewayTopology, ProxyConfig};
+pub use fields::proxy_headers::ProxyHeaders;
 pub use fields::proxy_variables::ProxyVariables;
+pub use fields::server_tls::{ServerTls, ServerTlsVersion, TlsMode};
 pub use fields::service::{Address, Resolution, Service, made_up_address};
 pub use fields::sidecar::{CaptureMode, OutboundMode, Sidecar, SidecarListener};
 pub use fields::virtual_service::{Semantics, StreamMatch, StreamRoute, VirtualService};

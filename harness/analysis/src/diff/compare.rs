@@ -51,13 +51,11 @@ impl Sides<'_> {
         alike_by_danger.sort();
         let alike = alike_by_danger.into_iter().map(|(_, proxies)| proxies).collect();
 
-        let gaps = Gaps::find(&edits, old, new, |mesh| &mesh.findings);
-        let tls_gaps = Gaps::find(&edits, old, new, |mesh| &mesh.unplanned_tls);
+        let gaps = Gaps::find(&edits, old, new);
         let mut left_out = gaps.findings();
         finding::tidy(&mut left_out);
 
         let mut unjudged = gaps.edited(self, &proxies);
-        unjudged.extend(tls_gaps.edited(self, &proxies));
         unjudged.extend(hidden::edits(old, new));
         unjudged.extend(kustomize::edits(old, new));
         unjudged.extend(ztunnel::edits(&edits, &causes, [old, new]));

@@ -23,10 +23,12 @@ const RATE_LIMIT: &str = ".ratelimit.";
 const TELEMETRY: [&str; 4] = ["istio.", "io.istio.", "stats.PluginConfig", "envoy.tcp.metadataexchange."];
 
 /// Fields that the harness replaces or drops, and why a request says nothing of them.
-const REPLACED: [(&[&str], &str); 5] = [
+const REPLACED: [(&[&str], &str); 7] = [
     (&["local_jwks", "remote_jwks"], "tokens are signed with chainproof's own key"),
     (&["tls_certificate_sds_secret_configs", "tls_certificates"], "Envoy is given chainproof's own certificates"),
     (&["validation_context_sds_secret_config", "trusted_ca"], "Envoy trusts chainproof's own authority"),
+    (&["verify_certificate_hash", "verify_certificate_spki", "crl"], "clients have chainproof's own certificates"),
+    (&["cipher_suites", "ecdh_curves"], "requests are sent with Envoy's default ciphers and curves"),
     (&["upstream_http_filters", "http_filters"], "upstream HTTP filters are not run"),
     (&["cluster_specifier_plugins", "inline_cluster_specifier_plugin"], "plugins that pick a cluster are not run"),
 ];

@@ -27,12 +27,9 @@ pub(super) struct Gaps<'a> {
     new: Vec<Gap<'a>>,
 }
 
-/// Picks one of a mesh's lists.
-type Findings = fn(&Mesh) -> &[Finding];
-
 impl<'a> Gaps<'a> {
-    pub fn find(edits: &'a Edits, old: &'a Mesh, new: &'a Mesh, among: Findings) -> Self {
-        Self { old: gaps_of(old, new, edits, among), new: gaps_of(new, old, edits, among) }
+    pub fn find(edits: &'a Edits, old: &'a Mesh, new: &'a Mesh) -> Self {
+        Self { old: gaps_of(old, new, edits), new: gaps_of(new, old, edits) }
     }
 
     /// What both sides say is given once, at its new line.
@@ -96,17 +93,17 @@ fn without_counterpart<'g, 'a>(own: &'g [Gap<'a>], other: &'g [Gap<'a>]) -> impl
 }
 
 /// The gaps of `mesh` that are in an edited resource, or in no resource and in a file that `other` lacks.
-fn gaps_of<'a>(mesh: &'a Mesh, other: &Mesh, edits: &'a Edits, among: Findings) -> Vec<Gap<'a>> {
-    let mut differing_files = files_with_gaps(among(mesh));
+fn gaps_of<'a>(mesh: &'a Mesh, other: &Mesh, edits: &'a Edits) -> Vec<Gap<'a>> {
+    let mut differing_files = files_with_gaps(&mesh.findings);
     if differing_files.is_empty() {
         return Vec::new();
     }
-    let other_texts: HashSet<_> = files_with_gaps(among(other)).into_values().collect();
+    let other_texts: HashSet<_> = files_with_gaps(&other.findings).into_values().collect();
     differing_files.retain(|_, text| !other_texts.contains(text));
 
     let holders = holders_by_start(mesh, edits);
     let mut gaps = Vec::new();
-    for finding in left_out(among(mesh)) {
+    for finding in left_out(&mesh.findings) {
         let file = FileId::of(&finding.at);
         let line = finding.at.line;
         let nearest = holders.range((file, 0)..=(file, line)).next_back().map(|(_, holder)| holder);

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use chainproof_resources::finding::Finding;
 use chainproof_resources::names::GATEWAY_NAME_LABEL;
-use chainproof_resources::{Gateway, GatewayService, Labels, Meta, Server, ServerTls, TlsMode};
+use chainproof_resources::{Gateway, GatewayService, Labels, Meta, Server, ServerTls};
 
 use super::attachment::{Parent, Parents};
 use super::cluster::{Cluster, GENERATED};
 use super::flaw::Flaw;
-use super::spec::{GATEWAY, GatewaySpec, Listener, ListenerTls, Reference};
+use super::spec::{GATEWAY, GatewaySpec, Listener};
+use super::tls::Secured;
 use crate::{Index, higress_gateway_labels};
 
-const TERMINATE_MODE: &str = "gateway.istio.io/tls-terminate-mode";
 const NAME_OVERRIDE: &str = "gateway.istio.io/name-override";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -208,60 +208,5 @@ fn tls(
     if !is_stable && !cluster.has_alpha_api() {
         return Err(Flaw::needs_alpha_api(format!("{pointer}/protocol"), &format!("a {protocol} listener")));
     }
-    let Some(written) = &listener.tls else { return Ok(None) };
-    let mode = if written.mode.as_deref() == Some("Passthrough") {
-        passthrough_mode(owner, listener, written)
-    } else {
-        termination_mode(cluster, owner, gateway, listener, written).ok_or_else(|| {
-            let cause =
-                format!("the listener {} has no certificate that it may use, and is dropped (G5)", listener.name);
-            let help = "name one or two Secrets. One in another namespace needs a ReferenceGrant there";
-            Flaw::new(format!("{pointer}/tls"), cause, help)
-        })?
-    };
-    Ok(Some(ServerTls { mode, https_redirect: false }))
-}
-
-/// `None` if the listener needs a certificate, and has none that it may use.
-fn termination_mode(
-    cluster: &Cluster,
-    owner: &Meta,
-    gateway: &GatewaySpec,
-    listener: &Listener,
-    tls: &ListenerTls,
-) -> Option<TlsMode> {
-    let option = tls.options.get(TERMINATE_MODE).map_or("", String::as_str);
-    if !option.starts_with("ISTIO_") && !has_certificate(cluster, owner, &tls.certificate_refs) {
-        return None;
-    }
-    let routing = cluster.routing();
-    let frontend = &gateway.tls.frontend;
-    let for_port = frontend.per_port.iter().find(|entry| entry.port == listener.port);
-    let validation = &for_port.map_or(&frontend.default, |entry| &entry.tls).validation;
-    let asks_for_certificate = routing.frontend_validation && !validation.ca_certificate_refs.is_empty();
-    let lets_others_in = routing.insecure_fallback && validation.mode.as_deref() == Some("AllowInsecureFallback");
-    Some(match option {
-        "ISTIO_MUTUAL" => TlsMode::IstioMutual,
-        "ISTIO_SIMPLE" => TlsMode::Simple,
-        "OPTIONAL_MUTUAL" => TlsMode::OptionalMutual,
-        "MUTUAL" => TlsMode::Mutual,
-        _ if !asks_for_certificate => TlsMode::Simple,
-        _ if lets_others_in => TlsMode::OptionalMutual,
-        _ => TlsMode::Mutual,
-    })
-}
-
-fn passthrough_mode(owner: &Meta, listener: &Listener, tls: &ListenerTls) -> TlsMode {
-    let labels = &owner.manifest.labels;
-    let network_port = labels.get("networking.istio.io/gatewayPort").map_or("15443", String::as_str);
-    let joins_networks = labels.contains_key("topology.istio.io/network") && listener.port.to_string() == network_port;
-    let asks_for_it = tls.options.get("gateway.istio.io/listener-protocol").is_some_and(|to| to == "auto-passthrough");
-    if joins_networks || asks_for_it { TlsMode::AutoPassthrough } else { TlsMode::Passthrough }
-}
-
-/// Secrets are not read: one that may be named is taken to exist.
-fn has_certificate(cluster: &Cluster, owner: &Meta, references: &[Reference]) -> bool {
-    const SECRET: (&str, &str) = ("", "Secret");
-    let is_usable = |to: &Reference| to.group_kind(SECRET) == SECRET && cluster.written.grants.allow(owner, to, SECRET);
-    references.len() <= 2 && references.iter().any(is_usable)
+    listener.tls.as_ref().map(|tls| Secured { cluster, owner, gateway, listener, tls, pointer }.settings()).transpose()
 }

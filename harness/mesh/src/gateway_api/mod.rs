@@ -11,6 +11,7 @@ mod listeners;
 mod routes;
 mod rules;
 mod spec;
+mod tls;
 mod written;
 
 pub use backend_tls::destination_rules;

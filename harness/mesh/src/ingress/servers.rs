@@ -39,18 +39,18 @@ pub fn gateways(readers: &[&Reader], root_namespace: &str) -> (Vec<Gateway>, Vec
     for (host, readers) in by_host {
         let meta = &readers[0].ingress.meta;
         let name = gateway_name(host, root_namespace);
-        let server = |port, protocol: &str, mode: Option<TlsMode>| Server {
+        let server = |port, protocol: &str, tls: Option<ServerTls>| Server {
             port_name: format!("{}-{port}-ingress", protocol.to_lowercase()),
             hosts: vec![host.to_owned()],
-            tls: mode.map(|mode| ServerTls { mode, https_redirect: false }),
+            tls,
             ..Server::new(name.clone(), Created::Generated, port, protocol)
         };
         let secured = match passthrough_route(host, &readers) {
             Some(route) => {
                 passed_through.push(VirtualService { tls: vec![route], ..unrouted(meta, host, root_namespace) });
-                Some(server(HTTPS_PORT, "TLS", Some(TlsMode::Passthrough)))
+                Some(server(HTTPS_PORT, "TLS", Some(ServerTls::new(TlsMode::Passthrough))))
             }
-            None => termination(host, &readers).map(|mode| server(HTTPS_PORT, "HTTPS", Some(mode))),
+            None => termination(host, &readers).map(|tls| server(HTTPS_PORT, "HTTPS", Some(tls))),
         };
         let servers = [server(HTTP_PORT, "HTTP", None)].into_iter().chain(secured).collect();
         gateways.push(Gateway { meta: meta.clone(), selector: Labels::new(), service: None, servers });
@@ -77,7 +77,7 @@ fn passthrough_route(host: &str, readers: &[&Reader]) -> Option<StreamRoute> {
     })
 }
 
-fn termination(host: &str, readers: &[&Reader]) -> Option<TlsMode> {
+fn termination(host: &str, readers: &[&Reader]) -> Option<ServerTls> {
     let (meta, tls) = readers.iter().find_map(|reader| Some((&reader.ingress.meta, reader.ingress.tls_for(host)?)))?;
     let asking = readers.iter().find(|reader| reader.annotations.either().has("auth-tls-secret"));
     let expected = "the host's own Secret, or that name with -cacert behind it";
@@ -88,5 +88,8 @@ fn termination(host: &str, readers: &[&Reader]) -> Option<TlsMode> {
             (is_own && namespace == meta.namespace).then_some(())
         })
     });
-    Some(if has_authority.is_some() { TlsMode::Mutual } else { TlsMode::Simple })
+    let mode = if has_authority.is_some() { TlsMode::Mutual } else { TlsMode::Simple };
+    // The controller's cluster id, which goes before the namespace, is empty unless it is set.
+    let credential_name = format!("kubernetes-ingress:///{}/{}", meta.namespace, tls.secret_name);
+    Some(ServerTls { credential_name, ..ServerTls::new(mode) })
 }

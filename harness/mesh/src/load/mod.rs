@@ -90,7 +90,6 @@ impl Mesh {
             hidden: Vec::new(),
             kustomizations: inputs.kustomizations.clone(),
             findings,
-            unplanned_tls: Vec::new(),
         })
     }
 
@@ -126,7 +125,6 @@ impl Mesh {
     /// Closed reading. It comes last, when every reader has taken what it understands.
     fn report_left_out(&mut self, inputs: &Inputs, in_force: &[&Arc<Meta>]) {
         for meta in in_force {
-            self.unplanned_tls.extend(closed::unplanned_tls_of(meta));
             self.findings.extend(closed::left_out_of(meta));
         }
         for document in &inputs.unplanned {

@@ -38,7 +38,7 @@ spec:
     loadBalancer:
       consistentHash:
         ringHash: {minimumRingSize: 8}
-        httpCookie: {name: sticky, ttl: 1h} # here
+        httpCookie: {name: sticky, ttl: 1h}
     tunnel: {targetHost: b, targetPort: 1} # here
 ",
     );

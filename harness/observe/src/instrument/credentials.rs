@@ -13,6 +13,7 @@ use crate::transport::authority::AUTHORITY;
 
 const SPIFFE: &str = "spiffe://";
 const SAN_MATCHERS: [&str; 2] = ["match_subject_alt_names", "match_typed_subject_alt_names"];
+const PINS: [&str; 3] = ["verify_certificate_hash", "verify_certificate_spki", "crl"];
 
 /// Envoy's `TlsCertificate`.
 pub(super) fn tls_certificate() -> Value {
@@ -68,22 +69,38 @@ pub fn trust_domain<'a>(config: &'a Config, dialled: Option<&'a Chain>) -> Optio
     chains.find_map(accepted_by)
 }
 
-/// Keeps what decides a handshake, and replaces the keys.
+/// The harness's client can have any SPIFFE ID, but no other kind of name.
+fn can_meet(matchers: &[Value]) -> bool {
+    matchers.iter().all(|matcher| wanted_principal(matcher).is_some())
+}
+
+/// Whether it asks for something that only a real client's certificate has, so that [`tls_context`] drops the check.
+pub(super) fn pins_clients(context: &Value) -> bool {
+    validation_of(context).is_some_and(|validation| {
+        PINS.iter().any(|field| validation.get(field).is_some())
+            || SAN_MATCHERS.iter().any(|field| !can_meet(items(&validation[field])))
+    })
+}
+
+/// Keeps what decides a handshake, and replaces the keys. Ciphers and curves go with the real keys, and are dropped.
 pub(super) fn tls_context(original: &Value) -> Value {
+    let mut versions = original["common_tls_context"]["tls_params"].clone();
+    for field in ["cipher_suites", "ecdh_curves"] {
+        proto::take(&mut versions, field);
+    }
     let mut common = proto::compact(json!({
         "tls_certificates": [tls_certificate()],
         "alpn_protocols": original["common_tls_context"]["alpn_protocols"],
-        "tls_params": original["common_tls_context"]["tls_params"],
+        "tls_params": versions,
     }));
     let is_mutual = original["require_client_certificate"] == true;
     let validation = validation_of(original);
     if is_mutual || validation.is_some() {
         common["validation_context"] = json!({"trusted_ca": root_certificate()});
     }
-    // The client can have any SPIFFE ID, but no other kind of name.
     for field in SAN_MATCHERS {
         let matchers = items(validation.map_or(&Value::Null, |validation| &validation[field]));
-        if !matchers.is_empty() && matchers.iter().all(|matcher| wanted_principal(matcher).is_some()) {
+        if !matchers.is_empty() && can_meet(matchers) {
             common["validation_context"][field] = matchers.into();
         }
     }

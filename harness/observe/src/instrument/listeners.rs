@@ -110,7 +110,13 @@ impl Instrumenter<'_> {
         }
         let socket = &chain.body["transport_socket"]["typed_config"];
         if proto::config_type(socket) == DOWNSTREAM_TLS_TYPE {
-            let context = credentials::tls_context(proto::unwrap_typed_struct(socket).as_ref().unwrap_or(socket));
+            let unwrapped = proto::unwrap_typed_struct(socket);
+            let original = unwrapped.as_ref().unwrap_or(socket);
+            if credentials::pins_clients(original) {
+                let reason = "chainproof's client has a throwaway certificate, which stands for one that passes";
+                self.out.leave_out("the check of a client's name, hash or revocation", reason);
+            }
+            let context = credentials::tls_context(original);
             body["transport_socket"] = object([("name", TLS_SOCKET.into()), ("typed_config", context)]);
         }
         body

@@ -85,7 +85,7 @@ fn assumed_server(gap: &Gap, targets: &BTreeMap<u16, u16>) -> Server {
     Server {
         port_name: "https".to_owned(),
         hosts: vec![gap.connection.sni.clone().unwrap_or_else(|| "*".to_owned())],
-        tls: mode.map(|mode| ServerTls { mode, https_redirect: false }),
+        tls: mode.map(ServerTls::new),
         ..Server::new("default/gateway".to_owned(), Created::Generated, port, protocol)
     }
 }

@@ -83,7 +83,8 @@ fn service_of(filter: &Filter) -> Option<&str> {
     if let Some((host, _port)) = text(&filter.config()["rds"]["route_config_name"]).rsplit_once(':') {
         return Some(host);
     }
-    let cluster = text(&filter.config()["stat_prefix"]).strip_prefix("outbound|")?;
+    let outbound = |field| text(&filter.config()[field]).strip_prefix("outbound|");
+    let cluster = outbound("stat_prefix").or_else(|| outbound("cluster"))?;
     cluster.rsplit_once('|').map(|(_port_and_subset, host)| host)
 }
 

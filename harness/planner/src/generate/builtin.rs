@@ -5,10 +5,11 @@ use chainproof_resources::dialect::{Entry, Switch};
 use chainproof_resources::names::{
     HTTP_PREFIX, LOCAL_RATE_LIMIT_TYPE, Layer, METADATA_EXCHANGE, RBAC_TYPE, ROUTER, ROUTER_TYPE,
 };
-use chainproof_resources::{ApplyTo, Protocol};
+use chainproof_resources::{ApplyTo, OutboundMode, Protocol};
 use chainproof_xds::proto::{self, any, items, typed_struct};
 use serde_json::{Value, json};
 
+use super::istio_filters;
 use super::site::ChainSite;
 use crate::config::{Filter, Origin, Source};
 use crate::select::Selection;
@@ -55,22 +56,19 @@ pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, si
     let dialect = selection.dialect();
     let none = json!({});
     let is_client = matches!(site.role, Role::Gateway | Role::SidecarOutbound);
+    let exchange = |config| built_in(METADATA_EXCHANGE, config, &["B5"], "learns the peer's identity, for telemetry");
     const ALWAYS: &str = "always in this place";
     Some(match entry {
         Entry::MetadataExchange if !selection.is_on(Switch::MetadataExchange) => return None,
-        Entry::MetadataExchange if layer == Layer::Http => peer_metadata(METADATA_EXCHANGE, &["B5"]),
-        Entry::MetadataExchange if site.has_network_exchange => {
-            let config = typed_struct(
-                "envoy.tcp.metadataexchange.config.MetadataExchange",
-                json!({"protocol": "istio-peer-exchange"}),
-            );
-            built_in(METADATA_EXCHANGE, config, &["B5"], "learns the peer's identity, for telemetry")
-        }
-        Entry::InferencePool if picks_inference_endpoints(selection, site) => {
-            let modes = json!({"request_header_mode": "SKIP", "response_header_mode": "SKIP"});
-            let fields = json!({"grpc_service": {"envoy_grpc": {"cluster_name": "dummy"}}, "processing_mode": modes});
-            stock("ext_proc", "ExternalProcessor", fields, &["B11"], "picks endpoints for an InferencePool")
-        }
+        Entry::MetadataExchange if layer == Layer::Http => exchange(istio_filters::http_exchange(selection, site.role)),
+        Entry::MetadataExchange if site.has_network_exchange => exchange(istio_filters::network_exchange()),
+        Entry::InferencePool if picks_inference_endpoints(selection, site) => stock(
+            "ext_proc",
+            "ExternalProcessor",
+            istio_filters::endpoint_picker(),
+            &["B11"],
+            "picks endpoints for an InferencePool",
+        ),
         Entry::GrpcWeb if site.protocol == Protocol::GrpcWeb => {
             stock("grpc_web", "GrpcWeb", none, &["B12"], "the port is gRPC-Web")
         }
@@ -79,16 +77,12 @@ pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, si
             stock("grpc_stats", "FilterConfig", fields, &["B12"], ALWAYS)
         }
         Entry::Alpn if is_client && selection.is_on(Switch::AlpnFilter) => {
-            let config = any("istio.envoy.config.filter.http.alpn.v2alpha1.FilterConfig", none);
-            built_in("istio.alpn", config, &["B13"], "on gateways and outbound chains")
+            built_in("istio.alpn", istio_filters::alpn(), &["B13"], "on gateways and outbound chains")
         }
         Entry::Fault => stock("fault", "HTTPFault", none, &[], ALWAYS),
         Entry::Cors => stock("cors", "Cors", none, &["D5"], ALWAYS),
         Entry::StatefulSession if is_client && selection.is_on(Switch::PersistentSession) => {
             stock("stateful_session", "StatefulSession", none, &["B15"], "persistent sessions are switched on")
-        }
-        Entry::DynamicForwardProxy if site.has_dynamic_dns => {
-            stock("dynamic_forward_proxy", "FilterConfig", none, &["B16"], "the service has a wildcard host")
         }
         Entry::Xfcc if dialect.waypoint_client_identity && wants_client_identity(selection) => {
             let config = any("envoy.extensions.filters.http.header_mutation.v3.HeaderMutation", none);
@@ -101,9 +95,30 @@ pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, si
             built_in("envoy.filters.http.on_demand.v3.OnDemand", config, &["B17"], "routes are fetched on demand")
         }
         Entry::UpstreamPeerMetadata => peer_metadata("waypoint_upstream_peer_metadata", &[]),
-        Entry::Router => router(),
+        Entry::Router => {
+            let mut router = router();
+            if selection.proxy_config.proxy_headers.envoy_debug_headers.disabled {
+                router.body["typed_config"]["suppress_envoy_headers"] = true.into();
+            }
+            router
+        }
         _ => return None,
     })
+}
+
+/// One for the chain's wildcard host, and one for the hosts that the mesh does not know (B16).
+pub(super) fn forward_proxies(selection: &Selection, site: &ChainSite) -> Vec<Filter> {
+    let proxy = |cache, reason| {
+        stock("dynamic_forward_proxy", "FilterConfig", json!({"dns_cache_config": cache}), &["B16"], reason)
+    };
+    let mut filters = Vec::new();
+    if let Some(host) = site.forwarded_host() {
+        filters.push(proxy(istio_filters::host_dns_cache(host), "the service has a wildcard host"));
+    }
+    if site.role == Role::SidecarOutbound && selection.outbound_mode() == OutboundMode::AllowAnyDynamicDns {
+        filters.push(proxy(istio_filters::any_host_dns_cache(selection), "unknown hosts are resolved by DNS"));
+    }
+    filters
 }
 
 /// Higress has a switch for it, and Istio looks for a route to an InferencePool (B11).

@@ -8,8 +8,9 @@ use chainproof_xds::proto::{any, object};
 use serde_json::{Value, json};
 
 use super::builtin::{self, built_in};
+use super::clusters::BLACK_HOLE;
 use super::site::ChainSite;
-use super::{metrics, security, slots};
+use super::{istio_filters, manager, metrics, security, slots};
 use crate::config::{Chain, Filter};
 use crate::select::Selection;
 
@@ -34,11 +35,13 @@ pub(super) fn to_cluster(name: &str) -> Value {
 }
 
 /// `target` holds `cluster` or `weighted_clusters`.
-pub(super) fn tcp_chain(selection: &Selection, site: ChainSite, stat_prefix: &str, target: Value) -> Chain {
+pub(super) fn tcp_chain(selection: &Selection, site: ChainSite, stat_prefix: &str, mut target: Value) -> Chain {
     let mut filters = fill_skeleton(selection, &TCP, Layer::Network, &site);
-    if site.has_dynamic_dns {
+    add_idle_timeout(&mut target, selection);
+    if let Some(host) = site.forwarded_host() {
         let name = "envoy.extensions.filters.network.sni_dynamic_forward_proxy";
-        let config = any(&format!("{name}.v3.FilterConfig"), json!({}));
+        let fields = json!({"dns_cache_config": istio_filters::host_dns_cache(host), "port_value": site.plugin_port});
+        let config = any(&format!("{name}.v3.FilterConfig"), fields);
         filters.push(built_in(name, config, &["B19"], "the service has a wildcard host and DYNAMIC_DNS"));
     }
     let decoder = |name: &str, message: &str, mut fields: Value| {
@@ -64,11 +67,30 @@ pub(super) fn tcp_chain(selection: &Selection, site: ChainSite, stat_prefix: &st
     Chain::new(site.body, filters)
 }
 
-/// A catch-all or blackhole chain, which takes no plugin and no policy (B20).
-pub(super) fn bare_chain(selection: &Selection, site: ChainSite, cluster: &str) -> Chain {
+/// The proxy's own, unless a DestinationRule has set one.
+fn add_idle_timeout(target: &mut Value, selection: &Selection) {
+    if let Some(timeout) = manager::idle_timeout(selection).filter(|_| target["idle_timeout"].is_null()) {
+        target["idle_timeout"] = timeout.into();
+    }
+}
+
+/// The chain for the connections that no service accounts for.
+pub(super) fn catch_all_chain(selection: &Selection, site: ChainSite, cluster: &str) -> Chain {
+    let mut target = to_cluster(cluster);
+    add_idle_timeout(&mut target, selection);
+    bare_chain(selection, site, cluster, target)
+}
+
+/// The chain for connections to the port that captures them, which would loop.
+pub(super) fn black_hole_chain(selection: &Selection, site: ChainSite) -> Chain {
+    bare_chain(selection, site, BLACK_HOLE, to_cluster(BLACK_HOLE))
+}
+
+/// It takes no plugin and no policy (B20).
+fn bare_chain(selection: &Selection, site: ChainSite, cluster: &str, target: Value) -> Chain {
     let skeleton = Skeleton { rule: "B20", entries: &[Entry::MetadataExchange, Entry::Stats] };
     let mut filters = fill_skeleton(selection, &skeleton, Layer::Network, &site);
-    filters.push(tcp_proxy(cluster, to_cluster(cluster), "B20"));
+    filters.push(tcp_proxy(cluster, target, "B20"));
     Chain::new(site.body, filters)
 }
 
@@ -83,6 +105,7 @@ fn fill_skeleton(selection: &Selection, skeleton: &Skeleton, layer: Layer, site:
             Entry::Jwt => security::jwt_filter(selection, site).into_iter().collect(),
             Entry::Policy => security::policy_filters(selection, layer, site),
             Entry::Stats => metrics::stats_filters(selection, site),
+            Entry::DynamicForwardProxy => builtin::forward_proxies(selection, site),
             Entry::HigressDefaults => builtin::higress_defaults(selection, site, &filters),
             entry => builtin::simple_entry(selection, entry, layer, site).into_iter().collect(),
         };
@@ -100,7 +123,9 @@ fn manager(selection: &Selection, site: &ChainSite, mut fields: Value) -> Filter
     let normalization = selection.mesh.config.path_normalization.normalization;
     let decodes_slashes = normalization == Normalization::DecodeAndMergeSlashes;
     let direction = if is_server { "inbound" } else { "outbound" };
-    fields["stat_prefix"] = format!("{direction}_{}", site.listener.name).into();
+    if fields["stat_prefix"].is_null() {
+        fields["stat_prefix"] = format!("{direction}_{};", site.listener.name).into();
+    }
     fields["normalize_path"] = (normalization != Normalization::None).into();
     if normalization >= Normalization::MergeSlashes {
         fields["merge_slashes"] = true.into();
@@ -111,16 +136,10 @@ fn manager(selection: &Selection, site: &ChainSite, mut fields: Value) -> Filter
     fields["upgrade_configs"] = json!([{"upgrade_type": "websocket"}]);
     fields["stream_idle_timeout"] = "0s".into();
     fields["proxy_100_continue"] = true.into();
-    if is_server {
-        fields["server_name"] = "istio-envoy".into();
-    }
     if is_server && site.protocol.is_http2() {
         fields["http2_protocol_options"] = json!({});
     }
-    if site.role == Role::SidecarInbound {
-        fields["forward_client_cert_details"] = "APPEND_FORWARD".into();
-        fields["set_current_client_cert_details"] = json!({"subject": true, "dns": true, "uri": true});
-    }
+    manager::add_proxy_settings(&mut fields, selection, site.role);
     built_in(HCM, any(HCM_TYPE, fields), &["B18"], "ends the network chain, and runs the HTTP filters")
 }
 

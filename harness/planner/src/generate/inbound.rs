@@ -4,25 +4,28 @@ use std::collections::BTreeSet;
 
 use chainproof_mesh::Role;
 use chainproof_resources::names::{INBOUND_CAPTURE_PORT, VIRTUAL_INBOUND};
-use chainproof_resources::{Context, MtlsMode, Protocol};
+use chainproof_resources::{Context, MtlsMode, Protocol, ServicePort};
 use chainproof_xds::proto::{compact, object};
 
 use serde_json::{Value, json};
 
 use super::builtin::listener_filter;
-use super::chain::{bare_chain, http_chain, tcp_chain, to_cluster};
-use super::clusters::{self, BLACK_HOLE, INBOUND_PASSTHROUGH};
+use super::chain::{black_hole_chain, http_chain, tcp_chain, to_cluster};
+use super::clusters::{self, INBOUND_PASSTHROUGH, StatWords};
 use super::listener::{
-    MESH_ANY, PLAIN_HTTP, Termination, bare_listener, http_inspector, inline_routes, original_destination, socket_site,
-    tls_inspector, tls_socket, unless_on,
+    MESH_ANY, PLAIN_HTTP, balance_if, bare_listener, detection_timeout, http_inspector, inline_routes, limit_accepts,
+    original_destination, socket_site, tls_inspector, unless_on,
 };
 use super::site::ChainSite;
 use super::{ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener};
-use crate::config::{Chain, Filter};
+use super::{downstream_tls, labels};
+use crate::config::{Chain, Filter, Wire};
 use crate::select::{InboundPort, InboundTraffic, Listening, Selection};
 
 const ROLE: Role = Role::SidecarInbound;
 const CONTEXT: Context = Context::SidecarInbound;
+/// The capture rules let packets with this mark pass.
+const PROXY_MARK: u32 = 1337;
 const MESH_HTTP: &[&str] = &["istio-http/1.0", "istio-http/1.1", "istio-h2"];
 const MESH_TCP: &[&str] = &["istio-peer-exchange", "istio"];
 
@@ -32,6 +35,8 @@ enum Transport {
     /// Passed on to the application as it is.
     Tls,
     Mtls,
+    /// Ended by the proxy, as a Sidecar's `tls` says.
+    OwnTls,
 }
 
 /// One of the chains of a port, by the connections that it takes.
@@ -84,6 +89,14 @@ impl<'a> TargetPort<'a> {
     fn protocol(self) -> Protocol {
         self.declared.map_or(Protocol::Undeclared, |port| port.protocol)
     }
+
+    /// A Sidecar's own TLS counts only where the mesh's is off (TL4).
+    fn variants(self, mode: MtlsMode) -> Vec<Variant> {
+        if mode == MtlsMode::Disable && self.declared.is_some_and(|port| port.tls.is_some()) {
+            return vec![Variant { is_http: self.protocol().is_http(), transport: Transport::OwnTls, alpn: &[] }];
+        }
+        variants(mode, self.protocol())
+    }
 }
 
 pub fn generate(selection: &Selection, traffic: &InboundTraffic, generated: &mut Generated) {
@@ -115,12 +128,15 @@ fn virtual_inbound(selection: &Selection, traffic: &InboundTraffic, targets: &[T
     let site = socket_site(VIRTUAL_INBOUND.to_owned(), INBOUND_CAPTURE_PORT, CONTEXT, traffic.knowledge);
     let body =
         json!({"name": "virtualInbound-blackhole", "filter_chain_match": {"destination_port": INBOUND_CAPTURE_PORT}});
-    let black_hole = bare_chain(selection, ChainSite::new(&site, ROLE, body, 0, Protocol::Tcp), BLACK_HOLE);
+    let black_hole = black_hole_chain(selection, ChainSite::new(&site, ROLE, body, 0, Protocol::Tcp));
     let mut sited = listener(selection, traffic, &site, "0.0.0.0", vec![black_hole], targets);
     let filters = &mut sited.listener.listener_filters;
     if selection.proxy.interception_mode() == "TPROXY" {
         let message = "envoy.extensions.filters.listener.original_src.v3.OriginalSrc";
-        filters.insert(0, listener_filter("original_src", message));
+        let mut source = listener_filter("original_src", message);
+        source.body["typed_config"]["mark"] = PROXY_MARK.into();
+        filters.insert(0, source);
+        sited.listener.body["transparent"] = true.into();
     }
     filters.insert(0, original_destination());
     sited
@@ -139,7 +155,7 @@ fn listener(
     for &target in targets {
         let mode = target.number.and_then(|number| traffic.port_mtls.get(&number)).unwrap_or(&traffic.mtls);
         let first_of_port = sited.listener.chains.len();
-        for variant in variants(*mode, target.protocol()) {
+        for variant in target.variants(*mode) {
             // A port's chains of one kind have the same filters, unless a patch in a plugin slot picks among them.
             let is_alike = |earlier: &&Chain| earlier.manager().is_some() == variant.is_http && !has_slotted_patches;
             let alike = sited.listener.chains[first_of_port..].iter().find(is_alike);
@@ -148,8 +164,11 @@ fn listener(
         }
     }
     sited.listener.listener_filters = inspectors(&sited.listener.chains);
-    sited.listener.body["listener_filters_timeout"] = "0s".into();
-    sited.listener.body["continue_on_listener_filters_timeout"] = true.into();
+    let body = &mut sited.listener.body;
+    body["listener_filters_timeout"] = detection_timeout(selection).into();
+    body["continue_on_listener_filters_timeout"] = true.into();
+    limit_accepts(body);
+    balance_if(body, selection, "INBOUND_LISTENER_EXACT_BALANCE");
     sited
 }
 
@@ -198,24 +217,59 @@ fn chain(
     let transport_name = if transport == Transport::Raw { "raw_buffer" } else { "tls" };
     let matches =
         json!({"destination_port": target.number, "transport_protocol": transport_name, "application_protocols": alpn});
-    let mut body = object([("name", name.into()), ("filter_chain_match", compact(matches))]);
-    if transport == Transport::Mtls {
-        body["transport_socket"] = mesh_socket(selection, is_http);
+    let mut body = object([("name", name.as_str().into()), ("filter_chain_match", compact(matches))]);
+    let wire = if is_http { Wire::Http } else { Wire::Tcp };
+    match (transport, port.and_then(|port| port.tls.as_deref())) {
+        (Transport::Mtls, _) => body["transport_socket"] = downstream_tls::mesh_socket(selection, wire),
+        (Transport::OwnTls, Some(own)) => {
+            body["transport_socket"] = downstream_tls::server_socket(selection, own, Wire::Http)
+        }
+        _ => {}
+    }
+    if let Some((namespace, name)) = port.and_then(|port| port.sidecar.as_ref()) {
+        body["metadata"] = labels::config_metadata("sidecar", namespace, name);
     }
     let route_ports = if port.is_some() { vec![number] } else { Vec::new() };
     let route_site = is_http.then(|| RouteSite::new(cluster.clone(), CONTEXT, route_ports, listener.knowledge));
     let chain = match alike {
         Some(alike) => Chain::new(body, alike.filters.clone()),
         None if is_http => {
-            let routes = inline_routes(&cluster, service_port, "*", vec![default_route(&cluster, protocol)]);
+            let mut route = default_route(&cluster, protocol);
+            route["decorator"] = labels::host_decorator(&owner(port), service_port);
+            let mut routes = inline_routes(&cluster, service_port, "*", vec![route]);
+            routes["stat_prefix"] =
+                if port.is_some() { format!("inbound_{name};") } else { format!("{cluster};") }.into();
             http_chain(selection, ChainSite::new(listener, ROLE, body, number, protocol), routes)
         }
         None => {
             let site = ChainSite::new(listener, ROLE, body, service_port, protocol);
-            tcp_chain(selection, site, &cluster, to_cluster(&cluster))
+            tcp_chain(
+                selection,
+                site,
+                &stat_prefix(selection, port).unwrap_or_else(|| cluster.clone()),
+                to_cluster(&cluster),
+            )
         }
     };
     (chain, route_site)
+}
+
+/// The host that a port's spans and statistics are named for.
+fn owner(port: Option<&InboundPort>) -> String {
+    match port {
+        Some(InboundPort { sidecar: Some((namespace, name)), .. }) => format!("{name}.{namespace}"),
+        _ => port.and_then(|port| port.hosts.first().cloned()).unwrap_or_default(),
+    }
+}
+
+/// The name that the mesh's pattern gives a TCP proxy's statistics, if it has one (LS5).
+fn stat_prefix(selection: &Selection, port: Option<&InboundPort>) -> Option<String> {
+    let host = owner(port);
+    let name = port.map_or(VIRTUAL_INBOUND, |port| &port.name).to_owned();
+    let named = ServicePort { name, ..ServicePort::plain(port.map_or(0, |port| port.service_port), Protocol::Tcp) };
+    let service = selection.mesh.store.services_by_host.get(host.as_str()).first().map(|service| &**service);
+    let words = StatWords { host: &host, service, subset: "", port: &named, target_port: 0 };
+    words.name_without_target(&selection.mesh.config.inbound_cluster_stat_name)
 }
 
 /// The route to the application. It retries only a request that never got there, and no gRPC call.
@@ -226,17 +280,4 @@ pub(super) fn default_route(cluster: &str, protocol: Protocol) -> Value {
         action["retry_policy"] = json!({"retry_on": "reset-before-request", "num_retries": 2});
     }
     object([("name", "default".into()), ("match", json!({"prefix": "/"})), ("route", action)])
-}
-
-/// It takes the clients of the mesh's trust domains.
-fn mesh_socket(selection: &Selection, is_http: bool) -> Value {
-    let domains = selection.mesh.config.trust_domains();
-    let names: Vec<_> = domains.map(|domain| json!({"prefix": format!("spiffe://{domain}/")})).collect();
-    let validation = object([
-        ("default_validation_context", object([("match_subject_alt_names", names.into())])),
-        ("validation_context_sds_secret_config", json!({"name": "ROOTCA"})),
-    ]);
-    let mut socket = tls_socket(Termination { is_mutual: true, is_http });
-    socket["typed_config"]["common_tls_context"]["combined_validation_context"] = validation;
-    socket
 }

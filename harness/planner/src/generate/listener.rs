@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use chainproof_resources::Context;
 use chainproof_resources::names::{DOWNSTREAM_TLS_TYPE, HTTP_INSPECTOR_TYPE, TLS_INSPECTOR_TYPE, TLS_SOCKET};
+use chainproof_resources::{Context, Duration};
 use chainproof_xds::proto::{any, object};
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use super::builtin::listener_filter;
 use super::routes::virtual_host;
 use super::{ListenerSite, SitedListener};
 use crate::config::{Chain, Filter, Listener};
-use crate::select::Knowledge;
+use crate::select::{Knowledge, Selection};
 
 /// The application protocols that the HTTP inspector finds.
 pub const PLAIN_HTTP: &[&str] = &["http/1.1", "h2c"];
@@ -35,6 +35,23 @@ pub fn bare_listener(site: &ListenerSite, address: &str, chains: Vec<Chain>) -> 
     SitedListener { site: site.clone(), inline_routes: Vec::new(), listener }
 }
 
+/// Has a listener accept one connection for each event on its socket (LS4).
+pub fn limit_accepts(body: &mut Value) {
+    body["max_connections_to_accept_per_socket_event"] = 1.into();
+}
+
+/// Spreads connections evenly over the workers, if the proxy's metadata has this flag.
+pub fn balance_if(body: &mut Value, selection: &Selection, flag: &str) {
+    if selection.proxy.is_set(flag) {
+        body["connection_balance_config"] = json!({"exact_balance": {}});
+    }
+}
+
+/// How long a sidecar waits for a client's first bytes. By default there is no end to it.
+pub fn detection_timeout<'s>(selection: &'s Selection) -> &'s str {
+    selection.mesh.config.protocol_detection_timeout.as_ref().map_or("0s", Duration::as_str)
+}
+
 /// The field of a server's connection manager that holds its routes, for one host.
 pub fn inline_routes(name: &str, service_port: u16, domain: &str, routes: Vec<Value>) -> Value {
     let host = virtual_host(format!("inbound|http|{service_port}"), vec![domain.to_owned()], routes);
@@ -43,7 +60,9 @@ pub fn inline_routes(name: &str, service_port: u16, domain: &str, routes: Vec<Va
 }
 
 pub fn tls_inspector() -> Filter {
-    listener_filter("tls_inspector", TLS_INSPECTOR_TYPE)
+    let mut filter = listener_filter("tls_inspector", TLS_INSPECTOR_TYPE);
+    filter.body["typed_config"]["initial_read_buffer_size"] = 512.into();
+    filter
 }
 
 pub fn http_inspector() -> Filter {

@@ -3,9 +3,13 @@
 mod builtin;
 mod chain;
 mod clusters;
+mod downstream_tls;
 mod gateway;
 mod inbound;
+mod istio_filters;
+mod labels;
 mod listener;
+mod manager;
 mod metrics;
 mod outbound;
 mod output;
@@ -13,6 +17,7 @@ mod routes;
 mod security;
 mod site;
 mod slots;
+mod stream;
 mod tls;
 mod waypoint;
 

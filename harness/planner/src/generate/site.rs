@@ -22,6 +22,8 @@ pub struct ChainSite<'a> {
     pub has_policies: bool,
     pub uses_inference_pool: bool,
     pub has_dynamic_dns: bool,
+    /// The wildcard host that an outbound chain resolves names for.
+    pub dynamic_host: Option<&'a str>,
 }
 
 impl<'a> ChainSite<'a> {
@@ -38,7 +40,13 @@ impl<'a> ChainSite<'a> {
             has_policies: role != Role::SidecarOutbound,
             uses_inference_pool: false,
             has_dynamic_dns: false,
+            dynamic_host: None,
         }
+    }
+
+    /// The wildcard host that its forward proxy is for, if it has one.
+    pub fn forwarded_host(&self) -> Option<&str> {
+        self.dynamic_host.or(self.service.filter(|_| self.has_dynamic_dns).map(|service| service.host.as_str()))
     }
 
     /// Whether plugins and metrics count it as a server's chain or a client's. A gateway is a client (S10).

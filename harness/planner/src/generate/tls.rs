@@ -34,7 +34,7 @@ pub fn credential(name: &str) -> Value {
         Some(("builtin", ROOT_SUFFIX)) => return mesh_root(),
         Some(("builtin", _)) => "default".to_owned(),
         Some(("invalid", _)) => "invalid://".to_owned(),
-        Some(("configmap" | "kubernetes" | "kubernetes-gateway", _)) => name.to_owned(),
+        Some(("configmap" | "kubernetes" | "kubernetes-gateway" | "kubernetes-ingress", _)) => name.to_owned(),
         _ => format!("kubernetes://{name}"),
     };
     json!({"name": resource, "sds_config": {"ads": {}, "resource_api_version": "V3"}})

@@ -1,11 +1,13 @@
 //! The ports that a sidecar takes traffic on, and their mTLS modes (SC15 to SC17).
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use chainproof_mesh::{Mesh, Proxy};
+use chainproof_resources::dialect::Switch;
 use chainproof_resources::names::{INBOUND_CAPTURE_PORT, OUTBOUND_CAPTURE_PORT, STATIC_PORTS};
 use chainproof_resources::{
-    CaptureMode, Labels, MtlsMode, PeerAuthentication, Protocol, ServicePort, Sidecar, Workload, selects,
+    CaptureMode, Labels, MtlsMode, PeerAuthentication, Protocol, ServerTls, ServicePort, Sidecar, Workload, selects,
 };
 
 use super::{Knowledge, services};
@@ -23,6 +25,7 @@ pub struct InboundTraffic {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct InboundPort {
     pub service_port: u16,
+    pub name: String,
     pub protocol: Protocol,
     /// Those of the services that lead here.
     pub hosts: Vec<String>,
@@ -31,6 +34,10 @@ pub struct InboundPort {
     pub listening: Listening,
     /// Where a Sidecar sends its traffic, in place of the address that was dialled.
     pub endpoint: String,
+    /// The namespace and the name of the Sidecar that declares it.
+    pub sidecar: Option<(String, String)>,
+    /// That Sidecar's own TLS.
+    pub tls: Option<Arc<ServerTls>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,11 +55,14 @@ impl InboundPort {
     pub fn captured(port: &ServicePort) -> Self {
         Self {
             service_port: port.number,
+            name: port.name.clone(),
             protocol: port.protocol,
             hosts: Vec::new(),
             bind: WILDCARD.to_owned(),
             listening: Listening::Captured,
             endpoint: String::new(),
+            sidecar: None,
+            tls: None,
         }
     }
 }
@@ -61,7 +71,7 @@ impl InboundTraffic {
     pub fn select(mesh: &Mesh, proxy: &Proxy, workload: Option<&Workload>, sidecar: Option<&Sidecar>) -> Self {
         let of_services = ports_of_services(mesh, proxy, workload);
         let ports = match sidecar.filter(|sidecar| !sidecar.ingress.is_empty()) {
-            Some(sidecar) => ports_of_sidecar(sidecar, proxy, workload, &of_services),
+            Some(sidecar) => ports_of_sidecar(mesh, sidecar, proxy, workload, &of_services),
             None if proxy.interception_mode() == "NONE" => BTreeMap::new(),
             None => of_services,
         };
@@ -96,6 +106,7 @@ fn ports_of_services(mesh: &Mesh, proxy: &Proxy, workload: Option<&Workload>) ->
 
 /// A Sidecar's ingress list replaces what the Services declare.
 fn ports_of_sidecar(
+    mesh: &Mesh,
     sidecar: &Sidecar,
     proxy: &Proxy,
     workload: Option<&Workload>,
@@ -113,7 +124,17 @@ fn ports_of_sidecar(
             CaptureMode::Default if proxy.interception_mode() == "NONE" => Listening::OwnListener,
             _ => Listening::Captured,
         };
+        let tls = listener.tls.as_ref().filter(|_| mesh.control_plane.is_on(Switch::SidecarIngressTls));
+        // With `tls`, the port counts as what is inside it, even where mTLS leaves those settings unused (TL4).
+        let protocol = match port.protocol {
+            Protocol::Https if tls.is_some() => Protocol::Http,
+            Protocol::Tls if tls.is_some() => Protocol::Tcp,
+            other => other,
+        };
         ports.entry(port.number).or_insert(InboundPort {
+            protocol,
+            sidecar: Some((sidecar.meta.namespace.clone(), sidecar.meta.name.clone())),
+            tls: tls.cloned().map(Arc::new),
             hosts: vec![service.unwrap_or_else(|| format!("{}.{}", sidecar.meta.name, proxy.namespace))],
             bind: if listener.bind.is_empty() { own_address.to_string() } else { listener.bind.clone() },
             listening,

@@ -110,6 +110,16 @@ impl<'a> Selection<'a> {
         self.mesh.registry.destination_rules.find(service, &self.proxy.namespace, Some(&self.proxy.labels))
     }
 
+    /// The service that a destination with this host leads to, on whatever port.
+    pub fn known_service(&self, host: &str) -> Option<&Service> {
+        let service = match &self.traffic {
+            Traffic::Gateway(traffic) => traffic.reach.scope.service(host),
+            Traffic::Sidecar { outbound, .. } => outbound.as_ref()?.scope.service(host),
+            Traffic::Waypoint(_) => self.mesh.store.services_by_host.get(host).first(),
+        };
+        service.map(|service| &**service)
+    }
+
     /// The address that this proxy knows a service by.
     pub fn address_of(&self, service: &Service) -> Address {
         let captures_dns = self.proxy.is_set("DNS_CAPTURE");

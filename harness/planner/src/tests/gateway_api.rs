@@ -166,3 +166,31 @@ fn g10_a_route_for_a_service_belongs_to_the_mesh() {
         assert_eq!(warnings(&mesh), usize::from(expected.is_empty()), "{parent}");
     }
 }
+
+#[test]
+fn tl5_a_listener_is_dropped_unless_it_may_use_the_ca_of_its_clients() {
+    const FOREIGN: &str = "{group: '', kind: ConfigMap, name: ca, namespace: pki}";
+    let grant = |name: &str| {
+        let from = "{group: gateway.networking.k8s.io, kind: Gateway, namespace: shop}";
+        let spec = format!("{{from: [{from}], to: [{{group: '', kind: ConfigMap, {name}}}]}}");
+        let head = "apiVersion: gateway.networking.k8s.io/v1beta1, kind: ReferenceGrant";
+        format!("---\n{{{head}, metadata: {{name: a, namespace: pki}}, spec: {spec}}}\n")
+    };
+    for (references, grant, expected) in [
+        ("{group: '', kind: Secret, name: ca}", String::new(), Some("kubernetes-gateway://shop/ca-cacert")),
+        ("{group: '', kind: Service, name: ca}", String::new(), None),
+        ("{group: '', kind: Secret, name: a}, {group: '', kind: Secret, name: b}", String::new(), None),
+        (FOREIGN, String::new(), None),
+        (FOREIGN, grant(""), Some("configmap://pki/ca-cacert")),
+        (FOREIGN, grant("name: ca"), None),
+        (FOREIGN, grant("name: ca-cacert"), Some("configmap://pki/ca-cacert")),
+    ] {
+        let listener = "{name: a, port: 443, protocol: HTTPS, tls: {certificateRefs: [{name: cert}]}}";
+        let checks = format!("tls: {{frontend: {{default: {{validation: {{caCertificateRefs: [{references}]}}}}}}}}");
+        let yaml = gateway(listener).replace("listeners:", &format!("{checks}, listeners:")) + &grant;
+        let mesh = mesh("istio-1.30", &yaml);
+        let server = mesh.store.gateways.iter().flat_map(|gateway| &gateway.servers).next();
+        let authority = server.map(|server| server.tls.as_ref().unwrap().ca_cert_credential_name.as_str());
+        assert_eq!(authority, expected, "{references}, {grant}");
+    }
+}

@@ -10,6 +10,6 @@ mod settings;
 mod unplanned;
 
 pub use report::not_modelled;
-pub use resource::{left_out_of, unplanned_tls_of};
+pub use resource::left_out_of;
 pub use settings::{is_unmodelled_variable, unlisted, unread_mesh_settings};
 pub use unplanned::{unmodelled_release, unplanned};

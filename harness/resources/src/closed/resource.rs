@@ -9,13 +9,6 @@ use crate::kind::Definition;
 use crate::reading::LeftOut;
 use crate::{Kind, Meta};
 
-/// Its TLS settings that no plan has. They are harmless to a request that gets in, but they decide who does.
-pub fn unplanned_tls_of(meta: &Meta) -> Vec<Finding> {
-    let notes = meta.notes();
-    let fields = notes.unread.iter().flatten().filter(|field| field.contains("/tls/") && is_harmless(meta, field));
-    fields.map(|field| not_modelled(meta.document(), field, format_args!("`{}`", dotted(field)))).collect()
-}
-
 /// Its fields, values, annotations and labels that could change an answer. This uses up the notes of its readers.
 pub fn left_out_of(meta: &Meta) -> Vec<Finding> {
     let notes = std::mem::take(&mut *meta.notes());

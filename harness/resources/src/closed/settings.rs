@@ -7,7 +7,7 @@ use serde_json::Value;
 const HARMLESS_IN_MESH: &str = "accessLogFile accessLogFormat accessLogEncoding enableEnvoyAccessLogService \
     disableEnvoyListenerLog enableTracing enablePrometheusMerge \
     defaultProviders/accessLogging defaultProviders/tracing \
-    protocolDetectionTimeout hboneIdleTimeout \
+    hboneIdleTimeout \
     serviceSettings serviceScopeConfigs ca caCertificates certificates \
     verifyCertificateAtClient ingressClass ingressService ingressSelector ingressControllerMode configSources";
 
@@ -15,8 +15,8 @@ const HARMLESS_IN_MESH: &str = "accessLogFile accessLogFormat accessLogEncoding 
 const HARMLESS_PROVIDERS: &str = "zipkin lightstep datadog opencensus skywalking opentelemetry envoyFileAccessLog \
     envoyHttpAls envoyTcpAls envoyOtelAls sds";
 
-const MODELLED_IN_PROXY: &str =
-    "gatewayTopology/numTrustedProxies gatewayTopology/forwardClientCertDetails gatewayTopology/proxyProtocol";
+const MODELLED_IN_PROXY: &str = "gatewayTopology/numTrustedProxies gatewayTopology/forwardClientCertDetails \
+    gatewayTopology/proxyProtocol proxyHeaders connectionSettings";
 
 /// Proxy settings for its process, its statistics and its way to the control plane.
 const HARMLESS_IN_PROXY: &str = "discoveryAddress controlPlaneAuthPolicy meshId configPath binaryPath serviceCluster \
@@ -25,9 +25,8 @@ const HARMLESS_IN_PROXY: &str = "discoveryAddress controlPlaneAuthPolicy meshId 
     statsdUdpAddress envoyMetricsService envoyAccessLogService tracing tracingServiceName zipkinAddress \
     caCertificatesPem privateKeyProvider fileFlushInterval fileFlushMinSizeKb";
 
-const UNMODELLED_METADATA: &str = "GENERATOR HTTP_PROXY_PORT REQUESTED_NETWORK_VIEW DNS_AUTO_ALLOCATE HTTP10 \
-    IDLE_TIMEOUT DISABLE_HBONE_SEND INBOUND_LISTENER_EXACT_BALANCE OUTBOUND_LISTENER_EXACT_BALANCE \
-    TLS_SERVER_CERT_CHAIN TLS_SERVER_KEY TLS_SERVER_ROOT_CERT TLS_CLIENT_CERT_CHAIN TLS_CLIENT_KEY TLS_CLIENT_ROOT_CERT";
+const UNMODELLED_METADATA: &str = "GENERATOR HTTP_PROXY_PORT REQUESTED_NETWORK_VIEW DNS_AUTO_ALLOCATE \
+    DISABLE_HBONE_SEND TLS_CLIENT_CERT_CHAIN TLS_CLIENT_KEY TLS_CLIENT_ROOT_CERT";
 
 /// The parts of `value` that are not at or below one of the paths in `known`. `at` is the pointer of `value`.
 pub fn unlisted(value: &Value, at: &str, known: &str) -> Vec<String> {

@@ -74,6 +74,12 @@ pub struct Dialect {
     // What is generated.
     /// The legacy names of network filters still work as anchors (P9).
     pub legacy_network_anchors: bool,
+    /// `proxyHeaders` has `xForwardedHost` and `xForwardedPort` (LS1).
+    pub forwarded_host_and_port: bool,
+    /// An outbound listener with a socket of its own accepts one connection at a time, as the others do (LS4).
+    pub bound_outbound_accept_limit: bool,
+    /// A ProxyConfig has `connectionSettings` (LS2).
+    pub connection_settings: bool,
     /// A gateway can have one route configuration for each host (D11).
     pub scoped_routes: bool,
     /// A gateway can take connections both with and without a PROXY header.

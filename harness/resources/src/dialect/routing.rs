@@ -10,6 +10,10 @@ pub struct Routing {
     pub frontend_validation: bool,
     /// Its mode `AllowInsecureFallback` lets clients in without one (G3).
     pub insecure_fallback: bool,
+    /// A listener's option `tls-terminate-mode` decides even where the Gateway checks clients (TL5).
+    pub terminate_mode_over_validation: bool,
+    /// A listener's option `tls-cipher-suites` is read (TL5).
+    pub listener_ciphers: bool,
     /// The status from an HTTPRoute's rule that lists no backend (G8).
     pub status_without_backends: u32,
     /// HTTPRoutes and GRPCRoutes for one host are ranked together (G9).
@@ -35,6 +39,8 @@ pub(super) const ROUTING_1_27: Routing = Routing {
     cors_wildcards: false,
     frontend_validation: false,
     insecure_fallback: false,
+    terminate_mode_over_validation: false,
+    listener_ciphers: false,
     status_without_backends: 500,
     grpc_routes_merge_with_http: false,
     stable_tls_routes: false,
@@ -49,12 +55,15 @@ pub(super) const ROUTING_1_27: Routing = Routing {
 pub(super) const ROUTING_1_28: Routing =
     Routing { mirrors_keep_host: true, cors_wildcards: true, frontend_validation: true, ..ROUTING_1_27 };
 
+pub(super) const ROUTING_1_29: Routing = Routing { listener_ciphers: true, ..ROUTING_1_28 };
+
 pub(super) const ROUTING_1_30: Routing = Routing {
+    terminate_mode_over_validation: true,
     status_without_backends: 404,
     grpc_routes_merge_with_http: true,
     stable_tls_routes: true,
     listener_sets: true,
-    ..ROUTING_1_28
+    ..ROUTING_1_29
 };
 
 pub(super) const ROUTING_1_31: Routing = Routing {

@@ -8,7 +8,7 @@ use super::clusters::{CLUSTERS_1_27, CLUSTERS_1_28, CLUSTERS_1_29, CLUSTERS_1_30
 use super::crds::Crds;
 use super::endpoints::{ENDPOINTS_1_27, ENDPOINTS_1_29, ENDPOINTS_1_30, ENDPOINTS_1_31};
 use super::linked::Linked;
-use super::routing::{ROUTING_1_27, ROUTING_1_28, ROUTING_1_30, ROUTING_1_31, ROUTING_HIGRESS};
+use super::routing::{ROUTING_1_27, ROUTING_1_28, ROUTING_1_29, ROUTING_1_30, ROUTING_1_31, ROUTING_HIGRESS};
 use super::security::{SECURITY_1_27, SECURITY_1_28, SECURITY_1_30};
 use super::skeleton::Entry::{self, *};
 use super::skeleton::Phase::{self, *};
@@ -53,6 +53,9 @@ const ISTIO_1_27: Dialect = Dialect {
     excluded_egress_hosts: false,
     dynamic_dns_egress: false,
     legacy_network_anchors: false,
+    forwarded_host_and_port: false,
+    bound_outbound_accept_limit: false,
+    connection_settings: false,
     scoped_routes: false,
     optional_proxy_protocol: false,
     switched_built_ins: false,
@@ -90,6 +93,8 @@ const ISTIO_1_28: Dialect = Dialect {
     waypoint_joins_routes: true,
     waypoint_inspects_for_tls_ports: true,
     generated_name_separator: "~",
+    forwarded_host_and_port: true,
+    bound_outbound_accept_limit: true,
     routing: ROUTING_1_28,
     ..ISTIO_1_27
 };
@@ -107,6 +112,7 @@ const ISTIO_1_29: Dialect = Dialect {
     waypoint_sni_forward_proxy: true,
     waypoint_double_tunnel: true,
     analyzer_allows_host_replace: true,
+    routing: ROUTING_1_29,
     ..ISTIO_1_28
 };
 
@@ -141,6 +147,7 @@ const ISTIO_1_31: Dialect = Dialect {
     crds: Crds::Istio131,
     clusters: CLUSTERS_1_31,
     list_replacing_merge: true,
+    connection_settings: true,
     excluded_egress_hosts: true,
     dynamic_dns_egress: true,
     routing: ROUTING_1_31,

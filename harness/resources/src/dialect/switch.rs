@@ -43,6 +43,7 @@ switches! {
     MongoFilter "PILOT_ENABLE_MONGO_FILTER" true,
     MysqlFilter "PILOT_ENABLE_MYSQL_FILTER" false,
     RedisFilter "PILOT_ENABLE_REDIS_FILTER" false,
+    SidecarIngressTls "ENABLE_TLS_ON_SIDECAR_INGRESS" false,
     AlphaGatewayApi "PILOT_ENABLE_ALPHA_GATEWAY_API" false,
     StrictGatewayMerging "PILOT_ENABLE_STRICT_GATEWAY_MERGING" true,
     ScopeGatewayToNamespace "PILOT_SCOPE_GATEWAY_TO_NAMESPACE" false,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chainproof_source::error::Result;
 use serde::Deserialize;
 
-use crate::{Created, Labels, Meta, Protocol, selects};
+use crate::{Created, Labels, Meta, Protocol, ServerTls, TlsMode, selects};
 
 pub struct Gateway {
     pub meta: Arc<Meta>,
@@ -26,6 +26,8 @@ pub struct GatewayService {
 
 #[derive(Clone)]
 pub struct Server {
+    /// Names the statistics of an HTTPS server.
+    pub name: String,
     pub port: u16,
     pub port_name: String,
     pub protocol: Protocol,
@@ -40,31 +42,6 @@ pub struct Server {
     pub created: Created,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ServerTls {
-    pub mode: TlsMode,
-    pub https_redirect: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum TlsMode {
-    #[default]
-    Passthrough,
-    AutoPassthrough,
-    Simple,
-    Mutual,
-    OptionalMutual,
-    IstioMutual,
-}
-
-impl TlsMode {
-    pub fn terminates(self) -> bool {
-        !matches!(self, Self::Passthrough | Self::AutoPassthrough)
-    }
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
@@ -75,6 +52,7 @@ struct Spec {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct WrittenServer {
+    name: String,
     port: ServerPort,
     bind: String,
     hosts: Vec<String>,
@@ -97,7 +75,13 @@ impl Gateway {
 
     pub fn read(meta: &Arc<Meta>) -> Result<Self> {
         let spec: Spec = meta.read_spec()?;
+        for (index, server) in spec.servers.iter().enumerate() {
+            if server.tls.as_ref().is_some_and(ServerTls::uses_sds_server) {
+                meta.left_out(format!("/spec/servers/{index}/tls"), "a credential from an SDS server");
+            }
+        }
         let server = |written: WrittenServer| Server {
+            name: written.name,
             port_name: written.port.name,
             bind: written.bind,
             hosts: plain_hosts(written.hosts, &meta.namespace),
@@ -131,6 +115,7 @@ impl Server {
     /// One for any host, without TLS.
     pub fn new(gateway: String, created: Created, port: u16, protocol: &str) -> Self {
         Self {
+            name: String::new(),
             port,
             port_name: "default".to_owned(),
             protocol: Protocol::parse(protocol),
@@ -155,16 +140,16 @@ impl Server {
 
     /// `None` for plain text. On an HTTP port, `tls` only asks for a redirect.
     pub fn tls_mode(&self) -> Option<TlsMode> {
-        if self.protocol.is_http() { None } else { self.tls.map(|tls| tls.mode) }
+        if self.protocol.is_http() { None } else { self.tls.as_ref().map(|tls| tls.mode) }
     }
 
     /// Whether the gateway reads its requests.
     pub fn serves_http(&self) -> bool {
-        let is_passed_through = self.tls.is_some_and(|tls| !tls.mode.terminates());
+        let is_passed_through = self.tls.as_ref().is_some_and(|tls| !tls.mode.terminates());
         self.protocol.is_http() || (self.protocol == Protocol::Https && !is_passed_through)
     }
 
     pub fn redirects_to_https(&self) -> bool {
-        self.tls.is_some_and(|tls| tls.https_redirect)
+        self.tls.as_ref().is_some_and(|tls| tls.https_redirect)
     }
 }

@@ -1,5 +1,6 @@
 //! The mesh's settings. One that has a field here counts as modelled.
 
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::providers::Provider;
@@ -17,6 +18,8 @@ pub struct MeshConfig {
     pub extension_providers: Vec<Provider>,
     trust_domain: Option<String>,
     trust_domain_aliases: Vec<String>,
+    ca_certificates: Vec<Authority>,
+    pub protocol_detection_timeout: Option<Duration>,
     pub default_config: ProxyConfig,
     /// The same, for a pod's annotation to be laid over.
     #[serde(skip)]
@@ -51,6 +54,13 @@ pub struct MeshConfig {
 #[serde(default)]
 pub struct DefaultProviders {
     pub metrics: Vec<String>,
+}
+
+/// One whose roots the proxies trust beside the mesh's own.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Authority {
+    trust_domains: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -98,6 +108,12 @@ impl MeshConfig {
     /// The mesh's own, then its aliases.
     pub fn trust_domains(&self) -> impl Iterator<Item = &str> {
         std::iter::once(self.trust_domain()).chain(self.trust_domain_aliases.iter().map(String::as_str))
+    }
+
+    /// Those whose clients get through a handshake: the mesh's, and then its other authorities'.
+    pub fn accepted_trust_domains(&self) -> impl Iterator<Item = &str> {
+        let foreign = self.ca_certificates.iter().flat_map(|authority| &authority.trust_domains).map(String::as_str);
+        self.trust_domains().chain(foreign).filter(|domain| !domain.is_empty()).unique()
     }
 
     pub fn outbound_mode(&self) -> OutboundMode {

@@ -35,6 +35,8 @@ pub enum PluginCode {
 pub struct Wasm {
     pub url: String,
     pub sha256: String,
+    pub image_pull_policy: String,
+    pub image_pull_secret: String,
     pub plugin_name: Option<String>,
     pub plugin_config: Option<serde_json::Map<String, Value>>,
     pub fail_strategy: FailStrategy,
@@ -191,5 +193,10 @@ impl Wasm {
 
     pub fn inline_env(&self) -> impl Iterator<Item = &EnvVar> {
         self.vm_config.env.iter().filter(|variable| variable.value_from == ValueFrom::Inline)
+    }
+
+    /// The variables that the module takes from the proxy's own environment.
+    pub fn host_env(&self) -> impl Iterator<Item = &EnvVar> {
+        self.vm_config.env.iter().filter(|variable| variable.value_from == ValueFrom::Host)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use crate::{Labels, labels_in};
+use crate::{ConnectionSettings, Labels, ProxyHeaders, labels_in};
 
 /// The mesh's `defaultConfig`, or that with a pod's annotation laid over it.
 #[derive(Default, Deserialize)]
@@ -13,6 +13,8 @@ pub struct ProxyConfig {
     pub proxy_metadata: Labels,
     interception_mode: Option<String>,
     pub gateway_topology: GatewayTopology,
+    pub proxy_headers: ProxyHeaders,
+    pub connection_settings: Option<ConnectionSettings>,
 }
 
 impl ProxyConfig {
@@ -40,11 +42,17 @@ pub struct ProxyProtocol {}
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, serde::Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum ClientCertDetails {
+    #[default]
+    Undefined,
     Sanitize,
     ForwardOnly,
     AppendForward,
-    #[default]
-    #[serde(alias = "UNDEFINED")]
     SanitizeSet,
     AlwaysForwardOnly,
+}
+
+impl ClientCertDetails {
+    pub fn or(self, default: Self) -> Self {
+        if self == Self::Undefined { default } else { self }
+    }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::attachment::WorkloadSelector;
 use super::dialling::InboundPools;
 use super::port::WrittenPort;
-use crate::{Destination, Labels, Meta, Protocol, ServicePort};
+use crate::{Destination, Labels, Meta, Protocol, ServerTls, ServicePort};
 
 pub struct Sidecar {
     pub meta: Arc<Meta>,
@@ -28,6 +28,8 @@ pub struct SidecarListener {
     pub hosts: Vec<String>,
     /// Of an ingress listener.
     pub default_endpoint: String,
+    /// Of an ingress listener.
+    pub tls: Option<ServerTls>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -74,6 +76,7 @@ struct WrittenListener {
     capture_mode: CaptureMode,
     hosts: Vec<String>,
     default_endpoint: String,
+    tls: Option<ServerTls>,
 }
 
 impl Sidecar {
@@ -91,6 +94,7 @@ impl Sidecar {
             capture_mode: written.capture_mode,
             hosts: written.hosts,
             default_endpoint: written.default_endpoint,
+            tls: written.tls,
         };
         Ok(Self {
             meta: meta.clone(),

@@ -35,7 +35,7 @@ const ALLOWED_ROUTES: Shape = object(&[
 
 const LISTENER_TLS: Shape = object(&[
     field("mode", choice(&["Terminate", "Passthrough"])),
-    harmless("certificateRefs", list(&REFERENCE).schema(&[Size(0, 64)])),
+    field("certificateRefs", list(&REFERENCE).schema(&[Size(0, 64)])),
     field("options", TEXT_MAP),
     field("frontendValidation", map(&ANY)),
 ])

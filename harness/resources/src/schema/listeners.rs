@@ -14,23 +14,22 @@ use crate::dialect::Crds;
 
 const TLS_VERSION: Shape = choice(&["TLS_AUTO", "TLSV1_0", "TLSV1_1", "TLSV1_2", "TLSV1_3"]);
 const CERTIFICATE: Shape =
-    object(&[field("serverCertificate", TEXT), field("privateKey", TEXT), field("caCertificates", TEXT)]);
+    object(&[field("serverCertificate", TEXT), field("privateKey", TEXT), harmless("caCertificates", TEXT)]);
 const NAMED_KEYS: &[&str] = &["credentialName", "credentialNames"];
 
-/// Envoy gets a throwaway certificate, so where the real one comes from changes nothing.
 const SERVER_TLS: Shape = object(&[
     field("mode", choice(&["PASSTHROUGH", "SIMPLE", "MUTUAL", "AUTO_PASSTHROUGH", "ISTIO_MUTUAL", "OPTIONAL_MUTUAL"])),
     field("httpsRedirect", BOOLEAN),
-    harmless("credentialName", TEXT),
-    harmless("credentialNames", TEXTS.schema(&[Size(1, 2)])),
-    harmless("caCertCredentialName", TEXT).since(Crds::Istio128),
-    harmless("serverCertificate", TEXT),
-    harmless("privateKey", TEXT),
-    harmless("caCertificates", TEXT),
-    harmless("tlsCertificates", list(&CERTIFICATE).schema(&[Size(1, 2)])),
-    harmless("minProtocolVersion", TLS_VERSION),
-    harmless("maxProtocolVersion", TLS_VERSION),
-    harmless("cipherSuites", TEXTS),
+    field("credentialName", TEXT),
+    field("credentialNames", TEXTS.schema(&[Size(1, 2)])),
+    field("caCertCredentialName", TEXT).since(Crds::Istio128),
+    field("serverCertificate", TEXT),
+    field("privateKey", TEXT),
+    field("caCertificates", TEXT),
+    field("tlsCertificates", list(&CERTIFICATE).schema(&[Size(1, 2)])),
+    field("minProtocolVersion", TLS_VERSION),
+    field("maxProtocolVersion", TLS_VERSION),
+    field("cipherSuites", TEXTS),
     field("caCrl", TEXT),
     field("subjectAltNames", TEXTS),
     field("verifyCertificateHash", TEXTS),
@@ -119,7 +118,7 @@ const SERVER: Shape = object(&[
     required("hosts", list(&SERVER_HOST).webhook(&[NOT_EMPTY])),
     field("tls", SERVER_TLS),
     field("bind", BIND),
-    harmless("name", TEXT),
+    field("name", TEXT),
     harmless("defaultEndpoint", TEXT),
 ])
 .webhook(&[
@@ -150,7 +149,7 @@ pub const OPTIONAL_PROTOCOL: Shape = TEXT.webhook(&[Text(
 const SIDECAR_PORT: Shape = object(&[
     field("number", OPTIONAL_PORT),
     field("protocol", OPTIONAL_PROTOCOL),
-    harmless("name", OPTIONAL_LABEL),
+    field("name", OPTIONAL_LABEL),
     NO_TARGET_PORT,
 ]);
 

@@ -5,7 +5,7 @@ use super::shape::Rule::*;
 use super::shape::*;
 
 const PHASE: Shape = choice(&["UNSPECIFIED_PHASE", "AUTHN", "AUTHZ", "STATS"]);
-const PULL_POLICY: Field = harmless("imagePullPolicy", choice(&["UNSPECIFIED_POLICY", "IfNotPresent", "Always"]));
+const PULL_POLICY: Field = field("imagePullPolicy", choice(&["UNSPECIFIED_POLICY", "IfNotPresent", "Always"]));
 const VALUE_SOURCE: Field = field("valueFrom", choice(&["INLINE", "HOST"]));
 
 const VARIABLE: Shape = object(&[
@@ -48,7 +48,7 @@ macro_rules! module {
             required("url", TEXT.schema(&[Text(is_module_url, "be a file, http, https or oci URL (a registry with a port needs oci://)")])).under("V13"),
             field("sha256", TEXT.schema(&[Text(is_digest, "be 64 lower-case hex digits")])).under("V13"),
             PULL_POLICY.under("V13"),
-            harmless("imagePullSecret", TEXT.schema(&[Size(1, 253)])).under("V13"),
+            field("imagePullSecret", TEXT.schema(&[Size(1, 253)])).under("V13"),
             harmless("verificationKey", TEXT),
             field("pluginName", TEXT.schema(&[Size(1, 256)])).under("V13"),
             field("pluginConfig", map(&ANY)).under("V13"),
@@ -93,7 +93,7 @@ pub const HIGRESS_PLUGIN: Shape = object(&[
     field("url", TEXT),
     field("sha256", TEXT),
     PULL_POLICY,
-    harmless("imagePullSecret", TEXT),
+    field("imagePullSecret", TEXT),
     harmless("verificationKey", TEXT),
     field("pluginName", TEXT),
     field("pluginConfig", map(&ANY)),

@@ -2,9 +2,12 @@
 
 use std::net::IpAddr;
 
+use serde_json::Value;
+
 use super::connection::{Dial, Tls, Wire};
 use super::listener::Listener;
 use crate::names::{HTTP_INSPECTOR_TYPE, TLS_INSPECTOR_TYPE};
+use crate::proto::items;
 use crate::view::{ChainMatch, CidrRange};
 
 impl<O: Clone> Listener<O> {
@@ -30,7 +33,10 @@ impl<O: Clone> Listener<O> {
     }
 
     fn inspect<'a>(&self, dial: &'a Dial) -> Inspection<'a> {
-        let has_filter = |message| self.listener_filters.iter().any(|filter| filter.config_type() == message);
+        let is_off = |body: &Value| holds_for(&body["filter_disabled"], dial.destination.port());
+        let has_filter = |message| {
+            self.listener_filters.iter().any(|filter| filter.config_type() == message && !is_off(&filter.body))
+        };
         if dial.tls != Tls::None && has_filter(TLS_INSPECTOR_TYPE) {
             return Inspection {
                 transport: "tls",
@@ -41,6 +47,21 @@ impl<O: Clone> Listener<O> {
         let sees_http = dial.tls == Tls::None && dial.protocol == Wire::Http && has_filter(HTTP_INSPECTOR_TYPE);
         let protocols = if sees_http { vec!["http/1.1"] } else { Vec::new() };
         Inspection { transport: "raw_buffer", server_name: "", protocols }
+    }
+}
+
+/// Whether a `ListenerFilterChainMatchPredicate` holds for connections to a port. An absent one never does.
+fn holds_for(predicate: &Value, port: u16) -> bool {
+    let rules = |field: &str| items(&predicate[field]["rules"]).iter();
+    if let Some(range) = predicate.get("destination_port_range") {
+        let bound = |field: &str| range[field].as_i64().unwrap_or_default();
+        (bound("start")..bound("end")).contains(&port.into())
+    } else if let Some(opposite) = predicate.get("not_match") {
+        !holds_for(opposite, port)
+    } else if predicate.get("and_match").is_some() {
+        rules("and_match").all(|rule| holds_for(rule, port))
+    } else {
+        predicate["any_match"] == true || rules("or_match").any(|rule| holds_for(rule, port))
     }
 }
 
@@ -95,5 +116,28 @@ fn server_name_rank(pattern: &str, server_name: &str) -> Option<usize> {
     match pattern.strip_prefix('*') {
         Some(suffix) => server_name.ends_with(suffix).then_some(suffix.len()),
         None => (pattern == server_name).then_some(usize::MAX),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_listener_filter_is_off_on_the_ports_that_its_predicate_holds_for() {
+        let on = |port: u16| json!({"destination_port_range": {"start": port, "end": port + 1}});
+        for (predicate, expected) in [
+            (Value::Null, false),
+            (on(8443), true),
+            (on(8442), false),
+            (json!({"or_match": {"rules": [on(80), on(8443)]}}), true),
+            (json!({"and_match": {"rules": [on(80), on(8443)]}}), false),
+            (json!({"not_match": on(80)}), true),
+            (json!({"any_match": true}), true),
+        ] {
+            assert_eq!(holds_for(&predicate, 8443), expected, "{predicate}");
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Messages that are packed into an `Any`, or into a TypedStruct inside one.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::descriptors::descriptor;
 use super::json::{field, object, take, text};
@@ -49,8 +49,12 @@ pub fn typed_struct(message: &str, fields: Value) -> Value {
     any(UDPA_TYPED_STRUCT, object([("type_url", type_url(message).into()), ("value", fields)]))
 }
 
-/// Puts each `Any` that has no descriptor into a TypedStruct, so that the message can be encoded.
+/// Puts each `Any` that has no descriptor into a TypedStruct, so that the message can be encoded. The empty one
+/// of a Wasm plugin with no settings has no type at all, and is left out.
 pub fn wrap_opaque(message: &mut Value) {
+    if message.get("vm_config").is_some() && message["configuration"].as_object().is_some_and(Map::is_empty) {
+        take(message, "configuration");
+    }
     let is_opaque = |value: &Value| !field(value, "@type").is_null() && descriptor(packed_type(value)).is_none();
     match message {
         _ if is_typed_struct(message) => {}

@@ -3,10 +3,11 @@
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::names::METADATA_EXCHANGE;
 use chainproof_resources::{ClientTls, DestinationRule, Service, ServicePort};
-use chainproof_xds::proto::{object, typed_struct};
+use chainproof_xds::proto::object;
 use serde_json::{Value, json};
 
 use super::upstream::Upstream;
+use crate::generate::istio_filters;
 use crate::select::Selection;
 
 /// Istio's part of the cluster's metadata, which is made if it is not there.
@@ -42,8 +43,7 @@ pub fn name_policy(cluster: &mut Value, upstream: &Upstream) {
 
 pub fn exchange_metadata(selection: &Selection, cluster: &mut Value) {
     if selection.is_on(Switch::MetadataExchange) {
-        let fields = json!({"protocol": "istio-peer-exchange", "enable_discovery": true});
-        let config = typed_struct("envoy.tcp.metadataexchange.config.MetadataExchange", fields);
+        let config = istio_filters::network_exchange();
         cluster["filters"] = vec![object([("name", METADATA_EXCHANGE.into()), ("typed_config", config)])].into();
     }
 }
@@ -67,8 +67,20 @@ pub struct StatWords<'a> {
 impl StatWords<'_> {
     /// An empty pattern leaves the cluster's own name in place.
     pub fn rename_statistics(&self, cluster: &mut Value, pattern: &str) {
+        if let Some(name) = self.name(pattern) {
+            name_statistics(cluster, &name);
+        }
+    }
+
+    /// `None` for an empty pattern.
+    pub fn name(&self, pattern: &str) -> Option<String> {
+        self.name_without_target(&pattern.replace("%TARGET_PORT%", &self.target_port.to_string()))
+    }
+
+    /// The same for an inbound TCP proxy, whose name keeps the word for the target port as it is.
+    pub fn name_without_target(&self, pattern: &str) -> Option<String> {
         if pattern.is_empty() {
-            return;
+            return None;
         }
         let kubernetes = self.service.filter(|service| service.is_kubernetes());
         let short_host = kubernetes.map(|service| format!("{}.{}", service.name, service.namespace));
@@ -77,9 +89,8 @@ impl StatWords<'_> {
             .replace("%SERVICE_NAME%", kubernetes.map_or(self.host, |service| &service.name))
             .replace("%SERVICE_FQDN%", self.host)
             .replace("%SUBSET_NAME%", self.subset)
-            .replace("%TARGET_PORT%", &self.target_port.to_string())
             .replace("%SERVICE_PORT%", &self.port.number.to_string())
             .replace("%SERVICE_PORT_NAME%", &self.port.name);
-        name_statistics(cluster, &name);
+        Some(name)
     }
 }

@@ -16,6 +16,8 @@ mod sockets;
 mod tests;
 mod upstream;
 
+pub(super) use metadata::StatWords;
+
 use body::service_cluster;
 pub(super) use body::{Discovery, plain_cluster};
 use chainproof_resources::{

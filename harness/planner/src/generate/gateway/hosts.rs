@@ -36,12 +36,12 @@ pub(super) struct Hosts {
     pub hosts: Vec<Host>,
     /// The routes of each VirtualService, for each Gateway that it attaches to.
     translations: Vec<Vec<Value>>,
+    counts_attempts: bool,
 }
 
 fn translate(selection: &Selection, server: &Server, source: &VirtualService) -> Vec<Value> {
     let scope = RouteScope {
-        mesh: selection.mesh,
-        namespace: &selection.proxy.namespace,
+        selection,
         labels: &selection.proxy.labels,
         gateway: &server.gateway,
         port: server.port,
@@ -102,7 +102,7 @@ impl Hosts {
             let port = servers[0].server.port;
             hosts.push(Host { name: format!("blackhole:{port}"), ..Host::new("*", port, Knowledge::Declared) });
         }
-        Self { hosts, translations }
+        Self { hosts, translations, counts_attempts: !selection.proxy_config.proxy_headers.attempt_count.disabled }
     }
 
     /// Hosts with the very same routes become one, named for the most specific.
@@ -131,7 +131,7 @@ impl Hosts {
         let mut routes: Vec<_> = host.sources.iter().flat_map(|&source| &self.translations[source]).cloned().collect();
         catch_alls_last(&mut routes);
         let mut body = virtual_host(host.name, host.domains, routes);
-        if host.requires_tls || !host.sources.is_empty() {
+        if self.counts_attempts && (host.requires_tls || !host.sources.is_empty()) {
             body["include_request_attempt_count"] = true.into();
         }
         if host.requires_tls {

@@ -12,21 +12,25 @@ use chainproof_mesh::Role;
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::names::PROXY_PROTOCOL_TYPE;
 use chainproof_resources::{
-    ClientCertDetails, Context, GatewayTopology, Protocol, Server, ServicePort, TargetKind, TlsMode, host_matches,
+    ClientCertDetails, Context, Destination, GatewayTopology, Protocol, Server, Service, ServicePort, TargetKind,
+    TlsMode, host_matches,
 };
+use chainproof_xds::proto::take;
 use serde_json::{Value, json};
 
 use super::builtin::listener_filter;
-use super::chain::{http_chain, rds, tcp_chain, to_cluster};
+use super::chain::{http_chain, rds, tcp_chain};
 use super::clusters::{self, destination_cluster};
-use super::listener::{MESH_ANY, Termination, bare_listener, socket_site, tls_inspector, tls_socket};
-use super::routes::tcp_target;
+use super::listener::{MESH_ANY, balance_if, bare_listener, limit_accepts, socket_site, tls_inspector};
 use super::site::ChainSite;
-use super::{Generated, ListenerBatch, ListenerSite};
+use super::stream::Forwarding;
+use super::{Generated, ListenerBatch, ListenerSite, downstream_tls, manager};
 use crate::config::{Chain, Filter, Wire};
 use crate::select::{
     BoundServer, GatewayTraffic, ListenAddress, Selection, ServerGroup, Stream, TakenHosts, route_name,
 };
+
+const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 
 /// What all the chains of one gateway depend on.
 struct Gateway<'a> {
@@ -53,9 +57,11 @@ pub fn generate(selection: &Selection, traffic: &GatewayTraffic, generated: &mut
         let address = if bind.is_empty() { "0.0.0.0" } else { bind };
         let site = socket_site(format!("{address}_{port}"), port, Context::Gateway, traffic.knowledge);
         let Chains { chains, has_tls } = gateway.chains(&site, groups);
-        if !chains.is_empty() {
+        let may_bind = port >= FIRST_UNPRIVILEGED_PORT || !selection.proxy.is_set("UNPRIVILEGED_POD");
+        if may_bind && !chains.is_empty() {
             let mut sited = bare_listener(&site, address, chains);
             sited.listener.listener_filters = gateway.listener_filters(has_tls);
+            gateway.add_limits(&mut sited.listener.body);
             listeners.push(sited);
         }
     }
@@ -97,6 +103,15 @@ impl Gateway<'_> {
         Chains { chains, has_tls }
     }
 
+    fn add_limits(&self, listener: &mut Value) {
+        limit_accepts(listener);
+        balance_if(listener, self.selection, "OUTBOUND_LISTENER_EXACT_BALANCE");
+        let settings = manager::connection_settings(self.selection);
+        if let Some(limit) = settings.and_then(|settings| settings.listener_per_connection_buffer_limit_bytes) {
+            listener["per_connection_buffer_limit_bytes"] = limit.into();
+        }
+    }
+
     fn listener_filters(&self, has_tls: bool) -> Vec<Filter> {
         let mut filters = Vec::new();
         if self.topology.proxy_protocol.is_some() {
@@ -121,14 +136,22 @@ impl Gateway<'_> {
         let site = ChainSite {
             has_network_plugins,
             uses_inference_pool: self.uses_inference_pool,
-            ..ChainSite::new(listener, Role::Gateway, chain_body(server, None, Wire::Http), port, protocol)
+            ..ChainSite::new(
+                listener,
+                Role::Gateway,
+                chain_body(self.selection, server, None, Wire::Http),
+                port,
+                protocol,
+            )
         };
         let mut fields = rds(&route_name(server, port));
-        fields["server_name"] = "istio-envoy".into();
+        if !server.protocol.is_http() && !server.name.is_empty() {
+            fields["stat_prefix"] = server.name.as_str().into();
+        }
         if self.topology.num_trusted_proxies > 0 {
             fields["xff_num_trusted_hops"] = self.topology.num_trusted_proxies.into();
         }
-        let details = self.topology.forward_client_cert_details;
+        let details = self.topology.forward_client_cert_details.or(ClientCertDetails::SanitizeSet);
         if details != ClientCertDetails::Sanitize {
             fields["forward_client_cert_details"] = json!(details);
         }
@@ -140,16 +163,16 @@ impl Gateway<'_> {
     }
 
     fn tcp_chain(&self, listener: &ListenerSite, server: &Server, stream: &Stream) -> Chain {
-        let body = chain_body(server, stream.sni_hosts, Wire::Tcp);
+        let body = chain_body(self.selection, server, stream.sni_hosts, Wire::Tcp);
         let site = ChainSite {
             has_network_exchange: server.tls_mode() == Some(TlsMode::IstioMutual),
             has_policies: server.tls_mode() != Some(TlsMode::AutoPassthrough),
             ..ChainSite::new(listener, Role::Gateway, body, server.port, server.protocol)
         };
-        let target = tcp_target(&stream.rule.route, &|to| destination_cluster(self.selection, to, server.port));
-        let of_source = || format!("{}.{}", stream.source.name, stream.source.namespace);
-        let stat_prefix = target["cluster"].as_str().map_or_else(of_source, str::to_owned);
-        tcp_chain(self.selection, site, &stat_prefix, target)
+        let port = ServicePort { name: server.port_name.clone(), ..ServicePort::plain(server.port, server.protocol) };
+        let cluster = |to: &Destination| destination_cluster(self.selection, to, server.port);
+        let forwarding = Forwarding::routed(self.selection, stream.source, &stream.rule.route, &port, &cluster);
+        tcp_chain(self.selection, site, &forwarding.stat_prefix, forwarding.target)
     }
 
     /// For AUTO_PASSTHROUGH, one for each port and subset of each service, picked by a server name that spells them.
@@ -167,28 +190,27 @@ impl Gateway<'_> {
             let subsets = || rule.into_iter().flat_map(|rule| &rule.subsets).map(|subset| subset.name.as_str());
             for port in service.ports.iter().filter(|port| port.protocol != Protocol::Udp) {
                 for subset in [""].into_iter().chain(subsets()) {
-                    chains.push(self.automatic_chain(
-                        listener,
-                        port,
-                        &clusters::sni_name(port.number, subset, &service.host),
-                    ));
+                    chains.push(self.automatic_chain(listener, service, port, subset));
                 }
             }
         }
         chains
     }
 
-    fn automatic_chain(&self, listener: &ListenerSite, port: &ServicePort, cluster: &str) -> Chain {
+    fn automatic_chain(&self, listener: &ListenerSite, service: &Service, port: &ServicePort, subset: &str) -> Chain {
+        let cluster = clusters::sni_name(port.number, subset, &service.host);
         let body = json!({"filter_chain_match": {"server_names": [cluster], "application_protocols": MESH_ANY}});
         let site = ChainSite {
             has_policies: false,
             ..ChainSite::new(listener, Role::Gateway, body, port.number, port.protocol)
         };
-        tcp_chain(self.selection, site, cluster, to_cluster(cluster))
+        let mut forwarding = Forwarding::direct(self.selection, service, subset, port, &cluster);
+        take(&mut forwarding.target, "tunneling_config");
+        tcp_chain(self.selection, site, &forwarding.stat_prefix, forwarding.target)
     }
 }
 
-fn chain_body(server: &Server, sni_hosts: Option<&[String]>, wire: Wire) -> Value {
+fn chain_body(selection: &Selection, server: &Server, sni_hosts: Option<&[String]>, wire: Wire) -> Value {
     let mut body = json!({});
     let Some(mode) = server.tls_mode() else { return body };
     let names: BTreeSet<&str> = match sni_hosts {
@@ -198,9 +220,8 @@ fn chain_body(server: &Server, sni_hosts: Option<&[String]>, wire: Wire) -> Valu
     if !names.is_empty() && !names.contains("*") {
         body["filter_chain_match"] = json!({"server_names": names});
     }
-    if mode.terminates() {
-        let is_mutual = matches!(mode, TlsMode::Mutual | TlsMode::IstioMutual);
-        body["transport_socket"] = tls_socket(Termination { is_mutual, is_http: wire == Wire::Http });
+    if let Some(settings) = server.tls.as_ref().filter(|_| mode.terminates()) {
+        body["transport_socket"] = downstream_tls::server_socket(selection, settings, wire);
     }
     body
 }

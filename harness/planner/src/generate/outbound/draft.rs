@@ -5,6 +5,7 @@ use chainproof_xds::proto::compact;
 use serde_json::{Value, json};
 
 use crate::generate::listener::PLAIN_HTTP;
+use crate::generate::stream::Forwarding;
 
 pub const WILDCARD: &str = "0.0.0.0";
 
@@ -14,17 +15,17 @@ pub struct Draft {
     /// Whether it takes only what the HTTP inspector finds to be HTTP.
     pub is_sniffed: bool,
     pub protocol: Protocol,
-    pub has_dynamic_dns: bool,
+    /// The wildcard host that it resolves names for.
+    pub dynamic_host: Option<String>,
+    /// Names the VirtualService that it comes from.
+    pub metadata: Option<Value>,
     pub upstream: Upstream,
 }
 
 pub enum Upstream {
     /// The name of a route configuration.
     Routes(String),
-    Stream {
-        stat_prefix: String,
-        target: Value,
-    },
+    Stream(Forwarding),
 }
 
 impl Draft {

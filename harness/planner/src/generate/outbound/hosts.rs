@@ -12,13 +12,13 @@ use serde_json::Value;
 use super::domains::{self, Domain, bracketed};
 use super::{CONTEXT, unknown_hosts};
 use crate::generate::clusters::outbound_name;
-use crate::generate::routes::{self, RouteScope, default_route, http_routes, route_configuration};
-use crate::generate::{RouteSite, Routes, SitedRoutes};
+use crate::generate::routes::{self, RouteScope, affinity, default_route, http_routes, route_configuration};
+use crate::generate::{RouteSite, Routes, SitedRoutes, labels, manager};
 use crate::select::{EgressPart, Knowledge, Reach, Selection};
 
-pub fn virtual_host(name: String, domains: Vec<String>, routes: Vec<Value>) -> Value {
+pub fn virtual_host(selection: &Selection, name: String, domains: Vec<String>, routes: Vec<Value>) -> Value {
     let mut host = routes::virtual_host(name, domains, routes);
-    host["include_request_attempt_count"] = true.into();
+    manager::count_attempts(&mut host, selection);
     host
 }
 
@@ -70,9 +70,9 @@ pub fn route_configurations<'n>(
             hosts = Port::new(selection, &reach.scope.egress[part.egress], port, services).hosts(&part.routes);
         }
         hosts.sort_by(|a, b| a.name.cmp(&b.name));
-        configurations.extend(for_single_hosts(port, &hosts, &requested.single_hosts));
+        configurations.extend(for_single_hosts(selection, port, &hosts, &requested.single_hosts));
         if requested.all_hosts {
-            let all = hosts.into_iter().map(|host| virtual_host(host.name, host.domains, host.routes));
+            let all = hosts.into_iter().map(|host| virtual_host(selection, host.name, host.domains, host.routes));
             configurations.push(configuration(
                 port.to_string(),
                 vec![port],
@@ -84,13 +84,13 @@ pub fn route_configurations<'n>(
 }
 
 /// Each has one virtual host, which takes any domain. It has none if no host has the name.
-fn for_single_hosts(port: u16, hosts: &[Host], names: &BTreeSet<&str>) -> Vec<Routes> {
+fn for_single_hosts(selection: &Selection, port: u16, hosts: &[Host], names: &BTreeSet<&str>) -> Vec<Routes> {
     let mut configurations = Vec::new();
     let mut unmatched = names.clone();
     for host in hosts {
         for domain in host.domains.iter().filter(|domain| names.contains(domain.as_str())) {
             unmatched.remove(domain.as_str());
-            let only = virtual_host(host.name.clone(), vec!["*".to_owned()], host.routes.clone());
+            let only = virtual_host(selection, host.name.clone(), vec!["*".to_owned()], host.routes.clone());
             configurations.push(configuration(format!("{domain}:{port}"), Vec::new(), vec![only]));
         }
     }
@@ -158,10 +158,22 @@ impl<'a> Port<'a> {
             bundles.iter().flat_map(|bundle| &bundle.services).map(|service| &service.host).collect();
         let unrouted = self.covered.values().filter(|service| !routed.contains(&service.host));
         for &service in unrouted.filter(|service| self.speaks_http(service) && service.external_name().is_none()) {
-            let route = default_route(self.selection.mesh, &format!("outbound|{}||{}", self.number, service.host));
+            let route = self.route_to(service);
             bundles.push(Bundle { loose_hosts: Vec::new(), services: vec![service], routes: vec![route] });
         }
         self.named(bundles)
+    }
+
+    /// For a service that no VirtualService is for.
+    fn route_to(&self, service: &Service) -> Value {
+        let mut route = default_route(self.selection.mesh, &format!("outbound|{}||{}", self.number, service.host));
+        route["decorator"] = labels::host_decorator(&service.host, self.number);
+        if let Some(policy) =
+            affinity::for_service(self.selection, service, self.number).and_then(affinity::hash_policy)
+        {
+            route["route"]["hash_policy"] = vec![policy].into();
+        }
+        route
     }
 
     /// `closest` are the services for which no VirtualService has a more specific host.

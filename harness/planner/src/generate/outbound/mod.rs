@@ -12,16 +12,18 @@ mod tests;
 use chainproof_mesh::Role;
 use chainproof_resources::names::{OUTBOUND_CAPTURE_PORT, VIRTUAL_OUTBOUND};
 use chainproof_resources::{Context, OutboundMode, Protocol};
-use chainproof_xds::proto::object;
+use chainproof_xds::proto::{compact, object};
 use draft::{Draft, Upstream};
 use serde_json::{Value, json};
 use sockets::Socket;
 
-use super::chain::{bare_chain, http_chain, rds, tcp_chain};
+use super::chain::{black_hole_chain, catch_all_chain, http_chain, rds, tcp_chain};
 use super::clusters::{self, BLACK_HOLE, DYNAMIC_DNS_EGRESS, PASSTHROUGH};
-use super::listener::{PLAIN_HTTP, bare_listener, http_inspector, socket_site, tls_inspector};
+use super::listener::{
+    PLAIN_HTTP, balance_if, bare_listener, detection_timeout, http_inspector, limit_accepts, socket_site, tls_inspector,
+};
 use super::site::ChainSite;
-use super::{Generated, ListenerBatch, ListenerSite, SitedListener};
+use super::{Generated, ListenerBatch, ListenerSite, SitedListener, manager};
 use crate::config::Chain;
 use crate::select::{Knowledge, Reach, Selection};
 
@@ -52,38 +54,49 @@ fn unknown_traffic(selection: &Selection) -> String {
 
 /// The last virtual host of a port's routes.
 fn unknown_hosts(selection: &Selection) -> Value {
-    let forward = |cluster: &str| ("route", json!({"cluster": cluster, "timeout": "0s", "max_grpc_timeout": "0s"}));
+    let forward = |cluster: &str| {
+        let mut action = json!({"cluster": cluster, "timeout": "0s", "max_grpc_timeout": "0s"});
+        action["append_x_forwarded_host"] = manager::forwards_host(selection).into();
+        ("route", compact(action))
+    };
     let (name, action) = match selection.outbound_mode() {
         OutboundMode::RegistryOnly => ("block_all", ("direct_response", json!({"status": 502}))),
         OutboundMode::AllowAny => ("allow_any", forward(&unknown_traffic(selection))),
         OutboundMode::AllowAnyDynamicDns => ("allow_any_dynamic_dns", forward(DYNAMIC_DNS_EGRESS)),
     };
     let route = object([("name", name.into()), ("match", json!({"prefix": "/"})), action]);
-    hosts::virtual_host(name.to_owned(), vec!["*".to_owned()], vec![route])
+    hosts::virtual_host(selection, name.to_owned(), vec!["*".to_owned()], vec![route])
 }
 
 fn virtual_outbound(selection: &Selection) -> SitedListener {
     let site = socket_site(VIRTUAL_OUTBOUND.to_owned(), OUTBOUND_CAPTURE_PORT, CONTEXT, Knowledge::Open);
-    let chain =
-        |body, cluster: &str| bare_chain(selection, ChainSite::new(&site, ROLE, body, 0, Protocol::Tcp), cluster);
+    let tcp_site = |body| ChainSite::new(&site, ROLE, body, 0, Protocol::Tcp);
     let black_hole =
         json!({"name": "virtualOutbound-blackhole", "filter_chain_match": {"destination_port": OUTBOUND_CAPTURE_PORT}});
-    let mut chains = vec![chain(black_hole, BLACK_HOLE)];
+    let mut chains = vec![black_hole_chain(selection, tcp_site(black_hole))];
     let resolves_any_host = selection.outbound_mode() == OutboundMode::AllowAnyDynamicDns;
     if resolves_any_host {
         let matches = json!({"application_protocols": PLAIN_HTTP});
         let body = json!({"name": "virtualOutbound-catchall-tcp-http", "filter_chain_match": matches});
         let routes = super::route_configuration("allow_any_dynamic_dns", vec![unknown_hosts(selection)]);
-        let site = ChainSite {
-            has_network_plugins: false,
-            has_dynamic_dns: true,
-            ..ChainSite::new(&site, ROLE, body, 0, Protocol::Http)
-        };
-        chains.push(http_chain(selection, site, object([("route_config", routes)])));
+        let site = ChainSite { has_network_plugins: false, ..ChainSite::new(&site, ROLE, body, 0, Protocol::Http) };
+        chains.push(http_chain(
+            selection,
+            site,
+            object([
+                ("route_config", routes),
+                ("stat_prefix", "outbound_virtualOutbound_allow_any_dynamic_dns;".into()),
+            ]),
+        ));
     }
-    chains.push(chain(json!({"name": "virtualOutbound-catchall-tcp"}), &unknown_traffic(selection)));
+    let catch_all = tcp_site(json!({"name": "virtualOutbound-catchall-tcp"}));
+    chains.push(catch_all_chain(selection, catch_all, &unknown_traffic(selection)));
     let mut capture = bare_listener(&site, "0.0.0.0", chains);
     capture.listener.body["use_original_dst"] = true.into();
+    limit_accepts(&mut capture.listener.body);
+    if selection.proxy.interception_mode() == "TPROXY" {
+        capture.listener.body["transparent"] = true.into();
+    }
     if resolves_any_host {
         capture.listener.listener_filters.push(http_inspector());
     }
@@ -93,12 +106,14 @@ fn virtual_outbound(selection: &Selection) -> SitedListener {
 /// The chain with no match is the default, unless it is the only one. Without one, the default passes through (SC10).
 fn listener(selection: &Selection, socket: Socket) -> SitedListener {
     let site = socket_site(format!("{}_{}", socket.bind, socket.port), socket.port, CONTEXT, Knowledge::Open);
-    let reads_sni = |draft: &Draft| !draft.server_names.is_empty() || (draft.has_dynamic_dns && !draft.is_http());
+    let reads_sni =
+        |draft: &Draft| !draft.server_names.is_empty() || (draft.dynamic_host.is_some() && !draft.is_http());
     let mut inspectors = Vec::new();
     if socket.drafts.iter().any(reads_sni) {
         inspectors.push(tls_inspector());
     }
-    if socket.drafts.iter().any(|draft| draft.is_sniffed) {
+    let sniffs = socket.drafts.iter().any(|draft| draft.is_sniffed);
+    if sniffs {
         inspectors.push(http_inspector());
     }
 
@@ -107,18 +122,22 @@ fn listener(selection: &Selection, socket: Socket) -> SitedListener {
     chains.push(match for_all.pop() {
         Some(draft) => Chain { is_default: !chains.is_empty(), ..chain(selection, &site, socket.port, draft) },
         None => {
-            let site = ChainSite::new(&site, ROLE, json!({"name": "PassthroughFilterChain"}), 0, Protocol::Tcp);
-            Chain { is_default: true, ..bare_chain(selection, site, &unknown_traffic(selection)) }
+            let body = json!({"name": "PassthroughFilterChain", "filter_chain_match": {}});
+            let site = ChainSite::new(&site, ROLE, body, 0, Protocol::Tcp);
+            Chain { is_default: true, ..catch_all_chain(selection, site, &unknown_traffic(selection)) }
         }
     });
     let mut sited = bare_listener(&site, &socket.bind, chains);
     sited.listener.listener_filters = inspectors;
     let body = &mut sited.listener.body;
-    body["listener_filters_timeout"] = "0s".into();
+    body["listener_filters_timeout"] = if sniffs { detection_timeout(selection) } else { "0s" }.into();
     body["continue_on_listener_filters_timeout"] = true.into();
     if !socket.binds_to_port {
         body["bind_to_port"] = false.into();
+    } else if selection.dialect().bound_outbound_accept_limit {
+        limit_accepts(body);
     }
+    balance_if(body, selection, "OUTBOUND_LISTENER_EXACT_BALANCE");
     sited
 }
 
@@ -127,18 +146,17 @@ fn chain(selection: &Selection, listener: &ListenerSite, port: u16, draft: Draft
     if !draft.matches_all() {
         body["filter_chain_match"] = draft.chain_match();
     }
-    let site = ChainSite {
-        has_dynamic_dns: draft.has_dynamic_dns,
-        ..ChainSite::new(listener, ROLE, body, port, draft.protocol)
-    };
+    if let Some(metadata) = draft.metadata {
+        body["metadata"] = metadata;
+    }
+    let dynamic_host = draft.dynamic_host.as_deref();
+    let site = ChainSite { dynamic_host, ..ChainSite::new(listener, ROLE, body, port, draft.protocol) };
     match draft.upstream {
-        Upstream::Routes(name) => {
-            let has_dynamic_dns = site.has_dynamic_dns || selection.outbound_mode() == OutboundMode::AllowAnyDynamicDns;
-            http_chain(selection, ChainSite { has_dynamic_dns, ..site }, rds(&name))
-        }
-        // The control plane gives a forward proxy's chain the policies of an inbound one.
-        Upstream::Stream { stat_prefix, target } => {
-            tcp_chain(selection, ChainSite { has_policies: site.has_dynamic_dns, ..site }, &stat_prefix, target)
+        Upstream::Routes(name) => http_chain(selection, site, rds(&name)),
+        Upstream::Stream(forwarding) => {
+            // The control plane gives a forward proxy's chain the policies of an inbound one.
+            let site = ChainSite { has_policies: dynamic_host.is_some(), ..site };
+            tcp_chain(selection, site, &forwarding.stat_prefix, forwarding.target)
         }
     }
 }

@@ -39,7 +39,7 @@ impl Socket {
     pub fn route_names(&self) -> impl Iterator<Item = &str> {
         self.drafts.iter().filter_map(|draft| match &draft.upstream {
             Upstream::Routes(name) => Some(name.as_str()),
-            Upstream::Stream { .. } => None,
+            Upstream::Stream(_) => None,
         })
     }
 }
@@ -127,7 +127,8 @@ fn drafts(claim: &Claim) -> Vec<Draft> {
             ranges: Vec::new(),
             is_sniffed: is_own_address || (claim.bind == WILDCARD && protocol != Protocol::HttpProxy),
             protocol,
-            has_dynamic_dns: claim.has_dynamic_dns(),
+            dynamic_host: claim.dynamic_host(),
+            metadata: None,
             upstream: Upstream::Routes(routes),
         });
     }

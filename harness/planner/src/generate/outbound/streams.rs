@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
-use chainproof_resources::{Address, Destination, StreamMatch, StreamRoute, VirtualService, selects};
-use chainproof_xds::proto::text;
+use chainproof_resources::{Address, Destination, ServicePort, StreamMatch, StreamRoute, VirtualService, selects};
 
 use super::claim::Claim;
 use super::domains::alternatives;
 use super::draft::{Draft, Upstream, WILDCARD};
-use crate::generate::chain::to_cluster;
 use crate::generate::clusters::outbound_name;
-use crate::generate::routes::tcp_target;
+use crate::generate::labels;
+use crate::generate::stream::Forwarding;
 
 pub fn drafts(claim: &Claim) -> Vec<Draft> {
     let places = claim.egress.routes_near(&claim.service.host);
@@ -79,6 +78,10 @@ impl Claim<'_> {
             && (entry.source_namespace.is_empty() || entry.source_namespace == proxy.namespace)
     }
 
+    pub(super) fn dynamic_host(&self) -> Option<String> {
+        self.has_dynamic_dns().then(|| self.service.host.clone())
+    }
+
     fn server_names(&self) -> Vec<String> {
         let mut names = vec![self.service.host.clone()];
         for alias in &self.service.aliases {
@@ -91,25 +94,23 @@ impl Claim<'_> {
     fn draft(&self, ranges: Vec<Address>, upstream: Upstream) -> Draft {
         let server_names = Vec::new();
         let protocol = self.port.protocol;
-        Draft { server_names, ranges, is_sniffed: false, protocol, has_dynamic_dns: false, upstream }
+        Draft { server_names, ranges, is_sniffed: false, protocol, dynamic_host: None, metadata: None, upstream }
     }
 
     fn direct(&self) -> Draft {
         let port = self.service.only_port().unwrap_or(self.port.number);
         let cluster = format!("outbound|{port}||{}", self.service.host);
-        let upstream = Upstream::Stream { target: to_cluster(&cluster), stat_prefix: cluster };
-        Draft { has_dynamic_dns: self.has_dynamic_dns(), ..self.draft(Vec::from_iter(self.range), upstream) }
+        // Here the statistics know the port by its number alone.
+        let port = ServicePort::plain(port, self.port.protocol);
+        let upstream = Upstream::Stream(Forwarding::direct(self.selection, self.service, "", &port, &cluster));
+        Draft { dynamic_host: self.dynamic_host(), ..self.draft(Vec::from_iter(self.range), upstream) }
     }
 
     fn routed(&self, routes: &VirtualService, rule: &StreamRoute, ranges: Vec<Address>) -> Draft {
         let cluster = |to: &Destination| {
             outbound_name(to, self.reach.scope.service(&to.host).map(|service| &**service), self.port.number)
         };
-        let target = tcp_target(&rule.route, &cluster);
-        let stat_prefix = match text(&target["cluster"]) {
-            "" => format!("{}.{}", routes.name, routes.namespace),
-            only => only.to_owned(),
-        };
-        self.draft(ranges, Upstream::Stream { stat_prefix, target })
+        let forwarding = Forwarding::routed(self.selection, routes, &rule.route, self.port, &cluster);
+        Draft { metadata: labels::source_metadata(routes), ..self.draft(ranges, Upstream::Stream(forwarding)) }
     }
 }

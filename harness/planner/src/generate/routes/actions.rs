@@ -7,7 +7,9 @@ use chainproof_resources::{
 use chainproof_xds::proto::{compact, text};
 use serde_json::{Value, json};
 
-use super::{RouteScope, cluster_of, policies};
+use super::policies::Stickiness;
+use super::{RouteScope, affinity, cluster_of, policies};
+use crate::generate::manager;
 
 pub fn add(route: &mut Value, rule: &HttpRoute, semantics: Semantics, scope: &RouteScope) {
     let authority = rule.headers.as_ref().and_then(|headers| change_headers(route, headers));
@@ -49,11 +51,16 @@ fn forward(
         action[field] = value;
     }
     let timeout = rule.timeout.as_ref().map_or("0s", Duration::as_str);
-    let retries = rule.retries.as_ref().or(scope.mesh.config.default_http_retry_policy.as_ref());
+    let retries = rule.retries.as_ref().or(scope.selection.mesh.config.default_http_retry_policy.as_ref());
     action["host_rewrite_literal"] = authority.into();
     action["timeout"] = timeout.into();
     action["max_grpc_timeout"] = timeout.into();
-    action["retry_policy"] = policies::retry(retries).into();
+    let used = rule.route.iter().filter(|to| to.weight > 0 || rule.route.len() == 1);
+    let hashes: Vec<_> = used.filter_map(|to| affinity::for_destination(scope.selection, &to.destination)).collect();
+    let stickiness = if rule.route.len() == 1 && !hashes.is_empty() { Stickiness::Hashed } else { Stickiness::None };
+    action["hash_policy"] = hashes.into_iter().filter_map(affinity::hash_policy).collect();
+    action["retry_policy"] = policies::retry(retries, stickiness).into();
+    action["append_x_forwarded_host"] = (rule.rewrite.is_some() && manager::forwards_host(scope.selection)).into();
     action["request_mirror_policies"] = mirrors(rule, scope).into();
     compact(action)
 }
@@ -82,7 +89,7 @@ fn rewrite_path(to: &Rewrite, matches: &Value, semantics: Semantics) -> Option<(
 }
 
 fn mirrors(rule: &HttpRoute, scope: &RouteScope) -> Vec<Value> {
-    let keeps_host = scope.mesh.control_plane.dialect.routing.mirrors_keep_host;
+    let keeps_host = scope.selection.dialect().routing.mirrors_keep_host;
     let mut mirrors = Vec::new();
     let mut add = |to: &Destination, share: Value| {
         // A share of nothing has no numerator.

@@ -1,6 +1,7 @@
 //! A VirtualService's rules as Envoy's routes (R3 to R9).
 
 mod actions;
+pub mod affinity;
 mod matches;
 mod policies;
 #[cfg(test)]
@@ -9,15 +10,16 @@ mod tests;
 use chainproof_mesh::Mesh;
 use chainproof_resources::{ApplyTo, Destination, HttpMatch, HttpRoute, Labels, VirtualService, Weighted, selects};
 use chainproof_xds::proto::{self, compact, object};
+use policies::Stickiness;
 use serde_json::{Value, json};
 
+use super::labels;
 use crate::select::Selection;
 
 /// Where routes are built for.
 pub struct RouteScope<'a> {
-    pub mesh: &'a Mesh,
-    /// The proxy's.
-    pub namespace: &'a str,
+    pub selection: &'a Selection<'a>,
+    /// Those that a match's `sourceLabels` are compared with.
     pub labels: &'a Labels,
     /// `mesh`, or the `<namespace>/<name>` of a server's Gateway.
     pub gateway: &'a str,
@@ -30,17 +32,15 @@ pub struct RouteScope<'a> {
 impl<'a> RouteScope<'a> {
     /// For a sidecar or a waypoint.
     pub fn for_mesh(selection: &'a Selection, port: u16, cluster: &'a dyn Fn(&Destination) -> String) -> Self {
-        let mesh = selection.mesh;
-        let namespace = &selection.proxy.namespace;
         let labels = &selection.proxy.labels;
-        Self { mesh, namespace, labels, gateway: VirtualService::MESH, port, is_tls: false, cluster }
+        Self { selection, labels, gateway: VirtualService::MESH, port, is_tls: false, cluster }
     }
 
     /// Whether a match is for this port, and for this gateway or, if it names none, this source (R3).
     fn takes(&self, entry: &HttpMatch) -> bool {
         let is_from_here = if entry.gateways.is_empty() {
             selects(&entry.source_labels, self.labels)
-                && ["", self.namespace].contains(&entry.source_namespace.as_str())
+                && ["", self.selection.proxy.namespace.as_str()].contains(&entry.source_namespace.as_str())
         } else {
             entry.gateways.iter().any(|gateway| gateway == self.gateway)
         };
@@ -74,7 +74,8 @@ pub fn catch_all(name: &str, cluster: &str) -> Value {
 /// The route to a service that no VirtualService is for.
 pub fn default_route(mesh: &Mesh, cluster: &str) -> Value {
     let mut route = catch_all("default", cluster);
-    if let Some(policy) = policies::retry(mesh.config.default_http_retry_policy.as_ref()) {
+    route["route"]["max_grpc_timeout"] = "0s".into();
+    if let Some(policy) = policies::retry(mesh.config.default_http_retry_policy.as_ref(), Stickiness::None) {
         route["route"]["retry_policy"] = policy;
     }
     route
@@ -108,6 +109,10 @@ fn route(source: &VirtualService, rule: &HttpRoute, entry: Option<&HttpMatch>, s
     let stat_prefix = entry.map_or("", |entry| &entry.stat_prefix);
     let mut route = compact(object([("name", name.into()), ("match", matches), ("stat_prefix", stat_prefix.into())]));
     actions::add(&mut route, rule, source.semantics, scope);
+    if let Some(metadata) = labels::source_metadata(source) {
+        route["metadata"] = metadata;
+        route["decorator"] = labels::route_decorator(&route, &source.name, scope.port);
+    }
     if let Some(fault) = rule.fault.as_ref().and_then(policies::fault) {
         route["typed_per_filter_config"]["envoy.filters.http.fault"] = fault;
     }

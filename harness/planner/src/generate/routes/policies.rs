@@ -14,8 +14,15 @@ const GRPC_STATUSES: &str = "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCE
     PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE \
     DATA_LOSS UNAUTHENTICATED";
 
+/// Whether requests keep to an endpoint, so that a retry does not look for another.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stickiness {
+    None,
+    Hashed,
+}
+
 /// Two retries unless something else is written. `None` for no retries.
-pub fn retry(written: Option<&Retries>) -> Option<Value> {
+pub fn retry(written: Option<&Retries>, stickiness: Stickiness) -> Option<Value> {
     let usual = Retries { attempts: 2, ..Retries::default() };
     let retries = written.unwrap_or(&usual);
     if retries.attempts <= 0 {
@@ -23,7 +30,7 @@ pub fn retry(written: Option<&Retries>) -> Option<Value> {
     }
     let listed = retries.retry_on.as_ref().map(|on| on.0.as_str()).filter(|on| !on.is_empty());
     let (conditions, statuses) = listed.map_or_else(|| (USUAL_CONDITIONS.to_owned(), Vec::new()), retry_conditions);
-    let other_host = retries.retry_ignore_previous_hosts.unwrap_or(true).then(|| {
+    let other_host = retries.retry_ignore_previous_hosts.unwrap_or(stickiness == Stickiness::None).then(|| {
         let config = any("envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate", json!({}));
         [json!({"name": "envoy.retry_host_predicates.previous_hosts", "typed_config": config})]
     });

@@ -32,10 +32,33 @@ pub enum Balancing {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ConsistentHash {
+    // What is hashed. At most one is set.
+    pub http_header_name: Option<String>,
+    pub http_cookie: Option<HashCookie>,
+    pub http_query_parameter_name: Option<String>,
+    pub use_source_ip: Option<bool>,
+
     pub maglev: Option<Maglev>,
     pub ring_hash: Option<RingHash>,
     /// Counts only where neither algorithm is named.
     pub minimum_ring_size: u64,
+}
+
+/// With a `ttl`, Envoy sets it on a reply to a request that lacks it.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct HashCookie {
+    pub name: String,
+    pub path: String,
+    pub ttl: Option<Duration>,
+    pub attributes: Vec<CookieAttribute>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct CookieAttribute {
+    pub name: String,
+    pub value: String,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -5,6 +5,7 @@ pub mod client_tls;
 pub mod index;
 pub mod policy;
 pub mod pool;
+mod routing;
 
 use std::collections::BTreeSet;
 
@@ -67,6 +68,7 @@ impl DestinationRule {
         if rule.all_tls().any(|tls| tls.credential_name.starts_with("sds://")) {
             meta.left_out("/spec", "a credential from an SDS server");
         }
+        rule.report_tunnels(meta);
         if rule.workload_selector.is_some() {
             rule.export_to = [".".to_owned()].into();
         }

@@ -8,6 +8,7 @@ use super::Subset;
 use super::balancing::{Balancing, LoadBalancer};
 use super::client_tls::ClientTls;
 use super::pool::{ConnectionPool, OutlierDetection, RetryBudget};
+use super::routing::Tunnel;
 use crate::fields::port::WrittenPort;
 
 #[derive(Clone, Default, Deserialize)]
@@ -16,8 +17,9 @@ pub(super) struct TrafficPolicy {
     /// Set in an entry of `port_level_settings`.
     port: WrittenPort,
     tls: Option<ClientTls>,
-    load_balancer: Option<LoadBalancer>,
-    connection_pool: Option<ConnectionPool>,
+    pub load_balancer: Option<LoadBalancer>,
+    pub tunnel: Option<Tunnel>,
+    pub connection_pool: Option<ConnectionPool>,
     outlier_detection: Option<OutlierDetection>,
     proxy_protocol: Option<ProxyHeader>,
     retry_budget: Option<RetryBudget>,
@@ -74,7 +76,7 @@ impl TrafficPolicy {
         policy
     }
 
-    fn settings_for(&self, port: u16) -> Option<&Self> {
+    pub fn settings_for(&self, port: u16) -> Option<&Self> {
         self.port_level_settings.iter().find(|settings| settings.port.number == port)
     }
 
