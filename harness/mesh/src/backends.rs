@@ -90,7 +90,8 @@ impl Mesh {
         labels.clone().into_iter().chain(locality.labels()).chain([cluster]).collect()
     }
 
-    fn namesakes<'a, 's>(&'a self, service: &'s Service) -> impl Iterator<Item = &'a Service> + use<'a, 's> {
+    /// The services with this one's host and namespace, itself included.
+    pub fn namesakes<'a, 's>(&'a self, service: &'s Service) -> impl Iterator<Item = &'a Service> + use<'a, 's> {
         let with_host = self.store.services_by_host.get(&service.host).iter().map(|namesake| &**namesake);
         with_host.filter(|namesake| namesake.namespace == service.namespace)
     }

@@ -196,7 +196,8 @@ impl Clue<'_> {
             Kind::AuthorizationPolicy => (!is_move && (name.ends_with(".rbac") || name == EXT_AUTHZ)) || is_inserted,
             Kind::RequestAuthentication => (!is_move && name == JWT_AUTHN) || is_inserted,
             Kind::WasmPlugin | Kind::HigressPlugin | Kind::TrafficExtension => is_plugin || is_inserted || is_move,
-            Kind::DestinationRule => self.object != Object::Filter,
+            Kind::DestinationRule => self.object != Object::Filter || name.ends_with(".tcp_proxy"),
+            Kind::BackendTlsPolicy => self.object != Object::Filter,
             _ => true,
         }
     }

@@ -69,6 +69,10 @@ impl Extent {
             }
             Kind::VirtualService => items(&spec["hosts"]).iter().map(qualified).collect(),
             Kind::DestinationRule => [qualified(&spec["host"])].into(),
+            Kind::BackendTlsPolicy => {
+                let is_target = |name: &str| items(&spec["targetRefs"]).iter().any(|target| target["name"] == name);
+                neighbours().filter(|service| is_target(&service.name)).map(|service| service.host.clone()).collect()
+            }
             Kind::PeerAuthentication if meta.namespace != mesh.root_namespace => {
                 return Self { hosts: neighbours().map(|service| service.host.clone()).collect(), ..Self::default() };
             }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::{
-    BackendTarget, BackendTlsPolicy, ClientTls, ClientTlsMode, DestinationRule, Kind, Meta, Service, qualified_host,
+    BackendTarget, BackendTlsPolicy, ClientTls, ClientTlsMode, DestinationRule, Kind, Meta, Service,
 };
 use itertools::Itertools;
 
@@ -71,13 +71,13 @@ fn backends<'a>(mesh: &Mesh, namespace: &'a str, target: &'a BackendTarget) -> V
     };
     let backend = |host| Backend { namespace, name: &target.name, is_entry, host };
     let section = target.section_name.as_ref().filter(|_| is_stable);
-    let neighbours = mesh.store.services_by_namespace.get(namespace).iter();
-    let named: Vec<&Service> = neighbours
-        .map(|service| &**service)
-        .filter(|service| service.name == target.name && service.is_kubernetes() != is_entry)
-        .collect();
+    let host = mesh.install.cluster_domain.qualify(&target.name, namespace);
+    let store = &mesh.store;
+    let near = if is_entry { store.services_by_namespace.get(namespace) } else { store.services_by_host.get(&host) };
+    let is_named = |service: &&Service| service.name == target.name && service.is_kubernetes() != is_entry;
+    let named: Vec<_> = near.iter().map(|service| &**service).filter(is_named).collect();
     if named.is_empty() && !is_entry && section.is_none() {
-        return vec![(backend(qualified_host(&target.name, namespace)), None)];
+        return vec![(backend(host), None)];
     }
     let with_port = |service: &Service| {
         let port = match section {

@@ -60,7 +60,10 @@ impl Install {
         let mut install = Self::default();
         match (map, operator) {
             (Some(map), _) => install.read_config_map(map)?,
-            (None, None) if dialect.ingress_controller => {}
+            (None, None) if dialect.ingress_controller => {
+                let settings = json!({"enableAutoMtls": false, "dnsRefreshRate": "200s"});
+                install.config = Document::generated("the chart's mesh config", settings).read("")?;
+            }
             (None, _) => install.read_chart_config(operator.map(|operator| &operator.document), installation)?,
         }
         if let Some(operator) = operator {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use chainproof_resources::{Kind, Service, Workload};
+use chainproof_resources::{Kind, Service, TrafficDistribution, Workload};
 
 use super::endpoints::Candidates;
 use crate::Mesh;
@@ -43,11 +43,25 @@ fn seniority(service: &Service) -> impl Ord {
 fn complete(services: &mut [Arc<Service>], mesh: &Mesh) {
     let aliases = aliases(services);
     let candidates = Candidates::of(mesh);
+    let distributions = namespace_distributions(mesh);
     for service in services {
         let service = Arc::make_mut(service);
         service.aliases = aliases.get(&service.host).cloned().unwrap_or_default();
         service.endpoints = candidates.endpoints_of(service);
+        let distribution = &mut service.dialling.distribution;
+        *distribution = distribution.or(distributions.get(&service.namespace).copied());
     }
+}
+
+/// What each namespace sets for the services that set none themselves (CL10).
+fn namespace_distributions(mesh: &Mesh) -> HashMap<&String, TrafficDistribution> {
+    if !mesh.control_plane.dialect.clusters.namespace_distribution {
+        return HashMap::new();
+    }
+    let namespaces = mesh.resources_of(Kind::Namespace);
+    namespaces
+        .filter_map(|meta| Some((&meta.name, TrafficDistribution::annotated(&meta.manifest.annotations)?)))
+        .collect()
 }
 
 /// By the host that they lead to in the end. Those that go round in a circle lead nowhere.

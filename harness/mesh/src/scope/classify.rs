@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;
 
 use chainproof_resources::names::LOOSE_HOSTS_PORT;
-use chainproof_resources::{Service, ServicePort, VirtualService};
+use chainproof_resources::{Resolution, Service, ServicePort, VirtualService};
 use itertools::Itertools;
 
 use super::kinds::{Key, Kinds};
@@ -111,7 +111,17 @@ fn service_kind(service: &Service, port: &ServicePort) -> impl Hash {
         (discriminant(&service.address), discriminant(&service.resolution), service.named_endpoints().len().min(2));
     let dialling =
         (service.dialling.prefers_near_endpoints(), service.dialling.stated_targets.contains_key(&port.number));
-    (reach, dialling, service.is_kubernetes(), service.is_external, service.host.starts_with('*'), port.protocol)
+    let all_take_mtls = service.resolution == Resolution::None
+        && service.endpoints.iter().all(|endpoint| endpoint.tls_mode() != "disabled");
+    (
+        reach,
+        dialling,
+        all_take_mtls,
+        service.is_kubernetes(),
+        service.is_external,
+        service.host.starts_with('*'),
+        port.protocol,
+    )
 }
 
 /// What decides which routes there are, and of which action.

@@ -16,6 +16,7 @@ const MODELLED: &[&str] = &[
     "networking.istio.io/exportTo",
     "networking.istio.io/traffic-distribution",
     "istio.io/connect-strategy",
+    "istio.io/ignore-policy-attachment",
     "alpha.istio.io/canonical-serviceaccounts",
     "alpha.istio.io/kubernetes-serviceaccounts",
     "envoyfilter.istio.io/referenced-services",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use chainproof_resources::{DestinationRule, MtlsMode, Resolution, Subset};
+use chainproof_resources::{DestinationRule, Endpoint, Labels, MtlsMode, Resolution, Subset};
 
 use super::upstream::Upstream;
 use crate::select::{Selection, namespace_mtls};
@@ -14,9 +14,15 @@ pub fn identities(selection: &Selection, upstream: &Upstream) -> Vec<String> {
         return Vec::new();
     }
     let config = &selection.mesh.config;
-    let identity =
-        |account: &String| format!("spiffe://{}/ns/{}/sa/{account}", config.trust_domain(), service.namespace);
-    let mut names: BTreeSet<_> = service.dialling.service_accounts.iter().map(identity).collect();
+    let mut accounts: BTreeSet<_> = service.dialling.service_accounts.iter().collect();
+    for namesake in selection.mesh.namesakes(service) {
+        let is_served =
+            |endpoint: &Endpoint| namesake.ports.iter().any(|port| endpoint.target(namesake, port).is_some());
+        let served = namesake.endpoints.iter().filter(|endpoint| is_served(endpoint));
+        accounts.extend(served.map(|endpoint| &endpoint.service_account).filter(|account| !account.is_empty()));
+    }
+    let identity = |account| format!("spiffe://{}/ns/{}/sa/{account}", config.trust_domain(), service.namespace);
+    let mut names: BTreeSet<_> = accounts.into_iter().map(identity).collect();
     names.extend(service.dialling.subject_alt_names.iter().cloned());
 
     let paths: Vec<_> = names.iter().filter_map(|name| workload_path(name)).map(str::to_owned).collect();
@@ -32,12 +38,15 @@ fn workload_path(name: &str) -> Option<&str> {
     matches!(path.split('/').collect::<Vec<_>>()[..], ["ns", _, "sa", _]).then_some(path)
 }
 
-/// Whether mTLS is automatic. Where traffic is passed through there is no socket for each endpoint, so all must take it.
+/// Whether mTLS is automatic. Traffic that is passed through has one socket for all endpoints, so all must take it.
 pub fn accept_mtls(selection: &Selection, upstream: &Upstream) -> bool {
-    let Upstream { service, rule, subset, .. } = *upstream;
+    let Upstream { service, port, rule, subset, .. } = *upstream;
     let mesh = selection.mesh;
     let is_stated = subset.map_or(rule.is_some_and(DestinationRule::passes_through), Subset::passes_through);
-    let all_have_proxies = || service.resolution == Resolution::Static || !service.endpoints.is_empty();
+    let all_have_proxies = || {
+        let backends = mesh.backends(service, port, &Labels::new());
+        !backends.is_empty() && backends.iter().all(|backend| backend.endpoint.tls_mode() != "disabled")
+    };
     mesh.config.has_auto_mtls()
         && !service.is_external
         && (!(is_stated || service.resolution == Resolution::None) || all_have_proxies())

@@ -62,8 +62,7 @@ pub fn options_mut(cluster: &mut Value) -> &mut Value {
 }
 
 fn keeps_header_case(selection: &Selection) -> bool {
-    let _ = selection;
-    false
+    selection.proxy_config.proxy_headers.preserve_http1_header_case
 }
 
 fn declared_version(selection: &Selection, protocol: Protocol) -> Version {

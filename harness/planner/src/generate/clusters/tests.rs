@@ -257,3 +257,32 @@ fn cl13_a_sidecar_s_pool_goes_before_the_rule_s_on_the_way_in() {
         assert_eq!(field("istio-1.30", Role::SidecarInbound, &yaml, "inbound|80||", "/connect_timeout"), expected);
     }
 }
+
+fn pod(name: &str, account: &str, mode: &str) -> String {
+    format!(
+        "---\n{{apiVersion: v1, kind: Pod, spec: {{serviceAccountName: {account}}}, \
+        metadata: {{name: {name}, namespace: pay, labels: {{app: a, security.istio.io/tlsMode: {mode}}}}}}}\n"
+    )
+}
+
+#[test]
+fn cl9_mtls_expects_the_service_accounts_of_all_endpoints() {
+    let yaml = resource("Service", "pay/a", "selector: {app: a}, ports: [{name: http, port: 80}]")
+        + &rule("pay/a", "a", "trafficPolicy: {tls: {mode: ISTIO_MUTUAL}}")
+        + &pod("one", "z", "istio")
+        + &pod("two", "b", "istio");
+    assert_eq!(
+        on_gateway("istio-1.30", &yaml, &format!("{CHECKS}/default_validation_context/match_subject_alt_names")),
+        r#"[{"exact":"spiffe://cluster.local/ns/pay/sa/b"},{"exact":"spiffe://cluster.local/ns/pay/sa/z"}]"#
+    );
+}
+
+#[test]
+fn cl5_a_headless_service_gets_mtls_only_if_all_its_pods_take_it() {
+    let headless = resource("Service", "pay/a", "clusterIP: None, selector: {app: a}, ports: [{name: http, port: 80}]");
+    for (mode, expected) in [("istio", r#""envoy.transport_sockets.tls""#), ("disabled", "null")] {
+        let yaml = headless.clone() + &pod("one", "a", "istio") + &pod("two", "a", mode);
+        let socket = field("istio-1.30", Role::SidecarOutbound, &yaml, "outbound|80||a.", "/transport_socket/name");
+        assert_eq!(socket, expected);
+    }
+}
