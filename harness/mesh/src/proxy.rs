@@ -53,6 +53,11 @@ impl Proxy {
         self.metadata.get("INTERCEPTION_MODE").map_or("REDIRECT", String::as_str)
     }
 
+    /// A pod that says that it has no privileges gets no listener on a port that needs them (LS4).
+    pub fn may_bind(&self, port: u16) -> bool {
+        port >= 1024 || !self.is_set("UNPRIVILEGED_POD")
+    }
+
     /// The Gateway API Gateway that it was deployed for.
     pub fn gateway_name(&self) -> Option<&str> {
         self.labels.get(GATEWAY_NAME_LABEL).map(String::as_str)

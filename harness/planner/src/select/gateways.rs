@@ -97,6 +97,10 @@ fn servers_on_ports<'a>(mesh: &'a Mesh, proxy: &Proxy, target_ports: &BTreeMap<u
     for gateway in gateways(mesh, proxy) {
         for server in gateway.servers.iter().filter(|server| server.protocol != Protocol::Udp) {
             let Some(port) = pod_port(mesh, proxy, gateway, server.port, target_ports) else { continue };
+            // Without the proxy's Service, the pod's port is only a guess.
+            if !proxy.may_bind(port) && !target_ports.is_empty() {
+                continue;
+            }
             // A Gateway with several Services is here once for each.
             if gateway.service.is_none() || seen.insert((port, &server.gateway, server.port)) {
                 on_ports.push(OnPort { port, server });

@@ -45,7 +45,7 @@ pub enum Listening {
     /// As chains of `virtualInbound`.
     Captured,
     OwnListener,
-    /// The proxy itself uses the port. It has a cluster and nothing else.
+    /// The proxy itself uses the port, or may not bind it. It has a cluster and nothing else.
     Reserved,
 }
 
@@ -124,6 +124,8 @@ fn ports_of_sidecar(
             CaptureMode::Default if proxy.interception_mode() == "NONE" => Listening::OwnListener,
             _ => Listening::Captured,
         };
+        let is_refused = listening == Listening::OwnListener && !proxy.may_bind(port.number);
+        let listening = if is_refused { Listening::Reserved } else { listening };
         let tls = listener.tls.as_ref().filter(|_| mesh.control_plane.is_on(Switch::SidecarIngressTls));
         // With `tls`, the port counts as what is inside it, even where mTLS leaves those settings unused (TL4).
         let protocol = match port.protocol {

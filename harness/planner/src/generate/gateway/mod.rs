@@ -30,8 +30,6 @@ use crate::select::{
     BoundServer, GatewayTraffic, ListenAddress, Selection, ServerGroup, Stream, TakenHosts, route_name,
 };
 
-const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
-
 /// What all the chains of one gateway depend on.
 struct Gateway<'a> {
     selection: &'a Selection<'a>,
@@ -57,8 +55,7 @@ pub fn generate(selection: &Selection, traffic: &GatewayTraffic, generated: &mut
         let address = if bind.is_empty() { "0.0.0.0" } else { bind };
         let site = socket_site(format!("{address}_{port}"), port, Context::Gateway, traffic.knowledge);
         let Chains { chains, has_tls } = gateway.chains(&site, groups);
-        let may_bind = port >= FIRST_UNPRIVILEGED_PORT || !selection.proxy.is_set("UNPRIVILEGED_POD");
-        if may_bind && !chains.is_empty() {
+        if !chains.is_empty() {
             let mut sited = bare_listener(&site, address, chains);
             sited.listener.listener_filters = gateway.listener_filters(has_tls);
             gateway.add_limits(&mut sited.listener.body);

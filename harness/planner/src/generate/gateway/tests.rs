@@ -136,3 +136,15 @@ fn naming_a_host_that_two_ports_serve_does_not_change_the_port() {
         assert_eq!(dial.destination.port(), 443);
     }
 }
+
+#[test]
+fn ls4_a_pod_without_privileges_has_no_listener_on_a_low_port() {
+    for (target, expected) in [(80, 0), (8080, 1)] {
+        let selector = "{gateway.networking.k8s.io/gateway-name: edge}";
+        let service = format!("selector: {selector}, ports: [{{port: 80, targetPort: {target}}}]");
+        let yaml = pod("") + &resource("Service", "edge", &service) + &gateway("a", "HTTP", "a.com", "");
+        let mut proxy = proxy(Role::Gateway, LABELS);
+        proxy.metadata.insert("UNPRIVILEGED_POD".to_owned(), "true".to_owned());
+        assert_eq!(plan(&mesh("istio-1.30", &yaml), &proxy).config.listeners.len(), expected, "{target}");
+    }
+}

@@ -58,7 +58,9 @@ pub fn resolve(selection: &Selection, reach: &Reach) -> Vec<Socket> {
         let binds_to_port =
             selection.proxy.interception_mode() == "NONE" || part.listener.capture_mode == CaptureMode::None;
         for claim in claims(selection, reach, part, binds_to_port) {
-            grant(&mut sockets, &claim, binds_to_port);
+            if !binds_to_port || selection.proxy.may_bind(claim.port.number) {
+                grant(&mut sockets, &claim, binds_to_port);
+            }
         }
     }
     sockets.into_values().collect()
