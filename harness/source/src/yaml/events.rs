@@ -7,6 +7,7 @@ use std::ops::Range;
 use serde_saphyr::granit_parser::{self as parser, Parser, StrInput};
 
 use super::problem::{Failure, Problem};
+use super::repair::Repair;
 use super::scalar::Scalar;
 use super::tag::{Shape, Tag};
 use crate::limits;
@@ -38,6 +39,7 @@ struct OpenAnchor {
 }
 
 pub(super) struct Events<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     /// Of the latest event. All that an alias repeats is on the alias's line.
     line: u32,
@@ -63,6 +65,7 @@ struct Spent {
 impl<'a> Events<'a> {
     pub fn new(text: &'a str) -> Self {
         Self {
+            text,
             parser: Parser::new_from_str_with_options(text, parser::options! { emit_comments: false }),
             line: 1,
             depth: 0,
@@ -153,6 +156,11 @@ impl<'a> Events<'a> {
         while let Some(parsed) = self.parser.next() {
             let (event, span) = parsed?;
             self.line = span.start.line() as u32;
+            if matches!(&event, parser::Event::Scalar { style, .. } if style.is_plain())
+                && let Some(repair) = span.byte_range().and_then(|word| Repair::of_trailing_colon(self.text, word))
+            {
+                return Err(self.fail(Problem::Irregular(repair)));
+            }
             let anchor = event.anchor_id();
             if let Some(written) = self.translate(event).map_err(|problem| self.fail(problem))? {
                 self.record(&written, anchor);

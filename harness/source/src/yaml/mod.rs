@@ -2,6 +2,7 @@
 
 mod events;
 mod problem;
+mod repair;
 mod scalar;
 mod tag;
 #[cfg(test)]
@@ -11,6 +12,8 @@ mod tree;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use problem::{Failure, Problem};
+use repair::Repair;
 use scalar::Version;
 use serde_json::Value;
 
@@ -87,10 +90,23 @@ fn parse_as(file: &Arc<SourceFile>, version: Version) -> Result<Vec<Document>> {
     if let Some(documents) = json::parse(file) {
         return Ok(documents);
     }
-    let text = without_inner_marks(&file.text);
-    let roots = tree::read(&text, version).map_err(|failure| failure.explain(file))?;
+    let roots = read_repairing(without_inner_marks(&file.text), version).map_err(|failure| failure.explain(file))?;
     let filled = roots.into_iter().filter(|root| !root.value.is_null());
     Ok(filled.map(|root| Document { value: root.value, lines: root.lines, file: file.clone() }).collect())
+}
+
+fn read_repairing(mut text: Cow<str>, version: Version) -> Result<Vec<tree::Node>, Failure> {
+    for _ in 0..Repair::most_in(&text) {
+        let read = tree::read(&text, version);
+        match &read {
+            Err(Failure { problem: Problem::Irregular(repair), .. }) => match repair.apply(&text) {
+                Some(repaired) => text = repaired.into(),
+                None => return read,
+            },
+            _ => return read,
+        }
+    }
+    tree::read(&text, version)
 }
 
 /// kubectl reads each document by itself, so files that were joined may each have a byte order mark.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 
+use super::repair::Repair;
 use crate::error::{Cause, Error};
 use crate::limits;
 use crate::location::{Location, SourceFile};
@@ -12,6 +13,8 @@ use crate::location::{Location, SourceFile};
 pub(super) enum Problem {
     #[error("{0}")]
     Syntax(String),
+    #[error("too many comments with no space before them, or unquoted words in brackets that end in a colon")]
+    Irregular(Repair),
     #[error("alias references unknown anchor")]
     UnknownAnchor,
     #[error("expected string scalar")]
@@ -69,6 +72,10 @@ impl From<ScanError> for Failure {
         let problem = match error.kind() {
             ErrorKind::UnknownAnchor => Problem::UnknownAnchor,
             ErrorKind::RecursionLimitExceeded => Problem::TooDeep,
+            ErrorKind::CommentNotSeparated => match error.marker().byte_offset() {
+                Some(place) => Problem::Irregular(Repair::SpaceBefore(place)),
+                None => Problem::Syntax(error.info()),
+            },
             _ => Problem::Syntax(error.info()),
         };
         Self { line: error.marker().line() as u32, problem }

@@ -26,6 +26,20 @@ fn scalars_are_those_that_kubectl_sends() {
 }
 
 #[test]
+fn what_only_kubectl_reads_is_read_as_it_does() {
+    let cases = [
+        ("a: \"é\"# one\nb: ['#c']# two\nd: e#f", json!({"a": "é", "b": ["#c"], "d": "e#f"})),
+        ("[é, 2001:db8::, it's:, ::]", json!(["é", "2001:db8::", "it's:", "::"])),
+        ("{ip: 2001:db8::}", json!({"ip": "2001:db8::"})),
+        ("[a: , 'b:]']", json!([{"a": null}, "b:]"])),
+        ("a: b:]", json!({"a": "b:]"})),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(values(text)[0], expected, "{text}");
+    }
+}
+
+#[test]
 fn the_later_of_a_repeated_key_wins_and_both_lines_are_kept() {
     for text in ["a: 1\nb: [2]\na: {c: 3}", "{\"a\": 1,\n\"b\": [2],\n\"a\": {\"c\": 3}}"] {
         let document = &documents(text)[0];
