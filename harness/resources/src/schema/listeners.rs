@@ -80,11 +80,19 @@ fn is_tls(listener: &Value) -> bool {
     matches!(protocol(listener), Protocol::Https | Protocol::Tls)
 }
 
+/// `*`, or a name with a dot whose first label may be `*`.
+fn is_full_host(host: &str) -> bool {
+    host == "*" || (host.contains('.') && is_wildcard_domain(host) && !host.trim_start_matches("*.").contains('*'))
+}
+
+/// An IPv6 address has no dot, and so counts as a short name.
+fn is_server_host(host: &str) -> bool {
+    is_full_host(host) || (host.contains('.') && is_address(host))
+}
+
 /// `namespace/host`, where the namespace may be `*` or `.`.
-fn is_scoped_host(text: &str) -> bool {
-    let is_sound = |(scope, host): (&str, &str)| {
-        (["*", "."].contains(&scope) || is_label(scope)) && (is_wildcard_domain(host) || is_address(host))
-    };
+fn is_scoped_host(text: &str, is_host: fn(&str) -> bool) -> bool {
+    let is_sound = |(scope, host): (&str, &str)| (["*", "."].contains(&scope) || is_label(scope)) && is_host(host);
     text.split_once('/').is_some_and(is_sound)
 }
 
@@ -109,8 +117,8 @@ const SERVER_PORT: Shape = object(&[
 ]);
 
 const SERVER_HOST: Shape = TEXT.webhook(&[Text(
-    |host| is_scoped_host(host) || is_wildcard_domain(host) || is_address(host),
-    "be `host` or `namespace/host`, with no port",
+    |host| is_scoped_host(host, is_server_host) || is_server_host(host),
+    "be `host` or `namespace/host`, with no port, where the host is `*` or has a dot",
 )]);
 
 const SERVER: Shape = object(&[
@@ -186,9 +194,10 @@ const EGRESS_HOST: Shape = TEXT.webhook(&[Text(
     |host| {
         is_scoped_host(
             &host.strip_prefix("~/").map_or(host.trim_start_matches('~').to_owned(), |host| format!("*/{host}")),
+            is_full_host,
         )
     },
-    "be `namespace/host`",
+    "be `namespace/host`, where the host is `*` or has a dot",
 )]);
 
 const EGRESS: Shape = object(&[
