@@ -66,7 +66,8 @@ pub fn is_waypoint(gateway: &Meta) -> bool {
 /// Whether these are the labels of a gateway of Istio's or Higress's charts.
 pub fn has_gateway_labels(labels: &Labels) -> bool {
     labels.iter().any(|(key, value)| match key.as_str() {
-        GATEWAY_NAME_LABEL | "higress" => true,
+        GATEWAY_NAME_LABEL => true,
+        "higress" => !value.ends_with("controller"),
         "istio" => value.contains("gateway") || value.contains("ingress") || value.contains("egress"),
         "app" => ["istio-ingressgateway", "istio-egressgateway", "higress-gateway"].contains(&value.as_str()),
         _ => false,

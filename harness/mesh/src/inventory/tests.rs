@@ -81,7 +81,9 @@ fn hints_get_the_rest_of_a_workload_s_labels() {
         + &deployment("stock", "app: stock", "")
         + &resource("AuthorizationPolicy", "deny", "selector: {matchLabels: {app: stock}}");
     let mesh = mesh("istio-1.30", &yaml);
-    let labels = |hints: &Hints| itertools::join(infer(&mesh, hints).labels.values(), " ");
+    let labels = |hints: &Hints| {
+        itertools::join(chainproof_resources::written_labels(&infer(&mesh, hints).labels).values(), " ")
+    };
     assert_eq!(labels(&Hints::default()), "stock", "the policy picks the proxy");
     let partial = Hints { labels: Some([("app".to_owned(), "cart".to_owned())].into()), ..Hints::default() };
     assert_eq!(labels(&partial), "cart web");

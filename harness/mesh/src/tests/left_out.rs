@@ -86,6 +86,12 @@ spec:
         sidecar.istio.io/proxyCPULimit: 100m
         sidecar.istio.io/nextYear: a # here
         proxy.istio.io/config: '{concurrency: 2, runtimeValues: {a: b}}' # here
+    spec:
+      containers:
+        - name: istio-proxy
+          env:
+            - {name: ISTIO_META_TEAM, value: blue}
+            - {name: ISTIO_META_GENERATOR, value: grpc} # here
 ",
     );
 }

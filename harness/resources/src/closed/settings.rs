@@ -25,8 +25,8 @@ const HARMLESS_IN_PROXY: &str = "discoveryAddress controlPlaneAuthPolicy meshId 
     statsdUdpAddress envoyMetricsService envoyAccessLogService tracing tracingServiceName zipkinAddress \
     caCertificatesPem privateKeyProvider fileFlushInterval fileFlushMinSizeKb";
 
-const UNMODELLED_METADATA: &str = "GENERATOR HTTP_PROXY_PORT REQUESTED_NETWORK_VIEW DNS_AUTO_ALLOCATE \
-    DISABLE_HBONE_SEND TLS_CLIENT_CERT_CHAIN TLS_CLIENT_KEY TLS_CLIENT_ROOT_CERT";
+const UNMODELLED_METADATA: &str =
+    "GENERATOR HTTP_PROXY_PORT REQUESTED_NETWORK_VIEW DNS_AUTO_ALLOCATE DISABLE_HBONE_SEND";
 
 /// The parts of `value` that are not at or below one of the paths in `known`. `at` is the pointer of `value`.
 pub fn unlisted(value: &Value, at: &str, known: &str) -> Vec<String> {

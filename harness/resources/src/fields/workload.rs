@@ -46,11 +46,13 @@ pub enum ProxyContainer {
 impl Workload {
     /// `None` for a Rollout that borrows a Deployment's template.
     pub fn read(meta: &Arc<Meta>) -> Option<Self> {
-        let pod = match meta.kind {
-            Kind::Pod => meta.document().value(),
-            Kind::CronJob => &meta.manifest.spec()["jobTemplate"]["spec"]["template"],
-            _ => meta.manifest.spec().get("template")?,
+        let place = match meta.kind {
+            Kind::Pod => "",
+            Kind::CronJob => "/spec/jobTemplate/spec/template",
+            _ => "/spec/template",
         };
+        let pod = meta.document().value().pointer(place)?;
+        report_unmodelled_variables(meta, place, &pod["spec"]);
 
         let named_port =
             |port: &Value| Some((port["name"].as_str()?.to_owned(), port["containerPort"].as_u64()?.try_into().ok()?));
@@ -58,10 +60,6 @@ impl Workload {
         let labels = labels_in(&pod["metadata"]["labels"]);
         let apps = items(&pod["spec"]["containers"]).iter().filter(|container| !is_proxy(container));
         let accounts = ["serviceAccountName", "serviceAccount"].map(|field| text(&pod["spec"][field]));
-        let proxy_variables = proxy_variables_in(&pod["spec"]);
-        for name in proxy_variables.keys().filter(|name| closed::is_unmodelled_variable(name)) {
-            meta.left_out("/metadata/name", format!("the proxy's variable {name}"));
-        }
         Some(Self {
             meta: Some(meta.clone()),
             name: controller_name(meta, &labels).to_owned(),
@@ -71,7 +69,7 @@ impl Workload {
             named_ports: ports.filter_map(named_port).collect(),
             address: text(&pod["status"]["podIP"]).parse().ok(),
             proxy_container: proxy_container(&pod["spec"]),
-            proxy_variables,
+            proxy_variables: proxy_variables_in(&pod["spec"]),
             app_containers: apps.map(|container| text(&container["name"]).to_owned()).collect(),
             service_account: accounts.into_iter().find(|name| !name.is_empty()).unwrap_or("default").to_owned(),
             uses_host_network: pod["spec"]["hostNetwork"] == true,
@@ -120,6 +118,19 @@ pub fn variables_in(env: &Value) -> Labels {
 /// Those of the proxy's container in a pod's `spec`.
 pub fn proxy_variables_in(spec: &Value) -> Labels {
     proxy_in(spec).map(|proxy| variables_in(&proxy["env"])).unwrap_or_default()
+}
+
+/// `place` is the pointer of the pod that has this `spec`.
+fn report_unmodelled_variables(meta: &Meta, place: &str, spec: &Value) {
+    for list in ["containers", "initContainers"] {
+        let Some(position) = items(&spec[list]).iter().position(is_proxy) else { continue };
+        for (index, variable) in items(&spec[list][position]["env"]).iter().enumerate() {
+            let name = text(&variable["name"]);
+            if closed::is_unmodelled_variable(name) {
+                meta.left_out(format!("{place}/spec/{list}/{position}/env/{index}"), format!("the variable {name}"));
+            }
+        }
+    }
 }
 
 fn is_proxy(container: &Value) -> bool {
