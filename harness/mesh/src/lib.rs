@@ -22,6 +22,7 @@ mod routing;
 mod scope;
 mod selectable;
 mod store;
+pub mod telemetry;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Whether an extension provider can answer for a CUSTOM policy (AZ8).
+//! Where the extension providers are, and whether one can answer for a CUSTOM policy (AZ8).
 
 use std::collections::BTreeSet;
 
@@ -8,12 +8,21 @@ use chainproof_xds::proto;
 use crate::Mesh;
 
 impl Mesh {
-    /// Whether some provider for CUSTOM policies is at this host.
+    /// Whether some provider is at this host.
     pub fn has_provider_at(&self, host: &str) -> bool {
-        let providers = self.config.extension_providers.iter();
-        let mut settings =
-            providers.flat_map(|each| each.envoy_ext_authz_http.iter().chain(&each.envoy_ext_authz_grpc));
-        settings.any(|settings| settings.service.rsplit('/').next() == Some(host))
+        let tracers = self.config.extension_providers.iter().filter_map(|provider| provider.opentelemetry.as_ref());
+        let samplers = tracers.filter_map(|tracer| tracer.dynatrace_sampler.as_ref()?.http_service.as_ref());
+        let mut services = self.config.provider_services().chain(samplers.map(|api| api.service.as_str()));
+        services.any(|service| service.rsplit('/').next() == Some(host))
+    }
+
+    /// The hosts and ports of the Zipkin and Datadog collectors. Envoy rejects such a tracer if it lacks the cluster.
+    pub fn required_collectors(&self) -> impl Iterator<Item = (&str, u16)> {
+        self.config.extension_providers.iter().filter_map(|provider| {
+            let zipkin = provider.zipkin.as_ref().map(|settings| settings.port);
+            let port = zipkin.or(provider.datadog.as_ref().map(|settings| settings.port))?;
+            Some((self.provider_host(provider.service()?).ok()?, port.0.try_into().ok()?))
+        })
     }
 
     pub fn authorization_service(&self, name: &str) -> Result<AuthorizationService<'_>, UnusableProvider> {
@@ -49,7 +58,7 @@ impl Mesh {
     }
 
     /// `service` is `<host>` or `<namespace>/<host>`.
-    fn provider_host<'a>(&self, service: &'a str) -> Result<&'a str, ProviderFlaw> {
+    pub fn provider_host<'a>(&self, service: &'a str) -> Result<&'a str, ProviderFlaw> {
         let (namespace, host) = service.split_once('/').map_or((None, service), |(scope, host)| (Some(scope), host));
         let holders = self.store.services_by_host.get(host).iter().map(|service| service.namespace.as_str());
         let holders: BTreeSet<_> = holders.filter(|holder| namespace.is_none_or(|only| only == *holder)).collect();

@@ -34,6 +34,11 @@ impl Proxy {
         self.metadata.get(flag).is_some_and(|value| parse_flag(value).unwrap_or(false))
     }
 
+    /// Whether it is of Istio 1.`minor` or later. One whose version cannot be read counts as the newest.
+    pub fn is_at_least(&self, minor: u32) -> bool {
+        self.version.split('.').nth(1).and_then(|own| own.parse::<u32>().ok()).is_none_or(|own| own >= minor)
+    }
+
     /// As Istio's agent forms it.
     pub fn node_id(&self) -> String {
         let kind = match self.role {

@@ -130,8 +130,7 @@ fn plugin_config(selection: &Selection, plugin: &Plugin, wasm: &Wasm) -> Value {
         settings.sort_all_objects();
         config["configuration"] = any(STRING_VALUE_TYPE, json!({"value": settings.to_string()}));
     }
-    let minor = selection.proxy.version.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
-    let is_old = selection.dialect().boolean_fail_open_for_old_proxies && minor.is_some_and(|minor| minor < 25);
+    let is_old = selection.dialect().boolean_fail_open_for_old_proxies && !selection.proxy.is_at_least(25);
     let is_boolean = is_old || selection.dialect().boolean_fail_open;
     match wasm.fail_strategy {
         FailStrategy::Open if is_boolean => config["fail_open"] = true.into(),

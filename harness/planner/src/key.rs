@@ -11,6 +11,7 @@ use itertools::Itertools;
 use crate::select::{self, InboundTraffic};
 
 /// Within one mesh, proxies with equal keys have equal plans, under any coverage but [`crate::Coverage::Whole`].
+/// They may differ only in their [`chainproof_mesh::telemetry::TraceNames`], which every workload has of its own.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct PlanKey {
     /// With only the labels and the metadata that make a difference beyond the other fields.

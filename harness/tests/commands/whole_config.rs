@@ -95,6 +95,36 @@ fn a_fault_anywhere_is_a_rejection(#[case] patch: String, #[case] subject: &str,
     assert!(!detail.contains('~'), "{detail}");
 }
 
+#[rstest]
+#[case::sound("%RESPONSE_CODE%", "*/*", 0, "0 errors")]
+#[case::unknown_operator("%RESPONSE_STATUS%", "*/*", 1, "RESPONSE_STATUS")]
+#[case::collector_out_of_sight("%RESPONSE_CODE%", "./*", 1, "envoy.tracers.zipkin: unknown cluster")]
+fn the_mesh_s_logs_and_tracer_are_validated(
+    #[case] format: &str,
+    #[case] egress: &str,
+    #[case] status: i32,
+    #[case] said: &str,
+) {
+    let settings = json!({
+        "accessLogFile": "/dev/stdout",
+        "accessLogFormat": format,
+        "defaultProviders": {"tracing": ["traces"]},
+        "extensionProviders": [{"name": "traces", "zipkin": {"service": "zipkin.ops.svc.cluster.local", "port": 9411}}],
+    });
+    let objects = [
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "istio", "namespace": "istio-system"},
+            "data": {"mesh": settings.to_string()}}),
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "zipkin", "namespace": "ops"},
+            "spec": {"ports": [{"name": "http", "port": 9411}]}}),
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "cart", "namespace": "shop"},
+            "spec": {"selector": {"app": "cart"}, "ports": [{"name": "http", "port": 80}]}}),
+        json!({"apiVersion": "networking.istio.io/v1", "kind": "Sidecar", "metadata": {"name": "all", "namespace": "shop"},
+            "spec": {"egress": [{"hosts": [egress]}]}}),
+    ];
+    let folder = mesh(&objects.map(|object| format!("---\n{object}\n")).concat());
+    folder.run("lint mesh.yaml --observe").exits(status).says(said);
+}
+
 #[test]
 fn a_part_that_one_run_got_through_does_not_excuse_anothers() {
     let folder = mesh(GATEWAY);

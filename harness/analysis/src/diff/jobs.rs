@@ -1,9 +1,11 @@
 //! Compares each proxy that the edits can reach, and equal proxies only once.
 
+use chainproof_mesh::telemetry::TraceNames;
 use chainproof_mesh::{Proxy, Role};
 use chainproof_planner as planner;
 use chainproof_source::error::Result;
 use chainproof_xds::compare::Object;
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -35,8 +37,16 @@ pub(super) struct Results {
 /// Proxies with equal likenesses change alike.
 #[derive(PartialEq, Eq, Hash)]
 enum Likeness<'a, Key> {
-    OnBothSides { old: Key, new: Key },
-    OnOneSide { workload: Option<&'a str>, is_new: bool },
+    /// A key leaves out what traces call the proxy, so that counts here if it changes.
+    OnBothSides {
+        old: Key,
+        new: Key,
+        renamed: Option<Box<[TraceNames; 2]>>,
+    },
+    OnOneSide {
+        workload: Option<&'a str>,
+        is_new: bool,
+    },
 }
 
 impl Sides<'_> {
@@ -47,7 +57,11 @@ impl Sides<'_> {
         let differs_without_edits = |pair: &Pair| all_differ || pair.old != pair.new;
         let can_differ = |pair: &Pair| differs_without_edits(pair) || edits.reaching(&pair.latest).next().is_some();
         let likeness = |pair: &'a Pair| match pair.both() {
-            Some([was, now]) => Likeness::OnBothSides { old: planner::key(old, was), new: planner::key(new, now) },
+            Some([was, now]) => {
+                let names = [TraceNames::of(old, was), TraceNames::of(new, now)];
+                let renamed = Some(Box::new(names)).filter(|names| !names.iter().all_equal());
+                Likeness::OnBothSides { old: planner::key(old, was), new: planner::key(new, now), renamed }
+            }
             None => Likeness::OnOneSide { workload: pair.workload.as_deref(), is_new: pair.new.is_some() },
         };
         let affected = proxies.par_iter().enumerate().filter(|(_, pair)| can_differ(pair));

@@ -122,7 +122,7 @@ fn is_for_gateways_alone(spec: &Value) -> bool {
     !named.is_empty() && named.iter().chain(of_matches).all(|gateway| gateway != "mesh")
 }
 
-/// Any proxy may call such a service for a CUSTOM policy.
+/// Any proxy may call such a service, for a CUSTOM policy or with its logs and traces.
 fn serves_a_provider(meta: &Meta, mesh: &Mesh) -> bool {
     let neighbours = mesh.store.services_by_namespace.get(&meta.namespace).iter();
     neighbours.filter(|service| service.name == meta.name).any(|service| mesh.has_provider_at(&service.host))

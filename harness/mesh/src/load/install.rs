@@ -12,6 +12,7 @@ use chainproof_source::{Document, pointer};
 use chainproof_xds::proto::{items, text};
 use serde_json::{Value, json};
 
+use super::chart_telemetry::{DEMO_SAMPLING, demo_settings, higress_log_format};
 use crate::Installation;
 
 /// The parts of an IstioOperator that are read, and those that only deploy, size or watch something.
@@ -37,7 +38,7 @@ const KNOWN_PROFILES: [&str; 6] = ["default", "minimal", "demo", "empty", "opens
 
 /// istiod's variables that the chart sets, or that only tune istiod itself. Each stands for all that start with it.
 const HARMLESS_VARIABLES: &str = "POD_ GO REVISION KUBECONFIG SERVICE_ACCOUNT CLUSTER_ID PLATFORM JWT_POLICY CA_ \
-    EXTERNAL_ ISTIOD_ VALIDATION_ INJECTION_ ENABLE_NATIVE_SIDECARS PILOT_CERT_PROVIDER PILOT_TRACE_SAMPLING \
+    EXTERNAL_ ISTIOD_ VALIDATION_ INJECTION_ ENABLE_NATIVE_SIDECARS PILOT_CERT_PROVIDER \
     PILOT_ENABLE_ANALYSIS PILOT_ENABLE_STATUS PILOT_DEBOUNCE_ PILOT_PUSH_THROTTLE PILOT_ENABLE_AMBIENT \
     PILOT_ENABLE_ALPHA_GATEWAY_API";
 
@@ -61,7 +62,12 @@ impl Install {
         match (map, operator) {
             (Some(map), _) => install.read_config_map(map)?,
             (None, None) if dialect.ingress_controller => {
-                let settings = json!({"enableAutoMtls": false, "dnsRefreshRate": "200s"});
+                let settings = json!({
+                    "enableAutoMtls": false,
+                    "dnsRefreshRate": "200s",
+                    "accessLogFile": "/dev/stdout",
+                    "accessLogFormat": higress_log_format(),
+                });
                 install.config = Document::generated("the chart's mesh config", settings).read("")?;
             }
             (None, _) => install.read_chart_config(operator.map(|operator| &operator.document), installation)?,
@@ -104,6 +110,9 @@ impl Install {
         let spec = operator.map_or(&Value::Null, |operator| &operator.value()["spec"]);
         let namespace = spec["values"]["global"].get("istioNamespace").or(spec.get("namespace"));
         let mut merged = json!({"rootNamespace": namespace});
+        if is_demo(spec) {
+            overlay(&mut merged, &demo_settings());
+        }
         if installation.is_ambient {
             merged["defaultConfig"] = json!({"proxyMetadata": {"ISTIO_META_ENABLE_HBONE": "true"}});
         }
@@ -140,6 +149,9 @@ impl Install {
             let what = format!("`{}` of the IstioOperator", pointer::dotted(&field));
             self.findings.push(not_modelled(operator, &field, what));
         }
+        // The chart passes no sampling of zero on.
+        let sampling = number(&spec["values"]["pilot"]["traceSampling"]).or(is_demo(spec).then_some(DEMO_SAMPLING));
+        self.config.trace_sampling = sampling.filter(|share| *share != 0.0);
         self.read_variables(operator, "/spec/values/pilot/env");
         self.read_variables(operator, "/spec/components/pilot/k8s/env");
     }
@@ -159,6 +171,8 @@ impl Install {
         let flag = value.as_bool().or_else(|| parse_flag(text(value)).ok());
         if let (Ok(switch), Some(is_on)) = (name.parse::<Switch>(), flag) {
             self.switches.push((switch, is_on));
+        } else if let ("PILOT_TRACE_SAMPLING", Some(share)) = (name, number(value)) {
+            self.config.trace_sampling = Some(share);
         } else if !HARMLESS_VARIABLES.split_whitespace().any(|start| name.starts_with(start)) {
             self.findings.push(not_modelled(document, at, format!("istiod's variable {name}")));
         }
@@ -174,6 +188,15 @@ fn second_control_plane(chosen: &Manifest, other: &Manifest) -> Option<Finding> 
     let content = other.document.value().get("data").unwrap_or(other.spec());
     let what = format!("a second control plane, {} beside {},", other.name, chosen.name);
     Some(not_modelled(&other.document, "/metadata/name", what).about_value(content.clone()))
+}
+
+fn is_demo(operator_spec: &Value) -> bool {
+    operator_spec["profile"] == "demo"
+}
+
+/// It may be in quotes.
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok())
 }
 
 fn holds_mesh_config(manifest: &Manifest) -> bool {

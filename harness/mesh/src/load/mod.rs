@@ -1,6 +1,7 @@
 //! Applies the input to an empty cluster, as kubectl and the control plane would.
 
 mod apply;
+mod chart_telemetry;
 mod endpoints;
 mod findings;
 mod history;

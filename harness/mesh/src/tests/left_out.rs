@@ -115,6 +115,8 @@ data:
         nextYear: 1 # here
     extensionProviders:
       - {name: traces, zipkin: {service: a, port: 1}}
+      - {name: old, lightstep: {service: a, port: 1}} # here
+      - {name: keyed, zipkin: {service: a, port: 1, headers: [{name: key, envName: KEY}]}} # here
 ",
     );
 }
@@ -144,4 +146,17 @@ spec:
         ("mesh", &["prometheus".to_owned()][..])
     );
     assert!(mesh.control_plane.is_on(Switch::MysqlFilter));
+}
+
+#[test]
+fn an_istio_operator_s_profile_and_values_set_the_sampling_of_traces() {
+    for (spec, expected) in [
+        ("profile: default", None),
+        ("profile: demo", Some(100.0)),
+        ("profile: demo, values: {pilot: {traceSampling: 5}}", Some(5.0)),
+        ("values: {pilot: {traceSampling: 5, env: {PILOT_TRACE_SAMPLING: '0.5'}}}", Some(0.5)),
+    ] {
+        let mesh = load(&format!("apiVersion: install.istio.io/v1alpha1\nkind: IstioOperator\nspec: {{{spec}}}"));
+        assert_eq!(mesh.config.trace_sampling, expected, "{spec}");
+    }
 }

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::builtin::{self, built_in};
 use super::clusters::BLACK_HOLE;
 use super::site::ChainSite;
-use super::{istio_filters, manager, metrics, security, slots};
+use super::telemetry::{self, Logged};
+use super::{istio_filters, manager, security, slots};
 use crate::config::{Chain, Filter};
 use crate::select::Selection;
 
@@ -38,6 +39,7 @@ pub(super) fn to_cluster(name: &str) -> Value {
 pub(super) fn tcp_chain(selection: &Selection, site: ChainSite, stat_prefix: &str, mut target: Value) -> Chain {
     let mut filters = fill_skeleton(selection, &TCP, Layer::Network, &site);
     add_idle_timeout(&mut target, selection);
+    telemetry::add_chain_logs(&mut target, selection, &site, Logged::TcpProxy);
     if let Some(host) = site.forwarded_host() {
         let name = "envoy.extensions.filters.network.sni_dynamic_forward_proxy";
         let fields = json!({"dns_cache_config": istio_filters::host_dns_cache(host), "port_value": site.plugin_port});
@@ -78,6 +80,7 @@ fn add_idle_timeout(target: &mut Value, selection: &Selection) {
 pub(super) fn catch_all_chain(selection: &Selection, site: ChainSite, cluster: &str) -> Chain {
     let mut target = to_cluster(cluster);
     add_idle_timeout(&mut target, selection);
+    telemetry::add_chain_logs(&mut target, selection, &site, Logged::TcpProxy);
     bare_chain(selection, site, cluster, target)
 }
 
@@ -104,7 +107,7 @@ fn fill_skeleton(selection: &Selection, skeleton: &Skeleton, layer: Layer, site:
             Entry::Custom => security::custom_filters(selection, layer, site),
             Entry::Jwt => security::jwt_filter(selection, site).into_iter().collect(),
             Entry::Policy => security::policy_filters(selection, layer, site),
-            Entry::Stats => metrics::stats_filters(selection, site),
+            Entry::Stats => telemetry::stats_filters(selection, site),
             Entry::DynamicForwardProxy => builtin::forward_proxies(selection, site),
             Entry::HigressDefaults => builtin::higress_defaults(selection, site, &filters),
             entry => builtin::simple_entry(selection, entry, layer, site).into_iter().collect(),
@@ -140,6 +143,8 @@ fn manager(selection: &Selection, site: &ChainSite, mut fields: Value) -> Filter
         fields["http2_protocol_options"] = json!({});
     }
     manager::add_proxy_settings(&mut fields, selection, site.role);
+    telemetry::add_chain_logs(&mut fields, selection, site, Logged::Manager);
+    telemetry::add_tracing(&mut fields, selection, site);
     built_in(HCM, any(HCM_TYPE, fields), &["B18"], "ends the network chain, and runs the HTTP filters")
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chainproof_mesh::Role;
 use chainproof_resources::names::{INBOUND_CAPTURE_PORT, VIRTUAL_INBOUND};
-use chainproof_resources::{Context, MtlsMode, Protocol, ServicePort};
+use chainproof_resources::{Context, Mode, MtlsMode, Protocol, ServicePort};
 use chainproof_xds::proto::{compact, object};
 
 use serde_json::{Value, json};
@@ -17,6 +17,7 @@ use super::listener::{
     original_destination, socket_site, tls_inspector, unless_on,
 };
 use super::site::ChainSite;
+use super::telemetry::{self, Logged};
 use super::{ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener};
 use super::{downstream_tls, labels};
 use crate::config::{Chain, Filter, Wire};
@@ -151,6 +152,7 @@ fn listener(
     targets: &[TargetPort],
 ) -> SitedListener {
     let mut sited = bare_listener(site, address, first_chains);
+    telemetry::add_logs(&mut sited.listener.body, selection, Mode::Server, Logged::Listener);
     let has_slotted_patches = selection.patches.in_force.iter().any(|patch| patch.slot.is_some());
     for &target in targets {
         let mode = target.number.and_then(|number| traffic.port_mtls.get(&number)).unwrap_or(&traffic.mtls);

@@ -10,7 +10,6 @@ mod istio_filters;
 mod labels;
 mod listener;
 mod manager;
-mod metrics;
 mod outbound;
 mod output;
 mod routes;
@@ -18,6 +17,7 @@ mod security;
 mod site;
 mod slots;
 mod stream;
+mod telemetry;
 mod tls;
 mod waypoint;
 
@@ -42,6 +42,8 @@ pub fn generate(selection: &Selection) -> Generated {
             }
             if let Some(reach) = outbound {
                 outbound::generate(selection, reach, &mut generated);
+            } else {
+                telemetry::add_required_clusters(selection, &mut generated);
             }
         }
     }

@@ -40,7 +40,7 @@ impl Reach {
     pub(super) fn select(mesh: &Mesh, proxy: &Proxy, sidecar: Option<&Sidecar>, interest: &Interest) -> Self {
         let scope = mesh.scope(&proxy.namespace, sidecar);
         let is_whole = interest.options.coverage == Coverage::Whole;
-        let focus = (!is_whole).then(|| scope.focus(mesh, &proxy.namespace, &interest.sought()));
+        let focus = (!is_whole).then(|| scope.focus(mesh, &proxy.namespace, &interest.sought(mesh)));
         let mut listeners = Vec::new();
         if proxy.role.is_sidecar() {
             for (index, egress) in scope.egress.iter().enumerate() {
@@ -70,7 +70,7 @@ impl Reach {
 }
 
 impl Interest<'_> {
-    fn sought(&self) -> Vec<Sought<'_>> {
+    fn sought<'s>(&'s self, mesh: &'s Mesh) -> Vec<Sought<'s>> {
         let mut sought: Vec<_> = self.patches.in_force.iter().map(|patch| sought_by(&patch.matches)).collect();
         let mut rest = Sought::default();
         let selected = self.plugins.iter().flat_map(|plugin| &plugin.traffic).flat_map(|entry| &entry.ports);
@@ -82,6 +82,7 @@ impl Interest<'_> {
         if let Coverage::Hosts(hosts) = self.options.coverage {
             rest.names.extend(hosts.iter().map(String::as_str));
         }
+        rest.names.extend(mesh.required_collectors().map(|(host, _)| host));
         sought.push(rest);
         sought
     }

@@ -3,27 +3,26 @@
 use chainproof_source::pointer::{self, is_within};
 use serde_json::Value;
 
-/// Mesh settings for logs, traces, certificates, timers and the choice of an endpoint.
-const HARMLESS_IN_MESH: &str = "accessLogFile accessLogFormat accessLogEncoding enableEnvoyAccessLogService \
-    disableEnvoyListenerLog enableTracing enablePrometheusMerge \
-    defaultProviders/accessLogging defaultProviders/tracing \
-    hboneIdleTimeout \
-    serviceSettings serviceScopeConfigs ca caCertificates certificates \
-    verifyCertificateAtClient ingressClass ingressService ingressSelector ingressControllerMode configSources";
+/// Mesh settings for certificates, timers and the choice of an endpoint.
+const HARMLESS_IN_MESH: &str = "enablePrometheusMerge hboneIdleTimeout serviceSettings serviceScopeConfigs ca \
+    caCertificates certificates verifyCertificateAtClient ingressClass ingressService ingressSelector \
+    ingressControllerMode configSources";
 
-/// Providers that only take logs, traces or secrets.
-const HARMLESS_PROVIDERS: &str = "zipkin lightstep datadog opencensus skywalking opentelemetry envoyFileAccessLog \
-    envoyHttpAls envoyTcpAls envoyOtelAls sds";
+/// What istiod does not read of a provider.
+const HARMLESS_IN_PROVIDERS: [&str; 3] = ["opencensus", "stackdriver", "skywalking/accessToken"];
 
 const MODELLED_IN_PROXY: &str = "gatewayTopology/numTrustedProxies gatewayTopology/forwardClientCertDetails \
-    gatewayTopology/proxyProtocol proxyHeaders connectionSettings";
+    gatewayTopology/proxyProtocol proxyHeaders connectionSettings serviceCluster tracingServiceName tracing/sampling \
+    tracing/customTags tracing/custom_tags tracing/maxPathTagLength tracing/max_path_tag_length \
+    tracing/enableIstioTags";
 
-/// Proxy settings for its process, its statistics and its way to the control plane.
-const HARMLESS_IN_PROXY: &str = "discoveryAddress controlPlaneAuthPolicy meshId configPath binaryPath serviceCluster \
-    concurrency image drainDuration terminationDrainDuration parentShutdownDuration holdApplicationUntilProxyStarts \
+/// Proxy settings for its process, its statistics, its bootstrap's tracer and its way to the control plane.
+const HARMLESS_IN_PROXY: &str = "discoveryAddress controlPlaneAuthPolicy meshId configPath binaryPath concurrency \
+    image drainDuration terminationDrainDuration parentShutdownDuration holdApplicationUntilProxyStarts \
     proxyAdminPort statusPort readinessProbe statNameLength extraStatTags proxyStatsMatcher statsCompression \
-    statsdUdpAddress envoyMetricsService envoyAccessLogService tracing tracingServiceName zipkinAddress \
-    caCertificatesPem privateKeyProvider fileFlushInterval fileFlushMinSizeKb";
+    statsdUdpAddress envoyMetricsService envoyAccessLogService zipkinAddress caCertificatesPem privateKeyProvider \
+    fileFlushInterval fileFlushMinSizeKb tracing/zipkin tracing/datadog tracing/lightstep tracing/stackdriver \
+    tracing/openCensusAgent tracing/tlsSettings";
 
 const UNMODELLED_METADATA: &str =
     "GENERATOR HTTP_PROXY_PORT REQUESTED_NETWORK_VIEW DNS_AUTO_ALLOCATE DISABLE_HBONE_SEND";
@@ -49,7 +48,7 @@ pub fn unlisted(value: &Value, at: &str, known: &str) -> Vec<String> {
 /// Of the pointers that the mesh config's type lacks, those that could change an answer.
 pub fn unread_mesh_settings(settings: &Value, unread: Vec<String>) -> Vec<String> {
     let is_harmless = |pointer: &str| match pointer.strip_prefix("/extensionProviders/") {
-        Some(rest) => HARMLESS_PROVIDERS.split_whitespace().any(|kind| rest.split('/').nth(1) == Some(kind)),
+        Some(rest) => rest.split_once('/').is_some_and(|(_, setting)| HARMLESS_IN_PROVIDERS.contains(&setting)),
         None => HARMLESS_IN_MESH.split_whitespace().any(|listed| is_within(&pointer[1..], listed)),
     };
     let own = unread.into_iter().filter(|pointer| !is_within(pointer, "/defaultConfig") && !is_harmless(pointer));

@@ -10,6 +10,7 @@ use super::routing::Routing;
 use super::security::Security;
 use super::skeleton::Skeleton;
 use super::switch::Switch;
+use super::tracing::Tracing;
 
 /// What `wasmPhase` does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,5 +122,6 @@ pub struct Dialect {
     /// Joins the parts of the name that a Gateway API listener gets as an Istio Gateway.
     pub generated_name_separator: &'static str,
     pub routing: Routing,
+    pub tracing: Tracing,
     pub switches_on: &'static [Switch],
 }

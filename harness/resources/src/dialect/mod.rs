@@ -11,6 +11,7 @@ mod rows;
 mod security;
 mod skeleton;
 mod switch;
+mod tracing;
 
 pub use capabilities::{Dialect, Mixing};
 pub use control_plane::ControlPlane;

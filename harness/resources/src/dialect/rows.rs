@@ -14,6 +14,7 @@ use super::skeleton::Entry::{self, *};
 use super::skeleton::Phase::{self, *};
 use super::skeleton::Skeleton;
 use super::switch::Switch;
+use super::tracing::{TRACING_1_27, TRACING_1_28, TRACING_1_29, TRACING_1_30};
 
 pub const HIGRESS_NAMESPACE: &str = "higress-system";
 
@@ -77,6 +78,7 @@ const ISTIO_1_27: Dialect = Dialect {
     analyzer_allows_host_replace: false,
     generated_name_separator: "-",
     routing: ROUTING_1_27,
+    tracing: TRACING_1_27,
     switches_on: &[Switch::MetadataExchange, Switch::GrpcStats, Switch::AlpnFilter],
 };
 
@@ -96,6 +98,7 @@ const ISTIO_1_28: Dialect = Dialect {
     forwarded_host_and_port: true,
     bound_outbound_accept_limit: true,
     routing: ROUTING_1_28,
+    tracing: TRACING_1_28,
     ..ISTIO_1_27
 };
 
@@ -113,6 +116,7 @@ const ISTIO_1_29: Dialect = Dialect {
     waypoint_double_tunnel: true,
     analyzer_allows_host_replace: true,
     routing: ROUTING_1_29,
+    tracing: TRACING_1_29,
     ..ISTIO_1_28
 };
 
@@ -134,6 +138,7 @@ const ISTIO_1_30: Dialect = Dialect {
     destinations_prefer_kubernetes: true,
     rbac_per_provider: true,
     routing: ROUTING_1_30,
+    tracing: TRACING_1_30,
     ..ISTIO_1_29
 };
 

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::providers::Provider;
+use super::collectors::LogEncoding;
+use super::providers::{BUILT_IN, Provider};
 use super::proxy_config::ProxyConfig;
 use crate::{
     DefaultTrafficPolicy, Duration, Http2Upgrade, LabelSelector, LocalityBalancing, MeshTls, OutboundMode, Retries,
@@ -16,6 +17,15 @@ pub struct MeshConfig {
     pub root_namespace: Option<String>,
     pub default_providers: DefaultProviders,
     pub extension_providers: Vec<Provider>,
+    pub access_log_file: Option<String>,
+    pub access_log_format: Option<String>,
+    pub access_log_encoding: Option<LogEncoding>,
+    pub enable_envoy_access_log_service: Option<bool>,
+    pub disable_envoy_listener_log: Option<bool>,
+    pub enable_tracing: Option<bool>,
+    /// istiod's `PILOT_TRACE_SAMPLING`.
+    #[serde(skip)]
+    pub trace_sampling: Option<f64>,
     trust_domain: Option<String>,
     trust_domain_aliases: Vec<String>,
     ca_certificates: Vec<Authority>,
@@ -51,9 +61,11 @@ pub struct MeshConfig {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct DefaultProviders {
     pub metrics: Vec<String>,
+    pub access_logging: Option<Vec<String>>,
+    pub tracing: Option<Vec<String>>,
 }
 
 /// One whose roots the proxies trust beside the mesh's own.
@@ -93,12 +105,11 @@ struct MeshInboundPolicy {
 }
 
 impl MeshConfig {
+    /// The provider that a Telemetry means by a name, in any case. Of several with one spelling, the last counts.
     pub fn provider(&self, name: &str) -> Option<&Provider> {
-        self.extension_providers.iter().find(|provider| provider.name == name)
-    }
-
-    pub fn is_prometheus(&self, name: &str) -> bool {
-        self.provider(name).map_or(name == "prometheus", |provider| provider.prometheus.is_some())
+        let all = || BUILT_IN.iter().chain(&self.extension_providers);
+        let first = all().find(|provider| provider.name.eq_ignore_ascii_case(name))?;
+        all().rfind(|provider| provider.name == first.name)
     }
 
     pub fn trust_domain(&self) -> &str {

@@ -1,4 +1,4 @@
-//! Security and telemetry policies.
+//! What policies share, and those for authentication.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::attachment::Targeting;
-use crate::{Attachment, Meta, Mode};
+use crate::{Attachment, Meta};
 
 /// A policy that attaches to proxies by its namespace, and by a selector or target references (S1 to S5).
 pub struct Policy<T> {
@@ -26,7 +26,6 @@ impl<T: DeserializeOwned> Policy<T> {
 
 pub type RequestAuthentication = Policy<JwtRules>;
 pub type PeerAuthentication = Policy<PeerTls>;
-pub type Telemetry = Policy<Metrics>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -92,32 +91,4 @@ pub enum MtlsMode {
     Disable,
     Permissive,
     Strict,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Metrics {
-    pub metrics: Vec<MetricsRule>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct MetricsRule {
-    pub providers: Vec<Named>,
-    pub overrides: Vec<MetricsOverride>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct MetricsOverride {
-    pub r#match: MetricSelector,
-    pub disabled: Option<bool>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct MetricSelector {
-    pub metric: Option<String>,
-    pub custom_metric: Option<String>,
-    pub mode: Mode,
 }

@@ -1,11 +1,14 @@
 //! The mesh's extension providers, and whether one can answer for a CUSTOM policy (AZ8).
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use chainproof_source::Text;
 use chainproof_xds::proto;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
+
+use super::collectors::{Datadog, LogFile, LogService, OpenTelemetryLogs, OpenTelemetryTraces, SkyWalking, Zipkin};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -14,16 +17,42 @@ pub struct Provider {
     pub prometheus: Option<Value>,
     pub envoy_ext_authz_http: Option<AuthorizationSettings>,
     pub envoy_ext_authz_grpc: Option<AuthorizationSettings>,
-    /// One for traces, logs or secrets. Only its `service` counts, which a waypoint gets clusters for.
-    #[serde(alias = "datadog", alias = "skywalking", alias = "opentelemetry", alias = "sds")]
-    #[serde(alias = "envoyHttpAls", alias = "envoyTcpAls", alias = "envoyOtelAls")]
-    zipkin: Value,
+    pub envoy_file_access_log: Option<LogFile>,
+    pub envoy_http_als: Option<LogService>,
+    pub envoy_tcp_als: Option<LogService>,
+    pub envoy_otel_als: Option<OpenTelemetryLogs>,
+    pub zipkin: Option<Zipkin>,
+    pub datadog: Option<Datadog>,
+    pub skywalking: Option<SkyWalking>,
+    pub opentelemetry: Option<OpenTelemetryTraces>,
+    /// Only its `service` counts, which a waypoint gets clusters for.
+    sds: Value,
 }
 
+/// Those that a mesh has unless it defines others of their names.
+pub(super) static BUILT_IN: LazyLock<[Provider; 2]> = LazyLock::new(|| {
+    let standard_output = LogFile { path: "/dev/stdout".to_owned(), ..LogFile::default() };
+    [
+        Provider { name: "prometheus".to_owned(), prometheus: Some(json!({})), ..Provider::default() },
+        Provider { name: "envoy".to_owned(), envoy_file_access_log: Some(standard_output), ..Provider::default() },
+    ]
+});
+
 impl Provider {
+    /// As `host` or `namespace/host`.
     pub fn service(&self) -> Option<&str> {
-        let authorization = self.envoy_ext_authz_grpc.as_ref().or(self.envoy_ext_authz_http.as_ref());
-        authorization.map(|settings| settings.service.as_str()).or(self.zipkin["service"].as_str())
+        let services = [
+            self.envoy_ext_authz_grpc.as_ref().map(|settings| &settings.service),
+            self.envoy_ext_authz_http.as_ref().map(|settings| &settings.service),
+            self.envoy_http_als.as_ref().map(|settings| &settings.service),
+            self.envoy_tcp_als.as_ref().map(|settings| &settings.service),
+            self.envoy_otel_als.as_ref().map(|settings| &settings.service),
+            self.zipkin.as_ref().map(|settings| &settings.service),
+            self.datadog.as_ref().map(|settings| &settings.service),
+            self.skywalking.as_ref().map(|settings| &settings.service),
+            self.opentelemetry.as_ref().map(|settings| &settings.service),
+        ];
+        services.into_iter().flatten().map(String::as_str).next().or(self.sds["service"].as_str())
     }
 }
 

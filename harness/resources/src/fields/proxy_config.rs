@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
+use super::telemetry::{ProxyTracing, ServiceNaming};
 use crate::{ConnectionSettings, Labels, ProxyHeaders, labels_in};
 
 /// The mesh's `defaultConfig`, or that with a pod's annotation laid over it.
@@ -15,6 +16,9 @@ pub struct ProxyConfig {
     pub gateway_topology: GatewayTopology,
     pub proxy_headers: ProxyHeaders,
     pub connection_settings: Option<ConnectionSettings>,
+    pub tracing: Option<ProxyTracing>,
+    pub service_cluster: Option<String>,
+    pub tracing_service_name: Option<ServiceNaming>,
 }
 
 impl ProxyConfig {

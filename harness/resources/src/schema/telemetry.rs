@@ -23,13 +23,10 @@ const METRIC_MATCH: Shape = object(&[field("metric", METRIC), field("customMetri
     .schema(&[AtMostOne(&["metric", "customMetric"])]);
 
 const OVERRIDE: Shape =
-    object(&[field("match", METRIC_MATCH), field("disabled", BOOLEAN), harmless("tagOverrides", map(&TAG_OVERRIDE))]);
+    object(&[field("match", METRIC_MATCH), field("disabled", BOOLEAN), field("tagOverrides", map(&TAG_OVERRIDE))]);
 
-const METRICS: Shape = object(&[
-    field("providers", PROVIDERS),
-    field("overrides", list(&OVERRIDE)),
-    harmless("reportingInterval", DURATION),
-]);
+const METRICS: Shape =
+    object(&[field("providers", PROVIDERS), field("overrides", list(&OVERRIDE)), field("reportingInterval", DURATION)]);
 
 const ACCESS_LOGGING: Shape = object(&[
     field("match", SIDE),
@@ -64,8 +61,8 @@ pub const TELEMETRY: Shape = object(&[
     field("targetRef", TARGET),
     field("targetRefs", TARGETS),
     field("metrics", list(&METRICS)),
-    harmless("accessLogging", list(&ACCESS_LOGGING)),
-    harmless("tracing", list(&TRACING)),
+    field("accessLogging", list(&ACCESS_LOGGING)),
+    field("tracing", list(&TRACING)),
 ])
 .schema(&[ONE_WAY_TO_ATTACH]);
 

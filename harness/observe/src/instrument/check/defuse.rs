@@ -22,7 +22,7 @@ const LOOSE_COLLECTIONS: &str = "access_log upstream_log filters listener_filter
 /// Fields that would start a lookup, a call or a write, and that no fault is likely to hide in.
 const DROPPED: &str = "preresolve_hostnames resolver_name network_namespace_filepath health_check_config key_log \
     watched_directory call_credentials credentials_factory_name lrs_server typed_filter_metadata api_listener aws_iam \
-    leds_cluster_locality_config";
+    leds_cluster_locality_config resource_detectors";
 /// The other fields that the rules read. In a TypedStruct they may be in camel case.
 const READ: &str = "type_url socket_address google_grpc target_uri api_config_source path_config_source sds_config \
     eds_config config_source event_log_path proto_descriptor environment_variable vm_config root_id dns_cache_config \

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::IpAddr;
 
+use chainproof_xds::proto::text;
 use serde_json::Value;
 
 use super::caveat::{Cause, Caveat};
@@ -126,6 +127,8 @@ impl Parts<'_> {
                 Value::Number(port) if key == "port_value" => {
                     port.as_u64().is_some_and(|port| port <= u16::MAX.into()).hash(hasher);
                 }
+                // A span's tags hold the workload's name.
+                Value::Object(_) if key == "literal" => text(&field["value"]).is_empty().hash(hasher),
                 _ => return key == "filter_metadata",
             }
             true

@@ -12,7 +12,7 @@ use chainproof_mesh::Role;
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::names::PROXY_PROTOCOL_TYPE;
 use chainproof_resources::{
-    ClientCertDetails, Context, Destination, GatewayTopology, Protocol, Server, Service, ServicePort, TargetKind,
+    ClientCertDetails, Context, Destination, GatewayTopology, Mode, Protocol, Server, Service, ServicePort, TargetKind,
     TlsMode, host_matches,
 };
 use chainproof_xds::proto::take;
@@ -24,6 +24,7 @@ use super::clusters::{self, destination_cluster};
 use super::listener::{MESH_ANY, balance_if, bare_listener, limit_accepts, socket_site, tls_inspector};
 use super::site::ChainSite;
 use super::stream::Forwarding;
+use super::telemetry::{self, Logged};
 use super::{Generated, ListenerBatch, ListenerSite, downstream_tls, manager};
 use crate::config::{Chain, Filter, Wire};
 use crate::select::{
@@ -59,6 +60,7 @@ pub fn generate(selection: &Selection, traffic: &GatewayTraffic, generated: &mut
             let mut sited = bare_listener(&site, address, chains);
             sited.listener.listener_filters = gateway.listener_filters(has_tls);
             gateway.add_limits(&mut sited.listener.body);
+            telemetry::add_logs(&mut sited.listener.body, selection, Mode::Client, Logged::Listener);
             listeners.push(sited);
         }
     }

@@ -11,7 +11,7 @@ mod tests;
 
 use chainproof_mesh::Role;
 use chainproof_resources::names::{OUTBOUND_CAPTURE_PORT, VIRTUAL_OUTBOUND};
-use chainproof_resources::{Context, OutboundMode, Protocol};
+use chainproof_resources::{Context, Mode, OutboundMode, Protocol};
 use chainproof_xds::proto::{compact, object};
 use draft::{Draft, Upstream};
 use serde_json::{Value, json};
@@ -23,6 +23,7 @@ use super::listener::{
     PLAIN_HTTP, balance_if, bare_listener, detection_timeout, http_inspector, limit_accepts, socket_site, tls_inspector,
 };
 use super::site::ChainSite;
+use super::telemetry::{self, Logged};
 use super::{Generated, ListenerBatch, ListenerSite, SitedListener, manager};
 use crate::config::Chain;
 use crate::select::{Knowledge, Reach, Selection};
@@ -94,6 +95,7 @@ fn virtual_outbound(selection: &Selection) -> SitedListener {
     let mut capture = bare_listener(&site, "0.0.0.0", chains);
     capture.listener.body["use_original_dst"] = true.into();
     limit_accepts(&mut capture.listener.body);
+    telemetry::add_logs(&mut capture.listener.body, selection, Mode::Client, Logged::Listener);
     if selection.proxy.interception_mode() == "TPROXY" {
         capture.listener.body["transparent"] = true.into();
     }

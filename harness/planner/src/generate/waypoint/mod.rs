@@ -28,7 +28,7 @@ const CONTEXT: Context = Context::SidecarInbound;
 const ENCAP: &str = "encap";
 
 pub fn generate(selection: &Selection, traffic: &WaypointTraffic, generated: &mut Generated) {
-    let mut listeners = vec![tunnels::terminate(traffic.knowledge), main_internal(selection, traffic)];
+    let mut listeners = vec![tunnels::terminate(selection, traffic.knowledge), main_internal(selection, traffic)];
     listeners.extend(tunnels::originating(selection, traffic.knowledge));
     generated.listeners.push(ListenerBatch { listeners, adds: Some(CONTEXT) });
 

@@ -1,5 +1,6 @@
 //! The listeners and clusters with which a waypoint ends and starts HBONE tunnels (WP1).
 
+use chainproof_resources::Mode;
 use chainproof_resources::names::{HCM, HCM_TYPE, WAYPOINT_MAIN};
 use chainproof_xds::proto::any;
 use serde_json::{Value, json};
@@ -10,6 +11,7 @@ use crate::generate::builtin::{built_in, peer_metadata, router};
 use crate::generate::chain::tcp_proxy;
 use crate::generate::clusters::{Discovery, internal, plain_cluster};
 use crate::generate::listener::{Termination, original_destination, socket_site, tls_socket};
+use crate::generate::telemetry::{self, Logged};
 use crate::generate::{Cluster, ListenerSite, SitedListener};
 use crate::select::{Knowledge, Selection};
 
@@ -36,12 +38,12 @@ fn with_one_chain(site: ListenerSite, body: Value, listener_filters: Vec<Filter>
     }
 }
 
-pub fn terminate(knowledge: Knowledge) -> SitedListener {
+pub fn terminate(selection: &Selection, knowledge: Knowledge) -> SitedListener {
     let action =
         json!({"cluster": WAYPOINT_MAIN, "upgrade_configs": [{"upgrade_type": "CONNECT", "connect_config": {}}]});
     let host =
         json!({"name": "default", "domains": ["*"], "routes": [{"match": {"connect_matcher": {}}, "route": action}]});
-    let fields = json!({
+    let mut fields = json!({
         "stat_prefix": TERMINATE,
         "route_config": {"name": "default", "virtual_hosts": [host]},
         "http2_protocol_options": {"max_concurrent_streams": 100, "allow_connect": true},
@@ -51,6 +53,7 @@ pub fn terminate(knowledge: Knowledge) -> SitedListener {
         "forward_client_cert_details": "APPEND_FORWARD",
         "upgrade_configs": [{"upgrade_type": "CONNECT"}],
     });
+    telemetry::add_logs(&mut fields, selection, Mode::Server, Logged::TunnelEnd);
     let mut manager = built_in(HCM, any(HCM_TYPE, fields), &["L8"], "ends the tunnel");
     let peer = peer_metadata("waypoint_downstream_peer_metadata", &["L8"]);
     manager.http = vec![peer, filter_state("connect_authority", "http"), router()];
@@ -64,7 +67,9 @@ pub fn terminate(knowledge: Knowledge) -> SitedListener {
 
 pub fn originating(selection: &Selection, knowledge: Knowledge) -> Vec<SitedListener> {
     let listener = |name: &str, authority: &str, listener_filters, first: Option<Filter>| {
-        let tunnel = tcp_proxy(name, json!({"cluster": name, "tunneling_config": {"hostname": authority}}), "L8");
+        let mut fields = json!({"cluster": name, "tunneling_config": {"hostname": authority}});
+        telemetry::add_logs(&mut fields, selection, Mode::Server, Logged::TunnelStart);
+        let tunnel = tcp_proxy(name, fields, "L8");
         let chain = Chain::new(json!({}), first.into_iter().chain([tunnel]).collect());
         let body = json!({"name": name, "use_original_dst": false, "internal_listener": {}});
         with_one_chain(internal_site(name, knowledge), body, listener_filters, chain)
