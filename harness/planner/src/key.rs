@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy, Role};
-use chainproof_resources::{ApplyTo, Context, Mode, Patch, Plugin, Resolution, ResourceId, Workload};
+use chainproof_resources::{
+    ApplyTo, Context, DestinationRule, Mode, Patch, Plugin, Resolution, ResourceId, Service, Workload,
+};
 use itertools::Itertools;
 
 use crate::select::{self, InboundTraffic};
 
 /// Within one mesh, proxies with equal keys have equal plans, under any coverage but [`crate::Coverage::Whole`].
-/// They may differ only in their [`chainproof_mesh::telemetry::TraceNames`], which every workload has of its own.
+/// They may differ only in their [`chainproof_mesh::telemetry::TraceNames`], which every workload has of its own, and
+/// in the names of their own services, where those serve telemetry alone.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct PlanKey {
     /// With only the labels and the metadata that make a difference beyond the other fields.
@@ -21,10 +24,22 @@ pub struct PlanKey {
     /// The EnvoyFilters, plugins, policies and Sidecar that reach this side, each kind in the order that it applies.
     resources: Vec<ResourceId>,
     inbound: Option<InboundTraffic>,
+    /// Whether a patch or a rule treats one of its own services differently from others.
+    singles_out_services: bool,
     own_address: Option<IpAddr>,
 }
 
 pub fn key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {
+    exact_key(mesh, proxy).without_service_names()
+}
+
+/// The keys of one proxy before and after an edit. If the edit changes its own services, their names count.
+pub fn keys_across(old: &Mesh, was: &Proxy, new: &Mesh, now: &Proxy) -> [PlanKey; 2] {
+    let keys = [exact_key(old, was), exact_key(new, now)];
+    if keys[0].service_names().eq(keys[1].service_names()) { keys.map(PlanKey::without_service_names) } else { keys }
+}
+
+fn exact_key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {
     let workload = select::workload(mesh, proxy);
     let mut key = PlanKey {
         proxy: proxy.clone(),
@@ -32,6 +47,7 @@ pub fn key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {
         has_workload: workload.is_some(),
         resources: Vec::new(),
         inbound: None,
+        singles_out_services: false,
         own_address: None,
     };
     match proxy.role {
@@ -43,6 +59,19 @@ pub fn key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {
 }
 
 impl PlanKey {
+    fn service_names(&self) -> impl Iterator<Item = &Vec<String>> {
+        self.inbound.iter().flat_map(|traffic| traffic.ports.values()).map(|port| &port.hosts)
+    }
+
+    fn without_service_names(mut self) -> Self {
+        if let Some(traffic) = self.inbound.as_mut().filter(|_| !self.singles_out_services) {
+            for port in traffic.ports.values_mut() {
+                port.hosts.clear();
+            }
+        }
+        self
+    }
+
     fn describe_inbound(&mut self, mesh: &Mesh, proxy: &Proxy, workload: Option<&Workload>) {
         // The inbound plan also answers for the patches that are for neither side, so all of them count.
         let patches = attachment::patches(mesh, proxy, CreationOrder::AsGiven);
@@ -58,6 +87,8 @@ impl PlanKey {
             self.own_address = workload.and_then(|workload| workload.address);
         }
         self.inbound = Some(traffic);
+        self.singles_out_services = patches.iter().any(|patch| matches_a_service(patch))
+            || select::own_services(mesh, proxy).any(|service| shapes_inbound_cluster(mesh, proxy, service));
         self.proxy.labels.clear();
     }
 
@@ -109,6 +140,17 @@ impl PlanKey {
         let authentication = attachment::policies(mesh, proxy, &mesh.store.authentication, None);
         self.resources.extend(authentication.iter().map(|policy| policy.meta.id()));
     }
+}
+
+/// Only such a patch can tell which hosts an inbound cluster serves (P11).
+fn matches_a_service(patch: &Patch) -> bool {
+    patch.matches.cluster.as_ref().is_some_and(|cluster| !cluster.service.is_empty())
+}
+
+/// Whether it gives the cluster to its pod more than its name (CL13).
+fn shapes_inbound_cluster(mesh: &Mesh, proxy: &Proxy, service: &Service) -> bool {
+    let rule = mesh.registry.destination_rules.find(service, &proxy.namespace, None);
+    !service.is_kubernetes() || rule.is_some_and(DestinationRule::has_traffic_policy)
 }
 
 fn can_act_on(plugin: &Plugin, side: Mode) -> bool {

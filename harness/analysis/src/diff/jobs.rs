@@ -60,7 +60,8 @@ impl Sides<'_> {
             Some([was, now]) => {
                 let names = [TraceNames::of(old, was), TraceNames::of(new, now)];
                 let renamed = Some(Box::new(names)).filter(|names| !names.iter().all_equal());
-                Likeness::OnBothSides { old: planner::key(old, was), new: planner::key(new, now), renamed }
+                let [old, new] = planner::keys_across(old, was, new, now);
+                Likeness::OnBothSides { old, new, renamed }
             }
             None => Likeness::OnOneSide { workload: pair.workload.as_deref(), is_new: pair.new.is_some() },
         };

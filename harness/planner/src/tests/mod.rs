@@ -128,7 +128,8 @@ fn proxies_share_a_key_on_the_sides_that_nothing_tells_apart() {
         (envoy_filter("f", "", &[("CLUSTER", "cluster: {service: s0.shop.svc.cluster.local}")]), [false, true]),
         (resource("AuthorizationPolicy", "p", selector), [false, true]),
         (resource("PeerAuthentication", "p", &format!("{selector}, mtls: {{mode: STRICT}}")), [false, true]),
-        (resource("Sidecar", "s", &format!("{own} egress: [{{hosts: ['./*']}}]")), [true, false]),
+        (resource("Sidecar", "s", &format!("{own} egress: [{{hosts: ['./*']}}]")), [false, false]),
+        (resource("DestinationRule", "d", "host: s0, trafficPolicy: {retryBudget: {}}"), [false, true]),
         (resource("VirtualService", "v", by_source), [true, false]),
     ] {
         let mesh = mesh("istio-1.30", &(services(5) + &more));
@@ -136,7 +137,9 @@ fn proxies_share_a_key_on_the_sides_that_nothing_tells_apart() {
             let [a, b] = ["app=s0", "app=s4"].map(|labels| proxy(role, labels));
             assert_eq!(key(&mesh, &a) == key(&mesh, &b), is_shared, "{role}: {more}");
             let options = Options { coverage: Coverage::Distinct, ..Options::default() };
-            let [a, b] = [a, b].map(|proxy| plan(&mesh, &proxy, options).unwrap().config.to_json());
+            let [a, b] = [a, b].map(|proxy| plan(&mesh, &proxy, options).unwrap().config.to_json().to_string());
+            let [a, b] =
+                if role == Role::SidecarInbound { [a, b].map(|plan| plan.replace("s4", "s0")) } else { [a, b] };
             assert!(!is_shared || a == b, "{role}: {more}");
         }
     }

@@ -10,6 +10,7 @@ use super::{balancing, pool, protocol};
 use crate::endpoints;
 use crate::generate::Cluster;
 use crate::generate::builtin::ads;
+use crate::generate::istio_filters::host_dns_cache;
 use crate::generate::tls::raw_socket;
 use crate::select::{Knowledge, Selection};
 
@@ -77,7 +78,7 @@ pub fn service_cluster(selection: &Selection, name: &str, upstream: &Upstream) -
 
 /// The same for a service whose clients each name the host that they want.
 pub fn dynamic_dns_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> Cluster {
-    with_policy(selection, forward_proxy(name, dns_cache(&upstream.service.host)), upstream)
+    with_policy(selection, forward_proxy(name, host_dns_cache(&upstream.service.host)), upstream)
 }
 
 fn with_policy(selection: &Selection, mut body: Value, upstream: &Upstream) -> Cluster {
@@ -100,7 +101,7 @@ pub fn resolve_by_dns(selection: &Selection, cluster: &mut Value, upstream: &Ups
     cluster["typed_dns_resolver_config"] = dns_resolver(json!({"udp_max_queries": 100}));
 }
 
-pub fn dns_resolver(fields: Value) -> Value {
+fn dns_resolver(fields: Value) -> Value {
     let config = any("envoy.extensions.network.dns_resolver.cares.v3.CaresDnsResolverConfig", fields);
     object([("name", "envoy.network.dns_resolver.cares".into()), ("typed_config", config)])
 }
@@ -114,11 +115,7 @@ pub fn override_port(cluster: &mut Value, service: &Service, port: u16) {
     }
 }
 
-/// The cache of a wildcard host. Envoy demands that a cluster and the filter that fills it agree on all its fields.
-pub fn dns_cache(host: &str) -> Value {
-    json!({"name": format!("{host}_dfp_dns_cache"), "dns_lookup_family": "V4_ONLY"})
-}
-
+/// Envoy demands that it and the filter that fills `cache` agree on all the cache's fields.
 pub fn forward_proxy(name: &str, cache: Value) -> Value {
     let message = "envoy.extensions.clusters.dynamic_forward_proxy.v3.ClusterConfig";
     let config = any(message, object([("dns_cache_config", cache)]));

@@ -1,13 +1,13 @@
 //! The clusters that are for no service (CL1).
 
 use chainproof_resources::PortPolicy;
-use serde_json::{Value, json};
 
-use super::body::{Discovery, dns_resolver, forward_proxy, named_cluster, socket_address};
+use super::body::{Discovery, forward_proxy, named_cluster};
 use super::metadata::exchange_metadata;
 use super::upstream::with_mesh_defaults;
 use super::{BLACK_HOLE, DYNAMIC_DNS_EGRESS, PASSTHROUGH, pool, protocol};
 use crate::generate::Cluster;
+use crate::generate::istio_filters::any_host_dns_cache;
 use crate::select::{Knowledge, Selection};
 
 pub fn black_hole(selection: &Selection) -> Cluster {
@@ -32,20 +32,10 @@ pub fn bare_passthrough(selection: &Selection, knowledge: Knowledge) -> Cluster 
 
 /// For the outbound traffic policy ALLOW_ANY_DYNAMIC_DNS (SC14).
 pub fn dynamic_dns_egress(selection: &Selection) -> Cluster {
-    let mut body = forward_proxy(DYNAMIC_DNS_EGRESS, egress_dns_cache(selection));
+    let mut body = forward_proxy(DYNAMIC_DNS_EGRESS, any_host_dns_cache(selection));
     body["cluster_type"]["typed_config"]["allow_insecure_cluster_options"] = true.into();
     protocol::set_passthrough(selection, &mut body);
     pool::limit_connections(selection, &mut body, &PortPolicy::default());
     exchange_metadata(selection, &mut body);
     Cluster { body, served: Vec::new(), knowledge: Knowledge::Open }
-}
-
-/// A sidecar that captures DNS asks its own agent. Envoy demands that the cluster and its filter agree on all of this.
-pub fn egress_dns_cache(selection: &Selection) -> Value {
-    let mut cache = json!({"name": "allow_any_dfp_dns_cache", "dns_lookup_family": "V4_ONLY", "max_hosts": 1024});
-    if selection.proxy.metadata.get("DNS_CAPTURE").is_some_and(|value| value == "true") {
-        let resolvers = json!({"resolvers": [socket_address("127.0.0.1", 15053)]});
-        cache["typed_dns_resolver_config"] = dns_resolver(resolvers);
-    }
-    cache
 }
