@@ -183,17 +183,18 @@ fn inspectors(chains: &[Chain]) -> Vec<Filter> {
     let all = ports_where(&|_| true);
     let needing_tls = ports_where(&|matches| matches["transport_protocol"] == "tls");
     let needing_http = ports_where(&|matches| matches["application_protocols"][0] == PLAIN_HTTP[0]);
-    let others = |needing: &BTreeSet<Option<u16>>| all.difference(needing).flatten().copied().collect();
     let mut filters = Vec::new();
     if needing_tls.contains(&None) {
-        filters.push(unless_on(tls_inspector(), others(&needing_tls)));
+        filters.push(unless_on(tls_inspector(), all.difference(&needing_tls).flatten().copied().collect()));
     } else if !needing_tls.is_empty() {
         let mut filter = unless_on(tls_inspector(), needing_tls.into_iter().flatten().collect());
         filter.body["filter_disabled"] = json!({"not_match": filter.body["filter_disabled"].take()});
         filters.push(filter);
     }
     if !needing_http.is_empty() {
-        filters.push(unless_on(http_inspector(), others(&needing_http)));
+        // Here the control plane lists the catch-all chains too, as the port 0.
+        let ports = all.difference(&needing_http).map(|port| port.unwrap_or(0));
+        filters.push(unless_on(http_inspector(), ports.collect()));
     }
     filters
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chainproof_resources::names::{DOWNSTREAM_TLS_TYPE, HTTP_INSPECTOR_TYPE, TLS_INSPECTOR_TYPE, TLS_SOCKET};
 use chainproof_resources::{Context, Duration};
-use chainproof_xds::proto::{any, object};
+use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
 
 use super::builtin::listener_filter;
@@ -71,7 +71,10 @@ pub fn http_inspector() -> Filter {
 
 /// Switches a listener filter off for connections to these ports.
 pub fn unless_on(mut filter: Filter, ports: BTreeSet<u16>) -> Filter {
-    let rule = |port| json!({"destination_port_range": {"start": port, "end": u32::from(port) + 1}});
+    let rule = |port: u16| {
+        let range = json!({"start": (port > 0).then_some(port), "end": u32::from(port) + 1});
+        json!({"destination_port_range": compact(range)})
+    };
     let mut rules: Vec<_> = ports.into_iter().map(rule).collect();
     match rules.len() {
         0 => {}

@@ -71,6 +71,8 @@ const MODELLED_LABELS: &[&str] = &[
     "istio.io/rev",
     "istio.io/dataplane-mode",
     "istio.io/draining",
+    "istio.io/persistent-session",
+    "istio.io/persistent-session-header",
     "istio.io/use-waypoint",
     "istio.io/use-waypoint-namespace",
     "istio.io/waypoint-for",

@@ -9,7 +9,7 @@ use chainproof_resources::{Server, VirtualService};
 use serde_json::Value;
 
 use crate::generate::clusters::destination_cluster;
-use crate::generate::routes::{RouteScope, catch_alls_last, http_routes, virtual_host};
+use crate::generate::routes::{RouteScope, affinity, catch_alls_last, http_routes, virtual_host};
 use crate::select::{BoundServer, Knowledge, Selection};
 
 /// The servers that share a connection manager, and so a route configuration.
@@ -28,6 +28,7 @@ pub(super) struct Host {
     /// Positions among the translations.
     pub sources: Vec<usize>,
     requires_tls: bool,
+    session: Option<Value>,
     pub knowledge: Knowledge,
 }
 
@@ -51,6 +52,12 @@ fn translate(selection: &Selection, server: &Server, source: &VirtualService) ->
     http_routes(source, &scope)
 }
 
+/// A host has that of the service of its own name, if its first VirtualService leads there (LS8).
+fn session(selection: &Selection, domain: &str, source: &VirtualService) -> Option<Value> {
+    let session = affinity::session(selection, selection.known_service(domain)?)?;
+    source.destinations().any(|to| to.host == domain).then_some(session)
+}
+
 impl Host {
     /// The domain that it is named for.
     pub fn domain(&self) -> &str {
@@ -60,7 +67,7 @@ impl Host {
     fn new(domain: &str, port: u16, knowledge: Knowledge) -> Self {
         let name = format!("{domain}:{port}");
         let domains = vec![domain.to_owned()];
-        Self { name, domains, sources: Vec::new(), requires_tls: false, knowledge }
+        Self { name, domains, sources: Vec::new(), requires_tls: false, session: None, knowledge }
     }
 }
 
@@ -82,7 +89,10 @@ impl Hosts {
                     translations.push(routes);
                 }
                 for domain in &bound.hosts {
-                    let new = || Host::new(domain, server.port, Knowledge::declared_if(!bound.is_assumed));
+                    let new = || Host {
+                        session: session(selection, domain, &bound.source),
+                        ..Host::new(domain, server.port, Knowledge::declared_if(!bound.is_assumed))
+                    };
                     let host = hosts.entry(domain.clone()).or_insert_with(new);
                     host.sources.push(positions[&key]);
                     host.requires_tls |= server.redirects_to_https();
@@ -134,6 +144,7 @@ impl Hosts {
         if self.counts_attempts && (host.requires_tls || !host.sources.is_empty()) {
             body["include_request_attempt_count"] = true.into();
         }
+        affinity::add_session(&mut body, host.session);
         if host.requires_tls {
             body["require_tls"] = "ALL".into();
         }

@@ -27,6 +27,15 @@ struct Host {
     name: String,
     domains: Vec<String>,
     routes: Vec<Value>,
+    session: Option<Value>,
+}
+
+impl Host {
+    fn into_body(self, selection: &Selection) -> Value {
+        let mut body = virtual_host(selection, self.name, self.domains, self.routes);
+        affinity::add_session(&mut body, self.session);
+        body
+    }
 }
 
 /// The route configurations of one port that some chain names.
@@ -72,7 +81,7 @@ pub fn route_configurations<'n>(
         hosts.sort_by(|a, b| a.name.cmp(&b.name));
         configurations.extend(for_single_hosts(selection, port, &hosts, &requested.single_hosts));
         if requested.all_hosts {
-            let all = hosts.into_iter().map(|host| virtual_host(selection, host.name, host.domains, host.routes));
+            let all = hosts.into_iter().map(|host| host.into_body(selection));
             configurations.push(configuration(
                 port.to_string(),
                 vec![port],
@@ -90,7 +99,7 @@ fn for_single_hosts(selection: &Selection, port: u16, hosts: &[Host], names: &BT
     for host in hosts {
         for domain in host.domains.iter().filter(|domain| names.contains(domain.as_str())) {
             unmatched.remove(domain.as_str());
-            let only = virtual_host(selection, host.name.clone(), vec!["*".to_owned()], host.routes.clone());
+            let only = Host { domains: vec!["*".to_owned()], ..host.clone() }.into_body(selection);
             configurations.push(configuration(format!("{domain}:{port}"), Vec::new(), vec![only]));
         }
     }
@@ -235,6 +244,7 @@ impl<'a> Port<'a> {
             let mut members = loose.chain(of_services).peekable();
             while let Some((host, mut domains)) = members.next() {
                 let name = format!("{}:{}", bracketed(&host), self.number);
+                let session = self.service(&host).and_then(|service| affinity::session(self.selection, service));
                 if !names.insert(host) {
                     continue;
                 }
@@ -244,7 +254,12 @@ impl<'a> Port<'a> {
                 });
                 if !domains.is_empty() {
                     let routes = if members.peek().is_some() { routes.clone() } else { std::mem::take(&mut routes) };
-                    hosts.push(Host { name, domains: domains.into_iter().map(|domain| domain.name).collect(), routes });
+                    hosts.push(Host {
+                        name,
+                        domains: domains.into_iter().map(|domain| domain.name).collect(),
+                        routes,
+                        session,
+                    });
                 }
             }
         }

@@ -55,8 +55,8 @@ fn forward(
     action["host_rewrite_literal"] = authority.into();
     action["timeout"] = timeout.into();
     action["max_grpc_timeout"] = timeout.into();
-    let used = rule.route.iter().filter(|to| to.weight > 0 || rule.route.len() == 1);
-    let hashes: Vec<_> = used.filter_map(|to| affinity::for_destination(scope.selection, &to.destination)).collect();
+    let hashes: Vec<_> =
+        affinity::used_destinations(rule).filter_map(|to| affinity::for_destination(scope.selection, to)).collect();
     let stickiness = if rule.route.len() == 1 && !hashes.is_empty() { Stickiness::Hashed } else { Stickiness::None };
     action["hash_policy"] = hashes.into_iter().filter_map(affinity::hash_policy).collect();
     action["retry_policy"] = policies::retry(retries, stickiness).into();

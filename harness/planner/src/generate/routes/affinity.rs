@@ -1,7 +1,8 @@
-//! What a route hashes to pick an endpoint, where its destination's rule asks for that (LS6).
+//! How a route keeps a client on one endpoint: by a hash (LS6), or by a session (LS8).
 
-use chainproof_resources::{ConsistentHash, Destination, Duration, Service};
-use chainproof_xds::proto::compact;
+use chainproof_resources::dialect::Switch;
+use chainproof_resources::{ConsistentHash, Destination, Duration, HttpRoute, Service};
+use chainproof_xds::proto::{any, compact};
 use serde_json::{Value, json};
 
 use crate::select::Selection;
@@ -35,12 +36,75 @@ pub fn hash_policy(hash: &ConsistentHash) -> Option<Value> {
     }))}))
 }
 
+/// The config of `stateful_session` for a service whose labels ask for persistent sessions.
+pub fn session(selection: &Selection, service: &Service) -> Option<Value> {
+    if !selection.is_on(Switch::PersistentSession) {
+        return None;
+    }
+    let label = |key: &str| service.labels.get(key).filter(|value| !value.is_empty());
+    let (kind, message, fields) = match label("istio.io/persistent-session") {
+        Some(cookie) => {
+            let (name, path) = cookie.split_once(':').unwrap_or((cookie, "/"));
+            ("cookie", "CookieBasedSessionState", json!({"cookie": {"name": name, "path": path}}))
+        }
+        None => ("header", "HeaderBasedSessionState", json!({"name": label("istio.io/persistent-session-header")?})),
+    };
+    let config = any(&format!("envoy.extensions.http.stateful_session.{kind}.v3.{message}"), fields);
+    let state = json!({"name": format!("envoy.http.stateful_session.{kind}"), "typed_config": config});
+    let message = "envoy.extensions.filters.http.stateful_session.v3.StatefulSessionPerRoute";
+    Some(any(message, json!({"stateful_session": {"session_state": state}})))
+}
+
+/// Of the services that a rule forwards to, the last decides, unless two in a row have sessions.
+pub fn session_of_rule(selection: &Selection, rule: &HttpRoute) -> Option<Value> {
+    let mut chosen = None;
+    for to in used_destinations(rule) {
+        let own = selection.known_service(&to.host).and_then(|service| session(selection, service));
+        if own.is_some() && chosen.is_some() {
+            break;
+        }
+        chosen = own;
+    }
+    chosen
+}
+
+/// `holder` is a route or a virtual host.
+pub fn add_session(holder: &mut Value, session: Option<Value>) {
+    if let Some(session) = session {
+        holder["typed_per_filter_config"]["envoy.filters.http.stateful_session"] = session;
+    }
+}
+
+/// A sole one, whatever its weight, or those that have a weight.
+pub fn used_destinations(rule: &HttpRoute) -> impl Iterator<Item = &Destination> {
+    rule.route.iter().filter(|to| to.weight > 0 || rule.route.len() == 1).map(|to| &to.destination)
+}
+
 #[cfg(test)]
 mod tests {
     use chainproof_mesh::Role;
 
     use super::*;
     use crate::testing::{mesh, plan, proxy, resource};
+
+    #[test]
+    fn ls8_a_service_s_label_gives_its_host_a_session_if_the_switch_is_on() {
+        for (is_on, label, expected) in [
+            (true, "persistent-session", json!("envoy.http.stateful_session.cookie")),
+            (true, "persistent-session-header", json!("envoy.http.stateful_session.header")),
+            (false, "persistent-session", Value::Null),
+        ] {
+            let metadata = format!("{{name: cart, labels: {{istio.io/{label}: id}}}}");
+            let spec = "{ports: [{name: http, port: 80}]}";
+            let mut mesh =
+                mesh("istio-1.30", &format!("{{apiVersion: v1, kind: Service, metadata: {metadata}, spec: {spec}}}"));
+            mesh.control_plane.switches.insert(Switch::PersistentSession, is_on);
+            let config = plan(&mesh, &proxy(Role::SidecarOutbound, "")).config;
+            let configs = &config.routes[0]["virtual_hosts"][0]["typed_per_filter_config"];
+            let state = &configs["envoy.filters.http.stateful_session"]["stateful_session"]["session_state"];
+            assert_eq!(state["name"], expected, "{is_on}, {label}");
+        }
+    }
 
     #[test]
     fn ls6_the_narrowest_policy_that_has_a_hash_decides_and_retries_keep_to_the_endpoint() {

@@ -119,6 +119,9 @@ fn route(source: &VirtualService, rule: &HttpRoute, entry: Option<&HttpMatch>, s
     if let Some(cors) = &rule.cors_policy {
         route["typed_per_filter_config"]["envoy.filters.http.cors"] = policies::cors(cors);
     }
+    if route.get("route").is_some() {
+        affinity::add_session(&mut route, affinity::session_of_rule(scope.selection, rule));
+    }
     if !rule.envoy.is_null() {
         proto::merge(ApplyTo::HttpRoute.message(), &mut route, &rule.envoy);
     }
