@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chainproof_resources::{
-    Endpoint, LOCALITY_LABELS, Labels, Locality, Resolution, Service, ServicePort, Workload, selects,
+    Endpoint, EndpointSlice, LOCALITY_LABELS, Labels, Locality, Resolution, Service, ServicePort, Workload, selects,
 };
 
 use crate::Mesh;
@@ -68,8 +68,7 @@ impl Mesh {
             if namesake.endpoints.iter().any(|endpoint| endpoint.address.is_empty()) {
                 false
             } else if namesake.selector.is_empty() {
-                // Such a Service has those of its EndpointSlices.
-                !namesake.is_kubernetes()
+                !namesake.is_kubernetes() || !self.slices_of(namesake).is_empty()
             } else {
                 self.shows_workloads_of(&namesake.namespace)
                     && !namesake.selector.keys().chain(subset.keys()).any(is_given)
@@ -88,6 +87,10 @@ impl Mesh {
     pub fn placed_labels(&self, labels: &Labels, locality: &Locality) -> Labels {
         let cluster = ("topology.istio.io/cluster".to_owned(), self.install.cluster_id.clone());
         labels.clone().into_iter().chain(locality.labels()).chain([cluster]).collect()
+    }
+
+    pub(crate) fn slices_of(&self, service: &Service) -> &[EndpointSlice] {
+        self.store.slices.get(&[service.namespace.clone(), service.name.clone()])
     }
 
     /// The services with this one's host and namespace, itself included.

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use chainproof_resources::{
-    AuthorizationPolicy, DestinationRule, Endpoint, EnvoyFilter, Gateway, Labels, Meta, PeerAuthentication, Plugin,
-    ProxyVariables, RequestAuthentication, ResourceId, Service, Sidecar, Telemetry, VirtualService, Workload, selects,
+    AuthorizationPolicy, DestinationRule, Endpoint, EndpointSlice, EnvoyFilter, Gateway, Labels, Meta,
+    PeerAuthentication, Plugin, ProxyVariables, RequestAuthentication, ResourceId, Service, Sidecar, Telemetry,
+    VirtualService, Workload, selects,
 };
 use itertools::Itertools;
 
@@ -42,9 +43,11 @@ pub struct Store {
     pub workloads_by_label: Index<Label, Arc<Workload>>,
     /// By namespace.
     pub(crate) workload_entries: Index<String, Endpoint>,
+    /// By the namespace and the name of their Service.
+    pub(crate) slices: Index<[String; 2], EndpointSlice>,
     /// Those with a WorkloadGroup, whose machines add their own WorkloadEntries.
     pub(crate) namespaces_with_groups: BTreeSet<String>,
-    /// By the workload or WorkloadEntry.
+    /// By the resource that gives the endpoint.
     pub memberships: Index<ResourceId, Membership>,
     pub gateways: Vec<Arc<Gateway>>,
     /// As written, waypoints included.

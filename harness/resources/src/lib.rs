@@ -48,6 +48,7 @@ pub use fields::destination_rule::pool::{
 pub use fields::destination_rule::{DestinationRule, Subset};
 pub use fields::dialling::{Dialling, InboundPools, TrafficDistribution};
 pub use fields::endpoint::{Endpoint, EndpointSource};
+pub use fields::endpoint_slice::EndpointSlice;
 pub use fields::envoy_filter::{EnvoyFilter, Patch};
 pub use fields::gateway::{Gateway, GatewayService, Server};
 pub use fields::http_route::{

@@ -59,7 +59,10 @@ impl Extent {
             Kind::EnvoyFilter | Kind::WasmPlugin | Kind::TrafficExtension | Kind::Telemetry => return uniform,
             _ if is_workload_template(spec) && !meta.manifest.is_istiod() => return uniform,
             Kind::ConfigMap if !holds_mesh_settings(meta, mesh) => return uniform,
-            Kind::WorkloadEntry | Kind::WorkloadGroup => return Self::default(),
+            // `Edit::served_hosts` has the services of these.
+            Kind::WorkloadEntry | Kind::WorkloadGroup | Kind::EndpointSlice | Kind::Endpoints => {
+                return Self::default();
+            }
             Kind::Service => {
                 let own = meta.qualified_host(&meta.name);
                 [own].into_iter().chain(spec["externalName"].as_str().map(str::to_owned)).collect()

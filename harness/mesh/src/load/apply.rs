@@ -5,8 +5,8 @@ use std::sync::Arc;
 use chainproof_resources::admission::Admission;
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::{
-    AuthorizationPolicy, BackendTlsPolicy, DestinationRule, Endpoint, Gateway, Kind, Meta, Plugin, Policy,
-    ProxyVariables, Reader, Service, Sidecar, VirtualService, Workload,
+    AuthorizationPolicy, BackendTlsPolicy, DestinationRule, Endpoint, EndpointSlice, Gateway, Kind, Meta, Plugin,
+    Policy, ProxyVariables, Reader, Service, Sidecar, VirtualService, Workload,
 };
 use chainproof_source::error::Result;
 use chainproof_xds::proto::items;
@@ -97,6 +97,11 @@ impl<'a> Applier<'a> {
             Reader::Sidecar => store.sidecars.add(namespace, Sidecar::read(meta)?.into()),
             Reader::Service => store.services.extend(Service::read(meta)?.into_iter().map(Arc::new)),
             Reader::WorkloadEntry => store.workload_entries.add(namespace, Endpoint::read(meta)?),
+            Reader::EndpointSlice => {
+                if let Some(slice) = EndpointSlice::read(meta) {
+                    store.slices.add([namespace, slice.service.clone()], slice);
+                }
+            }
             Reader::WorkloadGroup => _ = store.namespaces_with_groups.insert(namespace),
             Reader::DestinationRule => store.destination_rules.push(DestinationRule::read(meta)?.into()),
             Reader::BackendTls => self.unresolved.backend_tls.push(BackendTlsPolicy::read(meta)?),

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use chainproof_resources::names::GATEWAY_NAME_LABEL;
 use chainproof_resources::{Endpoint, Kind, Locality, Resolution, Service, Workload, selects};
 
 use crate::store::Store;
@@ -27,14 +28,24 @@ impl<'a> Candidates<'a> {
         Self { mesh, by_label }
     }
 
-    /// Those that the service selects, or else those that it lists.
+    /// Those that the service selects, or else those that are listed for it.
     pub fn endpoints_of(&self, service: &Service) -> Vec<Arc<Endpoint>> {
         let with_label = |(key, value)| self.by_label.get(&[service.namespace.clone(), key, value]);
         let Some(fewest) = service.selector.clone().into_iter().map(with_label).min_by_key(|found| found.len()) else {
-            return service.endpoints.iter().map(|listed| Arc::new(self.listed(listed))).collect();
+            return self.listed_for(service).into_iter().map(|listed| Arc::new(self.listed(listed))).collect();
         };
         let selected = fewest.iter().filter(|endpoint| selects(&service.selector, &endpoint.labels));
         selected.filter(|endpoint| can_serve(endpoint, service)).cloned().collect()
+    }
+
+    /// Where the input has both, the slices are the copies of the Endpoints object.
+    fn listed_for<'s>(&'s self, service: &'s Service) -> Vec<&'s Arc<Endpoint>> {
+        if !service.is_kubernetes() {
+            return service.endpoints.iter().collect();
+        }
+        let slices = self.mesh.slices_of(service);
+        let has_only_legacy = slices.iter().all(|slice| slice.is_legacy);
+        slices.iter().filter(|slice| slice.is_legacy == has_only_legacy).flat_map(|slice| &slice.endpoints).collect()
     }
 
     fn listed(&self, written: &Endpoint) -> Endpoint {
@@ -53,7 +64,15 @@ fn pods(store: &Store) -> impl Iterator<Item = &Arc<Workload>> {
     let made = store.all_workloads.iter().filter(|pod| !is_template(pod));
     let made: HashSet<_> = made.map(|pod| (&pod.namespace, &pod.name)).collect();
     let is_superseded = move |pod: &Workload| is_template(pod) && made.contains(&(&pod.namespace, &pod.name));
-    store.all_workloads.iter().chain(store.deployed.values()).filter(move |pod| !is_superseded(pod) && !has_ended(pod))
+    store.all_workloads.iter().chain(deployed(store)).filter(move |pod| !is_superseded(pod) && !has_ended(pod))
+}
+
+/// The pods of those Gateways for which the input has no workload itself.
+fn deployed(store: &Store) -> impl Iterator<Item = &Arc<Workload>> {
+    store.deployed.values().filter(|pod| {
+        let gateway = pod.labels.clone().into_iter().filter(|(key, _)| key == GATEWAY_NAME_LABEL).collect();
+        store.workloads_with(&pod.namespace, &gateway).next().is_none()
+    })
 }
 
 fn has_ended(pod: &Workload) -> bool {

@@ -58,7 +58,7 @@ impl<'a> Member<'a> {
         // Only Kubernetes says how its endpoints are.
         if is_draining(endpoint) {
             member["health_status"] = "DRAINING".into();
-        } else if endpoint.pod().is_some() {
+        } else if endpoint.is_from_kubernetes() {
             member["health_status"] = "HEALTHY".into();
         }
         member

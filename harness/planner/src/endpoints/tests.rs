@@ -1,6 +1,7 @@
 //! The endpoints that a gateway is told of.
 
 use chainproof_mesh::Role;
+use chainproof_xds::compare::compare;
 use chainproof_xds::proto::{items, text};
 use chainproof_xds::view::LoadAssignment;
 use itertools::Itertools;
@@ -83,6 +84,41 @@ fn ep1_ep2_a_cluster_has_what_its_service_and_subset_select_each_on_its_own_port
             format!("{workload}:{}", member["endpoint"]["address"]["socket_address"]["port_value"])
         };
         assert_eq!(members(&config, cluster).into_iter().map(describe).sorted().join(" "), expected, "{resources:?}");
+    }
+}
+
+#[test]
+fn ep1_a_service_without_a_selector_has_the_ready_addresses_of_its_slices() {
+    let service = resource("Service", "cart", "ports: [{name: http, port: 80}]");
+    let legacy = "---\n{apiVersion: v1, kind: Endpoints, metadata: {name: cart}, \
+        subsets: [{addresses: [{ip: 203.0.113.1}], ports: [{name: http, port: 81}]}]}\n";
+    let slice = "---\n{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, \
+        metadata: {name: cart-1, labels: {kubernetes.io/service-name: cart}}, ports: [{name: http, port: 82}], \
+        endpoints: [{addresses: [203.0.113.2]}, {addresses: [203.0.113.3], conditions: {ready: false}}]}\n";
+    for (listed, address, port) in
+        [(legacy.to_owned(), "203.0.113.1", 81), ([legacy, slice].concat(), "203.0.113.2", 82)]
+    {
+        let config = config("istio-1.30", &[service.clone(), listed]);
+        let found = members(&config, CART).into_iter().map(|member| &member["endpoint"]["address"]["socket_address"]);
+        assert_eq!(found.collect_vec(), [&json!({"address": address, "port_value": port})]);
+    }
+}
+
+#[test]
+fn a_subset_that_loses_its_pod_differs_and_a_second_replica_does_not() {
+    let replica = |name: &str, version: &str| {
+        let owner = "ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: cart, uid: a, controller: true}]";
+        pod(name, &format!("version: {version}")).replace("labels:", &format!("{owner}, labels:"))
+    };
+    let with =
+        |pods| config("istio-1.30", &[cart("80"), rule("subsets: [{name: stable, labels: {version: v1}}]"), pods]);
+    let old = with(replica("cart-0", "v1"));
+    for (pods, expected) in
+        [(replica("cart-1", "v1") + &replica("cart-2", "v1"), vec![]), (replica("cart-0", "v2"), vec![STABLE])]
+    {
+        let new = with(pods);
+        let changed = compare(&old, &new, &|_| None).into_iter().map(|difference| difference.name).collect_vec();
+        assert_eq!(changed, expected);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where a service's traffic can end: a pod, a WorkloadEntry, or an endpoint that a ServiceEntry lists (EP1 to EP3).
+//! Where a service's traffic can end: a pod, a WorkloadEntry, or an address that is listed for it (EP1, EP2).
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -39,6 +39,8 @@ pub enum EndpointSource {
     #[default]
     Listed,
     WorkloadEntry(Arc<Meta>),
+    /// In an EndpointSlice or an Endpoints object.
+    Slice(Arc<Meta>),
     Pod(Arc<Workload>),
 }
 
@@ -71,11 +73,11 @@ impl Endpoint {
         if let EndpointSource::Pod(pod) = &self.source { Some(pod) } else { None }
     }
 
-    /// The workload or WorkloadEntry that it stands for.
+    /// The resource that gives it, unless that is the ServiceEntry itself.
     pub fn resource(&self) -> Option<&Meta> {
         match &self.source {
             EndpointSource::Listed => None,
-            EndpointSource::WorkloadEntry(meta) => Some(meta),
+            EndpointSource::WorkloadEntry(meta) | EndpointSource::Slice(meta) => Some(meta),
             EndpointSource::Pod(pod) => pod.meta.as_deref(),
         }
     }
@@ -88,6 +90,10 @@ impl Endpoint {
             && (workload, namespace) == (&other.workload, &other.namespace)
             && self.pod().map(|pod| &pod.annotations) == other.pod().map(|pod| &pod.annotations)
             && self.pod().map(|pod| pod.uses_host_network) == other.pod().map(|pod| pod.uses_host_network)
+    }
+
+    pub fn is_from_kubernetes(&self) -> bool {
+        matches!(self.source, EndpointSource::Pod(_) | EndpointSource::Slice(_))
     }
 
     pub fn has_ip_address(&self) -> bool {
@@ -110,6 +116,7 @@ impl Endpoint {
     /// Its port that a service's port leads to. `None` if it lacks the port that a Service names (EP2).
     pub fn target(&self, service: &Service, port: &ServicePort) -> Option<u16> {
         match &port.target_name {
+            _ if matches!(self.source, EndpointSource::Slice(_)) => self.ports.get(&port.name).copied(),
             Some(name) => self.ports.get(name).copied(),
             None if service.is_kubernetes() && self.pod().is_some() => Some(port.target),
             None => Some(self.ports.get(&port.name).copied().unwrap_or(port.target)),

@@ -10,6 +10,7 @@ pub mod destination;
 pub mod destination_rule;
 pub mod dialling;
 pub mod endpoint;
+pub mod endpoint_slice;
 pub mod envoy_filter;
 pub mod gateway;
 pub mod http_route;

@@ -28,6 +28,7 @@ pub enum Reader {
     Service,
     WorkloadEntry,
     WorkloadGroup,
+    EndpointSlice,
     Sidecar,
     ProxyConfig,
     AuthorizationPolicy,
@@ -106,6 +107,8 @@ kinds! {
 
     IstioOperator as Setting: Definition::unchecked("install.istio.io", "IstioOperator"),
     Service as Service: built_in("Service").spec(&services::SERVICE).names(&envelope::LABEL_NAME),
+    EndpointSlice as EndpointSlice: Definition::unchecked("discovery.k8s.io", "EndpointSlice"),
+    Endpoints as EndpointSlice: Definition::unchecked("", "Endpoints"),
     ConfigMap as Setting: built_in("ConfigMap").envelope(&envelope::CONFIG_MAP),
     Namespace as Setting: built_in("Namespace").names(&envelope::LABEL_NAME),
 

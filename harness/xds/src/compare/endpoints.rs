@@ -65,10 +65,11 @@ fn by_workload(assignment: LoadAssignment) -> Value {
     object([("endpoints", endpoints.into())])
 }
 
-/// `WORKLOAD.NAMESPACE` for a pod, which alone has a health status. Any other endpoint's address is the user's choice.
+/// `WORKLOAD.NAMESPACE` for a pod, which alone has both a workload and a health status. Any other endpoint goes by
+/// its address, which is the user's choice.
 fn name(member: &Value) -> String {
     let mut label = text(&member["metadata"]["filter_metadata"]["istio"]["workload"]).split(';');
-    match (label.next(), label.next()) {
+    match (label.next().filter(|workload| !workload.is_empty()), label.next()) {
         (Some(workload), Some(namespace)) if member.get("health_status").is_some() => format!("{workload}.{namespace}"),
         _ => address(member).0.to_owned(),
     }

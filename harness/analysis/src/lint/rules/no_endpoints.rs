@@ -51,7 +51,7 @@ fn vacancy(mesh: &Mesh, to: &Destination, namespace: &str) -> Option<Vacancy> {
     let service = namesakes.first()?;
     if is_vacant(&Labels::new()) {
         let help = if service.selector.is_empty() {
-            "list its `endpoints`".to_owned()
+            "it has no selector, and lists none that is ready".to_owned()
         } else {
             format!("no workload in {} has the labels {}", service.namespace, spelt(&service.selector))
         };
