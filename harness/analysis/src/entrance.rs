@@ -4,7 +4,7 @@ use std::fmt;
 
 use chainproof_mesh::Role;
 use chainproof_planner::config::{Chain, Config, Listener};
-use chainproof_resources::names::{VIRTUAL_INBOUND, VIRTUAL_OUTBOUND, WAYPOINT_MAIN};
+use chainproof_resources::names::{TUNNEL_END, TUNNEL_START, VIRTUAL_INBOUND, VIRTUAL_OUTBOUND, WAYPOINT_MAIN};
 use chainproof_xds::proto::{items, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,8 +19,9 @@ impl Entrance {
     /// The chains that a proxy in this role takes connections on.
     pub fn all(config: &Config, role: Role) -> impl Iterator<Item = (Self, &Chain)> {
         let listeners = config.listeners.iter().filter(move |listener| match role {
-            Role::Gateway => listener.body["address"]["socket_address"]["protocol"] != "UDP",
             Role::Waypoint => listener.name() == WAYPOINT_MAIN,
+            _ if [TUNNEL_END, WAYPOINT_MAIN, TUNNEL_START].contains(&listener.name()) => false,
+            Role::Gateway => listener.body["address"]["socket_address"]["protocol"] != "UDP",
             side => is_inbound(listener) == (side == Role::SidecarInbound),
         });
         listeners
@@ -34,7 +35,7 @@ impl Entrance {
         if role == Role::Waypoint {
             return Self::on_waypoint(chain);
         }
-        let is_virtual = [VIRTUAL_INBOUND, VIRTUAL_OUTBOUND].contains(&listener.name());
+        let is_virtual = [VIRTUAL_INBOUND, VIRTUAL_OUTBOUND, WAYPOINT_MAIN].contains(&listener.name());
         let port = if is_virtual { chain.destination_port() } else { listener.port() };
         let mut names: Vec<_> =
             items(&chain.matches()["server_names"]).iter().map(|name| text(name).to_owned()).collect();
@@ -59,7 +60,7 @@ impl Entrance {
 }
 
 pub(crate) fn is_inbound(listener: &Listener) -> bool {
-    listener.body["traffic_direction"] == "INBOUND" || listener.name() == VIRTUAL_INBOUND
+    listener.body["traffic_direction"] == "INBOUND" || [VIRTUAL_INBOUND, TUNNEL_END].contains(&listener.name())
 }
 
 /// The host of the service, for a chain on the listener for that service's address.

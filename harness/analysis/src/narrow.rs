@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use chainproof_mesh::Role;
 use chainproof_planner::config::{Config, Connection};
 use chainproof_resources::host_matches;
+use chainproof_resources::names::WAYPOINT_MAIN;
 use chainproof_xds::proto::text;
 use serde_json::Value;
 
@@ -19,7 +20,8 @@ pub(crate) fn to_role(config: &mut Config, role: Role) {
     config.listeners.retain(|listener| is_inbound(listener) == wants_inbound);
     config.clusters.retain(|cluster| {
         let name = text(&cluster["name"]);
-        (name.starts_with("inbound|") || name.starts_with("InboundPassthrough")) == wants_inbound
+        (name.starts_with("inbound|") || name.starts_with("InboundPassthrough") || name == WAYPOINT_MAIN)
+            == wants_inbound
     });
     if wants_inbound {
         config.routes.clear();

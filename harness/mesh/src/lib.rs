@@ -39,3 +39,4 @@ pub use proxy::Proxy;
 pub use role::Role;
 pub use scope::{Egress, Registry, Scope, Sought};
 pub use selectable::Selectable;
+pub use waypoints::{Addressed, Waypoints, is_of_waypoint};

@@ -8,6 +8,7 @@ use chainproof_resources::{Created, Kind, MeshConfig, Meta};
 use chainproof_source::Document;
 
 use crate::store::Store;
+use crate::waypoints::Waypoints;
 use crate::{Installation, Registry};
 
 /// [`Mesh::load`] makes one.
@@ -21,6 +22,7 @@ pub struct Mesh {
     pub install: Installation,
     pub store: Store,
     pub registry: Registry,
+    pub waypoints: Waypoints,
     /// Every resource in force, and those refused.
     pub resources: Vec<Arc<Meta>>,
     /// The earlier versions of those, which a later one replaces.

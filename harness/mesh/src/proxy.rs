@@ -39,6 +39,12 @@ impl Proxy {
         self.version.split('.').nth(1).and_then(|own| own.parse::<u32>().ok()).is_none_or(|own| own >= minor)
     }
 
+    /// By its major, minor and patch numbers. A version that has none counts as the newest.
+    pub fn is_older_than(&self, release: [u32; 3]) -> bool {
+        let numbers: Vec<u32> = self.version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
+        !numbers.is_empty() && numbers[..] < release[..]
+    }
+
     /// As Istio's agent forms it.
     pub fn node_id(&self) -> String {
         let kind = match self.role {

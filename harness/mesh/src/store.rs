@@ -35,8 +35,6 @@ pub struct Store {
     /// By their namespace and one label of their selector.
     pub services_by_selector: Index<(String, Label), Arc<Service>>,
     pub services_by_port: Index<u16, Arc<Service>>,
-    /// By the waypoint's `<namespace>/<name>`.
-    pub services_by_waypoint: Index<String, Arc<Service>>,
     /// Pods, and the pods that Services imply.
     pub all_workloads: Vec<Arc<Workload>>,
     pub workloads: ByNamespace<Workload>,
@@ -52,6 +50,7 @@ pub struct Store {
     pub gateways: Vec<Arc<Gateway>>,
     /// As written, waypoints included.
     pub(crate) api_gateways: ByNamespace<Meta>,
+    pub(crate) gateway_classes: Vec<Arc<Meta>>,
     pub gateways_by_namespace: ByNamespace<Gateway>,
     /// Places in `gateways`, by one label of the selector, and under `None` without one.
     gateways_by_label: Index<Option<Label>, usize>,
@@ -98,7 +97,7 @@ impl Store {
         self.gateways.push(gateway);
     }
 
-    /// Enters one of `services` in their indexes, bar that by waypoint.
+    /// Enters one of `services` in their indexes.
     pub(crate) fn index_service(&mut self, service: &Arc<Service>) {
         if let Some(label) = service.selector.clone().pop_first() {
             self.services_by_selector.add((service.namespace.clone(), label), service.clone());

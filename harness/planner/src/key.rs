@@ -83,7 +83,7 @@ impl PlanKey {
         let sidecar = attachment::sidecar(mesh, proxy);
         self.resources.extend(sidecar.map(|sidecar| sidecar.meta.id()));
         let traffic = InboundTraffic::select(mesh, proxy, workload, sidecar);
-        if traffic.ports.values().any(|port| !port.endpoint.is_empty()) {
+        if select::takes_tunnels(mesh, proxy) || traffic.ports.values().any(|port| !port.endpoint.is_empty()) {
             self.own_address = workload.and_then(|workload| workload.address);
         }
         self.inbound = Some(traffic);

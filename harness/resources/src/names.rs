@@ -12,7 +12,17 @@ pub const STATIC_PORTS: [u16; 2] = [15021, 15090];
 /// The port on which a sidecar also has the hosts that only a VirtualService names.
 pub const LOOSE_HOSTS_PORT: u16 = 80;
 pub const HIGRESS_CONFIG_MAP: &str = "higress-config";
+pub const HBONE_PORT: u16 = 15008;
+/// The listener that ends HBONE tunnels.
+pub const TUNNEL_END: &str = "connect_terminate";
+/// The internal listener that gets what comes out of them, on a waypoint or a sidecar.
 pub const WAYPOINT_MAIN: &str = "main_internal";
+/// The internal listener, and the cluster, that start them.
+pub const TUNNEL_START: &str = "connect_originate";
+/// The metadata that tells an internal listener which address a connection is for.
+pub const ORIGINAL_DESTINATION: &str = "envoy.filters.listener.original_dst";
+/// The annotation with which Istio's node agent marks a pod whose traffic goes through ztunnel.
+pub const CAPTURED_ANNOTATION: &str = "ambient.istio.io/redirection";
 pub const USE_WAYPOINT_LABEL: &str = "istio.io/use-waypoint";
 /// The annotation that has an AuthorizationPolicy logged, and not enforced.
 pub const DRY_RUN: &str = "istio.io/dry-run";

@@ -92,13 +92,23 @@ fn class_of(cluster: &Cluster, name: &str) -> Class {
     }
 }
 
-/// The labels of the pods that serve a Gateway, and their Service.
-fn deployments(cluster: &Cluster, meta: &Meta, spec: &GatewaySpec, class: Class) -> Vec<(Labels, GatewayService)> {
-    let is_managed = match &spec.addresses[..] {
+/// Addresses that name a Service, or several, say that someone else deploys it.
+fn is_managed(spec: &GatewaySpec) -> bool {
+    match &spec.addresses[..] {
         [] => true,
         [only] => only.r#type.as_deref().is_none_or(|kind| kind == "IPAddress"),
         _ => false,
-    };
+    }
+}
+
+/// Whether the control plane makes pods and a Service for it.
+pub(super) fn is_deployed(cluster: &Cluster, spec: &GatewaySpec) -> bool {
+    is_managed(spec) && matches!(class_of(cluster, &spec.gateway_class_name), Class::Ingress | Class::Waypoint)
+}
+
+/// The labels of the pods that serve a Gateway, and their Service.
+fn deployments(cluster: &Cluster, meta: &Meta, spec: &GatewaySpec, class: Class) -> Vec<(Labels, GatewayService)> {
+    let is_managed = is_managed(spec);
     let renamed = meta.manifest.annotations.get(NAME_OVERRIDE).cloned();
     let root = &cluster.mesh.root_namespace;
     if class == Class::Bundled && is_managed && renamed.is_none() {

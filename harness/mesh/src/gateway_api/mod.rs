@@ -10,12 +10,14 @@ mod grants;
 mod listeners;
 mod routes;
 mod rules;
+mod service;
 mod spec;
 mod tls;
 mod written;
 
 pub use backend_tls::destination_rules;
 use cluster::Cluster;
+pub use service::deployed_services;
 pub use written::Written;
 
 use crate::Mesh;

@@ -28,7 +28,7 @@ pub use options::LoadOptions;
 use sight::Sight;
 
 use crate::store::Store;
-use crate::{Mesh, Registry, higress};
+use crate::{Mesh, Registry, Waypoints, gateway_api, higress};
 
 impl Mesh {
     pub fn load(inputs: &Inputs, options: &LoadOptions) -> Result<Self> {
@@ -56,7 +56,10 @@ impl Mesh {
 
         // From here on, one resource may refer to another.
         pods::create(&mut mesh, pods, &in_force);
+        let deployed = gateway_api::deployed_services(&mesh, &unresolved.gateway_api)?;
+        mesh.store.services.extend(deployed.into_iter().map(Arc::new));
         services::index(&mut mesh);
+        mesh.waypoints = Waypoints::new(&mesh);
         routes::resolve(&mut mesh, unresolved);
         mesh.report_left_out(inputs, &in_force);
         mesh.registry = Registry::new(&mesh.store, &mesh.config, &mesh.root_namespace);
@@ -87,6 +90,7 @@ impl Mesh {
             install,
             store: Store::default(),
             registry: Registry::default(),
+            waypoints: Waypoints::default(),
             resources: Vec::new(),
             hidden: Vec::new(),
             kustomizations: inputs.kustomizations.clone(),

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use chainproof_resources::names::CAPTURED_ANNOTATION;
 use chainproof_resources::{Kind, Meta, ProxyContainer, Workload};
 
 use crate::Mesh;
 use crate::injector::template::{Template, inject};
 use crate::injector::{deployed, proxy_config};
-use crate::inventory::{Class, Namespaces, class_of};
+use crate::inventory::{Class, Namespaces, NoProxy, class_of};
 
 pub fn create(mesh: &mut Mesh, mut pods: Vec<Workload>, in_force: &[&Arc<Meta>]) {
     for pod in &pods {
@@ -17,6 +18,8 @@ pub fn create(mesh: &mut Mesh, mut pods: Vec<Workload>, in_force: &[&Arc<Meta>])
     for pod in &mut pods {
         if let Some(template) = template_for(mesh, pod, &namespaces) {
             inject(mesh, pod, template);
+        } else if class_of(mesh, pod, &namespaces) == Err(NoProxy::Ambient) {
+            pod.annotations.insert(CAPTURED_ANNOTATION.to_owned(), "enabled".to_owned());
         }
     }
     for pod in pods {

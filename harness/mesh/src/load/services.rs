@@ -7,7 +7,6 @@ use chainproof_resources::{Kind, Service, TrafficDistribution, Workload};
 
 use super::endpoints::Candidates;
 use crate::Mesh;
-use crate::waypoints::waypoint_of;
 
 pub fn index(mesh: &mut Mesh) {
     let mut services = std::mem::take(&mut mesh.store.services);
@@ -15,15 +14,12 @@ pub fn index(mesh: &mut Mesh) {
     complete(&mut services, mesh);
 
     let Mesh { store, resources, .. } = mesh;
-    let namespaces = resources.iter().filter(|meta| meta.kind == Kind::Namespace);
-    let namespace_labels: HashMap<_, _> = namespaces.map(|meta| (&meta.name, &meta.manifest.labels)).collect();
     for service in &services {
-        if !service.selector.is_empty() && store.workloads_with(&service.namespace, &service.selector).next().is_none()
-        {
+        // A Gateway's Service has the pod that is deployed with it.
+        let has_pod = service.endpoints.iter().any(|endpoint| endpoint.pod().is_some())
+            || store.workloads_with(&service.namespace, &service.selector).next().is_some();
+        if !service.selector.is_empty() && !has_pod {
             store.add_workload(Workload::implied_by(service));
-        }
-        if let Some(waypoint) = waypoint_of(service, namespace_labels.get(&service.namespace).copied()) {
-            store.services_by_waypoint.add(waypoint, service.clone());
         }
         store.index_service(service);
     }
@@ -31,6 +27,7 @@ pub fn index(mesh: &mut Mesh) {
     for meta in resources.iter().filter(|meta| meta.kind == Kind::ApiGateway) {
         store.api_gateways.add(meta.namespace.clone(), meta.clone());
     }
+    store.gateway_classes = resources.iter().filter(|meta| meta.kind == Kind::GatewayClass).cloned().collect();
 }
 
 /// Sorts the oldest service first, and those of one age by the name that the control plane knows them by.

@@ -113,9 +113,12 @@ fn service_kind(service: &Service, port: &ServicePort) -> impl Hash {
         (service.dialling.prefers_near_endpoints(), service.dialling.stated_targets.contains_key(&port.number));
     let all_take_mtls = service.resolution == Resolution::None
         && service.endpoints.iter().all(|endpoint| endpoint.tls_mode() != "disabled");
+    let is_tunnelled =
+        service.endpoints.iter().all(|endpoint| endpoint.takes_tunnels()) && !service.endpoints.is_empty();
     (
         reach,
         dialling,
+        is_tunnelled,
         all_take_mtls,
         service.is_kubernetes(),
         service.is_external,

@@ -8,7 +8,7 @@ mod ports;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use chainproof_mesh::{Mesh, Role};
+use chainproof_mesh::{Addressed, Mesh, Proxy, Role, is_of_waypoint};
 use chainproof_resources::{Address, Kind, Resolution, made_up_address};
 pub use gateway::UPSTREAM;
 use itertools::Itertools;
@@ -89,12 +89,22 @@ fn complete_waypoint(traffic: &mut WaypointTraffic, mesh: &Mesh, demand: &Demand
     let has_namespace = || mesh.resources.iter().any(|meta| meta.kind == Kind::Namespace && meta.name == *namespace);
     if traffic.knowledge == Knowledge::Assumed && !demand.is_literal && !has_namespace() {
         let neighbours = mesh.store.services_by_namespace.get(namespace).iter();
-        let unlabelled = neighbours.filter(|service| !service.labels.contains_key("istio.io/use-waypoint"));
+        let unlabelled = neighbours.filter(|service| {
+            !service.labels.contains_key("istio.io/use-waypoint") && !is_of_waypoint(&service.labels)
+        });
         traffic.services.extend(unlabelled.cloned());
         if !traffic.services.is_empty() {
             traffic.knowledge = Knowledge::Declared;
             assumptions.push(Assumption::WaypointServices { namespace: namespace.clone() });
         }
+    }
+    // A request to a pod's own address needs a pod, which the input may lack or leave unlabelled.
+    let gateway = demand.proxy.gateway_name().and_then(|name| mesh.api_gateway(namespace, name));
+    let shows_pods = || has_namespace() && mesh.store.workloads.get(namespace).iter().any(|pod| !pod.is_implied());
+    let wants_pod =
+        |gateway| mesh.is_waypoint_for(gateway, Addressed::Pod) && !demand.connections.is_empty() && !shows_pods();
+    if traffic.pods.is_empty() && gateway.is_none_or(wants_pod) {
+        traffic.pods.push(Proxy::SOME_ADDRESS);
     }
     let declared = traffic.services.iter().flat_map(|service| &service.ports).map(|port| port.number).collect();
     let gaps = demand.gaps(Role::Waypoint, &declared, 80);

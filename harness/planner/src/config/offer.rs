@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use chainproof_mesh::Role;
-use chainproof_resources::names::{VIRTUAL_INBOUND, VIRTUAL_OUTBOUND, WAYPOINT_MAIN};
+use chainproof_resources::names::{TUNNEL_END, VIRTUAL_INBOUND, VIRTUAL_OUTBOUND, WAYPOINT_MAIN};
 use chainproof_xds::proto::{items, text};
 use serde_json::Value;
 
@@ -34,7 +34,9 @@ pub fn offers(config: &Config, role: Role) -> impl Iterator<Item = Offer<'_>> {
 
 fn serves(listener: &Listener, role: Role) -> bool {
     let is_inbound = listener.body["traffic_direction"] == "INBOUND" || listener.name() == VIRTUAL_INBOUND;
-    let is_tcp = listener.port().is_some() && listener.body["address"]["socket_address"]["protocol"] != "UDP";
+    let is_tcp = listener.port().is_some()
+        && listener.name() != TUNNEL_END
+        && listener.body["address"]["socket_address"]["protocol"] != "UDP";
     match role {
         Role::Gateway => is_tcp,
         Role::SidecarInbound => is_tcp && is_inbound,
@@ -52,15 +54,14 @@ fn waypoint_offer<'a>(index: usize, listener: &'a Listener, chain: &'a Chain) ->
         [_, port, _, host] => (port.parse().ok(), Some(host)),
         _ => (chain.destination_port(), None),
     };
-    let address = if service.is_some() { matched_address(listener, name) } else { None };
-    Offer { listener: index, chain, port, address, service }
+    Offer { listener: index, chain, port, address: matched_address(listener, name), service }
 }
 
 /// The first address that the listener's matcher leads to this chain.
 fn matched_address(listener: &Listener, chain_name: &str) -> Option<IpAddr> {
     let by_address = &listener.body["filter_chain_matcher"]["matcher_tree"]["custom_match"]["typed_config"];
     let range = items(&by_address["range_matchers"]).iter().find(|range| mentions(range, chain_name))?;
-    text(&range["ranges"][0]["address_prefix"]).parse().ok()
+    specific_address(&range["ranges"][0]["address_prefix"])
 }
 
 fn socket_offer<'a>(index: usize, listener: &'a Listener, chain: &'a Chain, role: Role) -> Offer<'a> {

@@ -6,6 +6,8 @@ use chainproof_xds::proto::object;
 use serde_json::{Value, json};
 
 use super::Wanted;
+use super::name::Purpose;
+use super::tunnel::Tunnel;
 use crate::select::{Selection, port_mtls};
 
 pub const ISTIO_TLS: &str = "istio";
@@ -18,10 +20,11 @@ pub struct Member<'a> {
     pub backend: Backend<'a>,
     /// What the cluster's `transport_socket_matches` see. `None` picks plain text.
     pub tls_mode: Option<&'a str>,
+    pub tunnel: Option<Tunnel>,
 }
 
 impl<'a> Member<'a> {
-    pub fn new(selection: &Selection, wanted: Wanted, backend: Backend<'a>) -> Self {
+    pub fn new(selection: &Selection, wanted: Wanted, purpose: Purpose, backend: Backend<'a>) -> Self {
         let Backend { endpoint, port } = backend;
         let own_mode = endpoint.tls_mode();
         let uses_mtls = match stated_tls(selection, wanted) {
@@ -32,7 +35,7 @@ impl<'a> Member<'a> {
             }
         };
         let is_marked = uses_mtls && !["", "disabled"].contains(&own_mode);
-        Self { backend, tls_mode: is_marked.then_some(own_mode) }
+        Self { backend, tls_mode: is_marked.then_some(own_mode), tunnel: Tunnel::to_pod(selection, backend, purpose) }
     }
 
     pub fn weight(&self) -> u32 {
@@ -55,6 +58,9 @@ impl<'a> Member<'a> {
             ("metadata", object([("filter_metadata", metadata)])),
             ("load_balancing_weight", self.weight().into()),
         ]);
+        if let Some(tunnel) = self.tunnel {
+            tunnel.redirect(&mut member);
+        }
         // Only Kubernetes says how its endpoints are.
         if is_draining(endpoint) {
             member["health_status"] = "DRAINING".into();

@@ -6,6 +6,7 @@ mod name;
 mod priority;
 #[cfg(test)]
 mod tests;
+mod tunnel;
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
@@ -81,6 +82,10 @@ fn answer(selection: &Selection, scope: &Scope, name: &str) -> Answer {
     let rule = selection.destination_rule(service);
     let subset = rule.and_then(|rule| rule.subsets.iter().find(|subset| subset.name == name.subset));
     let wanted = Wanted { service, port, rule, subset };
+    if let Some(members) = tunnel::through_waypoint(selection, wanted) {
+        let groups = locality::group(members.into_iter());
+        return Answer { groups: groups.iter().map(|group| group.to_json(selection)).collect(), is_whole: false };
+    }
     Answer {
         groups: groups(selection, wanted, name.purpose),
         is_whole: selection.mesh.shows_all_backends(service, wanted.labels()),
@@ -89,7 +94,7 @@ fn answer(selection: &Selection, scope: &Scope, name: &str) -> Answer {
 
 /// One `LocalityLbEndpoints` for each locality and priority.
 fn groups(selection: &Selection, wanted: Wanted, purpose: Purpose) -> Vec<Value> {
-    let members = backends(selection, wanted).map(|backend| member::Member::new(selection, wanted, backend));
+    let members = backends(selection, wanted).map(|backend| member::Member::new(selection, wanted, purpose, backend));
     let mut groups = locality::group(members);
     // A gateway that only passes TLS on can send it to none but sidecars.
     if purpose == Purpose::Passthrough {

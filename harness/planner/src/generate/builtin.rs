@@ -6,11 +6,11 @@ use chainproof_resources::names::{
     HTTP_PREFIX, LOCAL_RATE_LIMIT_TYPE, Layer, METADATA_EXCHANGE, RBAC_TYPE, ROUTER, ROUTER_TYPE,
 };
 use chainproof_resources::{ApplyTo, OutboundMode, Protocol};
-use chainproof_xds::proto::{self, any, items, typed_struct};
+use chainproof_xds::proto::{self, any, items};
 use serde_json::{Value, json};
 
-use super::istio_filters;
 use super::site::ChainSite;
+use super::{hbone, istio_filters};
 use crate::config::{Filter, Origin, Source};
 use crate::select::Selection;
 
@@ -38,13 +38,10 @@ fn stock(name: &str, message: &str, fields: Value, rules: &[&'static str], reaso
     built_in(&format!("{HTTP_PREFIX}{name}"), config, rules, reason)
 }
 
-pub(super) fn router() -> Filter {
-    built_in(ROUTER, any(ROUTER_TYPE, json!({})), &[], "ends the chain, and sends the request upstream")
-}
-
-pub(super) fn peer_metadata(name: &str, rules: &[&'static str]) -> Filter {
-    let config = typed_struct("io.istio.http.peer_metadata.Config", json!({}));
-    built_in(name, config, rules, "learns the peer's identity, for telemetry")
+pub(super) fn router(selection: &Selection) -> Filter {
+    let is_quiet = selection.proxy_config.proxy_headers.envoy_debug_headers.disabled;
+    let fields = proto::compact(json!({"suppress_envoy_headers": is_quiet}));
+    built_in(ROUTER, any(ROUTER_TYPE, fields), &[], "ends the chain, and sends the request upstream")
 }
 
 pub(super) fn listener_filter(name: &str, message: &str) -> Filter {
@@ -60,6 +57,7 @@ pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, si
     const ALWAYS: &str = "always in this place";
     Some(match entry {
         Entry::MetadataExchange if !selection.is_on(Switch::MetadataExchange) => return None,
+        Entry::MetadataExchange if layer == Layer::Http && !site.has_http_exchange => return None,
         Entry::MetadataExchange if layer == Layer::Http => exchange(istio_filters::http_exchange(selection, site.role)),
         Entry::MetadataExchange if site.has_network_exchange => exchange(istio_filters::network_exchange()),
         Entry::InferencePool if picks_inference_endpoints(selection, site) => stock(
@@ -84,24 +82,15 @@ pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, si
         Entry::StatefulSession if is_client && selection.is_on(Switch::PersistentSession) => {
             stock("stateful_session", "StatefulSession", none, &["B15"], "persistent sessions are switched on")
         }
-        Entry::Xfcc if dialect.waypoint_client_identity && wants_client_identity(selection) => {
-            let config = any("envoy.extensions.filters.http.header_mutation.v3.HeaderMutation", none);
-            built_in("istio.waypoint.xfcc_client_identity", config, &["B16"], "the waypoint's annotation asks for it")
-        }
+        Entry::Xfcc if hbone::forwards_client_identity(selection) => hbone::client_identity_header(),
         Entry::OnDemand
             if selection.mesh.control_plane.has_scoped_routes() && selection.is_on(Switch::OnDemandRoutes) =>
         {
             let config = any("envoy.extensions.filters.http.on_demand.v3.OnDemand", none);
             built_in("envoy.filters.http.on_demand.v3.OnDemand", config, &["B17"], "routes are fetched on demand")
         }
-        Entry::UpstreamPeerMetadata => peer_metadata("waypoint_upstream_peer_metadata", &[]),
-        Entry::Router => {
-            let mut router = router();
-            if selection.proxy_config.proxy_headers.envoy_debug_headers.disabled {
-                router.body["typed_config"]["suppress_envoy_headers"] = true.into();
-            }
-            router
-        }
+        Entry::UpstreamPeerMetadata => hbone::upstream_peer(),
+        Entry::Router => router(selection),
         _ => return None,
     })
 }
@@ -128,14 +117,6 @@ fn picks_inference_endpoints(selection: &Selection, site: &ChainSite) -> bool {
     } else {
         site.uses_inference_pool
     }
-}
-
-fn wants_client_identity(selection: &Selection) -> bool {
-    let proxy = selection.proxy;
-    let gateway = proxy.gateway_name().and_then(|name| selection.mesh.api_gateway(&proxy.namespace, name));
-    let annotation =
-        gateway.and_then(|meta| meta.manifest.annotations.get("ambient.istio.io/xfcc-include-client-identity"));
-    annotation.is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 /// A Higress gateway's `rbac` and `local_ratelimit`. Each gives way to an earlier filter of its name, and to any patch

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use chainproof_resources::names::{DOWNSTREAM_TLS_TYPE, HTTP_INSPECTOR_TYPE, TLS_INSPECTOR_TYPE, TLS_SOCKET};
+use chainproof_resources::names::{HTTP_INSPECTOR_TYPE, TLS_INSPECTOR_TYPE};
 use chainproof_resources::{Context, Duration};
-use chainproof_xds::proto::{any, compact, object};
+use chainproof_xds::proto::{compact, object};
 use serde_json::{Value, json};
 
 use super::builtin::listener_filter;
@@ -86,16 +86,4 @@ pub fn unless_on(mut filter: Filter, ports: BTreeSet<u16>) -> Filter {
 
 pub fn original_destination() -> Filter {
     listener_filter("original_dst", "envoy.extensions.filters.listener.original_dst.v3.OriginalDst")
-}
-
-/// How a chain ends TLS.
-pub struct Termination {
-    pub is_mutual: bool,
-    pub is_http: bool,
-}
-
-pub fn tls_socket(Termination { is_mutual, is_http }: Termination) -> Value {
-    let protocols = if is_http { json!({"alpn_protocols": ["h2", "http/1.1"]}) } else { json!({}) };
-    let context = json!({"common_tls_context": protocols, "require_client_certificate": is_mutual});
-    json!({"name": TLS_SOCKET, "typed_config": any(DOWNSTREAM_TLS_TYPE, context)})
 }

@@ -39,6 +39,17 @@ pub fn add_proxy_settings(manager: &mut Value, selection: &Selection, role: Role
     }
 }
 
+/// The few that count at a tunnel's end, which always tells the same of the client's certificate.
+pub fn add_tunnel_settings(manager: &mut Value, selection: &Selection) {
+    let headers = &selection.proxy_config.proxy_headers;
+    add_server_header(manager, headers, Role::SidecarInbound);
+    add_client_certificate(manager, headers);
+    manager["set_current_client_cert_details"] = json!({"subject": true, "dns": true, "uri": true});
+    if headers.request_id.disabled {
+        manager["generate_request_id"] = false.into();
+    }
+}
+
 /// How long the proxy keeps a connection on which nothing is sent, if its metadata says.
 pub fn idle_timeout(selection: &Selection) -> Option<String> {
     proto::duration(selection.proxy.metadata.get("IDLE_TIMEOUT")?)

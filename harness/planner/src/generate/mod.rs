@@ -5,6 +5,7 @@ mod chain;
 mod clusters;
 mod downstream_tls;
 mod gateway;
+mod hbone;
 mod inbound;
 mod istio_filters;
 mod labels;
@@ -22,6 +23,7 @@ mod tls;
 mod waypoint;
 
 pub use builtin::KNOWN_NAMES;
+use chainproof_resources::Context;
 pub use output::{
     Cluster, ClusterBatch, Generated, InlineRoutes, ListenerBatch, ListenerSite, RouteSite, Routes, SitedListener,
     SitedRoutes,
@@ -34,7 +36,10 @@ use crate::select::{Selection, Traffic};
 pub fn generate(selection: &Selection) -> Generated {
     let mut generated = Generated::default();
     match &selection.traffic {
-        Traffic::Gateway(traffic) => gateway::generate(selection, traffic, &mut generated),
+        Traffic::Gateway(traffic) => {
+            gateway::generate(selection, traffic, &mut generated);
+            hbone::add_origination(selection, Context::Gateway, &mut generated);
+        }
         Traffic::Waypoint(traffic) => waypoint::generate(selection, traffic, &mut generated),
         Traffic::Sidecar { inbound, outbound } => {
             if let Some(traffic) = inbound {
@@ -42,6 +47,7 @@ pub fn generate(selection: &Selection) -> Generated {
             }
             if let Some(reach) = outbound {
                 outbound::generate(selection, reach, &mut generated);
+                hbone::add_origination(selection, Context::SidecarOutbound, &mut generated);
             } else {
                 telemetry::add_required_clusters(selection, &mut generated);
             }

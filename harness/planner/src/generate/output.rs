@@ -10,6 +10,8 @@ use crate::select::Knowledge;
 #[derive(Default)]
 pub struct Generated {
     pub listeners: Vec<ListenerBatch>,
+    /// Those that the control plane adds once it has applied the patches.
+    pub unpatched_listeners: Vec<Listener>,
     pub routes: Vec<Routes>,
     pub clusters: Vec<ClusterBatch>,
     /// Which of the clusters the input does not give.

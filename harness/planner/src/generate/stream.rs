@@ -57,7 +57,7 @@ fn stat_prefix(selection: &Selection, service: &Service, subset: &str, port: &Se
 }
 
 /// The timers are the rule's general ones, whatever a port or a subset has.
-fn add_policy(target: &mut Value, rule: &DestinationRule, subset: &str) {
+pub fn add_policy(target: &mut Value, rule: &DestinationRule, subset: &str) {
     if let Some(pool) = rule.general_pool() {
         let timers = [
             ("idle_timeout", &pool.tcp.idle_timeout),

@@ -53,6 +53,7 @@ fn patch_through(selection: &Selection, sieve: &Sieve, mut generated: Generated)
     for batch in generated.listeners {
         config.listeners.extend(listeners::patch(selection, sieve, batch, &mut outcomes));
     }
+    config.listeners.extend(generated.unpatched_listeners);
     config.clusters = clusters::patch(sieve, generated.clusters, &mut outcomes);
     Patched { config, outcomes, assumption: generated.assumption }
 }

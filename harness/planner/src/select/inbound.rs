@@ -88,6 +88,11 @@ impl InboundTraffic {
     }
 }
 
+/// Whether a sidecar also listens for HBONE tunnels (WP7).
+pub fn takes_tunnels(mesh: &Mesh, proxy: &Proxy) -> bool {
+    mesh.install.is_ambient && proxy.is_set("ENABLE_HBONE")
+}
+
 /// Of several services with one target port, the oldest decides the protocol.
 fn ports_of_services(mesh: &Mesh, proxy: &Proxy, workload: Option<&Workload>) -> BTreeMap<u16, InboundPort> {
     let mut ports = BTreeMap::new();

@@ -19,7 +19,7 @@ use chainproof_resources::{
     Address, DestinationRule, OutboundMode, Plugin, Policy, ProxyConfig, Service, Sidecar, Workload,
 };
 pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ListenAddress, ServerGroup, Stream};
-pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls, port_mtls};
+pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls, port_mtls, takes_tunnels};
 pub use knowledge::Knowledge;
 pub use patches::{Gate, Numbered, Patches, closed_gate};
 pub use reach::{EgressPart, Reach};
@@ -75,7 +75,8 @@ pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selecti
             outbound: covers(Role::SidecarOutbound).then(reach),
         },
     };
-    let is_literal = workload.is_some() && (options.is_literal || options.connections.is_empty());
+    let is_shown = workload.is_some() || waypoint::is_shown_whole(mesh, proxy);
+    let is_literal = is_shown && (options.is_literal || options.connections.is_empty());
     let assumptions = Vec::new();
     Selection {
         mesh,

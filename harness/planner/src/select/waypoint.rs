@@ -1,17 +1,19 @@
-//! The services that a waypoint stands in front of.
+//! The services and pods that a waypoint stands in front of.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use chainproof_mesh::{Mesh, Proxy, Scope};
-use chainproof_resources::{Resolution, Service};
+use chainproof_mesh::{Mesh, Proxy, Role, Scope};
+use chainproof_resources::{Kind, Resolution, Service};
+use itertools::Itertools;
 
 use super::Knowledge;
 
 pub struct WaypointTraffic {
     pub services: Vec<Arc<Service>>,
     pub knowledge: Knowledge,
-    /// Whether some pod may use it, so that traffic can come for a pod's own address.
-    pub serves_pods: bool,
+    /// The addresses of the pods that use it for the traffic that is addressed to themselves.
+    pub pods: Vec<IpAddr>,
     pub scope: Arc<Scope>,
 }
 
@@ -19,19 +21,17 @@ impl WaypointTraffic {
     pub(super) fn select(mesh: &Mesh, proxy: &Proxy) -> Self {
         let namespace = &proxy.namespace;
         let name = proxy.gateway_name().unwrap_or_default();
-        let gateway = mesh.api_gateway(namespace, name);
-        let traffic_type = gateway.and_then(|meta| meta.manifest.labels.get("istio.io/waypoint-for"));
-        let traffic_type = traffic_type.map_or("service", String::as_str);
-        let mut services = mesh.store.services_by_waypoint.get(&format!("{namespace}/{name}")).to_vec();
+        let mut services = mesh.waypoints.services(namespace, name).to_vec();
         let knowledge = Knowledge::declared_if(!services.is_empty());
-        let is_served = |service: &Service| {
-            let is_let_in =
-                service.namespace == *namespace || gateway.is_none_or(|meta| mesh.lets_in(meta, &service.namespace));
-            let is_internal_dynamic = service.resolution == Resolution::DynamicDns && !service.is_external;
-            ["service", "all"].contains(&traffic_type) && is_let_in && !is_internal_dynamic
-        };
-        services.retain(|service| is_served(service));
-        let serves_pods = gateway.is_none() || ["workload", "all"].contains(&traffic_type);
-        Self { services, knowledge, serves_pods, scope: mesh.scope(namespace, None) }
+        services.retain(|service| service.resolution != Resolution::DynamicDns || service.is_external);
+        let pods = mesh.waypoints.pods(namespace, name).iter().copied().unique().collect();
+        Self { services, knowledge, pods, scope: mesh.scope(namespace, None) }
     }
+}
+
+/// Whether it is a waypoint whose Gateway and Namespace the input has, and so all that says who uses it.
+pub(super) fn is_shown_whole(mesh: &Mesh, proxy: &Proxy) -> bool {
+    proxy.role == Role::Waypoint
+        && proxy.gateway_name().is_some_and(|name| mesh.api_gateway(&proxy.namespace, name).is_some())
+        && mesh.resources_of(Kind::Namespace).any(|meta| meta.name == proxy.namespace)
 }

@@ -24,6 +24,7 @@ const MODELLED: &[&str] = &[
     "sidecar.istio.io/interceptionMode",
     "gateway.istio.io/service-account",
     "ambient.istio.io/xfcc-include-client-identity",
+    "ambient.istio.io/redirection",
 ];
 
 /// Annotations that start with one of these size, log or watch a proxy, pick endpoints, or are only a record.
@@ -50,7 +51,6 @@ const HARMLESS: &[&str] = &[
     "proxy.istio.io/overrides",
     "istio.io/rev",
     "istio.io/for-service-account",
-    "ambient.istio.io/redirection",
     "ambient.istio.io/dns-capture",
     "gateway.istio.io/controller-version",
     "networking.istio.io/service-type",
@@ -76,6 +76,7 @@ const MODELLED_LABELS: &[&str] = &[
     "istio.io/use-waypoint",
     "istio.io/use-waypoint-namespace",
     "istio.io/waypoint-for",
+    "istio.io/ingress-use-waypoint",
     "gateway.istio.io/managed",
     "gateway.istio.io/defaults-for-class",
     "networking.istio.io/enable-autoallocate-ip",

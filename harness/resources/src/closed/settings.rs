@@ -4,7 +4,7 @@ use chainproof_source::pointer::{self, is_within};
 use serde_json::Value;
 
 /// Mesh settings for certificates, timers and the choice of an endpoint.
-const HARMLESS_IN_MESH: &str = "enablePrometheusMerge hboneIdleTimeout serviceSettings serviceScopeConfigs ca \
+const HARMLESS_IN_MESH: &str = "enablePrometheusMerge serviceSettings serviceScopeConfigs ca \
     caCertificates certificates verifyCertificateAtClient ingressClass ingressService ingressSelector \
     ingressControllerMode configSources";
 
@@ -24,8 +24,7 @@ const HARMLESS_IN_PROXY: &str = "discoveryAddress controlPlaneAuthPolicy meshId 
     fileFlushInterval fileFlushMinSizeKb tracing/zipkin tracing/datadog tracing/lightstep tracing/stackdriver \
     tracing/openCensusAgent tracing/tlsSettings";
 
-const UNMODELLED_METADATA: &str =
-    "GENERATOR HTTP_PROXY_PORT REQUESTED_NETWORK_VIEW DNS_AUTO_ALLOCATE DISABLE_HBONE_SEND";
+const UNMODELLED_METADATA: &str = "GENERATOR HTTP_PROXY_PORT REQUESTED_NETWORK_VIEW DNS_AUTO_ALLOCATE";
 
 /// The parts of `value` that are not at or below one of the paths in `known`. `at` is the pointer of `value`.
 pub fn unlisted(value: &Value, at: &str, known: &str) -> Vec<String> {

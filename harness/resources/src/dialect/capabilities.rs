@@ -107,6 +107,12 @@ pub struct Dialect {
     pub waypoint_inspects_for_tls_ports: bool,
     /// A waypoint has the listeners and clusters for a tunnel inside a tunnel (WP1).
     pub waypoint_double_tunnel: bool,
+    /// A waypoint's clusters hand on what Istio's metadata says of the endpoint (WP6).
+    pub waypoint_passes_istio_metadata: bool,
+    /// A connection that carries tunnels is closed after the mesh's `hboneIdleTimeout` (WP1).
+    pub tunnel_idle_timeout: bool,
+    /// The text in a tunnel's filter state has a hash (WP1).
+    pub hashable_filter_state: bool,
     /// A waypoint's chain takes the Telemetry of its service's namespace (B14).
     pub waypoint_foreign_telemetry: bool,
     /// Among namespaces with a route's destination, a Kubernetes Service wins, then the oldest (SC5).

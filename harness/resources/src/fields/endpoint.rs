@@ -7,6 +7,7 @@ use std::sync::Arc;
 use chainproof_source::error::Result;
 use serde::Deserialize;
 
+use crate::names::{CAPTURED_ANNOTATION, TUNNEL_LABEL};
 use crate::{Labels, Meta, Service, ServicePort, Workload};
 
 const WORKLOAD_NAME_LABEL: &str = "service.istio.io/workload-name";
@@ -111,6 +112,17 @@ impl Endpoint {
             None if self.pod().is_none() && !self.service_account.is_empty() => "istio",
             None => "disabled",
         }
+    }
+
+    /// Whether an HBONE tunnel can end at it: by its own label, or because ztunnel stands in front of it (WP8).
+    pub fn takes_tunnels(&self) -> bool {
+        let annotations = match &self.source {
+            EndpointSource::Listed => None,
+            EndpointSource::WorkloadEntry(meta) => Some(&meta.manifest.annotations),
+            EndpointSource::Pod(pod) => Some(&pod.annotations),
+        };
+        annotations.and_then(|all| all.get(CAPTURED_ANNOTATION)).is_some_and(|state| state == "enabled")
+            || self.labels.get(TUNNEL_LABEL).is_some_and(|kinds| kinds.split(',').any(|kind| kind == "http"))
     }
 
     /// Its port that a service's port leads to. `None` if it lacks the port that a Service names (EP2).

@@ -46,6 +46,7 @@ pub struct MeshConfig {
     pub mesh_mtls: MeshTls,
     pub tls_defaults: MeshTls,
     connect_timeout: Option<Duration>,
+    hbone_idle_timeout: Option<Duration>,
     dns_refresh_rate: Option<Duration>,
     pub tcp_keepalive: Option<TcpKeepalive>,
     pub h2_upgrade_policy: Http2Upgrade,
@@ -134,6 +135,10 @@ impl MeshConfig {
     /// The `service` of each provider, as `host` or `namespace/host`.
     pub fn provider_services(&self) -> impl Iterator<Item = &str> {
         self.extension_providers.iter().filter_map(Provider::service)
+    }
+
+    pub fn hbone_idle_timeout(&self) -> &str {
+        self.hbone_idle_timeout.as_ref().map_or("3600s", Duration::as_str)
     }
 
     pub fn connect_timeout(&self) -> &str {

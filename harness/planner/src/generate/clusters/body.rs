@@ -11,7 +11,6 @@ use crate::endpoints;
 use crate::generate::Cluster;
 use crate::generate::builtin::ads;
 use crate::generate::istio_filters::host_dns_cache;
-use crate::generate::tls::raw_socket;
 use crate::select::{Knowledge, Selection};
 
 /// How a cluster finds its endpoints.
@@ -49,12 +48,6 @@ pub fn named_cluster(name: &str, discovery: Discovery) -> Value {
     body
 }
 
-pub fn plain_cluster(name: &str, discovery: Discovery, knowledge: Knowledge) -> Cluster {
-    let mut body = named_cluster(name, discovery);
-    body["connect_timeout"] = "10s".into();
-    Cluster { body, served: Vec::new(), knowledge }
-}
-
 /// All but its transport sockets.
 pub fn service_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> Cluster {
     let Upstream { service, port, .. } = *upstream;
@@ -83,7 +76,7 @@ pub fn dynamic_dns_cluster(selection: &Selection, name: &str, upstream: &Upstrea
 
 fn with_policy(selection: &Selection, mut body: Value, upstream: &Upstream) -> Cluster {
     let policy = &upstream.policy;
-    protocol::set_outbound(selection, &mut body, upstream.port.protocol, policy.connection_pool);
+    protocol::set_outbound(selection, &mut body, upstream);
     pool::limit_connections(selection, &mut body, policy);
     if let Some(settings) = policy.outlier_detection {
         body["outlier_detection"] = pool::outlier_detection(settings);
@@ -132,9 +125,4 @@ pub fn socket_address(address: &str, port: u16) -> Value {
 pub fn load_assignment(cluster: &str, addresses: impl IntoIterator<Item = Value>) -> Value {
     let endpoints: Vec<_> = addresses.into_iter().map(|address| json!({"endpoint": {"address": address}})).collect();
     json!({"cluster_name": cluster, "endpoints": [{"lb_endpoints": endpoints}]})
-}
-
-pub fn internal_socket(name: &str) -> Value {
-    let message = "envoy.extensions.transport_sockets.internal_upstream.v3.InternalUpstreamTransport";
-    object([("name", name.into()), ("typed_config", any(message, object([("transport_socket", raw_socket())])))])
 }

@@ -103,9 +103,9 @@ fn own_context(selection: &Selection, upstream: &Upstream, tls: &ClientTls, is_h
     Some(context)
 }
 
-/// Where the rule lists no names, those of a ServiceEntry count.
+/// Where the rule lists no names, those of a ServiceEntry count, except on its own waypoint.
 fn own_validation(selection: &Selection, upstream: &Upstream, tls: &ClientTls) -> Value {
-    let mut checks = if tls.subject_alt_names.is_empty() && !upstream.service.is_kubernetes() {
+    let mut checks = if tls.subject_alt_names.is_empty() && !upstream.service.is_kubernetes() && !upstream.is_served {
         name_checks(&peers::identities(selection, upstream))
     } else {
         name_checks(&tls.subject_alt_names)

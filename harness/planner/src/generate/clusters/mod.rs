@@ -14,24 +14,25 @@ mod protocol;
 mod sockets;
 #[cfg(test)]
 mod tests;
+pub(super) mod tunnels;
 mod upstream;
+mod waypoint;
 
 pub(super) use metadata::StatWords;
 
-use body::service_cluster;
-pub(super) use body::{Discovery, plain_cluster};
+use body::{Discovery, service_cluster};
+
 use chainproof_resources::{
     Context, Destination, DestinationRule, OutboundMode, Protocol, Resolution, Service, ServicePort, Subset,
 };
 pub(super) use inbound::clusters as inbound;
-use itertools::Itertools;
-use serde_json::json;
 use upstream::Upstream;
 pub(super) use upstream::sni_name;
+pub(super) use waypoint::clusters as of_waypoint_service;
 
 use super::{Cluster, ClusterBatch, Generated};
 use crate::endpoints;
-use crate::select::{Knowledge, Reach, Selection, Traffic};
+use crate::select::{Reach, Selection, Traffic};
 
 pub(super) const PASSTHROUGH: &str = "PassthroughCluster";
 pub(super) const INBOUND_PASSTHROUGH: &str = "InboundPassthroughCluster";
@@ -115,7 +116,9 @@ fn outbound_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> C
     sockets::secure(selection, &mut cluster.body, upstream);
     if upstream.subset.is_none() {
         balancing::keep_sessions(&mut cluster.body, upstream.service);
-        if upstream.service.is_external {
+        if tunnels::reach_all(selection, upstream) {
+            metadata::istio_metadata(&mut cluster.body)["disable_mx"] = true.into();
+        } else if upstream.service.is_external {
             metadata::istio_metadata(&mut cluster.body)["external"] = true.into();
         }
     }
@@ -141,42 +144,4 @@ fn upstreams<'a>(selection: &'a Selection, service: &'a Service, port: &'a Servi
 fn whole_and_subsets(rule: Option<&DestinationRule>) -> impl Iterator<Item = Option<&Subset>> {
     let subsets = rule.into_iter().flat_map(|rule| &rule.subsets);
     std::iter::once(None).chain(subsets.map(Some))
-}
-
-/// For each port and each subset of it, a cluster for HTTP, one for TCP, or both (WP6).
-pub(super) fn of_waypoint_service(selection: &Selection, service: &Service) -> Vec<Cluster> {
-    let rule = selection.mesh.registry.destination_rules.find(service, &selection.proxy.namespace, None);
-    let mut clusters = Vec::new();
-    for port in service.stream_ports().unique_by(|port| port.number) {
-        if service.resolution == Resolution::DynamicDns && port.protocol != Protocol::Http {
-            continue;
-        }
-        let kinds: &[&str] = match port.protocol {
-            protocol if protocol.is_http() => &["http"],
-            protocol if protocol.may_be_http() => &["tcp", "http"],
-            _ => &["tcp"],
-        };
-        for subset in whole_and_subsets(rule) {
-            let upstream = Upstream::new(selection, service, port, rule, subset);
-            let suffix = subset.map(|subset| format!("/{}", subset.name)).unwrap_or_default();
-            for kind in kinds {
-                let name = format!("inbound-vip|{}|{kind}{suffix}|{}", port.number, service.host);
-                let mut cluster = match service.resolution {
-                    Resolution::DynamicDns => body::dynamic_dns_cluster(selection, &name, &upstream),
-                    _ => service_cluster(selection, &name, &upstream),
-                };
-                cluster.body["transport_socket"] = body::internal_socket("internal_upstream");
-                clusters.push(cluster);
-            }
-        }
-    }
-    clusters
-}
-
-/// A cluster that leads to an internal listener.
-pub(super) fn internal(name: &str, listener: &str, knowledge: Knowledge) -> Cluster {
-    let mut cluster = plain_cluster(name, Discovery::Static, knowledge);
-    let address = json!({"envoy_internal_address": {"server_listener_name": listener}});
-    cluster.body["load_assignment"] = body::load_assignment(name, [address]);
-    cluster
 }

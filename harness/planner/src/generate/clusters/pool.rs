@@ -13,12 +13,15 @@ pub fn limit_connections(selection: &Selection, cluster: &mut Value, policy: &Po
     let mesh = &selection.mesh.config;
     cluster["connect_timeout"] =
         pool.tcp.connect_timeout.as_ref().map_or(mesh.connect_timeout(), Duration::as_str).into();
-    cluster["circuit_breakers"] =
-        object([("thresholds", vec![thresholds(selection, pool, policy.retry_budget)].into())]);
+    cluster["circuit_breakers"] = circuit_breakers(selection, pool, policy.retry_budget);
     let keepalives: Vec<_> = pool.tcp.tcp_keepalive.iter().chain(&mesh.tcp_keepalive).collect();
     if !keepalives.is_empty() {
         cluster["upstream_connection_options"] = object([("tcp_keepalive", tcp_keepalive(&keepalives))]);
     }
+}
+
+pub fn circuit_breakers(selection: &Selection, pool: &ConnectionPool, budget: Option<&RetryBudget>) -> Value {
+    object([("thresholds", vec![thresholds(selection, pool, budget)].into())])
 }
 
 /// Istio lifts each of Envoy's limits unless a DestinationRule sets it.

@@ -6,6 +6,7 @@ use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
 
 use super::fields::{duration, positive};
+use super::upstream::Upstream;
 use crate::select::Selection;
 
 const OPTIONS: &str = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
@@ -29,10 +30,14 @@ pub fn set_inbound(selection: &Selection, cluster: &mut Value, protocol: Protoco
     set(cluster, declared_version(selection, protocol), pool);
 }
 
-pub fn set_outbound(selection: &Selection, cluster: &mut Value, protocol: Protocol, pool: Option<&ConnectionPool>) {
+pub fn set_outbound(selection: &Selection, cluster: &mut Value, upstream: &Upstream) {
+    let protocol = upstream.port.protocol;
+    let pool = upstream.policy.connection_pool;
     let version = match declared_version(selection, protocol) {
         declared if !is_upgraded(selection, protocol, pool) => declared,
         _ if selection.dialect().clusters.upgrade_replaces_protocol => Version::PlainHttp2,
+        // A waypoint upgrades only after it has applied the pool.
+        Version::Unstated if upstream.is_served => Version::PlainHttp2,
         Version::Unstated => Version::Http2,
         declared => declared,
     };
@@ -42,6 +47,10 @@ pub fn set_outbound(selection: &Selection, cluster: &mut Value, protocol: Protoc
 /// For a cluster that takes what no service does, in whichever version the client speaks.
 pub fn set_passthrough(selection: &Selection, cluster: &mut Value) {
     let keeps_case = selection.dialect().clusters.passthrough_keeps_header_case && keeps_header_case(selection);
+    set_as_downstream(cluster, keeps_case);
+}
+
+pub fn set_as_downstream(cluster: &mut Value, keeps_case: bool) {
     let mut options = version_options(Version::AsDownstream { keeps_case }, &HttpPool::default());
     options["common_http_protocol_options"] = json!({"idle_timeout": "300s"});
     cluster[BY_TYPE] = object([(OPTIONS, any(OPTIONS, options))]);

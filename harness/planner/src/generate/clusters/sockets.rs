@@ -1,12 +1,13 @@
 //! Which transport socket a cluster uses for which endpoint (CL5).
 
+use chainproof_mesh::Role;
 use chainproof_resources::{ClientTls, ClientTlsMode, ProxyHeader, ProxyHeaderVersion};
 use chainproof_xds::proto::{any, items_mut, object};
 use serde_json::{Value, json};
 
 use super::body::Discovery;
 use super::upstream::Upstream;
-use super::{client_tls, peers};
+use super::{client_tls, peers, tunnels};
 use crate::generate::tls::raw_socket;
 use crate::select::Selection;
 
@@ -14,7 +15,7 @@ use crate::select::Selection;
 pub fn secure(selection: &Selection, cluster: &mut Value, upstream: &Upstream) {
     let tls = settings(selection, cluster, upstream);
     let is_automatic = upstream.policy.tls.is_none() && tls.as_ref().is_some_and(|tls| !tls.is_originated());
-    match tls.and_then(|tls| client_tls::socket(selection, cluster, upstream, &tls)) {
+    match tls.as_ref().and_then(|tls| client_tls::socket(selection, cluster, upstream, tls)) {
         None => {}
         // Such a cluster has no endpoints whose labels could be matched.
         Some(socket) if !is_automatic || cluster["type"] == Discovery::OriginalDestination.name() => {
@@ -27,6 +28,9 @@ pub fn secure(selection: &Selection, cluster: &mut Value, upstream: &Upstream) {
             ];
             cluster["transport_socket_matches"] = choices.into();
         }
+    }
+    if selection.mesh.install.is_ambient || selection.proxy.role == Role::Waypoint {
+        tunnels::offer_tunnel(cluster, tls.as_ref());
     }
     if let Some(header) = upstream.policy.proxy_protocol {
         send_proxy_header(cluster, header);
@@ -90,8 +94,7 @@ pub fn send_proxy_header(cluster: &mut Value, header: ProxyHeader) {
             object([("name", "envoy.transport_sockets.upstream_proxy_protocol".into()), ("typed_config", config)]);
     };
     if cluster.get("transport_socket").is_none() && cluster.get("transport_socket_matches").is_none() {
-        cluster["transport_socket"] = raw_socket();
-        cluster["transport_socket"]["name"] = "raw_buffer".into();
+        cluster["transport_socket"] = tunnels::short_raw_socket();
     }
     if let Some(socket) = cluster.get_mut("transport_socket") {
         wrap(socket);

@@ -15,6 +15,8 @@ pub struct Upstream<'a> {
     pub rule: Option<&'a DestinationRule>,
     pub subset: Option<&'a Subset>,
     pub policy: PortPolicy<'a>,
+    /// Whether the proxy is the service's waypoint, and not its client.
+    pub is_served: bool,
 }
 
 impl<'a> Upstream<'a> {
@@ -32,7 +34,13 @@ impl<'a> Upstream<'a> {
         if is_merged && !selection.dialect().clusters.subsets_keep_retry_budget {
             policy.retry_budget = None;
         }
-        Self { service, port, rule, subset, policy }
+        Self { service, port, rule, subset, policy, is_served: false }
+    }
+
+    /// As the service's waypoint sees it, for which the mesh's defaults do not count.
+    pub fn served(self) -> Self {
+        let of_rule = self.rule.map(|rule| rule.policy(self.port.number, self.subset)).unwrap_or_default();
+        Self { policy: PortPolicy { retry_budget: self.policy.retry_budget, ..of_rule }, is_served: true, ..self }
     }
 
     pub fn subset_name(&self) -> &str {

@@ -16,6 +16,9 @@ use serde_json::{Value, json};
 use super::labels;
 use crate::select::Selection;
 
+/// The size that a direct response may have.
+pub const MOST_DIRECT_BYTES: u32 = 1 << 20;
+
 /// Where routes are built for.
 pub struct RouteScope<'a> {
     pub selection: &'a Selection<'a>,
@@ -58,7 +61,7 @@ pub fn route_configuration(name: &str, hosts: Vec<Value>) -> Value {
         ("name", name.into()),
         ("virtual_hosts", hosts.into()),
         ("validate_clusters", false.into()),
-        ("max_direct_response_body_size_bytes", (1 << 20).into()),
+        ("max_direct_response_body_size_bytes", MOST_DIRECT_BYTES.into()),
         ("ignore_port_in_host_matching", true.into()),
     ])
 }

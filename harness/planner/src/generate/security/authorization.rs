@@ -20,6 +20,7 @@ type Policies<'a> = Vec<&'a AuthorizationPolicy>;
 pub struct Authorization<'a> {
     pub mesh: &'a Mesh,
     pub role: Role,
+    pub is_behind_tunnel: bool,
     pub layer: Layer,
     pub policies: Policies<'a>,
 }
@@ -122,7 +123,8 @@ impl<'a> Authorization<'a> {
                 action,
                 namespace: &meta.namespace,
                 sees_http: self.layer == Layer::Http,
-                is_behind_tunnel: self.role == Role::Waypoint,
+                // A sidecar's CUSTOM policies look for a certificate even there, and find none (WP7).
+                is_behind_tunnel: self.is_behind_tunnel && (self.role == Role::Waypoint || action != Action::Custom),
                 identities: &identities,
             };
             let rules = spec.rules.iter().enumerate();

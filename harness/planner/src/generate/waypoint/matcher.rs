@@ -1,10 +1,11 @@
 //! How `main_internal` picks a chain: by address, then by port, then by what the HTTP inspector found (WP3).
 
 use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
 
 use chainproof_resources::names::STRING_VALUE_TYPE;
 use chainproof_resources::{Address, Protocol};
-use chainproof_xds::proto::any;
+use chainproof_xds::proto::{any, compact};
 use serde_json::{Value, json};
 
 fn input(name: &str, message: &str) -> Value {
@@ -27,24 +28,29 @@ pub fn choice(protocol: Protocol, http: &str, tcp: &str) -> Value {
     json!({"matcher": {"matcher_tree": tree, "on_no_match": to_chain(tcp)}})
 }
 
-/// The choice between the ports of one service, by their numbers. `None` if it has no address or no port.
+/// The choice between the ports of one service, by their numbers. One with no address is listed under 0.0.0.0.
 pub fn of_service(address: Address, choices: BTreeMap<String, Value>) -> Option<Value> {
     if choices.is_empty() {
         return None;
     }
-    let (address, length) = address.range()?;
     let tree = json!({"input": input("port", "DestinationPortInput"), "exact_match_map": {"map": choices}});
-    let ranges = json!([{"address_prefix": address, "prefix_len": length}]);
-    Some(json!({"ranges": ranges, "on_match": {"matcher": {"matcher_tree": tree}}}))
+    Some(json!({"ranges": [range(address)], "on_match": {"matcher": {"matcher_tree": tree}}}))
 }
 
-/// The control plane lists the addresses of the pods that use the waypoint. Here any other address stands for them.
-pub fn by_address(services: Vec<Value>, serves_pods: bool) -> Value {
-    let ranges = if services.is_empty() { json!({}) } else { json!({"range_matchers": services}) };
+/// The pods' own addresses, on any port.
+pub fn of_pods(pods: &[IpAddr]) -> Option<Value> {
+    let ranges: Vec<_> = pods.iter().map(|&pod| range(Address::Ip(pod))).collect();
+    let on_match = choice(Protocol::Undeclared, "direct-http", "direct-tcp");
+    (!ranges.is_empty()).then(|| json!({"ranges": ranges, "on_match": on_match}))
+}
+
+fn range(address: Address) -> Value {
+    let (address, length) = address.range().unwrap_or((Ipv4Addr::UNSPECIFIED.into(), 32));
+    json!({"address_prefix": address, "prefix_len": length})
+}
+
+pub fn by_address(entries: Vec<Value>) -> Value {
+    let ranges = compact(json!({"range_matchers": entries}));
     let addresses = json!({"name": "ip", "typed_config": any("xds.type.matcher.v3.IPMatcher", ranges)});
-    let mut matcher = json!({"matcher_tree": {"input": input("ip", "DestinationIPInput"), "custom_match": addresses}});
-    if serves_pods {
-        matcher["on_no_match"] = choice(Protocol::Undeclared, "direct-http", "direct-tcp");
-    }
-    matcher
+    json!({"matcher_tree": {"input": input("ip", "DestinationIPInput"), "custom_match": addresses}})
 }

@@ -4,22 +4,23 @@ mod matcher;
 mod routing;
 #[cfg(test)]
 mod tests;
-mod tunnels;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use chainproof_mesh::Role;
-use chainproof_resources::names::WAYPOINT_MAIN;
-use chainproof_resources::{Context, Protocol, Resolution, Service, ServicePort};
+use chainproof_resources::names::{TUNNEL_START, WAYPOINT_MAIN};
+use chainproof_resources::{Context, Mode, Protocol, Resolution, Service, ServicePort};
 use itertools::Itertools;
 use routing::Routing;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::chain::{http_chain, tcp_chain, to_cluster};
+use super::clusters::{self, StatWords, tunnels};
 use super::listener::{bare_listener, http_inspector, inline_routes, original_destination, tls_inspector, unless_on};
 use super::site::ChainSite;
+use super::telemetry::{self, Logged};
 use super::{
-    ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener, clusters, inbound, routes,
+    ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener, hbone, inbound, labels, routes,
 };
 use crate::config::{Chain, Filter};
 use crate::select::{Selection, WaypointTraffic};
@@ -28,11 +29,23 @@ const CONTEXT: Context = Context::SidecarInbound;
 const ENCAP: &str = "encap";
 
 pub fn generate(selection: &Selection, traffic: &WaypointTraffic, generated: &mut Generated) {
-    let mut listeners = vec![tunnels::terminate(selection, traffic.knowledge), main_internal(selection, traffic)];
-    listeners.extend(tunnels::originating(selection, traffic.knowledge));
+    let knowledge = traffic.knowledge;
+    let mut listeners = vec![
+        hbone::listeners::terminate(selection, knowledge),
+        main_internal(selection, traffic),
+        hbone::listeners::originate(selection, CONTEXT, knowledge),
+    ];
+    let mut inbound = vec![
+        tunnels::internal(selection, WAYPOINT_MAIN, WAYPOINT_MAIN, knowledge),
+        tunnels::internal(selection, ENCAP, TUNNEL_START, knowledge),
+        tunnels::originate(selection, knowledge),
+    ];
+    if selection.dialect().waypoint_double_tunnel {
+        listeners.extend(hbone::listeners::originate_twice(selection, knowledge));
+        inbound.extend(tunnels::originate_twice(selection, knowledge));
+    }
     generated.listeners.push(ListenerBatch { listeners, adds: Some(CONTEXT) });
 
-    let mut inbound = tunnels::clusters(selection, traffic.knowledge);
     inbound.extend(traffic.services.iter().flat_map(|service| clusters::of_waypoint_service(selection, service)));
     // Patches can add to the inbound clusters, and cannot change them (P27).
     generated.clusters.push(ClusterBatch { clusters: inbound, context: None });
@@ -63,7 +76,7 @@ fn outbound_services<'a>(selection: &'a Selection, traffic: &'a WaypointTraffic)
 }
 
 fn main_internal(selection: &Selection, traffic: &WaypointTraffic) -> SitedListener {
-    let site = tunnels::internal_site(WAYPOINT_MAIN, traffic.knowledge);
+    let site = hbone::listeners::main_site(traffic.knowledge);
     let routing = Routing::new(selection, traffic);
     let mut sited = bare_listener(&site, "", Vec::new());
     let mut addresses = Vec::new();
@@ -85,14 +98,18 @@ fn main_internal(selection: &Selection, traffic: &WaypointTraffic) -> SitedListe
     }
     // The two chains for traffic to a pod's own address.
     let tcp_site = ChainSite { has_network_exchange: true, ..chain_site(&site, "direct-tcp", 0, Protocol::Tcp) };
-    let tcp = (tcp_chain(selection, tcp_site, ENCAP, to_cluster(ENCAP)), None);
+    let any_port = ServicePort { name: "unknown".to_owned(), ..ServicePort::plain(0, Protocol::Tcp) };
+    let tcp =
+        (tcp_chain(selection, tcp_site, &stat_prefix(selection, None, &any_port, ENCAP), to_cluster(ENCAP)), None);
     let http = default_http_chain(selection, http_site(&site, "direct-http", Protocol::Tcp), ENCAP, 0, "*");
     for (mut chain, routes) in [tcp, http] {
-        chain.filters.insert(0, tunnels::filter_state("connect_authority", "network"));
+        chain.filters.insert(0, hbone::keep_destination());
         sited.push_chain(chain, routes);
     }
-    sited.listener.body["filter_chain_matcher"] = matcher::by_address(addresses, traffic.serves_pods);
+    addresses.extend(matcher::of_pods(&traffic.pods));
+    sited.listener.body["filter_chain_matcher"] = matcher::by_address(addresses);
     sited.listener.listener_filters = listener_filters(selection, traffic);
+    telemetry::add_logs(&mut sited.listener.body, selection, Mode::Server, Logged::Listener);
     sited
 }
 
@@ -105,7 +122,7 @@ fn listener_filters(selection: &Selection, traffic: &WaypointTraffic) -> Vec<Fil
     let http = ports_where(&Protocol::is_http);
     let tcp = ports_where(&Protocol::is_tcp);
     let sniffed = ports_where(&|protocol| protocol == Protocol::Undeclared);
-    let unambiguous = if traffic.serves_pods { BTreeSet::new() } else { &(&http ^ &tcp) - &sniffed };
+    let unambiguous = if traffic.pods.is_empty() { &(&http ^ &tcp) - &sniffed } else { BTreeSet::new() };
     let mut filters = vec![original_destination(), unless_on(http_inspector(), unambiguous)];
     let with_tls = ports_where(&Protocol::is_tls);
     let without_tls = &ports_where(&|protocol| !protocol.is_tls()) - &with_tls;
@@ -131,15 +148,22 @@ fn service_tcp_chain(
     service: &Service,
     port: &ServicePort,
 ) -> Chain {
-    let routed = routing.tcp_target(service, port.number);
-    let is_forwarded = routed.is_none() && service.has_dynamic_dns();
+    let is_forwarded = service.has_dynamic_dns() && routing.tcp_destinations(service, port.number).is_empty();
     let site = ChainSite {
         service: Some(service),
         has_network_exchange: true,
         has_dynamic_dns: is_forwarded && routing.selection.dialect().waypoint_sni_forward_proxy,
         ..chain_site(listener, name, port.number, port.protocol)
     };
-    tcp_chain(routing.selection, site, name, routed.unwrap_or_else(|| to_cluster(name)))
+    let stat_prefix = stat_prefix(routing.selection, Some(service), port, name);
+    tcp_chain(routing.selection, site, &stat_prefix, routing.tcp_target(service, port.number, name))
+}
+
+/// A TCP proxy's statistics are named by the mesh's pattern, or else for its own cluster, wherever routes lead.
+fn stat_prefix(selection: &Selection, service: Option<&Service>, port: &ServicePort, cluster: &str) -> String {
+    let host = service.map_or("", |service| &service.host);
+    let words = StatWords { host, service, subset: "", port, target_port: 0 };
+    words.name_without_target(&selection.mesh.config.inbound_cluster_stat_name).unwrap_or_else(|| cluster.to_owned())
 }
 
 fn service_http_chain(
@@ -156,7 +180,7 @@ fn service_http_chain(
     match routing.http_routes(service, port.number) {
         routes if routes.is_empty() => default_http_chain(selection, site, name, port.number, domain),
         // Route patches skip what a VirtualService gives (P27).
-        routes => (http_chain(selection, site, inline_routes(name, port.number, domain, routes)), None),
+        routes => (http_chain(selection, site, manager_fields(selection, name, port.number, domain, routes)), None),
     }
 }
 
@@ -167,12 +191,28 @@ fn default_http_chain(
     port: u16,
     domain: &str,
 ) -> (Chain, Option<RouteSite>) {
-    let route = if selection.dialect().waypoint_retries_by_default {
+    let is_as_outbound = selection.dialect().waypoint_retries_by_default;
+    let mut route = if is_as_outbound {
         routes::default_route(selection.mesh, cluster)
     } else {
         inbound::default_route(cluster, site.protocol)
     };
+    route["decorator"] = labels::host_decorator(site.service.map_or("", |service| &service.host), port);
+    let mut fields = manager_fields(selection, cluster, port, domain, vec![route]);
+    if is_as_outbound {
+        fields["route_config"]["max_direct_response_body_size_bytes"] = routes::MOST_DIRECT_BYTES.into();
+    }
     let ports = if port == 0 { Vec::new() } else { vec![port] };
     let route_site = RouteSite::new(cluster.to_owned(), CONTEXT, ports, site.listener.knowledge);
-    (http_chain(selection, site, inline_routes(cluster, port, domain, vec![route])), Some(route_site))
+    (http_chain(selection, site, fields), Some(route_site))
+}
+
+fn manager_fields(selection: &Selection, name: &str, port: u16, domain: &str, routes: Vec<Value>) -> Value {
+    let mut fields = inline_routes(name, port, domain, routes);
+    fields["stat_prefix"] = format!("inbound_0.0.0.0_{port};").into();
+    // This connection has no certificate, so by default Envoy would drop the header.
+    if hbone::forwards_client_identity(selection) {
+        fields["forward_client_cert_details"] = "ALWAYS_FORWARD_ONLY".into();
+    }
+    fields
 }

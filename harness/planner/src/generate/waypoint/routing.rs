@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use chainproof_resources::{Destination, Labels, Service, StreamMatch, StreamRoute, VirtualService};
+use chainproof_resources::{Destination, Labels, Service, StreamMatch, StreamRoute, VirtualService, Weighted};
 use serde_json::Value;
 
+use crate::generate::chain::to_cluster;
 use crate::generate::routes::{RouteScope, http_routes, tcp_target};
+use crate::generate::stream;
 use crate::select::{Selection, WaypointTraffic};
 
 pub struct Routing<'a> {
@@ -41,8 +43,25 @@ impl<'a> Routing<'a> {
         sources.flat_map(|routes| http_routes(routes, &scope)).collect()
     }
 
-    /// That of the first TLS rule for exactly the service's name, or else of the first TCP rule.
-    pub fn tcp_target(&self, service: &'a Service, port: u16) -> Option<Value> {
+    /// The fields of a TCP proxy, whose own cluster is `unrouted`. The first destination's rule counts for all.
+    pub fn tcp_target(&self, service: &'a Service, port: u16, unrouted: &str) -> Value {
+        let destinations = self.tcp_destinations(service, port);
+        let (mut target, first) = match destinations.first() {
+            None => (to_cluster(unrouted), Some(service)),
+            Some(first) => (
+                tcp_target(destinations, &|to: &Destination| self.cluster(to, port)),
+                self.traffic.scope.service(&first.destination.host).map(|service| &**service),
+            ),
+        };
+        if let Some(rule) = first.and_then(|service| self.selection.destination_rule(service)) {
+            let subset = if let [only] = destinations { only.destination.subset.as_str() } else { "" };
+            stream::add_policy(&mut target, rule, subset);
+        }
+        target
+    }
+
+    /// Those of the first TLS rule for exactly the service's name, or else of the first TCP rule.
+    pub fn tcp_destinations(&self, service: &'a Service, port: u16) -> &'a [Weighted] {
         let is_met = |entry: &StreamMatch| {
             entry.is_for_mesh_port(port) && entry.source_labels.is_empty() && entry.source_namespace.is_empty()
         };
@@ -52,8 +71,7 @@ impl<'a> Routing<'a> {
         };
         let tls = self.sources(service).flat_map(|routes| &routes.tls).filter(|rule| takes(rule, &is_met_by_name));
         let tcp = self.sources(service).flat_map(|routes| &routes.tcp).filter(|rule| takes(rule, &is_met));
-        let rule = tls.chain(tcp).find(|rule| !rule.route.is_empty())?;
-        Some(tcp_target(&rule.route, &|to: &Destination| self.cluster(to, port)))
+        tls.chain(tcp).find(|rule| !rule.route.is_empty()).map_or(&[], |rule| &rule.route)
     }
 
     fn cluster(&self, to: &Destination, listener_port: u16) -> String {

@@ -1,8 +1,10 @@
 //! A sidecar's inbound listeners and clusters (L4, L5, SC15 to SC18).
 
+mod tunnelled;
+
 use std::collections::BTreeSet;
 
-use chainproof_mesh::Role;
+use chainproof_mesh::{Proxy, Role};
 use chainproof_resources::names::{INBOUND_CAPTURE_PORT, VIRTUAL_INBOUND};
 use chainproof_resources::{Context, Mode, MtlsMode, Protocol, ServicePort};
 use chainproof_xds::proto::{compact, object};
@@ -21,7 +23,7 @@ use super::telemetry::{self, Logged};
 use super::{ClusterBatch, Generated, ListenerBatch, ListenerSite, RouteSite, SitedListener};
 use super::{downstream_tls, labels};
 use crate::config::{Chain, Filter, Wire};
-use crate::select::{InboundPort, InboundTraffic, Listening, Selection};
+use crate::select::{InboundPort, InboundTraffic, Listening, Selection, takes_tunnels};
 
 const ROLE: Role = Role::SidecarInbound;
 const CONTEXT: Context = Context::SidecarInbound;
@@ -38,6 +40,8 @@ enum Transport {
     Mtls,
     /// Ended by the proxy, as a Sidecar's `tls` says.
     OwnTls,
+    /// Out of an HBONE tunnel.
+    Tunnel,
 }
 
 /// One of the chains of a port, by the connections that it takes.
@@ -120,6 +124,10 @@ pub fn generate(selection: &Selection, traffic: &InboundTraffic, generated: &mut
             Vec::new(),
             &[TargetPort::declared(target, port)],
         ));
+    }
+    if takes_tunnels(selection.mesh, selection.proxy) {
+        listeners.extend(tunnelled::listeners(selection, traffic));
+        generated.clusters.push(tunnelled::cluster(selection, traffic));
     }
     generated.listeners.push(ListenerBatch { listeners, adds: Some(CONTEXT) });
     generated.clusters.push(ClusterBatch { clusters: clusters::inbound(selection, traffic), context: Some(CONTEXT) });
@@ -217,9 +225,16 @@ fn chain(
         (None, true) => "virtualInbound-catchall-http".to_owned(),
         (None, false) => VIRTUAL_INBOUND.to_owned(),
     };
-    let transport_name = if transport == Transport::Raw { "raw_buffer" } else { "tls" };
-    let matches =
-        json!({"destination_port": target.number, "transport_protocol": transport_name, "application_protocols": alpn});
+    let mut matches = json!({"destination_port": target.number, "application_protocols": alpn});
+    match transport {
+        Transport::Tunnel => {
+            let own = selection.workload.and_then(|workload| workload.address).unwrap_or(Proxy::SOME_ADDRESS);
+            matches["prefix_ranges"] =
+                json!([{"address_prefix": own, "prefix_len": if own.is_ipv4() { 32 } else { 128 }}]);
+        }
+        Transport::Raw => matches["transport_protocol"] = "raw_buffer".into(),
+        Transport::Tls | Transport::Mtls | Transport::OwnTls => matches["transport_protocol"] = "tls".into(),
+    }
     let mut body = object([("name", name.as_str().into()), ("filter_chain_match", compact(matches))]);
     let wire = if is_http { Wire::Http } else { Wire::Tcp };
     match (transport, port.and_then(|port| port.tls.as_deref())) {
@@ -242,7 +257,14 @@ fn chain(
             let mut routes = inline_routes(&cluster, service_port, "*", vec![route]);
             routes["stat_prefix"] =
                 if port.is_some() { format!("inbound_{name};") } else { format!("{cluster};") }.into();
-            http_chain(selection, ChainSite::new(listener, ROLE, body, number, protocol), routes)
+            // The tunnel's end has learnt who the peer is, though the catch-all chain asks again.
+            let exchanges = transport != Transport::Tunnel || port.is_none();
+            let site = ChainSite::new(listener, ROLE, body, number, protocol);
+            http_chain(
+                selection,
+                ChainSite { has_network_exchange: exchanges, has_http_exchange: exchanges, ..site },
+                routes,
+            )
         }
         None => {
             let site = ChainSite::new(listener, ROLE, body, service_port, protocol);
