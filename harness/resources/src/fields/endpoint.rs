@@ -117,7 +117,7 @@ impl Endpoint {
     /// Whether an HBONE tunnel can end at it: by its own label, or because ztunnel stands in front of it (WP8).
     pub fn takes_tunnels(&self) -> bool {
         let annotations = match &self.source {
-            EndpointSource::Listed => None,
+            EndpointSource::Listed | EndpointSource::Slice(_) => None,
             EndpointSource::WorkloadEntry(meta) => Some(&meta.manifest.annotations),
             EndpointSource::Pod(pod) => Some(&pod.annotations),
         };
