@@ -6,6 +6,7 @@ use std::time::Duration;
 use chainproof_envoy::archive;
 use chainproof_text::{sha256, with_causes};
 use oci_client::client::{ClientConfig, ClientProtocol};
+use oci_client::errors::OciDistributionError;
 use oci_client::manifest::{
     IMAGE_DOCKER_LAYER_GZIP_MEDIA_TYPE, IMAGE_LAYER_GZIP_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, ImageIndexEntry,
     OciDescriptor, OciImageManifest, OciManifest,
@@ -14,6 +15,9 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 
 const DEADLINE: Duration = Duration::from_secs(120);
+const ATTEMPTS: u32 = 5;
+/// Each later pause is half as long again.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// For archives in archives, and indexes in indexes.
 const MOST_NESTING: usize = 8;
 const MODULE_LAYER: &str = "application/vnd.module.wasm.content.layer.v1+wasm";
@@ -22,6 +26,9 @@ const MODULE_LAYER: &str = "application/vnd.module.wasm.content.layer.v1+wasm";
 pub enum PullError {
     #[error("{0}")]
     Transfer(String),
+    /// The server is out of reach or in trouble, which may pass.
+    #[error("{0}")]
+    Unavailable(String),
     #[error("its SHA-256 is {found}, but `sha256` says {wanted}")]
     Checksum { found: String, wanted: String },
     #[error("its digest is that of an index, and Istio's agent wants that of the linux/amd64 image, {0}")]
@@ -45,20 +52,50 @@ fn transfer(error: impl std::error::Error + 'static) -> PullError {
     PullError::Transfer(with_causes(&error))
 }
 
+fn may_pass(status: u16) -> bool {
+    status >= 500 && ![501, 505, 511].contains(&status)
+}
+
+fn from_server(error: reqwest::Error) -> PullError {
+    let is_passing =
+        error.is_connect() || error.is_request() || error.status().is_some_and(|code| may_pass(code.as_u16()));
+    if is_passing { PullError::Unavailable(with_causes(&error)) } else { transfer(error) }
+}
+
+fn from_registry(error: OciDistributionError) -> PullError {
+    match error {
+        OciDistributionError::RequestError(error) => from_server(error),
+        OciDistributionError::ServerError { code, .. } if may_pass(code) => PullError::Unavailable(with_causes(&error)),
+        _ => transfer(error),
+    }
+}
+
 /// `wanted` is the SHA-256 of the unpacked module, or for an image that of its manifest. Empty means any.
 ///
 /// The process must have a default crypto provider for rustls.
 pub async fn pull(url: &str, wanted: &str, limit: usize) -> Result<Vec<u8>, PullError> {
-    let download = async move {
-        match url.strip_prefix("oci://") {
-            Some(reference) => pull_image(reference, wanted, limit).await,
-            None => {
-                let module = unwrap_file(get(url, limit).await?, limit)?;
-                check(&sha256(&module), wanted).map(|()| module)
+    let attempts = async move {
+        let mut pause = FIRST_PAUSE;
+        for _ in 1..ATTEMPTS {
+            match download(url, wanted, limit).await {
+                Err(PullError::Unavailable(_)) => tokio::time::sleep(pause).await,
+                settled => return settled,
             }
+            pause += pause / 2;
         }
+        download(url, wanted, limit).await
     };
-    tokio::time::timeout(DEADLINE, download).await.map_err(transfer)?
+    tokio::time::timeout(DEADLINE, attempts).await.map_err(transfer)?
+}
+
+async fn download(url: &str, wanted: &str, limit: usize) -> Result<Vec<u8>, PullError> {
+    match url.strip_prefix("oci://") {
+        Some(reference) => pull_image(reference, wanted, limit).await,
+        None => {
+            let module = unwrap_file(get(url, limit).await?, limit)?;
+            check(&sha256(&module), wanted).map(|()| module)
+        }
+    }
 }
 
 fn check(found: &str, wanted: &str) -> Result<(), PullError> {
@@ -77,7 +114,7 @@ fn gunzip(bytes: &[u8], limit: usize) -> Result<Vec<u8>, PullError> {
 }
 
 async fn get(url: &str, limit: usize) -> Result<Vec<u8>, PullError> {
-    let mut response = reqwest::get(url).await.and_then(reqwest::Response::error_for_status).map_err(transfer)?;
+    let mut response = reqwest::get(url).await.and_then(reqwest::Response::error_for_status).map_err(from_server)?;
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(transfer)? {
         bytes.extend_from_slice(&chunk);
@@ -115,7 +152,7 @@ async fn pull_image(reference: &str, wanted: &str, limit: usize) -> Result<Vec<u
     let size = usize::try_from(layer.size).ok().filter(|&size| size <= limit).ok_or(PullError::TooLarge(limit))?;
     // A buffer of the declared size, which a longer blob cannot outgrow.
     let mut blob = vec![0; size];
-    client.pull_blob(&reference, layer, std::io::Cursor::new(&mut blob[..])).await.map_err(transfer)?;
+    client.pull_blob(&reference, layer, std::io::Cursor::new(&mut blob[..])).await.map_err(from_registry)?;
     let module = if layer.media_type == MODULE_LAYER { blob } else { plugin_in(&blob, limit)? };
     if is_module(&module) { Ok(module) } else { Err(PullError::NoModule) }
 }
@@ -123,7 +160,7 @@ async fn pull_image(reference: &str, wanted: &str, limit: usize) -> Result<Vec<u
 /// The image that a reference leads to, through any indexes, and its digest.
 async fn resolve(client: &Client, mut reference: Reference) -> Result<(OciImageManifest, String), PullError> {
     for _ in 0..MOST_NESTING {
-        match client.pull_manifest(&reference, &RegistryAuth::Anonymous).await.map_err(transfer)? {
+        match client.pull_manifest(&reference, &RegistryAuth::Anonymous).await.map_err(from_registry)? {
             (OciManifest::Image(manifest), digest) => return Ok((manifest, digest)),
             (OciManifest::ImageIndex(index), _) => {
                 let entry = index.manifests.into_iter().find(is_for_the_agent).ok_or(PullError::NoPlatform)?;
@@ -175,6 +212,14 @@ mod tests {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         encoder.write_all(bytes).unwrap();
         encoder.finish().unwrap()
+    }
+
+    #[test]
+    fn only_a_server_error_that_may_pass_is_worth_another_attempt() {
+        for (code, is_retried) in [(404, false), (500, true), (501, false), (503, true), (511, false)] {
+            let error = OciDistributionError::ServerError { code, url: String::new(), message: String::new() };
+            assert_eq!(matches!(from_registry(error), PullError::Unavailable(_)), is_retried, "{code}");
+        }
     }
 
     #[test]
