@@ -13,6 +13,8 @@ pub struct Installation {
     pub is_ambient: bool,
     /// Those that the input installs, or else those that its namespaces and pods ask for. Empty if it names none.
     pub(crate) revisions: BTreeSet<String>,
+    /// The input has no istiod and asks only for the default one, which may run with no revision at all.
+    pub(crate) may_lack_revision: bool,
     pub(crate) injection: InjectionPolicy,
 }
 
@@ -44,6 +46,7 @@ impl Default for Installation {
             network: None,
             is_ambient: false,
             revisions: BTreeSet::new(),
+            may_lack_revision: false,
             injection: InjectionPolicy::default(),
         }
     }

@@ -1,4 +1,4 @@
-//! The Service that the control plane deploys for a Gateway (G11).
+//! The Service that the control plane deploys for a Gateway (GS1).
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -170,7 +170,8 @@ fn in6_a_resource_of_another_revision_is_not_read() {
         (blue.clone(), "blue", true, None),
         (blue + &namespace("istio.io/rev: stable"), "stable", false, Some(Code::ResourceIgnored)),
         (namespace(INJECTED), "default", true, None),
-        (namespace(INJECTED), "green", false, Some(Code::ResourceIgnored)),
+        (namespace(INJECTED), "green", true, Some(Code::NotModelled)),
+        (namespace("istio.io/rev: blue"), "green", false, Some(Code::ResourceIgnored)),
         (namespace(INJECTED) + &cart("labels: {istio.io/rev: green}", ""), "green", true, Some(Code::NotModelled)),
     ] {
         let metadata = format!("name: closed, labels: {{istio.io/rev: {revision}}}");

@@ -47,6 +47,7 @@ pub fn find(manifests: &[Arc<Manifest>], dialect: &Dialect, findings: &mut Vec<F
     install.revisions = all().filter_map(installed_revision).map(str::to_owned).collect();
     if install.revisions.is_empty() {
         install.revisions = all().filter_map(requested_revision).map(str::to_owned).collect();
+        install.may_lack_revision = install.revisions.iter().all(|revision| revision == DEFAULT_REVISION);
     }
     Ok(install)
 }

@@ -64,6 +64,11 @@ fn is_in_revision(meta: &Meta, mesh: &mut Mesh) -> bool {
     let revisions = &mesh.install.revisions;
     let Some(own) = meta.manifest.labels.get(REVISION_LABEL).filter(|_| !revisions.is_empty()) else { return true };
     let is_known = revisions.contains(own);
+    if !is_known && mesh.install.may_lack_revision {
+        let what = format!("that an istiod of another revision than {own} ignores {meta}");
+        mesh.findings.push(not_modelled(meta.document(), REVISION_POINTER, what));
+        return true;
+    }
     if !is_known {
         let running = revisions.iter().join(" and ");
         let message = format!("{meta} is ignored: it is for the revision {own}, and the mesh runs {running} (IN6)");

@@ -44,7 +44,8 @@ fn add_routes(traffic: &mut GatewayTraffic, assumed_ports: &BTreeSet<u16>, deman
         let hosts: Vec<_> = dialled.clone().filter_map(|dialled| dialled.hostname()).collect();
         let is_empty = groups.iter().flat_map(|group| &group.0).all(|bound| bound.routes.is_empty());
         let is_dialled = !demand.is_literal || dialled.clone().any(|dialled| dialled.port.is_some());
-        let fills_all = !demand.has_workload || assumed_ports.contains(&port) || (is_empty && is_dialled);
+        let is_shown = demand.has_workload || demand.is_literal;
+        let fills_all = !is_shown || assumed_ports.contains(&port) || (is_empty && is_dialled);
         for chain in groups.iter_mut().flat_map(ServerGroup::by_chain_mut) {
             let is_automatic = chain[0].server.tls_mode() == Some(TlsMode::AutoPassthrough);
             if chain[0].is_http() {

@@ -16,7 +16,7 @@ use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy, Role, Selectable};
 use chainproof_resources::dialect::{Dialect, Switch};
 use chainproof_resources::{
-    Address, DestinationRule, OutboundMode, Plugin, Policy, ProxyConfig, Service, Sidecar, Workload,
+    Address, DestinationRule, Kind, OutboundMode, Plugin, Policy, ProxyConfig, Service, Sidecar, Workload,
 };
 pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ListenAddress, ServerGroup, Stream};
 pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls, port_mtls, takes_tunnels};
@@ -75,7 +75,7 @@ pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selecti
             outbound: covers(Role::SidecarOutbound).then(reach),
         },
     };
-    let is_shown = workload.is_some() || waypoint::is_shown_whole(mesh, proxy);
+    let is_shown = workload.is_some() || is_deployed_and_shown(mesh, proxy);
     let is_literal = is_shown && (options.is_literal || options.connections.is_empty());
     let assumptions = Vec::new();
     Selection {
@@ -91,6 +91,12 @@ pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selecti
         assumptions,
         creation_order,
     }
+}
+
+/// Whether the proxy is deployed for a Gateway that the input has with its Namespace, and so with all that uses it.
+fn is_deployed_and_shown(mesh: &Mesh, proxy: &Proxy) -> bool {
+    proxy.gateway_name().is_some_and(|name| mesh.api_gateway(&proxy.namespace, name).is_some())
+        && mesh.resources_of(Kind::Namespace).any(|meta| meta.name == proxy.namespace)
 }
 
 impl<'a> Selection<'a> {

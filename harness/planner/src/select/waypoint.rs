@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use chainproof_mesh::{Mesh, Proxy, Role, Scope};
-use chainproof_resources::{Kind, Resolution, Service};
+use chainproof_mesh::{Mesh, Proxy, Scope};
+use chainproof_resources::{Resolution, Service};
 use itertools::Itertools;
 
 use super::Knowledge;
@@ -27,11 +27,4 @@ impl WaypointTraffic {
         let pods = mesh.waypoints.pods(namespace, name).iter().copied().unique().collect();
         Self { services, knowledge, pods, scope: mesh.scope(namespace, None) }
     }
-}
-
-/// Whether it is a waypoint whose Gateway and Namespace the input has, and so all that says who uses it.
-pub(super) fn is_shown_whole(mesh: &Mesh, proxy: &Proxy) -> bool {
-    proxy.role == Role::Waypoint
-        && proxy.gateway_name().is_some_and(|name| mesh.api_gateway(&proxy.namespace, name).is_some())
-        && mesh.resources_of(Kind::Namespace).any(|meta| meta.name == proxy.namespace)
 }

@@ -92,7 +92,7 @@ fn wp8_a_waypoint_tunnels_even_to_a_sidecar() {
 }
 
 #[test]
-fn g11_a_gateway_s_service_has_a_port_for_each_listener_and_one_for_its_status() {
+fn gs1_a_gateway_s_service_has_a_port_for_each_listener_and_one_for_its_status() {
     let config = config(&shop("", ""), &proxy(Role::Gateway, "istio=ingress"));
     for port in [15008, 15021] {
         let metadata = endpoint(&config, &format!("outbound|{port}||way.shop.svc.cluster.local"));
