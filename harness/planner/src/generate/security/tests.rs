@@ -28,7 +28,7 @@ fn filters(dialect: &str, role: Role, layer: Layer, specs: &[&str]) -> Vec<Value
     let mesh = mesh(dialect, &yaml);
     assert!(mesh.findings.is_empty(), "{:#?}", mesh.findings);
     let policies = mesh.store.authorization.get("shop").iter().map(|policy| &**policy).collect();
-    let chain = Authorization { is_behind_tunnel: false, mesh: &mesh, role, layer, policies };
+    let chain = Authorization { mesh: &mesh, role, is_behind_tunnel: role == Role::Waypoint, layer, policies };
     chain.custom_filters().iter().chain(&chain.local_filters()).map(|filter| filter.config().clone()).collect()
 }
 
