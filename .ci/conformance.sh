@@ -50,6 +50,7 @@ check_safety_faults() {
 
 "$inputs/tools/check-cases" "$binary" --observe --findings
 "$inputs/tools/check-recordings" "$binary"
+"$inputs/tools/check-whole" "$binary"
 "$here/served-whole.py" "$binary" "$inputs/recordings"
 "$inputs/tools/check-faults" "$binary"
 check_safety_faults

@@ -11,6 +11,7 @@ mod facts;
 mod pods;
 mod recording;
 mod refusals;
+mod whole;
 
 use std::process::ExitCode;
 
@@ -24,7 +25,7 @@ struct Set {
     check: fn(&Mesh) -> Result<(), Failed>,
 }
 
-const SETS: [Set; 1] = [Set { folder: "pods", check: pods::check }];
+const SETS: [Set; 2] = [Set { folder: "pods", check: pods::check }, Set { folder: "whole", check: whole::check }];
 
 fn main() -> ExitCode {
     let mut trials = Vec::new();

@@ -78,6 +78,7 @@ pub struct Proxy {
     pub name: String,
     pub namespace: String,
     pub kind: ProxyKind,
+    #[serde(default)]
     pub labels: BTreeMap<String, String>,
     /// What istiod served to it.
     pub config: Value,

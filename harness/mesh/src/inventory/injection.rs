@@ -31,6 +31,8 @@ pub enum NoProxy {
     NotInjected,
     /// It is ztunnel or a control plane.
     NoEnvoy,
+    /// Its gRPC library takes the config itself.
+    ProxylessGrpc,
 }
 
 pub struct Namespaces<'a> {
@@ -89,6 +91,9 @@ pub fn class_of(mesh: &Mesh, pod: &Workload, namespaces: &Namespaces) -> Result<
         None => {}
     }
     let templates = pod.annotations.get("inject.istio.io/templates");
+    if templates.is_some_and(|templates| ["grpc-agent", "grpc-simple"].contains(&templates.as_str())) {
+        return Err(NoProxy::ProxylessGrpc);
+    }
     if templates.is_some_and(|templates| templates.contains("gateway")) || has_gateway_labels(&pod.labels) {
         return Ok(Class::Gateway);
     }

@@ -47,6 +47,14 @@ fn labels_and_containers_decide_which_proxy_a_pod_runs() {
 }
 
 #[test]
+fn a_pod_with_a_grpc_template_runs_no_proxy() {
+    for (template, expected) in [("sidecar", "shop/cart:sidecar"), ("grpc-agent", ""), ("grpc-simple", "")] {
+        let metadata = format!("name: cart, annotations: {{inject.istio.io/templates: {template}}}");
+        assert_eq!(listed(&format!("{{apiVersion: v1, kind: Pod, metadata: {{{metadata}}}}}")), expected);
+    }
+}
+
+#[test]
 fn a_proxy_is_assumed_only_where_the_input_has_none_that_could_be_meant() {
     let cart = deployment("cart", "app: cart", "");
     let selecting = |id, labels: &str| plugin(id, &format!("selector: {{matchLabels: {{{labels}}}}}"));

@@ -45,6 +45,7 @@ fn pods_without_sidecar(meta: &Meta, pod: &Workload, why: &NoProxy) -> Finding {
         NoProxy::OptedOut => ("have injection turned off", "turn injection on, or select other pods"),
         NoProxy::HostNetwork => ("use the host's network", "Istio injects no such pod: select others"),
         NoProxy::NoEnvoy => ("are a part of the mesh itself", "select other pods"),
+        NoProxy::ProxylessGrpc => ("use gRPC without a proxy", "select other pods"),
         NoProxy::NotInjected => ("are not labelled for injection", "label the namespace `istio-injection: enabled`"),
     };
     let pods = pod.meta.as_ref().map_or_else(|| describe(pod), |owner| format!("the pods of {owner}"));
