@@ -32,6 +32,12 @@ const LOOPBACK: &str = "127.0.0.1";
 /// No server can listen on it.
 const CLOSED_PORT: u16 = 0;
 
+/// A waypoint's trace tag that reads what Istio's own filter knows of a peer. Like that filter, it is not validated. Envoy
+/// 1.36 would refuse its form, which no release that ships that Envoy uses.
+fn is_peer_tag(tag: &Value) -> bool {
+    text(&tag["tag"]).starts_with("istio.") && text(&tag["value"]).contains("stream_peer_obj:")
+}
+
 pub(super) struct Defuser<'a> {
     pub rig: &'a Rig<'a>,
     /// Ends the names that Envoy shares between all of its resources.
@@ -96,6 +102,10 @@ impl Defuser<'_> {
         for (key, field) in fields.iter_mut().filter(|(key, _)| *key != "tracing") {
             match (key.as_str(), field) {
                 ("access_log" | "event_log_path", Value::String(path)) => self.discard_writes(path),
+                ("custom_tags", Value::Array(tags)) => {
+                    tags.retain(|tag| !is_peer_tag(tag));
+                    tags.iter_mut().try_for_each(|tag| self.defuse(tag))?;
+                }
                 ("common_tls_context", context) if context.is_object() => {
                     tls::replace_keys(context, &mut self.causes);
                     self.defuse(context)?;
@@ -282,6 +292,13 @@ mod tests {
             assert!(!sent.contains("PLACE") && !sent.contains("P.L"), "{written} became {sent}");
             assert_eq!(causes.first(), cause.as_ref(), "{written}");
         }
+    }
+
+    #[test]
+    fn only_istios_own_peer_tags_are_left_out() {
+        let istios = json!({"tag": "istio.source_app", "value": "%FILTER_STATE(downstream_peer_obj:FIELD:app)%"});
+        let users = json!({"tag": "method", "value": "%REQ(:METHOD)%"});
+        assert_eq!(defused(json!({"custom_tags": [istios, users]})).0, json!({"custom_tags": [users]}).to_string());
     }
 
     #[test]
