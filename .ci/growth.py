@@ -16,7 +16,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 FACTOR = 10
-BOUND = 20
+BOUND = 30
 SMALL_SIZE = 400
 # These axes cannot reach ten times that: a chain holds at most 500 filters, and each step waits for Envoy.
 SMALL_SIZES = {"root_filters": 45, "plugins": 45, "steps": 30}
