@@ -1,7 +1,5 @@
 //! Where the traffic for a service's port goes, and whether the input says so in full (EP1, EP2, EP7).
 
-use std::sync::Arc;
-
 use chainproof_resources::{
     Endpoint, EndpointSlice, LOCALITY_LABELS, Labels, Locality, Resolution, Service, ServicePort, Workload, selects,
 };
@@ -25,12 +23,6 @@ const GIVEN_TO_PODS: [&str; 8] = [
 pub struct Backend<'a> {
     pub endpoint: &'a Endpoint,
     pub port: u16,
-}
-
-/// A service that selects a workload, and the endpoint that it has in it.
-pub struct Membership {
-    pub host: String,
-    pub endpoint: Arc<Endpoint>,
 }
 
 impl Mesh {

@@ -10,7 +10,7 @@ use chainproof_resources::{
 };
 use itertools::Itertools;
 
-use crate::injector::proxy_config::OwnConfig;
+use crate::own_config::OwnConfig;
 use crate::{Index, Membership, Selectable};
 
 type ByNamespace<T> = Index<String, Arc<T>>;

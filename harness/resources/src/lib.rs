@@ -56,6 +56,7 @@ pub use fields::http_route::{
     Pattern, Percent, Redirect, RegexRewrite, Retries, Rewrite, StringMatch, UnmatchedPreflights, Weighted,
 };
 pub use fields::locality::{LOCALITY_LABELS, Locality};
+pub use fields::made_up::made_up_address;
 pub use fields::mesh_config::{MeshConfig, Normalization};
 pub use fields::mesh_tls::MeshTls;
 pub use fields::patch_enums::{ApplyTo, Context, Operation, RouteAction};
@@ -65,11 +66,11 @@ pub use fields::policy::{JwtRule, MtlsMode, Named, PeerAuthentication, Policy, R
 pub use fields::port::ServicePort;
 pub use fields::protocol::Protocol;
 pub use fields::providers::{AuthorizationService, Provider, ProviderFlaw, UnusableProvider};
-pub use fields::proxy_config::{ClientCertDetails, GatewayTopology, ProxyConfig};
-pub use fields::proxy_headers::ProxyHeaders;
+pub use fields::proxy_config::{GatewayTopology, ProxyConfig};
+pub use fields::proxy_headers::{ClientCertDetails, ProxyHeaders};
 pub use fields::proxy_variables::ProxyVariables;
 pub use fields::server_tls::{ServerTls, ServerTlsVersion, TlsMode};
-pub use fields::service::{Address, Resolution, Service, made_up_address};
+pub use fields::service::{Address, Resolution, Service};
 pub use fields::sidecar::{CaptureMode, OutboundMode, Sidecar, SidecarListener};
 pub use fields::telemetry::Telemetry;
 pub use fields::virtual_service::{Semantics, StreamMatch, StreamRoute, VirtualService};

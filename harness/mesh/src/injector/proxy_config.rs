@@ -6,18 +6,12 @@ use chainproof_source::pointer::escape;
 use chainproof_source::{Document, SourceFile};
 use serde_json::{Value, json};
 
+use crate::own_config::OwnConfig;
 use crate::{Mesh, Proxy};
 
 /// The parts of `proxyHeaders` that an annotation inherits. It replaces the others.
 const INHERITED_HEADERS: [&str; 5] =
     ["forwardedClientCert", "requestId", "attemptCount", "server", "envoyDebugHeaders"];
-
-/// What one text of the annotation amounts to. Pods that have the same share it.
-pub struct OwnConfig {
-    merged: ProxyConfig,
-    /// Those that it sets itself.
-    variables: Labels,
-}
 
 impl Mesh {
     /// What the proxy's agent tells the control plane. Its variables are in the proxy's metadata.

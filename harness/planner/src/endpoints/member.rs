@@ -1,16 +1,16 @@
 //! One endpoint of a cluster: its address, and the metadata by which Envoy picks a socket and labels metrics (EP4, EP5).
 
-use chainproof_mesh::Backend;
-use chainproof_resources::{ClientTls, ClientTlsMode, Endpoint, MtlsMode};
+use chainproof_mesh::{Backend, Role};
+use chainproof_resources::names::HBONE_PORT;
+use chainproof_resources::{ClientTls, ClientTlsMode, Endpoint, Labels, MtlsMode};
 use chainproof_xds::proto::object;
 use serde_json::{Value, json};
 
 use super::Wanted;
 use super::name::Purpose;
-use super::tunnel::Tunnel;
+use super::tls_mode::ISTIO_TLS;
+use super::tunnel::{Tunnel, socket_address};
 use crate::select::{Selection, port_mtls};
-
-pub const ISTIO_TLS: &str = "istio";
 
 const NAME_LABELS: [&str; 3] = ["service.istio.io/canonical-name", "app.kubernetes.io/name", "app"];
 const REVISION_LABELS: [&str; 3] = ["service.istio.io/canonical-revision", "app.kubernetes.io/version", "version"];
@@ -90,4 +90,17 @@ fn telemetry_label(selection: &Selection, endpoint: &Endpoint) -> String {
     let name = first_of(NAME_LABELS).unwrap_or(workload);
     let revision = first_of(REVISION_LABELS).filter(|&revision| revision != "latest").unwrap_or_default();
     format!("{workload};{namespace};{name};{revision};{}", selection.mesh.install.cluster_id)
+}
+
+/// A gateway's endpoints for a service that asks it to go through its waypoint: the waypoint's, whatever the subset.
+pub fn through_waypoint<'a>(selection: &Selection<'a>, wanted: Wanted) -> Option<Vec<Member<'a>>> {
+    let mesh = selection.mesh;
+    let waypoint = mesh.waypoints.in_front_of(wanted.service).filter(|_| selection.proxy.role == Role::Gateway)?;
+    let (address, _) = wanted.service.address.range()?;
+    let destination = (address, wanted.port.number).into();
+    let member = |backend| {
+        let tunnel = Tunnel { destination, waypoint: socket_address(backend), picks_socket: true };
+        Member { backend, tls_mode: None, tunnel: Some(tunnel) }
+    };
+    Some(mesh.backends(waypoint, waypoint.port(HBONE_PORT)?, &Labels::new()).into_iter().map(member).collect())
 }

@@ -6,6 +6,7 @@ mod name;
 mod priority;
 #[cfg(test)]
 mod tests;
+mod tls_mode;
 mod tunnel;
 
 use std::cell::LazyCell;
@@ -82,7 +83,7 @@ fn answer(selection: &Selection, scope: &Scope, name: &str) -> Answer {
     let rule = selection.destination_rule(service);
     let subset = rule.and_then(|rule| rule.subsets.iter().find(|subset| subset.name == name.subset));
     let wanted = Wanted { service, port, rule, subset };
-    if let Some(members) = tunnel::through_waypoint(selection, wanted) {
+    if let Some(members) = member::through_waypoint(selection, wanted) {
         let groups = locality::group(members.into_iter());
         return Answer { groups: groups.iter().map(|group| group.to_json(selection)).collect(), is_whole: false };
     }
@@ -99,7 +100,7 @@ fn groups(selection: &Selection, wanted: Wanted, purpose: Purpose) -> Vec<Value>
     // A gateway that only passes TLS on can send it to none but sidecars.
     if purpose == Purpose::Passthrough {
         for group in &mut groups {
-            group.members.retain(|member| member.tls_mode == Some(member::ISTIO_TLS));
+            group.members.retain(|member| member.tls_mode == Some(tls_mode::ISTIO_TLS));
         }
     }
     priority::rank(selection, wanted, &mut groups);

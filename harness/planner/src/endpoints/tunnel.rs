@@ -2,25 +2,23 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use chainproof_mesh::{Backend, Role};
-use chainproof_resources::Labels;
-use chainproof_resources::names::{HBONE_PORT, ORIGINAL_DESTINATION, TUNNEL_START};
+use chainproof_mesh::Backend;
+use chainproof_resources::names::{ORIGINAL_DESTINATION, TUNNEL_START};
 use chainproof_xds::proto::compact;
 use serde_json::{Value, json};
 
-use super::Wanted;
-use super::member::{ISTIO_TLS, Member};
 use super::name::Purpose;
+use super::tls_mode::ISTIO_TLS;
 use crate::select::Selection;
 
 #[derive(Clone, Copy)]
 pub struct Tunnel {
     /// The address that the CONNECT request asks for.
-    destination: SocketAddr,
+    pub destination: SocketAddr,
     /// Where the tunnel ends, if that is not the destination's own pod.
-    waypoint: Option<SocketAddr>,
+    pub waypoint: Option<SocketAddr>,
     /// Whether the cluster picks its socket for each endpoint. A waypoint's own has only the one.
-    picks_socket: bool,
+    pub picks_socket: bool,
 }
 
 impl Tunnel {
@@ -49,20 +47,7 @@ impl Tunnel {
     }
 }
 
-fn socket_address(backend: Backend) -> Option<SocketAddr> {
+pub fn socket_address(backend: Backend) -> Option<SocketAddr> {
     let address: IpAddr = backend.endpoint.address.parse().ok()?;
     Some((address, backend.port).into())
-}
-
-/// A gateway's endpoints for a service that asks it to go through its waypoint: the waypoint's, whatever the subset.
-pub fn through_waypoint<'a>(selection: &Selection<'a>, wanted: Wanted) -> Option<Vec<Member<'a>>> {
-    let mesh = selection.mesh;
-    let waypoint = mesh.waypoints.in_front_of(wanted.service).filter(|_| selection.proxy.role == Role::Gateway)?;
-    let (address, _) = wanted.service.address.range()?;
-    let destination = (address, wanted.port.number).into();
-    let member = |backend| {
-        let tunnel = Tunnel { destination, waypoint: socket_address(backend), picks_socket: true };
-        Member { backend, tls_mode: None, tunnel: Some(tunnel) }
-    };
-    Some(mesh.backends(waypoint, waypoint.port(HBONE_PORT)?, &Labels::new()).into_iter().map(member).collect())
 }

@@ -28,10 +28,6 @@ pub(super) fn built_in(name: &str, config: Value, rules: &[&'static str], reason
     Filter::new(name, config, Origin::new(Source::BuiltIn, rules, reason))
 }
 
-pub fn ads() -> Value {
-    json!({"ads": {}, "initial_fetch_timeout": "0s", "resource_api_version": "V3"})
-}
-
 /// A filter of stock Envoy. `message` is below `envoy.extensions.filters.http.<name>.v3.`.
 fn stock(name: &str, message: &str, fields: Value, rules: &[&'static str], reason: &'static str) -> Filter {
     let config = any(&format!("envoy.extensions.filters.http.{name}.v3.{message}"), fields);

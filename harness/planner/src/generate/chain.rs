@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::builtin::{self, built_in};
 use super::clusters::BLACK_HOLE;
+use super::config_source::ads;
 use super::site::ChainSite;
 use super::telemetry::{self, Logged};
 use super::{istio_filters, manager, security, slots};
@@ -17,7 +18,7 @@ use crate::select::Selection;
 
 /// The fields of a connection manager that name its routes.
 pub(super) fn rds(name: &str) -> Value {
-    json!({"rds": {"config_source": builtin::ads(), "route_config_name": name}})
+    json!({"rds": {"config_source": ads(), "route_config_name": name}})
 }
 
 /// `routes` holds `rds` or `route_config`.

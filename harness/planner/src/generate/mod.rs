@@ -3,6 +3,7 @@
 mod builtin;
 mod chain;
 mod clusters;
+mod config_source;
 mod downstream_tls;
 mod gateway;
 mod hbone;

@@ -10,7 +10,7 @@ use chainproof_resources::{ApplyTo, FailStrategy, Kind, Plugin, PluginCode};
 use chainproof_xds::proto::{any, object, type_url};
 use serde_json::{Value, json};
 
-use super::builtin::ads;
+use super::config_source::ads;
 use super::site::ChainSite;
 use crate::config::{Filter, Origin, Reason, Source};
 use crate::patch::matching;

@@ -4,7 +4,7 @@ use chainproof_source::Text;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::providers::Count;
+use super::count::Count;
 use crate::Duration;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]

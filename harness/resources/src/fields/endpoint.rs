@@ -7,11 +7,10 @@ use std::sync::Arc;
 use chainproof_source::error::Result;
 use serde::Deserialize;
 
-use crate::names::{CAPTURED_ANNOTATION, TUNNEL_LABEL};
-use crate::{Labels, Meta, Service, ServicePort, Workload};
+use crate::names::{CAPTURED_ANNOTATION, TLS_MODE_LABEL, TUNNEL_LABEL};
+use crate::{Labels, Meta, Workload};
 
 const WORKLOAD_NAME_LABEL: &str = "service.istio.io/workload-name";
-const TLS_MODE_LABEL: &str = "security.istio.io/tlsMode";
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -123,15 +122,5 @@ impl Endpoint {
         };
         annotations.and_then(|all| all.get(CAPTURED_ANNOTATION)).is_some_and(|state| state == "enabled")
             || self.labels.get(TUNNEL_LABEL).is_some_and(|kinds| kinds.split(',').any(|kind| kind == "http"))
-    }
-
-    /// Its port that a service's port leads to. `None` if it lacks the port that a Service names (EP2).
-    pub fn target(&self, service: &Service, port: &ServicePort) -> Option<u16> {
-        match &port.target_name {
-            _ if matches!(self.source, EndpointSource::Slice(_)) => self.ports.get(&port.name).copied(),
-            Some(name) => self.ports.get(name).copied(),
-            None if service.is_kubernetes() && self.pod().is_some() => Some(port.target),
-            None => Some(self.ports.get(&port.name).copied().unwrap_or(port.target)),
-        }
     }
 }

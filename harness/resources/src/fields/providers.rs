@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 
 use chainproof_source::Text;
 use chainproof_xds::proto;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::collectors::{Datadog, LogFile, LogService, OpenTelemetryLogs, OpenTelemetryTraces, SkyWalking, Zipkin};
+use super::count::Count;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -80,16 +81,6 @@ pub struct BodySettings {
     pub max_request_bytes: Count,
     pub allow_partial_message: bool,
     pub pack_as_bytes: bool,
-}
-
-/// A number of protobuf's JSON, which may be in quotes.
-#[derive(Clone, Copy, Default)]
-pub struct Count(pub u32);
-
-impl<'de> Deserialize<'de> for Count {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Text::deserialize(input)?.0.parse().map(Self).map_err(|_| serde::de::Error::custom("expected a whole number"))
-    }
 }
 
 /// A provider that `ext_authz` can ask.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer};
 
 use super::telemetry::{ProxyTracing, ServiceNaming};
-use crate::{ConnectionSettings, Labels, ProxyHeaders, labels_in};
+use crate::{ClientCertDetails, ConnectionSettings, Labels, ProxyHeaders, labels_in};
 
 /// The mesh's `defaultConfig`, or that with a pod's annotation laid over it.
 #[derive(Default, Deserialize)]
@@ -41,22 +41,3 @@ pub struct GatewayTopology {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub struct ProxyProtocol {}
-
-/// What becomes of the `x-forwarded-client-cert` header.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, serde::Serialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum ClientCertDetails {
-    #[default]
-    Undefined,
-    Sanitize,
-    ForwardOnly,
-    AppendForward,
-    SanitizeSet,
-    AlwaysForwardOnly,
-}
-
-impl ClientCertDetails {
-    pub fn or(self, default: Self) -> Self {
-        if self == Self::Undefined { default } else { self }
-    }
-}

@@ -2,8 +2,6 @@
 
 use serde::Deserialize;
 
-use crate::ClientCertDetails;
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ProxyHeaders {
@@ -64,5 +62,24 @@ pub struct ExchangeHeaders {
 impl ExchangeHeaders {
     pub fn stay_in_mesh(&self) -> bool {
         self.mode == "IN_MESH"
+    }
+}
+
+/// What becomes of the `x-forwarded-client-cert` header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, serde::Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ClientCertDetails {
+    #[default]
+    Undefined,
+    Sanitize,
+    ForwardOnly,
+    AppendForward,
+    SanitizeSet,
+    AlwaysForwardOnly,
+}
+
+impl ClientCertDetails {
+    pub fn or(self, default: Self) -> Self {
+        if self == Self::Undefined { default } else { self }
     }
 }

@@ -6,12 +6,11 @@ use std::sync::Arc;
 use chainproof_source::error::Result;
 use chainproof_xds::proto::{items, text};
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use super::attachment::WorkloadSelector;
 use super::dialling::Dialling;
 use super::port::{ServicePort, WrittenPort};
-use crate::{Created, Endpoint, Kind, Labels, Meta, Protocol, TargetKind};
+use crate::{Created, Endpoint, EndpointSource, Kind, Labels, Meta, Protocol, TargetKind, Workload, made_up_address};
 
 /// A Service, or one host and address of a ServiceEntry.
 #[derive(Clone)]
@@ -261,8 +260,25 @@ impl Address {
     }
 }
 
-/// In the reserved range 240.0.0.0/4. It is only ever written into config and PROXY headers, never dialled.
-pub fn made_up_address(name: &str) -> IpAddr {
-    let hash = Sha256::digest(name);
-    [240, hash[0], hash[1], hash[2]].into()
+impl Endpoint {
+    /// Its port that a service's port leads to. `None` if it lacks the port that a Service names (EP2).
+    pub fn target(&self, service: &Service, port: &ServicePort) -> Option<u16> {
+        match &port.target_name {
+            _ if matches!(self.source, EndpointSource::Slice(_)) => self.ports.get(&port.name).copied(),
+            Some(name) => self.ports.get(name).copied(),
+            None if service.is_kubernetes() && self.pod().is_some() => Some(port.target),
+            None => Some(self.ports.get(&port.name).copied().unwrap_or(port.target)),
+        }
+    }
+}
+
+impl Workload {
+    pub fn implied_by(service: &Service) -> Self {
+        Self {
+            name: service.name.clone(),
+            namespace: service.namespace.clone(),
+            labels: service.selector.clone(),
+            ..Self::default()
+        }
+    }
 }

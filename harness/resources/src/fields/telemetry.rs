@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::count::Count;
 use super::policy::{Named, Policy};
-use super::providers::Count;
 use crate::{Duration, Mode};
 
 pub type Telemetry = Policy<TelemetryRules>;

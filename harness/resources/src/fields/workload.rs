@@ -8,7 +8,7 @@ use chainproof_xds::proto::{items, text};
 use serde_json::Value;
 
 use crate::labels::labels_in;
-use crate::{Kind, Labels, Meta, Service, closed, made_up_address};
+use crate::{Kind, Labels, Meta, closed, made_up_address};
 
 #[derive(Default)]
 pub struct Workload {
@@ -74,15 +74,6 @@ impl Workload {
             service_account: accounts.into_iter().find(|name| !name.is_empty()).unwrap_or("default").to_owned(),
             uses_host_network: pod["spec"]["hostNetwork"] == true,
         })
-    }
-
-    pub fn implied_by(service: &Service) -> Self {
-        Self {
-            name: service.name.clone(),
-            namespace: service.namespace.clone(),
-            labels: service.selector.clone(),
-            ..Self::default()
-        }
     }
 
     /// The address of a running pod, or else one that is made up for it.

@@ -20,7 +20,6 @@ use serde_json::{Value, json};
 
 use crate::names::Layer;
 use crate::proto;
-use crate::view::Cluster;
 
 /// All values are in the normal form of [`crate::proto`].
 #[derive(Clone)]
@@ -64,10 +63,6 @@ impl<O: Clone> Config<O> {
             "endpoints": self.endpoints,
             "extension_configs": self.extensions,
         })
-    }
-
-    pub fn cluster_names(&self) -> impl Iterator<Item = &str> {
-        self.clusters.iter().map(|cluster| Cluster(cluster).name())
     }
 
     pub fn extension(&self, name: &str) -> Option<&Value> {

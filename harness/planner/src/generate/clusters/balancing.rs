@@ -8,7 +8,7 @@ use chainproof_resources::{
 use chainproof_xds::proto::{compact, take};
 use serde_json::{Value, json};
 
-use super::body::Discovery;
+use super::discovery::Discovery;
 use super::fields::{duration, percent};
 use super::upstream::Upstream;
 use crate::select::Selection;

@@ -4,37 +4,15 @@ use chainproof_resources::{Resolution, Service};
 use chainproof_xds::proto::{any, object};
 use serde_json::{Value, json};
 
+use super::discovery::Discovery;
 use super::metadata::{StatWords, exchange_metadata, name_policy, name_services, name_statistics};
 use super::upstream::Upstream;
 use super::{balancing, pool, protocol};
 use crate::endpoints;
 use crate::generate::Cluster;
-use crate::generate::builtin::ads;
+use crate::generate::config_source::ads;
 use crate::generate::istio_filters::host_dns_cache;
 use crate::select::{Knowledge, Selection};
-
-/// How a cluster finds its endpoints.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Discovery {
-    Static,
-    Eds,
-    StrictDns,
-    LogicalDns,
-    OriginalDestination,
-}
-
-impl Discovery {
-    /// As a cluster's `type` has it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Static => "STATIC",
-            Self::Eds => "EDS",
-            Self::StrictDns => "STRICT_DNS",
-            Self::LogicalDns => "LOGICAL_DNS",
-            Self::OriginalDestination => "ORIGINAL_DST",
-        }
-    }
-}
 
 /// What every cluster of one type starts with.
 pub fn named_cluster(name: &str, discovery: Discovery) -> Value {

@@ -1,6 +1,7 @@
 //! Values as Envoy's messages hold them. Null stands for a field that is not set, which `compact` leaves out.
 
 use chainproof_resources::Duration;
+use chainproof_xds::proto::object;
 use serde_json::{Value, json};
 
 pub fn duration(value: &Option<Duration>) -> Value {
@@ -14,4 +15,9 @@ pub fn positive(count: impl Into<u64>) -> Value {
 
 pub fn percent(value: f64) -> Value {
     if value == 0.0 { json!({}) } else { json!({"value": value}) }
+}
+
+/// One of a cluster's `transport_socket_matches`.
+pub fn choice(name: &str, labels: Value, socket: Value) -> Value {
+    object([("name", name.into()), ("match", labels), ("transport_socket", socket)])
 }

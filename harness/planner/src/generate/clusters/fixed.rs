@@ -2,7 +2,8 @@
 
 use chainproof_resources::PortPolicy;
 
-use super::body::{Discovery, forward_proxy, named_cluster};
+use super::body::{forward_proxy, named_cluster};
+use super::discovery::Discovery;
 use super::metadata::exchange_metadata;
 use super::upstream::with_mesh_defaults;
 use super::{BLACK_HOLE, DYNAMIC_DNS_EGRESS, PASSTHROUGH, pool, protocol};

@@ -8,7 +8,8 @@ use chainproof_xds::proto::text;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::body::{Discovery, load_assignment, named_cluster, override_port, socket_address};
+use super::body::{load_assignment, named_cluster, override_port, socket_address};
+use super::discovery::Discovery;
 use super::metadata::{StatWords, name_rule, name_services};
 use super::upstream::with_mesh_defaults;
 use super::{INBOUND_PASSTHROUGH, fixed, pool, protocol};

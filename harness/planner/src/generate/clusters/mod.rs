@@ -3,6 +3,7 @@
 mod balancing;
 mod body;
 mod client_tls;
+mod discovery;
 mod fields;
 mod fixed;
 mod inbound;
@@ -20,7 +21,8 @@ mod waypoint;
 
 pub(super) use metadata::StatWords;
 
-use body::{Discovery, service_cluster};
+use body::service_cluster;
+use discovery::Discovery;
 
 use chainproof_resources::{
     Context, Destination, DestinationRule, OutboundMode, Protocol, Resolution, Service, ServicePort, Subset,

@@ -5,7 +5,8 @@ use chainproof_resources::{ClientTls, ClientTlsMode, ProxyHeader, ProxyHeaderVer
 use chainproof_xds::proto::{any, items_mut, object};
 use serde_json::{Value, json};
 
-use super::body::Discovery;
+use super::discovery::Discovery;
+use super::fields::choice;
 use super::upstream::Upstream;
 use super::{client_tls, peers, tunnels};
 use crate::generate::tls::raw_socket;
@@ -35,10 +36,6 @@ pub fn secure(selection: &Selection, cluster: &mut Value, upstream: &Upstream) {
     if let Some(header) = upstream.policy.proxy_protocol {
         send_proxy_header(cluster, header);
     }
-}
-
-pub fn choice(name: &str, labels: Value, socket: Value) -> Value {
-    object([("name", name.into()), ("match", labels), ("transport_socket", socket)])
 }
 
 /// The rule's, completed for the mesh's own mTLS. `None` if there are none, and mTLS is not automatic here.

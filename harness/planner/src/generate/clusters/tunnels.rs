@@ -6,8 +6,9 @@ use chainproof_resources::{ClientTls, ClientTlsMode, ConnectionPool, Labels};
 use chainproof_xds::proto::{any, compact, object, take};
 use serde_json::{Value, json};
 
-use super::body::{Discovery, named_cluster};
-use super::sockets::choice;
+use super::body::named_cluster;
+use super::discovery::Discovery;
+use super::fields::choice;
 use super::upstream::Upstream;
 use super::{pool, protocol};
 use crate::generate::Cluster;

@@ -3,7 +3,7 @@
 use chainproof_mesh::Role;
 use chainproof_resources::{Balancing, DestinationRule, PortPolicy, Resolution, Service, ServicePort, Subset};
 
-use super::body::Discovery;
+use super::discovery::Discovery;
 use crate::endpoints::Wanted;
 use crate::select::Selection;
 

@@ -6,6 +6,7 @@ pub mod index;
 pub mod policy;
 pub mod pool;
 mod routing;
+mod tunnel;
 
 use std::collections::BTreeSet;
 
@@ -55,6 +56,23 @@ impl Subset {
     /// Whether its own general settings send traffic to the address that was dialled.
     pub fn passes_through(&self) -> bool {
         self.traffic_policy.as_ref().is_some_and(TrafficPolicy::passes_through)
+    }
+}
+
+impl<'a> PortPolicy<'a> {
+    /// A subset's general settings are laid over these. Its settings for the port replace all that a port can set.
+    pub fn for_subset(self, subset: Option<&'a Subset>, port: u16) -> Self {
+        let Some(of_subset) = subset.and_then(|subset| subset.traffic_policy.as_ref()) else { return self };
+        let own = of_subset.on_port(port);
+        let inherited = if of_subset.settings_for(port).is_some() { Self::default() } else { self };
+        Self {
+            tls: own.tls.or(inherited.tls),
+            load_balancer: own.load_balancer.or(inherited.load_balancer),
+            connection_pool: own.connection_pool.or(inherited.connection_pool),
+            outlier_detection: own.outlier_detection.or(inherited.outlier_detection),
+            proxy_protocol: own.proxy_protocol.or(self.proxy_protocol),
+            retry_budget: own.retry_budget.or(self.retry_budget),
+        }
     }
 }
 

@@ -4,11 +4,10 @@ use std::hash::Hash;
 
 use serde::Deserialize;
 
-use super::Subset;
 use super::balancing::{Balancing, LoadBalancer};
 use super::client_tls::ClientTls;
 use super::pool::{ConnectionPool, OutlierDetection, RetryBudget};
-use super::routing::Tunnel;
+use super::tunnel::Tunnel;
 use crate::fields::port::WrittenPort;
 
 #[derive(Clone, Default, Deserialize)]
@@ -134,21 +133,6 @@ impl<'a> PortPolicy<'a> {
             connection_pool: self.connection_pool.or(defaults.connection_pool.as_ref()),
             outlier_detection: self.outlier_detection.or(defaults.outlier_detection.as_ref()),
             ..self
-        }
-    }
-
-    /// A subset's general settings are laid over these. Its settings for the port replace all that a port can set.
-    pub fn for_subset(self, subset: Option<&'a Subset>, port: u16) -> Self {
-        let Some(of_subset) = subset.and_then(|subset| subset.traffic_policy.as_ref()) else { return self };
-        let own = of_subset.on_port(port);
-        let inherited = if of_subset.settings_for(port).is_some() { Self::default() } else { self };
-        Self {
-            tls: own.tls.or(inherited.tls),
-            load_balancer: own.load_balancer.or(inherited.load_balancer),
-            connection_pool: own.connection_pool.or(inherited.connection_pool),
-            outlier_detection: own.outlier_detection.or(inherited.outlier_detection),
-            proxy_protocol: own.proxy_protocol.or(self.proxy_protocol),
-            retry_budget: own.retry_budget.or(self.retry_budget),
         }
     }
 

@@ -1,26 +1,8 @@
 //! What routes and TCP proxies take from a rule. Unlike clusters, they lay no policy over another (LS5, LS6).
 
-use serde::Deserialize;
-
 use super::policy::TrafficPolicy;
+use super::tunnel::Tunnel;
 use crate::{ConnectionPool, ConsistentHash, DestinationRule, Meta};
-
-/// An HTTP request in which a TCP proxy wraps each connection.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Tunnel {
-    /// `POST`, or else it is CONNECT.
-    pub protocol: String,
-    target_host: String,
-    target_port: u16,
-}
-
-impl Tunnel {
-    pub fn authority(&self) -> String {
-        let Self { target_host: host, target_port: port, .. } = self;
-        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
-    }
-}
 
 impl DestinationRule {
     /// The pool that is for no one port or subset.
