@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use libtest_mimic::Failed;
 use regex::Regex;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::recording::Mesh;
 
@@ -52,9 +52,10 @@ fn canonical(value: &Value, parent: &str, key: &str) -> Value {
             let mut plain = Map::new();
             for (name, field) in fields {
                 let name = GIVEN_ADDRESS.replace_all(name, "address").replace('_', "").to_lowercase();
-                let is_empty_list = field.as_array().is_some_and(Vec::is_empty);
-                if name != RESOURCE_VERSION && !is_empty_list {
-                    plain.insert(name.clone(), canonical(field, key, &name));
+                let kept = canonical(field, key, &name);
+                let is_emptied = kept == json!({}) && kept != *field;
+                if name != RESOURCE_VERSION && kept != json!([]) && !is_emptied {
+                    plain.insert(name, kept);
                 }
             }
             plain.sort_keys();

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use chainproof_resources::dialect::Switch;
 use chainproof_resources::{
     BackendTarget, BackendTlsPolicy, ClientTls, ClientTlsMode, DestinationRule, Kind, Meta, Service,
 };
@@ -22,9 +21,7 @@ struct Backend<'a> {
 /// One for each host that a policy is for. `policies` are from oldest to newest, and the oldest for a port wins.
 pub fn destination_rules(mesh: &Mesh, policies: &[BackendTlsPolicy]) -> Vec<DestinationRule> {
     let dialect = mesh.control_plane.dialect;
-    if policies.is_empty()
-        || !(dialect.clusters.stable_backend_tls || mesh.control_plane.is_on(Switch::AlphaGatewayApi))
-    {
+    if policies.is_empty() {
         return Vec::new();
     }
     let config_maps =

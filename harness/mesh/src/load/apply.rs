@@ -104,6 +104,11 @@ impl<'a> Applier<'a> {
             }
             Reader::WorkloadGroup => _ = store.namespaces_with_groups.insert(namespace),
             Reader::DestinationRule => store.destination_rules.push(DestinationRule::read(meta)?.into()),
+            Reader::BackendTls
+                if !dialect.clusters.stable_backend_tls && !self.mesh.control_plane.is_on(Switch::AlphaGatewayApi) =>
+            {
+                self.mesh.findings.push(findings::alpha_kind(meta, dialect));
+            }
             Reader::BackendTls => self.unresolved.backend_tls.push(BackendTlsPolicy::read(meta)?),
             Reader::Gateway => store.add_gateway(Gateway::read(meta)?),
             Reader::ProxyConfig => store.proxy_variables.add(namespace, ProxyVariables::read(meta)?),

@@ -20,3 +20,8 @@ pub fn untranslated_plugin(meta: &Meta, dialect: &Dialect) -> Finding {
     let message = format!("{meta} is ignored: {} translates only WasmPlugins from Kubernetes (O7)", dialect.name);
     Code::ResourceIgnored.at(meta.locate("/kind"), message).help("use a TrafficExtension")
 }
+
+pub fn alpha_kind(meta: &Meta, dialect: &Dialect) -> Finding {
+    let message = format!("{meta} is ignored: in {} its kind is still alpha (CL12)", dialect.name);
+    Code::ResourceIgnored.at(meta.locate("/kind"), message).help("set PILOT_ENABLE_ALPHA_GATEWAY_API=true on istiod")
+}
