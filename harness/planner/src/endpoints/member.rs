@@ -6,7 +6,7 @@ use chainproof_resources::{ClientTls, ClientTlsMode, Endpoint, Labels, MtlsMode}
 use chainproof_xds::proto::object;
 use serde_json::{Value, json};
 
-use super::Wanted;
+use super::ServiceSubset;
 use super::name::Purpose;
 use super::tls_mode::ISTIO_TLS;
 use super::tunnel::{Tunnel, socket_address};
@@ -24,10 +24,10 @@ pub struct Member<'a> {
 }
 
 impl<'a> Member<'a> {
-    pub fn new(selection: &Selection, wanted: Wanted, purpose: Purpose, backend: Backend<'a>) -> Self {
+    pub fn new(selection: &Selection, target: ServiceSubset, purpose: Purpose, backend: Backend<'a>) -> Self {
         let Backend { endpoint, port } = backend;
         let own_mode = endpoint.tls_mode();
-        let uses_mtls = match stated_tls(selection, wanted) {
+        let uses_mtls = match stated_tls(selection, target) {
             Some(tls) => tls.mode == ClientTlsMode::IstioMutual,
             None => {
                 own_mode == ISTIO_TLS
@@ -71,10 +71,10 @@ impl<'a> Member<'a> {
     }
 }
 
-fn stated_tls<'a>(selection: &Selection, wanted: Wanted<'a>) -> Option<&'a ClientTls> {
-    let rule = wanted.rule?;
-    match rule.own_tls(wanted.port.number, wanted.subset) {
-        None if selection.dialect().endpoints.subsets_inherit_tls_mode => rule.own_tls(wanted.port.number, None),
+fn stated_tls<'a>(selection: &Selection, target: ServiceSubset<'a>) -> Option<&'a ClientTls> {
+    let rule = target.rule?;
+    match rule.own_tls(target.port.number, target.subset) {
+        None if selection.dialect().endpoints.subsets_inherit_tls_mode => rule.own_tls(target.port.number, None),
         own => own,
     }
 }
@@ -93,11 +93,11 @@ fn telemetry_label(selection: &Selection, endpoint: &Endpoint) -> String {
 }
 
 /// A gateway's endpoints for a service that asks it to go through its waypoint: the waypoint's, whatever the subset.
-pub fn through_waypoint<'a>(selection: &Selection<'a>, wanted: Wanted) -> Option<Vec<Member<'a>>> {
+pub fn through_waypoint<'a>(selection: &Selection<'a>, target: ServiceSubset) -> Option<Vec<Member<'a>>> {
     let mesh = selection.mesh;
-    let waypoint = mesh.waypoints.in_front_of(wanted.service).filter(|_| selection.proxy.role == Role::Gateway)?;
-    let (address, _) = wanted.service.address.range()?;
-    let destination = (address, wanted.port.number).into();
+    let waypoint = mesh.waypoints.in_front_of(target.service).filter(|_| selection.proxy.role == Role::Gateway)?;
+    let (address, _) = target.service.address.range()?;
+    let destination = (address, target.port.number).into();
     let member = |backend| {
         let tunnel = Tunnel { destination, waypoint: socket_address(backend), picks_socket: true };
         Member { backend, tls_mode: None, tunnel: Some(tunnel) }

@@ -22,16 +22,16 @@ use serde_json::Value;
 use crate::config::Config;
 use crate::select::Selection;
 
-/// What a cluster's endpoints are those of.
+/// One port of a service, or of one subset of it: what a cluster leads to.
 #[derive(Clone, Copy)]
-pub struct Wanted<'a> {
+pub struct ServiceSubset<'a> {
     pub service: &'a Service,
     pub port: &'a ServicePort,
     pub rule: Option<&'a DestinationRule>,
     pub subset: Option<&'a Subset>,
 }
 
-impl Wanted<'_> {
+impl ServiceSubset<'_> {
     fn labels(&self) -> &Labels {
         static NONE: Labels = Labels::new();
         self.subset.map_or(&NONE, |subset| &subset.labels)
@@ -62,13 +62,13 @@ pub fn serve(selection: &Selection, config: &mut Config) {
 }
 
 /// Whether a cluster that resolves by DNS has a name to look up.
-pub fn exist(selection: &Selection, wanted: Wanted) -> bool {
-    backends(selection, wanted).next().is_some()
+pub fn exist(selection: &Selection, target: ServiceSubset) -> bool {
+    backends(selection, target).next().is_some()
 }
 
 /// The `load_assignment` of such a cluster.
-pub fn inline(selection: &Selection, cluster: &str, wanted: Wanted) -> Value {
-    assignment(cluster, groups(selection, wanted, Purpose::Outbound))
+pub fn inline(selection: &Selection, cluster: &str, target: ServiceSubset) -> Value {
+    assignment(cluster, groups(selection, target, Purpose::Outbound))
 }
 
 /// The control plane goes by the name alone. A subset that no rule has stands for the whole service.
@@ -82,20 +82,20 @@ fn answer(selection: &Selection, scope: &Scope, name: &str) -> Answer {
     }
     let rule = selection.destination_rule(service);
     let subset = rule.and_then(|rule| rule.subsets.iter().find(|subset| subset.name == name.subset));
-    let wanted = Wanted { service, port, rule, subset };
-    if let Some(members) = member::through_waypoint(selection, wanted) {
+    let target = ServiceSubset { service, port, rule, subset };
+    if let Some(members) = member::through_waypoint(selection, target) {
         let groups = locality::group(members.into_iter());
         return Answer { groups: groups.iter().map(|group| group.to_json(selection)).collect(), is_whole: false };
     }
     Answer {
-        groups: groups(selection, wanted, name.purpose),
-        is_whole: selection.mesh.shows_all_backends(service, wanted.labels()),
+        groups: groups(selection, target, name.purpose),
+        is_whole: selection.mesh.shows_all_backends(service, target.labels()),
     }
 }
 
 /// One `LocalityLbEndpoints` for each locality and priority.
-fn groups(selection: &Selection, wanted: Wanted, purpose: Purpose) -> Vec<Value> {
-    let members = backends(selection, wanted).map(|backend| member::Member::new(selection, wanted, purpose, backend));
+fn groups(selection: &Selection, target: ServiceSubset, purpose: Purpose) -> Vec<Value> {
+    let members = backends(selection, target).map(|backend| member::Member::new(selection, target, purpose, backend));
     let mut groups = locality::group(members);
     // A gateway that only passes TLS on can send it to none but sidecars.
     if purpose == Purpose::Passthrough {
@@ -103,14 +103,14 @@ fn groups(selection: &Selection, wanted: Wanted, purpose: Purpose) -> Vec<Value>
             group.members.retain(|member| member.tls_mode == Some(tls_mode::ISTIO_TLS));
         }
     }
-    priority::rank(selection, wanted, &mut groups);
+    priority::rank(selection, target, &mut groups);
     groups.iter().map(|group| group.to_json(selection)).collect()
 }
 
 /// One that is draining stays only for the sessions that are bound to it.
-fn backends<'a>(selection: &Selection<'a>, wanted: Wanted) -> impl Iterator<Item = Backend<'a>> + use<'a> {
-    let keeps_sessions = wanted.service.labels.get("istio.io/persistent-session").is_some_and(|name| !name.is_empty());
-    let all = selection.mesh.backends(wanted.service, wanted.port, wanted.labels());
+fn backends<'a>(selection: &Selection<'a>, target: ServiceSubset) -> impl Iterator<Item = Backend<'a>> + use<'a> {
+    let keeps_sessions = target.service.labels.get("istio.io/persistent-session").is_some_and(|name| !name.is_empty());
+    let all = selection.mesh.backends(target.service, target.port, target.labels());
     all.into_iter().filter(move |backend| keeps_sessions || !member::is_draining(backend.endpoint))
 }
 

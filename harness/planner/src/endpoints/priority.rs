@@ -9,7 +9,7 @@ use chainproof_resources::{
 };
 use itertools::Itertools;
 
-use super::Wanted;
+use super::ServiceSubset;
 use super::locality::Group;
 use crate::select::Selection;
 
@@ -17,8 +17,8 @@ use crate::select::Selection;
 const NODE_LABEL: &str = "kubernetes.io/hostname";
 
 /// The rule's settings decide, else the service's traffic distribution, else the mesh's settings.
-pub fn rank(selection: &Selection, wanted: Wanted, groups: &mut Vec<Group>) {
-    let policy = wanted.rule.map(|rule| rule.policy(wanted.port.number, wanted.subset)).unwrap_or_default();
+pub fn rank(selection: &Selection, target: ServiceSubset, groups: &mut Vec<Group>) {
+    let policy = target.rule.map(|rule| rule.policy(target.port.number, target.subset)).unwrap_or_default();
     // Without outlier detection nothing is ever unhealthy, so there is nothing to fail over from.
     let can_fail_over = policy.outlier_detection.is_some();
     let mesh = &selection.mesh.config;
@@ -27,9 +27,9 @@ pub fn rank(selection: &Selection, wanted: Wanted, groups: &mut Vec<Group>) {
         client.by_region(zones, groups);
     } else if let Some(settings) = policy.load_balancer.and_then(|balancer| balancer.locality_lb_setting.as_ref()) {
         client.by_locality(settings, can_fail_over, groups);
-    } else if wanted.service.dialling.prefers_near_endpoints() {
+    } else if target.service.dialling.prefers_near_endpoints() {
         let [region, zone, subzone] = LOCALITY_LABELS;
-        let is_by_node = wanted.service.dialling.distribution == Some(TrafficDistribution::SameNode);
+        let is_by_node = target.service.dialling.distribution == Some(TrafficDistribution::SameNode);
         let keys = ["topology.istio.io/network", region, zone, subzone, NODE_LABEL];
         client.by_labels(if is_by_node { &keys } else { &keys[..3] }, groups);
     } else if let Some(zones) = &mesh.zone_aware_lb_setting

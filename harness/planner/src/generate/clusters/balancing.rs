@@ -23,7 +23,7 @@ pub fn balance(selection: &Selection, cluster: &mut Value, upstream: &Upstream) 
     if cluster["type"] == Discovery::OriginalDestination.name() {
         return;
     }
-    if upstream.port.protocol == Protocol::Redis && selection.is_on(Switch::RedisFilter) {
+    if upstream.target.port.protocol == Protocol::Redis && selection.is_on(Switch::RedisFilter) {
         cluster["lb_policy"] = "MAGLEV".into();
         return;
     }
@@ -93,7 +93,7 @@ fn warm_up(cluster: &mut Value, config: &str, balancer: &LoadBalancer) {
 /// Envoy must not panic where it is told of unready endpoints, or it would send traffic to them.
 fn panic_threshold(selection: &Selection, upstream: &Upstream) -> Option<u32> {
     match upstream.policy.outlier_detection {
-        _ if upstream.service.dialling.prefers_near_endpoints() => Some(0),
+        _ if upstream.target.service.dialling.prefers_near_endpoints() => Some(0),
         Some(detection) => Some(detection.min_health_percent),
         None => selection.dialect().clusters.sends_unready_endpoints.then_some(0),
     }
@@ -114,7 +114,7 @@ fn by_locality(selection: &Selection, upstream: &Upstream) -> Value {
         by_zone(selection, zones)
     } else if let Some(settings) = balancer.and_then(|balancer| balancer.locality_lb_setting.as_ref()) {
         by_settings(settings)
-    } else if upstream.service.dialling.prefers_near_endpoints() {
+    } else if upstream.target.service.dialling.prefers_near_endpoints() {
         weighted(true)
     } else if let Some(zones) = &mesh.zone_aware_lb_setting
         && selection.dialect().clusters.mesh_wide_policies

@@ -8,7 +8,7 @@ use super::discovery::Discovery;
 use super::metadata::{StatWords, exchange_metadata, name_policy, name_services, name_statistics};
 use super::upstream::Upstream;
 use super::{balancing, pool, protocol};
-use crate::endpoints;
+use crate::endpoints::{self, ServiceSubset};
 use crate::generate::Cluster;
 use crate::generate::config_source::ads;
 use crate::generate::istio_filters::host_dns_cache;
@@ -28,13 +28,13 @@ pub fn named_cluster(name: &str, discovery: Discovery) -> Value {
 
 /// All but its transport sockets.
 pub fn service_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> Cluster {
-    let Upstream { service, port, .. } = *upstream;
+    let ServiceSubset { service, port, .. } = upstream.target;
     let discovery = upstream.discovery(selection);
     let mut body = named_cluster(name, discovery);
     match discovery {
         Discovery::StrictDns | Discovery::LogicalDns => {
             resolve_by_dns(selection, &mut body, upstream);
-            body["load_assignment"] = endpoints::inline(selection, name, upstream.wanted());
+            body["load_assignment"] = endpoints::inline(selection, name, upstream.target);
         }
         Discovery::OriginalDestination => override_port(&mut body, service, port.number),
         Discovery::Static | Discovery::Eds => {}
@@ -49,7 +49,7 @@ pub fn service_cluster(selection: &Selection, name: &str, upstream: &Upstream) -
 
 /// The same for a service whose clients each name the host that they want.
 pub fn dynamic_dns_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> Cluster {
-    with_policy(selection, forward_proxy(name, host_dns_cache(&upstream.service.host)), upstream)
+    with_policy(selection, forward_proxy(name, host_dns_cache(&upstream.target.service.host)), upstream)
 }
 
 fn with_policy(selection: &Selection, mut body: Value, upstream: &Upstream) -> Cluster {

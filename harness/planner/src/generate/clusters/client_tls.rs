@@ -25,7 +25,7 @@ pub fn socket(selection: &Selection, cluster: &mut Value, upstream: &Upstream, t
             }
             mesh_context(selection, tls, speaks_http2(cluster))
         }
-        _ if is_withheld(selection, upstream.rule, tls) => return None,
+        _ if is_withheld(selection, upstream.target.rule, tls) => return None,
         ClientTlsMode::Simple | ClientTlsMode::Mutual => {
             name_by_request(cluster, tls);
             own_context(selection, upstream, tls, speaks_http2(cluster))?
@@ -105,11 +105,12 @@ fn own_context(selection: &Selection, upstream: &Upstream, tls: &ClientTls, is_h
 
 /// Where the rule lists no names, those of a ServiceEntry count, except on its own waypoint.
 fn own_validation(selection: &Selection, upstream: &Upstream, tls: &ClientTls) -> Value {
-    let mut checks = if tls.subject_alt_names.is_empty() && !upstream.service.is_kubernetes() && !upstream.is_served {
-        name_checks(&peers::identities(selection, upstream))
-    } else {
-        name_checks(&tls.subject_alt_names)
-    };
+    let mut checks =
+        if tls.subject_alt_names.is_empty() && !upstream.target.service.is_kubernetes() && !upstream.is_served {
+            name_checks(&peers::identities(selection, upstream))
+        } else {
+            name_checks(&tls.subject_alt_names)
+        };
     if !tls.credential_name.is_empty() {
         return combined_validation(checks, credential(&format!("{}{ROOT_SUFFIX}", tls.credential_name)));
     }

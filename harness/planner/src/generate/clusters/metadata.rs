@@ -30,10 +30,10 @@ pub fn name_rule(cluster: &mut Value, rule: &DestinationRule) {
 
 /// Names the rule and the subset. The user's own TLS keeps `istio.alpn` from offering the mesh's protocols.
 pub fn name_policy(cluster: &mut Value, upstream: &Upstream) {
-    if let Some(rule) = upstream.rule {
+    if let Some(rule) = upstream.target.rule {
         name_rule(cluster, rule);
     }
-    if upstream.subset.is_some() {
+    if upstream.target.subset.is_some() {
         istio_metadata(cluster)["subset"] = upstream.subset_name().into();
     }
     if upstream.policy.tls.is_some_and(ClientTls::is_originated) {

@@ -111,16 +111,16 @@ pub(super) fn outbound<'a>(
 }
 
 fn outbound_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> Cluster {
-    let mut cluster = match upstream.service.resolution {
+    let mut cluster = match upstream.target.service.resolution {
         Resolution::DynamicDns => body::dynamic_dns_cluster(selection, name, upstream),
         _ => service_cluster(selection, name, upstream),
     };
     sockets::secure(selection, &mut cluster.body, upstream);
-    if upstream.subset.is_none() {
-        balancing::keep_sessions(&mut cluster.body, upstream.service);
+    if upstream.target.subset.is_none() {
+        balancing::keep_sessions(&mut cluster.body, upstream.target.service);
         if tunnels::reach_all(selection, upstream) {
             metadata::istio_metadata(&mut cluster.body)["disable_mx"] = true.into();
-        } else if upstream.service.is_external {
+        } else if upstream.target.service.is_external {
             metadata::istio_metadata(&mut cluster.body)["external"] = true.into();
         }
     }
@@ -132,8 +132,8 @@ fn outbound_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> C
 fn upstreams<'a>(selection: &'a Selection, service: &'a Service, port: &'a ServicePort) -> Vec<Upstream<'a>> {
     let rule = selection.destination_rule(service);
     let exists = |upstream: &Upstream| match upstream.discovery(selection) {
-        Discovery::StrictDns | Discovery::LogicalDns => endpoints::exist(selection, upstream.wanted()),
-        _ => upstream.subset.is_none() || service.resolution != Resolution::DynamicDns,
+        Discovery::StrictDns | Discovery::LogicalDns => endpoints::exist(selection, upstream.target),
+        _ => upstream.target.subset.is_none() || service.resolution != Resolution::DynamicDns,
     };
     let mut all = whole_and_subsets(rule).map(|subset| Upstream::new(selection, service, port, rule, subset));
     match all.next() {

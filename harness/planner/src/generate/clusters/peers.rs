@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use chainproof_resources::{DestinationRule, Endpoint, Labels, MtlsMode, Resolution, Subset};
 
 use super::upstream::Upstream;
+use crate::endpoints::ServiceSubset;
 use crate::select::{Selection, namespace_mtls};
 
 /// The names that the service's certificates may have, in order. They are the same for each port and subset.
 pub fn identities(selection: &Selection, upstream: &Upstream) -> Vec<String> {
-    let service = upstream.service;
+    let service = upstream.target.service;
     if service.resolution == Resolution::DynamicDns {
         return Vec::new();
     }
@@ -40,7 +41,7 @@ fn workload_path(name: &str) -> Option<&str> {
 
 /// Whether mTLS is automatic. Traffic that is passed through has one socket for all endpoints, so all must take it.
 pub fn accept_mtls(selection: &Selection, upstream: &Upstream) -> bool {
-    let Upstream { service, port, rule, subset, .. } = *upstream;
+    let ServiceSubset { service, port, rule, subset } = upstream.target;
     let mesh = selection.mesh;
     let is_stated = subset.map_or(rule.is_some_and(DestinationRule::passes_through), Subset::passes_through);
     let all_have_proxies = || {

@@ -31,7 +31,7 @@ pub fn set_inbound(selection: &Selection, cluster: &mut Value, protocol: Protoco
 }
 
 pub fn set_outbound(selection: &Selection, cluster: &mut Value, upstream: &Upstream) {
-    let protocol = upstream.port.protocol;
+    let protocol = upstream.target.port.protocol;
     let pool = upstream.policy.connection_pool;
     let version = match declared_version(selection, protocol) {
         declared if !is_upgraded(selection, protocol, pool) => declared,

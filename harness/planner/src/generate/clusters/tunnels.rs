@@ -105,10 +105,10 @@ pub fn internal_socket(name: &str, metadata: &[Value], inner: Value) -> Value {
 
 /// Whether each endpoint of the port takes tunnels, so that none needs Istio's headers to learn who its peer is.
 pub fn reach_all(selection: &Selection, upstream: &Upstream) -> bool {
-    if !upstream.service.endpoints.iter().any(|endpoint| endpoint.takes_tunnels()) {
+    if !upstream.target.service.endpoints.iter().any(|endpoint| endpoint.takes_tunnels()) {
         return false;
     }
-    let backends = selection.mesh.backends(upstream.service, upstream.port, &Labels::new());
+    let backends = selection.mesh.backends(upstream.target.service, upstream.target.port, &Labels::new());
     !backends.is_empty() && backends.iter().all(|backend| backend.endpoint.takes_tunnels())
 }
 

@@ -4,16 +4,12 @@ use chainproof_mesh::Role;
 use chainproof_resources::{Balancing, DestinationRule, PortPolicy, Resolution, Service, ServicePort, Subset};
 
 use super::discovery::Discovery;
-use crate::endpoints::Wanted;
+use crate::endpoints::ServiceSubset;
 use crate::select::Selection;
 
-/// One port of one subset of a service.
 #[derive(Clone, Copy)]
 pub struct Upstream<'a> {
-    pub service: &'a Service,
-    pub port: &'a ServicePort,
-    pub rule: Option<&'a DestinationRule>,
-    pub subset: Option<&'a Subset>,
+    pub target: ServiceSubset<'a>,
     pub policy: PortPolicy<'a>,
     /// Whether the proxy is the service's waypoint, and not its client.
     pub is_served: bool,
@@ -34,36 +30,34 @@ impl<'a> Upstream<'a> {
         if is_merged && !selection.dialect().clusters.subsets_keep_retry_budget {
             policy.retry_budget = None;
         }
-        Self { service, port, rule, subset, policy, is_served: false }
+        Self { target: ServiceSubset { service, port, rule, subset }, policy, is_served: false }
     }
 
     /// As the service's waypoint sees it, for which the mesh's defaults do not count.
     pub fn served(self) -> Self {
-        let of_rule = self.rule.map(|rule| rule.policy(self.port.number, self.subset)).unwrap_or_default();
+        let ServiceSubset { port, rule, subset, .. } = self.target;
+        let of_rule = rule.map(|rule| rule.policy(port.number, subset)).unwrap_or_default();
         Self { policy: PortPolicy { retry_budget: self.policy.retry_budget, ..of_rule }, is_served: true, ..self }
     }
 
     pub fn subset_name(&self) -> &str {
-        self.subset.map_or("", |subset| &subset.name)
+        self.target.subset.map_or("", |subset| &subset.name)
     }
 
     pub fn sni_name(&self) -> String {
-        sni_name(self.port.number, self.subset_name(), &self.service.host)
-    }
-
-    pub fn wanted(&self) -> Wanted<'a> {
-        Wanted { service: self.service, port: self.port, rule: self.rule, subset: self.subset }
+        sni_name(self.target.port.number, self.subset_name(), &self.target.service.host)
     }
 
     /// The type that the cluster starts with, before its own load balancer has a say. A subset starts with the type
     /// that the whole service ends up with (CL4).
     pub fn discovery(&self, selection: &Selection) -> Discovery {
+        let ServiceSubset { service, port, rule, subset } = self.target;
         let whole_passes_through =
-            || self.rule.is_some_and(|rule| rule.policy(self.port.number, None).balancing() == Balancing::Passthrough);
-        if self.subset.is_some_and(|subset| subset.passes_through() || whole_passes_through()) {
+            || rule.is_some_and(|rule| rule.policy(port.number, None).balancing() == Balancing::Passthrough);
+        if subset.is_some_and(|subset| subset.passes_through() || whole_passes_through()) {
             return Discovery::OriginalDestination;
         }
-        match self.service.resolution {
+        match service.resolution {
             Resolution::None if selection.proxy.role != Role::Gateway => Discovery::OriginalDestination,
             Resolution::Dns if self.races_addresses(selection) => Discovery::LogicalDns,
             Resolution::Dns => Discovery::StrictDns,
@@ -73,7 +67,7 @@ impl<'a> Upstream<'a> {
     }
 
     pub fn races_addresses(&self, selection: &Selection) -> bool {
-        self.service.dialling.races_addresses && selection.dialect().clusters.connect_strategy
+        self.target.service.dialling.races_addresses && selection.dialect().clusters.connect_strategy
     }
 }
 

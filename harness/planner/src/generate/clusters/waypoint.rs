@@ -37,8 +37,8 @@ pub fn clusters(selection: &Selection, service: &Service) -> Vec<Cluster> {
 
 /// `variant` is `http` or `tcp`, and then the subset if there is one.
 fn cluster(selection: &Selection, variant: &str, upstream: &Upstream) -> Cluster {
-    let name = format!("inbound-vip|{}|{variant}|{}", upstream.port.number, upstream.service.host);
-    let mut cluster = match upstream.service.resolution {
+    let name = format!("inbound-vip|{}|{variant}|{}", upstream.target.port.number, upstream.target.service.host);
+    let mut cluster = match upstream.target.service.resolution {
         Resolution::DynamicDns => body::dynamic_dns_cluster(selection, &name, upstream),
         _ => body::service_cluster(selection, &name, upstream),
     };
@@ -52,10 +52,10 @@ fn describe(cluster: &mut Value, name: &str, variant: &str, upstream: &Upstream)
     take(cluster, "filters");
     take(cluster, "metadata");
     name_statistics(cluster, name);
-    name_services(cluster, [upstream.service]);
+    name_services(cluster, [upstream.target.service]);
     istio_metadata(cluster)["subset"] = variant.into();
-    let has_subset_policy = upstream.subset.is_some_and(|subset| subset.has_traffic_policy());
-    if let Some(rule) = upstream.rule.filter(|rule| rule.has_traffic_policy() || has_subset_policy) {
+    let has_subset_policy = upstream.target.subset.is_some_and(|subset| subset.has_traffic_policy());
+    if let Some(rule) = upstream.target.rule.filter(|rule| rule.has_traffic_policy() || has_subset_policy) {
         name_rule(cluster, rule);
     }
 }
