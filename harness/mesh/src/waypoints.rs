@@ -15,7 +15,6 @@ use crate::{Index, Mesh};
 
 pub const MANAGED_LABEL: &str = "gateway.istio.io/managed";
 pub const WAYPOINT_CONTROLLER: &str = "istio.io-mesh-controller";
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// A waypoint's namespace and name.
 type Key = (String, String);
@@ -141,18 +140,12 @@ impl<'a> Users<'a> {
         match allowed {
             Some(allowed) if allowed["from"] == "All" => true,
             Some(allowed) if allowed["from"] == "Selector" => {
-                LabelSelector::deserialize(&allowed["selector"]).is_ok_and(|selector| self.picks(&selector, namespace))
+                let labels = self.namespaces.get(namespace).copied();
+                let selector = LabelSelector::deserialize(&allowed["selector"]);
+                selector.is_ok_and(|selector| selector.can_match_namespace(namespace, labels))
             }
             _ => waypoint.namespace == namespace,
         }
-    }
-
-    /// A Namespace that the input lacks may have any labels beside its name.
-    fn picks(&self, selector: &LabelSelector, namespace: &str) -> bool {
-        let Some(&written) = self.namespaces.get(namespace) else { return selector.allows(NAME_LABEL, namespace) };
-        let mut labels = written.clone();
-        labels.insert(NAME_LABEL.to_owned(), namespace.to_owned());
-        selector.matches(&labels)
     }
 }
 

@@ -54,6 +54,8 @@ struct Requirement {
     values: Vec<String>,
 }
 
+const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
 impl LabelSelector {
     pub fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
@@ -64,11 +66,21 @@ impl LabelSelector {
         selects(&self.match_labels, labels) && self.match_expressions.iter().all(holds)
     }
 
-    /// Whether it can match something of which only this label is known.
-    pub fn allows(&self, key: &str, value: &str) -> bool {
-        let mut on_key = self.match_expressions.iter().filter(|requirement| requirement.key == key);
-        self.match_labels.get(key).is_none_or(|wanted| wanted == value)
-            && on_key.all(|requirement| requirement.holds(Some(value)))
+    /// Whether it matches a Namespace that is written with these labels. The cluster adds one for its name.
+    pub fn matches_namespace(&self, name: &str, written: &Labels) -> bool {
+        let mut labels = written.clone();
+        labels.insert(NAMESPACE_NAME_LABEL.to_owned(), name.to_owned());
+        self.matches(&labels)
+    }
+
+    /// The same for a Namespace that the input may lack. That one may have any labels beside its name.
+    pub fn can_match_namespace(&self, name: &str, written: Option<&Labels>) -> bool {
+        if let Some(written) = written {
+            return self.matches_namespace(name, written);
+        }
+        let mut on_name = self.match_expressions.iter().filter(|requirement| requirement.key == NAMESPACE_NAME_LABEL);
+        self.match_labels.get(NAMESPACE_NAME_LABEL).is_none_or(|wanted| wanted == name)
+            && on_name.all(|requirement| requirement.holds(Some(name)))
     }
 }
 

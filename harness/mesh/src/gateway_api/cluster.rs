@@ -44,9 +44,7 @@ impl<'a> Cluster<'a> {
             ("Same", _) => home == namespace,
             ("All", _) | ("Selector", None) => true,
             ("Selector", Some(selector)) => {
-                let mut labels = self.namespace_labels.get(namespace).copied().cloned().unwrap_or_default();
-                labels.insert("kubernetes.io/metadata.name".to_owned(), namespace.to_owned());
-                selector.matches(&labels)
+                selector.matches_namespace(namespace, self.namespace_labels.get(namespace).unwrap_or(&&Labels::new()))
             }
             _ => false,
         }

@@ -6,13 +6,12 @@ use std::collections::{HashMap, HashSet};
 use chainproof_resources::closed::not_modelled;
 use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::names::REVISION_LABEL;
-use chainproof_resources::{Kind, Labels, Meta, Reader};
+use chainproof_resources::{Kind, Meta, Reader};
 use itertools::Itertools;
 
 use super::history::History;
 use crate::Mesh;
 
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const REVISION_POINTER: &str = "/metadata/labels/istio.io~1rev";
 
 pub struct Sight {
@@ -29,14 +28,9 @@ impl Sight {
         let all = || histories.iter().map(History::latest);
         let namespaces = all().filter(|meta| meta.kind == Kind::Namespace);
         let written: HashMap<_, _> = namespaces.map(|meta| (&meta.name, &meta.manifest.labels)).collect();
-        let is_watched = |namespace: &String| match written.get(namespace) {
-            Some(&labels) => {
-                let mut labels: Labels = labels.clone();
-                labels.insert(NAME_LABEL.to_owned(), namespace.clone());
-                selectors.iter().any(|selector| selector.matches(&labels))
-            }
-            // Of a Namespace that the input lacks, only the name is known.
-            None => selectors.iter().any(|selector| selector.allows(NAME_LABEL, namespace)),
+        let is_watched = |namespace: &String| {
+            let labels = written.get(namespace).copied();
+            selectors.iter().any(|selector| selector.can_match_namespace(namespace, labels))
         };
         let in_use = all().map(|meta| &meta.namespace).unique();
         Self { unwatched: in_use.filter(|namespace| !is_watched(namespace)).cloned().collect() }
