@@ -6,9 +6,10 @@ use chainproof_resources::dialect::ControlPlane;
 use chainproof_resources::finding::Finding;
 use chainproof_resources::{Created, Kind, MeshConfig, Meta};
 use chainproof_source::Document;
+use chainproof_xds::proto::text;
 
 use crate::store::Store;
-use crate::waypoints::Waypoints;
+use crate::waypoints::{Addressed, Waypoints};
 use crate::{Installation, Registry};
 
 /// [`Mesh::load`] makes one.
@@ -37,6 +38,23 @@ impl Mesh {
     /// Those of [`Self::resources`] that are of one kind.
     pub fn resources_of(&self, kind: Kind) -> impl Iterator<Item = &Arc<Meta>> {
         self.resources.iter().filter(move |meta| meta.kind == kind)
+    }
+
+    /// The Gateway API's Gateway of this name.
+    pub fn api_gateway(&self, namespace: &str, name: &str) -> Option<&Meta> {
+        self.store.api_gateways.get(namespace).iter().map(|meta| &**meta).find(|meta| meta.name == name)
+    }
+
+    /// By the label `istio.io/waypoint-for` of the Gateway, or else of its class.
+    pub fn is_waypoint_for(&self, gateway: &Meta, addressed: Addressed) -> bool {
+        let class_name = text(&gateway.manifest.spec()["gatewayClassName"]);
+        let class = self.store.gateway_classes.iter().find(|class| class.name == class_name);
+        let mut nearest_first = [Some(gateway), class.map(|class| &**class)].into_iter().flatten();
+        let stated = nearest_first.find_map(|meta| meta.manifest.labels.get("istio.io/waypoint-for"));
+        match addressed {
+            Addressed::Service => stated.is_none_or(|kind| kind == "service" || kind == "all"),
+            Addressed::Pod => stated.is_some_and(|kind| kind == "workload" || kind == "all"),
+        }
     }
 
     /// What was assumed about the control plane and the resources.

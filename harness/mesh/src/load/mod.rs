@@ -14,6 +14,7 @@ mod pods;
 mod routes;
 mod services;
 mod sight;
+mod waypoints;
 
 use std::collections::HashSet;
 use std::sync::Arc;
