@@ -19,6 +19,9 @@ pub const TUNNEL_END: &str = "connect_terminate";
 pub const WAYPOINT_MAIN: &str = "main_internal";
 /// The internal listener, and the cluster, that start them.
 pub const TUNNEL_START: &str = "connect_originate";
+/// The two tunnels of a connection to another network. Each names a listener and its cluster.
+pub const INNER_TUNNEL: &str = "inner_connect_originate";
+pub const OUTER_TUNNEL: &str = "outer_connect_originate";
 /// The metadata that tells an internal listener which address a connection is for.
 pub const ORIGINAL_DESTINATION: &str = "envoy.filters.listener.original_dst";
 /// The annotation with which Istio's node agent marks a pod whose traffic goes through ztunnel.

@@ -4,6 +4,8 @@ use chainproof_resources::names::TLS_SOCKET;
 use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
 
+use crate::select::Selection;
+
 /// Ends the name under which the control plane serves a credential's root certificate.
 pub const ROOT_SUFFIX: &str = "-cacert";
 
@@ -15,6 +17,20 @@ pub fn workload_certificate() -> Value {
 /// The root certificate of the mesh's authority.
 pub fn mesh_root() -> Value {
     awaited(from_agent("ROOTCA"))
+}
+
+/// The `CommonTlsContext` of both ends of an HBONE tunnel. It takes a peer of a trusted domain, or one whose identity
+/// starts with `also`.
+pub fn tunnel_context(selection: &Selection, also: Option<String>) -> Value {
+    let domains = selection.mesh.config.accepted_trust_domains().map(|domain| format!("spiffe://{domain}/"));
+    let names = domains.chain(also).map(|prefix| json!({"san_type": "URI", "matcher": {"prefix": prefix}}));
+    let checks = compact(object([("match_typed_subject_alt_names", names.collect())]));
+    object([
+        ("tls_params", json!({"tls_minimum_protocol_version": "TLSv1_3", "tls_maximum_protocol_version": "TLSv1_3"})),
+        ("tls_certificate_sds_secret_configs", vec![workload_certificate()].into()),
+        ("combined_validation_context", combined_validation(checks, mesh_root())),
+        ("alpn_protocols", json!(["h2"])),
+    ])
 }
 
 /// A certificate and its key, in files of the proxy's pod.

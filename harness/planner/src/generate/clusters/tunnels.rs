@@ -1,7 +1,7 @@
 //! The clusters that lead into and out of HBONE tunnels, and the sockets with which others use them (WP1, WP7, WP8).
 
 use chainproof_mesh::Role;
-use chainproof_resources::names::{HBONE_PORT, ORIGINAL_DESTINATION, TUNNEL_START};
+use chainproof_resources::names::{HBONE_PORT, INNER_TUNNEL, ORIGINAL_DESTINATION, OUTER_TUNNEL, TUNNEL_START};
 use chainproof_resources::{ClientTls, ClientTlsMode, ConnectionPool, Labels};
 use chainproof_xds::proto::{any, compact, object, take};
 use serde_json::{Value, json};
@@ -12,8 +12,7 @@ use super::fields::choice;
 use super::upstream::Upstream;
 use super::{pool, protocol};
 use crate::generate::Cluster;
-use crate::generate::hbone::{INNER, OUTER, tls_context};
-use crate::generate::tls::{raw_socket, upstream_socket};
+use crate::generate::tls::{raw_socket, tunnel_context, upstream_socket};
 use crate::select::{Knowledge, Selection};
 
 /// Passes requests to an internal listener, in the version of HTTP that they came in.
@@ -38,9 +37,9 @@ pub fn originate(selection: &Selection, knowledge: Knowledge) -> Cluster {
 
 /// Those of a tunnel inside a tunnel. Neither uses a connection twice.
 pub fn originate_twice(selection: &Selection, knowledge: Knowledge) -> [Cluster; 2] {
-    let mut inner = to_listener(selection, INNER, OUTER);
+    let mut inner = to_listener(selection, INNER_TUNNEL, OUTER_TUNNEL);
     inner["transport_socket"] = internal_socket("internal_upstream_with_tls", &[], tls_socket(selection, None));
-    [inner, to_tunnel_port(selection, OUTER, None)].map(|mut body| {
+    [inner, to_tunnel_port(selection, OUTER_TUNNEL, None)].map(|mut body| {
         speak_connect(selection, &mut body, Some(1));
         Cluster { body, served: Vec::new(), knowledge }
     })
@@ -79,7 +78,7 @@ fn speak_connect(selection: &Selection, cluster: &mut Value, most_requests: Opti
 }
 
 fn tls_socket(selection: &Selection, also_trusted: Option<String>) -> Value {
-    let mut socket = upstream_socket(object([("common_tls_context", tls_context(selection, also_trusted))]));
+    let mut socket = upstream_socket(object([("common_tls_context", tunnel_context(selection, also_trusted))]));
     socket["name"] = "tls".into();
     socket
 }

@@ -1,18 +1,19 @@
 //! The listeners that end and start tunnels (WP1, WP7).
 
 use chainproof_resources::names::{
-    DOWNSTREAM_TLS_TYPE, HBONE_PORT, HCM, HCM_TYPE, TUNNEL_END, TUNNEL_START, WAYPOINT_MAIN,
+    DOWNSTREAM_TLS_TYPE, HBONE_PORT, HCM, HCM_TYPE, INNER_TUNNEL, OUTER_TUNNEL, TUNNEL_END, TUNNEL_START, WAYPOINT_MAIN,
 };
 use chainproof_resources::{Context, Mode};
 use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
 
-use super::{INNER, OUTER, state, tls_context};
+use super::state;
 use crate::config::{Chain, Filter, Listener};
 use crate::generate::builtin::{built_in, router};
 use crate::generate::chain::tcp_proxy;
 use crate::generate::listener::{original_destination, socket_site};
 use crate::generate::telemetry::{self, Logged};
+use crate::generate::tls::tunnel_context;
 use crate::generate::{ListenerSite, SitedListener, manager};
 use crate::select::{Knowledge, Selection};
 
@@ -26,7 +27,7 @@ fn internal_site(name: &str, context: Context, knowledge: Knowledge) -> Listener
 }
 
 pub fn terminate(selection: &Selection, knowledge: Knowledge) -> SitedListener {
-    let context = json!({"common_tls_context": tls_context(selection, None), "require_client_certificate": true});
+    let context = json!({"common_tls_context": tunnel_context(selection, None), "require_client_certificate": true});
     let socket = object([("name", "tls".into()), ("typed_config", any(DOWNSTREAM_TLS_TYPE, context))]);
     let chain_body = object([("name", "default".into()), ("transport_socket", socket)]);
     let mut body = json!({
@@ -83,10 +84,10 @@ pub fn originate_twice(selection: &Selection, knowledge: Knowledge) -> [SitedLis
         originating(selection, internal_site(name, Context::SidecarInbound, knowledge), tunnel)
     };
     let network = selection.proxy.metadata.get("NETWORK").map_or("", String::as_str);
-    let mut inner = with_header(INNER, "x-forwarded-network", network);
+    let mut inner = with_header(INNER_TUNNEL, "x-forwarded-network", network);
     inner.listener.listener_filters.clear();
     inner.listener.chains[0].filters.insert(0, state::keep_endpoint(selection));
-    [inner, with_header(OUTER, "x-istio-source", "waypoint")]
+    [inner, with_header(OUTER_TUNNEL, "x-istio-source", "waypoint")]
 }
 
 /// An internal listener that sends all it gets through a tunnel, by the cluster of its own name.
