@@ -33,15 +33,11 @@ impl Mesh {
         if name.is_empty() {
             return Err(ProviderFlaw::Undefined);
         }
-        let named = self.config.extension_providers.iter().filter(|provider| provider.name == name);
-        let mut found = named.filter_map(|provider| match &provider.envoy_ext_authz_grpc {
-            Some(settings) => Some((settings, true)),
-            None => Some((provider.envoy_ext_authz_http.as_ref()?, false)),
-        });
-        let (settings, is_grpc) = found.next().ok_or(ProviderFlaw::Undefined)?;
-        if found.next().is_some() {
-            return Err(ProviderFlaw::Repeated);
-        }
+        let provider = self.config.extension_providers.iter().find(|provider| provider.name == name);
+        let provider = provider.ok_or(ProviderFlaw::Undefined)?;
+        let is_grpc = provider.envoy_ext_authz_grpc.is_some();
+        let settings = provider.envoy_ext_authz_grpc.as_ref().or(provider.envoy_ext_authz_http.as_ref());
+        let settings = settings.ok_or(ProviderFlaw::Undefined)?;
         if self.control_plane.dialect.rbac_per_provider && !is_lower_case_label(name) {
             return Err(ProviderFlaw::Name);
         }

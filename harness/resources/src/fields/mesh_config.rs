@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::collectors::LogEncoding;
-use super::providers::{BUILT_IN, Provider};
+use super::providers::{BUILT_IN, Provider, last_of_each_name};
 use super::proxy_config::ProxyConfig;
 use crate::{
     DefaultTrafficPolicy, Duration, Http2Upgrade, LabelSelector, LocalityBalancing, MeshTls, OutboundMode, Retries,
@@ -16,6 +16,7 @@ use crate::{
 pub struct MeshConfig {
     pub root_namespace: Option<String>,
     pub default_providers: DefaultProviders,
+    #[serde(deserialize_with = "last_of_each_name")]
     pub extension_providers: Vec<Provider>,
     pub access_log_file: Option<String>,
     pub access_log_format: Option<String>,

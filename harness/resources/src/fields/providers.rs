@@ -1,11 +1,11 @@
 //! The mesh's extension providers, and whether one can answer for a CUSTOM policy (AZ8).
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use chainproof_source::Text;
 use chainproof_xds::proto;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::collectors::{Datadog, LogFile, LogService, OpenTelemetryLogs, OpenTelemetryTraces, SkyWalking, Zipkin};
@@ -28,6 +28,20 @@ pub struct Provider {
     pub opentelemetry: Option<OpenTelemetryTraces>,
     /// Only its `service` counts, which a waypoint gets clusters for.
     sds: Value,
+}
+
+/// A provider takes the place of an earlier one of its name, whatever the kinds of the two (AZ8).
+pub(super) fn last_of_each_name<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Provider>, D::Error> {
+    let mut places = HashMap::new();
+    let mut kept = Vec::new();
+    for provider in Vec::<Provider>::deserialize(list)? {
+        let place = *places.entry(provider.name.clone()).or_insert(kept.len());
+        match kept.get_mut(place) {
+            Some(earlier) => *earlier = provider,
+            None => kept.push(provider),
+        }
+    }
+    Ok(kept)
 }
 
 /// Those that a mesh has unless it defines others of their names.
@@ -103,7 +117,6 @@ pub struct UnusableProvider {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ProviderFlaw {
     Undefined,
-    Repeated,
     Name,
     /// The setting that is wrong.
     Invalid(&'static str),
@@ -116,7 +129,6 @@ impl std::fmt::Display for UnusableProvider {
         write!(f, "the mesh config has no usable provider `{}`", self.name)?;
         match &self.flaw {
             ProviderFlaw::Undefined => Ok(()),
-            ProviderFlaw::Repeated => f.write_str(" (two have that name)"),
             ProviderFlaw::Name => f.write_str(" (its name is no lower-case DNS label)"),
             ProviderFlaw::Invalid(setting) => write!(f, " (its `{setting}` is invalid)"),
             ProviderFlaw::NoService(host) => write!(f, " (no Service or ServiceEntry has the host {host})"),

@@ -14,6 +14,10 @@ data:
     extensionProviders:
       - {name: grpc, envoyExtAuthzGrpc: {service: authz.shop.svc.cluster.local, port: '9000', timeout: 1m}}
       - {name: lost, envoyExtAuthzGrpc: {service: other/authz.shop.svc.cluster.local, port: 9000}}
+      - {name: twice, envoyExtAuthzHttp: {service: other/authz.shop.svc.cluster.local, port: 80}}
+      - {name: twice, envoyExtAuthzGrpc: {service: authz.shop.svc.cluster.local, port: 9000}}
+      - {name: replaced, envoyExtAuthzGrpc: {service: authz.shop.svc.cluster.local, port: 9000}}
+      - {name: replaced, prometheus: {}}
       - name: http
         envoyExtAuthzHttp:
           {service: authz.shop.svc.cluster.local, port: 80, statusOnError: '503', headersToUpstreamOnAllow: [x-*]}
@@ -97,6 +101,8 @@ fn az7_and_az8_a_provider_is_asked_if_it_is_usable_and_alone() {
         ("istio-1.30", Layer::Network, &["http"], ""),
         ("istio-1.30", Layer::Http, &["lost"], "deny"),
         ("istio-1.30", Layer::Http, &["undefined"], "deny"),
+        ("istio-1.30", Layer::Network, &["twice"], "mark istio-ext-authz-twice"),
+        ("istio-1.30", Layer::Http, &["replaced"], "deny"),
         ("istio-1.29", Layer::Http, &["grpc", "http"], "deny"),
         ("istio-1.30", Layer::Http, &["grpc", "http"], "deny deny"),
     ] {
