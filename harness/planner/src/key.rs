@@ -33,10 +33,22 @@ pub fn key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {
     exact_key(mesh, proxy).without_service_names()
 }
 
-/// The keys of one proxy before and after an edit. If the edit changes its own services, their names count.
-pub fn keys_across(old: &Mesh, was: &Proxy, new: &Mesh, now: &Proxy) -> [PlanKey; 2] {
-    let keys = [exact_key(old, was), exact_key(new, now)];
-    if keys[0].service_names().eq(keys[1].service_names()) { keys.map(PlanKey::without_service_names) } else { keys }
+/// The keys of one proxy before and after an edit.
+#[derive(PartialEq, Eq, Hash)]
+pub struct EditKey {
+    old: PlanKey,
+    new: PlanKey,
+}
+
+/// If the edit changes the proxy's own services, their names count.
+pub fn key_across(old: &Mesh, was: &Proxy, new: &Mesh, now: &Proxy) -> EditKey {
+    let old = exact_key(old, was);
+    let new = exact_key(new, now);
+    if old.service_names().eq(new.service_names()) {
+        EditKey { old: old.without_service_names(), new: new.without_service_names() }
+    } else {
+        EditKey { old, new }
+    }
 }
 
 fn exact_key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {

@@ -32,7 +32,7 @@ pub use assumption::Assumption;
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_source::error::Result;
 pub use generate::KNOWN_NAMES;
-pub use key::{PlanKey, key, keys_across};
+pub use key::{EditKey, PlanKey, key, key_across};
 pub use options::{Coverage, Options};
 pub use patch::{Clause, Miss, NoOp, PatchOutcome, Target};
 pub use plan::Plan;

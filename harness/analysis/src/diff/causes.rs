@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use super::change::{Cause, Change, Version, What};
 use super::edits::{Edit, Edits};
+use super::old_and_new::OldAndNew;
 use super::words::Words;
 
 /// A word that more edited fields than this share tells nothing, and would make the search quadratic.
@@ -85,12 +86,12 @@ impl<'a> Causes<'a> {
     }
 
     /// The edits that can reach a proxy, or enough of them to tell that there are many.
-    pub fn suspects(&self, proxies: [&Proxy; 2]) -> Vec<usize> {
-        proxies.into_iter().flat_map(|proxy| self.edits.reaching(proxy).take(COMMON)).sorted().dedup().collect()
+    pub fn suspects(&self, proxies: OldAndNew<&Proxy>) -> Vec<usize> {
+        proxies.each().flat_map(|proxy| self.edits.reaching(proxy).take(COMMON)).sorted().dedup().collect()
     }
 
     /// `None` if no edit reaches the proxy, or if several do and nothing speaks for one of them.
-    pub fn find(&self, clue: &Clue, proxies: [&Proxy; 2], suspects: &[usize]) -> Option<Cause> {
+    pub fn find(&self, clue: &Clue, proxies: OldAndNew<&Proxy>, suspects: &[usize]) -> Option<Cause> {
         let maker = clue.filter.and_then(|filter| self.maker_of(&filter.origin.source));
         let mut scores = self.word_scores(clue, suspects);
         if let Some(field) = maker {
@@ -100,7 +101,7 @@ impl<'a> Causes<'a> {
         for (index, mut score) in scores {
             let field = &self.fields[index];
             let edit = &self.edits.all[field.edit];
-            if !proxies.iter().any(|proxy| edit.reaches(proxy)) {
+            if !proxies.each().any(|proxy| edit.reaches(proxy)) {
                 continue;
             }
             if clue.has_one_source() && maker.is_some_and(|maker| self.fields[maker].edit == field.edit) {

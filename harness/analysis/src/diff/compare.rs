@@ -11,6 +11,7 @@ use super::edits::Edits;
 use super::gaps::Gaps;
 use super::group::{self, Shared};
 use super::jobs::Results;
+use super::old_and_new::OldAndNew;
 use super::sides::Sides;
 use super::{hidden, kustomize, pairs, ztunnel};
 
@@ -58,7 +59,7 @@ impl Sides<'_> {
         let mut unjudged = gaps.edited(self, &proxies);
         unjudged.extend(hidden::edits(old, new));
         unjudged.extend(kustomize::edits(old, new));
-        unjudged.extend(ztunnel::edits(&edits, &causes, [old, new]));
+        unjudged.extend(ztunnel::edits(&edits, &causes, OldAndNew { old, new }));
 
         let untraced = causes.untraced(groups.iter().flat_map(|group| &group.changes));
         Ok(Comparison { proxies, groups, alike, abridged, untraced, left_out, unjudged, doubts, assumed })

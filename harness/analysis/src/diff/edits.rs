@@ -9,8 +9,8 @@ use itertools::Either;
 use serde_json::Value;
 
 use super::change::Verb;
+use super::old_and_new::OldAndNew;
 use super::scope::Scope;
-use super::sides::OldAndNew;
 
 pub(super) struct Edit {
     pub old: Option<Arc<Meta>>,

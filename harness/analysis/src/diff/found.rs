@@ -12,6 +12,7 @@ use itertools::Itertools;
 use super::change::{Author, Cause, Change, What};
 use super::gather::gather;
 use super::judge;
+use super::old_and_new::OldAndNew;
 use crate::entrance::Entrance;
 
 /// One change to one proxy.
@@ -19,7 +20,7 @@ pub(super) struct Found {
     pub change: Change,
     pub chains: Arc<[String]>,
     /// The first of those chains, before and after.
-    pub example: Option<Arc<[Vec<Link>; 2]>>,
+    pub example: Option<Arc<OldAndNew<Vec<Link>>>>,
 }
 
 impl Found {
@@ -59,7 +60,7 @@ pub(super) fn distinct(
         let places = occurrences.iter().filter_map(|difference| difference.place);
         let mut places: Vec<_> = places.map(|place| NamedPlace::new(place, role)).collect();
         places.sort_by_key(|place| place.is_catch_all);
-        let pictured = places.iter().map(|place| place.chains).find(|chains| chains.iter().any(Option::is_some));
+        let pictured = places.iter().map(|place| place.chains).find(|chains| chains.old.or(chains.new).is_some());
         let example = pictured.map(|chains| {
             let addresses = chains.map(|chain| chain.map(std::ptr::from_ref));
             pictures.entry(addresses).or_insert_with(|| Arc::new(chains.map(links))).clone()
@@ -88,14 +89,13 @@ fn as_change(difference: &Difference<Origin>, blame: impl Fn(&Difference<Origin>
 struct NamedPlace<'a> {
     name: String,
     is_catch_all: bool,
-    /// The old and the new.
-    chains: [Option<&'a Chain>; 2],
+    chains: OldAndNew<Option<&'a Chain>>,
 }
 
 impl<'a> NamedPlace<'a> {
     fn new(place: Place<'a, Origin>, role: Role) -> Self {
         let listener = place.listener;
-        let chains = [place.old_chain, place.new_chain];
+        let chains = OldAndNew { old: place.old_chain, new: place.new_chain };
         match place.chain() {
             Some(chain) => {
                 let entrance = Entrance::of(listener, chain, role);

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use super::change::{Author, Change};
 use super::found::{Found, Link};
 use super::gather::gather;
+use super::old_and_new::OldAndNew;
 
 /// Changes that happen in just the same places.
 pub struct Group {
     pub changes: Vec<Change>,
     pub sites: Vec<Site>,
     /// The first chain that they happen in, before and after.
-    pub example: Option<Arc<[Vec<Link>; 2]>>,
+    pub example: Option<Arc<OldAndNew<Vec<Link>>>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

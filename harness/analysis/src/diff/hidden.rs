@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::change::{Cause, Unjudged, Verb};
 use super::edits::report_order;
+use super::old_and_new::OldAndNew;
 use super::scope::holds_mesh_settings;
-use super::sides::OldAndNew;
 
 /// One side's versions of one resource.
 #[derive(Default)]

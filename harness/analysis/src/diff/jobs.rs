@@ -2,10 +2,9 @@
 
 use chainproof_mesh::telemetry::TraceNames;
 use chainproof_mesh::{Proxy, Role};
-use chainproof_planner as planner;
+use chainproof_planner::{self as planner, EditKey};
 use chainproof_source::error::Result;
 use chainproof_xds::compare::Object;
-use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -15,6 +14,7 @@ use super::edits::Edits;
 use super::extent::Extent;
 use super::found::Found;
 use super::gather::gather;
+use super::old_and_new::OldAndNew;
 use super::pairs::Pair;
 use super::patches::WrittenPatches;
 use super::proxy::Compared;
@@ -36,12 +36,11 @@ pub(super) struct Results {
 
 /// Proxies with equal likenesses change alike.
 #[derive(PartialEq, Eq, Hash)]
-enum Likeness<'a, Key> {
+enum Likeness<'a> {
     /// A key leaves out what traces call the proxy, so that counts here if it changes.
     OnBothSides {
-        old: Key,
-        new: Key,
-        renamed: Option<Box<[TraceNames; 2]>>,
+        key: Box<EditKey>,
+        renamed: Option<Box<OldAndNew<TraceNames>>>,
     },
     OnOneSide {
         workload: Option<&'a str>,
@@ -57,11 +56,10 @@ impl Sides<'_> {
         let differs_without_edits = |pair: &Pair| all_differ || pair.old != pair.new;
         let can_differ = |pair: &Pair| differs_without_edits(pair) || edits.reaching(&pair.latest).next().is_some();
         let likeness = |pair: &'a Pair| match pair.both() {
-            Some([was, now]) => {
-                let names = [TraceNames::of(old, was), TraceNames::of(new, now)];
-                let renamed = Some(Box::new(names)).filter(|names| !names.iter().all_equal());
-                let [old, new] = planner::keys_across(old, was, new, now);
-                Likeness::OnBothSides { old, new, renamed }
+            Some(OldAndNew { old: was, new: now }) => {
+                let names = OldAndNew { old: TraceNames::of(old, was), new: TraceNames::of(new, now) };
+                let renamed = (names.old != names.new).then(|| Box::new(names));
+                Likeness::OnBothSides { key: Box::new(planner::key_across(old, was, new, now)), renamed }
             }
             None => Likeness::OnOneSide { workload: pair.workload.as_deref(), is_new: pair.new.is_some() },
         };

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! sides, comparison, change   what goes in, and what comes out
+//! old_and_new                 what each side has of something
 //! edits, scope                the resources that differ, and the proxies that each can reach
 //! pairs                       which proxy of the new side is which of the old
 //! jobs, extent                equal proxies as one job, and how much of each to plan
@@ -29,6 +30,7 @@ mod hidden;
 mod jobs;
 mod judge;
 mod kustomize;
+mod old_and_new;
 mod pairs;
 mod patches;
 mod plans;
@@ -48,6 +50,7 @@ pub use doubts::{Basis, Doubt};
 pub use found::Link;
 pub use gather::gather;
 pub use group::{Group, Site};
+pub use old_and_new::OldAndNew;
 pub use pairs::Pair;
 pub use real::compare_with_real;
 pub use sides::{Side, Sides};

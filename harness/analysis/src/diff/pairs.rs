@@ -8,6 +8,7 @@ use chainproof_mesh::{Proxy, Role};
 use chainproof_resources::written_labels;
 
 use super::change::Cause;
+use super::old_and_new::OldAndNew;
 use super::sides::{Side, Sides};
 
 /// One proxy, or one direction of a sidecar. It is missing on a side where its workload is, or has no proxy.
@@ -42,8 +43,8 @@ impl Pair {
     }
 
     /// The old and the new proxy, if both sides have it.
-    pub fn both(&self) -> Option<[&Proxy; 2]> {
-        Some([self.old.as_ref()?, self.new.as_ref()?])
+    pub fn both(&self) -> Option<OldAndNew<&Proxy>> {
+        Some(OldAndNew { old: self.old.as_ref()?, new: self.new.as_ref()? })
     }
 }
 
@@ -87,7 +88,7 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
     for member in old.iter().chain(&new).filter(|member| member.location.is_none()) {
         guessed.insert((sides.old.counterpart(&member.proxy), sides.new.counterpart(&member.proxy)));
     }
-    for [was, now] in pairs.iter().filter_map(Pair::both) {
+    for OldAndNew { old: was, new: now } in pairs.iter().filter_map(Pair::both) {
         guessed.remove(&(was.clone(), now.clone()));
     }
     pairs.extend(old.into_iter().filter_map(Pair::gone));

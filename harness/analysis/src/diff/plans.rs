@@ -9,6 +9,7 @@ use chainproof_source::error::Result;
 use itertools::Itertools;
 
 use super::extent::one_sided_hosts;
+use super::old_and_new::OldAndNew;
 use super::sides::Sides;
 use crate::narrow;
 
@@ -17,42 +18,48 @@ const ROUNDS_TO_AGREE: usize = 4;
 
 impl Sides<'_> {
     /// The old and the new plan. A port that is assumed on one side is assumed on both.
-    pub fn plans(&self, [old_proxy, new_proxy]: [&Proxy; 2], coverage: Coverage) -> Result<[Plan; 2]> {
-        let plan_both = |connections: &[Connection]| -> Result<[Plan; 2]> {
+    pub fn plans(&self, proxies: OldAndNew<&Proxy>, coverage: Coverage) -> Result<OldAndNew<Plan>> {
+        let plan_both = |connections: &[Connection]| -> Result<OldAndNew<Plan>> {
             let options = planner::Options { connections, coverage, is_literal: true, ..Default::default() };
-            Ok([planner::plan(self.old.mesh, old_proxy, options)?, planner::plan(self.new.mesh, new_proxy, options)?])
+            Ok(OldAndNew {
+                old: planner::plan(self.old.mesh, proxies.old, options)?,
+                new: planner::plan(self.new.mesh, proxies.new, options)?,
+            })
         };
-        let [old, new] = plan_both(std::slice::from_ref(self.connection))?;
+        let OldAndNew { old, new } = plan_both(std::slice::from_ref(self.connection))?;
         let assuming: Vec<_> =
             [&old, &new].into_iter().filter(|plan| assumes_port(plan)).map(|plan| &plan.config).collect();
         if assuming.is_empty() || old.assumptions == new.assumptions {
-            return Ok([old, new]);
+            return Ok(OldAndNew { old, new });
         }
-        let mut connections = ways_in(self.connection, old_proxy.role, assuming);
+        let mut connections = ways_in(self.connection, proxies.old.role, assuming);
         connections.push(self.connection.clone());
         plan_both(&connections)
     }
 
     /// The plans of the proxy's own direction: for every service, or for `hosts` and one service of each kind.
-    pub(super) fn plans_of_role(&self, proxies: [&Proxy; 2], hosts: Option<&BTreeSet<String>>) -> Result<[Plan; 2]> {
-        let [_, Proxy { role, .. }] = proxies;
-        if *role == Role::SidecarInbound {
+    pub(super) fn plans_of_role(
+        &self,
+        proxies: OldAndNew<&Proxy>,
+        hosts: Option<&BTreeSet<String>>,
+    ) -> Result<OldAndNew<Plan>> {
+        let role = proxies.new.role;
+        if role == Role::SidecarInbound {
             return self.plans(proxies, Coverage::Distinct);
         }
         if let Some(mut hosts) = hosts.cloned() {
             for _ in 0..ROUNDS_TO_AGREE {
-                let [old, new] = self.plans(proxies, Coverage::Hosts(&hosts))?;
+                let OldAndNew { old, new } = self.plans(proxies, Coverage::Hosts(&hosts))?;
                 let one_sided = one_sided_hosts(&old.config, &new.config);
                 if one_sided.is_subset(&hosts) {
-                    return Ok([old, new]);
+                    return Ok(OldAndNew { old, new });
                 }
                 hosts.extend(one_sided);
             }
         }
         let mut plans = self.plans(proxies, Coverage::Whole)?;
-        for plan in &mut plans {
-            narrow::to_role(&mut plan.config, *role);
-        }
+        narrow::to_role(&mut plans.old.config, role);
+        narrow::to_role(&mut plans.new.config, role);
         Ok(plans)
     }
 }

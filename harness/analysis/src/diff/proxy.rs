@@ -11,6 +11,7 @@ use super::change::Author;
 use super::doubts::{self, Doubt};
 use super::found::{self, Blame, Found};
 use super::judge;
+use super::old_and_new::OldAndNew;
 use super::patches::{self, WrittenPatches};
 use super::sides::Sides;
 use crate::narrow;
@@ -26,13 +27,13 @@ impl Sides<'_> {
     /// With `hosts`, an outbound side is planned only for those and for one service of each kind.
     pub(super) fn compare_proxy(
         &self,
-        proxies: [&Proxy; 2],
+        proxies: OldAndNew<&Proxy>,
         hosts: Option<&BTreeSet<String>>,
         causes: &Causes,
         still_written: &WrittenPatches,
     ) -> Result<Compared> {
-        let [_, &Proxy { role, .. }] = proxies;
-        let [mut old, mut new] = self.plans_of_role(proxies, hosts)?;
+        let role = proxies.new.role;
+        let OldAndNew { mut old, mut new } = self.plans_of_role(proxies, hosts)?;
         narrow::to_connection(&mut old.config, role, self.connection);
         narrow::to_connection(&mut new.config, role, self.connection);
 

@@ -24,10 +24,3 @@ impl Sides<'_> {
         old.dialect.name != new.dialect.name || old.mixed_sort != new.mixed_sort || old.switches != new.switches
     }
 }
-
-/// What each side has of something.
-#[derive(Default)]
-pub(super) struct OldAndNew<T> {
-    pub old: T,
-    pub new: T,
-}

@@ -259,7 +259,7 @@ proptest! {
 
         // A sidecar's config holds both directions, so each is rendered once.
         let whole_proxies = comparison.proxies.iter().filter(|pair| pair.latest.role != Role::SidecarOutbound);
-        let mut differ = whole_proxies.map(|pair| pair.both().is_none_or(|[was, now]| rendered(&old, was) != rendered(&new, now)));
+        let mut differ = whole_proxies.map(|pair| pair.both().is_none_or(|proxies| rendered(&old, proxies.old) != rendered(&new, proxies.new)));
         let edits: Vec<_> = Edits::between(&old, &new).all.iter().map(|edit| edit.latest.document().value().to_string()).collect();
         prop_assert_eq!(comparison.differs(), differ.any(|differs| differs), "after the edit to {:?}", edits);
 

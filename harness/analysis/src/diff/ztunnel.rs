@@ -8,15 +8,16 @@ use chainproof_resources::{Kind, Meta};
 use super::causes::Causes;
 use super::change::Unjudged;
 use super::edits::{Edit, Edits};
+use super::old_and_new::OldAndNew;
 
 const DATAPLANE_MODE: &str = "istio.io/dataplane-mode";
 
-pub(super) fn edits(edits: &Edits, causes: &Causes, meshes: [&Mesh; 2]) -> Vec<Unjudged> {
-    let enrolled = meshes.iter().flat_map(|mesh| &mesh.resources).filter(|meta| is_ambient(meta));
+pub(super) fn edits(edits: &Edits, causes: &Causes, meshes: OldAndNew<&Mesh>) -> Vec<Unjudged> {
+    let enrolled = meshes.each().flat_map(|mesh| &mesh.resources).filter(|meta| is_ambient(meta));
     let ambient_namespaces: HashSet<_> =
         enrolled.map(|meta| if meta.kind == Kind::Namespace { &meta.name } else { &meta.namespace }).collect();
     let reaches_ambient_pods = |meta: &Meta| {
-        let is_mesh_wide = meshes.iter().any(|mesh| mesh.root_namespace == meta.namespace);
+        let is_mesh_wide = meshes.each().any(|mesh| mesh.root_namespace == meta.namespace);
         ambient_namespaces.contains(&meta.namespace) || (is_mesh_wide && !ambient_namespaces.is_empty())
     };
     let mut unjudged = Vec::new();

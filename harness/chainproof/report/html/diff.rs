@@ -111,7 +111,7 @@ fn section(comparison: &Comparison, group: &Group) -> Section {
         everyone,
         lines: changes::lines(group).into_iter().map(printable_line).collect(),
         rows: match group.example.as_deref() {
-            Some([before, after]) => side_by_side(before, after, &group.changes),
+            Some(chain) => side_by_side(&chain.old, &chain.new, &group.changes),
             None => Vec::new(),
         },
     }

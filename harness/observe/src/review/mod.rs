@@ -125,8 +125,9 @@ impl Review {
                 review.evidence.insert(alike[0], Evidence::Untried(Obstacle::Limit));
                 continue;
             }
-            let configs = sides.plans(proxies, Coverage::Whole)?.map(|plan| Arc::new(splits::pinned(plan.config)));
-            let role = proxies[1].role;
+            let plans = sides.plans(proxies, Coverage::Whole)?;
+            let configs = [plans.old, plans.new].map(|plan| Arc::new(splits::pinned(plan.config)));
+            let role = proxies.new.role;
             let on_port =
                 |request: &Request| sides.connection.port.is_none_or(|port| request.connection.port == Some(port));
             let mut derived = derive::requests(&[&configs[0], &configs[1]], role).filter(on_port);
