@@ -1,4 +1,4 @@
-//! The identity of a resource in a cluster.
+//! The identities of resources in a cluster, and of their patches.
 
 use std::fmt;
 use std::sync::Arc;
@@ -24,4 +24,11 @@ impl fmt::Display for ResourceId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} {}/{}", self.kind.name(), self.namespace, self.name)
     }
+}
+
+/// Names one patch of an EnvoyFilter, by its place in `configPatches`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PatchId {
+    pub resource: ResourceId,
+    pub index: usize,
 }

@@ -77,7 +77,7 @@ pub use fields::virtual_service::{Semantics, StreamMatch, StreamRoute, VirtualSe
 pub use fields::workload::{ProxyContainer, Workload, proxy_variables_in, variables_in};
 pub use fields::{collectors, telemetry};
 pub use hosts::{host_matches, qualified_host};
-pub use id::ResourceId;
+pub use id::{PatchId, ResourceId};
 pub use input::{Created, Inputs, Manifest, is_manifest};
 pub use kind::{Kind, OptionalCrd, Reader};
 pub use labels::{LabelSelector, Labels, is_added_label, labels_in, selects, written_labels};

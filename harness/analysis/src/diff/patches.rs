@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use chainproof_mesh::Mesh;
 use chainproof_planner::PatchOutcome;
-use chainproof_resources::{ApplyTo, Patch, ResourceId};
+use chainproof_resources::{ApplyTo, Patch, PatchId};
 
 use super::change::{Author, Cause, Change, Risk, What};
 use crate::outcomes::describe;
@@ -12,20 +12,14 @@ use crate::outcomes::describe;
 /// Knows a patch on both sides. Its position is not enough, since another patch may come to stand there.
 #[derive(PartialEq, Eq, Hash)]
 struct PatchKey<'a> {
-    resource: ResourceId,
-    index: usize,
+    id: PatchId,
     apply_to: ApplyTo,
     value_name: &'a str,
 }
 
 impl<'a> PatchKey<'a> {
     fn of(patch: &'a Patch) -> Self {
-        Self {
-            resource: patch.owner.id(),
-            index: patch.index,
-            apply_to: patch.apply_to,
-            value_name: patch.value_name(),
-        }
+        Self { id: patch.id(), apply_to: patch.apply_to, value_name: patch.value_name() }
     }
 }
 

@@ -5,14 +5,13 @@
 //! survey, usage     the plans of many proxies, taken together
 //! advice            tries each edit that a finding suggests
 //! allow, relevance  drop the findings that an annotation allows, or that are about other proxies
-//! istioctl, json, places, patch_id   what several rules share
+//! istioctl, json, places   what several rules share
 //! ```
 
 mod advice;
 mod allow;
 mod istioctl;
 mod json;
-mod patch_id;
 mod places;
 mod relevance;
 mod rule;

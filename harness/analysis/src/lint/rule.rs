@@ -3,11 +3,10 @@
 use chainproof_mesh::inventory::Inventory;
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_planner::{Clause, Miss, Options, PatchOutcome, Plan};
-use chainproof_resources::Patch;
 use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::{Patch, PatchId};
 use chainproof_source::error::Result;
 
-use super::patch_id::PatchId;
 use super::usage::Usage;
 use crate::outcomes::why_missed;
 

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use chainproof_planner::config::Source;
 use chainproof_planner::{PatchOutcome, Plan};
-use chainproof_resources::{Patch, Plugin, ResourceId};
+use chainproof_resources::{Patch, PatchId, Plugin, ResourceId};
 
-use super::patch_id::PatchId;
 use crate::chains::{chains, users_filters};
 
 #[derive(Default)]
@@ -21,7 +20,7 @@ impl Usage {
     pub fn in_plan(plan: &Plan) -> Self {
         let mut usage = Self::default();
         for outcome in plan.outcomes.iter().filter(|outcome| !outcome.patch.owner.is_installed()) {
-            usage.outcomes.insert(PatchId::of(&outcome.patch), outcome.clone());
+            usage.outcomes.insert(outcome.patch.id(), outcome.clone());
         }
         for filter in chains(&plan.config).flat_map(users_filters) {
             if let Source::Plugin(plugin) = &filter.origin.source {
@@ -44,7 +43,7 @@ impl Usage {
     /// `None` if the patch reaches no proxy.
     pub fn outcome_of(&self, patch: &Arc<Patch>) -> Option<&PatchOutcome> {
         // A refused version of a resource has the same id as the earlier one that stays in force.
-        self.outcomes.get(&PatchId::of(patch)).filter(|outcome| Arc::ptr_eq(&outcome.patch, patch))
+        self.outcomes.get(&patch.id()).filter(|outcome| Arc::ptr_eq(&outcome.patch, patch))
     }
 
     /// Whether some chain has the plugin.

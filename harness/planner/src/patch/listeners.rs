@@ -1,7 +1,5 @@
 //! The passes over listeners and their chains (P14, P15, P24, P25, P27, P30).
 
-use std::sync::Arc;
-
 use chainproof_resources::dialect::Mixing;
 use chainproof_resources::names::{HCM, Layer};
 use chainproof_resources::{ApplyTo, Context, Operation};
@@ -56,8 +54,7 @@ fn chain_target(site: &ListenerSite, chain: &Value) -> Target {
 /// A patch that took a plugin slot was placed while its chain was generated.
 fn note_phased(selection: &Selection, sited: &SitedListener, outcomes: &mut Outcomes) {
     for patch in selection.patches.to(ApplyTo::HttpFilter).filter(|patch| patch.slot.is_some()) {
-        let is_its =
-            |filter: &Filter| matches!(&filter.origin.source, Source::Patch(by) if Arc::ptr_eq(by, &patch.patch));
+        let is_its = |filter: &Filter| matches!(&filter.origin.source, Source::Patch(by) if by.id() == patch.id());
         for chain in sited.listener.chains.iter().filter(|chain| chain.http_filters().iter().any(is_its)) {
             outcomes.hit(patch, &chain_target(&sited.site, &chain.body));
         }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::attachment::{TargetRef, WorkloadSelector};
 use super::patch_enums::{ApplyTo, FilterClass, Operation};
 use crate::dialect::{Mixing, Phase};
-use crate::{Attachment, Match, Meta, Refusal};
+use crate::{Attachment, Match, Meta, PatchId, Refusal};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -80,6 +80,10 @@ pub struct Patch {
 }
 
 impl Patch {
+    pub fn id(&self) -> PatchId {
+        PatchId { resource: self.owner.id(), index: self.index }
+    }
+
     pub fn pointer(&self, within: &str) -> String {
         format!("/spec/configPatches/{}{within}", self.index)
     }

@@ -83,7 +83,7 @@ impl<'a> Placed<'a> {
     }
 
     fn has_same_owner(&self, other: &Self) -> bool {
-        Arc::ptr_eq(self.owner, other.owner)
+        self.owner.id() == other.owner.id()
     }
 }
 
@@ -149,8 +149,9 @@ fn tie_break<'a>(plan: &'a Plan, first: &'a Filter, second: &Filter) -> Option<T
             Some(TieBreak { rule_id: "M3", resource: &patch.owner, field: "wasmPriority", value })
         }
         (Source::Patch(one), Source::Patch(other)) => {
+            let ids = [one.id(), other.id()];
             let mut patches = plan.outcomes.iter().map(|outcome| &outcome.patch);
-            let later = &patches.rfind(|patch| Arc::ptr_eq(patch, one) || Arc::ptr_eq(patch, other))?.owner;
+            let later = &patches.rfind(|patch| ids.contains(&patch.id()))?.owner;
             Some(TieBreak { rule_id: "O1", resource: later, field: "priority", value: written_priority(later) + 1 })
         }
         // One is anchored on a filter that moves, and that has its own finding.

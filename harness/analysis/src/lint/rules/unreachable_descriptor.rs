@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use crate::chains::managers_with_routes;
 use crate::lint::json::visit_objects;
-use crate::lint::patch_id::PatchId;
 use crate::lint::places::locate_field;
 use crate::lint::rule::{Planned, Rule, Subject, Suspicion};
 
@@ -67,7 +66,7 @@ fn rate_limits_of_routes(config: &Config) -> Vec<&Value> {
 fn check_descriptor(patch: &Patch, descriptor: &Value, producers: &[&Value]) -> Suspicion {
     let keys: Vec<_> = items(&descriptor["entries"]).iter().map(|entry| text(&entry["key"])).collect();
     let code = Code::UnreachableDescriptor;
-    let subject = Subject { code, patch: PatchId::of(patch), detail: keys.join(", ") };
+    let subject = Subject { code, patch: patch.id(), detail: keys.join(", ") };
     if producers.iter().any(|producer| can_produce(items(&producer["actions"]), &keys)) {
         return Suspicion { subject, finding: None };
     }

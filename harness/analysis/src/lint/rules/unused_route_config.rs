@@ -14,7 +14,6 @@ use chainproof_xds::proto::text;
 
 use crate::chains::managers_with_routes;
 use crate::lint::json::visit_objects;
-use crate::lint::patch_id::PatchId;
 use crate::lint::places::locate_field;
 use crate::lint::rule::{Planned, Rule, Subject, Suspicion};
 
@@ -34,7 +33,7 @@ impl Rule for UnusedRouteConfig {
         }
         let filters = filters_by_routes(&planned.plan.config);
         let suspicion = |(outcome, key): (&PatchOutcome, &String)| Suspicion {
-            subject: Subject { code: Code::UnusedRouteConfig, patch: PatchId::of(&outcome.patch), detail: key.clone() },
+            subject: Subject { code: Code::UnusedRouteConfig, patch: outcome.patch.id(), detail: key.clone() },
             finding: check_key(&outcome.patch, key, &filters_in_front(outcome, &filters)),
         };
         entries.into_iter().map(suspicion).collect()
