@@ -64,7 +64,7 @@ pub struct Store {
     pub mesh_routes: Vec<Arc<VirtualService>>,
     pub routes_by_gateway: Index<String, Arc<VirtualService>>,
     pub mesh_routes_by_host: Index<String, Arc<VirtualService>>,
-    pub(crate) destination_rules: Vec<Arc<DestinationRule>>,
+    pub destination_rules: Vec<Arc<DestinationRule>>,
     /// Every filter name that the input or the install mentions, whether or not it ends up in a chain.
     pub filter_names: BTreeSet<String>,
 }

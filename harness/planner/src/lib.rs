@@ -21,6 +21,7 @@ mod options;
 mod patch;
 mod plan;
 mod select;
+mod serving;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]
@@ -36,6 +37,8 @@ pub use key::{EditKey, PlanKey, key, key_across};
 pub use options::{Coverage, Options};
 pub use patch::{Clause, Miss, NoOp, PatchOutcome, Target};
 pub use plan::Plan;
+pub use select::{DropCause, Dropped};
+pub use serving::{Serving, Unrouted};
 
 pub fn plan(mesh: &Mesh, proxy: &Proxy, options: Options) -> Result<Plan> {
     let selection = timed("select", || select::select(mesh, proxy, options));

@@ -35,7 +35,7 @@ pub use fields::attribute::Attribute;
 pub use fields::authorization::{Action, AuthorizationPolicy, AuthorizationRule, Condition};
 pub use fields::backend_tls::{BackendTarget, BackendTlsPolicy};
 pub use fields::connection_settings::ConnectionSettings;
-pub use fields::destination::Destination;
+pub use fields::destination::{Destination, Mention};
 pub use fields::destination_rule::balancing::{
     Balancing, ConsistentHash, Distribution, Failover, LoadBalancer, LocalityBalancing, ZoneBalancing,
 };

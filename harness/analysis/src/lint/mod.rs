@@ -5,6 +5,7 @@
 //! survey, usage     the plans of many proxies, taken together
 //! advice            tries each edit that a finding suggests
 //! allow, relevance  drop the findings that an annotation allows, or that are about other proxies
+//! references        what the input holds under the names that resources refer to
 //! istioctl, json, places   what several rules share
 //! ```
 
@@ -13,10 +14,13 @@ mod allow;
 mod istioctl;
 mod json;
 mod places;
+mod references;
 mod relevance;
 mod rule;
 mod rules;
 mod survey;
+#[cfg(test)]
+mod testing;
 mod usage;
 
 pub use allow::silence;
@@ -27,6 +31,7 @@ use chainproof_planner::{Options, Plan};
 use chainproof_resources::Inputs;
 use chainproof_resources::finding::{self, Finding};
 use chainproof_source::error::Result;
+use references::References;
 use rule::{Extent, Planned};
 use survey::{Survey, Verdict};
 
@@ -45,7 +50,8 @@ impl Lint {
 
 /// The findings for one proxy, whose plan was made with `options`.
 pub fn findings(mesh: &Mesh, proxy: &Proxy, options: Options, plan: &Plan) -> Result<Vec<Finding>> {
-    let survey = Survey::of_plan(&Planned { mesh, proxy, options, plan })?;
+    let references = &References::new(mesh);
+    let survey = Survey::of_plan(&Planned { mesh, references, proxy, options, plan })?;
     let mut findings = survey.verdict(mesh, Extent::PartOfCluster).findings;
     conclude(mesh, &mut findings);
     relevance::keep_relevant(mesh, proxy, &mut findings);
@@ -73,8 +79,10 @@ pub fn about_choice(mesh: &Mesh, hints: &Hints, inventory: &Inventory, proxy: &P
 }
 
 /// The findings that only a pedantic lint gives.
-pub fn cautions(mesh: &Mesh) -> impl Iterator<Item = Finding> {
-    rules::run(|rule| rule.check_pedantically(mesh)).into_iter()
+pub fn cautions(mesh: &Mesh) -> Vec<Finding> {
+    let mut findings = rules::run(|rule| rule.check_pedantically(mesh));
+    silence(mesh, &mut findings);
+    findings
 }
 
 /// The findings, with their advice still untried, and the proxies that were checked.

@@ -7,6 +7,7 @@ use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::{Patch, PatchId};
 use chainproof_source::error::Result;
 
+use super::references::References;
 use super::usage::Usage;
 use crate::outcomes::why_missed;
 
@@ -68,6 +69,7 @@ pub(super) trait Rule: Sync {
 /// One proxy, with the plan that `options` gave.
 pub(super) struct Planned<'a> {
     pub mesh: &'a Mesh,
+    pub references: &'a References<'a>,
     pub proxy: &'a Proxy,
     pub options: Options<'a>,
     pub plan: &'a Plan,

@@ -11,6 +11,7 @@ use chainproof_resources::{Kind, Meta};
 use chainproof_source::error::Result;
 use rayon::prelude::*;
 
+use super::references::References;
 use super::rule::{Extent, Planned, Subject, Suspicion, Unapplied};
 use super::rules;
 use super::usage::Usage;
@@ -41,9 +42,10 @@ impl Survey {
             coverage: Coverage::Distinct,
             ..Options::default()
         };
+        let references = &References::new(mesh);
         let survey = |proxy| {
             let plan = planner::plan(mesh, proxy, options)?;
-            Self::of_plan(&Planned { mesh, proxy, options, plan: &plan })
+            Self::of_plan(&Planned { mesh, references, proxy, options, plan: &plan })
         };
         // The results stay in order, so that the same error is reported each time.
         let surveys: Vec<_> = worth_planning(mesh, proxies).into_par_iter().map(survey).collect();

@@ -1,6 +1,6 @@
 //! Where a route's `backendRefs` lead (G8).
 
-use chainproof_resources::{Destination, HttpRoute, Weighted};
+use chainproof_resources::{Destination, HttpRoute, Mention, Weighted};
 use sha2::{Digest, Sha256};
 
 use super::filters;
@@ -59,7 +59,10 @@ impl Conversion<'_> {
             }
         };
         let port = reference.port.ok_or_else(|| malformed("a backend has no port", "add `port`"))?;
-        Ok(Destination::new(host, Some(port)))
+        // Another cluster has the Service of an import.
+        let is_local = reference.group_kind(SERVICE).1 != "ServiceImport";
+        let mention = is_local.then(|| Mention::new(self.route, pointer));
+        Ok(Destination { mention, ..Destination::new(host, Some(port)) })
     }
 }
 

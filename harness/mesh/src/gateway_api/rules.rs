@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use chainproof_resources::{
     Destination, DirectResponse, Duration, HttpMatch, HttpRoute, Kind, Meta, Pattern, Retries, StreamRoute,
@@ -15,7 +16,7 @@ use super::spec::{Method, Retry, RouteSpec, Rule, RuleMatch, ValueMatch};
 
 pub(super) struct Conversion<'a> {
     pub cluster: &'a Cluster<'a>,
-    pub route: &'a Meta,
+    pub route: &'a Arc<Meta>,
     /// Routes for a gateway need them. Those for the mesh do not.
     pub needs_grants: bool,
     /// What spoils a backend, but not the route.
@@ -69,7 +70,7 @@ impl Conversion<'_> {
     }
 
     fn rule_name(&self, rule: &Rule, index: usize) -> String {
-        let Meta { name, namespace, kind, .. } = self.route;
+        let Meta { name, namespace, kind, .. } = &**self.route;
         if !self.cluster.routing().rules_named_by_resource {
             return rule.name.clone().unwrap_or_else(|| format!("{namespace}.{name}.{index}"));
         }

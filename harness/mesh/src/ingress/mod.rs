@@ -19,7 +19,7 @@ pub(crate) use annotations::Annotations;
 use backends::Services;
 use canary::Share;
 use chainproof_resources::finding::Finding;
-use chainproof_resources::{HttpRoute, Kind, Meta, VirtualService, Weighted};
+use chainproof_resources::{HttpRoute, Kind, Mention, Meta, VirtualService, Weighted};
 use host::{Host, PathRoutes};
 use reader::Reader;
 pub(crate) use spec::Ingress;
@@ -77,7 +77,10 @@ impl<'a> Translator<'a> {
     }
 
     fn destinations(&mut self, reader: &Reader, backend: &Backend, pointer: &str) -> Option<Vec<Weighted>> {
-        let resolved = reader.backends.resolve(backend);
+        let mut resolved = reader.backends.resolve(backend);
+        for to in resolved.iter_mut().flatten() {
+            to.destination.mention = Some(Mention::new(&reader.ingress.meta, pointer));
+        }
         resolved.inspect_err(|cause| self.ignore(reader, pointer, format!("{cause} (H7)"), "correct the backend")).ok()
     }
 

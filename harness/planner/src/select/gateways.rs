@@ -7,15 +7,18 @@ use std::sync::Arc;
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::hosts::{HostIndex, narrower};
-use chainproof_resources::{Gateway, Protocol, Semantics, Server, StreamMatch, StreamRoute, TlsMode, VirtualService};
+use chainproof_resources::{
+    Gateway, Protocol, Semantics, Server, ServicePort, StreamMatch, StreamRoute, TlsMode, VirtualService,
+};
 
 use itertools::Itertools;
 
-use super::servers::{self, OnPort};
+use super::servers::{self, DropCause, Dropped, OnPort};
 use super::{Knowledge, Reach, services};
 
 pub struct GatewayTraffic<'a> {
     pub listeners: BTreeMap<ListenAddress<'a>, Vec<ServerGroup<'a>>>,
+    pub dropped: Vec<Dropped<'a>>,
     /// The pod's port for each port of the gateway's Service.
     pub target_ports: BTreeMap<u16, u16>,
     pub knowledge: Knowledge,
@@ -58,16 +61,17 @@ pub struct Stream<'a> {
 impl<'a> GatewayTraffic<'a> {
     pub(super) fn select(mesh: &'a Mesh, proxy: &Proxy, reach: Reach) -> Self {
         let target_ports = target_ports(mesh, proxy);
-        let on_ports = servers_on_ports(mesh, proxy, &target_ports);
+        let mut dropped = Vec::new();
+        let on_ports = servers_on_ports(mesh, proxy, &target_ports, &mut dropped);
         let knowledge = Knowledge::declared_if(!on_ports.is_empty() || !target_ports.is_empty());
         let mut binder = Binder { mesh, namespace: &proxy.namespace, by_gateway: HashMap::new() };
         let mut listeners: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for group in servers::merge(on_ports) {
+        for group in servers::merge(on_ports, &mut dropped) {
             let bound = group.servers.into_iter().map(|server| binder.bind(server)).collect();
             let bind = if group.bind == "0.0.0.0" { "" } else { group.bind };
             listeners.entry(ListenAddress { port: group.port, bind }).or_default().push(ServerGroup(bound));
         }
-        Self { listeners, target_ports, knowledge, reach }
+        Self { listeners, dropped, target_ports, knowledge, reach }
     }
 
     pub fn servers(&self) -> impl Iterator<Item = &BoundServer<'a>> {
@@ -91,14 +95,25 @@ fn target_ports(mesh: &Mesh, proxy: &Proxy) -> BTreeMap<u16, u16> {
     targets
 }
 
-fn servers_on_ports<'a>(mesh: &'a Mesh, proxy: &Proxy, target_ports: &BTreeMap<u16, u16>) -> Vec<OnPort<'a>> {
+fn servers_on_ports<'a>(
+    mesh: &'a Mesh,
+    proxy: &Proxy,
+    target_ports: &BTreeMap<u16, u16>,
+    dropped: &mut Vec<Dropped<'a>>,
+) -> Vec<OnPort<'a>> {
     let mut on_ports = Vec::new();
     let mut seen = HashSet::new();
     for gateway in gateways(mesh, proxy) {
         for server in gateway.servers.iter().filter(|server| server.protocol != Protocol::Udp) {
-            let Some(port) = pod_port(mesh, proxy, gateway, server.port, target_ports) else { continue };
+            let Some(port) = pod_port(mesh, proxy, gateway, server.port, target_ports) else {
+                if service_port(mesh, proxy, gateway, server.port).is_none() {
+                    dropped.push(Dropped { server, cause: DropCause::NotInService });
+                }
+                continue;
+            };
             // Without the proxy's Service, the pod's port is only a guess.
             if !proxy.may_bind(port) && !target_ports.is_empty() {
+                dropped.push(Dropped { server, cause: DropCause::Privileged { port } });
                 continue;
             }
             // A Gateway with several Services is here once for each.
@@ -126,12 +141,17 @@ fn gateways<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Vec<&'a Gateway> {
 
 /// The pod's port for a server's. A Gateway API listener has none if its Service lacks the port (L1).
 fn pod_port(mesh: &Mesh, proxy: &Proxy, gateway: &Gateway, port: u16, targets: &BTreeMap<u16, u16>) -> Option<u16> {
-    let Some(host) = gateway.service.as_ref().and_then(|service| service.host.as_ref()) else {
+    if gateway.service.as_ref().is_none_or(|service| service.host.is_none()) {
         return Some(targets.get(&port).copied().unwrap_or(port));
-    };
+    }
+    services::target_port(services::workload(mesh, proxy), service_port(mesh, proxy, gateway, port)?)
+}
+
+/// That port of the Service which a Gateway API Gateway names.
+fn service_port<'a>(mesh: &'a Mesh, proxy: &Proxy, gateway: &Gateway, port: u16) -> Option<&'a ServicePort> {
+    let host = gateway.service.as_ref()?.host.as_ref()?;
     let named = mesh.store.services_by_host.get(host).iter().filter(|service| service.namespace == proxy.namespace);
-    let declared = named.flat_map(|service| &service.ports).find(|declared| declared.number == port)?;
-    services::target_port(services::workload(mesh, proxy), declared)
+    named.flat_map(|service| &service.ports).find(|declared| declared.number == port)
 }
 
 /// Finds a server's VirtualServices by host, so that a Gateway with many of both takes linear time.

@@ -23,7 +23,7 @@ pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls, port_m
 pub use knowledge::Knowledge;
 pub use patches::{Gate, Numbered, Patches, closed_gate};
 pub use reach::{EgressPart, Reach};
-pub use servers::{TakenHosts, route_name};
+pub use servers::{DropCause, Dropped, TakenHosts, route_name};
 pub use services::{own as own_services, workload};
 pub use waypoint::WaypointTraffic;
 

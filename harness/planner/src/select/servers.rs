@@ -18,6 +18,26 @@ pub struct OnPort<'a> {
     pub server: &'a Server,
 }
 
+/// A server that the control plane leaves out.
+pub struct Dropped<'a> {
+    pub server: &'a Server,
+    pub cause: DropCause<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum DropCause<'a> {
+    /// An older server with TLS settings lists one of its hosts.
+    HostTaken { host: &'a str, by: &'a Server },
+    /// An older server without TLS has its port, and the two cannot share that.
+    PortTaken { by: &'a Server },
+    /// An older HTTPS server of its Gateway has the same port and port name.
+    NameTaken,
+    /// The pod's port is below 1024, and the proxy does not run as root.
+    Privileged { port: u16 },
+    /// The Service that a Gateway API Gateway names lacks its port.
+    NotInService,
+}
+
 /// What the servers of a group have in common.
 #[derive(PartialEq, Eq, Hash)]
 struct GroupKey<'a> {
@@ -41,6 +61,13 @@ impl<'a> TakenHosts<'a> {
     }
 }
 
+#[derive(PartialEq, Eq, Hash)]
+struct Claim<'a> {
+    port: u16,
+    bind: &'a str,
+    host: &'a str,
+}
+
 #[derive(Default)]
 struct Merge<'a> {
     groups: Vec<Group<'a>>,
@@ -48,35 +75,46 @@ struct Merge<'a> {
     /// The latest server to start a group without TLS on each port.
     plain: HashMap<u16, &'a Server>,
     hosts: TakenHosts<'a>,
+    /// The server that took each of those.
+    holders: HashMap<Claim<'a>, &'a Server>,
     route_names: HashSet<String>,
 }
 
 /// Of servers that conflict, the oldest stays.
-pub fn merge(mut servers: Vec<OnPort<'_>>) -> Vec<Group<'_>> {
+pub fn merge<'a>(mut servers: Vec<OnPort<'a>>, dropped: &mut Vec<Dropped<'a>>) -> Vec<Group<'a>> {
     servers.sort_by_key(|&OnPort { server, .. }| {
         let (namespace, name) = server.gateway_parts();
         (server.created, name, namespace)
     });
     let mut merge = Merge::default();
     for OnPort { port, server } in servers {
-        if merge.admits(port, server) {
-            merge.add(port, server);
+        match merge.conflict(port, server) {
+            Some(cause) => dropped.push(Dropped { server, cause }),
+            None => merge.add(port, server),
         }
     }
     merge.groups
 }
 
 impl<'a> Merge<'a> {
-    fn admits(&mut self, port: u16, server: &'a Server) -> bool {
-        if server.tls.is_some() && !self.hosts.claim(port, &server.bind, &server.hosts) {
-            return false;
+    fn conflict(&mut self, port: u16, server: &'a Server) -> Option<DropCause<'a>> {
+        if server.tls.is_some() {
+            let mut claims = server.hosts.iter().map(|host| Claim { port, bind: &server.bind, host });
+            if !self.hosts.claim(port, &server.bind, &server.hosts) {
+                return claims
+                    .find_map(|claim| Some(DropCause::HostTaken { host: claim.host, by: *self.holders.get(&claim)? }));
+            }
+            self.holders.extend(claims.map(|claim| (claim, server)));
         }
         match self.plain.get(&port) {
-            Some(plain) if plain.bind == server.bind => plain.protocol.is_http() && server.protocol.is_http(),
-            _ if server.tls_mode().is_some() && server.serves_http() => {
-                self.route_names.insert(route_name(server, port))
+            Some(&plain) if plain.bind == server.bind => {
+                let can_share = plain.protocol.is_http() && server.protocol.is_http();
+                (!can_share).then_some(DropCause::PortTaken { by: plain })
             }
-            _ => true,
+            _ if server.tls_mode().is_some() && server.serves_http() => {
+                (!self.route_names.insert(route_name(server, port))).then_some(DropCause::NameTaken)
+            }
+            _ => None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chainproof_source::error::Result;
 use serde::Deserialize;
 
-use crate::{Created, Destination, HttpRoute, Labels, Meta, Weighted};
+use crate::{Created, Destination, HttpRoute, Labels, Mention, Meta, Weighted};
 
 #[derive(Clone, Default)]
 pub struct VirtualService {
@@ -117,7 +117,31 @@ impl VirtualService {
             ..Self::new(meta, Semantics::Istio)
         };
         read.qualify_names(meta);
+        read.note_mentions(meta);
         Ok(read)
+    }
+
+    fn note_mentions(&mut self, meta: &Arc<Meta>) {
+        let note_each = |split: &mut [Weighted], rule: String| {
+            for (index, to) in split.iter_mut().enumerate() {
+                to.destination.mention = Some(Mention::new(meta, format!("{rule}/route/{index}/destination")));
+            }
+        };
+        for (index, rule) in self.http.iter_mut().enumerate() {
+            note_each(&mut rule.route, format!("/spec/http/{index}"));
+            if let Some(mirror) = &mut rule.mirror {
+                mirror.mention = Some(Mention::new(meta, format!("/spec/http/{index}/mirror")));
+            }
+            for (place, mirror) in rule.mirrors.iter_mut().enumerate() {
+                let pointer = format!("/spec/http/{index}/mirrors/{place}/destination");
+                mirror.destination.mention = Some(Mention::new(meta, pointer));
+            }
+        }
+        for (field, rules) in [("tcp", &mut self.tcp), ("tls", &mut self.tls)] {
+            for (index, rule) in rules.iter_mut().enumerate() {
+                note_each(&mut rule.route, format!("/spec/{field}/{index}"));
+            }
+        }
     }
 
     fn qualify_names(&mut self, meta: &Meta) {

@@ -27,9 +27,10 @@ impl Linted {
         Ok(Self { control_plane: mesh.control_plane.clone(), proxies, findings: lint.findings, validation: None })
     }
 
-    /// Adds the caution that Istio's webhook gives for every EnvoyFilter (V1).
+    /// Adds what only a pedantic lint reports.
     pub fn add_cautions(&mut self, subject: &Subject) {
         self.findings.extend(analysis::cautions(&subject.mesh));
+        finding::tidy(&mut self.findings);
     }
 
     /// Has Envoy validate the whole config of each distinct proxy.

@@ -31,12 +31,17 @@ mod merge_no_effect;
 mod merge_undone;
 mod missing_name;
 mod missing_terminal;
+mod no_cluster;
+mod no_destination;
 mod no_endpoints;
 mod no_match;
 mod no_op;
+mod no_route;
 mod order_depends_on_creation;
 mod phase_ignored;
 mod proxy_protocol_twice;
+mod server_dropped;
+mod unbound_route;
 mod unknown_provider;
 mod unreachable_descriptor;
 mod unused_route_config;
@@ -67,12 +72,17 @@ pub(super) const ALL: &[&dyn Rule] = &[
     &merge_undone::MergeUndone,
     &missing_name::MissingName,
     &missing_terminal::MissingTerminal,
+    &no_cluster::NoCluster,
+    &no_destination::NoDestination,
     &no_endpoints::NoEndpoints,
     &no_match::NoMatch,
     &no_op::NoOp,
+    &no_route::NoRoute,
     &order_depends_on_creation::OrderDependsOnCreation,
     &phase_ignored::PhaseIgnored,
     &proxy_protocol_twice::ProxyProtocolTwice,
+    &server_dropped::ServerDropped,
+    &unbound_route::UnboundRoute,
     &unknown_provider::UnknownProvider,
     &unreachable_descriptor::UnreachableDescriptor,
     &unused_route_config::UnusedRouteConfig,

@@ -23,7 +23,7 @@ use crate::priority::written_priority;
 pub(super) struct OrderDependsOnCreation;
 
 impl Rule for OrderDependsOnCreation {
-    fn check_by_replanning(&self, &Planned { mesh, proxy, options, plan }: &Planned) -> Result<Vec<Finding>> {
+    fn check_by_replanning(&self, &Planned { mesh, proxy, options, plan, .. }: &Planned) -> Result<Vec<Finding>> {
         if !could_tie(plan) {
             return Ok(Vec::new());
         }

@@ -1,0 +1,71 @@
+//! What the input holds under the names that resources refer to.
+//!
+//! What the input speaks of, it speaks of whole: a namespace that has Services has no others. Where it is silent, what
+//! is missing may well be in another file, and only a pedantic lint reports it.
+
+mod directory;
+mod upstream;
+
+use std::collections::HashSet;
+
+use chainproof_mesh::Mesh;
+use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::hosts::HostIndex;
+use chainproof_resources::{DestinationRule, Kind};
+use chainproof_source::Location;
+pub(super) use directory::Directory;
+pub(super) use upstream::Upstream;
+
+pub(super) struct References<'a> {
+    mesh: &'a Mesh,
+    pub services: Directory<'a>,
+    rules_by_host: HostIndex<&'a DestinationRule>,
+    /// Those with a DestinationRule for a single host.
+    namespaces_with_rules: HashSet<&'a str>,
+}
+
+impl<'a> References<'a> {
+    pub fn new(mesh: &'a Mesh) -> Self {
+        let mut rules_by_host = HostIndex::default();
+        let mut namespaces_with_rules = HashSet::new();
+        for rule in &mesh.store.destination_rules {
+            rules_by_host.add(&rule.host, &**rule);
+            if !rule.host.starts_with('*') && !rule.is_fallback {
+                namespaces_with_rules.insert(rule.namespace.as_str());
+            }
+        }
+        Self { mesh, services: Directory::of(mesh, Kind::Service), rules_by_host, namespaces_with_rules }
+    }
+}
+
+/// How sure it is that the cluster too lacks what the input lacks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Certainty {
+    Shown,
+    MayBeElsewhere,
+}
+
+impl Certainty {
+    pub fn shown_if(is_shown: bool) -> Self {
+        if is_shown { Self::Shown } else { Self::MayBeElsewhere }
+    }
+}
+
+/// Something that a resource refers to is not there.
+pub(super) struct Lack {
+    pub certainty: Certainty,
+    /// A clause, such as `shop has no Service kart`.
+    pub cause: String,
+    pub help: String,
+}
+
+impl Lack {
+    pub fn shown(cause: String, help: impl Into<String>) -> Self {
+        Self { certainty: Certainty::Shown, cause, help: help.into() }
+    }
+
+    /// Reads `<attempt>, but <cause>, so <effect>`.
+    pub fn finding(self, code: Code, at: Location, attempt: &str, effect: &str) -> Finding {
+        code.at(at, format!("{attempt}, but {}, so {effect}", self.cause)).help(self.help)
+    }
+}

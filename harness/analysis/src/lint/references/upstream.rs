@@ -1,0 +1,123 @@
+//! Why a proxy has no cluster for a host, port and subset (CL1, CL3, CL6).
+
+use chainproof_mesh::{Proxy, Role, attachment};
+use chainproof_resources::{Destination, DestinationRule, Meta, Service};
+use itertools::Itertools;
+
+use super::{Certainty, Lack, References};
+
+/// What a route or a filter sends traffic to.
+#[derive(Clone, Copy)]
+pub(in crate::lint) struct Upstream<'a> {
+    pub host: &'a str,
+    pub port: Option<u16>,
+    /// Empty for the whole service.
+    pub subset: &'a str,
+}
+
+impl<'a> Upstream<'a> {
+    pub fn of(to: &'a Destination) -> Self {
+        Self { host: &to.host, port: to.port_number(), subset: &to.subset }
+    }
+
+    /// From `outbound|<port>|<subset>|<host>`.
+    pub fn in_cluster_name(name: &'a str) -> Option<Self> {
+        let ["outbound", port, subset, host] = name.split('|').collect_array::<4>()? else { return None };
+        Some(Self { host, port: Some(port.parse().ok()?), subset })
+    }
+
+    fn is_subset_of(self, rule: &DestinationRule) -> bool {
+        rule.subsets.iter().any(|subset| subset.name == self.subset)
+    }
+}
+
+impl References<'_> {
+    /// What no proxy has. `referrer` is the resource that names it.
+    pub fn lack(&self, to: Upstream, referrer: &Meta) -> Option<Lack> {
+        let Some(service) = self.mesh.store.services_by_host.get(to.host).first() else {
+            return self.lack_of_service(to.host, referrer);
+        };
+        if service.external_name().is_some() {
+            return None;
+        }
+        self.lack_of_port(to).or_else(|| self.lack_of_subset(to, service))
+    }
+
+    /// What the input has, and this proxy is not told of.
+    pub fn hidden_from(&self, proxy: &Proxy, to: Upstream, referrer: &Meta) -> Option<Lack> {
+        let service = self.mesh.store.services_by_host.get(to.host).first()?;
+        if proxy.role == Role::Waypoint || service.external_name().is_some() || self.lack(to, referrer).is_some() {
+            return None;
+        }
+        let sidecar = attachment::sidecar(self.mesh, proxy);
+        let scope = self.mesh.scope(&proxy.namespace, sidecar);
+        let Some(seen) = scope.service(to.host) else {
+            let cause = format!("that service is hidden from a proxy in {} (SC2)", proxy.namespace);
+            let or_import = if sidecar.is_some() { ", and list it in the `egress` of the proxy's Sidecar" } else { "" };
+            return Some(Lack::shown(cause, format!("have its `exportTo` allow that namespace{or_import}")));
+        };
+        self.subset_hidden_from(&proxy.namespace, to, seen)
+    }
+
+    /// A subset that some DestinationRule defines, but none that the proxies of `namespace` use.
+    pub fn subset_hidden_from(&self, namespace: &str, to: Upstream, service: &Service) -> Option<Lack> {
+        let defining = self.rules_by_host.covering(to.host).into_iter().find(|rule| to.is_subset_of(rule))?;
+        let used = self.mesh.registry.destination_rules.candidates(service, namespace);
+        if used.iter().any(|rule| to.is_subset_of(rule)) {
+            return None;
+        }
+        let name = |rule: &DestinationRule| format!("DestinationRule {}/{}", rule.namespace, rule.name);
+        let cause =
+            format!("the proxies of {namespace} do not use {}, which defines that subset (CL3)", name(defining));
+        let help = match used.first() {
+            Some(rule) => format!("they use {}: define the subset there", name(rule)),
+            None => format!("put it in {}, with an `exportTo` that allows {namespace}", service.namespace),
+        };
+        Some(Lack::shown(cause, help))
+    }
+
+    fn lack_of_service(&self, host: &str, referrer: &Meta) -> Option<Lack> {
+        let domain = &self.mesh.install.cluster_domain;
+        if let Some((name, namespace)) = domain.stem(host).and_then(|stem| stem.split_once('.')) {
+            return self.services.lack(namespace, name, referrer);
+        }
+        // Only a name with no dot is completed, though DNS would find these too.
+        let stem = host.strip_suffix(".svc").unwrap_or(host);
+        let completed = stem.split_once('.').map(|(name, namespace)| domain.service_host(name, namespace));
+        let meant = completed.filter(|whole| !self.mesh.store.services_by_host.get(whole).is_empty());
+        Some(Lack {
+            certainty: Certainty::shown_if(meant.is_some()),
+            cause: "no Service or ServiceEntry of the input has that host".to_owned(),
+            help: meant.map_or("add a ServiceEntry, or pass its file too".to_owned(), |whole| format!("write {whole}")),
+        })
+    }
+
+    fn lack_of_port(&self, to: Upstream) -> Option<Lack> {
+        let wanted = to.port?;
+        let namesakes = self.mesh.store.services_by_host.get(to.host);
+        let ports = || namesakes.iter().flat_map(|service| service.stream_ports());
+        if ports().any(|port| port.number == wanted) {
+            return None;
+        }
+        let help = match ports().find(|port| port.target == wanted) {
+            Some(port) => format!("{wanted} is the pods' port: write the service's, {}", port.number),
+            None if ports().next().is_none() => "give it one that is not UDP".to_owned(),
+            None => format!("it has {}", ports().map(|port| port.number).unique().join(", ")),
+        };
+        Some(Lack::shown(format!("that service has no port {wanted}"), help))
+    }
+
+    fn lack_of_subset(&self, to: Upstream, service: &Service) -> Option<Lack> {
+        let rules = self.rules_by_host.covering(to.host);
+        if to.subset.is_empty() || rules.iter().any(|rule| to.is_subset_of(rule)) {
+            return None;
+        }
+        let has_own_rule = rules.iter().any(|rule| rule.host == to.host && !rule.is_fallback);
+        let defined = rules.iter().flat_map(|rule| &rule.subsets).map(|subset| &subset.name).unique().join(", ");
+        Some(Lack {
+            certainty: Certainty::shown_if(has_own_rule || self.namespaces_with_rules.contains(&*service.namespace)),
+            cause: format!("no DestinationRule of the input gives that host the subset {}", to.subset),
+            help: if defined.is_empty() { "define it in one".to_owned() } else { format!("it has {defined}") },
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! A gateway's server lists a host that no route takes, so its requests get 404 (R12).
+//!
+//! That is sure only where the input has routes of that Gateway and protocol, and a service that they lead to.
+
+use std::collections::HashMap;
+
+use chainproof_mesh::inventory::{self, Hints};
+use chainproof_mesh::{Mesh, Proxy, Role, attachment};
+use chainproof_planner::{Serving, Unrouted};
+use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::{ApplyTo, Context, Gateway, Kind, Operation, Patch};
+use itertools::Itertools;
+
+use crate::lint::places::{ServerPlaces, WrittenServer};
+use crate::lint::references::Certainty;
+use crate::lint::rule::{Planned, Rule};
+
+pub(super) struct NoRoute;
+
+impl Rule for NoRoute {
+    fn check_plan(&self, planned: &Planned) -> Vec<Finding> {
+        unrouted(planned.mesh, planned.proxy, Certainty::Shown)
+    }
+
+    fn check_pedantically(&self, mesh: &Mesh) -> Vec<Finding> {
+        let members = inventory::proxies(mesh, &Hints::default());
+        members.iter().flat_map(|member| unrouted(mesh, &member.proxy, Certainty::MayBeElsewhere)).collect()
+    }
+}
+
+fn unrouted(mesh: &Mesh, proxy: &Proxy, certainty: Certainty) -> Vec<Finding> {
+    if proxy.role != Role::Gateway || attachment::attached(mesh, proxy).patches.iter().any(|patch| adds_hosts(patch)) {
+        return Vec::new();
+    }
+    let places = ServerPlaces::new(mesh, proxy);
+    let mut certainties = HashMap::new();
+    let mut findings = Vec::new();
+    for unrouted in Serving::of(mesh, proxy).unrouted {
+        let Some(written) = places.find(unrouted.server) else { continue };
+        let gateway = written.gateway;
+        let of_gateway = || Certainty::shown_if(shows_routes(mesh, gateway, unrouted.is_http));
+        if *certainties.entry((gateway.meta.id(), unrouted.is_http)).or_insert_with(of_gateway) == certainty {
+            findings.push(finding(&unrouted, written));
+        }
+    }
+    findings
+}
+
+/// Such a patch may route what no resource does.
+fn adds_hosts(patch: &Patch) -> bool {
+    let adds = match patch.apply_to {
+        ApplyTo::VirtualHost => patch.operation == Operation::Add,
+        ApplyTo::RouteConfiguration => patch.value.get("virtual_hosts").is_some(),
+        _ => false,
+    };
+    adds && [Context::Any, Context::Gateway].contains(&patch.matches.context)
+}
+
+fn shows_routes(mesh: &Mesh, gateway: &Gateway, is_http: bool) -> bool {
+    let names = gateway.servers.iter().map(|server| &server.gateway).unique();
+    let bound = names.flat_map(|name| mesh.store.routes_by_gateway.get(name));
+    let mut destinations = bound.filter(|routes| routes.http.is_empty() != is_http).flat_map(|it| it.destinations());
+    destinations.any(|to| !mesh.store.services_by_host.get(&to.host).is_empty())
+}
+
+fn finding(unrouted: &Unrouted, WrittenServer { gateway, at, title }: WrittenServer) -> Finding {
+    let hosts = unrouted.hosts.iter().join(", ");
+    let message = if unrouted.is_http {
+        format!("{title} has no route for {hosts}, so those requests get 404")
+    } else {
+        format!("{title} has no TCP or TLS route, so it takes no connection (R12)")
+    };
+    let route = if gateway.meta.kind == Kind::Gateway { "a VirtualService" } else { "a route" };
+    Code::NoRoute.at(at, message).help(format!("bind {route} to it, or pass the file that does"))
+}
+
+#[cfg(test)]
+mod tests {
+    use chainproof_planner::testing::resource;
+
+    use super::*;
+    use crate::lint::testing::Expected::{Nothing, OnlyIfPedantic, Warning};
+    use crate::lint::testing::{cart, check, edge, gateway, http_server, routes};
+
+    #[test]
+    fn each_host_of_a_server_needs_a_route() {
+        let bound = routes("hosts: [a.example.com], gateways: [public]", "host: cart");
+        let whole = cart() + &bound;
+        let both = http_server("a.example.com, b.example.com");
+        let beside = |server: &str| format!("{}, {server}", http_server("a.example.com"));
+        let redirect = "{port: {number: 8081, name: old, protocol: HTTP}, hosts: ['*'], tls: {httpsRedirect: true}}";
+        let tcp = "{port: {number: 9000, name: tcp, protocol: TCP}, hosts: ['*']}";
+        for (servers, others, expected) in [
+            (http_server("a.example.com"), &*whole, Nothing),
+            (http_server("'*.example.com'"), &whole, Nothing),
+            (both.clone(), &whole, Warning("no route for b.example.com, so those requests get 404")),
+            (both.clone(), &bound, OnlyIfPedantic("no route for b.example.com")),
+            (both, "", OnlyIfPedantic("no route for a.example.com, b.example.com")),
+            (beside(redirect), &whole, Nothing),
+            (beside(tcp), &whole, OnlyIfPedantic("port 9000 of Gateway shop/public has no TCP or TLS route")),
+        ] {
+            check(Code::NoRoute, &(gateway("public", &servers) + others), expected);
+        }
+    }
+
+    #[test]
+    fn plain_servers_of_one_port_share_their_routes() {
+        let wide = gateway("wide", &http_server("'*'")) + &routes("hosts: ['*'], gateways: [wide]", "host: cart");
+        check(Code::NoRoute, &(cart() + &wide + &gateway("narrow", &http_server("b.example.com"))), Nothing);
+    }
+
+    #[test]
+    fn a_listener_is_named() {
+        let listeners =
+            ["a", "b"].map(|name| format!("{{name: {name}, port: 80, protocol: HTTP, hostname: {name}.com}}"));
+        let spec = "parentRefs: [{name: edge}], hostnames: [a.com], rules: [{backendRefs: [{name: cart, port: 80}]}]";
+        let yaml = cart() + &edge(&listeners.join(", ")) + &resource("HTTPRoute", "a", spec);
+        check(Code::NoRoute, &yaml, Warning("the listener b of Gateway shop/edge has no route for b.com"));
+    }
+}
