@@ -53,9 +53,11 @@ check_safety_faults() {
 "$inputs/tools/check-whole" "$binary"
 "$here/served-whole.py" "$binary" "$inputs/recordings"
 "$inputs/tools/check-faults" "$binary"
+"$inputs/tools/check-faults" "$binary" --faults "$inputs/open/exact"
 check_safety_faults
 "$here/growth.py" "$binary" "$inputs/tools/check-growth"
 "$binary" run "$inputs/higress-e2e/cases" --envoy-version all
+"$binary" run "$inputs/gateway-api/cases"
 
 corpus=("$inputs"/corpus/**/*.yaml)
 for file in "${corpus[@]}"; do

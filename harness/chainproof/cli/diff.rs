@@ -172,6 +172,7 @@ impl Diff {
     fn report(&self, report: &DiffReport) -> Result<u8> {
         let has_gap = report.review.is_some_and(|review| !review.cut_short.is_empty() || !review.caveats.is_empty());
         let status = self.strict.status(&report.comparison.left_out, has_gap).max(self.fails(report).into());
+        let status = status.max(self.strict.status_of_assumed(report.assumed()));
         match self.format {
             Format::Human => emit(&terminal::diff(report))?,
             Format::Json => emit_json(&json::diff(report, status == 0))?,

@@ -123,7 +123,9 @@ impl Explain {
             Format::Human => emit(&terminal::explain(&report))?,
             Format::Json => emit_json(&json::explain(&report))?,
         }
-        Ok(self.strict.status(&explanation.findings, report.observed.as_ref().is_some_and(Observed::has_gap)))
+        let status = self.strict.status(&explanation.findings, report.observed.as_ref().is_some_and(Observed::has_gap));
+        let assumed = report.observed.map_or_else(|| explanation.assumed(), |observed| observed.assumed);
+        Ok(status.max(self.strict.status_of_assumed(&assumed)))
     }
 
     /// `None` after Ctrl-C.

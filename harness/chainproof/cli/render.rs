@@ -70,7 +70,7 @@ impl Render {
             Syntax::Yaml => emit_config_yaml([&config])?,
             Syntax::Json => emit_config_json(&config)?,
         }
-        Ok(self.strict.status(&findings, false))
+        Ok(self.strict.status(&findings, false).max(self.strict.status_of_assumed(&rendering.filled())))
     }
 
     fn print_manifests(&self, subject: &Subject) -> Result<()> {

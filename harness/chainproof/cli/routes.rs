@@ -49,6 +49,6 @@ impl Routes {
             Format::Human => emit(&terminal::routes(&table))?,
             Format::Json => emit_json(&json::routes(&table))?,
         }
-        Ok(self.strict.status(&table.left_out, false))
+        Ok(self.strict.status(&table.left_out, false).max(self.strict.status_of_assumed(&table.filled)))
     }
 }

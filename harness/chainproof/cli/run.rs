@@ -201,6 +201,7 @@ impl Run {
         let caveats = round.results.iter().flat_map(|result| &result.caveats);
         let has_gap = round.results.iter().any(RunResult::is_inexact);
         let mut status = self.strict.status(caveats, has_gap).max(round.exit_code());
+        status = status.max(self.strict.status_of_assumed(round.results.iter().flat_map(|result| &result.assumed)));
 
         // One output that cannot be written must not cost the others.
         let junit = self.junit.iter().map(|path| write_report(path, junit::run(&round.results)));

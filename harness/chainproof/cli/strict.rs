@@ -7,7 +7,7 @@ use super::output::say;
 
 #[derive(Args, Clone, Copy)]
 pub struct StrictArgs {
-    /// Exit 1 if anything was skipped, or if the answer rests on something that was left out
+    /// Exit 1 if anything was skipped, or if the answer rests on something that was left out or assumed
     #[arg(long)]
     strict: bool,
 }
@@ -28,6 +28,13 @@ impl StrictArgs {
             None => return 0,
         };
         say(&format!("--strict: {cause}"));
+        1
+    }
+
+    /// The same for the assumptions that an answer rests on.
+    pub fn status_of_assumed<'a>(self, assumed: impl IntoIterator<Item = &'a String>) -> u8 {
+        let Some(first) = assumed.into_iter().next().filter(|_| self.strict) else { return 0 };
+        say(&format!("--strict: the answer rests on an assumption: {first}"));
         1
     }
 }

@@ -125,7 +125,7 @@ pub fn diff(report: &DiffReport, passes: bool) -> Value {
         "unjudged": report.unjudged,
         "untraced": comparison.untraced,
         "left_out": comparison.left_out,
-        "assumed": comparison.assumed,
+        "assumed": report.assumed(),
         "notes": report.all_notes(),
     });
     if let Some(review) = report.review {

@@ -1,10 +1,10 @@
 //! Where the traffic for a service's port goes, and whether the input says so in full (EP1, EP2, EP7).
 
 use chainproof_resources::{
-    Endpoint, EndpointSlice, LOCALITY_LABELS, Labels, Locality, Resolution, Service, ServicePort, Workload, selects,
+    Endpoint, EndpointSlice, LOCALITY_LABELS, Labels, Locality, Resolution, Service, ServicePort, selects,
 };
 
-use crate::Mesh;
+use crate::{Mesh, Topic};
 
 /// The endings of labels that a pod gets from its controller, its node or its cluster, so that no template has them.
 const GIVEN_TO_PODS: [&str; 8] = [
@@ -91,11 +91,8 @@ impl Mesh {
         with_host.filter(|namesake| namesake.namespace == service.namespace)
     }
 
-    /// An input that has one workload of a namespace is taken to have them all, unless more can register themselves.
+    /// The machines of a WorkloadGroup register themselves, so no input has them all.
     fn shows_workloads_of(&self, namespace: &str) -> bool {
-        let is_written = |pod: &Workload| pod.meta.as_ref().is_some_and(|meta| !meta.is_installed());
-        let has_pod = self.store.workloads.get(namespace).iter().any(|pod| is_written(pod));
-        let has_entry = !self.store.workload_entries.get(namespace).is_empty();
-        (has_pod || has_entry) && !self.store.namespaces_with_groups.contains(namespace)
+        self.speaks_of(Topic::WorkloadsIn(namespace)) && !self.store.namespaces_with_groups.contains(namespace)
     }
 }

@@ -29,6 +29,7 @@ pub mod telemetry;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod topics;
 mod waypoints;
 
 pub use backends::Backend;
@@ -42,4 +43,5 @@ pub use proxy::Proxy;
 pub use role::Role;
 pub use scope::{Egress, Registry, Scope, Sought};
 pub use selectable::Selectable;
+pub use topics::{Topic, Topics};
 pub use waypoints::{Addressed, Waypoints, is_of_waypoint};

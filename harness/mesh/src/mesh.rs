@@ -10,7 +10,7 @@ use chainproof_xds::proto::text;
 
 use crate::store::Store;
 use crate::waypoints::{Addressed, Waypoints};
-use crate::{Installation, Registry};
+use crate::{Installation, Registry, Topics};
 
 /// [`Mesh::load`] makes one.
 pub struct Mesh {
@@ -24,6 +24,8 @@ pub struct Mesh {
     pub store: Store,
     pub registry: Registry,
     pub waypoints: Waypoints,
+    /// What the input speaks of.
+    pub topics: Topics,
     /// Every resource in force, and those refused.
     pub resources: Vec<Arc<Meta>>,
     /// The earlier versions of those, which a later one replaces.

@@ -15,7 +15,7 @@ use crate::config::{Config, Filter, Source};
 use crate::generate::wasm_type;
 use crate::patch::{Clause, Miss, NoOp, Outcomes, Patched, Target};
 use crate::select::Selection;
-use crate::{Plan, endpoints};
+use crate::{Plan, assume, endpoints};
 
 pub fn finish(selection: Selection, Patched { mut config, mut outcomes, assumption }: Patched) -> Result<Plan> {
     check_length(&config)?;
@@ -24,11 +24,12 @@ pub fn finish(selection: Selection, Patched { mut config, mut outcomes, assumpti
     }
     config.extensions = extensions(&selection, &config, &mut outcomes);
     endpoints::serve(&selection, &mut config);
+    let called = assume::settle_calls(&selection, &mut config);
     config.fork = selection.dialect().fork;
     Ok(Plan {
         config,
         outcomes: outcomes.close(),
-        assumptions: selection.assumptions.into_iter().chain(assumption).collect(),
+        assumptions: selection.assumptions.into_iter().chain(assumption).chain(called).collect(),
     })
 }
 

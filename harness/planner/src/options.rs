@@ -8,10 +8,10 @@ use crate::config::Connection;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
-    /// The connections that will be made. A port or a host that nothing declares is assumed for them.
+    /// The connections that will be made. Where the input is silent on the proxy's ports, theirs are assumed.
     pub connections: &'a [Connection],
-    /// Whether the plan is only to be read. A proxy whose workload is in the input then gets what the control plane
-    /// would serve, and beyond that only a port or a host that a connection names.
+    /// Whether a proxy whose workload is in the input is to get just what the control plane would serve it from these
+    /// files, with nothing assumed. So it does if no connection will be made.
     pub is_literal: bool,
     pub coverage: Coverage<'a>,
     pub creation_order: CreationOrder,

@@ -26,6 +26,11 @@ impl ClusterDomain {
     pub fn stem<'h>(&self, host: &'h str) -> Option<&'h str> {
         host.strip_suffix(&*self.0)?.strip_suffix(".svc.")
     }
+
+    /// The namespace in a Service's host.
+    pub fn namespace_in<'h>(&self, host: &'h str) -> Option<&'h str> {
+        self.stem(host)?.rsplit('.').next()
+    }
 }
 
 impl Default for ClusterDomain {

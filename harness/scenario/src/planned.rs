@@ -4,8 +4,8 @@ use chainproof_analysis as analysis;
 use chainproof_mesh::{Mesh, Proxy, inventory};
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::webhook::Webhook;
-use chainproof_planner as planner;
 use chainproof_planner::config::{Config, Connection};
+use chainproof_planner::{self as planner, Assumption, Plan};
 use chainproof_resources::dialect::Dialect;
 use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::{Inputs, Kind, Manifest};
@@ -31,7 +31,7 @@ pub(crate) struct PlannedStage {
     pub mesh: Mesh,
     pub config: Config,
     pub findings: Vec<Finding>,
-    pub filled: Vec<String>,
+    pub assumptions: Vec<Assumption>,
     /// Whether the model says that this stage's manifests leave the proxy as it was. Worked out only for `--apply`.
     pub is_inert: bool,
 }
@@ -61,7 +61,8 @@ impl Planned {
                 };
                 is_inert = plan.config.to_json() == before;
             }
-            planned.push(PlannedStage { stage, mesh, filled: plan.filled(), config: plan.config, findings, is_inert });
+            let Plan { config, assumptions, .. } = plan;
+            planned.push(PlannedStage { stage, mesh, config, findings, assumptions, is_inert });
         }
         let proxy = known_proxy.ok_or_else(|| Error::usage("a scenario has at least one stage"))?;
         let planned = Self { proxy, connections, names: names(&planned, source), stages: planned };
@@ -101,7 +102,10 @@ impl Planned {
     /// All that can differ between two dialects' runs of one scenario. `envoy` is an index into the pool's, and
     /// `variant` the key under `by_dialect`.
     pub fn fingerprint(&self, envoy: usize, variant: Option<&str>) -> Value {
-        let of_stage = |stage: &PlannedStage| [stage.config.to_json(), json!(stage.findings), json!(stage.filled)];
+        let of_stage = |stage: &PlannedStage| {
+            let assumed = stage.assumptions.iter().map(ToString::to_string).collect();
+            [stage.config.to_json(), json!(stage.findings), assumed]
+        };
         [envoy.into(), variant.into()].into_iter().chain(self.stages.iter().flat_map(of_stage)).collect()
     }
 }

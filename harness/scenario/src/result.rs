@@ -66,6 +66,9 @@ pub struct RunResult {
     pub requests: Vec<RequestResult>,
     /// What was filled in or bypassed, and what Envoy said of a config that it did not serve.
     pub notes: Vec<String>,
+    /// Of what was filled in, the parts that its outcome rests on.
+    #[serde(skip)]
+    pub assumed: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub webhook: Option<Counts>,
     /// The dialect whose run stands for this one, since it is served the same config.
@@ -193,6 +196,7 @@ impl RunResult {
             adapted: Vec::new(),
             requests: Vec::new(),
             notes: Vec::new(),
+            assumed: Vec::new(),
             webhook: None,
             description: String::new(),
             failures: Vec::new(),
@@ -230,6 +234,16 @@ impl RunResult {
 
     pub(crate) fn note(&mut self, note: String) {
         push_once(&mut self.notes, note);
+    }
+
+    pub(crate) fn note_filled(&mut self, what: &impl std::fmt::Display) {
+        self.note(format!("filled in: {what}"));
+    }
+
+    pub(crate) fn rest_on(&mut self, assumptions: impl IntoIterator<Item = impl ToString>) {
+        for assumption in assumptions {
+            push_once(&mut self.assumed, assumption.to_string());
+        }
     }
 
     /// Records how the config that ran differs from the one that was planned.

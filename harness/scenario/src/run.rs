@@ -8,6 +8,7 @@ use chainproof_mesh::Proxy;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::webhook::{Hook, OnError};
 use chainproof_observe::{Deployment, EnvoyPool, Observation, Session, UserCode};
+use chainproof_planner::Assumption;
 use chainproof_planner::config::{Connection, Dialling};
 use chainproof_resources::dialect::Dialect;
 use chainproof_resources::finding::Code;
@@ -152,13 +153,18 @@ impl Run<'_> {
         for mut planned in stages {
             if let Some(real) = feed.config(&planned, &self.proxy).await? {
                 planned.config = real.config;
-                planned.filled = real.filled;
+                planned.assumptions.clear();
+                for filled in real.filled {
+                    self.result.note_filled(&filled);
+                    self.result.rest_on([filled]);
+                }
                 self.result.leave_out(real.notes);
                 self.names.add_config(&planned.config);
             }
-            for filled in &planned.filled {
-                self.result.note(format!("filled in: {filled}"));
+            for assumption in &planned.assumptions {
+                self.result.note_filled(assumption);
             }
+            self.result.rest_on(Assumption::under_request(&planned.assumptions, &planned.config, None));
             if self.call_webhook(&mut planned).await?.is_break() {
                 self.result.findings.append(&mut planned.findings);
                 break;
@@ -202,7 +208,7 @@ impl Run<'_> {
 
     /// Pushes a stage's config, and sends its requests.
     async fn serve(&mut self, session: &mut Session<'_>, planned: PlannedStage) -> Result<ControlFlow<()>> {
-        let PlannedStage { stage, mesh, config, .. } = planned;
+        let PlannedStage { stage, mesh, config, assumptions, .. } = planned;
         let (mut setup, mut modules) = stage.setup(&self.names)?;
         modules.pull = self.options.pull;
         setup.is_running_already = matches!(self.options.source, ChainSource::Dump(_));
@@ -224,6 +230,12 @@ impl Run<'_> {
         for (index, case) in expected.requests.iter().enumerate() {
             let seen = session.send(&case.request).await?;
             let served_by = serving_chain(session, &case.request.connection);
+            if let Some((config, cluster)) = session.config().zip(seen.reached_cluster()) {
+                if let Some(pod) = Assumption::pod_behind(config, cluster) {
+                    self.result.note_filled(&pod);
+                }
+                self.result.rest_on(Assumption::under_request(&assumptions, config, Some(cluster)));
+            }
             if self.check_request(session, case, &seen, served_by.as_ref())?.is_break() {
                 return Ok(Break(()));
             }

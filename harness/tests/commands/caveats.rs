@@ -23,7 +23,8 @@ fn a_resource_that_is_left_out_shows_in_every_format() {
 
 #[test]
 fn a_finding_that_the_scenario_expects_is_not_printed() {
-    let done = with_a_refused_plugin("findings: [invalid-resource]").run("run checks --strict").exits(0);
+    let done = with_a_refused_plugin("findings: [invalid-resource]").run("run checks --strict").exits(1);
+    assert!(!done.stderr.contains("invalid-resource"), "{}", done.stderr);
     assert!(!done.stdout.contains("invalid-resource"), "{}", done.stdout);
 }
 

@@ -19,6 +19,7 @@ mod envoys;
 mod explain;
 mod files;
 mod formats;
+mod gaps;
 mod gate;
 mod goldens;
 mod higress;

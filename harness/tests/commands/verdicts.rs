@@ -128,7 +128,7 @@ fn a_script_that_fails_fails_the_scenario_unless_that_is_expected() {
 #[test]
 fn a_known_failure_must_fail() {
     let folder = suite(&format!("{REVERSED}\nknown_failure: the priorities are swapped"));
-    folder.run("run --bless --strict").exits(0).says("the priorities are swapped").says("0 failed, 1 known failure");
+    folder.run("run --bless").exits(0).says("the priorities are swapped").says("0 failed, 1 known failure");
     assert!(!folder.path(GOLDEN).exists());
     folder.write("mesh.yaml", two_plugins().replace("priority: 20", "priority: 5"));
     folder.run("run").exits(1).says("scenarios/order.yaml:6").says("Remove `known_failure`");

@@ -3,6 +3,7 @@
 //! [`config`] holds one proxy's config, [`view`] reads the messages in it, [`proto`] parses, merges and encodes them,
 //! and [`compare`] finds where two configs differ.
 
+pub mod calls;
 pub mod compare;
 pub mod config;
 pub mod names;

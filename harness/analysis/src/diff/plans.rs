@@ -20,7 +20,7 @@ impl Sides<'_> {
     /// The old and the new plan. A port that is assumed on one side is assumed on both.
     pub fn plans(&self, proxies: OldAndNew<&Proxy>, coverage: Coverage) -> Result<OldAndNew<Plan>> {
         let plan_both = |connections: &[Connection]| -> Result<OldAndNew<Plan>> {
-            let options = planner::Options { connections, coverage, is_literal: true, ..Default::default() };
+            let options = planner::Options { connections, coverage, ..Default::default() };
             Ok(OldAndNew {
                 old: planner::plan(self.old.mesh, proxies.old, options)?,
                 new: planner::plan(self.new.mesh, proxies.new, options)?,

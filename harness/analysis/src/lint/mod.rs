@@ -101,7 +101,7 @@ fn judge_named_proxy(mesh: &Mesh, named: &Proxy, connection: &Connection) -> Res
         proxies.push(Proxy { role: other_side, ..named.clone() });
     }
     let extent = Extent::PartOfCluster;
-    let mut verdict = Survey::of_proxies(mesh, &proxies, connection, extent)?.verdict(mesh, extent);
+    let mut verdict = Survey::of_proxies(mesh, &proxies, connection)?.verdict(mesh, extent);
     verdict.findings.extend(rules::run(|rule| rule.check_choice(mesh, named)));
     conclude(mesh, &mut verdict.findings);
     Ok((verdict, proxies))
@@ -110,7 +110,7 @@ fn judge_named_proxy(mesh: &Mesh, named: &Proxy, connection: &Connection) -> Res
 fn judge_all_proxies(mesh: &Mesh, inventory: &Inventory, connection: &Connection) -> Result<(Verdict, Vec<Proxy>)> {
     let proxies: Vec<_> = inventory.members.iter().map(|member| member.proxy.clone()).collect();
     let extent = if inventory.is_complete { Extent::WholeCluster } else { Extent::PartOfCluster };
-    let survey = Survey::of_proxies(mesh, &proxies, connection, extent)?;
+    let survey = Survey::of_proxies(mesh, &proxies, connection)?;
     let about_usage = rules::run(|rule| rule.check_usage(mesh, inventory, &survey.usage));
     let mut verdict = survey.verdict(mesh, extent);
     verdict.findings.extend(rules::run(|rule| rule.check_inventory(mesh, inventory)));

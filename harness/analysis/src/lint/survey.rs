@@ -35,10 +35,9 @@ pub(super) struct Verdict {
 }
 
 impl Survey {
-    pub fn of_proxies(mesh: &Mesh, proxies: &[Proxy], connection: &Connection, extent: Extent) -> Result<Self> {
+    pub fn of_proxies(mesh: &Mesh, proxies: &[Proxy], connection: &Connection) -> Result<Self> {
         let options = Options {
             connections: std::slice::from_ref(connection),
-            is_literal: extent == Extent::WholeCluster,
             coverage: Coverage::Distinct,
             ..Options::default()
         };

@@ -107,9 +107,14 @@ impl<'a> DiffReport<'a> {
         self.unjudged.iter().map(line).collect()
     }
 
+    /// The gaps in the input that were filled for a proxy or a request that changes.
+    pub fn assumed(&self) -> Vec<&String> {
+        self.comparison.assumed.iter().chain(self.review.into_iter().flat_map(|review| &review.assumed)).collect()
+    }
+
     /// What the answer does not cover, each kind under a heading.
     pub fn caveats(&self) -> Vec<Caveats> {
-        let Comparison { untraced, left_out, assumed, .. } = self.comparison;
+        let Comparison { untraced, left_out, .. } = self.comparison;
         let causes = || self.unjudged.iter().filter_map(|unjudged| unjudged.cause.as_ref());
         let named_lines: HashSet<_> = causes().map(|cause| (&cause.file, cause.line)).collect();
         let named_resources: HashSet<_> = causes().map(|cause| &cause.resource).collect();
@@ -124,7 +129,7 @@ impl<'a> DiffReport<'a> {
                 "What the requests could not show",
                 self.review.map(|review| self.request_caveats(review)).unwrap_or_default(),
             ),
-            ("Assumed", assumed.iter().cloned().collect()),
+            ("Assumed", self.assumed().into_iter().cloned().collect()),
             ("Notes", self.all_notes()),
         ];
         let kinds = kinds.into_iter().map(|(heading, entries)| Caveats { heading, entries });

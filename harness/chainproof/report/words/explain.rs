@@ -75,6 +75,7 @@ pub fn observed_facts(observed: &Observed) -> Vec<Fact> {
         None => seen.labels().concat().pop().unwrap_or_default(),
     };
     let answer = match seen.details.as_str() {
+        "via_upstream" if observed.is_pod_assumed => "by the upstream, for a pod that is assumed".to_owned(),
         "via_upstream" => "by the upstream".to_owned(),
         "" if seen.is_closed && !last.is_empty() => format!("closed at {last}"),
         "" if seen.late_answerer.is_some() => format!("by {last}"),

@@ -29,7 +29,7 @@ pub use options::LoadOptions;
 use sight::Sight;
 
 use crate::store::Store;
-use crate::{Mesh, Registry, Waypoints, gateway_api, higress};
+use crate::{Mesh, Registry, Topics, Waypoints, gateway_api, higress};
 
 impl Mesh {
     pub fn load(inputs: &Inputs, options: &LoadOptions) -> Result<Self> {
@@ -64,6 +64,7 @@ impl Mesh {
         routes::resolve(&mut mesh, unresolved);
         mesh.report_left_out(inputs, &in_force);
         mesh.registry = Registry::new(&mesh.store, &mesh.config, &mesh.root_namespace);
+        mesh.topics = Topics::of(&mesh);
         Ok(mesh)
     }
 
@@ -92,6 +93,7 @@ impl Mesh {
             store: Store::default(),
             registry: Registry::default(),
             waypoints: Waypoints::default(),
+            topics: Topics::default(),
             resources: Vec::new(),
             hidden: Vec::new(),
             kustomizations: inputs.kustomizations.clone(),

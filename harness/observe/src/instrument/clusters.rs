@@ -1,15 +1,13 @@
 //! The clusters that Envoy is served. Each leads to one of the harness's servers, or nowhere.
 
 use chainproof_planner::config::Config;
+use chainproof_xds::calls::BOOTSTRAP_CLUSTERS;
 use chainproof_xds::proto::{any, text};
 use serde_json::{Value, json};
 
 use super::own::{GRPC_CLUSTER, HTTP_OPTIONS_TYPE, loopback_cluster};
 use super::protocol::SERVICES_CLUSTER;
 use super::{Rig, Setup, calls};
-
-/// A real proxy has these from its bootstrap, and patches may name them.
-const BOOTSTRAP_CLUSTERS: [&str; 4] = ["agent", "prometheus_stats", "sds-grpc", "xds-grpc"];
 
 pub(super) fn served(config: &Config, rig: &Rig, setup: &Setup) -> Vec<Value> {
     let mut clusters: Vec<_> =

@@ -90,7 +90,7 @@ impl Instrumenter<'_> {
             let inner =
                 if text(&config["@type"]).ends_with(SWITCH_TYPE) { &config["config"] } else { &config["value"] };
             let is_disabled = config["disabled"] == true || inner["disabled"] == true;
-            confine(&mut config);
+            confine(&mut config, self.config);
             if served.is_real && user_code::is_lua(proto::config_type(config.get("config").unwrap_or(&config))) {
                 self.tag_scripts(&mut config, filter);
             }

@@ -1,5 +1,7 @@
 //! Makes a real filter's config fit to run here: on stock Envoy, with nothing but the harness's servers to call.
 
+use chainproof_planner::config::Config;
+use chainproof_xds::calls::called_cluster;
 use chainproof_xds::proto::{self, take, text};
 use serde_json::{Value, json};
 
@@ -13,19 +15,15 @@ use super::{Rig, splits, user_code};
 const DROPPED_FIELDS: [&str; 6] =
     ["access_log", "upstream_log", "access_log_options", "upstream_http_filters", "tunneling_config", "on_demand"];
 
-/// Points a config at the loopback fakes, and drops what would write elsewhere.
-pub(super) fn confine(config: &mut Value) {
+/// Points a config at the loopback fakes, and drops what would write elsewhere. A call to a cluster that `planned`
+/// is known to lack stays as it is, and so fails as it would on a real proxy.
+pub(super) fn confine(config: &mut Value, planned: &Config) {
+    let is_missing = |name: &str| {
+        planned.missing_clusters.contains(name) && planned.clusters.iter().all(|cluster| cluster["name"] != name)
+    };
     proto::walk_mut(config, &mut |message| {
-        if let Some(service) = message.get_mut("grpc_service").filter(|service| service.is_object()) {
-            *service = json!({"envoy_grpc": {"cluster_name": GRPC_CLUSTER}, "timeout": "10s"});
-        }
-        if let Some(service) = message.get_mut("http_service").filter(|service| service.get("server_uri").is_some()) {
-            service["server_uri"] = json!({"uri": "http://localhost", "cluster": SERVICES_CLUSTER, "timeout": "10s"});
-            let marker = json!([{"key": headers::AUTHORIZE, "value": "1"}]);
-            json_patch::merge(service, &json!({"authorization_request": {"headers_to_add": marker}}));
-        }
-        if take(message, "remote_jwks").is_some() || message.get("local_jwks").is_some() {
-            message["local_jwks"] = key_set(text(&message["local_jwks"]["inline_string"]));
+        if !called_cluster(message).is_some_and(is_missing) {
+            call_fakes(message);
         }
         for field in DROPPED_FIELDS {
             take(message, field);
@@ -36,6 +34,20 @@ pub(super) fn confine(config: &mut Value) {
         Some("ExternalProcessor") => config["message_timeout"] = "10s".into(),
         Some("RateLimit") => config["timeout"] = "10s".into(),
         _ => {}
+    }
+}
+
+fn call_fakes(message: &mut Value) {
+    if let Some(service) = message.get_mut("grpc_service").filter(|service| service.is_object()) {
+        *service = json!({"envoy_grpc": {"cluster_name": GRPC_CLUSTER}, "timeout": "10s"});
+    }
+    if let Some(service) = message.get_mut("http_service").filter(|service| service.get("server_uri").is_some()) {
+        service["server_uri"] = json!({"uri": "http://localhost", "cluster": SERVICES_CLUSTER, "timeout": "10s"});
+        let marker = json!([{"key": headers::AUTHORIZE, "value": "1"}]);
+        json_patch::merge(service, &json!({"authorization_request": {"headers_to_add": marker}}));
+    }
+    if take(message, "remote_jwks").is_some() || message.get("local_jwks").is_some() {
+        message["local_jwks"] = key_set(text(&message["local_jwks"]["inline_string"]));
     }
 }
 

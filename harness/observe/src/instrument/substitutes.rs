@@ -103,7 +103,7 @@ impl Instrumenter<'_> {
         let is_parsed = !proto::is_typed_struct(&config);
         self.out.leave_out_upstream_filters(&config, "upstream_http_filters");
         let mut confined = config;
-        confine(&mut confined);
+        confine(&mut confined, self.config);
         self.rig.adjust(&mut confined);
         let reason = match &filter.unmodelled {
             Some(cause) => Some(cause.clone()),

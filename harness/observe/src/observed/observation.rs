@@ -136,6 +136,15 @@ impl Observation {
         self.late_answerer.as_ref().or(self.http.last()).or(self.network.last()).map(String::as_str)
     }
 
+    /// The cluster whose endpoint took the request or the connection, if one did.
+    pub fn reached_cluster(&self) -> Option<&str> {
+        let is_forwarded = match self.status {
+            Some(_) => self.details == "via_upstream",
+            None => !self.is_closed && !self.is_unsent,
+        };
+        is_forwarded.then_some(&self.cluster)
+    }
+
     /// Which `rbac` answered, if one did.
     pub fn rbac_action(&self) -> Option<RbacAction> {
         if self.late_answerer.is_some() { None } else { *self.rbac_actions.last()? }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use chainproof_analysis::diff::{Cause, Comparison, Sides, Unjudged};
 use chainproof_mesh::Role;
-use chainproof_planner::Coverage;
 use chainproof_planner::config::{Config, Dialling};
+use chainproof_planner::{Assumption, Coverage};
 use chainproof_resources::names::plugin_id;
 use evidence::{Evidence, Obstacle, Reach, Sent};
 use futures_util::future::try_join;
@@ -42,6 +42,8 @@ pub struct Review {
     pub stand_ins: BTreeSet<(String, String)>,
     /// What a real proxy needs besides, and the parts of the new configs that Envoy could not be shown.
     pub caveats: BTreeSet<String>,
+    /// The assumed pods that the changed requests reached.
+    pub assumed: BTreeSet<String>,
     /// Under the first of each set of equal proxies.
     evidence: HashMap<usize, Evidence>,
 }
@@ -140,6 +142,11 @@ impl Review {
             let own: HashSet<_> = configs[1].filters().map(|(_, filter)| filter.name()).collect();
             for (request, seen) in review.try_both(pool, &configs, trust_domains, role, requests, alike).await? {
                 let because = causes.of(&request, &seen);
+                for (config, seen) in configs.iter().zip(&seen) {
+                    let reached = seen.as_ref().and_then(Observation::reached_cluster);
+                    let pod = reached.and_then(|cluster| Assumption::pod_behind(config, cluster));
+                    review.assumed.extend(pod.as_ref().map(ToString::to_string));
+                }
                 let stand_ins =
                     review.stand_ins.iter().map(|(name, _)| name).filter(|name| own.contains(name.as_str()));
                 let stand_ins = stand_ins.cloned().collect();

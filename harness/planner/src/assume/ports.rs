@@ -14,10 +14,8 @@ use crate::select::Patches;
 /// What can ask for a port or a host.
 pub struct Demand<'a> {
     pub proxy: &'a Proxy,
-    /// Whether the input has the proxy's pods. It then has all that is meant for them.
+    /// Whether the input has the proxy's pods, so that a selector that misses them is meant for others.
     pub has_workload: bool,
-    /// Whether only a connection can ask.
-    pub is_literal: bool,
     pub connections: &'a [Connection],
     pub patches: &'a Patches,
     pub plugins: &'a [&'a Arc<Plugin>],
@@ -47,8 +45,7 @@ impl Demand<'_> {
     pub fn gaps(&self, role: Role, declared: &BTreeSet<u16>, usual_port: u16) -> Vec<Gap> {
         let dialled = self.connections_to(role);
         let mut wanted: Vec<_> = dialled.iter().filter(|connection| connection.port.is_some()).cloned().collect();
-        let may_invent = !self.is_literal || dialled.iter().any(|connection| connection.host.is_some());
-        if declared.is_empty() && may_invent {
+        if declared.is_empty() {
             let mut ports = self.named_ports(role);
             if ports.is_empty() && wanted.is_empty() {
                 ports.push(NamedPort { number: usual_port, is_tcp: false });

@@ -19,6 +19,7 @@ use chainproof_xds::view::{Cluster, LoadAssignment};
 use name::{EdsName, Purpose};
 use serde_json::Value;
 
+use crate::assume::UPSTREAM;
 use crate::config::Config;
 use crate::select::Selection;
 
@@ -52,8 +53,13 @@ pub fn serve(selection: &Selection, config: &mut Config) {
         let Some(name) = cluster.eds_name() else { continue };
         let Answer { groups, is_whole } = answer(selection, &scope, name);
         let assignment = assignment(name, groups);
-        if is_whole && LoadAssignment(&assignment).is_empty() {
-            config.empty_clusters.insert(cluster.name().to_owned());
+        if LoadAssignment(&assignment).is_empty() {
+            if is_whole {
+                config.empty_clusters.insert(cluster.name().to_owned());
+            } else if !name.ends_with(UPSTREAM) {
+                // The pod behind an assumed route goes without saying.
+                config.clusters_with_assumed_pods.insert(cluster.name().to_owned());
+            }
         }
         if answered.insert(name) {
             config.endpoints.push(assignment);
@@ -76,7 +82,7 @@ fn answer(selection: &Selection, scope: &Scope, name: &str) -> Answer {
     let nothing = |is_whole| Answer { groups: Vec::new(), is_whole };
     let Some(name) = EdsName::parse(name) else { return nothing(true) };
     let Some(service) = scope.service(name.host) else { return nothing(false) };
-    let Some(port) = service.port(name.port) else { return nothing(false) };
+    let Some(port) = service.port(name.port) else { return nothing(true) };
     if service.resolves_by_dns() {
         return nothing(false);
     }

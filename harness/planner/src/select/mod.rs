@@ -35,7 +35,7 @@ pub struct Selection<'a> {
     pub proxy_config: &'a ProxyConfig,
     /// The proxy's pod or template, if the input has it.
     pub workload: Option<&'a Workload>,
-    /// Whether nothing may be assumed but what a connection names.
+    /// Whether nothing may be assumed, even where the input is silent.
     pub is_literal: bool,
     pub patches: Patches,
     /// Those that attach to the proxy itself, in their order within a slot.

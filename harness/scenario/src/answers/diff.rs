@@ -100,6 +100,9 @@ impl Versions {
         if from.name != old_guess.name || moves_resources {
             self.old = self.old.in_dialect(from)?;
         }
+        // What one side has and the other lacks was added or deleted, and is not assumed there.
+        self.old.mesh.topics.extend(std::mem::take(&mut self.new.mesh.topics));
+        self.new.mesh.topics = self.old.mesh.topics.clone();
         Ok(self)
     }
 

@@ -9,8 +9,8 @@ use chainproof_mesh::{Mesh, Proxy};
 use chainproof_observe::OwnEnvoy;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::live::Real;
-use chainproof_planner::PatchOutcome;
 use chainproof_planner::config::{Chain, Config, Dial, Listener, Wire};
+use chainproof_planner::{Assumption, PatchOutcome};
 use chainproof_resources::Patch;
 use chainproof_resources::dialect::ControlPlane;
 use chainproof_resources::finding::Finding;
@@ -31,6 +31,7 @@ pub struct Explanation {
     pub findings: Vec<Finding>,
     pub context: Context,
     pub(super) config: Arc<Config>,
+    pub(super) assumptions: Vec<Assumption>,
     names: Names,
 }
 
@@ -69,6 +70,7 @@ impl Explanation {
         let mut findings = analysis::findings(mesh, &proxy, subject.options(), &plan)?;
 
         let mut context = Context::default();
+        let mut assumptions = Vec::new();
         let config = if let Some(real) = real {
             proxy.role = subject.role_in(&real.config, proxy.role);
             context.filled = real.filled;
@@ -83,6 +85,7 @@ impl Explanation {
             context.plugins_left_out = analysis::left_out(mesh, &proxy, &plan);
             context.filled = [mesh.filled(), plan.filled()].concat();
             context.patches = patch_reports(mesh, &plan.outcomes);
+            assumptions = plan.assumptions;
             plan.config
         };
         Ok(Self {
@@ -96,7 +99,17 @@ impl Explanation {
             context,
             names: subject.names(&config),
             config: Arc::new(config),
+            assumptions,
         })
+    }
+
+    /// The assumptions that the answer rests on. A default install and the like are no gaps in the input.
+    pub fn assumed(&self) -> Vec<String> {
+        if self.is_real {
+            self.context.filled.clone()
+        } else {
+            self.assumptions.iter().map(ToString::to_string).collect()
+        }
     }
 
     pub fn listener(&self) -> &Listener {

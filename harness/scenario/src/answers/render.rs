@@ -40,6 +40,11 @@ impl<'a> Rendering<'a> {
         Ok(analysis::findings(&self.subject.mesh, &self.proxy, self.options, &self.plan)?)
     }
 
+    /// The gaps in the input that were filled.
+    pub fn filled(&self) -> Vec<String> {
+        self.plan.filled()
+    }
+
     pub fn resources(&self) -> Value {
         self.plan.config.to_json()
     }

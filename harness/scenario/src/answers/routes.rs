@@ -5,7 +5,6 @@ use chainproof_analysis::routes::{Route, routes};
 use chainproof_mesh::Proxy;
 use chainproof_observe::error::Result;
 use chainproof_observe::live::Real;
-use chainproof_planner as planner;
 use chainproof_resources::dialect::ControlPlane;
 use chainproof_resources::finding::Finding;
 
@@ -26,7 +25,7 @@ pub struct RouteTable {
 impl RouteTable {
     pub fn planned(subject: &Subject) -> Result<Self> {
         let proxy = subject.proxy();
-        let plan = planner::plan(&subject.mesh, &proxy, planner::Options { is_literal: true, ..subject.options() })?;
+        let plan = subject.plan(&proxy)?;
         let mut left_out = analysis::findings(&subject.mesh, &proxy, subject.options(), &plan)?;
         left_out.retain(|finding| finding.code.leaves_out());
         Ok(Self {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use chainproof_observe::error::Result;
 use chainproof_observe::instrument::{Setup, StandIn};
 use chainproof_observe::{Adapted, Caveat, EnvoyPool, Modules, Observation, RbacAction, Request};
+use chainproof_planner::Assumption;
 use serde::Serialize;
 
 use super::explain::Explanation;
@@ -54,6 +55,12 @@ pub struct Observed {
     /// The identity that was asked for, if Envoy saw none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unseen_identity: Option<String>,
+    /// Whether the pod that took the request is one that the input does not show.
+    #[serde(rename = "assumed_pod", skip_serializing_if = "std::ops::Not::not")]
+    pub is_pod_assumed: bool,
+    /// The assumptions that the request rests on.
+    #[serde(skip)]
+    pub assumed: Vec<String>,
 }
 
 impl Observed {
@@ -78,7 +85,7 @@ impl<'a> Trial<'a> {
     }
 
     pub async fn run(self, pool: &EnvoyPool, request: &Request) -> Result<Observed> {
-        let Explanation { config, proxy, own_envoy, .. } = self.explanation;
+        let Explanation { config, proxy, own_envoy, assumptions, is_real, .. } = self.explanation;
         let envoy = pool.settings.pick(0, *own_envoy);
         let requests = std::slice::from_ref(request);
         let run = pool.observe(envoy, config.clone(), proxy.role, requests, self.setup, &self.modules).await?;
@@ -86,7 +93,12 @@ impl<'a> Trial<'a> {
         let seen = run.observations.into_iter().next().unwrap_or_default();
         let client = &request.connection.from;
         let is_identity_unseen = client.has_identity() && seen.status.is_some() && seen.principal.is_empty();
+        let under_request = Assumption::under_request(assumptions, config, seen.reached_cluster());
+        let assumed =
+            if *is_real { self.explanation.assumed() } else { under_request.iter().map(ToString::to_string).collect() };
         Ok(Observed {
+            is_pod_assumed: under_request.iter().any(|assumption| matches!(assumption, Assumption::Pod { .. })),
+            assumed,
             envoy: run.envoy.to_string(),
             outcome: run.deployment.outcome.word(),
             detail: run.deployment.outcome.detail(),

@@ -31,6 +31,10 @@ pub struct Config<O> {
     pub endpoints: Vec<Value>,
     /// The clusters that are known to have no endpoint. One whose pods the input does not show is not among them.
     pub empty_clusters: BTreeSet<String>,
+    /// Those that have none in the input, which is silent on their pods. A request to one is answered all the same.
+    pub clusters_with_assumed_pods: BTreeSet<String>,
+    /// Those that a filter calls, and that are known not to exist. It holds only if the config covers every service.
+    pub missing_clusters: BTreeSet<String>,
     pub extensions: Vec<Value>,
     pub fork: Fork,
 }
@@ -43,6 +47,8 @@ impl<O> Default for Config<O> {
             clusters: Vec::new(),
             endpoints: Vec::new(),
             empty_clusters: BTreeSet::new(),
+            clusters_with_assumed_pods: BTreeSet::new(),
+            missing_clusters: BTreeSet::new(),
             extensions: Vec::new(),
             fork: Fork::NONE,
         }

@@ -1,8 +1,8 @@
-//! Clusters for destinations whose Service or DestinationRule is in none of the files (CL6).
+//! Clusters for destinations on whose service the input is silent (CL6).
 
 use std::collections::{BTreeSet, HashSet};
 
-use chainproof_mesh::Role;
+use chainproof_mesh::{Role, Topic};
 use chainproof_resources::{Protocol, Service, ServicePort, Subset};
 use chainproof_xds::proto::items;
 use chainproof_xds::view::{self, Route, RouteConfiguration, VirtualHost};
@@ -11,13 +11,13 @@ use super::body::service_cluster;
 use super::sockets::secure;
 use super::upstream::Upstream;
 use crate::Assumption;
-use crate::assume::UPSTREAM;
+use crate::assume::{ServiceCluster, UPSTREAM};
 use crate::generate::{Cluster, Generated, Routes};
 use crate::select::{Knowledge, Selection};
 
 /// Adds the clusters that something leads to and nothing gives, to the last batch.
 pub fn assume(selection: &Selection, generated: &mut Generated) {
-    if selection.is_literal && selection.assumptions.is_empty() {
+    if selection.is_literal {
         return;
     }
     let held = generated.clusters.iter().flat_map(|batch| &batch.clusters);
@@ -26,41 +26,38 @@ pub fn assume(selection: &Selection, generated: &mut Generated) {
     let assumed: Vec<_> = wanted.filter_map(|name| assumed_cluster(selection, name)).collect();
     // The cluster of a route that is itself assumed goes without saying.
     let names = assumed.iter().map(|cluster| view::Cluster(&cluster.body).name());
-    let mut of_input = names.filter(|name| !name.ends_with(UPSTREAM));
-    generated.assumption =
-        of_input.next().map(|name| Assumption::Clusters { first: name.to_owned(), more: of_input.count() });
+    let names: Vec<_> = names.filter(|name| !name.ends_with(UPSTREAM)).map(str::to_owned).collect();
+    generated.assumption = (!names.is_empty()).then_some(Assumption::Clusters { names });
     if let Some(batch) = generated.clusters.last_mut() {
         batch.clusters.extend(assumed);
     }
 }
 
-/// `None` if the input shows that there is no such cluster: it has the service, or the rule, that would give it.
+/// `None` if the input shows that there is no such cluster.
 fn assumed_cluster(selection: &Selection, name: &str) -> Option<Cluster> {
-    let (port, subset, host) = match name.splitn(4, '|').collect::<Vec<_>>()[..] {
-        ["outbound", port, subset, host] => (port, subset, host),
-        ["inbound-vip", port, protocol, host] => {
-            (port, protocol.split_once('/').map_or("", |(_, subset)| subset), host)
-        }
-        _ => return None,
-    };
-    let port = ServicePort::plain(port.parse().ok()?, Protocol::Http);
     let mesh = selection.mesh;
-    let stand_in = Service { host: host.to_owned(), ..Service::assumed(&selection.proxy.namespace, host, Vec::new()) };
-    let written = mesh.store.services_by_host.get(host).first();
-    let service = written.map_or(&stand_in, |service| &**service);
-    let rule = selection.destination_rule(service);
-    if written.is_some() && (subset.is_empty() || rule.is_some() || service.port(port.number).is_none()) {
-        return None;
-    }
-    let stated = rule.and_then(|rule| rule.subsets.iter().find(|stated| stated.name == subset));
+    let ServiceCluster { port, subset, host } =
+        ServiceCluster::parse(name).filter(|wanted| wanted.has_unknown_service(mesh))?;
+    let port = ServicePort::plain(port, Protocol::Http);
+    let service = Service { host: host.to_owned(), ..Service::assumed(home_of(selection, host), host, Vec::new()) };
+    let rule = selection.destination_rule(&service);
     let unstated = Subset::named(subset);
-    let subset = (!subset.is_empty()).then(|| stated.unwrap_or(&unstated));
-    let upstream = Upstream::new(selection, service, &port, rule, subset);
+    let subset = match rule.and_then(|rule| rule.subsets.iter().find(|stated| stated.name == subset)) {
+        _ if subset.is_empty() => None,
+        None if mesh.speaks_of(Topic::SubsetsOf(host)) => return None,
+        stated => stated.or(Some(&unstated)),
+    };
+    let upstream = Upstream::new(selection, &service, &port, rule, subset);
     let mut cluster = service_cluster(selection, name, &upstream);
     if selection.proxy.role != Role::Waypoint {
         secure(selection, &mut cluster.body, &upstream);
     }
     Some(Cluster { knowledge: Knowledge::Assumed, ..cluster })
+}
+
+/// The namespace of an assumed service, where its DestinationRule is looked for.
+fn home_of<'a>(selection: &Selection<'a>, host: &'a str) -> &'a str {
+    selection.mesh.install.cluster_domain.namespace_in(host).unwrap_or(&selection.proxy.namespace)
 }
 
 /// The clusters that some route or filter leads to.

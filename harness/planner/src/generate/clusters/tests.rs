@@ -96,16 +96,22 @@ fn a_connection_pool_sets_the_timeout_and_the_limits_that_it_names() {
 }
 
 #[test]
-fn cl6_a_cluster_is_assumed_only_where_another_file_could_give_it() {
+fn cl6_a_cluster_is_assumed_only_where_the_input_is_silent_on_its_service() {
     let pod = "---\n{apiVersion: v1, kind: Pod, metadata: {name: cart, labels: {app: cart}}, spec: {}}\n";
-    let with_subsets = rule("pay/a", "a", "subsets: [{name: v1}]");
+    let with_subsets = rule("far/b", "b.far.svc.cluster.local", "subsets: [{name: v1}]");
+    let unseen = rule("elsewhere/b", "b.far.svc.cluster.local", "subsets: [{name: v1}]");
     for (destination, more, is_literal, expected) in [
-        ("host: b.com", "", true, true),
-        ("host: b.com", pod, false, true),
-        ("host: b.com", pod, true, false),
+        ("host: b.far.svc.cluster.local", "", true, true),
+        ("host: b.far.svc.cluster.local", pod, false, true),
+        ("host: b.far.svc.cluster.local", pod, true, false),
+        ("host: b.far.svc.cluster.local, subset: v2", "", false, true),
+        ("host: b.far.svc.cluster.local, subset: v1", &with_subsets, false, true),
+        ("host: b.far.svc.cluster.local, subset: v2", &with_subsets, false, false),
+        ("host: b.far.svc.cluster.local, subset: v1", &unseen, false, false),
+        ("host: b", "", false, false),
+        ("host: b.com", "", false, false),
         ("host: a, port: {number: 81}", "", false, false),
-        ("host: a, subset: v2", "", false, true),
-        ("host: a, subset: v2", &with_subsets, false, false),
+        ("host: a, subset: v2", "", false, false),
     ] {
         let routes = resource(
             "VirtualService",
