@@ -39,6 +39,44 @@ fn whole() -> String {
     [GATEWAY, &route("store", "host: cart"), &service("shop", "cart"), CART_POD].concat()
 }
 
+/// A policy that checks `cart` against the root certificate in a ConfigMap, and the ConfigMap `root`.
+fn checked_against(config_map: &str) -> String {
+    format!(
+        "---
+apiVersion: gateway.networking.k8s.io/v1
+kind: BackendTLSPolicy
+metadata: {{name: cart, namespace: shop}}
+spec:
+  targetRefs: [{{group: '', kind: Service, name: cart}}]
+  validation: {{hostname: cart.example.com, caCertificateRefs: [{{group: '', kind: ConfigMap, name: {config_map}}}]}}
+---
+{{apiVersion: v1, kind: ConfigMap, metadata: {{name: root, namespace: shop}}, data: {{ca.crt: a certificate}}}}
+"
+    )
+}
+
+#[rstest]
+#[case("root", 200)]
+#[case("rot", 503)]
+fn a_backend_is_reached_only_with_its_root_certificate(#[case] config_map: &str, #[case] status: u16) {
+    let done = mesh(&(whole() + &checked_against(config_map))).run(ASK_FOR_STORE);
+    assert_eq!(done.json()["observed"]["status"], status);
+}
+
+#[rstest]
+#[case::left_to_a_controller("", 200)]
+#[case::empty(", endpoints: []", 503)]
+fn only_a_list_of_endpoints_speaks_of_them(#[case] endpoints: &str, #[case] status: u16) {
+    let slice = format!(
+        "---
+{{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4{endpoints},
+  metadata: {{name: cart, namespace: shop, labels: {{kubernetes.io/service-name: cart}}}}}}
+"
+    );
+    let done = mesh(&(whole().replace("selector: {app: cart}, ", "") + &slice)).run(ASK_FOR_STORE);
+    assert_eq!(done.json()["observed"]["status"], status);
+}
+
 const ASK_FOR_STORE: &str =
     "explain mesh.yaml --role gateway --host store.example.com --observe --strict --format json";
 

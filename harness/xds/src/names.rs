@@ -1,5 +1,8 @@
 //! Names of Envoy's filters and config types.
 
+/// The name of a secret that the control plane never serves.
+pub const INVALID_CREDENTIAL: &str = "invalid://";
+
 pub const HTTP_PREFIX: &str = "envoy.filters.http.";
 pub const NETWORK_PREFIX: &str = "envoy.filters.network.";
 

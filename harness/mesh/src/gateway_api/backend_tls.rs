@@ -1,10 +1,11 @@
 //! BackendTLSPolicies, translated into DestinationRules (CL12).
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use chainproof_resources::{
     BackendTarget, BackendTlsPolicy, ClientTls, ClientTlsMode, DestinationRule, Kind, Meta, Service,
 };
+use chainproof_xds::names::INVALID_CREDENTIAL;
 use itertools::Itertools;
 
 use crate::Mesh;
@@ -24,15 +25,14 @@ pub fn destination_rules(mesh: &Mesh, policies: &[BackendTlsPolicy]) -> Vec<Dest
     if policies.is_empty() {
         return Vec::new();
     }
-    let config_maps =
-        mesh.resources_of(Kind::ConfigMap).map(|meta| ((&*meta.namespace, &*meta.name), &**meta)).collect();
+    let roots = Roots::of(mesh);
     let mut entries: BTreeMap<Backend, Vec<_>> = BTreeMap::new();
     for policy in policies.iter().filter(|policy| !is_ignored(mesh, &policy.meta)) {
         let tls = ClientTls {
             mode: ClientTlsMode::Simple,
             sni: policy.validation.hostname.clone(),
             subject_alt_names: policy.validation.subject_alt_names(),
-            credential_name: root_credential(policy, &config_maps),
+            credential_name: root_credential(policy, &roots),
             ..ClientTls::default()
         };
         for target in &policy.targets {
@@ -86,19 +86,45 @@ fn backends<'a>(mesh: &Mesh, namespace: &'a str, target: &'a BackendTarget) -> V
     named.into_iter().filter_map(with_port).collect()
 }
 
+/// The input's ConfigMaps, as holders of root certificates.
+#[derive(Default)]
+struct Roots<'a> {
+    /// By namespace and name.
+    has_root: HashMap<(&'a str, &'a str), bool>,
+    namespaces_with_roots: HashSet<&'a str>,
+}
+
+impl<'a> Roots<'a> {
+    fn of(mesh: &'a Mesh) -> Self {
+        let mut roots = Self::default();
+        for map in mesh.resources_of(Kind::ConfigMap) {
+            let has_root = ["cacert", "ca.crt"].iter().any(|key| map.document().value()["data"][key].is_string());
+            roots.has_root.insert((&map.namespace, &map.name), has_root);
+            if has_root {
+                roots.namespaces_with_roots.insert(&map.namespace);
+            }
+        }
+        roots
+    }
+
+    /// An input with one root of a namespace has them all. Where it has none, any is taken as sound, like a Secret.
+    fn is_sound(&self, namespace: &str, name: &str) -> bool {
+        self.has_root.get(&(namespace, name)).copied().unwrap_or(!self.namespaces_with_roots.contains(namespace))
+    }
+}
+
 /// Empty for the system's roots. Only the first reference counts, and one that is no use gives a credential that is
-/// never served, so that no connection is made. Like a Secret, a ConfigMap that the input lacks is taken as sound.
-fn root_credential(policy: &BackendTlsPolicy, config_maps: &HashMap<(&str, &str), &Meta>) -> String {
+/// never served, so that no connection is made.
+fn root_credential(policy: &BackendTlsPolicy, roots: &Roots) -> String {
     let (None, Some(reference)) = (&policy.validation.well_known_roots, policy.validation.ca_certificate_refs.first())
     else {
         return String::new();
     };
     let namespace = policy.meta.namespace.as_str();
-    let has_root = |map: &&Meta| ["cacert", "ca.crt"].iter().any(|key| map.document().value()["data"][key].is_string());
     let is_config_map = reference.kind == "ConfigMap" && ["", "core"].contains(&reference.group.as_str());
-    if is_config_map && config_maps.get(&(namespace, reference.name.as_str())).is_none_or(has_root) {
+    if is_config_map && roots.is_sound(namespace, &reference.name) {
         format!("configmap://{namespace}/{}", reference.name)
     } else {
-        "invalid://".to_owned()
+        INVALID_CREDENTIAL.to_owned()
     }
 }

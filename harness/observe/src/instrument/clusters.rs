@@ -2,7 +2,8 @@
 
 use chainproof_planner::config::Config;
 use chainproof_xds::calls::BOOTSTRAP_CLUSTERS;
-use chainproof_xds::proto::{any, text};
+use chainproof_xds::names::INVALID_CREDENTIAL;
+use chainproof_xds::proto::{any, field, find_within, text};
 use serde_json::{Value, json};
 
 use super::own::{GRPC_CLUSTER, HTTP_OPTIONS_TYPE, loopback_cluster};
@@ -27,12 +28,15 @@ pub(super) fn served(config: &Config, rig: &Rig, setup: &Setup) -> Vec<Value> {
     clusters
 }
 
-/// A cluster leads to the upstream, unless it has no endpoint, as Istio's black hole or a subset with no pod.
+/// A cluster leads to the upstream, unless it has no endpoint, as Istio's black hole or a subset with no pod, or
+/// waits for a secret that never comes, so that it can connect to none.
 fn served_cluster(planned: &Value, config: &Config, upstream: &Value) -> Value {
     let name = text(&planned["name"]);
     let is_black_hole = planned["type"] == "STATIC" && planned["load_assignment"].get("endpoints").is_none();
-    let is_empty = is_black_hole || config.empty_clusters.contains(name);
-    if is_empty { json!({"name": name, "connect_timeout": "5s"}) } else { loopback_cluster(name, upstream) }
+    let never_served = |part: &Value| (field(part, "name") == INVALID_CREDENTIAL).then_some(());
+    let lacks_secret = find_within(&planned["transport_socket"], &never_served).is_some();
+    let leads_nowhere = is_black_hole || lacks_secret || config.empty_clusters.contains(name);
+    if leads_nowhere { json!({"name": name, "connect_timeout": "5s"}) } else { loopback_cluster(name, upstream) }
 }
 
 fn grpc_cluster(address: &Value) -> Value {

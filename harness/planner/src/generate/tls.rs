@@ -1,6 +1,7 @@
 //! What both directions of TLS share: where Envoy gets keys and roots from, and how it checks a peer (CL9).
 
 use chainproof_resources::names::TLS_SOCKET;
+use chainproof_xds::names::INVALID_CREDENTIAL;
 use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
 
@@ -49,7 +50,7 @@ pub fn credential(name: &str) -> Value {
         Some(("builtin", "")) => return workload_certificate(),
         Some(("builtin", ROOT_SUFFIX)) => return mesh_root(),
         Some(("builtin", _)) => "default".to_owned(),
-        Some(("invalid", _)) => "invalid://".to_owned(),
+        Some(("invalid", _)) => INVALID_CREDENTIAL.to_owned(),
         Some(("configmap" | "kubernetes" | "kubernetes-gateway" | "kubernetes-ingress", _)) => name.to_owned(),
         _ => format!("kubernetes://{name}"),
     };

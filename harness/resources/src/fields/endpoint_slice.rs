@@ -18,7 +18,7 @@ pub struct EndpointSlice {
 }
 
 impl EndpointSlice {
-    /// `None` for one that names no Service.
+    /// `None` for one that names no Service, or that has no list of endpoints and so leaves it to a controller.
     pub fn read(meta: &Arc<Meta>) -> Option<Self> {
         let object = meta.document().value();
         let endpoint = |address: &Value, ports: &Value| {
@@ -37,7 +37,7 @@ impl EndpointSlice {
             }
             return Some(Self { is_legacy: true, service: meta.name.clone(), endpoints });
         }
-        for ready in items(&object["endpoints"]).iter().filter(|one| one["conditions"]["ready"] != false) {
+        for ready in items(object.get("endpoints")?).iter().filter(|one| one["conditions"]["ready"] != false) {
             endpoints.extend(items(&ready["addresses"]).iter().map(|address| endpoint(address, &object["ports"])));
         }
         let service = meta.manifest.labels.get("kubernetes.io/service-name")?.clone();
