@@ -216,6 +216,10 @@ impl BoundServer<'_> {
         self.server.protocol.is_http() || (self.server.serves_http() && self.server.tls.is_some())
     }
 
+    pub fn http_routes(&self) -> impl Iterator<Item = &BoundRoutes> {
+        self.routes.iter().filter(|routes| !routes.source.http.is_empty())
+    }
+
     /// The TCP chains that the server's routes ask for (R12).
     pub fn streams(&self) -> Vec<Stream<'_>> {
         if self.server.tls_mode().is_some_and(|mode| !mode.terminates()) {
