@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use chainproof_mesh::{Mesh, Topic};
+use chainproof_resources::Service;
 use chainproof_xds::calls::{BOOTSTRAP_CLUSTERS, called_clusters};
 use chainproof_xds::view::Cluster;
 
@@ -59,8 +60,11 @@ pub fn settle_calls(selection: &Selection, config: &mut Config) -> Vec<Assumptio
 fn may_exist(mesh: &Mesh, cluster: &str) -> bool {
     match ServiceCluster::parse(cluster) {
         Some(of_service) => of_service.has_unknown_service(mesh),
-        // A service's host is often mistaken for the name of its cluster.
-        None => !mesh.speaks_of(Topic::AddedClusters) && mesh.store.services_by_host.get(cluster).is_empty(),
+        None => {
+            // A service's name or host is often mistaken for that of its cluster.
+            let is_meant = |service: &Service| service.name == cluster || service.host == cluster;
+            !mesh.speaks_of(Topic::AddedClusters) && !mesh.store.services.iter().any(|service| is_meant(service))
+        }
     }
 }
 
@@ -89,6 +93,7 @@ mod tests {
             ("outbound|80||logon.shop.svc.cluster.local", &service, Fate::Missing),
             ("outbound|80||login.pay.svc.cluster.local", &service, Fate::Assumed),
             ("login.shop.svc.cluster.local", &service, Fate::Missing),
+            ("login", &service, Fate::Missing),
             ("auth", &service, Fate::Assumed),
             ("auth", &added, Fate::Held),
             ("authz", &added, Fate::Missing),

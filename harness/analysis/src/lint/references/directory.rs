@@ -44,15 +44,13 @@ impl<'a> Directory<'a> {
         let kind = self.kind.name();
         let namesake = self.named(name);
         let is_guessed = |meta: &Meta| self.mesh.is_namespace_guessed && meta.manifest.namespace.is_none();
-        // The install puts Services of its own in the root namespace.
-        let is_open = self.kind == Kind::Service && namespace == self.mesh.root_namespace;
         let is_shown = match namesake {
             Some(namesake) if is_guessed(namesake) || (is_guessed(referrer) && namespace == referrer.namespace) => {
                 false
             }
             // A short name stands for the referrer's own namespace, which is easily overlooked.
             Some(_) if namespace == referrer.namespace => true,
-            _ => neighbours.is_some() && !is_open,
+            _ => neighbours.is_some(),
         };
         let names = neighbours.into_iter().flat_map(BTreeMap::keys).copied().take(MOST_COMPARED);
         let help = match (namesake, nearest(name, names)) {

@@ -1,12 +1,10 @@
 //! What the input holds under the names that resources refer to.
 //!
-//! What the input speaks of, it speaks of whole: a namespace that has Services has no others. Where it is silent, what
-//! is missing may well be in another file, and only a pedantic lint reports it.
+//! Where the input is silent, as [`Mesh::speaks_of`] says, what is missing may well be in another file, and only a
+//! pedantic lint reports it.
 
 mod directory;
 mod upstream;
-
-use std::collections::HashSet;
 
 use chainproof_mesh::Mesh;
 use chainproof_resources::finding::{Code, Finding};
@@ -20,21 +18,15 @@ pub(super) struct References<'a> {
     mesh: &'a Mesh,
     pub services: Directory<'a>,
     rules_by_host: HostIndex<&'a DestinationRule>,
-    /// Those with a DestinationRule for a single host.
-    namespaces_with_rules: HashSet<&'a str>,
 }
 
 impl<'a> References<'a> {
     pub fn new(mesh: &'a Mesh) -> Self {
         let mut rules_by_host = HostIndex::default();
-        let mut namespaces_with_rules = HashSet::new();
         for rule in &mesh.store.destination_rules {
             rules_by_host.add(&rule.host, &**rule);
-            if !rule.host.starts_with('*') && !rule.is_fallback {
-                namespaces_with_rules.insert(rule.namespace.as_str());
-            }
         }
-        Self { mesh, services: Directory::of(mesh, Kind::Service), rules_by_host, namespaces_with_rules }
+        Self { mesh, services: Directory::of(mesh, Kind::Service), rules_by_host }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Why a proxy has no cluster for a host, port and subset (CL1, CL3, CL6).
 
-use chainproof_mesh::{Proxy, Role, attachment};
+use chainproof_mesh::{Proxy, Role, Topic, attachment};
 use chainproof_resources::{Destination, DestinationRule, Meta, Service};
 use itertools::Itertools;
 
@@ -40,7 +40,7 @@ impl References<'_> {
         if service.external_name().is_some() {
             return None;
         }
-        self.lack_of_port(to).or_else(|| self.lack_of_subset(to, service))
+        self.lack_of_port(to).or_else(|| self.lack_of_subset(to))
     }
 
     /// What the input has, and this proxy is not told of.
@@ -78,15 +78,16 @@ impl References<'_> {
 
     fn lack_of_service(&self, host: &str, referrer: &Meta) -> Option<Lack> {
         let domain = &self.mesh.install.cluster_domain;
+        let certainty = Certainty::shown_if(self.mesh.speaks_of(Topic::Host(host)));
         if let Some((name, namespace)) = domain.stem(host).and_then(|stem| stem.split_once('.')) {
-            return self.services.lack(namespace, name, referrer);
+            return self.services.lack(namespace, name, referrer).map(|lack| Lack { certainty, ..lack });
         }
         // Only a name with no dot is completed, though DNS would find these too.
         let stem = host.strip_suffix(".svc").unwrap_or(host);
         let completed = stem.split_once('.').map(|(name, namespace)| domain.service_host(name, namespace));
         let meant = completed.filter(|whole| !self.mesh.store.services_by_host.get(whole).is_empty());
         Some(Lack {
-            certainty: Certainty::shown_if(meant.is_some()),
+            certainty,
             cause: "no Service or ServiceEntry of the input has that host".to_owned(),
             help: meant.map_or("add a ServiceEntry, or pass its file too".to_owned(), |whole| format!("write {whole}")),
         })
@@ -107,15 +108,14 @@ impl References<'_> {
         Some(Lack::shown(format!("that service has no port {wanted}"), help))
     }
 
-    fn lack_of_subset(&self, to: Upstream, service: &Service) -> Option<Lack> {
+    fn lack_of_subset(&self, to: Upstream) -> Option<Lack> {
         let rules = self.rules_by_host.covering(to.host);
         if to.subset.is_empty() || rules.iter().any(|rule| to.is_subset_of(rule)) {
             return None;
         }
-        let has_own_rule = rules.iter().any(|rule| rule.host == to.host && !rule.is_fallback);
         let defined = rules.iter().flat_map(|rule| &rule.subsets).map(|subset| &subset.name).unique().join(", ");
         Some(Lack {
-            certainty: Certainty::shown_if(has_own_rule || self.namespaces_with_rules.contains(&*service.namespace)),
+            certainty: Certainty::shown_if(self.mesh.speaks_of(Topic::SubsetsOf(to.host))),
             cause: format!("no DestinationRule of the input gives that host the subset {}", to.subset),
             help: if defined.is_empty() { "define it in one".to_owned() } else { format!("it has {defined}") },
         })
