@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use chainproof_mesh::attachment::attached;
 use chainproof_mesh::inventory::Member;
 use chainproof_mesh::{Mesh, Proxy};
-use chainproof_planner::{self as planner, Coverage, Options, Plan};
+use chainproof_planner::{self as planner, Coverage, Detail, Options, Plan};
 use chainproof_resources::{Labels, written_labels};
 use chainproof_source::error::Result;
 use itertools::Itertools;
@@ -71,7 +71,8 @@ impl Listed {
 }
 
 fn users_filters(mesh: &Mesh, proxy: &Proxy) -> Result<Vec<String>> {
-    let config = planner::plan(mesh, proxy, Options { coverage: Coverage::Distinct, ..Options::default() })?.config;
+    let options = Options { coverage: Coverage::Distinct, detail: Detail::Outline, ..Options::default() };
+    let config = planner::plan(mesh, proxy, options)?.config;
     let users = config.filters_of_every_layer().filter(|filter| filter.origin.source.is_users());
     Ok(users.map(|filter| filter.name()).unique().map(str::to_owned).collect())
 }

@@ -14,6 +14,7 @@ pub struct Options<'a> {
     /// files, with nothing assumed. So it does if no connection will be made.
     pub is_literal: bool,
     pub coverage: Coverage<'a>,
+    pub detail: Detail,
     pub creation_order: CreationOrder,
 }
 
@@ -28,4 +29,15 @@ pub enum Coverage<'a> {
     Distinct,
     /// The same, and the services with these hosts.
     Hosts(&'a BTreeSet<String>),
+}
+
+/// How much the plan says of each object that it covers.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Detail {
+    #[default]
+    Full,
+    /// Enough to tell which filters and routes there are, with the same outcome for each patch. Where no patch could
+    /// reach them, a connection manager has no tracing, a chain has no certificates, and the cluster of a service has
+    /// only its name.
+    Outline,
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use chainproof_mesh::{Membership, Mesh, Proxy};
 use chainproof_resources::{Kind, Meta, ResourceId};
+use chainproof_xds::proto::{items, text};
 use itertools::Either;
 use serde_json::Value;
 
@@ -21,6 +22,8 @@ pub(super) struct Edit {
     pub scopes: Vec<Scope>,
     /// The services whose endpoints it can change, as a workload does.
     pub served_hosts: BTreeSet<String>,
+    /// Whether plans in outline show all that it changes.
+    pub shows_in_outline: bool,
 }
 
 /// The versions of one resource, newest first. There are several where an update is refused.
@@ -35,6 +38,7 @@ impl Edit {
         let old_scopes = old.iter().map(|meta| Scope::of(meta, old_mesh));
         let new_scopes = new.iter().map(|meta| Scope::of(meta, new_mesh));
         let mut scopes: Vec<_> = old_scopes.chain(new_scopes).collect();
+        let shows_in_outline = old.iter().chain(new).all(|meta| shapes_only_filters(meta));
         let old = old.first().copied().cloned();
         let new = new.first().copied().cloned();
         let latest = new.as_ref().or(old.as_ref())?.clone();
@@ -42,7 +46,7 @@ impl Edit {
         if !served_hosts.is_empty() {
             scopes = scopes.into_iter().map(Scope::with_all_clients).collect();
         }
-        Some(Self { old, new, latest, scopes, served_hosts })
+        Some(Self { old, new, latest, scopes, served_hosts, shows_in_outline })
     }
 
     pub fn verb(&self) -> Verb {
@@ -97,6 +101,17 @@ impl Edits {
             Either::Right(0..self.all.len())
         };
         candidates.filter(|&index| self.all[index].reaches(proxy))
+    }
+}
+
+/// Whether all that it does is to add, remove or configure filters other than a connection manager.
+fn shapes_only_filters(meta: &Meta) -> bool {
+    match meta.kind {
+        Kind::EnvoyFilter => items(&meta.manifest.spec()["configPatches"])
+            .iter()
+            .all(|patch| ["HTTP_FILTER", "EXTENSION_CONFIG"].contains(&text(&patch["applyTo"]))),
+        Kind::WasmPlugin | Kind::TrafficExtension | Kind::AuthorizationPolicy | Kind::RequestAuthentication => true,
+        _ => false,
     }
 }
 

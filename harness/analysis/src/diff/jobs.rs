@@ -2,7 +2,7 @@
 
 use chainproof_mesh::telemetry::TraceNames;
 use chainproof_mesh::{Proxy, Role};
-use chainproof_planner::{self as planner, EditKey};
+use chainproof_planner::{self as planner, Detail, EditKey};
 use chainproof_source::error::Result;
 use chainproof_xds::compare::Object;
 use rayon::prelude::*;
@@ -26,6 +26,7 @@ pub(super) struct Job<'a> {
     pub alike: Vec<usize>,
     /// Set for an outbound side of which a part is enough.
     part: Option<Extent>,
+    detail: Detail,
 }
 
 pub(super) struct Results {
@@ -83,10 +84,18 @@ impl Sides<'_> {
             }
             if extent.is_whole { None } else { Some(extent) }
         };
+        let detail_for = |pair: &Pair| {
+            let mut reaching = edits.reaching(&pair.latest).map(|edit| &edits.all[edit]);
+            if !differs_without_edits(pair) && reaching.all(|edit| edit.shows_in_outline) {
+                Detail::Outline
+            } else {
+                Detail::Full
+            }
+        };
         let mut jobs = Vec::new();
         for (_, alike) in gather(likenesses) {
             let pair = &proxies[alike[0]];
-            jobs.push(Job { pair, alike, part: part_of(pair) });
+            jobs.push(Job { pair, alike, part: part_of(pair), detail: detail_for(pair) });
         }
         jobs
     }
@@ -94,16 +103,16 @@ impl Sides<'_> {
     /// `budget` is how many services may be planned for outbound sides of which a part would do.
     pub(super) fn run(&self, jobs: &[Job], causes: &Causes, budget: usize) -> Result<Results> {
         let written = WrittenPatches::in_mesh(self.new.mesh);
-        let compare = |pair: &Pair, part: Option<&Extent>| match pair.both() {
-            Some(both) => self.compare_proxy(both, part.map(|part| &part.hosts), causes, &written),
-            None => Ok(came_or_went(pair)),
+        let compare = |job: &Job, part: Option<&Extent>| match job.pair.both() {
+            Some(both) => self.compare_proxy(both, part.map(|part| &part.hosts), job.detail, causes, &written),
+            None => Ok(came_or_went(job.pair)),
         };
         let can_plan_in_full = |count: usize| count * self.new.mesh.store.services.len() <= budget;
         if can_plan_in_full(jobs.iter().filter(|job| job.part.is_some()).count()) {
-            let by_job = try_each(jobs, |job| compare(job.pair, None))?;
+            let by_job = try_each(jobs, |job| compare(job, None))?;
             return Ok(Results { by_job, abridged: 0 });
         }
-        let mut by_job = try_each(jobs, |job| compare(job.pair, job.part.as_ref()))?;
+        let mut by_job = try_each(jobs, |job| compare(job, job.part.as_ref()))?;
 
         // A change to one service of a kind is a change to all of them, which only a whole plan can name.
         let is_uniform = |job: &Job| job.part.as_ref().is_some_and(|part| part.is_uniform);
@@ -113,7 +122,7 @@ impl Sides<'_> {
             let abridged = abridged.iter().map(|&index| jobs[index].alike.len()).sum();
             return Ok(Results { by_job, abridged });
         }
-        let in_full = try_each(&abridged, |&index| compare(jobs[index].pair, None))?;
+        let in_full = try_each(&abridged, |&index| compare(&jobs[index], None))?;
         for (index, result) in abridged.into_iter().zip(in_full) {
             by_job[index] = result;
         }

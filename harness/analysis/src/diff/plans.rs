@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chainproof_mesh::{Proxy, Role};
 use chainproof_planner::config::{Config, Connection, Dialling};
-use chainproof_planner::{self as planner, Assumption, Coverage, Plan};
+use chainproof_planner::{self as planner, Assumption, Coverage, Detail, Plan};
 use chainproof_source::error::Result;
 use itertools::Itertools;
 
@@ -18,15 +18,19 @@ const ROUNDS_TO_AGREE: usize = 4;
 
 impl Sides<'_> {
     /// The old and the new plan. A port that is assumed on one side is assumed on both.
-    pub fn plans(&self, proxies: OldAndNew<&Proxy>, coverage: Coverage) -> Result<OldAndNew<Plan>> {
+    pub fn plans(&self, proxies: OldAndNew<&Proxy>, coverage: Coverage, detail: Detail) -> Result<OldAndNew<Plan>> {
         let plan_both = |connections: &[Connection]| -> Result<OldAndNew<Plan>> {
-            let options = planner::Options { connections, coverage, ..Default::default() };
+            let options = planner::Options { connections, coverage, detail, ..Default::default() };
             Ok(OldAndNew {
                 old: planner::plan(self.old.mesh, proxies.old, options)?,
                 new: planner::plan(self.new.mesh, proxies.new, options)?,
             })
         };
         let OldAndNew { old, new } = plan_both(std::slice::from_ref(self.connection))?;
+        // A chain that only one side is given is reported with all its fields.
+        if detail == Detail::Outline && old.assumptions != new.assumptions {
+            return self.plans(proxies, coverage, Detail::Full);
+        }
         let assuming: Vec<_> =
             [&old, &new].into_iter().filter(|plan| assumes_port(plan)).map(|plan| &plan.config).collect();
         if assuming.is_empty() || old.assumptions == new.assumptions {
@@ -42,14 +46,15 @@ impl Sides<'_> {
         &self,
         proxies: OldAndNew<&Proxy>,
         hosts: Option<&BTreeSet<String>>,
+        detail: Detail,
     ) -> Result<OldAndNew<Plan>> {
         let role = proxies.new.role;
         if role == Role::SidecarInbound {
-            return self.plans(proxies, Coverage::Distinct);
+            return self.plans(proxies, Coverage::Distinct, detail);
         }
         if let Some(mut hosts) = hosts.cloned() {
             for _ in 0..ROUNDS_TO_AGREE {
-                let OldAndNew { old, new } = self.plans(proxies, Coverage::Hosts(&hosts))?;
+                let OldAndNew { old, new } = self.plans(proxies, Coverage::Hosts(&hosts), detail)?;
                 let one_sided = one_sided_hosts(&old.config, &new.config);
                 if one_sided.is_subset(&hosts) {
                     return Ok(OldAndNew { old, new });
@@ -57,7 +62,7 @@ impl Sides<'_> {
                 hosts.extend(one_sided);
             }
         }
-        let mut plans = self.plans(proxies, Coverage::Whole)?;
+        let mut plans = self.plans(proxies, Coverage::Whole, detail)?;
         narrow::to_role(&mut plans.old.config, role);
         narrow::to_role(&mut plans.new.config, role);
         Ok(plans)

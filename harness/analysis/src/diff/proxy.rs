@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use chainproof_mesh::Proxy;
+use chainproof_planner::Detail;
 use chainproof_source::error::Result;
 use chainproof_xds::compare::compare;
 
@@ -29,11 +30,12 @@ impl Sides<'_> {
         &self,
         proxies: OldAndNew<&Proxy>,
         hosts: Option<&BTreeSet<String>>,
+        detail: Detail,
         causes: &Causes,
         still_written: &WrittenPatches,
     ) -> Result<Compared> {
         let role = proxies.new.role;
-        let OldAndNew { mut old, mut new } = self.plans_of_role(proxies, hosts)?;
+        let OldAndNew { mut old, mut new } = self.plans_of_role(proxies, hosts, detail)?;
         narrow::to_connection(&mut old.config, role, self.connection);
         narrow::to_connection(&mut new.config, role, self.connection);
 

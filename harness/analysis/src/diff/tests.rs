@@ -51,6 +51,26 @@ fn line_of(needle: &str) -> u32 {
 }
 
 #[test]
+fn outlines_show_all_that_an_edit_to_filters_changes() {
+    let old = load(MESH, "istio-1.30").unwrap();
+    // It changes nothing, but reaches every proxy and could change any field.
+    let idle = "\n---\n{apiVersion: telemetry.istio.io/v1, kind: Telemetry, metadata: {name: idle, namespace: istio-system}, spec: {}}";
+    for (written, edited) in [
+        ("failure_mode_allow: true", "failure_mode_allow: false"),
+        ("perMinute: 60", "perMinute: 90"),
+        ("/admin/*", "/staff/*"),
+    ] {
+        let [outlined, full] = ["", idle].map(|more| {
+            let new = load(&(MESH.replace(written, edited) + more), "istio-1.30").unwrap();
+            assert_eq!(Edits::between(&old, &new).all.iter().all(|edit| edit.shows_in_outline), more.is_empty());
+            changes(&compare(&old, &new)).map(|change| change.what.clone()).collect::<Vec<_>>()
+        });
+        assert!(!full.is_empty(), "{edited}");
+        assert_eq!(outlined, full, "{edited}");
+    }
+}
+
+#[test]
 fn a_change_names_its_field_its_values_and_its_line() {
     let cases = [
         ("failure_mode_allow: true", "failure_mode_allow: false", "/failure_mode_allow", json!([true, null])),

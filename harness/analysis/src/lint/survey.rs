@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use chainproof_mesh::attachment::attached;
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_planner::config::{Connection, Filter};
-use chainproof_planner::{self as planner, Clause, Coverage, Miss, Options, PatchOutcome, Plan};
+use chainproof_planner::{self as planner, Clause, Coverage, Detail, Miss, Options, PatchOutcome, Plan};
 use chainproof_resources::finding::{self, Finding};
 use chainproof_resources::{Kind, Meta};
 use chainproof_source::error::Result;
@@ -39,6 +39,7 @@ impl Survey {
         let options = Options {
             connections: std::slice::from_ref(connection),
             coverage: Coverage::Distinct,
+            detail: Detail::Outline,
             ..Options::default()
         };
         let references = &References::new(mesh);

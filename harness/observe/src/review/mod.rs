@@ -10,7 +10,7 @@ use std::sync::Arc;
 use chainproof_analysis::diff::{Cause, Comparison, Sides, Unjudged};
 use chainproof_mesh::Role;
 use chainproof_planner::config::{Config, Dialling};
-use chainproof_planner::{Assumption, Coverage};
+use chainproof_planner::{Assumption, Coverage, Detail};
 use chainproof_resources::names::plugin_id;
 use evidence::{Evidence, Obstacle, Reach, Sent};
 use futures_util::future::try_join;
@@ -127,7 +127,7 @@ impl Review {
                 review.evidence.insert(alike[0], Evidence::Untried(Obstacle::Limit));
                 continue;
             }
-            let plans = sides.plans(proxies, Coverage::Whole)?;
+            let plans = sides.plans(proxies, Coverage::Whole, Detail::Full)?;
             let configs = [plans.old, plans.new].map(|plan| Arc::new(splits::pinned(plan.config)));
             let role = proxies.new.role;
             let on_port =

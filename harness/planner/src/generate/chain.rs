@@ -145,7 +145,9 @@ fn manager(selection: &Selection, site: &ChainSite, mut fields: Value) -> Filter
     }
     manager::add_proxy_settings(&mut fields, selection, site.role);
     telemetry::add_chain_logs(&mut fields, selection, site, Logged::Manager);
-    telemetry::add_tracing(&mut fields, selection, site);
+    if !selection.outlines_chains() {
+        telemetry::add_tracing(&mut fields, selection, site);
+    }
     built_in(HCM, any(HCM_TYPE, fields), &["B18"], "ends the network chain, and runs the HTTP filters")
 }
 

@@ -23,6 +23,9 @@ const MESH_CIPHERS: [&str; 6] = [
 
 /// A sidecar's, which takes the clients of the domains that the mesh trusts (TL1).
 pub fn mesh_socket(selection: &Selection, wire: Wire) -> Value {
+    if selection.outlines_chains() {
+        return socket(json!({}), TlsMode::IstioMutual);
+    }
     let config = &selection.mesh.config;
     let written = &config.mesh_mtls.cipher_suites;
     let ciphers = if written.is_empty() { json!(MESH_CIPHERS) } else { json!(written) };
@@ -46,6 +49,9 @@ pub fn mesh_socket(selection: &Selection, wire: Wire) -> Value {
 
 /// That of a gateway's server, or of a Sidecar's port (TL2).
 pub fn server_socket(selection: &Selection, settings: &ServerTls, wire: Wire) -> Value {
+    if selection.outlines_chains() {
+        return socket(json!({}), settings.mode);
+    }
     let is_mesh = settings.mode == TlsMode::IstioMutual;
     let mut common = if is_mesh {
         Files::of_workload(selection).into_context(settings)

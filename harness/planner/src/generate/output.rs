@@ -1,6 +1,7 @@
 //! Generated objects, each with its site: what a patch's match block is compared with.
 
 use chainproof_resources::Context;
+use chainproof_xds::proto::object;
 use serde_json::Value;
 
 use crate::Assumption;
@@ -75,6 +76,13 @@ pub struct Cluster {
     /// The hosts that an inbound cluster serves.
     pub served: Vec<String>,
     pub knowledge: Knowledge,
+}
+
+impl Cluster {
+    /// One with nothing but its name, for a plan that need only show that it exists.
+    pub fn outline(name: &str) -> Self {
+        Self { body: object([("name", name.into())]), served: Vec::new(), knowledge: Knowledge::Open }
+    }
 }
 
 #[derive(Clone)]

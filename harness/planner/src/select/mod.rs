@@ -16,7 +16,7 @@ use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy, Role, Selectable};
 use chainproof_resources::dialect::{Dialect, Switch};
 use chainproof_resources::{
-    Address, DestinationRule, Kind, OutboundMode, Plugin, Policy, ProxyConfig, Service, Sidecar, Workload,
+    Address, ApplyTo, DestinationRule, Kind, OutboundMode, Plugin, Policy, ProxyConfig, Service, Sidecar, Workload,
 };
 pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ListenAddress, ServerGroup, Stream};
 pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls, port_mtls, takes_tunnels};
@@ -27,7 +27,7 @@ pub use servers::{DropCause, Dropped, TakenHosts, route_name};
 pub use services::{own as own_services, workload};
 pub use waypoint::WaypointTraffic;
 
-use crate::{Assumption, Coverage, Options};
+use crate::{Assumption, Coverage, Detail, Options};
 
 pub struct Selection<'a> {
     pub mesh: &'a Mesh,
@@ -45,6 +45,7 @@ pub struct Selection<'a> {
     /// Empty until the next stage.
     pub assumptions: Vec<Assumption>,
     creation_order: CreationOrder,
+    detail: Detail,
 }
 
 /// What the proxy listens for, and where it can send it.
@@ -59,7 +60,7 @@ pub enum Traffic<'a> {
 }
 
 pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selection<'a> {
-    let Options { coverage, creation_order, .. } = options;
+    let Options { coverage, creation_order, detail, .. } = options;
     let patches = Patches::new(attachment::patches(mesh, proxy, creation_order), proxy);
     let plugins = attachment::plugins(mesh, proxy, creation_order, None);
     let workload = workload(mesh, proxy);
@@ -90,6 +91,7 @@ pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selecti
         traffic,
         assumptions,
         creation_order,
+        detail,
     }
 }
 
@@ -140,6 +142,20 @@ impl<'a> Selection<'a> {
             OutboundMode::AllowAnyDynamicDns if !self.dialect().dynamic_dns_egress => OutboundMode::AllowAny,
             mode => mode,
         }
+    }
+
+    /// Whether chains may do without their tracing and their certificates.
+    pub fn outlines_chains(&self) -> bool {
+        self.outlines(&[ApplyTo::Listener, ApplyTo::FilterChain, ApplyTo::NetworkFilter])
+    }
+
+    /// Whether the cluster of a service needs only its name.
+    pub fn outlines_clusters(&self) -> bool {
+        self.outlines(&[ApplyTo::Cluster])
+    }
+
+    fn outlines(&self, objects: &[ApplyTo]) -> bool {
+        self.detail == Detail::Outline && objects.iter().all(|&object| self.patches.to(object).next().is_none())
     }
 
     pub fn is_on(&self, switch: Switch) -> bool {

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use chainproof_mesh::{Mesh, Role};
 
-use crate::testing::{mesh, proxy, resource};
-use crate::{Coverage, Options, PatchOutcome, Plan, key, plan};
+use crate::testing::{mesh, names, proxy, resource};
+use crate::{Coverage, Detail, Options, PatchOutcome, Plan, key, plan};
 
 /// Services of four kinds, some with a port of their own, subsets or routes.
 fn services(count: usize) -> String {
@@ -105,6 +105,32 @@ fn a_patch_has_the_same_outcome_on_the_whole_mesh_on_its_distinct_part_and_among
     }
     let all = envoy_filter("f", "", &MATCHES.map(|(apply_to, matches, _)| (apply_to, matches)));
     assert_eq!(stopping_clauses(&outbound(&mesh("istio-1.30", &(services + &all)), Coverage::Whole)), alone);
+}
+
+#[test]
+fn an_outline_has_the_same_filters_routes_cluster_names_and_outcomes() {
+    let on_chain = [("FILTER_CHAIN", ""), ("NETWORK_FILTER", ""), ("HTTP_FILTER", "")];
+    for patch in MATCHES.map(|(apply_to, matches, _)| (apply_to, matches)).into_iter().step_by(3).chain(on_chain) {
+        let mesh = mesh("istio-1.30", &(services(40) + &envoy_filter("f", "", &[patch])));
+        let [full, outline] = [Detail::Full, Detail::Outline].map(|detail| {
+            plan(&mesh, &proxy(Role::SidecarInbound, "app=s0"), Options { detail, ..Options::default() }).unwrap()
+        });
+        let filters = |plan: &Plan| itertools::join(plan.config.filters().map(|(_, filter)| filter.name()), " ");
+        assert_eq!(filters(&outline), filters(&full), "{patch:?}");
+        assert_eq!(outline.config.routes, full.config.routes, "{patch:?}");
+        assert_eq!(names(&outline.config.clusters), names(&full.config.clusters), "{patch:?}");
+        assert_eq!(outline.outcomes[0].targets, full.outcomes[0].targets, "{patch:?}");
+        assert_eq!(stopping_clauses(&outline), stopping_clauses(&full), "{patch:?}");
+
+        // What a patch can reach is there in full, and nothing else is.
+        let is_full = |part: &str| outline.config.to_json()[part] == full.config.to_json()[part];
+        assert_eq!(is_full("clusters"), patch.0 == "CLUSTER", "{patch:?}");
+        assert_eq!(
+            is_full("listeners"),
+            ["LISTENER", "FILTER_CHAIN", "NETWORK_FILTER"].contains(&patch.0),
+            "{patch:?}"
+        );
+    }
 }
 
 #[test]

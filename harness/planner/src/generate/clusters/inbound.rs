@@ -21,11 +21,19 @@ const LOOPBACK: &str = "127.0.0.1";
 const NEVER: &str = "9223372035s";
 
 pub fn clusters(selection: &Selection, traffic: &InboundTraffic) -> Vec<Cluster> {
+    if selection.outlines_clusters() {
+        let of_ports = traffic.ports.keys().map(|&target| Cluster::outline(&name_for(target)));
+        return of_ports.chain([Cluster::outline(INBOUND_PASSTHROUGH)]).collect();
+    }
     let of_ports = traffic.ports.iter().map(|(&target, port)| cluster(selection, target, port, traffic.knowledge));
     let mut passthrough = fixed::bare_passthrough(selection, traffic.knowledge);
     passthrough.body["name"] = INBOUND_PASSTHROUGH.into();
     passthrough.body["upstream_bind_config"] = uncaptured_source();
     of_ports.chain([passthrough]).collect()
+}
+
+fn name_for(target: u16) -> String {
+    format!("inbound|{target}||")
 }
 
 /// Traffic from this address is not captured again.
@@ -34,7 +42,7 @@ fn uncaptured_source() -> Value {
 }
 
 fn cluster(selection: &Selection, target: u16, port: &InboundPort, knowledge: Knowledge) -> Cluster {
-    let name = format!("inbound|{target}||");
+    let name = name_for(target);
     let endpoint = endpoint(selection, target, port);
     let discovery = if endpoint.is_some() { Discovery::Static } else { Discovery::OriginalDestination };
     let mut body = named_cluster(&name, discovery);

@@ -111,6 +111,9 @@ pub(super) fn outbound<'a>(
 }
 
 fn outbound_cluster(selection: &Selection, name: &str, upstream: &Upstream) -> Cluster {
+    if selection.outlines_clusters() {
+        return Cluster::outline(name);
+    }
     let mut cluster = match upstream.target.service.resolution {
         Resolution::DynamicDns => body::dynamic_dns_cluster(selection, name, upstream),
         _ => service_cluster(selection, name, upstream),

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
 use crate::generate::{Cluster, ClusterBatch, Generated};
-use crate::select::{Knowledge, Selection};
+use crate::select::Selection;
 
 /// Envoy only asks that the cluster exists, so its name stands for it. The outbound side has all of it.
 pub fn add_required_clusters(selection: &Selection, generated: &mut Generated) {
@@ -17,6 +15,6 @@ pub fn add_required_clusters(selection: &Selection, generated: &mut Generated) {
             names.insert(format!("outbound|{port}||{host}"));
         }
     }
-    let cluster = |name| Cluster { body: json!({"name": name}), served: Vec::new(), knowledge: Knowledge::Open };
-    generated.clusters.push(ClusterBatch { clusters: names.into_iter().map(cluster).collect(), context: None });
+    let clusters = names.iter().map(|name| Cluster::outline(name)).collect();
+    generated.clusters.push(ClusterBatch { clusters, context: None });
 }
