@@ -14,6 +14,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::change::{Author, Cause, Change, What};
+use super::old_and_new::OldAndNew;
 
 /// Parts of the names of config types.
 const CODE: [&str; 4] = [".lua.", ".wasm.", ".golang.", ".dynamic_modules."];
@@ -83,7 +84,7 @@ impl Configured<'_> {
 }
 
 pub(super) fn of<'a>(changes: impl Iterator<Item = &'a Change>, old: &Config, new: &Config) -> Vec<Doubt> {
-    let filters = Filters::of([old, new]);
+    let filters = Filters::of(OldAndNew { old, new });
     let stated = changes.filter(|change| change.by == Author::User && !change.is_implied);
     let guards = LazyCell::new(|| guards(old));
     let mut doubts = Vec::new();
@@ -103,7 +104,7 @@ pub(super) fn of<'a>(changes: impl Iterator<Item = &'a Change>, old: &Config, ne
 fn guards(config: &Config) -> HashSet<String> {
     let mut names = HashSet::new();
     let mut route_configurations: Vec<_> = config.routes.iter().collect();
-    for filter in config.filters_of_every_layer() {
+    for filter in distinct_filters(config) {
         if filter.is_manager() {
             route_configurations.push(&filter.config()["route_config"]);
         } else if can_answer(config_of(filter, config)) {
@@ -117,6 +118,14 @@ fn guards(config: &Config) -> HashSet<String> {
         names.extend(per_filter.filter(|(_, config)| can_answer(config)).map(|(name, _)| name.clone()));
     }
     names
+}
+
+/// Most filters stand in chain after chain. This leaves out each that is the same as the last of its name.
+fn distinct_filters(config: &Config) -> impl Iterator<Item = &Filter> {
+    let mut last_bodies = HashMap::new();
+    config
+        .filters_of_every_layer()
+        .filter(move |filter| last_bodies.insert(filter.name(), &filter.body) != Some(&filter.body))
 }
 
 fn can_answer(config: &Value) -> bool {
@@ -134,16 +143,14 @@ fn config_of<'a>(filter: &'a Filter, config: &'a Config) -> &'a Value {
 }
 
 impl<'a> Filters<'a> {
-    fn of(configs: [&'a Config; 2]) -> Self {
+    fn of(configs: OldAndNew<&'a Config>) -> Self {
         let mut by_name: HashMap<_, Vec<Configured>> = HashMap::new();
-        for config in configs {
-            for filter in config.filters_of_every_layer().filter(|filter| !filter.is_manager()) {
-                let configured = Configured { filter, config: config_of(filter, config) };
-                // Most filters stand in chain after chain.
-                let known = by_name.entry(filter.name()).or_default();
-                if known.last().is_none_or(|last| last.config != configured.config) {
-                    known.push(configured);
-                }
+        for config in configs.each() {
+            for filter in distinct_filters(config).filter(|filter| !filter.is_manager()) {
+                by_name
+                    .entry(filter.name())
+                    .or_default()
+                    .push(Configured { filter, config: config_of(filter, config) });
             }
         }
         Self(by_name)

@@ -30,7 +30,7 @@ fn needs_fork(config: &Value, fork: Fork) -> bool {
 pub fn for_stock_envoy(config: &Config) -> Option<(Config, StandIn)> {
     let holds_any =
         |value: &Value| proto::find_within(value, &|message| needs_fork(message, config.fork).then_some(())).is_some();
-    let filters = config.filters().map(|(_, filter)| &filter.body);
+    let filters = config.filters().map(|(_, filter)| &*filter.body);
     if !config.fork.own_fields || !config.routes.iter().chain(&config.extensions).chain(filters).any(holds_any) {
         return None;
     }
@@ -38,7 +38,7 @@ pub fn for_stock_envoy(config: &Config) -> Option<(Config, StandIn)> {
     let mut values = Vec::from_iter(stock.routes.iter_mut().chain(&mut stock.extensions));
     let chains = stock.listeners.iter_mut().flat_map(|listener| &mut listener.chains);
     for filter in chains.flat_map(|chain| &mut chain.filters) {
-        values.extend(filter.http.iter_mut().map(|filter| &mut filter.body).chain([&mut filter.body]));
+        values.extend(filter.http.iter_mut().map(|filter| &mut *filter.body).chain([&mut *filter.body]));
     }
     for value in values {
         proto::walk_mut(value, &mut |message| {

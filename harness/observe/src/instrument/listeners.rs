@@ -159,7 +159,7 @@ impl Instrumenter<'_> {
             if !filter.is_discovered()
                 && [TLS_INSPECTOR_TYPE, HTTP_INSPECTOR_TYPE, PROXY_PROTOCOL_TYPE, ""].contains(&message)
             {
-                let mut body = filter.body.clone();
+                let mut body = Value::clone(&filter.body);
                 if let Some(config) = proto::unwrap_typed_struct(&body["typed_config"]) {
                     body["typed_config"] = config;
                 }

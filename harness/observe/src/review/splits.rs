@@ -32,7 +32,7 @@ pub(super) fn pinned(mut config: Config) -> Config {
     };
     let filters =
         config.listeners.iter_mut().flat_map(|listener| &mut listener.chains).flat_map(|chain| &mut chain.filters);
-    for holder in config.routes.iter_mut().chain(filters.map(|filter| &mut filter.body)) {
+    for holder in config.routes.iter_mut().chain(filters.map(|filter| &mut *filter.body)) {
         walk_mut(holder, &mut pin);
     }
     config.clusters.extend(added.into_values());

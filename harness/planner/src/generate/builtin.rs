@@ -1,5 +1,7 @@
 //! The filters that the control plane adds of its own accord (B5, B10 to B17).
 
+use std::sync::LazyLock;
+
 use chainproof_mesh::Role;
 use chainproof_resources::dialect::{Entry, Switch};
 use chainproof_resources::names::{
@@ -34,6 +36,34 @@ fn stock(name: &str, message: &str, fields: Value, rules: &[&'static str], reaso
     built_in(&format!("{HTTP_PREFIX}{name}"), config, rules, reason)
 }
 
+const ALWAYS: &str = "always in this place";
+
+/// The filters that are the same wherever they stand. Every chain of every proxy shares them.
+struct Constant {
+    network_exchange: Filter,
+    inbound_http_exchange: Filter,
+    grpc_stats: Filter,
+    alpn: Filter,
+    fault: Filter,
+    cors: Filter,
+}
+
+static CONSTANT: LazyLock<Constant> = LazyLock::new(|| {
+    let grpc_stats = json!({"emit_filter_state": true, "stats_for_all_methods": false});
+    Constant {
+        network_exchange: exchange(istio_filters::network_exchange()),
+        inbound_http_exchange: exchange(istio_filters::inbound_http_exchange()),
+        grpc_stats: stock("grpc_stats", "FilterConfig", grpc_stats, &["B12"], ALWAYS),
+        alpn: built_in("istio.alpn", istio_filters::alpn(), &["B13"], "on gateways and outbound chains"),
+        fault: stock("fault", "HTTPFault", json!({}), &[], ALWAYS),
+        cors: stock("cors", "Cors", json!({}), &["D5"], ALWAYS),
+    }
+});
+
+fn exchange(config: Value) -> Filter {
+    built_in(METADATA_EXCHANGE, config, &["B5"], "learns the peer's identity, for telemetry")
+}
+
 pub(super) fn router(selection: &Selection) -> Filter {
     let is_quiet = selection.proxy_config.proxy_headers.envoy_debug_headers.disabled;
     let fields = proto::compact(json!({"suppress_envoy_headers": is_quiet}));
@@ -47,15 +77,15 @@ pub(super) fn listener_filter(name: &str, message: &str) -> Filter {
 /// An entry that holds one filter or none.
 pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, site: &ChainSite) -> Option<Filter> {
     let dialect = selection.dialect();
-    let none = json!({});
     let is_client = matches!(site.role, Role::Gateway | Role::SidecarOutbound);
-    let exchange = |config| built_in(METADATA_EXCHANGE, config, &["B5"], "learns the peer's identity, for telemetry");
-    const ALWAYS: &str = "always in this place";
     Some(match entry {
         Entry::MetadataExchange if !selection.is_on(Switch::MetadataExchange) => return None,
         Entry::MetadataExchange if layer == Layer::Http && !site.has_http_exchange => return None,
-        Entry::MetadataExchange if layer == Layer::Http => exchange(istio_filters::http_exchange(selection, site.role)),
-        Entry::MetadataExchange if site.has_network_exchange => exchange(istio_filters::network_exchange()),
+        Entry::MetadataExchange if layer == Layer::Http && site.role == Role::SidecarInbound => {
+            CONSTANT.inbound_http_exchange.clone()
+        }
+        Entry::MetadataExchange if layer == Layer::Http => exchange(istio_filters::outbound_http_exchange(selection)),
+        Entry::MetadataExchange if site.has_network_exchange => CONSTANT.network_exchange.clone(),
         Entry::InferencePool if picks_inference_endpoints(selection, site) => stock(
             "ext_proc",
             "ExternalProcessor",
@@ -64,25 +94,22 @@ pub(super) fn simple_entry(selection: &Selection, entry: Entry, layer: Layer, si
             "picks endpoints for an InferencePool",
         ),
         Entry::GrpcWeb if site.protocol == Protocol::GrpcWeb => {
-            stock("grpc_web", "GrpcWeb", none, &["B12"], "the port is gRPC-Web")
+            stock("grpc_web", "GrpcWeb", json!({}), &["B12"], "the port is gRPC-Web")
         }
         Entry::GrpcStats if !dialect.switched_built_ins || selection.is_on(Switch::GrpcStats) => {
-            let fields = json!({"emit_filter_state": true, "stats_for_all_methods": false});
-            stock("grpc_stats", "FilterConfig", fields, &["B12"], ALWAYS)
+            CONSTANT.grpc_stats.clone()
         }
-        Entry::Alpn if is_client && selection.is_on(Switch::AlpnFilter) => {
-            built_in("istio.alpn", istio_filters::alpn(), &["B13"], "on gateways and outbound chains")
-        }
-        Entry::Fault => stock("fault", "HTTPFault", none, &[], ALWAYS),
-        Entry::Cors => stock("cors", "Cors", none, &["D5"], ALWAYS),
+        Entry::Alpn if is_client && selection.is_on(Switch::AlpnFilter) => CONSTANT.alpn.clone(),
+        Entry::Fault => CONSTANT.fault.clone(),
+        Entry::Cors => CONSTANT.cors.clone(),
         Entry::StatefulSession if is_client && selection.is_on(Switch::PersistentSession) => {
-            stock("stateful_session", "StatefulSession", none, &["B15"], "persistent sessions are switched on")
+            stock("stateful_session", "StatefulSession", json!({}), &["B15"], "persistent sessions are switched on")
         }
         Entry::Xfcc if hbone::forwards_client_identity(selection) => hbone::client_identity_header(),
         Entry::OnDemand
             if selection.mesh.control_plane.has_scoped_routes() && selection.is_on(Switch::OnDemandRoutes) =>
         {
-            let config = any("envoy.extensions.filters.http.on_demand.v3.OnDemand", none);
+            let config = any("envoy.extensions.filters.http.on_demand.v3.OnDemand", json!({}));
             built_in("envoy.filters.http.on_demand.v3.OnDemand", config, &["B17"], "routes are fetched on demand")
         }
         Entry::UpstreamPeerMetadata => hbone::upstream_peer(),

@@ -14,7 +14,7 @@ use super::site::ChainSite;
 use super::telemetry::{self, Logged};
 use super::{istio_filters, manager, security, slots};
 use crate::config::{Chain, Filter};
-use crate::select::Selection;
+use crate::select::{Position, Selection};
 
 /// The fields of a connection manager that name its routes.
 pub(super) fn rds(name: &str) -> Value {
@@ -100,15 +100,21 @@ fn bare_chain(selection: &Selection, site: ChainSite, cluster: &str, target: Val
 
 fn fill_skeleton(selection: &Selection, skeleton: &Skeleton, layer: Layer, site: &ChainSite) -> Vec<Filter> {
     let plugins = selection.plugins_for(site.service);
-    let mut filters = Vec::new();
-    for entry in skeleton.entries {
-        let mut more = match *entry {
+    let mut filters = Vec::with_capacity(skeleton.entries.len());
+    for &entry in skeleton.entries {
+        let position = Position { entry, layer, role: site.role, is_behind_tunnel: site.is_behind_tunnel() };
+        // Policies attach to the whole proxy, or to one service of a waypoint.
+        let shared = |build: &dyn Fn() -> Vec<Filter>| match site.service {
+            Some(_) => build(),
+            None => selection.policy_filters.get_or_build(position, build),
+        };
+        let mut more = match entry {
             Entry::Slot(phase) => slots::fill(selection, phase, layer, site, &plugins),
             Entry::Custom | Entry::Jwt | Entry::Policy if !site.has_policies => continue,
-            Entry::Custom => security::custom_filters(selection, layer, site),
-            Entry::Jwt => security::jwt_filter(selection, site).into_iter().collect(),
-            Entry::Policy => security::policy_filters(selection, layer, site),
-            Entry::Stats => telemetry::stats_filters(selection, site),
+            Entry::Custom => shared(&|| security::custom_filters(selection, layer, site)),
+            Entry::Jwt => shared(&|| security::jwt_filter(selection, site).into_iter().collect()),
+            Entry::Policy => shared(&|| security::policy_filters(selection, layer, site)),
+            Entry::Stats => shared(&|| telemetry::stats_filters(selection, site)),
             Entry::DynamicForwardProxy => builtin::forward_proxies(selection, site),
             Entry::HigressDefaults => builtin::higress_defaults(selection, site, &filters),
             entry => builtin::simple_entry(selection, entry, layer, site).into_iter().collect(),

@@ -1,21 +1,27 @@
 //! The configs of Istio's own filters on sidecars and gateways, and of the forward proxies (LS3).
 
-use chainproof_mesh::Role;
 use chainproof_xds::proto::{any, typed_struct};
 use serde_json::{Value, json};
 
 use crate::select::Selection;
 
-pub fn http_exchange(selection: &Selection, role: Role) -> Value {
-    let discovery = json!([{"istio_headers": {}}, {"workload_discovery": {}}]);
-    let fields = if role == Role::SidecarInbound {
-        json!({"downstream_discovery": discovery, "downstream_propagation": [{"istio_headers": {}}]})
-    } else {
-        let stays_in_mesh = selection.proxy_config.proxy_headers.metadata_exchange_headers.stay_in_mesh();
-        let headers = if stays_in_mesh { json!({"skip_external_clusters": true}) } else { json!({}) };
-        json!({"upstream_discovery": discovery, "upstream_propagation": [{"istio_headers": headers}]})
-    };
-    typed_struct("io.istio.http.peer_metadata.Config", fields)
+const PEER_METADATA_TYPE: &str = "io.istio.http.peer_metadata.Config";
+
+pub fn inbound_http_exchange() -> Value {
+    let fields = json!({"downstream_discovery": peer_discovery(), "downstream_propagation": [{"istio_headers": {}}]});
+    typed_struct(PEER_METADATA_TYPE, fields)
+}
+
+/// A gateway has this one too.
+pub fn outbound_http_exchange(selection: &Selection) -> Value {
+    let stays_in_mesh = selection.proxy_config.proxy_headers.metadata_exchange_headers.stay_in_mesh();
+    let headers = if stays_in_mesh { json!({"skip_external_clusters": true}) } else { json!({}) };
+    let fields = json!({"upstream_discovery": peer_discovery(), "upstream_propagation": [{"istio_headers": headers}]});
+    typed_struct(PEER_METADATA_TYPE, fields)
+}
+
+fn peer_discovery() -> Value {
+    json!([{"istio_headers": {}}, {"workload_discovery": {}}])
 }
 
 pub fn network_exchange() -> Value {

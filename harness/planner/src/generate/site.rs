@@ -1,6 +1,7 @@
 //! The place of a filter chain: all that decides which filters it gets.
 
 use chainproof_mesh::Role;
+use chainproof_resources::names::WAYPOINT_MAIN;
 use chainproof_resources::{Mode, Protocol, Service};
 use serde_json::Value;
 
@@ -49,6 +50,11 @@ impl<'a> ChainSite<'a> {
     /// The wildcard host that its forward proxy is for, if it has one.
     pub fn forwarded_host(&self) -> Option<&str> {
         self.dynamic_host.or(self.service.filter(|_| self.has_dynamic_dns).map(|service| service.host.as_str()))
+    }
+
+    /// Whether its connections come out of an HBONE tunnel.
+    pub fn is_behind_tunnel(&self) -> bool {
+        self.listener.name == WAYPOINT_MAIN
     }
 
     /// Whether plugins and metrics count it as a server's chain or a client's. A gateway is a client (S10).

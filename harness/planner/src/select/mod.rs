@@ -1,5 +1,6 @@
 //! The first stage: what, of all the mesh, reaches one proxy.
 
+mod built;
 mod gateways;
 mod inbound;
 mod knowledge;
@@ -12,6 +13,7 @@ mod waypoint;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub use built::{BuiltFilters, Position};
 use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy, Role, Selectable};
 use chainproof_resources::dialect::{Dialect, Switch};
@@ -44,6 +46,8 @@ pub struct Selection<'a> {
     pub traffic: Traffic<'a>,
     /// Empty until the next stage.
     pub assumptions: Vec<Assumption>,
+    /// Empty until chains are generated.
+    pub policy_filters: BuiltFilters,
     creation_order: CreationOrder,
     detail: Detail,
 }
@@ -90,6 +94,7 @@ pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selecti
         sidecar,
         traffic,
         assumptions,
+        policy_filters: BuiltFilters::default(),
         creation_order,
         detail,
     }

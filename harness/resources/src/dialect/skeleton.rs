@@ -28,7 +28,7 @@ impl Phase {
 }
 
 /// One place in a chain's skeleton. The planner decides whether it holds a filter (B5 to B17).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Entry {
     Slot(Phase),
     MetadataExchange,

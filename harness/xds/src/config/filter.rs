@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
+use super::shared::SharedValue;
 use crate::names::{HCM_TYPE, ROUTER_TYPE};
 use crate::proto::{self, set_list, take, take_list, text};
 
 #[derive(Clone)]
 pub struct Filter<O> {
     /// Every field but a connection manager's HTTP filters.
-    pub body: Value,
+    pub body: SharedValue,
     pub http: Vec<Filter<O>>,
     pub origin: O,
     /// Why its config would not behave as a real proxy's does.
@@ -37,7 +38,7 @@ impl<O: Clone> Filter<O> {
 
     /// A filter that holds no others.
     pub fn leaf(body: Value, origin: O) -> Self {
-        Self { body, http: Vec::new(), origin, unmodelled: None }
+        Self { body: body.into(), http: Vec::new(), origin, unmodelled: None }
     }
 
     pub fn from_json(body: Value, origin: O) -> Self {
@@ -65,11 +66,11 @@ impl<O: Clone> Filter<O> {
     }
 
     pub fn to_json(&self) -> Value {
-        let mut filter = Filter::leaf(self.body.clone(), ());
+        let mut filter = Filter { body: self.body.clone(), http: Vec::new(), origin: (), unmodelled: None };
         if !self.http.is_empty() {
             set_list(filter.config_mut(), "http_filters", &self.http, Self::to_json);
         }
-        filter.body
+        filter.body.into()
     }
 
     pub fn name(&self) -> &str {

@@ -7,6 +7,7 @@ mod filter;
 mod fork;
 mod listener;
 mod peer;
+mod shared;
 
 use std::collections::BTreeSet;
 
@@ -17,6 +18,7 @@ pub use fork::Fork;
 pub use listener::Listener;
 pub use peer::Peer;
 use serde_json::{Value, json};
+pub use shared::SharedValue;
 
 use crate::names::Layer;
 use crate::proto;

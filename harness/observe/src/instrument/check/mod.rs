@@ -207,7 +207,7 @@ fn outline(listener: &Listener) -> Value {
         take(&mut outline, field);
     }
     let inline = listener.listener_filters.iter().filter(|filter| !filter.is_discovered());
-    outline["listener_filters"] = inline.map(|filter| filter.body.clone()).collect();
+    outline["listener_filters"] = inline.map(|filter| Value::clone(&filter.body)).collect();
     let without_socket = |chain: &Chain| {
         let fields = chain.body.as_object().into_iter().flatten().filter(|(field, _)| *field != "transport_socket");
         Value::Object(fields.map(|(field, value)| (field.clone(), value.clone())).collect())

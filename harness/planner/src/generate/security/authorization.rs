@@ -6,7 +6,7 @@ use chainproof_mesh::{Mesh, Role};
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::names::{Layer, NETWORK_RBAC_TYPE, RBAC_TYPE};
 use chainproof_resources::{Action, AuthorizationPolicy};
-use chainproof_xds::proto::{any, compact};
+use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
 
 use super::conditions::{Translator, match_nothing};
@@ -55,8 +55,11 @@ impl<'a> Authorization<'a> {
             // With no dry run, the control plane takes the action of the missing rules for ALLOW.
             _ => "istio_dry_run_allow_",
         };
-        let fields =
-            json!({"rules": rules(&enforced), "shadow_rules": rules(&dry_run), "shadow_rules_stat_prefix": prefix});
+        let fields = object([
+            ("rules", rules(&enforced).into()),
+            ("shadow_rules", rules(&dry_run).into()),
+            ("shadow_rules_stat_prefix", prefix.into()),
+        ]);
         Some(self.rbac(fields, origin(&policies, "B8", Reason::Policies(action))))
     }
 

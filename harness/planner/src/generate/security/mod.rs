@@ -10,7 +10,7 @@ mod matchers;
 mod tests;
 
 use authorization::Authorization;
-use chainproof_resources::names::{Layer, WAYPOINT_MAIN};
+use chainproof_resources::names::Layer;
 
 use crate::config::Filter;
 use crate::generate::site::ChainSite;
@@ -18,13 +18,7 @@ use crate::select::Selection;
 
 fn authorization<'a>(selection: &Selection<'a>, layer: Layer, site: &ChainSite) -> Authorization<'a> {
     let policies = selection.policies_for(&selection.mesh.store.authorization, site.service);
-    Authorization {
-        mesh: selection.mesh,
-        role: site.role,
-        is_behind_tunnel: site.listener.name == WAYPOINT_MAIN,
-        layer,
-        policies,
-    }
+    Authorization { mesh: selection.mesh, role: site.role, is_behind_tunnel: site.is_behind_tunnel(), layer, policies }
 }
 
 pub fn policy_filters(selection: &Selection, layer: Layer, site: &ChainSite) -> Vec<Filter> {
