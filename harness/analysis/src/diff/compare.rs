@@ -26,9 +26,8 @@ impl Sides<'_> {
     pub(super) fn compare_within(&self, budget: usize) -> Result<Comparison> {
         let old = self.old.mesh;
         let new = self.new.mesh;
-        let edits = Edits::between(old, new);
+        let (edits, proxies) = rayon::join(|| Edits::between(old, new), || pairs::pair_up(self));
         let causes = Causes::index(&edits);
-        let proxies = pairs::pair_up(self);
         let jobs = self.jobs(&proxies, &edits);
         let Results { by_job, abridged } = self.run(&jobs, &causes, budget)?;
 

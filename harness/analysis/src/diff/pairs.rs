@@ -1,6 +1,6 @@
 //! Which proxy of the new side is which of the old.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 use chainproof_mesh::inventory::{self, Hints, Member, infer};
@@ -88,8 +88,9 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
     for member in old.iter().chain(&new).filter(|member| member.location.is_none()) {
         guessed.insert((sides.old.counterpart(&member.proxy), sides.new.counterpart(&member.proxy)));
     }
-    for OldAndNew { old: was, new: now } in pairs.iter().filter_map(Pair::both) {
-        guessed.remove(&(was.clone(), now.clone()));
+    if !guessed.is_empty() {
+        let paired: HashSet<_> = pairs.iter().filter_map(Pair::both).collect();
+        guessed.retain(|(old, new)| !paired.contains(&OldAndNew { old, new }));
     }
     pairs.extend(old.into_iter().filter_map(Pair::gone));
     pairs.extend(new.into_iter().filter_map(Pair::added));

@@ -80,17 +80,26 @@ impl Inputs {
         is_folder: bool,
         parse: fn(&F) -> Result<Vec<Document>>,
     ) -> Result<()> {
+        // One batch is added while the next is parsed.
+        let mut parsed = Vec::new();
         for batch in files.chunks(FILES_AT_ONCE) {
-            let parsed: Vec<_> = batch.par_iter().map(parse).collect();
-            for documents in parsed {
-                let documents = documents?;
-                // A folder also holds values files and the like, but a file that was named must be meant.
-                if !is_folder {
-                    expect_a_manifest(&documents)?;
-                }
-                for document in documents {
-                    self.add(document)?;
-                }
+            let (added, next) =
+                rayon::join(|| self.add_parsed(parsed, is_folder), || batch.par_iter().map(parse).collect());
+            added?;
+            parsed = next;
+        }
+        self.add_parsed(parsed, is_folder)
+    }
+
+    fn add_parsed(&mut self, files: Vec<Result<Vec<Document>>>, is_folder: bool) -> Result<()> {
+        for documents in files {
+            let documents = documents?;
+            // A folder also holds values files and the like, but a file that was named must be meant.
+            if !is_folder {
+                expect_a_manifest(&documents)?;
+            }
+            for document in documents {
+                self.add(document)?;
             }
         }
         Ok(())
