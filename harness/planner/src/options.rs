@@ -37,7 +37,6 @@ pub enum Detail {
     #[default]
     Full,
     /// Enough to tell which filters and routes there are, with the same outcome for each patch. Where no patch could
-    /// reach them, a connection manager has no tracing, a chain has no certificates, and the cluster of a service has
-    /// only its name.
+    /// reach them, a chain has no access logs, tracing or certificates, and the cluster of a service has only its name.
     Outline,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use chainproof_mesh::attachment::attached;
+use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_planner::config::{Connection, Filter};
 use chainproof_planner::{self as planner, Clause, Coverage, Detail, Miss, Options, PatchOutcome, Plan};
@@ -105,8 +105,9 @@ fn worth_planning<'a>(mesh: &Mesh, proxies: &'a [Proxy]) -> Vec<&'a Proxy> {
 
 /// Without a patch or a plugin, a sidecar's config can hold nothing that a finding is about.
 fn has_filters(mesh: &Mesh, proxy: &Proxy) -> bool {
-    let attached = attached(mesh, proxy);
-    !proxy.role.is_sidecar() || !attached.patches.is_empty() || !attached.plugins.is_empty()
+    !proxy.role.is_sidecar()
+        || !attachment::patches(mesh, proxy, CreationOrder::AsGiven).is_empty()
+        || !attachment::plugins(mesh, proxy, CreationOrder::AsGiven, None).is_empty()
 }
 
 fn orders(plan: &Plan) -> Orders {

@@ -149,7 +149,7 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// Whether chains may do without their tracing and their certificates.
+    /// Whether chains may do without their logs, their tracing and their certificates.
     pub fn outlines_chains(&self) -> bool {
         self.outlines(&[ApplyTo::Listener, ApplyTo::FilterChain, ApplyTo::NetworkFilter])
     }

@@ -25,7 +25,9 @@ pub enum Logged {
 
 /// For the connection manager or TCP proxy of a chain.
 pub fn add_chain_logs(message: &mut Value, selection: &Selection, site: &ChainSite, logged: Logged) {
-    set_logs(message, selection.mesh, &super::levels(selection, site), logged);
+    if !selection.outlines_chains() {
+        set_logs(message, selection.mesh, &super::levels(selection, site), logged);
+    }
 }
 
 /// For what belongs to no service's chain.
