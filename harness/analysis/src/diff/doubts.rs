@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use chainproof_planner::config::{Config, Filter};
 use chainproof_source::pointer::steps;
 use chainproof_xds::compare::Object;
+use chainproof_xds::config::without_repeats;
 use chainproof_xds::proto::{config_type, descriptor, field, find_within, items, text};
 use itertools::Itertools;
 use serde_json::Value;
@@ -104,7 +105,7 @@ pub(super) fn of<'a>(changes: impl Iterator<Item = &'a Change>, old: &Config, ne
 fn guards(config: &Config) -> HashSet<String> {
     let mut names = HashSet::new();
     let mut route_configurations: Vec<_> = config.routes.iter().collect();
-    for filter in distinct_filters(config) {
+    for filter in without_repeats(config.filters_of_every_layer()) {
         if filter.is_manager() {
             route_configurations.push(&filter.config()["route_config"]);
         } else if can_answer(config_of(filter, config)) {
@@ -118,14 +119,6 @@ fn guards(config: &Config) -> HashSet<String> {
         names.extend(per_filter.filter(|(_, config)| can_answer(config)).map(|(name, _)| name.clone()));
     }
     names
-}
-
-/// Most filters stand in chain after chain. This leaves out each that is the same as the last of its name.
-fn distinct_filters(config: &Config) -> impl Iterator<Item = &Filter> {
-    let mut last_bodies = HashMap::new();
-    config
-        .filters_of_every_layer()
-        .filter(move |filter| last_bodies.insert(filter.name(), &filter.body) != Some(&filter.body))
 }
 
 fn can_answer(config: &Value) -> bool {
@@ -146,7 +139,7 @@ impl<'a> Filters<'a> {
     fn of(configs: OldAndNew<&'a Config>) -> Self {
         let mut by_name: HashMap<_, Vec<Configured>> = HashMap::new();
         for config in configs.each() {
-            for filter in distinct_filters(config).filter(|filter| !filter.is_manager()) {
+            for filter in without_repeats(config.filters_of_every_layer()).filter(|filter| !filter.is_manager()) {
                 by_name
                     .entry(filter.name())
                     .or_default()

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use chainproof_mesh::{Mesh, Topic};
 use chainproof_resources::Service;
 use chainproof_xds::calls::{BOOTSTRAP_CLUSTERS, called_clusters};
+use chainproof_xds::config::without_repeats;
 use chainproof_xds::view::Cluster;
 
 use super::UPSTREAM;
@@ -39,8 +40,8 @@ impl<'a> ServiceCluster<'a> {
 
 /// Each cluster that a user's filter calls and the config lacks is either assumed, or noted in it as missing.
 pub fn settle_calls(selection: &Selection, config: &mut Config) -> Vec<Assumption> {
-    let of_users = config.filters().filter(|(_, filter)| filter.origin.source.is_users());
-    let callers = of_users.map(|(_, filter)| filter.config()).chain(&config.extensions);
+    let of_users = config.filters().map(|(_, filter)| filter).filter(|filter| filter.origin.source.is_users());
+    let callers = without_repeats(of_users).map(|filter| filter.config()).chain(&config.extensions);
     let mut lacking: BTreeSet<_> = callers.flat_map(called_clusters).collect();
     if lacking.is_empty() {
         return Vec::new();

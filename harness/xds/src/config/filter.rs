@@ -1,5 +1,7 @@
 //! A filter of any layer. A connection manager has its HTTP filters taken out of its JSON.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::shared::SharedValue;
@@ -109,4 +111,12 @@ impl<O: Clone> Filter<O> {
         };
         below.split('.').next().is_some_and(|package| TERMINAL.contains(&package))
     }
+}
+
+/// Most filters stand in chain after chain. This leaves out each whose body is that of the last of its name.
+pub fn without_repeats<'a, O: Clone + 'a>(
+    filters: impl Iterator<Item = &'a Filter<O>>,
+) -> impl Iterator<Item = &'a Filter<O>> {
+    let mut last_bodies = HashMap::new();
+    filters.filter(move |&filter| last_bodies.insert(filter.name(), &filter.body) != Some(&filter.body))
 }

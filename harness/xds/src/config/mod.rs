@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 pub use chain::Chain;
 pub use connection::{Connection, Dial, Tls, Wire};
-pub use filter::Filter;
+pub use filter::{Filter, without_repeats};
 pub use fork::Fork;
 pub use listener::Listener;
 pub use peer::Peer;

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use chainproof_mesh::{Role, Topic};
 use chainproof_resources::{Protocol, Service, ServicePort, Subset};
+use chainproof_xds::config::without_repeats;
 use chainproof_xds::proto::items;
 use chainproof_xds::view::{self, Route, RouteConfiguration, VirtualHost};
 
@@ -64,7 +65,8 @@ fn home_of<'a>(selection: &Selection<'a>, host: &'a str) -> &'a str {
 fn destinations(generated: &Generated) -> BTreeSet<&str> {
     let listeners = generated.listeners.iter().flat_map(|batch| &batch.listeners);
     let chains = listeners.flat_map(|sited| &sited.listener.chains);
-    let configs: Vec<_> = chains.flat_map(|chain| chain.all_filters()).map(|(_, filter)| filter.config()).collect();
+    let filters = chains.flat_map(|chain| chain.all_filters()).map(|(_, filter)| filter);
+    let configs: Vec<_> = without_repeats(filters).map(|filter| filter.config()).collect();
     let mut configurations: Vec<_> = configs.iter().map(|config| &config["route_config"]).collect();
     for routes in &generated.routes {
         match routes {
