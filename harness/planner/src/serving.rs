@@ -42,7 +42,8 @@ impl<'a> Serving<'a> {
 /// The servers of a chain share their routes.
 fn unrouted<'a>(chain: &[BoundServer<'a>]) -> Vec<Unrouted<'a>> {
     let mut routed = HostIndex::default();
-    for host in chain.iter().flat_map(BoundServer::http_routes).flat_map(|routes| &routes.hosts) {
+    let reading = chain.iter().filter(|bound| bound.is_http());
+    for host in reading.flat_map(BoundServer::http_routes).flat_map(|routes| &routes.hosts) {
         routed.add(host, ());
     }
     let mut unrouted = Vec::new();
