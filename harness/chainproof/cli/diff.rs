@@ -135,8 +135,8 @@ impl Diff {
     async fn against_real(&self, source: &RealSource) -> Result<u8> {
         let mut subject = self.subject.load(&self.files)?;
         let real = subject.fetch(source, self.envoy.timeout).await?;
-        let comparison = compare_with_real(&mut subject, &real)?;
-        self.report(&DiffReport::against_real(&subject.mesh.control_plane, &comparison, real.notes))
+        let drift = compare_with_real(&mut subject, real)?;
+        self.report(&DiffReport::against_real(&subject.mesh.control_plane, &drift.comparison, drift.notes))
     }
 
     /// `None` after Ctrl-C. Where there is nothing to try, Envoy is not even fetched.

@@ -11,6 +11,7 @@ use chainproof_resources::Inputs;
 use crate::alias::Alias;
 use crate::chain_source::ChainSource;
 use crate::command::pipe_to;
+use crate::needs;
 use crate::planned::{Planned, PlannedStage};
 
 pub(crate) struct Feed<'a> {
@@ -22,6 +23,16 @@ pub(crate) struct Feed<'a> {
     applied: Option<String>,
     /// Whether that has changed the proxy's config.
     is_changed: bool,
+    /// Whether the cluster refused some of it, for lack of a namespace.
+    is_partly_applied: bool,
+}
+
+/// Where one stage's config comes from.
+pub(crate) enum Fed {
+    Planned,
+    Real(Box<Real>),
+    /// The cluster cannot take its manifests, for this reason.
+    Skipped(String),
 }
 
 /// The latest version of each resource, as YAML. Those without a namespace get the one that the plan gives them.
@@ -44,7 +55,15 @@ fn manifests(inputs: &Inputs, mesh: &Mesh) -> String {
 
 impl<'a> Feed<'a> {
     pub fn new(source: &'a ChainSource, deadline: Duration) -> Self {
-        Self { source, deadline, watch: None, alias: Alias::default(), applied: None, is_changed: false }
+        Self {
+            source,
+            deadline,
+            watch: None,
+            alias: Alias::default(),
+            applied: None,
+            is_changed: false,
+            is_partly_applied: false,
+        }
     }
 
     /// Picks the names to apply the manifests under. Gives the reason if the run cannot be judged under them.
@@ -55,26 +74,32 @@ impl<'a> Feed<'a> {
             let reason = "its resources work only under their own names, which could be those of the cluster's own";
             return Ok(Some(reason.to_owned()));
         }
-        let watch = self.watch.insert(server.watch(&planned.proxy, self.deadline).await?);
-        let namesake = self.alias.namesake_in(&watch.config(Freshness::Any).await?.config);
-        Ok(namesake.map(|namesake| format!("the control plane serves {namesake} already")))
+        let Some(first) = planned.stages.first() else { return Ok(None) };
+        let watch = self.watch.insert(server.watch(&first.mesh, &planned.proxy, self.deadline).await?);
+        let before = watch.config(Freshness::Any).await?.config;
+        if let Some(namesake) = self.alias.namesake_in(&before) {
+            return Ok(Some(format!("the control plane serves {namesake} already")));
+        }
+        let mut assumptions = planned.stages.iter().flat_map(|stage| &stage.assumptions);
+        let need = assumptions.find_map(|assumed| needs::unmet(assumed, &planned.proxy, &planned.connections, &before));
+        Ok(need.as_deref().map(needs::skip_reason))
     }
 
-    /// `None` when the planner is the source. A control plane need not push for manifests that are inert.
-    pub async fn config(&mut self, planned: &PlannedStage, proxy: &Proxy) -> Result<Option<Real>> {
+    /// A control plane need not push for manifests that are inert.
+    pub async fn config(&mut self, planned: &PlannedStage, proxy: &Proxy) -> Result<Fed> {
+        let PlannedStage { stage, mesh, is_inert, .. } = planned;
         let (server, commands) = match self.source {
-            ChainSource::Planner => return Ok(None),
-            ChainSource::Dump(real) => return Ok(Some(Real::clone(real))),
+            ChainSource::Planner => return Ok(Fed::Planned),
+            ChainSource::Dump(real) => return Ok(Fed::Real(real.clone())),
             ChainSource::Xds { server, commands } => (server, commands),
         };
         let watch = match &mut self.watch {
             Some(watch) => watch,
-            closed => closed.insert(server.watch(proxy, self.deadline).await?),
+            closed => closed.insert(server.watch(mesh, proxy, self.deadline).await?),
         };
         let mut real = watch.config(Freshness::Any).await?;
-        let Some(commands) = commands else { return Ok(Some(real)) };
+        let Some(commands) = commands else { return Ok(Fed::Real(Box::new(real))) };
 
-        let PlannedStage { stage, mesh, is_inert, .. } = planned;
         for (command, change) in [(&commands.delete, &stage.changes.deleted), (&commands.apply, &stage.changes.applied)]
         {
             if change.manifests.is_empty() {
@@ -82,12 +107,18 @@ impl<'a> Feed<'a> {
             }
             let everything = manifests(&self.alias.rename(&stage.inputs), mesh);
             self.applied = (!everything.is_empty()).then_some(everything);
-            pipe_to(command, &manifests(&self.alias.rename(change), mesh), self.deadline).await?;
+            if let Err(error) = pipe_to(command, &manifests(&self.alias.rename(change), mesh), self.deadline).await {
+                let output = chainproof_text::with_causes(&error);
+                let namespace = needs::missing_namespace(&output).ok_or(error)?;
+                self.is_partly_applied = true;
+                return Ok(Fed::Skipped(needs::skip_reason(&format!("the namespace {namespace}"))));
+            }
             self.is_changed |= !is_inert;
             real = watch.config(if *is_inert { Freshness::NewIfAny } else { Freshness::New }).await?;
         }
         self.alias.remove_from(&mut real.config);
-        Ok(Some(real))
+        real.take_backends_from(&planned.config);
+        Ok(Fed::Real(Box::new(real)))
     }
 
     /// Deletes what was applied, and waits until that shows, so that the next run does not take it for its own change.
@@ -96,7 +127,11 @@ impl<'a> Feed<'a> {
             && let Some(applied) = self.applied
             && let Some(mut watch) = self.watch
         {
-            pipe_to(&commands.delete, &applied, self.deadline).await?;
+            match pipe_to(&commands.delete, &applied, self.deadline).await {
+                // kubectl deletes what it finds, and fails for the rest.
+                Err(error) if self.is_partly_applied && chainproof_text::with_causes(&error).contains("not found") => {}
+                deleted => deleted?,
+            }
             watch.config(if self.is_changed { Freshness::New } else { Freshness::NewIfAny }).await?;
         }
         Ok(())

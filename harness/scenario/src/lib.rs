@@ -17,6 +17,7 @@ mod vacuous;
 // Running one.
 mod bypass;
 mod expect;
+mod needs;
 mod options;
 mod outcomes;
 mod planned;

@@ -17,7 +17,7 @@ use serde_json::Value;
 use crate::bypass::bypassed;
 use crate::chain_source::ChainSource;
 use crate::expect::{self, Check};
-use crate::feed::Feed;
+use crate::feed::{Fed, Feed};
 use crate::file::Scenario;
 use crate::names::Names;
 use crate::options::RunOptions;
@@ -151,15 +151,22 @@ impl Run<'_> {
             self.result.note(bypassed.to_owned());
         }
         for mut planned in stages {
-            if let Some(real) = feed.config(&planned, &self.proxy).await? {
-                planned.config = real.config;
-                planned.assumptions.clear();
-                for filled in real.filled {
-                    self.result.note_filled(&filled);
-                    self.result.rest_on([filled]);
+            match feed.config(&planned, &self.proxy).await? {
+                Fed::Planned => {}
+                Fed::Real(real) => {
+                    planned.config = real.config;
+                    planned.assumptions.clear();
+                    for filled in real.filled {
+                        self.result.note_filled(&filled);
+                        self.result.rest_on([filled]);
+                    }
+                    self.result.leave_out(real.notes);
+                    self.names.add_config(&planned.config);
                 }
-                self.result.leave_out(real.notes);
-                self.names.add_config(&planned.config);
+                Fed::Skipped(reason) => {
+                    self.result.skip(reason);
+                    break;
+                }
             }
             for assumption in &planned.assumptions {
                 self.result.note_filled(assumption);

@@ -181,7 +181,7 @@ impl Subject {
                 if let Some(node) = endpoint.node() {
                     self.fill_from(&node)?;
                 }
-                let mut watch = endpoint.watch(&self.proxy(), deadline).await?;
+                let mut watch = endpoint.watch(&self.mesh, &self.proxy(), deadline).await?;
                 watch.config(Freshness::Any).await
             }
         }

@@ -1,11 +1,14 @@
 //! A real proxy's state and identity, as a dump or a control plane has them.
 
 use std::convert::Infallible;
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request;
+use axum::middleware::{self, Next};
+use axum::response::IntoResponse;
 use chainproof_xds::names::{HCM_TYPE, ROUTER_TYPE};
 use chainproof_xds::proto::{self, any};
 use futures_util::{StreamExt, stream};
@@ -137,6 +140,11 @@ fn response(message: &str, resources: &[Value]) -> Vec<u8> {
 
 /// Sends a listener at once, and its routes after `delay`. Reports each client's headers and node.
 fn control_plane(delay: Duration) -> (Server, mpsc::Receiver<(axum::http::HeaderMap, Value)>) {
+    control_plane_after(0, delay)
+}
+
+/// The same, once it has answered so many calls with `Unavailable`, as an istiod that is starting does.
+fn control_plane_after(refusals: usize, delay: Duration) -> (Server, mpsc::Receiver<(axum::http::HeaderMap, Value)>) {
     let (report, clients) = mpsc::channel();
     let converse = async move |request: Request| {
         let (head, body) = request.into_parts();
@@ -155,7 +163,13 @@ fn control_plane(delay: Duration) -> (Server, mpsc::Receiver<(axum::http::Header
         let responses = prompt.chain(stream::once(late)).chain(stream::pending());
         ([("content-type", "application/grpc")], Body::from_stream(responses.map(Ok::<_, Infallible>)))
     };
-    let router = axum::Router::new().fallback(converse);
+    let calls = Arc::new(AtomicUsize::new(0));
+    let refuse = move |request: Request, next: Next| {
+        let is_ready = calls.fetch_add(1, Ordering::Relaxed) >= refusals;
+        let unavailable = [("content-type", "application/grpc"), ("grpc-status", "14"), ("grpc-message", "starting")];
+        async move { if is_ready { next.run(request).await } else { unavailable.into_response() } }
+    };
+    let router = axum::Router::new().fallback(converse).layer(middleware::from_fn(refuse));
     (Server::start(|listener| axum::serve(listener, router).into_future()), clients)
 }
 
@@ -168,6 +182,53 @@ fn routes_that_come_late_are_waited_for_and_those_that_never_do_are_named() {
 
     let (stuck, _clients) = control_plane(Duration::from_secs(3600));
     folder.run(&format!("explain --xds {} --timeout 2", stuck.address)).exits(3).says("did not come in 2s: slow");
+}
+
+#[test]
+fn a_control_plane_that_is_unavailable_is_tried_until_the_deadline() {
+    let (starting, _clients) = control_plane_after(2, Duration::ZERO);
+    Folder::new().run(&format!("explain --xds {}", starting.address)).exits(0);
+    let (never, _clients) = control_plane_after(usize::MAX, Duration::ZERO);
+    Folder::new().run(&format!("explain --xds {} --timeout 2", never.address)).exits(3).says("starting");
+}
+
+#[test]
+fn the_client_sends_what_the_pods_agent_would() {
+    let (server, clients) = control_plane(Duration::ZERO);
+    let folder = mesh(
+        "{apiVersion: v1, kind: Pod, spec: {containers: [{name: app, ports: [{name: web, containerPort: 81}]}]}, \
+         metadata: {name: cart, namespace: shop, labels: {app: cart, sidecar.istio.io/inject: 'true'}, \
+         annotations: {proxy.istio.io/config: 'proxyHeaders: {server: {value: shop}}'}}}",
+    );
+    let id = "sidecar~192.0.2.7~cart.shop~shop.svc.cluster.local";
+    folder.run(&format!("routes mesh.yaml --workload shop/cart --xds {} --node-id {id}", server.address));
+    let (_, node) = clients.recv().unwrap();
+    for (pointer, expected) in [
+        ("/SERVICE_ACCOUNT", json!("default")),
+        ("/INSTANCE_IPS", json!("192.0.2.7")),
+        ("/LABELS/security.istio.io~1tlsMode", json!("istio")),
+        ("/POD_PORTS", json!(r#"[{"name":"web","containerPort":81,"protocol":"TCP"}]"#)),
+        ("/PROXY_CONFIG/proxyHeaders/server/value", json!("shop")),
+    ] {
+        assert_eq!(node["metadata"].pointer(pointer), Some(&expected), "{pointer}");
+    }
+}
+
+#[rstest]
+#[case::listed("/listed", 200)]
+#[case::without_endpoints("/empty", 503)]
+#[case::not_listed("/absent", 503)]
+fn a_dump_that_lists_its_clusters_gets_no_others(#[case] path: &str, #[case] status: u16) {
+    let route = |name: &str| json!({"match": {"prefix": format!("/{name}")}, "route": {"cluster": name}});
+    let host = json!({"name": "all", "domains": ["*"], "routes": (["listed", "empty", "absent"].map(route))});
+    let cluster = |name: &str| json!({"cluster": {"name": name, "type": "EDS", "eds_cluster_config": {"eds_config": {"ads": {}}}}});
+    let folder = dump(&[
+        active(listener_with(&[], ("route_config", json!({"virtual_hosts": [host]})))),
+        json!({"dynamic_active_clusters": (["listed", "empty"].map(cluster))}),
+        json!({"dynamic_endpoint_configs": [{"endpoint_config": {"cluster_name": "empty"}}]}),
+    ]);
+    let report = folder.run(&format!("explain --config-dump dump.json --path {path} --observe --format json")).json();
+    assert_eq!(report["observed"]["status"], status);
 }
 
 #[rstest]

@@ -139,6 +139,46 @@ fn an_apply_command_without_effect_is_an_error(#[case] apply: &str, #[case] caus
 }
 
 #[test]
+fn an_ecds_config_that_is_not_served_leaves_the_listener_warming() {
+    let waiting = "{name: audit, config_discovery: {config_source: {ads: {}}, type_urls: [LUA]}}".replace("LUA", LUA);
+    let patch = format!("{{applyTo: HTTP_FILTER, patch: {{operation: INSERT_FIRST, value: {waiting}}}}}");
+    let folder = cluster();
+    folder.write("mesh.yaml", envoy_filter("audit", &[&patch])).write("checks/order.yaml", scenario("warming: audit"));
+    let (_server, ads) = serve(&folder, &format!("cluster.yaml --plain {PROXY}"));
+    let done = folder.run(&format!("run checks --dialect istio-1.27 --xds {ads} {APPLY} {DELETE} --timeout 5"));
+    done.exits(0).says("1 passed").omits("as a stand-in");
+}
+
+#[rstest]
+#[case::a_port("requests: [{port: 9090, expect: {status: 200}}]", APPLY, "a gateway with a server on port 9090")]
+#[case::a_namespace(IN_ORDER, r#"--apply 'echo namespaces \"shop\" not found >&2; false'"#, "the namespace shop")]
+fn a_scenario_is_skipped_for_what_the_cluster_lacks(#[case] body: &str, #[case] apply: &str, #[case] need: &str) {
+    let folder = cluster();
+    folder.write("checks/order.yaml", scenario(body));
+    let (_server, ads) = serve(&folder, &format!("cluster.yaml --plain {PROXY}"));
+    let done = folder.run(&format!("run checks --dialect istio-1.27 --xds {ads} {apply} {DELETE} --timeout 5"));
+    done.exits(0).says("SKIP").says(&format!("it needs {need}, which the cluster lacks"));
+}
+
+#[test]
+fn every_field_of_what_is_served_is_compared_with_the_files() {
+    let manifests = |limit: u32| {
+        format!(
+            "{{apiVersion: v1, kind: Service, metadata: {{name: cart, namespace: shop}}, \
+             spec: {{selector: {{app: cart}}, ports: [{{name: http, port: 80}}]}}}}\n---\n\
+             {{apiVersion: networking.istio.io/v1, kind: DestinationRule, metadata: {{name: cart, namespace: shop}}, \
+             spec: {{host: cart, trafficPolicy: {{connectionPool: {{tcp: {{maxConnections: {limit}}}}}}}}}}}\n"
+        ) + &two_plugins()
+    };
+    let proxy = "--role sidecar-inbound -n shop --label app=cart";
+    let folder = mesh(&manifests(7));
+    folder.write("edited.yaml", manifests(8));
+    let (_server, ads) = serve(&folder, &format!("mesh.yaml --plain {proxy}"));
+    folder.run(&format!("diff mesh.yaml {proxy} --xds {ads}")).exits(0);
+    folder.run(&format!("diff edited.yaml {proxy} --xds {ads}")).exits(1).says("max_connections");
+}
+
+#[test]
 fn serve_feeds_two_envoys_and_pushes_a_saved_change_to_both() {
     let folder = check(IN_ORDER);
     let (server, ads) = serve(&folder, "checks/order.yaml");

@@ -7,6 +7,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod drift;
 mod facts;
 mod pods;
 mod recording;
@@ -21,17 +22,22 @@ use recording::{Mesh, Recording};
 
 /// Recordings that were made in the same way, and so are checked in the same way.
 struct Set {
+    name: &'static str,
     folder: &'static str,
     check: fn(&Mesh) -> Result<(), Failed>,
 }
 
-const SETS: [Set; 2] = [Set { folder: "pods", check: pods::check }, Set { folder: "whole", check: whole::check }];
+const SETS: [Set; 3] = [
+    Set { name: "pods", folder: "pods", check: pods::check },
+    Set { name: "whole", folder: "whole", check: whole::check },
+    Set { name: "drift", folder: "whole", check: drift::check },
+];
 
 fn main() -> ExitCode {
     let mut trials = Vec::new();
     for set in SETS {
         for recording in Recording::all_in(set.folder) {
-            let name = format!("{}::{}::{}", set.folder, recording.dialect, recording.name());
+            let name = format!("{}::{}::{}", set.name, recording.dialect, recording.name());
             trials.push(Trial::test(name.replace(['-', '.'], "_"), move || {
                 let mesh = recording.mesh();
                 (set.check)(&mesh)?;

@@ -80,6 +80,9 @@ pub struct Proxy {
     pub kind: ProxyKind,
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
+    /// As its agent wrote it.
+    #[serde(default)]
+    pub node: Value,
     /// What istiod served to it.
     pub config: Value,
 }

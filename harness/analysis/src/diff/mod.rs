@@ -52,5 +52,5 @@ pub use gather::gather;
 pub use group::{Group, Site};
 pub use old_and_new::OldAndNew;
 pub use pairs::Pair;
-pub use real::compare_with_real;
+pub use real::{Drift, Sections, Served, compare_with_real};
 pub use sides::{Side, Sides};

@@ -52,7 +52,7 @@ impl<'a> DiffReport<'a> {
 
     pub fn against_real(model: &ControlPlane, comparison: &'a Comparison, notes: Vec<String>) -> Self {
         let to = "the real control plane".to_owned();
-        let sides = format!("in the order of filters from {model} to {to}");
+        let sides = format!("from {model} to {to}");
         Self { dialect: model.dialect.name, to, sides, comparison, review: None, unjudged: Vec::new(), notes }
     }
 

@@ -3,6 +3,7 @@
 //! The injector, or the controller that deploys a Gateway, gives the pod labels and variables. Its agent then makes a
 //! ProxyConfig and node metadata of those.
 
+mod agent;
 pub(crate) mod deployed;
 mod node;
 pub(crate) mod proxy_config;

@@ -28,6 +28,12 @@ impl Mesh {
         annotation_of(self.pod_of(proxy)?)
     }
 
+    /// The same, with the settings that no plan depends on.
+    pub(super) fn proxy_config_as_written(&self, proxy: &Proxy) -> Value {
+        let own = self.proxy_config_annotation(proxy).and_then(settings_in);
+        merged(&self.config.default_config_as_written, &own.unwrap_or_default())
+    }
+
     pub(super) fn proxy_config_of(&self, pod: &Workload) -> &ProxyConfig {
         self.own_config(pod).map_or(&self.config.default_config, |own| &own.merged)
     }
@@ -45,12 +51,16 @@ fn annotation_of(pod: &Workload) -> Option<&str> {
     pod.annotations.get(PROXY_CONFIG_ANNOTATION).map(String::as_str)
 }
 
+fn settings_in(annotation: &str) -> Option<Value> {
+    let documents = chainproof_source::parse(&SourceFile::new(PROXY_CONFIG_ANNOTATION, annotation)).ok()?;
+    Some(documents.first()?.value().clone())
+}
+
 /// Works out the config of a pod that has the annotation. One that is no YAML is reported with the other annotations.
 pub fn read_own(mesh: &mut Mesh, pod: &Workload) {
     let Some(text) = annotation_of(pod).filter(|text| !mesh.store.own_configs.contains_key(*text)) else { return };
-    let documents = chainproof_source::parse(&SourceFile::new(PROXY_CONFIG_ANNOTATION, text)).unwrap_or_default();
-    let Some(settings) = documents.first().map(Document::value) else { return };
-    let all = merged(&mesh.config.default_config_as_written, settings);
+    let Some(settings) = settings_in(text) else { return };
+    let all = merged(&mesh.config.default_config_as_written, &settings);
     match (Document::generated(PROXY_CONFIG_ANNOTATION, all).read(""), &pod.meta) {
         (Ok(merged), _) => {
             let own = OwnConfig { merged, variables: labels_in(&settings["proxyMetadata"]) };

@@ -1,16 +1,18 @@
 //! Envoy's admin dump, and the JSON of `istioctl proxy-config listener` and `all`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use chainproof_analysis::diff::Sections;
 use chainproof_planner::config::{Config, Listener, Origin};
 use chainproof_source::{Location, SourceFile};
 use chainproof_xds::proto::{self, items, text};
 use heck::ToLowerCamelCase;
 use serde_json::{Value, json};
 
-use super::complete::complete;
+use super::complete::{Source, complete};
 use super::note::Note;
+use super::subscriptions::LOAD_ASSIGNMENT;
 use super::{Node, Real, scopes};
 use crate::error::{Cause, Error, Result};
 
@@ -46,7 +48,7 @@ pub fn read(path: &Path) -> Result<Real> {
 impl<'a> Dump<'a> {
     fn read(mut self) -> Result<Real> {
         let listeners = self.listeners()?;
-        let config = Config {
+        let mut config = Config {
             listeners,
             routes: self.resources(
                 "dynamic_route_configs",
@@ -56,6 +58,7 @@ impl<'a> Dump<'a> {
             )?,
             extensions: self.resources("ecds_filters", "ecds_filter", proto::EXTENSION_CONFIG, "ECDS config")?,
             clusters: self.clusters(),
+            endpoints: self.resources("dynamic_endpoint_configs", "endpoint_config", LOAD_ASSIGNMENT, "endpoints")?,
             ..Config::default()
         };
         if config.listeners.is_empty() {
@@ -68,9 +71,20 @@ impl<'a> Dump<'a> {
         let scopes = scopes.map(|scope| self.normalize(scopes::SCOPE, scope)).collect::<Result<Vec<_>>>()?;
         let node = self.sections().iter().find_map(|section| section["bootstrap"].get("node")).map(Node::from_json);
         if !self.unknown_fields.is_empty() {
-            self.notes.push(Note::UnknownFields(self.unknown_fields.into_iter().collect()));
+            self.notes.push(Note::UnknownFields(self.unknown_fields.iter().cloned().collect()));
         }
-        Ok(Real { node, ..complete(config, &scopes, self.notes) })
+        let static_clusters = self.static_clusters();
+        config.clusters.extend(static_clusters.iter().map(|name| json!({"name": name})));
+        let sections = Sections {
+            routes: self.has_list("dynamic_route_configs"),
+            clusters: self.has_list("dynamic_active_clusters") || !config.clusters.is_empty(),
+            extensions: self.has_list("ecds_filters"),
+        };
+        Ok(Real { node, static_clusters, ..complete(config, Source::Dump(sections), &scopes, self.notes) })
+    }
+
+    fn has_list(&self, list: &str) -> bool {
+        self.sections().iter().any(|section| field(section, list).is_array())
     }
 
     fn sections(&self) -> &'a [Value] {
@@ -153,23 +167,42 @@ impl<'a> Dump<'a> {
         Ok(resources)
     }
 
-    /// By name alone, since every cluster is moved to loopback.
+    /// Those that run, and those that are warming with no version before them.
     fn clusters(&mut self) -> Vec<Value> {
-        let active = self.cluster_names("dynamic_active_clusters");
-        let warming = self.cluster_names("dynamic_warming_clusters");
-        if !warming.is_empty() {
-            self.notes.push(Note::WarmingClusters(warming.iter().map(|&name| name.to_owned()).collect()));
+        let active = self.clusters_by_name("dynamic_active_clusters");
+        let mut clusters = self.clusters_by_name("dynamic_warming_clusters");
+        if !clusters.is_empty() {
+            self.notes.push(Note::WarmingClusters(clusters.keys().map(|&name| name.to_owned()).collect()));
         }
-        active.union(&warming).map(|name| json!({"name": name})).collect()
+        clusters.extend(active);
+        // Its name is all that a request needs, since every cluster is moved to loopback.
+        let mut unreadable = Vec::new();
+        let read = |(name, cluster): (&str, &Value)| {
+            self.normalize(proto::CLUSTER, cluster).unwrap_or_else(|_| {
+                unreadable.push(name.to_owned());
+                json!({"name": name})
+            })
+        };
+        let clusters = clusters.into_iter().map(read).collect();
+        if !unreadable.is_empty() {
+            self.notes.push(Note::UnreadableClusters(unreadable));
+        }
+        clusters
     }
 
-    fn cluster_names(&mut self, list: &'static str) -> BTreeSet<&'a str> {
-        let mut names = BTreeSet::new();
+    fn clusters_by_name(&mut self, list: &'static str) -> BTreeMap<&'a str, &'a Value> {
+        let mut clusters = BTreeMap::new();
         for entry in self.entries(list) {
-            self.note_rejection("cluster", entry, &entry["cluster"]);
-            names.extend(entry["cluster"]["name"].as_str());
+            let cluster = &entry["cluster"];
+            self.note_rejection("cluster", entry, cluster);
+            clusters.extend(cluster["name"].as_str().map(|name| (name, cluster)));
         }
-        names
+        clusters
+    }
+
+    fn static_clusters(&self) -> BTreeSet<String> {
+        let names = self.entries("static_clusters").filter_map(|entry| entry["cluster"]["name"].as_str());
+        names.map(str::to_owned).collect()
     }
 }
 

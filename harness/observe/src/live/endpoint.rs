@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use chainproof_envoy::Breakdown;
-use chainproof_mesh::Proxy;
+use chainproof_mesh::{Mesh, Proxy};
 use chainproof_xds::proto;
 use envoy_types::pb::envoy::config::core::v3::Node as Introduction;
 use prost::Message;
@@ -107,17 +107,17 @@ impl Endpoint {
         Ok(headers)
     }
 
-    /// istiod takes the namespace from the metadata, so that must agree with the id.
-    pub(super) fn introduction(&self, proxy: &Proxy) -> Option<Introduction> {
-        let mut metadata = json!(proxy.metadata);
-        metadata["LABELS"] = json!(proxy.labels);
+    /// istiod takes the namespace and the address from the metadata, so those must agree with the id.
+    pub(super) fn introduction(&self, mesh: &Mesh, proxy: &Proxy) -> Option<Introduction> {
+        let id = self.node_id.clone().unwrap_or_else(|| proxy.node_id());
+        let address = id.split('~').nth(1).and_then(|address| address.parse().ok()).unwrap_or(Proxy::SOME_ADDRESS);
+        let mut metadata = mesh.agent_metadata(proxy, &address.to_string());
         if let Some(namespace) = self.node().and_then(|node| node.namespace) {
             metadata["NAMESPACE"] = namespace.into();
         }
         if let Some(id) = &self.cluster_id {
             metadata["CLUSTER_ID"] = id.as_str().into();
         }
-        let id = self.node_id.clone().unwrap_or_else(|| proxy.node_id());
         let node = json!({"id": id, "cluster": proxy.cluster(), "metadata": metadata});
         Introduction::decode(&*proto::encode("envoy.config.core.v3.Node", &node).ok()?).ok()
     }

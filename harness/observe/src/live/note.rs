@@ -17,6 +17,7 @@ pub(super) enum Note {
         removed: Vec<String>,
     },
     WarmingClusters(Vec<String>),
+    UnreadableClusters(Vec<String>),
     Redacted(Vec<String>),
     UnknownFields(Vec<String>),
     /// Scoped routes whose key is not the port and the host.
@@ -56,6 +57,9 @@ impl fmt::Display for Note {
                 Ok(())
             }
             Self::WarmingClusters(names) => write!(f, "these clusters are still warming: {}", some_of(names)),
+            Self::UnreadableClusters(names) => {
+                write!(f, "of these clusters, only the name could be read: {}", some_of(names))
+            }
             Self::Redacted(filters) => write!(
                 f,
                 "Envoy redacted secrets in the config of {}, so a stand-in lets through what the real filter may refuse",
@@ -67,11 +71,9 @@ impl fmt::Display for Note {
             Self::UnknownScopeKey(name) => {
                 write!(f, "the scoped routes `{name}` are left out: they are not picked by port and host")
             }
-            Self::UnservedExtensions(names) => write!(
-                f,
-                "the control plane sent no ECDS config for {}, so a real proxy's listener would keep warming",
-                some_of(names)
-            ),
+            Self::UnservedExtensions(names) => {
+                write!(f, "the control plane sent no ECDS config for {}, so the listener keeps warming", some_of(names))
+            }
             Self::NamespaceFromNodeId { sent, planned } => {
                 write!(f, "the config is for the namespace {sent} of --node-id, not for {planned}")
             }

@@ -3,23 +3,12 @@
 use std::collections::BTreeSet;
 
 use chainproof_planner::config::{Config, Filter};
-use chainproof_xds::proto::{self, take};
+use chainproof_xds::proto::{self, is_redacted, take};
 use serde_json::Value;
 
 use super::note::Note;
 
-/// What Envoy's dump has for a sensitive string, and the same for bytes.
-const REDACTED: [&str; 2] = ["[redacted]", "W3JlZGFjdGVkXQ=="];
 const PULL_SECRET: &str = "ISTIO_META_WASM_IMAGE_PULL_SECRET";
-
-fn is_redacted(value: &Value) -> bool {
-    match value {
-        Value::String(text) => REDACTED.contains(&text.as_str()),
-        Value::Array(items) => items.iter().any(is_redacted),
-        Value::Object(fields) => fields.values().any(is_redacted),
-        _ => false,
-    }
-}
 
 /// The filters that have a redacted per-route config anywhere in `routes`.
 fn collect_overridden(routes: &Value, names: &mut BTreeSet<String>) {
@@ -75,6 +64,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    const REDACTED: [&str; 2] = ["[redacted]", "W3JlZGFjdGVkXQ=="];
 
     #[test]
     fn a_filter_is_marked_wherever_its_secret_was_redacted() {

@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chainproof_planner::config::{Config, Listener, Origin};
 use chainproof_xds::proto::{self, items, text};
+use chainproof_xds::view::Cluster;
 use envoy_types::pb::envoy::service::discovery::v3::{DiscoveryRequest, DiscoveryResponse};
 use serde_json::Value;
 
 use super::scopes::SCOPE;
+
+pub(super) const LOAD_ASSIGNMENT: &str = "envoy.config.endpoint.v3.ClusterLoadAssignment";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
@@ -16,10 +19,16 @@ pub(super) enum Kind {
     Scope,
     Route,
     Extension,
+    /// They are taken as they come, and never waited for: they change all the time, and not every server has them.
+    Endpoints,
 }
 
 impl Kind {
-    const ALL: [Self; 5] = [Self::Cluster, Self::Listener, Self::Scope, Self::Route, Self::Extension];
+    const CONFIG: [Self; 5] = [Self::Cluster, Self::Listener, Self::Scope, Self::Route, Self::Extension];
+
+    pub fn of(type_url: &str) -> Option<Self> {
+        Self::CONFIG.into_iter().chain([Self::Endpoints]).find(|kind| kind.message() == proto::message_name(type_url))
+    }
 
     fn message(self) -> &'static str {
         match self {
@@ -28,6 +37,7 @@ impl Kind {
             Self::Scope => SCOPE,
             Self::Route => proto::ROUTE_CONFIGURATION,
             Self::Extension => proto::EXTENSION_CONFIG,
+            Self::Endpoints => LOAD_ASSIGNMENT,
         }
     }
 
@@ -50,11 +60,19 @@ struct Subscription {
 pub(super) struct Subscriptions(BTreeMap<Kind, Subscription>);
 
 impl Subscriptions {
-    /// With the first requests.
-    pub fn open() -> (Self, [DiscoveryRequest; 2]) {
-        let mut all = Self::default();
-        let requests = [Kind::Cluster, Kind::Listener].map(|kind| all.request(kind));
-        (all, requests)
+    /// The first requests of a stream. After a break, they ask again for all that was asked for.
+    pub fn opening(&mut self) -> Vec<DiscoveryRequest> {
+        for kind in [Kind::Cluster, Kind::Listener] {
+            self.0.entry(kind).or_default();
+        }
+        let mut asked = Vec::new();
+        for (&kind, subscription) in &mut self.0 {
+            subscription.nonce.clear();
+            if kind.is_whole() || !subscription.names.is_empty() {
+                asked.push(kind);
+            }
+        }
+        asked.into_iter().map(|kind| self.request(kind)).collect()
     }
 
     fn request(&mut self, kind: Kind) -> DiscoveryRequest {
@@ -70,7 +88,7 @@ impl Subscriptions {
 
     /// Gives the ACK, and the requests for whatever the response refers to.
     pub fn accept(&mut self, response: DiscoveryResponse) -> Result<Vec<DiscoveryRequest>, proto::CodecError> {
-        let kind = Kind::ALL.into_iter().find(|kind| kind.message() == proto::message_name(&response.type_url));
+        let kind = Kind::of(&response.type_url);
         let Some((kind, subscription)) = kind.and_then(|kind| Some((kind, self.0.get_mut(&kind)?))) else {
             return Ok(Vec::new());
         };
@@ -78,14 +96,21 @@ impl Subscriptions {
             subscription.resources.clear();
         }
         for resource in &response.resources {
-            let value = proto::decode(kind.message(), &resource.value)?;
-            subscription.resources.insert(text(&value["name"]).to_owned(), value);
+            let decoded = proto::decode(kind.message(), &resource.value)?;
+            let value = proto::normalize(kind.message(), &decoded, &|_| true).map_or(decoded, |normal| normal.value);
+            let name = text(&value[if kind == Kind::Endpoints { "cluster_name" } else { "name" }]);
+            subscription.resources.insert(name.to_owned(), value);
         }
         subscription.version = Some(response.version_info);
         subscription.nonce = response.nonce;
         let mut requests = vec![self.request(kind)];
-        if matches!(kind, Kind::Listener | Kind::Scope) {
-            requests.extend(self.follow_references());
+        match kind {
+            Kind::Listener | Kind::Scope => requests.extend(self.follow_references()),
+            Kind::Cluster => {
+                let names = self.resources(kind).filter_map(|cluster| Cluster(cluster).eds_name()).map(str::to_owned);
+                requests.extend(self.subscribe(Kind::Endpoints, names.collect()));
+            }
+            _ => {}
         }
         Ok(requests)
     }
@@ -107,19 +132,24 @@ impl Subscriptions {
         if !self.0.contains_key(&Kind::Scope) && scoped().any(|scoped| scoped["scoped_rds"].is_object()) {
             requests.push(self.request(Kind::Scope));
         }
-        for (kind, names) in [(Kind::Route, routes), (Kind::Extension, extensions)] {
-            let subscription = self.0.entry(kind).or_default();
-            if subscription.names != names {
-                subscription.names = names;
-                subscription.resources.retain(|name, _| subscription.names.contains(name));
-                requests.push(self.request(kind));
-            }
-        }
+        requests.extend(self.subscribe(Kind::Route, routes));
+        requests.extend(self.subscribe(Kind::Extension, extensions));
         requests
     }
 
+    /// `None` if it has just those names already.
+    fn subscribe(&mut self, kind: Kind, names: BTreeSet<String>) -> Option<DiscoveryRequest> {
+        let subscription = self.0.entry(kind).or_default();
+        if subscription.names == names {
+            return None;
+        }
+        subscription.resources.retain(|name, _| names.contains(name));
+        subscription.names = names;
+        Some(self.request(kind))
+    }
+
     pub fn versions(&self) -> Vec<Option<String>> {
-        Kind::ALL.iter().map(|kind| self.0.get(kind)?.version.clone()).collect()
+        Kind::CONFIG.iter().map(|kind| self.0.get(kind)?.version.clone()).collect()
     }
 
     /// Whether each set that was asked for as a whole has come.
@@ -152,6 +182,7 @@ impl Subscriptions {
             listeners: self.listeners(),
             routes: all(Kind::Route),
             clusters: all(Kind::Cluster),
+            endpoints: all(Kind::Endpoints),
             extensions: all(Kind::Extension),
             ..Config::default()
         }
@@ -184,7 +215,8 @@ mod tests {
 
     #[test]
     fn the_config_is_complete_only_with_every_route_and_extension() {
-        let (mut client, _) = Subscriptions::open();
+        let mut client = Subscriptions::default();
+        client.opening();
         let plugin = json!([{"name": "auth", "config_discovery": {}}]);
         let listeners =
             ["a", "b"].map(|name| listener(name, json!({"rds": {"route_config_name": name}, "http_filters": plugin})));
@@ -204,8 +236,24 @@ mod tests {
     }
 
     #[test]
+    fn endpoints_are_asked_for_and_again_after_a_break() {
+        let mut client = Subscriptions::default();
+        client.opening();
+        let cluster = json!({"name": "cart", "type": "EDS", "eds_cluster_config": {"eds_config": {"ads": {}}}});
+        assert_eq!(
+            send(&mut client, Kind::Cluster, &[cluster]),
+            [(LOAD_ASSIGNMENT.to_owned(), vec!["cart".to_owned()])]
+        );
+        send(&mut client, Kind::Endpoints, &[json!({"cluster_name": "cart"})]);
+        assert_eq!(client.config().endpoints, [json!({"cluster_name": "cart"})]);
+        let names = Vec::from_iter(client.opening().into_iter().map(|request| request.resource_names.join(" ")));
+        assert_eq!(names, ["", "", "cart"]);
+    }
+
+    #[test]
     fn scopes_are_asked_for_and_then_their_routes() {
-        let (mut client, _) = Subscriptions::open();
+        let mut client = Subscriptions::default();
+        client.opening();
         send(&mut client, Kind::Cluster, &[]);
         let scoped = listener("a", json!({"scoped_routes": {"scoped_rds": {}}}));
         assert_eq!(send(&mut client, Kind::Listener, &[scoped]), [(SCOPE.to_owned(), Vec::new())]);

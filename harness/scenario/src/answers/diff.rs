@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use chainproof_analysis::diff::{self, Comparison, Risk, Side, Sides};
+use chainproof_analysis::diff::{self, Comparison, Drift, Risk, Side, Sides};
 use chainproof_observe::EnvoyPool;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::live::Real;
@@ -126,9 +126,12 @@ fn listed(files: &[PathBuf]) -> String {
 }
 
 /// From the subject's plan to a real proxy's config. The subject takes the role of that proxy.
-pub fn compare_with_real(subject: &mut Subject, real: &Real) -> Result<Comparison> {
+pub fn compare_with_real(subject: &mut Subject, mut real: Real) -> Result<Drift> {
     subject.hints.role = Some(subject.role_in(&real.config, subject.proxy().role));
-    Ok(diff::compare_with_real(&subject.mesh, &subject.proxy(), &subject.connection, &real.config)?)
+    let about_source = std::mem::take(&mut real.notes);
+    let mut drift = diff::compare_with_real(&subject.mesh, &subject.proxy(), &subject.connection, real.into_served())?;
+    drift.notes.splice(0..0, about_source);
+    Ok(drift)
 }
 
 /// Whether who gets in changes, or Envoy no longer serves a config.

@@ -29,7 +29,7 @@ pub struct Config<O> {
     pub listeners: Vec<Listener<O>>,
     pub routes: Vec<Value>,
     pub clusters: Vec<Value>,
-    /// One `ClusterLoadAssignment` for each name that a cluster asks EDS for. Only a plan has them.
+    /// One `ClusterLoadAssignment` for each name that a cluster asks EDS for.
     pub endpoints: Vec<Value>,
     /// The clusters that are known to have no endpoint. One whose pods the input does not show is not among them.
     pub empty_clusters: BTreeSet<String>,

@@ -90,3 +90,13 @@ pub(crate) fn set_list<T>(
         message[key] = list.into();
     }
 }
+
+/// Whether it holds what Envoy's dump has in place of a sensitive string, or of such bytes.
+pub fn is_redacted(value: &Value) -> bool {
+    match value {
+        Value::String(text) => ["[redacted]", "W3JlZGFjdGVkXQ=="].contains(&text.as_str()),
+        Value::Array(items) => items.iter().any(is_redacted),
+        Value::Object(fields) => fields.values().any(is_redacted),
+        _ => false,
+    }
+}

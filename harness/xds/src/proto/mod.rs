@@ -16,7 +16,9 @@ pub use assemble::assemble;
 pub use codec::{CodecError, decode, encode};
 pub use descriptors::{ANY, CLUSTER, EXTENSION_CONFIG, FILTER_CHAIN, LISTENER, ROUTE_CONFIGURATION, descriptor};
 pub(crate) use json::set_list;
-pub use json::{compact, field, find_within, items, items_mut, object, port, take, take_list, text, walk_mut};
+pub use json::{
+    compact, field, find_within, is_redacted, items, items_mut, object, port, take, take_list, text, walk_mut,
+};
 pub use merge::{Lost, TypeMismatch, merge, merge_any};
 pub use normalize::{Normalized, ParseError, Problem, normalize, unwrap_typed_struct};
 pub use packing::{any, config_type, is_typed_struct, message_name, packed_type, type_url, typed_struct, wrap_opaque};
