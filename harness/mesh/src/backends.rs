@@ -92,7 +92,7 @@ impl Mesh {
     }
 
     /// The machines of a WorkloadGroup register themselves, so no input has them all.
-    fn shows_workloads_of(&self, namespace: &str) -> bool {
+    pub fn shows_workloads_of(&self, namespace: &str) -> bool {
         self.speaks_of(Topic::WorkloadsIn(namespace)) && !self.store.namespaces_with_groups.contains(namespace)
     }
 }

@@ -37,7 +37,7 @@ pub use key::{EditKey, PlanKey, key, key_across};
 pub use options::{Coverage, Detail, Options};
 pub use patch::{Clause, Miss, NoOp, PatchOutcome, Target};
 pub use plan::Plan;
-pub use select::{DropCause, Dropped};
+pub use select::{DropCause, Dropped, OnPort, gateway_servers, mtls_policy, port_mtls};
 pub use serving::{Serving, Unrouted};
 
 pub fn plan(mesh: &Mesh, proxy: &Proxy, options: Options) -> Result<Plan> {

@@ -13,6 +13,8 @@ pub struct Options<'a> {
     /// Whether a proxy whose workload is in the input is to get just what the control plane would serve it from these
     /// files, with nothing assumed. So it does if no connection will be made.
     pub is_literal: bool,
+    /// Whether such a proxy gets at least no listener and no route that it lacks. It may still get a cluster.
+    pub keeps_listeners: bool,
     pub coverage: Coverage<'a>,
     pub detail: Detail,
     pub creation_order: CreationOrder,

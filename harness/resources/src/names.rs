@@ -26,6 +26,8 @@ pub const OUTER_TUNNEL: &str = "outer_connect_originate";
 pub const ORIGINAL_DESTINATION: &str = "envoy.filters.listener.original_dst";
 /// The annotation with which Istio's node agent marks a pod whose traffic goes through ztunnel.
 pub const CAPTURED_ANNOTATION: &str = "ambient.istio.io/redirection";
+/// The start of the annotations that say which of a pod's connections its sidecar gets.
+pub const CAPTURE_ANNOTATIONS: &str = "traffic.sidecar.istio.io/";
 pub const USE_WAYPOINT_LABEL: &str = "istio.io/use-waypoint";
 /// The annotation that has an AuthorizationPolicy logged, and not enforced.
 pub const DRY_RUN: &str = "istio.io/dry-run";

@@ -22,7 +22,7 @@ use crate::config::Connection;
 use crate::select::{InboundPort, InboundTraffic, Knowledge, Reach, Selection, Traffic, WaypointTraffic};
 
 pub fn assume<'a>(mut selection: Selection<'a>, connections: &[Connection]) -> Selection<'a> {
-    if selection.is_literal {
+    if selection.keeps_listeners {
         return selection;
     }
     let Selection { mesh, proxy, .. } = selection;

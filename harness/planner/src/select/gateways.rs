@@ -95,6 +95,11 @@ fn target_ports(mesh: &Mesh, proxy: &Proxy) -> BTreeMap<u16, u16> {
     targets
 }
 
+/// The servers of a gateway proxy, each with the port of the pod that it listens on.
+pub fn gateway_servers<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Vec<OnPort<'a>> {
+    servers_on_ports(mesh, proxy, &target_ports(mesh, proxy), &mut Vec::new())
+}
+
 fn servers_on_ports<'a>(
     mesh: &'a Mesh,
     proxy: &Proxy,

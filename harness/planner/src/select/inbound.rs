@@ -166,16 +166,31 @@ fn workload_policy<'a>(mesh: &'a Mesh, namespace: &str, labels: &Labels) -> Opti
 
 /// The mode of one port of a workload.
 pub fn port_mtls(mesh: &Mesh, namespace: &str, labels: &Labels, port: u16) -> MtlsMode {
-    let own = workload_policy(mesh, namespace, labels).map(|policy| &policy.spec);
-    let narrowest_first =
-        own.into_iter().flat_map(|spec| spec.port_level_mtls.get(&port).into_iter().chain([&spec.mtls]));
-    let stated = narrowest_first.map(|mtls| mtls.mode).find(|mode| *mode != MtlsMode::Unset);
-    stated.unwrap_or_else(|| namespace_mtls(mesh, namespace))
+    mtls_policy(mesh, namespace, labels, port).map_or(MtlsMode::Permissive, |(mode, _)| mode)
+}
+
+/// The same with the policy that states it, if one does.
+pub fn mtls_policy<'a>(
+    mesh: &'a Mesh,
+    namespace: &str,
+    labels: &Labels,
+    port: u16,
+) -> Option<(MtlsMode, &'a PeerAuthentication)> {
+    let own = workload_policy(mesh, namespace, labels).and_then(|policy| {
+        let narrowest_first = policy.spec.port_level_mtls.get(&port).into_iter().chain([&policy.spec.mtls]);
+        Some((narrowest_first.map(|mtls| mtls.mode).find(|mode| *mode != MtlsMode::Unset)?, policy))
+    });
+    own.or_else(|| wide_policy(mesh, namespace).map(|policy| (policy.spec.mtls.mode, policy)))
+}
+
+/// A namespace's own policy if that states a mode, else the mesh's.
+fn wide_policy<'a>(mesh: &'a Mesh, namespace: &str) -> Option<&'a PeerAuthentication> {
+    let oldest = |namespace| mesh.store.peer_authentication.unselective(namespace).next().map(|policy| &**policy);
+    let mut policies = [namespace, &mesh.root_namespace].into_iter().filter_map(oldest);
+    policies.find(|policy| policy.spec.mtls.mode != MtlsMode::Unset)
 }
 
 /// The mode of a namespace's own policy, else of the mesh's.
 pub fn namespace_mtls(mesh: &Mesh, namespace: &str) -> MtlsMode {
-    let wide = |namespace| mesh.store.peer_authentication.unselective(namespace).next();
-    let mut modes = [namespace, &mesh.root_namespace].into_iter().filter_map(wide).map(|policy| policy.spec.mtls.mode);
-    modes.find(|mode| *mode != MtlsMode::Unset).unwrap_or(MtlsMode::Permissive)
+    wide_policy(mesh, namespace).map_or(MtlsMode::Permissive, |policy| policy.spec.mtls.mode)
 }

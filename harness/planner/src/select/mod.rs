@@ -20,12 +20,12 @@ use chainproof_resources::dialect::{Dialect, Switch};
 use chainproof_resources::{
     Address, ApplyTo, DestinationRule, Kind, OutboundMode, Plugin, Policy, ProxyConfig, Service, Sidecar, Workload,
 };
-pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ListenAddress, ServerGroup, Stream};
-pub use inbound::{InboundPort, InboundTraffic, Listening, namespace_mtls, port_mtls, takes_tunnels};
+pub use gateways::{BoundRoutes, BoundServer, GatewayTraffic, ListenAddress, ServerGroup, Stream, gateway_servers};
+pub use inbound::{InboundPort, InboundTraffic, Listening, mtls_policy, namespace_mtls, port_mtls, takes_tunnels};
 pub use knowledge::Knowledge;
 pub use patches::{Gate, Numbered, Patches, closed_gate};
 pub use reach::{EgressPart, Reach};
-pub use servers::{DropCause, Dropped, TakenHosts, route_name};
+pub use servers::{DropCause, Dropped, OnPort, TakenHosts, route_name};
 pub use services::{own as own_services, workload};
 pub use waypoint::WaypointTraffic;
 
@@ -39,6 +39,8 @@ pub struct Selection<'a> {
     pub workload: Option<&'a Workload>,
     /// Whether nothing may be assumed, even where the input is silent.
     pub is_literal: bool,
+    /// Whether no listener and no route may be.
+    pub keeps_listeners: bool,
     pub patches: Patches,
     /// Those that attach to the proxy itself, in their order within a slot.
     pub plugins: Vec<&'a Arc<Plugin>>,
@@ -89,6 +91,7 @@ pub fn select<'a>(mesh: &'a Mesh, proxy: &'a Proxy, options: Options) -> Selecti
         proxy_config: mesh.proxy_config(proxy),
         workload,
         is_literal,
+        keeps_listeners: is_literal || (is_shown && options.keeps_listeners),
         patches,
         plugins,
         sidecar,

@@ -9,7 +9,7 @@ use super::crds::Crds;
 use super::endpoints::{ENDPOINTS_1_27, ENDPOINTS_1_29, ENDPOINTS_1_30, ENDPOINTS_1_31};
 use super::linked::Linked;
 use super::routing::{ROUTING_1_27, ROUTING_1_28, ROUTING_1_29, ROUTING_1_30, ROUTING_1_31, ROUTING_HIGRESS};
-use super::security::{SECURITY_1_27, SECURITY_1_28, SECURITY_1_30};
+use super::security::{SECURITY_1_27, SECURITY_1_28, SECURITY_1_29, SECURITY_1_30};
 use super::skeleton::Entry::{self, *};
 use super::skeleton::Phase::{self, *};
 use super::skeleton::Skeleton;
@@ -112,6 +112,7 @@ const ISTIO_1_29: Dialect = Dialect {
     envoy_minor: 37,
     endpoints: ENDPOINTS_1_29,
     linked: Linked::Istio129,
+    security: SECURITY_1_29,
     crds: Crds::Istio129,
     clusters: CLUSTERS_1_29,
     waypoint_context: true,

@@ -1,5 +1,7 @@
 //! What an AuthorizationPolicy can ask about a request or a connection.
 
+use std::fmt;
+
 use crate::dialect::Dialect;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,5 +62,29 @@ impl Attribute {
     pub fn needs_http(&self) -> bool {
         use Attribute::*;
         matches!(self, Host | Method | Path | RequestPrincipal | Header(_) | Claim(_))
+    }
+}
+
+/// As a noun in a sentence.
+impl fmt::Display for Attribute {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Host => "host",
+            Self::Method => "method",
+            Self::Path => "path",
+            Self::Port => "port",
+            Self::DestinationIp => "destination address",
+            Self::Sni => "server name",
+            Self::Principal => "principal",
+            Self::ServiceAccount => "service account",
+            Self::TrustDomain => "trust domain",
+            Self::Namespace => "namespace",
+            Self::RemoteIp => "remote address",
+            Self::SourceIp => "source address",
+            Self::RequestPrincipal => "a token of",
+            Self::FilterMetadata { filter, key } => return write!(f, "metadata {filter}[{key}]"),
+            Self::Header(name) => return write!(f, "header {name}:"),
+            Self::Claim(keys) => return write!(f, "claim {}:", keys.join(".")),
+        })
     }
 }

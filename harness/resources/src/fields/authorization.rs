@@ -44,6 +44,13 @@ pub struct Condition {
     pub not_values: Vec<String>,
 }
 
+impl Condition {
+    /// The same values, for another attribute.
+    pub fn about(&self, attribute: Attribute) -> Self {
+        Self { attribute, values: self.values.clone(), not_values: self.not_values.clone() }
+    }
+}
+
 impl AuthorizationPolicy {
     pub fn read_rules(meta: &Arc<Meta>, dialect: &Dialect) -> Result<Self> {
         let Policy::<Spec> { meta, attachment, spec } = Policy::read(meta)?;

@@ -52,6 +52,16 @@ pub fn find_within<'a, T>(value: &'a Value, test: &impl Fn(&'a Value) -> Option<
     }
 }
 
+/// Visits every string in a message.
+pub fn texts_within<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
+    match value {
+        Value::Object(fields) => fields.values().for_each(|field| texts_within(field, visit)),
+        Value::Array(items) => items.iter().for_each(|item| texts_within(item, visit)),
+        Value::String(text) => visit(text),
+        _ => {}
+    }
+}
+
 /// The items of a list field, which may be absent.
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)

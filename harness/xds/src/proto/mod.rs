@@ -17,7 +17,8 @@ pub use codec::{CodecError, decode, encode};
 pub use descriptors::{ANY, CLUSTER, EXTENSION_CONFIG, FILTER_CHAIN, LISTENER, ROUTE_CONFIGURATION, descriptor};
 pub(crate) use json::set_list;
 pub use json::{
-    compact, field, find_within, is_redacted, items, items_mut, object, port, take, take_list, text, walk_mut,
+    compact, field, find_within, is_redacted, items, items_mut, object, port, take, take_list, text, texts_within,
+    walk_mut,
 };
 pub use merge::{Lost, TypeMismatch, merge, merge_any};
 pub use normalize::{Normalized, ParseError, Problem, normalize, unwrap_typed_struct};

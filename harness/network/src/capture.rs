@@ -1,0 +1,91 @@
+//! Which connections of a pod are redirected to its sidecar (NW2).
+
+use std::net::{IpAddr, SocketAddr};
+
+use chainproof_mesh::Proxy;
+use chainproof_resources::names::CAPTURE_ANNOTATIONS;
+use ipnet::IpNet;
+
+use crate::Pod;
+
+/// The agent's status port, its health port and Envoy's metrics.
+const PROXY_PORTS: [u16; 3] = [15020, 15021, 15090];
+
+/// The entries of one of the pod's annotations. `None` if it has no such annotation.
+fn listed<'p>(pod: &'p Pod, name: &str) -> Option<Vec<&'p str>> {
+    let written = pod.annotations.get(&format!("{CAPTURE_ANNOTATIONS}{name}"))?;
+    Some(written.split(',').map(str::trim).collect())
+}
+
+fn has_port(entries: &[&str], port: u16) -> bool {
+    entries.iter().any(|entry| entry.parse() == Ok(port))
+}
+
+fn has_address(entries: &[&str], address: IpAddr) -> bool {
+    entries.iter().any(|entry| entry.parse::<IpNet>().is_ok_and(|range| range.contains(&address)))
+}
+
+/// Exclusions count only where all ports are included.
+pub(crate) fn captures_inbound(pod: &Pod, proxy: &Proxy, port: u16) -> bool {
+    if proxy.interception_mode() == "NONE" {
+        return false;
+    }
+    match listed(pod, "includeInboundPorts") {
+        Some(included) if included != ["*"] => has_port(&included, port),
+        _ => !PROXY_PORTS.contains(&port) && !has_port(&listed(pod, "excludeInboundPorts").unwrap_or_default(), port),
+    }
+}
+
+/// An exclusion goes before an inclusion.
+pub(crate) fn captures_outbound(pod: &Pod, proxy: &Proxy, to: SocketAddr) -> bool {
+    let entries = |name| listed(pod, name).unwrap_or_default();
+    let is_excluded = has_port(&entries("excludeOutboundPorts"), to.port())
+        || has_address(&entries("excludeOutboundIPRanges"), to.ip());
+    let is_included = has_port(&entries("includeOutboundPorts"), to.port())
+        || listed(pod, "includeOutboundIPRanges").is_none_or(|ranges| ranges == ["*"] || has_address(&ranges, to.ip()));
+    proxy.interception_mode() != "NONE" && is_included && !is_excluded
+}
+
+#[cfg(test)]
+mod tests {
+    use chainproof_mesh::testing::resource;
+
+    use crate::testing::{deployment, first_leg};
+
+    fn with(annotation: &str) -> String {
+        deployment("shop/job", &format!("annotations: {{traffic.sidecar.istio.io/{annotation}}}"))
+            + &resource("Service", "shop/job", "selector: {app: job}, ports: [{port: 80}, {port: 15090}]")
+    }
+
+    #[test]
+    fn annotations_say_what_leaves_by_the_sidecar() {
+        for (annotation, is_captured) in [
+            ("excludeOutboundPorts: '81, 80'", false),
+            ("excludeOutboundPorts: '81'", true),
+            ("excludeOutboundIPRanges: 198.51.100.0/24", false),
+            ("excludeOutboundIPRanges: 10.0.0.0/8", true),
+            ("includeOutboundIPRanges: 10.0.0.0/8", false),
+            ("includeOutboundIPRanges: ''", false),
+            ("includeOutboundIPRanges: '', traffic.sidecar.istio.io/includeOutboundPorts: '80'", true),
+            ("includeOutboundIPRanges: '*'", true),
+        ] {
+            let leg = first_leg(&with(annotation), "shop/job", "198.51.100.9:80");
+            assert_eq!(leg.contains("sidecar-outbound"), is_captured, "{annotation}: {leg}");
+        }
+    }
+
+    #[test]
+    fn annotations_say_what_comes_in_by_the_sidecar() {
+        for (annotation, port, is_captured) in [
+            ("excludeInboundPorts: '80'", 80, false),
+            ("excludeInboundPorts: '81'", 80, true),
+            ("excludeInboundPorts: '81'", 15090, false),
+            ("includeInboundPorts: '81'", 80, false),
+            ("includeInboundPorts: '81,80'", 80, true),
+            ("includeInboundPorts: ''", 80, false),
+        ] {
+            let leg = first_leg(&with(annotation), "old/cron", &format!("job.shop:{port}"));
+            assert_eq!(leg.contains("sidecar-inbound"), is_captured, "{annotation}: {leg}");
+        }
+    }
+}
