@@ -13,6 +13,8 @@
 //! | `transport` | streams, TLS and certificates for both ends |
 //! | `observed` | what Envoy made of a config and of a request |
 //! | `derive` | requests that exercise a config. No I/O |
+//! | `path` | one request through every proxy on its way, with an Envoy for each |
+//! | `reach` | the paths from every client to every Service |
 //! | `review` | the same requests through both sides of a diff |
 //! | `live`, `webhook` | config from a real control plane, and config that a webhook rewrites |
 
@@ -23,7 +25,9 @@ pub mod instrument;
 pub mod live;
 mod modules;
 mod observed;
+pub mod path;
 mod pool;
+pub mod reach;
 pub mod review;
 mod servers;
 mod session;

@@ -1,6 +1,5 @@
 //! One connection to Envoy, with one request on it.
 
-mod proxy_header;
 mod request;
 pub(crate) mod token;
 
@@ -21,7 +20,7 @@ use crate::Script;
 use crate::instrument::{headers, protocol};
 use crate::servers::mailbox::{ConnectionReport, Mailboxes, Received};
 use crate::servers::upstream::read_body;
-use crate::transport::{Stream, tls};
+use crate::transport::{Stream, proxy_header, tls};
 
 /// Everything needed to send a request, with no tie to the session.
 #[derive(Clone)]
@@ -29,16 +28,22 @@ pub struct Target {
     pub(crate) connector: chainproof_envoy::Connector,
     /// The socket of the listener.
     pub(crate) socket: String,
-    pub(crate) dial: Dial,
     /// One for the harness's listener filter, and one for each of the user's.
     pub(crate) proxy_headers: usize,
-    /// The connection manager speaks nothing else, whatever ALPN says.
-    pub(crate) needs_h2: bool,
-    /// The client's SPIFFE ID.
-    pub(crate) principal: String,
     /// What the names of the run end with.
     pub(crate) run: String,
-    pub(crate) request: Request,
+    pub(crate) call: Call,
+}
+
+/// What a client does on a connection once it has one.
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub dial: Dial,
+    /// It speaks HTTP/2, whatever ALPN says.
+    pub needs_h2: bool,
+    /// The client's SPIFFE ID.
+    pub principal: String,
+    pub request: Request,
 }
 
 /// What came back, with the marks still as numbers.
@@ -59,19 +64,12 @@ pub fn header_text(headers: &HeaderMap, name: &str) -> String {
 
 /// Fails only if Envoy cannot be reached. A connection that it closes is a result.
 pub(crate) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<Trace> {
-    let mut mailbox = mailboxes.open(&target.run, &target.request.script);
+    let Call { dial, principal, request, .. } = &target.call;
+    let mut mailbox = mailboxes.open(&target.run, &request.script);
     let mut stream: Stream = Box::new(target.connector.connect(&target.socket).await?);
-    let source = (target.dial.source(), mailbox.ticket).into();
-    let preface = proxy_header::encode(source, target.dial.destination, &target.principal);
+    let preface = proxy_header::encode((dial.source(), mailbox.ticket).into(), dial.destination, principal);
     stream.write_all(&preface.repeat(target.proxy_headers)).await?;
-    let reply = match target.dial.tls {
-        Tls::None => exchange(stream, target, mailbox.ticket, target.needs_h2).await?,
-        _ => match tls::connect(stream, hello(target)).await {
-            Ok(secured) => exchange(secured.stream, target, mailbox.ticket, target.needs_h2 || secured.is_h2).await?,
-            Err(_) => None,
-        },
-    };
-    let mut trace = reply.unwrap_or(Trace { is_closed: true, ..Trace::default() });
+    let mut trace = converse(stream, &target.call, mailbox.ticket).await?;
     let header = |name| header_text(&trace.headers, name);
     trace.connection = ConnectionReport {
         stamp: header(headers::STAMP),
@@ -88,23 +86,35 @@ pub(crate) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<T
     Ok(trace)
 }
 
-fn hello(Target { dial, principal, .. }: &Target) -> tls::Hello<'_> {
+/// Makes the handshake, if there is to be one, and sends the request. The connection is closed on return.
+pub(crate) async fn converse(stream: Stream, call: &Call, ticket: u16) -> io::Result<Trace> {
+    let reply = match call.dial.tls {
+        Tls::None => exchange(stream, call, ticket, call.needs_h2).await?,
+        _ => match tls::connect(stream, hello(call)).await {
+            Ok(secured) => exchange(secured.stream, call, ticket, call.needs_h2 || secured.is_h2).await?,
+            Err(_) => None,
+        },
+    };
+    Ok(reply.unwrap_or(Trace { is_closed: true, ..Trace::default() }))
+}
+
+fn hello(Call { dial, principal, .. }: &Call) -> tls::Hello<'_> {
     let is_anonymous = dial.tls == Tls::Tls && !dial.from.has_identity();
     let principal = (!is_anonymous).then_some(principal.as_str());
     tls::Hello { destination: dial.destination.ip(), sni: dial.sni.as_deref(), alpn: &dial.alpn, principal }
 }
 
-/// `None` if the connection ends without a reply. It is closed on return.
-async fn exchange(mut stream: Stream, target: &Target, ticket: u16, is_h2: bool) -> io::Result<Option<Trace>> {
-    if target.dial.protocol == Wire::Tcp {
+/// `None` if the connection ends without a reply.
+async fn exchange(mut stream: Stream, call: &Call, ticket: u16, is_h2: bool) -> io::Result<Option<Trace>> {
+    if call.dial.protocol == Wire::Tcp {
         // The first byte tells the HTTP inspector at once that this is not HTTP.
         let is_answered = stream.write_all(b"\x00chainproof\r\n").await.is_ok()
             && stream.flush().await.is_ok()
             && stream.read_u8().await.is_ok();
         return Ok(is_answered.then(Trace::default));
     }
-    let request = http_request(target, ticket, is_h2)?;
-    let script = &target.request.script;
+    let request = http_request(call, ticket, is_h2)?;
+    let script = &call.request.script;
     let stream = TokioIo::new(stream);
     if is_h2 {
         let Ok((mut sender, connection)) = http2::handshake(TokioExecutor::new(), stream).await else {
@@ -117,12 +127,12 @@ async fn exchange(mut stream: Stream, target: &Target, ticket: u16, is_h2: bool)
     }
 }
 
-fn http_request(target: &Target, ticket: u16, is_h2: bool) -> io::Result<hyper::Request<Full<Bytes>>> {
-    let Request { method, path, headers: own_headers, body, .. } = &target.request;
-    let host = &target.dial.host;
+fn http_request(call: &Call, ticket: u16, is_h2: bool) -> io::Result<hyper::Request<Full<Bytes>>> {
+    let Request { method, path, headers: own_headers, body, .. } = &call.request;
+    let host = &call.dial.host;
     let builder = hyper::Request::builder().method(method).header(headers::TICKET, ticket);
     let builder = if is_h2 {
-        let scheme = if target.dial.tls == Tls::None { "http" } else { "https" };
+        let scheme = if call.dial.tls == Tls::None { "http" } else { "https" };
         builder.uri(format!("{scheme}://{host}{path}"))
     } else {
         builder.uri(path.to_string()).header(HOST, host)

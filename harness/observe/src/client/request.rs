@@ -35,6 +35,12 @@ impl Request {
         }
     }
 
+    /// Equal for requests that send the same.
+    pub(crate) fn gist(&self) -> String {
+        let Self { connection, method, path, headers, token, .. } = self;
+        format!("{:?}", (connection, method, path, headers, token))
+    }
+
     /// This and the next two give the cause if HTTP does not allow the text.
     pub fn set_method(&mut self, method: &str) -> Result<(), String> {
         self.method = method.to_ascii_uppercase().parse().map_err(|_| format!("`{method}` is not an HTTP method"))?;

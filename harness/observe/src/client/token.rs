@@ -43,14 +43,14 @@ pub struct Token {
 
 impl Token {
     /// The chain's JWT provider for this token's issuer, or its first if the token names none.
-    fn provider<'a>(&self, chain: &'a Chain) -> Option<&'a Value> {
+    pub(crate) fn provider<'a>(&self, chain: &'a Chain) -> Option<&'a Value> {
         let filters = chain.http_filters().iter().filter(|filter| filter.config_type() == JWT_AUTHN_TYPE);
         let mut providers = filters.filter_map(|filter| filter.config()["providers"].as_object()).flat_map(Map::values);
         providers.find(|provider| self.issuer.as_ref().is_none_or(|issuer| provider["issuer"] == *issuer))
     }
 
-    pub(crate) fn sign(&self, chain: Option<&Chain>) -> String {
-        let provider = chain.and_then(|chain| self.provider(chain));
+    /// As a value of the header `authorization`.
+    pub(crate) fn bearer(&self, provider: Option<&Value>) -> String {
         let issuer = match self.kind {
             TokenKind::WrongIssuer => "https://wrong-issuer.invalid",
             _ => self
@@ -71,6 +71,6 @@ impl Token {
         let header = json!({"typ": "JWT", "alg": "HS256", "kid": TOKEN_KEY_ID});
         let signed = [header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
         let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &*TOKEN_SECRET), signed.as_bytes());
-        format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature))
+        format!("Bearer {signed}.{}", URL_SAFE_NO_PAD.encode(signature))
     }
 }

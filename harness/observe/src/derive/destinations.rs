@@ -7,9 +7,13 @@ use chainproof_analysis::entrance::Entrance;
 use chainproof_mesh::Role;
 use chainproof_planner::config::{Chain, Config, Connection, Tls, Wire};
 use chainproof_xds::proto::{items, text};
+use chainproof_xds::route_text::match_text;
+use chainproof_xds::view::VirtualHost;
 use serde_json::Value;
 
+use super::complete;
 use super::partial::{PartialRequest, distinct};
+use crate::Request;
 
 /// A port and a host, with a request for each of its routes.
 pub(super) struct Destination {
@@ -17,6 +21,37 @@ pub(super) struct Destination {
     pub routes: Vec<PartialRequest>,
     /// Whether the configs differ in its routes.
     pub differs: bool,
+}
+
+/// A request that one route takes.
+pub struct RouteRequest {
+    /// The first of its virtual host's.
+    pub domain: String,
+    /// Its name, or else what it matches.
+    pub route: String,
+    pub request: Request,
+}
+
+/// One for each route of a gateway, and for each of its TCP chains.
+pub fn route_requests(config: &Config) -> Vec<RouteRequest> {
+    let mut requests = Vec::new();
+    for Host { connection, virtual_host } in hosts_of(config, Role::Gateway) {
+        let request = Request::new(connection);
+        let served = VirtualHost(virtual_host);
+        let Some(domain) = served.domains().next() else {
+            let domain = request.connection.host.clone().unwrap_or_else(|| "*".to_owned());
+            requests.push(RouteRequest { domain, route: "any connection".to_owned(), request });
+            continue;
+        };
+        requests.extend(served.routes().filter_map(|route| {
+            Some(RouteRequest {
+                domain: domain.trim_end_matches(":*").to_owned(),
+                route: if route.name().is_empty() { match_text(route.matches()) } else { route.name().to_owned() },
+                request: complete(request.clone(), PartialRequest::route(route.matches()), &[])?,
+            })
+        }));
+    }
+    requests
 }
 
 /// A destination as one config has it.

@@ -7,6 +7,7 @@ mod policies;
 mod sample;
 #[cfg(test)]
 mod tests;
+mod variations;
 
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
@@ -16,12 +17,13 @@ use chainproof_mesh::Role;
 use chainproof_planner::config::{Config, Connection, Peer, Tls, Wire};
 use chainproof_resources::names::{JWT_AUTHN_TYPE, NETWORK_RBAC_TYPE, RBAC_TYPE};
 use chainproof_xds::proto::text;
-pub use destinations::ANY_HOST;
 use destinations::Destination;
+pub use destinations::{ANY_HOST, RouteRequest, route_requests};
 use itertools::Itertools;
 use partial::{PartialRequest, distinct};
 use policies::Rule;
 use serde_json::Value;
+pub use variations::variations;
 
 use crate::{Request, Token};
 
@@ -58,9 +60,7 @@ pub fn requests(configs: &[&Config], role: Role) -> impl Iterator<Item = Request
         (0..targets.destinations.len()).flat_map(move |index| targets.clone().requests_to(index, round))
     });
     let mut seen = HashSet::new();
-    all.filter(move |Request { connection, method, path, headers, token, .. }| {
-        seen.insert(format!("{:?}", (connection, method, path, headers, token)))
-    })
+    all.filter(move |request| seen.insert(request.gist()))
 }
 
 /// One pass over the destinations. With `differs`, it is for what the configs differ in, and else for what they share.
@@ -171,7 +171,7 @@ impl Targets {
 
     /// Fills in what `partial` leaves open. `None` if HTTP cannot carry the result.
     fn request(&self, destination: &Connection, partial: PartialRequest) -> Option<Request> {
-        let mut connection = Connection { from: partial.from, ..destination.clone() };
+        let mut connection = Connection { from: partial.from.clone(), ..destination.clone() };
         match self.role {
             Role::SidecarInbound => {
                 connection.tls = Some(if connection.from.has_identity() { Tls::Mtls } else { Tls::None })
@@ -182,45 +182,48 @@ impl Targets {
         }
         let is_http = connection.protocol == Some(Wire::Http);
         if is_http {
-            connection.host = partial.host.or(connection.host);
+            connection.host = partial.host.clone().or(connection.host);
         }
         connection.check().ok()?;
-        let mut request = Request::new(connection);
-        if is_http {
-            let query = if partial.query.is_empty() { String::new() } else { format!("?{}", partial.query.join("&")) };
-            request.set_path(&format!("{}{query}", partial.path.as_deref().unwrap_or("/")).replace(' ', "%20")).ok()?;
-            request
-                .set_method(partial.method.as_deref().filter(|method| *method != "CONNECT").unwrap_or("GET"))
-                .ok()?;
-            let is_framing = |name: &str| {
-                ["content-length", "transfer-encoding"].iter().any(|known| name.eq_ignore_ascii_case(known))
-            };
-            for (name, value) in partial.headers.iter().filter(|(name, _)| !is_framing(name)) {
-                request.add_header(name, value).ok()?;
-            }
-            if !partial.claims.is_empty() {
-                request.token = Some(self.token(partial.claims));
-            }
-        }
-        Some(request)
+        let request = Request::new(connection);
+        if is_http { complete(request, partial, &self.tokens) } else { Some(request) }
     }
+}
 
-    /// From a provider that fits the wanted issuer, which may be only the start of one.
-    fn token(&self, mut claims: BTreeMap<Vec<String>, String>) -> Token {
-        let issuer_key = vec!["iss".to_owned()];
-        let wanted = claims.remove(&issuer_key).unwrap_or_default();
-        let issuer_of = |token: &PartialRequest| token.claims.get(&issuer_key).cloned().unwrap_or_default();
-        let fitting = self.tokens.iter().filter(|token| issuer_of(token).starts_with(&wanted) || wanted == sample::ANY);
-        let provided = fitting.min_by_key(|token| issuer_of(token) != wanted);
-        let mut payload = Value::Null;
-        for (keys, value) in provided.into_iter().flat_map(|token| token.claims.clone()).chain(claims) {
-            set_claim(&mut payload, &keys, value);
-        }
-        let mut claims = payload.as_object().cloned().unwrap_or_default();
-        let [issuer, subject] = ["iss", "sub"].map(|key| claims.shift_remove(key).map(|value| text(&value).to_owned()));
-        let issuer = issuer.or(Some(wanted)).filter(|issuer| !issuer.is_empty());
-        Token { issuer, subject, claims, ..Token::default() }
+/// Gives a request the path, the method, the headers and the token of `partial`. `None` if HTTP cannot carry that.
+/// `tokens` are those of the providers at hand.
+fn complete(mut request: Request, partial: PartialRequest, tokens: &[PartialRequest]) -> Option<Request> {
+    let query = if partial.query.is_empty() { String::new() } else { format!("?{}", partial.query.join("&")) };
+    request.set_path(&format!("{}{query}", partial.path.as_deref().unwrap_or("/")).replace(' ', "%20")).ok()?;
+    if let Some(method) = partial.method.as_deref().filter(|method| *method != "CONNECT") {
+        request.set_method(method).ok()?;
     }
+    let is_framing =
+        |name: &str| ["content-length", "transfer-encoding"].iter().any(|known| name.eq_ignore_ascii_case(known));
+    for (name, value) in partial.headers.iter().filter(|(name, _)| !is_framing(name)) {
+        request.add_header(name, value).ok()?;
+    }
+    if !partial.claims.is_empty() {
+        request.token = Some(token(partial.claims, tokens));
+    }
+    Some(request)
+}
+
+/// From a provider that fits the wanted issuer, which may be only the start of one.
+fn token(mut claims: BTreeMap<Vec<String>, String>, tokens: &[PartialRequest]) -> Token {
+    let issuer_key = vec!["iss".to_owned()];
+    let wanted = claims.remove(&issuer_key).unwrap_or_default();
+    let issuer_of = |token: &PartialRequest| token.claims.get(&issuer_key).cloned().unwrap_or_default();
+    let fitting = tokens.iter().filter(|token| issuer_of(token).starts_with(&wanted) || wanted == sample::ANY);
+    let provided = fitting.min_by_key(|token| issuer_of(token) != wanted);
+    let mut payload = Value::Null;
+    for (keys, value) in provided.into_iter().flat_map(|token| token.claims.clone()).chain(claims) {
+        set_claim(&mut payload, &keys, value);
+    }
+    let mut claims = payload.as_object().cloned().unwrap_or_default();
+    let [issuer, subject] = ["iss", "sub"].map(|key| claims.shift_remove(key).map(|value| text(&value).to_owned()));
+    let issuer = issuer.or(Some(wanted)).filter(|issuer| !issuer.is_empty());
+    Token { issuer, subject, claims, ..Token::default() }
 }
 
 /// A claim that stands where an object is needed gives way.

@@ -3,7 +3,7 @@
 use chainproof_xds::proto::text;
 use serde_json::{Value, json};
 
-use super::own::{loopback_cluster, own_filter, with_upstream_filter};
+use super::own::{add_upstream_filter, loopback_cluster, own_filter};
 use super::{Rig, tracers};
 
 /// Holds the run, the client's port and the cluster, separated by spaces. A call has no client, and so no port.
@@ -47,8 +47,8 @@ pub(super) fn label<'a>(clusters: &mut Vec<Value>, services: impl Iterator<Item 
     }
     let value = format!("{} %DOWNSTREAM_REMOTE_PORT% %UPSTREAM_CLUSTER_RAW%", rig.suffixed(""));
     let append = json!({"header": {"key": VIA, "value": value}, "append_action": "OVERWRITE_IF_EXISTS_OR_ADD"});
-    let options = with_upstream_filter(own_filter("via", tracers::mutation(vec![json!({"append": append})], vec![])));
+    let via = own_filter("via", tracers::mutation(vec![json!({"append": append})], vec![]));
     for cluster in clusters {
-        cluster["typed_extension_protocol_options"] = options.clone();
+        add_upstream_filter(cluster, via.clone());
     }
 }

@@ -1,6 +1,6 @@
 //! The clusters that Envoy is served. Each leads to one of the harness's servers, or nowhere.
 
-use chainproof_planner::config::Config;
+use chainproof_planner::config::{Config, Dial};
 use chainproof_xds::calls::BOOTSTRAP_CLUSTERS;
 use chainproof_xds::names::INVALID_CREDENTIAL;
 use chainproof_xds::proto::{any, field, find_within, text};
@@ -8,11 +8,20 @@ use serde_json::{Value, json};
 
 use super::own::{GRPC_CLUSTER, HTTP_OPTIONS_TYPE, loopback_cluster};
 use super::protocol::SERVICES_CLUSTER;
-use super::{Rig, Setup, calls};
+use super::{Rig, Setup, calls, hop_clusters};
 
-pub(super) fn served(config: &Config, rig: &Rig, setup: &Setup) -> Vec<Value> {
-    let mut clusters: Vec<_> =
-        config.clusters.iter().map(|cluster| served_cluster(cluster, config, &rig.upstream)).collect();
+pub(super) fn served(config: &Config, dials: &[Dial], rig: &Rig, setup: &Setup) -> Vec<Value> {
+    let chain = dials.first().and_then(|dial| config.chain_of(dial));
+    let served_cluster = |planned: &Value| {
+        let name = text(&planned["name"]);
+        let connecting = match &setup.hop {
+            _ if leads_nowhere(planned, config) => None,
+            Some(hop) => hop_clusters::served(planned, chain, hop, rig),
+            None => Some(loopback_cluster(name, &rig.upstream)),
+        };
+        connecting.unwrap_or_else(|| json!({"name": name, "connect_timeout": "5s"}))
+    };
+    let mut clusters: Vec<_> = config.clusters.iter().map(served_cluster).collect();
     let to_upstream = |name: &str| rig.shared(("cluster", name), || loopback_cluster(name, &rig.upstream));
     if rig.is_pooled() {
         if !setup.called.is_empty() || !setup.modules.is_empty() {
@@ -28,15 +37,12 @@ pub(super) fn served(config: &Config, rig: &Rig, setup: &Setup) -> Vec<Value> {
     clusters
 }
 
-/// A cluster leads to the upstream, unless it has no endpoint, as Istio's black hole or a subset with no pod, or
-/// waits for a secret that never comes, so that it can connect to none.
-fn served_cluster(planned: &Value, config: &Config, upstream: &Value) -> Value {
-    let name = text(&planned["name"]);
+/// Whether it has no endpoint, as Istio's black hole or a subset with no pod, or waits for a secret that never comes.
+fn leads_nowhere(planned: &Value, config: &Config) -> bool {
     let is_black_hole = planned["type"] == "STATIC" && planned["load_assignment"].get("endpoints").is_none();
     let never_served = |part: &Value| (field(part, "name") == INVALID_CREDENTIAL).then_some(());
     let lacks_secret = find_within(&planned["transport_socket"], &never_served).is_some();
-    let leads_nowhere = is_black_hole || lacks_secret || config.empty_clusters.contains(name);
-    if leads_nowhere { json!({"name": name, "connect_timeout": "5s"}) } else { loopback_cluster(name, upstream) }
+    is_black_hole || lacks_secret || config.empty_clusters.contains(text(&planned["name"]))
 }
 
 fn grpc_cluster(address: &Value) -> Value {

@@ -9,7 +9,8 @@ use chainproof_resources::names::DOWNSTREAM_TLS_TYPE;
 use chainproof_xds::proto::{self, items};
 use serde_json::{Value, json};
 
-use crate::transport::authority::AUTHORITY;
+use super::HopSetup;
+use crate::transport::authority::{AUTHORITY, Authority, MESH_AUTHORITY};
 
 const SPIFFE: &str = "spiffe://";
 const SAN_MATCHERS: [&str; 2] = ["match_subject_alt_names", "match_typed_subject_alt_names"];
@@ -82,27 +83,82 @@ pub(super) fn pins_clients(context: &Value) -> bool {
     })
 }
 
-/// Keeps what decides a handshake, and replaces the keys. Ciphers and curves go with the real keys, and are dropped.
-pub(super) fn tls_context(original: &Value) -> Value {
-    let mut versions = original["common_tls_context"]["tls_params"].clone();
+/// The names of Istio's agent for a workload's own certificate, and for the root of the mesh.
+const WORKLOAD_SECRET: &str = "default";
+const MESH_ROOT_SECRET: &str = "ROOTCA";
+
+/// A `DownstreamTlsContext` with the harness's keys.
+pub(super) fn tls_context(original: &Value, hop: Option<&HopSetup>) -> Value {
+    let is_mutual = original["require_client_certificate"] == true;
+    let mut common = handshake_settings(original);
+    common["tls_certificates"] = vec![own_certificate(original, hop)].into();
+    if is_mutual || validation_of(original).is_some() {
+        common["validation_context"] = own_validation(original, hop, can_meet);
+    }
+    proto::any(DOWNSTREAM_TLS_TYPE, json!({"common_tls_context": common, "require_client_certificate": is_mutual}))
+}
+
+/// The same for the `UpstreamTlsContext` of a hop. It shows a certificate, and checks one, only if the original does.
+pub(super) fn upstream_tls_context(original: &Value, hop: &HopSetup) -> Value {
+    let written = &original["common_tls_context"];
+    let mut common = handshake_settings(original);
+    if ["tls_certificates", "tls_certificate_sds_secret_configs"].iter().any(|field| written.get(field).is_some()) {
+        common["tls_certificates"] = vec![own_certificate(original, Some(hop))].into();
+    }
+    if written.get("combined_validation_context").is_some()
+        || validation_of(original).is_some_and(|checks| *checks != json!({}))
+    {
+        common["validation_context"] = own_validation(original, Some(hop), |_| true);
+    }
+    let mut context = original.clone();
+    context["common_tls_context"] = common;
+    context
+}
+
+/// Keeps what decides a handshake. Ciphers and curves go with the real keys, and are dropped.
+fn handshake_settings(context: &Value) -> Value {
+    let common = &context["common_tls_context"];
+    let mut versions = common["tls_params"].clone();
     for field in ["cipher_suites", "ecdh_curves"] {
         proto::take(&mut versions, field);
     }
-    let mut common = proto::compact(json!({
-        "tls_certificates": [tls_certificate()],
-        "alpn_protocols": original["common_tls_context"]["alpn_protocols"],
-        "tls_params": versions,
-    }));
-    let is_mutual = original["require_client_certificate"] == true;
-    let validation = validation_of(original);
-    if is_mutual || validation.is_some() {
-        common["validation_context"] = json!({"trusted_ca": root_certificate()});
-    }
+    proto::compact(json!({"alpn_protocols": common["alpn_protocols"], "tls_params": versions}))
+}
+
+fn own_certificate(context: &Value, hop: Option<&HopSetup>) -> Value {
+    let issued = |authority: &Authority, names: &[String]| {
+        let chain = authority.certificate(names).ok()?.pem();
+        Some(
+            json!({"certificate_chain": {"inline_string": chain}, "private_key": {"inline_string": authority.key_pem()}}),
+        )
+    };
+    let is_workloads =
+        context["common_tls_context"]["tls_certificate_sds_secret_configs"][0]["name"] == WORKLOAD_SECRET;
+    let for_hop = match hop {
+        Some(hop) if is_workloads => issued(&MESH_AUTHORITY, std::slice::from_ref(&hop.principal)),
+        Some(hop) if !hop.server_names.is_empty() => issued(&AUTHORITY, &hop.server_names),
+        _ => None,
+    };
+    for_hop.unwrap_or_else(tls_certificate)
+}
+
+/// A `CertificateValidationContext` with the harness's root, and with those lists of names that `is_kept` passes.
+fn own_validation(context: &Value, hop: Option<&HopSetup>, is_kept: fn(&[Value]) -> bool) -> Value {
+    let root = &context["common_tls_context"]["combined_validation_context"]["validation_context_sds_secret_config"];
+    let authority = if hop.is_some() && root["name"] == MESH_ROOT_SECRET { &MESH_AUTHORITY } else { &AUTHORITY };
+    let mut validation = json!({"trusted_ca": {"inline_string": authority.root_pem()}});
     for field in SAN_MATCHERS {
-        let matchers = items(validation.map_or(&Value::Null, |validation| &validation[field]));
-        if !matchers.is_empty() && can_meet(matchers) {
-            common["validation_context"][field] = matchers.into();
+        let matchers = items(validation_of(context).map_or(&Value::Null, |validation| &validation[field]));
+        if !matchers.is_empty() && is_kept(matchers) {
+            validation[field] = matchers.into();
         }
     }
-    proto::any(DOWNSTREAM_TLS_TYPE, json!({"common_tls_context": common, "require_client_certificate": is_mutual}))
+    validation
+}
+
+/// The names of which a TLS context accepts any one in its peer's certificate.
+pub(super) fn exact_names(context: &Value) -> impl Iterator<Item = &str> {
+    let matchers =
+        validation_of(context).into_iter().flat_map(|checks| SAN_MATCHERS.map(|field| items(&checks[field])));
+    matchers.flatten().filter_map(|matcher| matcher.get("matcher").unwrap_or(matcher)["exact"].as_str())
 }

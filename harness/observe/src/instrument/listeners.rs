@@ -12,6 +12,7 @@ use super::fingerprint::{feed, feed_filters};
 use super::own::{own_filter, socket_address};
 use super::reach::could_take;
 use super::sanitize::obstacle;
+use super::tracers::Arrival;
 use super::{ChainPosition, DialledListener, Entry, Instrumenter, credentials, reports, tracers};
 
 /// Where a listener's metadata keeps the address that it had.
@@ -37,7 +38,7 @@ const DROPPED_MANAGER_FIELDS: [&str; 8] = [
 impl Instrumenter<'_> {
     pub(super) fn listener(&mut self, position: usize, dials: &[&Dial]) {
         let listener = &self.config.listeners[position];
-        let is_behind_tunnel = listener.name() == WAYPOINT_MAIN;
+        let arrival = Arrival { is_behind_tunnel: listener.name() == WAYPOINT_MAIN, is_hop: self.setup.hop.is_some() };
         let mut body = object([("name", self.rig.suffixed(listener.name()).into())]);
         for field in KEPT_FIELDS.into_iter().filter(|field| listener.body.get(field).is_some()) {
             body[field] = listener.body[field].clone();
@@ -49,9 +50,9 @@ impl Instrumenter<'_> {
                 let number = self.legend.listener_number(listener.name());
                 body["address"] = pipe_address(&self.rig.suffixed(&format!("listener{number}")));
                 body["enable_reuse_port"] = false.into();
-                body["access_log"] = vec![self.rig.shared("log", reports::connection_log)].into();
-                listener_filters
-                    .insert(0, own_filter("proxy_protocol", tracers::proxy_header_reader(is_behind_tunnel)));
+                let log = if arrival.is_hop { reports::hop_log } else { reports::connection_log };
+                body["access_log"] = vec![self.rig.shared(("log", arrival.is_hop), log)].into();
+                listener_filters.insert(0, own_filter("proxy_protocol", tracers::proxy_header_reader(arrival)));
                 if let Some(matcher) = listener.body.get("filter_chain_matcher") {
                     body["filter_chain_matcher"] = matcher.clone();
                     self.rig.adjust(&mut body["filter_chain_matcher"]);
@@ -84,7 +85,7 @@ impl Instrumenter<'_> {
         }
         let stamp = format!("{:016x}", hasher.finish());
         for ((index, _), chain) in chains.iter().zip(&mut built) {
-            add_stamp(chain, &format!("{stamp}.{index}"), is_behind_tunnel);
+            add_stamp(chain, &format!("{stamp}.{index}"), arrival);
         }
         if chains.last().is_some_and(|(_, chain)| chain.is_default) {
             body["default_filter_chain"] = built.pop().into();
@@ -116,7 +117,7 @@ impl Instrumenter<'_> {
                 let reason = "chainproof's client has a throwaway certificate, which stands for one that passes";
                 self.out.leave_out("the check of a client's name, hash or revocation", reason);
             }
-            let context = credentials::tls_context(original);
+            let context = credentials::tls_context(original, self.setup.hop.as_ref());
             body["transport_socket"] = object([("name", TLS_SOCKET.into()), ("typed_config", context)]);
         }
         body
@@ -147,6 +148,9 @@ impl Instrumenter<'_> {
             None => self.rig.shared("local replies", || reports::on_local_replies(json!({}))),
         };
 
+        if self.setup.hop.is_some() {
+            config["access_log"] = vec![self.rig.shared(("log", true), reports::hop_log)].into();
+        }
         self.add_routes(&mut config, manager);
         config
     }
@@ -175,11 +179,11 @@ impl Instrumenter<'_> {
     }
 }
 
-fn add_stamp(chain: &mut Value, stamp: &str, is_behind_tunnel: bool) {
+fn add_stamp(chain: &mut Value, stamp: &str, arrival: Arrival) {
     // Envoy takes a chain with no filter at all, but not one that ends with the stamp.
     if let Some(Value::Array(filters)) = chain.get_mut("filters")
         && !filters.is_empty()
     {
-        filters.insert(0, own_filter("stamp", tracers::stamp(stamp, is_behind_tunnel)));
+        filters.insert(0, own_filter("stamp", tracers::stamp(stamp, arrival)));
     }
 }

@@ -36,6 +36,14 @@ pub mod headers {
     pub const PRINCIPAL_STATE: &str = "io.istio.peer_principal";
     /// The type of the PROXY header's entry for that identity, from the range that is left to applications.
     pub const PRINCIPAL_TLV: u8 = 0xE7;
+    /// The entry with the ticket. The source port has that too, until a listener reads a second header.
+    pub const TICKET_TLV: u8 = 0xE8;
+    /// The entry with the cluster, in the header that a hop's Envoy sends.
+    pub const CLUSTER_TLV: u8 = 0xE9;
+    /// The namespace of dynamic metadata into which those entries are read.
+    pub const METADATA: &str = "chainproof";
+    pub const TICKET_KEY: &str = "ticket";
+    pub const TICKET_STATE: &str = "chainproof.ticket";
 }
 
 /// What tells apart the `rbac` filters of one chain, which all have the same name.

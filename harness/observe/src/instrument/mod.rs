@@ -13,6 +13,7 @@ mod filters;
 mod fingerprint;
 mod fork_fields;
 mod guards;
+mod hop_clusters;
 mod listeners;
 mod marks;
 mod modules;
@@ -43,6 +44,7 @@ pub use check::Caveat;
 pub(crate) use check::{Accepted, CHECK_MARK, Check, ROUTES_LISTENER, check};
 pub(crate) use credentials::{TOKEN_KEY_ID, TOKEN_SECRET, trust_domain};
 pub use fork_fields::for_stock_envoy;
+pub(crate) use hop_clusters::ExpectedNames;
 pub use marks::{Legend, Marked, RbacAction};
 pub(crate) use marks::{headers, protocol};
 pub(crate) use native::NATIVE_TRACERS;
@@ -50,7 +52,7 @@ pub use native::NativeTracer;
 pub use output::{ChainPosition, DialledListener, Instrumented, RealCode, StandIn};
 pub use own::socket_address;
 pub use rig::{Entry, Rig};
-pub use setup::Setup;
+pub use setup::{HopSetup, Setup};
 pub use standalone::static_bootstrap;
 pub(crate) use strip::strip;
 pub(crate) use tracers::{WASM_TRACER, bootstrap_extensions};
@@ -92,7 +94,7 @@ pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, setup: &Setup, leg
         instrumenter.listener(index, &dials);
     }
     let mut out = instrumenter.out;
-    out.clusters = clusters::served(config, rig, setup);
+    out.clusters = clusters::served(config, dials, rig, setup);
     if !dials.is_empty() {
         for cluster in &config.clusters {
             let options = &cluster["typed_extension_protocol_options"][own::HTTP_OPTIONS_TYPE];

@@ -23,11 +23,14 @@ pub(super) fn ads_source() -> Value {
     json!({"ads": {}, "initial_fetch_timeout": "0s", "resource_api_version": "V3"})
 }
 
-/// A cluster's protocol options for HTTP/1.1 through one filter.
-pub(super) fn with_upstream_filter(filter: Value) -> Value {
+/// Gives a cluster one upstream HTTP filter. One that states no protocol speaks HTTP/1.1.
+pub(super) fn add_upstream_filter(cluster: &mut Value, filter: Value) {
     let codec = own_filter("codec", any("envoy.extensions.filters.http.upstream_codec.v3.UpstreamCodec", json!({})));
-    let options = json!({"explicit_http_config": {"http_protocol_options": {}}, "http_filters": [filter, codec]});
-    json!({HTTP_OPTIONS_TYPE: any(HTTP_OPTIONS_TYPE, options)})
+    let options = &mut cluster["typed_extension_protocol_options"][HTTP_OPTIONS_TYPE];
+    if options.is_null() {
+        *options = any(HTTP_OPTIONS_TYPE, json!({"explicit_http_config": {"http_protocol_options": {}}}));
+    }
+    options["http_filters"] = json!([filter, codec]);
 }
 
 pub(super) fn loopback_cluster(name: &str, address: &Value) -> Value {

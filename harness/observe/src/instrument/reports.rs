@@ -1,6 +1,7 @@
 //! How the marks get back to the harness: in the headers of a response, or else by the access log.
 
 use chainproof_xds::proto::{self, any, object};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::marks::headers;
@@ -10,7 +11,7 @@ use super::tracers::{mutation, overwrite, wasm_state};
 use super::{guards, splits};
 
 /// What a response carries back to the client.
-fn report_headers() -> [Value; 11] {
+fn reported() -> [(&'static str, String); 11] {
     [
         // For a filter that removed the trace and then answered. Envoy does not overwrite with an empty value.
         (REQUEST_TRACE, guards::saved(REQUEST_TRACE)),
@@ -25,7 +26,15 @@ fn report_headers() -> [Value; 11] {
         (headers::PRINCIPAL, format!("%DOWNSTREAM_PEER_URI_SAN%%FILTER_STATE({}:PLAIN)%", headers::PRINCIPAL_STATE)),
         (headers::WASM_MARKS, wasm_state(protocol::PLACED_MARKS)),
     ]
-    .map(|(key, value)| overwrite(key, value))
+}
+
+fn report_headers() -> [Value; 11] {
+    reported().map(|(key, value)| overwrite(key, value))
+}
+
+/// Every header that the instruments write on a response.
+pub(super) fn header_names() -> impl Iterator<Item = &'static str> {
+    reported().into_iter().map(|(key, _)| key).chain([protocol::RESPONSE_TRACE]).dedup()
 }
 
 /// Goes first in the chain: it clears the trace that a client may have sent, and reports on every response.
@@ -46,16 +55,29 @@ pub(super) fn on_local_replies(mut local_replies: Value) -> Value {
     local_replies
 }
 
-/// Carries the marks of a connection that gives no HTTP response.
-pub(super) fn connection_log() -> Value {
-    let common = json!({
+fn log_settings() -> Value {
+    json!({
         "log_name": "connections",
         "grpc_service": {"envoy_grpc": {"cluster_name": GRPC_CLUSTER}},
         "buffer_size_bytes": 0,
         "transport_api_version": "V3",
-        "filter_state_objects_to_log": [headers::STAMP_STATE, headers::NETWORK_STATE],
-    });
-    let config =
-        any("envoy.extensions.access_loggers.grpc.v3.TcpGrpcAccessLogConfig", object([("common_config", common)]));
-    own_filter("log", config)
+        "filter_state_objects_to_log": [headers::STAMP_STATE, headers::NETWORK_STATE, headers::TICKET_STATE],
+    })
+}
+
+/// Carries the marks of a connection that gives no HTTP response.
+pub(super) fn connection_log() -> Value {
+    let fields = object([("common_config", log_settings())]);
+    own_filter("log", any("envoy.extensions.access_loggers.grpc.v3.TcpGrpcAccessLogConfig", fields))
+}
+
+/// Carries all that a hop of a path reports, since its response may never come to the client. Its listener and its
+/// connection manager share this log, so the entry of a connection comes after those of its requests.
+pub(super) fn hop_log() -> Value {
+    let fields = object([
+        ("common_config", log_settings()),
+        ("additional_request_headers_to_log", json!([REQUEST_TRACE])),
+        ("additional_response_headers_to_log", header_names().collect()),
+    ]);
+    own_filter("log", any("envoy.extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig", fields))
 }

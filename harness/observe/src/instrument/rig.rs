@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chainproof_envoy::ads::Encoder;
+use chainproof_network::Preference;
 use chainproof_xds::proto;
 use serde_json::{Value, json};
 
@@ -28,6 +29,8 @@ pub struct Rig<'a> {
     pub code_ban: Option<String>,
     /// The encoder that will get the resources. With one, the parts that many runs have are only referred to.
     pub encoder: Option<&'a Encoder>,
+    /// Which member of a split gets its requests.
+    pub preference: Preference,
 }
 
 /// How requests come in.
@@ -51,6 +54,7 @@ impl Rig<'_> {
             entry: Entry::Direct(address),
             code_ban: None,
             encoder: None,
+            preference: Preference::default(),
         }
     }
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::own::ads_source;
 use super::protocol::SERVICES_CLUSTER;
 use super::sanitize::{confine, obstacle};
-use super::{Instrumenter, splits, user_code};
+use super::{Instrumenter, reports, splits, user_code};
 
 const SWITCH_TYPE: &str = "envoy.config.route.v3.FilterConfig";
 
@@ -51,6 +51,12 @@ impl Instrumenter<'_> {
 
     fn adapt(&mut self, routes: &mut Value, manager: &Filter) {
         routes["validate_clusters"] = false.into();
+        if self.setup.hop.is_some() {
+            // The next hop's report must not pass for this one's.
+            let own = proto::take_list(routes, "response_headers_to_remove");
+            routes["response_headers_to_remove"] =
+                own.into_iter().chain(reports::header_names().map(Value::from)).collect();
+        }
         take(routes, "vhds");
         take(routes, "cluster_specifier_plugins");
         proto::walk_mut(routes, &mut |message| {

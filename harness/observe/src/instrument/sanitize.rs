@@ -80,7 +80,7 @@ impl Rig<'_> {
             stock_filter_state(message);
             if self.is_pooled() {
                 match_stated_source(message);
-                splits::settle(message);
+                splits::settle(message, &self.preference);
             }
         });
     }

@@ -1,8 +1,9 @@
 //! What a run asks of its filters.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use chainproof_network::{Exit, Preference};
 use chainproof_source::Location;
 
 use super::{Behaviour, Module};
@@ -21,4 +22,19 @@ pub struct Setup {
     pub is_running_already: bool,
     /// The mesh's, for a config that does not show it.
     pub trust_domain: Option<String>,
+    /// For a proxy that is one hop of a path.
+    pub hop: Option<HopSetup>,
+}
+
+/// What a hop needs to take real connections, and to make them.
+#[derive(Clone)]
+pub struct HopSetup {
+    /// The SPIFFE ID of its workload.
+    pub principal: String,
+    /// Those that its clients expect of any other certificate of its own.
+    pub server_names: Vec<String>,
+    /// Whether its client speaks HTTP/2, which some clusters then speak too.
+    pub is_http2: bool,
+    pub exits: Arc<HashMap<String, Exit>>,
+    pub preference: Preference,
 }

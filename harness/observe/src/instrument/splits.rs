@@ -1,5 +1,8 @@
 //! Routes and TCP proxies that split traffic by weight. Left to Envoy's chance, a verdict would differ from run to run.
 
+use std::cmp::Reverse;
+
+use chainproof_network::Preference;
 use chainproof_xds::proto::{field, items, take, text};
 use itertools::join;
 use serde_json::Value;
@@ -23,13 +26,22 @@ pub fn describe(action: &Value) -> Option<String> {
     is_split.then(|| join(members.iter().map(|member| format!("{} ({})", text(&member["name"]), weight(member))), ", "))
 }
 
-/// Keeps only the heaviest member, or the first of several such, with all that it does to a request.
-pub(super) fn settle(action: &mut Value) {
-    if let Some(heaviest) = members(action).into_iter().rev().max_by_key(|member| weight(member)).cloned() {
+/// Keeps only the preferred member, or else the heaviest or the first of several such, with all that it does to a
+/// request.
+pub(super) fn settle(action: &mut Value, preference: &Preference) {
+    let rank =
+        |member: &&Value| (preference.rank(text(&member["name"])).unwrap_or(usize::MAX), Reverse(weight(member)));
+    if let Some(kept) = members(action).into_iter().min_by_key(rank).cloned() {
         let split = &mut action["weighted_clusters"];
-        split["clusters"] = vec![heaviest].into();
+        split["clusters"] = vec![kept].into();
         take(split, "total_weight");
     }
+}
+
+/// The other clusters that a split, as [`describe`] gives it, leads to.
+pub(crate) fn fellows<'a>(split: &'a str, cluster: &'a str) -> impl Iterator<Item = String> + 'a {
+    let names = split.split(", ").filter_map(|member| Some(member.rsplit_once(" (")?.0));
+    names.filter(move |name| *name != cluster).map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -46,7 +58,7 @@ mod tests {
             let clusters = json!([{"name": "a", "weight": weights[0]}, {"name": "b", "weight": weights[1]}]);
             let mut action = json!({"weighted_clusters": {"clusters": clusters}});
             assert_eq!(describe(&action).as_deref(), described);
-            settle(&mut action);
+            settle(&mut action, &Preference::default());
             assert_eq!(Vec::from_iter(members(&action).iter().map(|member| &member["name"])), [served]);
         }
     }

@@ -1,7 +1,7 @@
 //! The configs of tracers and probes.
 
 use chainproof_resources::names::*;
-use chainproof_xds::proto::{any, object};
+use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
 
 use super::marks::headers;
@@ -105,14 +105,25 @@ pub(super) fn probe(request: Option<&str>, response: Option<&str>) -> Value {
     )
 }
 
+/// How connections come to a listener.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub is_behind_tunnel: bool,
+    /// From the hop before, on a path.
+    pub is_hop: bool,
+}
+
 /// Goes first in the network chain, and names the listener's version and the chain. Behind a tunnel it also does the
 /// part of the tunnel's end, which hands on the client's identity.
-pub(super) fn stamp(stamp: &str, is_behind_tunnel: bool) -> Value {
+pub(super) fn stamp(stamp: &str, Arrival { is_behind_tunnel, is_hop }: Arrival) -> Value {
     let state = |key: &str, format: &str| {
         let format = json!({"text_format_source": {"inline_string": format}});
         json!({"object_key": key, "factory_key": "envoy.string", "format_string": format})
     };
     let mut states = vec![state(headers::STAMP_STATE, stamp)];
+    if is_hop {
+        states.push(state(headers::TICKET_STATE, "%DYNAMIC_METADATA(chainproof:ticket)%"));
+    }
     if is_behind_tunnel {
         states.push(state(headers::PRINCIPAL_STATE, "%DYNAMIC_METADATA(chainproof:principal)%"));
     }
@@ -120,8 +131,9 @@ pub(super) fn stamp(stamp: &str, is_behind_tunnel: bool) -> Value {
 }
 
 /// Reads the client's PROXY header, which restores the addresses and the port that chains and policies match on.
-pub(super) fn proxy_header_reader(is_behind_tunnel: bool) -> Value {
-    let stored_as = json!({"metadata_namespace": "chainproof", "key": "principal"});
-    let rule = json!({"tlv_type": headers::PRINCIPAL_TLV, "on_tlv_present": stored_as});
-    any(PROXY_PROTOCOL_TYPE, if is_behind_tunnel { json!({"rules": [rule]}) } else { json!({}) })
+pub(super) fn proxy_header_reader(Arrival { is_behind_tunnel, is_hop }: Arrival) -> Value {
+    let rule = |kind: u8, key: &str| json!({"tlv_type": kind, "on_tlv_present": {"metadata_namespace": headers::METADATA, "key": key}});
+    let principal = is_behind_tunnel.then(|| rule(headers::PRINCIPAL_TLV, "principal"));
+    let ticket = is_hop.then(|| rule(headers::TICKET_TLV, headers::TICKET_KEY));
+    any(PROXY_PROTOCOL_TYPE, compact(object([("rules", principal.into_iter().chain(ticket).collect())])))
 }

@@ -8,7 +8,7 @@ use itertools::join;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::own::{OWN, V8, own_filter, with_upstream_filter};
+use super::own::{OWN, V8, add_upstream_filter, own_filter};
 
 /// A module that is at hand.
 #[derive(Default)]
@@ -73,6 +73,8 @@ impl Module {
             "vm_config": {"vm_id": name, "runtime": V8, "code": {"local": self.code}},
         });
         let filter = own_filter("module", any(WASM_TYPE, json!({"config": plugin})));
-        json!({"name": name, "typed_extension_protocol_options": with_upstream_filter(filter)})
+        let mut cluster = json!({"name": name});
+        add_upstream_filter(&mut cluster, filter);
+        cluster
     }
 }

@@ -15,6 +15,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chainproof_envoy::RunDir;
 use chainproof_planner::config::{Config, Filter};
+use chainproof_resources::{Plugin, PluginCode};
 use chainproof_source::limits::MODULE_BYTES;
 use chainproof_text::sha256;
 use chainproof_xds::proto::{self, text};
@@ -117,6 +118,12 @@ impl Shelf {
 }
 
 impl Modules {
+    /// Whether a plugin's own code is at hand.
+    pub fn runs(&self, plugin: &Plugin) -> bool {
+        let PluginCode::Wasm(wasm) = &plugin.code else { return true };
+        self.pull || self.mapped.contains_key(&plugin.filter_name) || wasm.url.starts_with("file://")
+    }
+
     fn source<'a>(&self, config: &Config, filter: &'a Filter) -> Option<Source<'a>> {
         if let Some(path) = self.mapped.get(filter.name()) {
             return Some(Source::File(path.clone()));

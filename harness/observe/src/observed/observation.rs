@@ -131,6 +131,11 @@ impl Observation {
         }
     }
 
+    /// What the client and the server of a path saw. Each hop has its own filters.
+    pub(crate) fn of_ends(trace: Trace) -> Self {
+        Self::read(trace, &Legend::default(), &HashMap::new())
+    }
+
     /// The filter whose reply the client got: the router when that is the upstream's.
     pub fn answered_by(&self) -> Option<&str> {
         self.late_answerer.as_ref().or(self.http.last()).or(self.network.last()).map(String::as_str)

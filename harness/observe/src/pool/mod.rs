@@ -51,7 +51,8 @@ pub struct Lease<'a> {
     pub envoy: Envoy,
     choice: usize,
     runs: usize,
-    _job: SemaphorePermit<'a>,
+    /// `None` for one of several that share a job.
+    _job: Option<SemaphorePermit<'a>>,
 }
 
 impl EnvoyPool {
@@ -107,12 +108,28 @@ impl EnvoyPool {
 
     /// `choice` is an index into the Envoys of the settings.
     pub async fn lease(&self, choice: usize) -> Result<Lease<'_>, Breakdown> {
+        self.program(choice).await?;
+        let job = self.job().await?;
+        let Lease { envoy, runs, .. } = self.lease_within_job(choice).await?;
+        Ok(Lease { envoy, choice, runs, _job: Some(job) })
+    }
+
+    async fn program(&self, choice: usize) -> Result<&Program, Breakdown> {
         let obtain = || self.settings.envoys[choice].obtain(&self.run_dir, self.settings.deadline);
-        let program = self.programs[choice].get_or_init(obtain).await.as_ref().map_err(Clone::clone)?;
-        let _job = self.jobs.acquire().await.map_err(Breakdown::system("wait for an Envoy"))?;
+        self.programs[choice].get_or_init(obtain).await.as_ref().map_err(Clone::clone)
+    }
+
+    /// Waits for one of the `--jobs` turns.
+    pub(crate) async fn job(&self) -> Result<SemaphorePermit<'_>, Breakdown> {
+        self.jobs.acquire().await.map_err(Breakdown::system("wait for an Envoy"))
+    }
+
+    /// For a caller that has a job. A path needs several Envoys at once, and must not wait for another path's.
+    pub(crate) async fn lease_within_job(&self, choice: usize) -> Result<Lease<'static>, Breakdown> {
+        let program = self.program(choice).await?;
         if let Some(idle) = self.take_idle(choice) {
             if idle.choice == choice && !idle.envoy.has_exited() {
-                return Ok(Lease { envoy: idle.envoy, choice, runs: idle.runs, _job });
+                return Ok(Lease { envoy: idle.envoy, choice, runs: idle.runs, _job: None });
             }
             idle.envoy.stop().await;
         }
@@ -126,7 +143,7 @@ impl EnvoyPool {
             bootstrap_extensions: bootstrap_extensions(&self.wasm_tracer),
             deadline: self.settings.deadline,
         };
-        Ok(Lease { envoy: Envoy::start(launch).await?, choice, runs: 0, _job })
+        Ok(Lease { envoy: Envoy::start(launch).await?, choice, runs: 0, _job: None })
     }
 
     /// An Envoy that has broken down is not sound, and is stopped.
@@ -143,5 +160,12 @@ impl EnvoyPool {
         let idle = std::mem::take(&mut *self.idle());
         futures_util::future::join_all(idle.into_iter().map(|idle| idle.envoy.stop())).await;
         self.run_dir.remove().await;
+    }
+}
+
+impl Lease<'_> {
+    /// For an Envoy that was served more than the one config of a run.
+    pub(crate) fn count_runs(&mut self, more: usize) {
+        self.runs += more;
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use envoy_types::pb::envoy::config::core::v3::{HeaderValue, HeaderValueOption};
-use envoy_types::pb::envoy::data::accesslog::v3::AccessLogCommon;
 use envoy_types::pb::envoy::service::accesslog::v3 as log;
+use envoy_types::pb::envoy::service::accesslog::v3::stream_access_logs_message::LogEntries;
 use envoy_types::pb::envoy::service::auth::v3 as auth;
 use envoy_types::pb::envoy::service::ext_proc::v3 as processing;
 use envoy_types::pb::envoy::service::ratelimit::v3 as limit;
@@ -13,16 +13,18 @@ use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
-/// Holds what is to be done with each connection that Envoy logs.
+use super::line::ticket_of;
+use super::mailbox::Mailboxes;
+
 #[derive(Clone)]
-struct Fakes(Arc<dyn Fn(AccessLogCommon) + Send + Sync>);
+struct Fakes(Arc<Mailboxes>);
 
 pub fn is_denied(path: &str) -> bool {
     path.contains("/deny")
 }
 
-pub fn routes(on_connection: Arc<dyn Fn(AccessLogCommon) + Send + Sync>) -> Routes {
-    let fakes = Fakes(on_connection);
+pub fn routes(mailboxes: Arc<Mailboxes>) -> Routes {
+    let fakes = Fakes(mailboxes);
     Routes::new(auth::authorization_server::AuthorizationServer::new(fakes.clone()))
         .add_service(processing::external_processor_server::ExternalProcessorServer::new(fakes.clone()))
         .add_service(limit::rate_limit_service_server::RateLimitServiceServer::new(fakes.clone()))
@@ -37,8 +39,20 @@ impl log::access_log_service_server::AccessLogService for Fakes {
     ) -> Result<Response<log::StreamAccessLogsResponse>, Status> {
         let mut messages = request.into_inner();
         while let Some(message) = messages.message().await? {
-            if let Some(log::stream_access_logs_message::LogEntries::TcpLogs(logs)) = message.log_entries {
-                logs.log_entry.into_iter().filter_map(|entry| entry.common_properties).for_each(&*self.0);
+            match message.log_entries {
+                Some(LogEntries::TcpLogs(logs)) => {
+                    for entry in logs.log_entry.into_iter().filter_map(|entry| entry.common_properties) {
+                        self.0.note_connection(entry);
+                    }
+                }
+                Some(LogEntries::HttpLogs(logs)) => {
+                    for entry in logs.log_entry {
+                        if let Some(line) = ticket_of(&entry).and_then(|ticket| self.0.line(ticket)) {
+                            _ = line.log.send(entry);
+                        }
+                    }
+                }
+                None => {}
             }
         }
         Ok(Response::new(Default::default()))

@@ -8,9 +8,10 @@ use bytes::Bytes;
 use envoy_types::pb::envoy::config::core::v3::{address, socket_address};
 use envoy_types::pb::envoy::data::accesslog::v3::AccessLogCommon;
 use hyper::HeaderMap;
-use prost::Message;
+use itertools::Itertools;
 use tokio::sync::watch;
 
+use super::line::{Line, filter_state};
 use crate::Script;
 use crate::instrument::headers;
 
@@ -23,6 +24,8 @@ pub(crate) struct Mail {
     pub received: Option<Received>,
     /// Once Envoy has logged the connection.
     pub log: Option<ConnectionReport>,
+    /// Only for a connection to a hop of a path.
+    pub line: Option<Line>,
 }
 
 /// The request as it reached the upstream.
@@ -41,6 +44,16 @@ pub(crate) struct ConnectionReport {
     /// Those of the network filters.
     pub marks: String,
     pub cluster: String,
+}
+
+impl ConnectionReport {
+    pub fn logged(entry: &AccessLogCommon) -> Self {
+        Self {
+            stamp: filter_state(entry, headers::STAMP_STATE),
+            marks: filter_state(entry, headers::NETWORK_STATE),
+            cluster: entry.upstream_cluster.clone(),
+        }
+    }
 }
 
 /// By ticket. A connection's PROXY header gives its ticket as the source port, and its request in a header.
@@ -73,19 +86,24 @@ impl Mailboxes {
         self.lock().values().map(watch::Sender::borrow).find(|mail| mail.run == run).map(|mail| mail.script.clone())
     }
 
+    pub fn line(&self, ticket: u16) -> Option<Line> {
+        self.lock().get(&ticket)?.borrow().line.clone()
+    }
+
+    /// The names to put in a certificate, so that any hop that asks for this server name accepts it.
+    pub fn names_expected_of(&self, sni: Option<&str>) -> Vec<String> {
+        let lines: Vec<_> = self.lock().values().filter_map(|mail| mail.borrow().line.clone()).collect();
+        let expected = lines.iter().flat_map(|line| line.expected_names.of(sni));
+        sni.into_iter().chain(expected).unique().map(str::to_owned).collect()
+    }
+
     /// Takes an entry of Envoy's access log.
     pub fn note_connection(&self, entry: AccessLogCommon) -> Option<()> {
-        let address::Address::SocketAddress(source) = entry.downstream_remote_address?.address? else { return None };
+        let address::Address::SocketAddress(source) = entry.downstream_remote_address.clone()?.address? else {
+            return None;
+        };
         let socket_address::PortSpecifier::PortValue(ticket) = source.port_specifier? else { return None };
-        // Envoy logs these as a StringValue and a BytesValue, which are alike on the wire.
-        let state = |key| {
-            entry.filter_state_objects.get(key).and_then(|any| String::decode(&*any.value).ok()).unwrap_or_default()
-        };
-        let report = ConnectionReport {
-            stamp: state(headers::STAMP_STATE),
-            marks: state(headers::NETWORK_STATE),
-            cluster: entry.upstream_cluster,
-        };
+        let report = ConnectionReport::logged(&entry);
         self.deliver(ticket.try_into().ok()?, |mail| mail.log = Some(report));
         Some(())
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod answers;
 mod fakes;
+pub(crate) mod line;
 pub(crate) mod mailbox;
 pub(crate) mod upstream;
 
@@ -81,8 +82,7 @@ impl<Address> Loopback<Address> {
     fn serve(services: Bound<Address>, upstream: Bound<Address>) -> Self {
         let ads = Ads::default();
         let mailboxes = Arc::<Mailboxes>::default();
-        let recipients = mailboxes.clone();
-        let routes = fakes::routes(Arc::new(move |entry| _ = recipients.note_connection(entry)));
+        let routes = fakes::routes(mailboxes.clone());
         let mut tasks = JoinSet::new();
         tasks.spawn(serve_grpc(services.listener, routes.add_service(ads.service()).prepare()));
         tasks.spawn(serve_upstream(upstream.listener, mailboxes.clone()));

@@ -1,5 +1,6 @@
 //! One run on one Envoy: deploy a config, and send requests.
 
+mod hop;
 mod nack;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
@@ -13,13 +14,13 @@ use std::time::Instant;
 
 use chainproof_envoy::{Breakdown, Confinement, Envoy};
 use chainproof_mesh::Role;
-use chainproof_planner::config::{Chain, Config, Connection, Dial, Dialling, Filter};
+use chainproof_planner::config::{Chain, Config, Connection, Dial, Dialling, Filter, Listener};
 use chainproof_resources::names::PROXY_PROTOCOL_TYPE;
 pub use nack::without_dump;
 pub use one_off::Observed;
 use push::{Push, until};
 
-use crate::client::{self, Target, Trace};
+use crate::client::{self, Call, Target, Trace};
 use crate::error::{Error, Result};
 use crate::instrument::{
     self, ChainPosition, Check, DialledListener, Entry, Instrumented, Legend, NativeTracer, RealCode, Rig, Setup,
@@ -68,7 +69,7 @@ impl<'a> Session<'a> {
         Self { pool, envoy, role, suffix, legend: Legend::default(), chain_labels: HashMap::new(), serving: None }
     }
 
-    fn rig(&self) -> Rig<'a> {
+    fn rig(&self, setup: &Setup) -> Rig<'a> {
         Rig {
             types: Some(&self.envoy.types),
             native_tracer: NativeTracer::for_envoy(self.envoy.version),
@@ -81,6 +82,7 @@ impl<'a> Session<'a> {
                 Confinement::Confined | Confinement::NotAskedFor => None,
             }),
             encoder: Some(&self.pool.encoder),
+            preference: setup.hop.as_ref().map(|hop| hop.preference.clone()).unwrap_or_default(),
         }
     }
 
@@ -89,16 +91,34 @@ impl<'a> Session<'a> {
         &mut self,
         config: Arc<Config>,
         connections: &[Connection],
+        setup: Setup,
+        modules: &Modules,
+    ) -> Result<Deployment> {
+        let role = self.role;
+        let dials = |config: &Config| {
+            let dial = |connection: &Connection| Some((connection.clone(), config.dial(role, connection)?));
+            connections.iter().filter_map(dial).collect()
+        };
+        self.deploy_for(config, dials, setup, modules).await
+    }
+
+    /// `dials` says where each connection leads in the config that stock Envoy gets.
+    async fn deploy_for(
+        &mut self,
+        config: Arc<Config>,
+        dials: impl FnOnce(&Config) -> Vec<(Connection, Dial)>,
         mut setup: Setup,
         modules: &Modules,
     ) -> Result<Deployment> {
         let pool = self.pool;
-        let rig = self.rig();
+        let rig = self.rig(&setup);
         let (stock, fallback_stand_in) = instrument::for_stock_envoy(&config).unzip();
         let config = stock.map_or(config, Arc::new);
-        answers::check_services(&setup.called, &config)?;
-        let dial = |connection: &Connection| Some((connection.clone(), config.dial(self.role, connection)?));
-        let (connections, dials): (Vec<_>, Vec<_>) = connections.iter().filter_map(dial).unzip();
+        // On a path, a service that one hop lacks may be another's.
+        if setup.hop.is_none() {
+            answers::check_services(&setup.called, &config)?;
+        }
+        let (connections, dials): (Vec<_>, Vec<_>) = dials(&config).into_iter().unzip();
         if rig.code_ban.is_none() && !dials.is_empty() {
             setup.modules = modules.stage(&config, &pool.run_dir, &pool.shelf).await?;
         }
@@ -196,26 +216,25 @@ impl<'a> Session<'a> {
         let serving = self.serving.as_ref()?;
         let dial = self.dial(&request.connection)?;
         let listener = serving.listeners.get(&dial.listener)?;
-        let listener_filters = &serving.config.listeners[dial.listener].listener_filters;
-        let needs_header = |filter: &Filter| {
-            filter.config_type() == PROXY_PROTOCOL_TYPE
-                && filter.config()["allow_requests_without_proxy_protocol"] != true
-        };
         let mut request = request.clone();
         let chain = serving.config.chain_of(&dial);
-        if let Some(token) = request.token.take().map(|token| token.sign(chain)) {
-            request.add_header("authorization", &format!("Bearer {token}")).ok()?;
+        if let Some(token) = request.token.take() {
+            request.add_header("authorization", &token.bearer(chain.and_then(|chain| token.provider(chain)))).ok()?;
         }
         Some(Target {
             connector: self.envoy.connector(),
             socket: listener.socket.clone(),
             // The harness's own, and the one that a load balancer would send, however many filters ask for it.
-            proxy_headers: 1 + usize::from(listener_filters.iter().any(needs_header)),
-            needs_h2: chain.and_then(Chain::manager).is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
-            principal: dial.from.principal(&serving.trust_domain),
+            proxy_headers: 1 + usize::from(needs_proxy_header(&serving.config.listeners[dial.listener])),
             run: self.suffix.clone(),
-            dial,
-            request,
+            call: Call {
+                needs_h2: chain
+                    .and_then(Chain::manager)
+                    .is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
+                principal: dial.from.principal(&serving.trust_domain),
+                dial,
+                request,
+            },
         })
     }
 
@@ -225,7 +244,7 @@ impl<'a> Session<'a> {
         let (Some(target), Some(serving)) = (self.target(request), &self.serving) else {
             return Ok(Observation { is_closed: true, ..Observation::default() });
         };
-        let dial = &target.dial;
+        let dial = &target.call.dial;
         if dial
             .chain
             .is_some_and(|chain| serving.hollow_chains.contains(&ChainPosition { listener: dial.listener, chain }))
@@ -248,8 +267,13 @@ impl<'a> Session<'a> {
             Ok(counts.then_some(trace))
         });
         let trace = self.envoy.within(|| format!("a reply to {} {}", request.method, request.path), current).await?;
+        self.observe(serving, serving.config.chain_of(dial), trace).await
+    }
+
+    /// Reads the trace of a request that `chain` took, and adds what the users' code logged.
+    async fn observe(&self, serving: &Serving, chain: Option<&Chain>, trace: Trace) -> Result<Observation, Breakdown> {
         let mut seen = self.read(trace);
-        let last = serving.config.chain_of(dial).and_then(|chain| chain.filters.last());
+        let last = chain.and_then(|chain| chain.filters.last());
         if let Some(proxy) = last.filter(|last| seen.answered_by() == Some(last.name()) && !last.is_manager()) {
             seen.split = instrument::splits::describe(proxy.config());
         }
@@ -299,4 +323,12 @@ impl<'a> Session<'a> {
     fn read(&self, trace: Trace) -> Observation {
         Observation::read(trace, &self.legend, &self.chain_labels)
     }
+}
+
+/// Whether the listener takes only connections that start with a PROXY header, as a load balancer sends it.
+pub(crate) fn needs_proxy_header(listener: &Listener) -> bool {
+    let demands_one = |filter: &Filter| {
+        filter.config_type() == PROXY_PROTOCOL_TYPE && filter.config()["allow_requests_without_proxy_protocol"] != true
+    };
+    listener.listener_filters.iter().any(demands_one)
 }

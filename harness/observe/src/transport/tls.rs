@@ -11,7 +11,8 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, ServerConfig, Signature
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::transport::Stream;
-use crate::transport::authority::AUTHORITY;
+use crate::transport::authority::{AUTHORITY, Authority, MESH_AUTHORITY};
+use crate::transport::opening::ClientHello;
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but unlike aws-lc it builds without CMake")]
 fn provider() -> CryptoProvider {
@@ -23,16 +24,23 @@ pub fn install_provider() {
     let _ = provider().install_default();
 }
 
-fn with_key(certificate: &rcgen::Certificate) -> (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>) {
-    (vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(AUTHORITY.key.serialize_der().into()))
+fn with_key(
+    authority: &Authority,
+    names: &[impl AsRef<str>],
+) -> io::Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)> {
+    let certificate = authority.certificate(names).map_err(io::Error::other)?;
+    Ok((vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(authority.key.serialize_der().into())))
 }
 
-pub async fn accept(stream: Stream) -> io::Result<Stream> {
-    let (chain, key) = with_key(&AUTHORITY.server);
+/// Ends the TLS that `hello` starts, with a certificate for these names from the authority that such a client trusts.
+pub async fn accept(stream: Stream, hello: &ClientHello, names: &[String]) -> io::Result<Stream> {
+    let (chain, key) = with_key(if hello.is_of_mesh() { &MESH_AUTHORITY } else { &AUTHORITY }, names)?;
     let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
     let config = builder.and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
-    let acceptor = TlsAcceptor::from(Arc::new(config.map_err(io::Error::other)?));
-    Ok(Box::new(acceptor.accept(stream).await?))
+    let mut config = config.map_err(io::Error::other)?;
+    let offered = hello.alpn.iter().filter(|name| ["h2", "http/1.1"].contains(&name.as_str()));
+    config.alpn_protocols = offered.map(|name| name.clone().into()).collect();
+    Ok(Box::new(TlsAcceptor::from(Arc::new(config)).accept(stream).await?))
 }
 
 /// What the client says in its handshake.
@@ -59,13 +67,13 @@ pub async fn connect(stream: Stream, hello: Hello<'_>) -> io::Result<Secured> {
 }
 
 fn client_config(hello: &Hello) -> io::Result<ClientConfig> {
-    let verifier = Arc::new(Pinned(provider().signature_verification_algorithms));
+    let verifier = Arc::new(AnyServer(provider().signature_verification_algorithms));
     let builder = ClientConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
     let builder = builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(verifier);
     let mut config = match hello.principal {
         None => builder.with_no_client_auth(),
         Some(principal) => {
-            let (chain, key) = with_key(&AUTHORITY.workload_certificate(principal).map_err(io::Error::other)?);
+            let (chain, key) = with_key(&AUTHORITY, &[principal])?;
             builder.with_client_auth_cert(chain, key).map_err(io::Error::other)?
         }
     };
@@ -74,24 +82,20 @@ fn client_config(hello: &Hello) -> io::Result<ClientConfig> {
     Ok(config)
 }
 
-/// Trusts the harness's certificate under any name, since a scenario chooses the SNI.
+/// Every server is on a private socket, and has a certificate of the harness's own in place of its real one.
 #[derive(Debug)]
-struct Pinned(WebPkiSupportedAlgorithms);
+struct AnyServer(WebPkiSupportedAlgorithms);
 
-impl ServerCertVerifier for Pinned {
+impl ServerCertVerifier for AnyServer {
     fn verify_server_cert(
         &self,
-        leaf: &CertificateDer,
+        _: &CertificateDer,
         _: &[CertificateDer],
         _: &ServerName,
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if leaf == AUTHORITY.server.der() {
-            Ok(ServerCertVerified::assertion())
-        } else {
-            Err(rustls::CertificateError::UnknownIssuer.into())
-        }
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
