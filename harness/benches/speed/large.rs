@@ -10,7 +10,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const NAMESPACES: usize = 250;
 const WORKLOADS_IN_EACH: usize = 20;
-const TLS_HOSTS: usize = 2000;
 const ROOT: &str = "istio-system";
 const ISTIO: &str = "networking.istio.io/v1";
 const SECURITY: &str = "security.istio.io/v1";
@@ -94,14 +93,15 @@ fn workload(namespace: &str, number: usize) -> String {
     }
 }
 
-fn namespace(index: usize) -> String {
+/// The first `tls_hosts` workloads are public.
+fn namespace(index: usize, tls_hosts: usize) -> String {
     let namespace = format!("team-{index}");
     let labels = "  labels:\n    istio-injection: enabled";
     let mut yaml = format!("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {namespace}\n{labels}\n");
     yaml += &resource(SECURITY, "PeerAuthentication", &namespace, "default", "mtls:\n  mode: STRICT");
     for number in index * WORKLOADS_IN_EACH..(index + 1) * WORKLOADS_IN_EACH {
         yaml += &workload(&namespace, number);
-        if number < TLS_HOSTS {
+        if number < tls_hosts {
             let route =
                 format!("http:\n- route:\n  - destination:\n      host: app-{number}\n      port:\n        number: 80");
             let spec = format!("hosts: [app-{number}.example.com]\ngateways: [{ROOT}/edge]\n{route}");
@@ -112,7 +112,7 @@ fn namespace(index: usize) -> String {
 }
 
 /// The gateway, and what holds for the whole mesh.
-fn root() -> String {
+fn root(tls_hosts: usize) -> String {
     let label = "istio: ingressgateway";
     let server = |number| {
         let port = format!("- port:\n    number: 8443\n    name: https-{number}\n    protocol: HTTPS");
@@ -120,7 +120,7 @@ fn root() -> String {
             "\n{port}\n  hosts: [app-{number}.example.com]\n  tls:\n    mode: SIMPLE\n    credentialName: app-{number}"
         )
     };
-    let servers: String = (0..TLS_HOSTS).map(server).collect();
+    let servers: String = (0..tls_hosts).map(server).collect();
     [
         deployment(ROOT, "edge", label, "istio-proxy"),
         resource(ISTIO, "Gateway", ROOT, "edge", &format!("selector:\n  {label}\nservers:{servers}")),
@@ -131,9 +131,20 @@ fn root() -> String {
     .concat()
 }
 
+/// Two workloads in five are public.
+fn files(namespaces: usize) -> Vec<String> {
+    let tls_hosts = namespaces * WORKLOADS_IN_EACH * 2 / 5;
+    (0..namespaces).map(|index| namespace(index, tls_hosts)).chain([root(tls_hosts)]).collect()
+}
+
+/// Writes `WORKLOADS.yaml`, a smaller mesh of the same kind.
+pub fn write_part(folder: &Path, workloads: usize) {
+    fs::write(folder.join(format!("{workloads}.yaml")), files(workloads / WORKLOADS_IN_EACH).join("---\n")).unwrap();
+}
+
 /// Writes `large/`, and two copies with one line changed: for one workload, and for every proxy.
 pub fn write(folder: &Path) {
-    let files: Vec<_> = (0..NAMESPACES).map(namespace).chain([root()]).collect();
+    let files = files(NAMESPACES);
     for (name, from, to) in
         [("large", "", ""), ("large-one", "[/app-42/*]", "[/*]"), ("large-all", "metrics:1", "metrics:2")]
     {

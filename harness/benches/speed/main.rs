@@ -1,7 +1,6 @@
 //! `cargo bench`: the speed targets of docs/performance.md, each as a ratio of two measurements in this one run.
 //!
-//! Linux only, since CPU time and memory come from /proc. Name `run`, `container`, `explain`, `lint` or `large` to
-//! run a part.
+//! Linux only, since CPU time and memory come from /proc. Name some of [`PARTS`] to run only those.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
@@ -14,7 +13,7 @@ use std::process::{Command, ExitCode};
 
 use meter::{Usage, measure};
 
-const PARTS: [&str; 5] = ["run", "container", "explain", "lint", "large"];
+const PARTS: [&str; 7] = ["run", "container", "explain", "lint", "large", "send", "reach"];
 const JOBS: &str = "2";
 const BINARY: &str = env!("CARGO_BIN_EXE_chainproof");
 
@@ -112,6 +111,21 @@ fn main() -> ExitCode {
     }
     if wants("large") {
         large_mesh(folder, &mut table);
+    }
+    if wants("send") {
+        large::write_part(folder, 20);
+        let commands =
+            ["send 20.yaml --client team-0/app-8 http://app-2/app-2/x", "explain 20.yaml --workload app-2 --observe"];
+        let times = commands.map(|arguments| seconds(&repeat(9, chainproof(folder, arguments))));
+        table.row("send over two hops / explain --observe", times, "s", Some(2.0));
+    }
+    if wants("reach") {
+        let [more, fewer] = [1000, 100].map(|workloads| {
+            large::write_part(folder, workloads);
+            measure(&mut chainproof(folder, &format!("reach {workloads}.yaml --jobs {JOBS} --format json")))
+        });
+        table.row("reach on 1,000 workloads / on 100", [more.seconds, fewer.seconds], "s", Some(15.0));
+        table.row("peak memory of that, with the Envoys / 1 GB", [more.peak_megabytes, 1000.0], "MB", Some(1.0));
     }
     ExitCode::from(u8::from(table.misses > 0))
 }

@@ -8,11 +8,12 @@ use std::time::Duration;
 use chainproof_envoy::Runtime;
 use chainproof_mesh::Role;
 use chainproof_mesh::inventory::Hints;
-use chainproof_observe::error::Result;
+use chainproof_observe::error::{Error, Result};
 use chainproof_observe::options::{EnvoyOptions, parse_seconds};
 use chainproof_observe::{Settings, UserCode};
 use chainproof_planner::config::{Connection, Peer, Tls, Wire};
 use chainproof_resources::dialect::{Dialect, Switch, parse_flag};
+use chainproof_scenario::answers::trial::TrialOptions;
 use chainproof_scenario::subject::{Overrides, Subject};
 use clap::{Args, ValueEnum};
 
@@ -24,9 +25,8 @@ pub enum Format {
     Json,
 }
 
-/// The control plane, the proxy and the connection.
 #[derive(Args, Clone, Default)]
-pub struct SubjectArgs {
+pub struct ControlPlaneArgs {
     /// [default: higress-2.2 for Higress input, else the Istio release in the input, else istio-1.30]
     #[arg(long, value_parser = values::dialect(), help_heading = "Control plane")]
     pub dialect: Option<&'static Dialect>,
@@ -39,6 +39,70 @@ pub struct SubjectArgs {
     /// [default: the mesh ConfigMap's, else the dialect's]
     #[arg(long, value_name = "NAME", help_heading = "Control plane")]
     pub root_namespace: Option<String>,
+}
+
+impl ControlPlaneArgs {
+    fn overrides(&self) -> Overrides {
+        Overrides {
+            dialect: self.dialect,
+            mixed_sort: self.mixed_sort,
+            switches: self.set.clone(),
+            root_namespace: self.root_namespace.clone(),
+            ..Overrides::default()
+        }
+    }
+}
+
+/// For a command that is about the whole mesh, and no one proxy.
+#[derive(Args)]
+pub struct MeshArgs {
+    /// That of resources without one
+    #[arg(long, short, value_name = "NAME")]
+    namespace: Option<String>,
+    #[command(flatten)]
+    control_plane: ControlPlaneArgs,
+}
+
+impl MeshArgs {
+    pub fn load(&self, files: &[PathBuf], modules: &ModuleArgs) -> Result<Subject> {
+        let proxy = Hints { namespace: self.namespace.clone(), ..Hints::default() };
+        Subject::load(
+            files,
+            &Overrides { proxy, stand_ins: modules.stand_in.clone(), ..self.control_plane.overrides() },
+        )
+    }
+}
+
+/// What runs in the place of plugins and filters.
+#[derive(Args)]
+pub struct ModuleArgs {
+    /// Replace this filter with a tracer, and take its @type as known
+    #[arg(long, value_name = "NAME")]
+    pub stand_in: Vec<String>,
+    /// Run this Wasm module for a plugin
+    #[arg(long, value_name = "NAME=FILE", value_parser = values::pair)]
+    module: Vec<(String, String)>,
+    /// Download oci:// and https:// modules, and run them
+    #[arg(long)]
+    pull: bool,
+}
+
+impl ModuleArgs {
+    pub fn options(&self) -> TrialOptions {
+        TrialOptions {
+            stand_ins: self.stand_in.clone(),
+            modules: self.module.iter().map(|(name, path)| (name.clone(), path.into())).collect(),
+            pull: self.pull,
+            is_running_already: false,
+        }
+    }
+}
+
+/// The control plane, the proxy and the connection.
+#[derive(Args, Clone, Default)]
+pub struct SubjectArgs {
+    #[command(flatten)]
+    pub control_plane: ControlPlaneArgs,
 
     /// Its workload or Gateway API Gateway, as `chainproof proxies` lists them
     #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = PROXY)]
@@ -98,15 +162,7 @@ impl SubjectArgs {
             metadata: self.metadata.iter().cloned().collect(),
             version: self.proxy_version.clone(),
         };
-        Overrides {
-            dialect: self.dialect,
-            mixed_sort: self.mixed_sort,
-            switches: self.set.clone(),
-            root_namespace: self.root_namespace.clone(),
-            proxy,
-            connection: self.connection(),
-            stand_ins: Vec::new(),
-        }
+        Overrides { proxy, connection: self.connection(), ..self.control_plane.overrides() }
     }
 
     pub fn load(&self, files: &[PathBuf]) -> Result<Subject> {
@@ -161,5 +217,16 @@ impl EnvoyArgs {
             user_code: self.user_code,
         };
         options.settings(jobs, isolate)
+    }
+
+    /// The same for a command that gives one answer.
+    pub fn one_version(&self, command: &str, jobs: Option<NonZeroUsize>, isolate: bool) -> Result<Settings> {
+        let settings = self.settings(jobs, isolate)?;
+        if settings.turns() > 1 {
+            let cause =
+                format!("`{command}` runs one Envoy version. For several, write a scenario with `chainproof init`");
+            return Err(Error::usage(cause));
+        }
+        Ok(settings)
     }
 }

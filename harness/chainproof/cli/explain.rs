@@ -10,7 +10,7 @@ use chainproof_scenario::answers::trial::{Observed, Trial, TrialOptions};
 use chainproof_scenario::subject::{Overrides, Subject};
 use clap::Args;
 
-use super::args::{EnvoyArgs, Format, SubjectArgs};
+use super::args::{EnvoyArgs, Format, ModuleArgs, SubjectArgs};
 use super::output::{emit, emit_json, write_report};
 use super::running::{INTERRUPTED, with_pool};
 use super::source::SourceArgs;
@@ -67,15 +67,8 @@ struct RequestArgs {
     /// Add a bearer token for the chain's first JWT issuer
     #[arg(long, value_parser = values::word::<TokenKind>())]
     token: Option<TokenKind>,
-    /// Replace this filter with a tracer, and take its @type as known
-    #[arg(long, value_name = "NAME")]
-    stand_in: Vec<String>,
-    /// Run this Wasm module for a plugin
-    #[arg(long, value_name = "NAME=FILE", value_parser = values::pair)]
-    module: Vec<(String, String)>,
-    /// Download oci:// and https:// modules, and run them
-    #[arg(long)]
-    pull: bool,
+    #[command(flatten)]
+    modules: ModuleArgs,
 }
 
 impl RequestArgs {
@@ -96,7 +89,7 @@ impl RequestArgs {
 
 impl Explain {
     pub async fn execute(self) -> Result<u8> {
-        let overrides = Overrides { stand_ins: self.request.stand_in.clone(), ..self.subject.overrides() };
+        let overrides = Overrides { stand_ins: self.request.modules.stand_in.clone(), ..self.subject.overrides() };
         let mut subject = Subject::load(&self.files, &overrides)?;
         let request = self.request.request(subject.connection.clone()).map_err(Error::usage)?;
         subject.connection = request.connection.clone();
@@ -104,7 +97,7 @@ impl Explain {
 
         let explanation = Explanation::of(&subject, real)?;
         // A misspelt name is an error even without --observe.
-        for name in &self.request.stand_in {
+        for name in &self.request.modules.stand_in {
             explanation.full_name(name)?;
         }
         let mut report = ExplainReport { explanation: &explanation, why: None, observed: None };
@@ -135,18 +128,10 @@ impl Explain {
         explanation: &Explanation,
         request: &Request,
     ) -> Result<Option<Observed>> {
-        let options = TrialOptions {
-            stand_ins: self.request.stand_in.clone(),
-            modules: self.request.module.iter().map(|(name, path)| (name.clone(), path.into())).collect(),
-            pull: self.request.pull,
-            is_running_already: self.source.config_dump.is_some(),
-        };
+        let options =
+            TrialOptions { is_running_already: self.source.config_dump.is_some(), ..self.request.modules.options() };
         let trial = Trial::new(subject, explanation, options)?;
-        let settings = self.envoy.settings(None, true)?;
-        if settings.turns() > 1 {
-            let cause = "`explain` runs one Envoy version. For several, write a scenario with `chainproof init`";
-            return Err(Error::usage(cause));
-        }
+        let settings = self.envoy.one_version("explain", None, true)?;
         with_pool(settings, async |pool| trial.run(pool, request).await).await
     }
 }

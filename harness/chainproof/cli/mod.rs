@@ -11,12 +11,14 @@ mod log;
 mod output;
 mod progress;
 mod proxies;
+mod reach;
 mod render;
 mod report_file;
 mod routes;
 mod run;
 mod running;
 mod schema;
+mod send;
 mod serve;
 mod source;
 mod strict;
@@ -56,6 +58,8 @@ struct Cli {
 enum Command {
     Run(run::Run),
     Explain(explain::Explain),
+    Send(send::Send),
+    Reach(reach::Reach),
     Lint(lint::Lint),
     Proxies(proxies::Proxies),
     Diff(diff::Diff),
@@ -82,6 +86,8 @@ pub fn main() -> ExitCode {
     let status = match cli.command {
         Command::Run(run) => block_on(run.execute()),
         Command::Explain(explain) => block_on(explain.execute()),
+        Command::Send(send) => block_on(send.execute()),
+        Command::Reach(reach) => block_on(reach.execute()),
         Command::Lint(lint) => lint.execute(),
         Command::Proxies(proxies) => proxies.execute(),
         Command::Diff(diff) => block_on(diff.execute()),

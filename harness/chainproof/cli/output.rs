@@ -9,6 +9,7 @@ use chainproof_observe::error::{Error, Result};
 use chainproof_secrets::secrets;
 use chainproof_source::to_yaml;
 use chainproof_text::{inert, inert_json, printable_lines};
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -22,6 +23,23 @@ pub fn emit(text: &str) -> Result<()> {
 pub fn emit_json(value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(value).map_err(|error| Error::file("<stdout>", error.into()))?;
     write_stdout(&(inert_json(&secrets().hide_in_json(&json)) + "\n"))
+}
+
+/// An object whose first field is a list of millions, which is never all in memory. Each item has one line. `rest` has
+/// the other fields, and at least one.
+pub fn emit_long_json(field: &str, items: impl Iterator<Item = impl Serialize>, rest: &Value) -> Result<()> {
+    const ITEMS_IN_A_WRITE: usize = 10_000;
+    let screened = |json: &str| inert_json(&secrets().hide_in_json(json));
+    write_stdout(&format!("{{\n  \"{field}\": ["))?;
+    for (number, batch) in items.chunks(ITEMS_IN_A_WRITE).into_iter().enumerate() {
+        let lines: Vec<_> = batch
+            .map(|item| serde_json::to_string(&item))
+            .try_collect()
+            .map_err(|error| Error::file("<stdout>", error.into()))?;
+        let comma = if number == 0 { "" } else { "," };
+        write_stdout(&screened(&format!("{comma}\n    {}", lines.join(",\n    "))))?;
+    }
+    write_stdout(&format!("\n  ],{}\n", screened(&format!("{rest:#}")).trim_start_matches('{')))
 }
 
 /// Lines from [`crate::report::github`], which are the only ones that may start with `::`.

@@ -4,6 +4,7 @@ use chainproof_analysis::Why;
 use chainproof_analysis::diff::{Comparison, gather};
 use chainproof_mesh::Proxy;
 use chainproof_observe::Observation;
+use chainproof_observe::reach::{Reach, State};
 use chainproof_observe::review::Review;
 use chainproof_planner::config::{Connection, Filter};
 use chainproof_resources::finding::Finding;
@@ -202,4 +203,29 @@ fn not_served(comparison: &Comparison, review: &Review) -> Vec<Value> {
         }
     }
     entries
+}
+
+#[derive(Serialize)]
+pub struct Cell<'a> {
+    client: &'a str,
+    service: &'a str,
+    port: u16,
+    state: State,
+    because: Vec<String>,
+}
+
+pub fn reach_paths(reach: &Reach) -> impl Iterator<Item = Cell<'_>> {
+    reach.clients.iter().enumerate().flat_map(|(place, client)| {
+        reach.columns.iter().map(move |column| {
+            let access = column.access(place);
+            let because = access.because.iter().map(ToString::to_string).collect();
+            Cell { client: &client.id, service: &column.service, port: column.port, state: access.state, because }
+        })
+    })
+}
+
+/// All of `reach` but its paths.
+pub fn reach_rest(reach: &Reach) -> Value {
+    let envoy = reach.envoy.map(|version| version.to_string());
+    json!({"public": reach.public, "tried": reach.tried, "envoy": envoy, "notes": reach.gaps.notes()})
 }

@@ -3,6 +3,8 @@
 mod diff;
 mod page;
 mod picture;
+mod reach;
 
 pub use diff::diff;
 pub use page::{explain, run};
+pub use reach::reach;

@@ -3,38 +3,27 @@
 use chainproof_analysis::Listed;
 use chainproof_resources::names::short;
 use chainproof_scenario::answers::proxies::ProxyList;
-use chainproof_text::{plural, printable, some_of};
+use chainproof_text::{plural, some_of};
 use itertools::Itertools;
 
-use super::style::{BOLD, paint};
+use super::table::table;
 use crate::report::words::NAMED_PROXIES;
-
-type Row = [String; 4];
 
 pub fn proxies(list: &ProxyList) -> String {
     if list.proxies.is_empty() {
         return String::new();
     }
-    let heading = ["PROXY", "ROLE", "FROM", "YOUR FILTERS"].map(str::to_owned);
-    let rows: Vec<_> = list.proxies.iter().map(row).collect();
-    let width = |column: usize| rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let [name_width, role_width, place_width] = [0, 1, 2].map(width);
-    let line = |[name, role, place, filters]: &Row| {
-        format!("{name:name_width$}  {role:role_width$}  {place:place_width$}  {filters}").trim_end().to_owned()
-    };
-    let mut out = paint(BOLD, line(&heading)) + "\n";
-    out.extend(rows.iter().map(|row| line(row) + "\n"));
-    out
+    table(["PROXY", "ROLE", "FROM", "YOUR FILTERS"], list.proxies.iter().map(row))
 }
 
-fn row(proxy: &Listed) -> Row {
+fn row(proxy: &Listed) -> [String; 4] {
     let place = match (&proxy.file, proxy.line) {
         (Some(file), Some(line)) => format!("{file}:{line}"),
         _ => "assumed".to_owned(),
     };
     // `rbac` is the short name of both a network and an HTTP filter.
     let filters = proxy.filters.iter().map(|name| short(name)).unique().join(", ");
-    [format!("{}/{}", proxy.namespace, proxy.name), proxy.role.to_string(), place, filters].map(|cell| printable(&cell))
+    [format!("{}/{}", proxy.namespace, proxy.name), proxy.role.to_string(), place, filters]
 }
 
 pub fn proxies_summary(list: &ProxyList) -> String {

@@ -4,6 +4,7 @@ pub mod diff;
 pub mod explain;
 pub mod lint;
 pub mod proxies;
+pub mod reach;
 pub mod render;
 pub mod routes;
 pub mod serve;

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
-use chainproof_observe::error::Result;
+use chainproof_observe::error::{Error, Result};
 use chainproof_observe::instrument::{Setup, StandIn};
+use chainproof_observe::path::PathOptions;
 use chainproof_observe::{Adapted, Caveat, EnvoyPool, Modules, Observation, RbacAction, Request};
 use chainproof_planner::Assumption;
+use chainproof_planner::config::Config;
 use serde::Serialize;
 
 use super::explain::Explanation;
@@ -70,17 +72,41 @@ impl Observed {
     }
 }
 
+impl Subject {
+    /// For requests that cross several proxies. A name stands for that filter on whichever hop has it.
+    pub fn path_options(&self, given: TrialOptions) -> Result<PathOptions> {
+        let (setup, modules) = self.setup(&Config::default())?;
+        let names = self.names(&Config::default());
+        let full_name = |written: &str| names.resolve(written, false).map_err(Error::usage);
+        let (setup, modules) = given.laid_over(setup, modules, full_name)?;
+        Ok(PathOptions { setup, modules, ..PathOptions::default() })
+    }
+}
+
+impl TrialOptions {
+    /// Adds these to what a scenario says.
+    fn laid_over(
+        self,
+        mut setup: Setup,
+        mut modules: Modules,
+        full_name: impl Fn(&str) -> Result<String>,
+    ) -> Result<(Setup, Modules)> {
+        setup.is_running_already = self.is_running_already;
+        for name in self.stand_ins {
+            setup.stand_ins.entry(full_name(&name)?).or_default();
+        }
+        modules.pull = self.pull;
+        for (name, path) in self.modules {
+            modules.mapped.insert(full_name(&name)?, path);
+        }
+        Ok((setup, modules))
+    }
+}
+
 impl<'a> Trial<'a> {
     pub fn new(subject: &Subject, explanation: &'a Explanation, options: TrialOptions) -> Result<Self> {
-        let (mut setup, mut modules) = subject.setup(&explanation.config)?;
-        setup.is_running_already = options.is_running_already;
-        for name in options.stand_ins {
-            setup.stand_ins.entry(explanation.full_name(&name)?).or_default();
-        }
-        modules.pull = options.pull;
-        for (name, path) in options.modules {
-            modules.mapped.insert(explanation.full_name(&name)?, path);
-        }
+        let (setup, modules) = subject.setup(&explanation.config)?;
+        let (setup, modules) = options.laid_over(setup, modules, |name| explanation.full_name(name))?;
         Ok(Self { explanation, setup, modules })
     }
 
