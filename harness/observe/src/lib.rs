@@ -40,7 +40,7 @@ pub use client::{Request, header_text};
 pub use instrument::{Adapted, Caveat, RbacAction, UserCode};
 pub use modules::Modules;
 pub use observed::{CodeError, Deployment, Observation, Outcome, RequestLine, RequestOutcome};
-pub use pool::{EnvoyPool, OwnEnvoy, Settings, options, runtime};
+pub use pool::{EnvoyPool, Lease, OwnEnvoy, Settings, options, runtime};
 pub use servers::Loopback;
 pub use servers::answers::{Answer, Script};
 pub use session::{Observed, Session, without_dump};

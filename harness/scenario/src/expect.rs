@@ -57,17 +57,22 @@ pub(crate) struct Check<'a> {
 impl Check<'_> {
     pub fn failures(&self, expect: &Expect) -> Vec<Failure> {
         let seen = self.seen;
-        let reached = [&seen.network[..], &seen.http].concat();
         if seen.is_unsent {
             let message = "it was not sent, because a connection manager with no HTTP filter never answers";
             return vec![self.failure("", message.to_owned())];
         }
         let expects_no_filter = expect.closed == Some(true) || expect.exact_network_order == Some(Vec::new());
-        if seen.is_closed && reached.is_empty() && !expects_no_filter {
+        if seen.is_closed && seen.network.is_empty() && seen.http.is_empty() && !expects_no_filter {
             let message = "Envoy closed the connection before any filter: no chain took it, or the handshake failed. \
                 Check `port`, `tls` and `sni`, or expect `closed: true`";
             return vec![self.failure("", message.to_owned())];
         }
+        self.differences(expect)
+    }
+
+    /// The same for a request that may well have met no filter.
+    pub fn differences(&self, expect: &Expect) -> Vec<Failure> {
+        let reached = [&self.seen.network[..], &self.seen.http].concat();
         // An error in a script is the likely cause of whatever else fails, so it comes first.
         let mut failures = self.code_errors(&expect.errors);
         self.check_reply(expect, &mut failures);

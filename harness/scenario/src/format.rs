@@ -193,6 +193,8 @@ with_connection!(
         /// `[NAMESPACE/]NAME` of a workload or a Gateway API Gateway among the resources.
         pub workload: Option<Text>,
         pub role: Option<Role>,
+        /// The scenario must hold on every chain of every proxy that the other keys describe.
+        pub each: bool,
         pub namespace: Option<Text>,
         pub labels: Option<BTreeMap<String, Text>>,
         pub metadata: BTreeMap<String, Text>,
@@ -203,6 +205,10 @@ with_connection!(
 
 with_connection!(Request {
     pub name: Option<Text>,
+    /// Who sends it to `url`, through every proxy on the way.
+    pub client: Option<Clients>,
+    /// http://, https://, grpc:// or tcp://, with a host as the client would resolve it.
+    pub url: Option<String>,
     pub method: Option<String>,
     pub path: Option<String>,
     pub headers: BTreeMap<String, Text>,
@@ -212,6 +218,22 @@ with_connection!(Request {
     pub calls: BTreeMap<String, Answer>,
     pub expect: Expect,
 });
+
+/// Each name is `[NAMESPACE/]WORKLOAD`, `NAMESPACE/*`, `*` or `outside`.
+#[derive(Clone, Deserialize, schemars::JsonSchema)]
+#[serde(untagged, expecting = "a client, a list of clients, or a map of `except` and `of`")]
+pub enum Clients {
+    Named(Texts),
+    Difference(ClientsExcept),
+}
+
+#[derive(Clone, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ClientsExcept {
+    pub except: Texts,
+    /// Default: `*`, which is every application.
+    pub of: Option<Texts>,
+}
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "valid, expired, wrong-issuer, or a map of kind, issuer, subject and claims")]
@@ -245,6 +267,14 @@ impl Texts {
 #[derive(Clone, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Expect {
+    /// Whether it came to a pod, or to a host outside. This and the next three need a `url`.
+    pub reached: Option<bool>,
+    /// All the workloads that serve it.
+    pub served_by: Option<Texts>,
+    /// Proxies that it passes in this order. Others may lie between.
+    pub via: Option<Texts>,
+    /// The proxy at which it ends, or one of a list.
+    pub stopped_by: Option<Texts>,
     pub status: Option<u16>,
     /// All reached, in this relative order.
     pub order: Vec<Text>,

@@ -13,9 +13,11 @@ use crate::file::Scenario;
 use crate::golden::{GoldenChange, GoldenMode, Goldens, Observed};
 use crate::located::Located;
 use crate::options::RunOptions;
+use crate::parts;
 use crate::paths::mirror;
 use crate::result::{Failure, RunResult, Verdict};
-use crate::run::{self, Precedent};
+use crate::run::Precedent;
+use crate::runner::Runner;
 
 pub(crate) struct Job {
     pub scenario: Arc<Scenario>,
@@ -81,7 +83,8 @@ impl Job {
         let name = self.scenario.path.display().to_string();
         let mut result = RunResult::new(name, dialect.name, choice.label(), choice.runtime());
         result.description = self.scenario.description().to_owned();
-        match run::run(pool, envoy, &self.scenario, dialect, options, precedents, &mut result).await {
+        let runner = Runner { pool, envoy, scenario: &self.scenario, options };
+        match parts::run(runner, dialect, precedents, &mut result).await {
             Ok(()) => self.conclude(dialect, &mut result),
             Err(error) => result.break_down(error.into()),
         }

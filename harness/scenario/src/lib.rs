@@ -16,13 +16,18 @@ mod vacuous;
 
 // Running one.
 mod bypass;
+mod each;
 mod expect;
 mod needs;
 mod options;
 mod outcomes;
+mod parts;
+mod path;
+mod path_result;
 mod planned;
 mod result;
 mod run;
+mod runner;
 
 // Running one against a real control plane.
 mod alias;
@@ -53,6 +58,7 @@ pub use file::Scenario;
 pub use format::schema;
 pub use golden::{GoldenChange, GoldenMode};
 pub use options::RunOptions;
+pub use path_result::{HopResult, PathResult};
 pub use paths::identity;
 pub use result::{Failure, Orders, RequestResult, RunResult, Verdict};
 pub use schedule::{Round, Schedule, Selection, Shard};

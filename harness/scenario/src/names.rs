@@ -66,6 +66,14 @@ impl Names {
         }
     }
 
+    /// Whether what a user wrote can only mean a network filter.
+    pub(crate) fn is_only_of_network(&self, written: &str) -> bool {
+        self.resolve(written, false).is_ok_and(|full| {
+            let is = |used_as| self.uses.contains(&(full.clone(), used_as));
+            (is(Use::NetworkFilter) || full.starts_with(NETWORK_PREFIX)) && !is(Use::HttpFilter)
+        })
+    }
+
     /// The plugins in a chain that reports show by this name.
     pub(crate) fn plugins_called(&self, name: &str) -> impl Iterator<Item = &String> {
         self.in_chains.iter().filter(move |full| plugin_id(full).is_some() && short(full) == name)

@@ -38,10 +38,19 @@ pub(crate) struct PlannedStage {
 
 impl Planned {
     pub fn new(scenario: &Scenario, stages: Vec<Stage>, source: &ChainSource) -> Result<Self> {
+        Self::for_proxy(scenario, None, stages, source)
+    }
+
+    /// Without `known_proxy`, it is the one that the scenario is about.
+    pub fn for_proxy(
+        scenario: &Scenario,
+        mut known_proxy: Option<Proxy>,
+        stages: Vec<Stage>,
+        source: &ChainSource,
+    ) -> Result<Self> {
         let connections = connections(&stages);
         let options = planner::Options { connections: &connections, ..Default::default() };
         let mut planned: Vec<PlannedStage> = Vec::new();
-        let mut known_proxy = None;
         for stage in stages {
             let mesh = Mesh::load(&stage.inputs, &stage.load)?;
             let proxy = match &mut known_proxy {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use chainproof_observe::error::Result;
 use chainproof_observe::{Answer, Request, Script, Token};
+use chainproof_planner::config::Connection;
 use chainproof_source::{Location, pointer_step};
 
 use crate::file::Scenario;
@@ -13,7 +14,9 @@ use crate::stage::RequestCase;
 impl Scenario {
     pub(crate) fn request_case(&self, written: &format::Request, pointer: &str) -> Result<RequestCase> {
         let invalid = |key: &str, cause: String| self.invalid(&format!("{pointer}/{key}"), cause);
-        let mut request = Request::new(written.connection().or(self.connection()));
+        // The proxy's default connection says nothing about a path.
+        let default = if written.url.is_some() { Connection::default() } else { self.connection() };
+        let mut request = Request::new(written.connection().or(default));
         if let Some(method) = &written.method {
             request.set_method(method).map_err(|cause| invalid("method", cause))?;
         }

@@ -9,12 +9,13 @@ use chainproof_observe::error::Error;
 use chainproof_observe::instrument::{Adapted, StandIn};
 use chainproof_observe::webhook::Counts;
 use chainproof_observe::{Deployment, Observation, Outcome};
-use chainproof_planner::config::{Chain, Config};
+use chainproof_planner::config::Chain;
 use chainproof_resources::finding::{self, Code, Finding, Severity};
 use chainproof_source::Location;
 use itertools::join;
 use serde::Serialize;
 
+use crate::path_result::{PathResult, ServingChain};
 use crate::stage::Stage;
 
 /// Of several verdicts, the greatest stands for all.
@@ -142,20 +143,9 @@ pub struct RequestResult {
     /// Kept only if a report needs to say where each filter came from.
     #[serde(skip)]
     pub(crate) served_by: Option<ServingChain>,
-}
-
-/// A filter chain, by its place in a config.
-#[derive(Clone)]
-pub(crate) struct ServingChain {
-    pub config: Arc<Config>,
-    pub listener: usize,
-    pub chain: usize,
-}
-
-impl ServingChain {
-    pub fn get(&self) -> &Chain {
-        &self.config.listeners[self.listener].chains[self.chain]
-    }
+    /// For a request with a `url`. `observation` then has no filters, since each hop has its own.
+    #[serde(flatten)]
+    pub path: Option<PathResult>,
 }
 
 #[derive(Clone)]
@@ -232,6 +222,10 @@ impl RunResult {
         }
     }
 
+    pub(crate) fn add_trace(&mut self, part: &str) {
+        self.trace.get_or_insert_default().push_str(part);
+    }
+
     pub(crate) fn note(&mut self, note: String) {
         push_once(&mut self.notes, note);
     }
@@ -248,18 +242,23 @@ impl RunResult {
 
     /// Records how the config that ran differs from the one that was planned.
     pub(crate) fn record(&mut self, deployment: Deployment) {
-        let outcome = deployment.outcome;
+        let outcome = &deployment.outcome;
         self.leave_out(deployment.caveats.iter().map(ToString::to_string));
         if let Some(detail) = outcome.detail() {
             self.note(format!("{}: {detail}", outcome.word()));
         }
-        self.last_outcome = Some(outcome);
-        let mut stand_ins = deployment.stand_ins;
+        self.record_filters(&deployment);
+        self.last_outcome = Some(deployment.outcome);
+    }
+
+    /// Records the filters that did not run as they are.
+    pub(crate) fn record_filters(&mut self, deployment: &Deployment) {
+        let mut stand_ins = deployment.stand_ins.clone();
         stand_ins.retain(|stand_in| !self.stand_ins.contains(stand_in));
         self.stand_ins.extend(stand_ins);
-        for adapted in deployment.adapted {
+        for adapted in &deployment.adapted {
             self.note(adapted.to_string());
-            push_once(&mut self.adapted, adapted);
+            push_once(&mut self.adapted, adapted.clone());
         }
     }
 

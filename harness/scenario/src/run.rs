@@ -1,4 +1,4 @@
-//! Runs one scenario, in one dialect, on one Envoy.
+//! Runs one scenario, in one dialect, on the Envoy of one proxy.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
@@ -22,8 +22,10 @@ use crate::file::Scenario;
 use crate::names::Names;
 use crate::options::RunOptions;
 use crate::outcomes::{check_concurrent, check_findings, check_listener, check_outcome};
+use crate::path_result::ServingChain;
 use crate::planned::{Planned, PlannedStage};
-use crate::result::{ExpectedFindings, Failure, RequestResult, RunResult, ServingChain};
+use crate::result::{ExpectedFindings, Failure, RequestResult, RunResult};
+use crate::runner::Runner;
 use crate::stage::{RequestCase, Stage};
 use crate::trace::Trace;
 
@@ -33,18 +35,16 @@ pub(crate) struct Precedent {
     result: RunResult,
 }
 
-/// Fills in `result`, but for its verdict. `envoy` is an index into the pool's Envoys.
+/// Fills in `result`, but for its verdict.
 pub(crate) async fn run(
-    pool: &EnvoyPool,
-    envoy: usize,
-    scenario: &Scenario,
+    runner: Runner<'_>,
     dialect: &'static Dialect,
-    options: &RunOptions,
+    stages: Vec<Stage>,
     precedents: Option<&mut Vec<Precedent>>,
     result: &mut RunResult,
 ) -> Result<()> {
+    let Runner { pool, envoy, scenario, options } = runner;
     let source = &options.source;
-    let stages = scenario.stages(dialect)?;
     if let Some(reason) = source.cannot_run(&stages) {
         result.skip(reason.to_owned());
         return Ok(());
@@ -78,10 +78,7 @@ pub(crate) async fn run(
         comparable = Some((precedents, fingerprint));
     }
 
-    let Planned { proxy, connections, names, stages } = planned;
-    let run =
-        Run { scenario, options, proxy, connections, names, hook: Hook::default(), trace: Trace::default(), result };
-    run.on_envoy(pool, envoy, stages, feed).await?;
+    on_envoy(runner, planned, feed, result).await?;
     result.weigh_findings(&expected, source.is_planner());
     if let Some((precedents, fingerprint)) = comparable
         && result.failures.is_empty()
@@ -91,7 +88,26 @@ pub(crate) async fn run(
     Ok(())
 }
 
-fn check_webhooks_are_allowed(stages: &[Stage], options: &RunOptions, user_code: UserCode) -> Result<()> {
+/// One part of a run whose configs are the planner's.
+pub(crate) async fn serve_plan(runner: Runner<'_>, planned: Planned, result: &mut RunResult) -> Result<()> {
+    on_envoy(runner, planned, Feed::new(&runner.options.source, runner.pool.settings.deadline), result).await
+}
+
+async fn on_envoy(runner: Runner<'_>, planned: Planned, mut feed: Feed<'_>, result: &mut RunResult) -> Result<()> {
+    let Runner { pool, scenario, options, .. } = runner;
+    let Some(lease) = runner.lease(result).await? else { return Ok(()) };
+    let Planned { proxy, connections, names, stages } = planned;
+    let mut run =
+        Run { scenario, options, proxy, connections, names, hook: Hook::default(), trace: Trace::default(), result };
+    let outcome = run.stages(pool, &lease.envoy, stages, &mut feed).await;
+    let closed = feed.close().await;
+    let is_healthy = !matches!(outcome, Err(Error::Envoy(_)));
+    pool.release(lease, is_healthy).await;
+    run.result.add_trace(&run.trace.into_text());
+    outcome.and(closed)
+}
+
+pub(crate) fn check_webhooks_are_allowed(stages: &[Stage], options: &RunOptions, user_code: UserCode) -> Result<()> {
     let allows_loopback = user_code != UserCode::Off;
     for webhook in stages.iter().filter_map(|stage| stage.webhook.as_ref()) {
         if let Some(refusal) = webhook.value.refusal(&options.allowed_webhooks, allows_loopback) {
@@ -114,31 +130,6 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    async fn on_envoy(
-        mut self,
-        pool: &EnvoyPool,
-        envoy: usize,
-        stages: Vec<PlannedStage>,
-        mut feed: Feed<'_>,
-    ) -> Result<()> {
-        let lease = pool.lease(envoy).await?;
-        let version = lease.envoy.version;
-        self.result.envoy = version.to_string();
-        if let Some(least) = self.scenario.min_envoy()
-            && version < least
-        {
-            self.result.skip(format!("it needs Envoy {least} or later"));
-            pool.release(lease, true).await;
-            return Ok(());
-        }
-        let outcome = self.stages(pool, &lease.envoy, stages, &mut feed).await;
-        let closed = feed.close().await;
-        let is_healthy = !matches!(outcome, Err(Error::Envoy(_)));
-        pool.release(lease, is_healthy).await;
-        self.result.trace = Some(self.trace.into_text());
-        outcome.and(closed)
-    }
-
     async fn stages(
         &mut self,
         pool: &EnvoyPool,
@@ -308,13 +299,11 @@ impl Run<'_> {
         self.trace.request(&case.name, &observation);
         observation.forget_headers();
         self.result.requests.push(RequestResult {
-            name: match &stage.name {
-                Some(step) => format!("{step}: {}", case.name),
-                None => case.name.clone(),
-            },
+            name: stage.full_name(case),
             answered_by: observation.answered_by().map(str::to_owned),
             observation,
             served_by: if self.options.keeps_chains { served_by } else { None },
+            path: None,
         });
     }
 }

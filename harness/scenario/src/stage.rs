@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use chainproof_mesh::LoadOptions;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::instrument::{Behaviour, Setup};
+use chainproof_observe::path::Url;
 use chainproof_observe::webhook::{Counts, Webhook};
 use chainproof_observe::{Modules, Request};
 use chainproof_planner::config::{Connection, Wire};
@@ -13,7 +14,7 @@ use chainproof_resources::Inputs;
 use chainproof_resources::finding::Code;
 use chainproof_source::Location;
 
-use crate::format::{Expect, ListenerUpdate};
+use crate::format::{Clients, Expect, ListenerUpdate};
 use crate::located::Located;
 use crate::names::Names;
 
@@ -43,7 +44,9 @@ pub(crate) struct Changes {
 
 #[derive(Clone, Default)]
 pub(crate) struct Expectations {
+    /// Those to the scenario's own proxy.
     pub requests: Vec<RequestCase>,
+    pub paths: Vec<PathCase>,
     pub rejected: Option<Located<String>>,
     pub warming: Option<Located<String>>,
     pub findings: Option<Located<Vec<Code>>>,
@@ -65,6 +68,16 @@ pub(crate) struct RequestCase {
     pub pointer: String,
 }
 
+/// A request that crosses every proxy on its way.
+#[derive(Clone)]
+pub(crate) struct PathCase {
+    pub case: RequestCase,
+    pub clients: Clients,
+    pub url: Url,
+    /// The JSON Pointer of the request.
+    pub pointer: String,
+}
+
 impl Changes {
     pub fn is_empty(&self) -> bool {
         self.applied.manifests.is_empty() && self.deleted.manifests.is_empty()
@@ -72,6 +85,10 @@ impl Changes {
 }
 
 impl Expectations {
+    pub fn all_requests(&self) -> impl Iterator<Item = &RequestCase> {
+        self.requests.iter().chain(self.paths.iter().map(|path| &path.case))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.rejected.is_none()
             && self.warming.is_none()
@@ -79,11 +96,19 @@ impl Expectations {
             && self.counts.is_none()
             && self.listener.is_none()
             && self.no_findings.as_ref().is_none_or(|codes| codes.value.is_empty())
-            && self.requests.iter().all(|case| case.expect == Expect::default())
+            && self.all_requests().all(|case| case.expect == Expect::default())
     }
 }
 
 impl Stage {
+    /// A request's name, behind that of its step.
+    pub fn full_name(&self, case: &RequestCase) -> String {
+        match &self.name {
+            Some(step) => format!("{step}: {}", case.name),
+            None => case.name.clone(),
+        }
+    }
+
     /// What the stage asks of its filters, under their full names.
     pub fn setup(&self, names: &Names) -> Result<(Setup, Modules)> {
         let is_tcp = self.connection.protocol == Some(Wire::Tcp);

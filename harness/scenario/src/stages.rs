@@ -15,7 +15,7 @@ use itertools::Itertools;
 use crate::file::Scenario;
 use crate::format::{FindingCode, Override, Request, Step};
 use crate::located::Located;
-use crate::stage::{Changes, Expectations, Stage};
+use crate::stage::{Changes, Expectations, RequestCase, Stage};
 
 impl Scenario {
     pub(crate) fn stages(&self, dialect: &'static Dialect) -> Result<Vec<Stage>> {
@@ -34,6 +34,18 @@ impl Scenario {
         }
         self.check_stages(&stages, dialect)?;
         Ok(stages)
+    }
+
+    /// Whether the stage has more for the scenario's own proxy than the request that it gets by default.
+    pub(crate) fn asks_of_its_proxy(&self, stage: &Stage) -> bool {
+        let Expectations { requests, rejected, warming, listener, .. } = &stage.expected;
+        let is_written =
+            |case: &RequestCase| self.document.value().pointer(case.pointer.trim_end_matches("/expect")).is_some();
+        requests.iter().any(is_written)
+            || rejected.is_some()
+            || warming.is_some()
+            || listener.is_some()
+            || stage.webhook.is_some()
     }
 
     fn first_stage(&self, dialect: &'static Dialect, own: &Override) -> Result<Stage> {
@@ -181,11 +193,17 @@ impl Scenario {
             None => &[Request::default()],
         };
         let mut cases = Vec::new();
+        let mut paths = Vec::new();
         for (index, request) in requests.iter().enumerate() {
-            cases.push(self.request_case(request, &format!("{base}/requests/{index}"))?);
+            let pointer = format!("{base}/requests/{index}");
+            match self.path_case(request, &pointer)? {
+                Some(path) => paths.push(path),
+                None => cases.push(self.request_case(request, &pointer)?),
+            }
         }
         Ok(Expectations {
             requests: cases,
+            paths,
             rejected: rejected.clone().map(|text| self.located(text, &format!("{base}/rejected"))),
             warming: warming.clone().map(|name| self.located(name.0, &format!("{base}/warming"))),
             ..Expectations::default()

@@ -5,6 +5,8 @@ use std::fmt::Write;
 use chainproof_observe::{Observation, Outcome};
 use itertools::join;
 
+use crate::path_result::PathResult;
+
 /// How every trace starts.
 pub(crate) const OPENING: &str = "- outcome: ";
 
@@ -30,14 +32,41 @@ impl Trace {
 
     pub fn request(&mut self, name: &str, seen: &Observation) {
         let _ = writeln!(self.0, "- request: {}", scalar(name));
+        self.status(seen);
+        self.filters("  ", seen);
+    }
+
+    /// `reply` is what the client got.
+    pub fn path(&mut self, name: &str, reply: &Observation, way: &PathResult) {
+        let _ = writeln!(self.0, "- request: {}\n  client: {}", scalar(name), scalar(&way.client));
+        self.status(reply);
+        let _ = match &way.served_by {
+            Some(server) => writeln!(self.0, "  served_by: {}", scalar(server)),
+            None => writeln!(self.0, "  reached: false"),
+        };
+        if !way.hops.is_empty() {
+            self.0 += "  hops:\n";
+        }
+        for hop in &way.hops {
+            let _ = writeln!(self.0, "  - proxy: {}\n    role: {}\n    tls: {}", scalar(&hop.proxy), hop.role, hop.tls);
+            if let Some(seen) = &hop.observation {
+                self.filters("    ", seen);
+            }
+        }
+    }
+
+    fn status(&mut self, seen: &Observation) {
         if let Some(status) = seen.status {
             let _ = writeln!(self.0, "  status: {status}");
         } else if seen.is_closed {
             self.0 += "  status: closed\n";
         }
+    }
+
+    fn filters(&mut self, indent: &str, seen: &Observation) {
         for (key, names) in [("network", &seen.network), ("http", &seen.http), ("response", &seen.response)] {
             if !names.is_empty() {
-                let _ = writeln!(self.0, "  {key}: [{}]", join(names.iter().map(|name| scalar(name)), ", "));
+                let _ = writeln!(self.0, "{indent}{key}: [{}]", join(names.iter().map(|name| scalar(name)), ", "));
             }
         }
     }

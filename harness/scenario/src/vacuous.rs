@@ -45,8 +45,13 @@ impl Scenario {
             return Err(self.invalid("", cause));
         }
         for stage in stages {
+            check_paths(stage)?;
             check_stage(stage)?;
-            for case in &stage.expected.requests {
+            if let Some(webhook) = stage.webhook.as_ref().filter(|_| self.written.proxy.each) {
+                let cause = "`proxy.each` would miss the chains that a `webhook` adds";
+                return Err(Error::invalid(webhook.at.clone(), cause));
+            }
+            for case in stage.expected.all_requests() {
                 self.check_request(case)?;
             }
         }
@@ -77,6 +82,24 @@ impl Scenario {
             }
         }
         Ok(())
+    }
+}
+
+/// Refuses a key that a stage's paths would not heed.
+fn check_paths(stage: &Stage) -> Result<()> {
+    let expected = &stage.expected;
+    let of_one_proxy = [
+        ("webhook", stage.webhook.as_ref().map(|webhook| &webhook.at)),
+        ("withhold", stage.withheld.first().map(|name| &name.at)),
+        ("rejected", expected.rejected.as_ref().map(|text| &text.at)),
+        ("warming", expected.warming.as_ref().map(|name| &name.at)),
+        ("concurrent", expected.concurrent.as_ref().filter(|_| expected.requests.is_empty())),
+    ];
+    match of_one_proxy.into_iter().find_map(|(key, at)| Some((key, at?))) {
+        Some((key, at)) if !expected.paths.is_empty() => {
+            Err(Error::invalid(at.clone(), format!("`{key}` is about one proxy, and cannot go with a request's `url`")))
+        }
+        _ => Ok(()),
     }
 }
 

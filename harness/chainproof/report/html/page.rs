@@ -2,13 +2,13 @@
 
 use askama::Template;
 use chainproof_resources::finding::Finding;
-use chainproof_scenario::{RequestResult, RunResult, Verdict};
+use chainproof_scenario::{HopResult, RequestResult, RunResult, Verdict};
 use chainproof_text::{printable, printable_lines};
 
 use super::picture::Picture;
 use crate::report::terminal::{plain, result_in_brief, summary};
 use crate::report::words::explain::{ExplainReport, Fact, facts, observed_facts};
-use crate::report::words::run::{Grid, title};
+use crate::report::words::run::{Grid, hop_title, path_ending, path_title, title};
 
 const ENVOY: &str = "Envoy";
 
@@ -48,16 +48,19 @@ impl Section {
             facts.push(Fact::new("shows", printable(&result.description)));
         }
         let has_problem = result.outcome != Verdict::Pass || result.has_caveats();
-        let picture = |request: &RequestResult| {
-            Picture::new(&request.name, request.chain(), Some(&request.observation), &result.stand_ins)
-        };
+        for request in &result.requests {
+            if let Some(way) = &request.path {
+                let sentence = format!("{}: {}", path_title(request, way), path_ending(request, way));
+                facts.push(Fact::new("path", printable(&sentence)));
+            }
+        }
         let notes = result.notes.iter().map(|note| printable(note));
         Self {
             title: printable(&title(result)),
             verdict: result.outcome.word(),
             facts,
             problem: if has_problem { plain(&result_in_brief(result)) } else { String::new() },
-            pictures: result.requests.iter().map(picture).collect(),
+            pictures: result.requests.iter().flat_map(|request| pictures(request, result)).collect(),
             notes: notes.chain(result.findings.iter().map(finding_note)).collect(),
         }
     }
@@ -73,6 +76,18 @@ impl Section {
             None => self.facts.push(Fact::new(ENVOY, version)),
         }
     }
+}
+
+/// One for each proxy that the request came to.
+fn pictures(request: &RequestResult, run: &RunResult) -> Vec<Picture> {
+    let Some(way) = &request.path else {
+        return vec![Picture::new(&request.name, request.chain(), Some(&request.observation), &run.stand_ins)];
+    };
+    let picture = |(hop, place): (&HopResult, usize)| {
+        let title = format!("{}, hop {place}: {}", path_title(request, way), hop_title(hop));
+        Picture::new(&title, hop.chain(), hop.observation.as_ref(), &run.stand_ins)
+    };
+    way.hops.iter().zip(1..).map(picture).collect()
 }
 
 fn finding_note(finding: &Finding) -> String {

@@ -6,12 +6,13 @@ use chainproof_observe::Observation;
 use chainproof_observe::instrument::StandIn;
 use chainproof_resources::finding::{Finding, Severity};
 use chainproof_resources::names::short;
-use chainproof_scenario::{Failure, Orders, RunResult, Verdict};
+use chainproof_scenario::{Failure, Orders, PathResult, RequestResult, RunResult, Verdict};
 use chainproof_text::{printable, printable_lines};
 use itertools::{Itertools, join};
 
 use super::diagnostics::{self, Diagnostic};
 use super::style::{BOLD, DIM, indent, paint, verdict_style};
+use crate::report::words::run::{hop_title, path_ending, path_title};
 
 pub fn result_in_brief(result: &RunResult) -> String {
     heading(result) + &problems(result, &Vec::from_iter(&result.caveats))
@@ -37,7 +38,10 @@ pub(super) fn traces(result: &RunResult) -> String {
     let mut out = String::new();
     if result.same_as.is_none() {
         for request in &result.requests {
-            out += &indent(&observation(&request.name, &request.observation));
+            out += &indent(&match &request.path {
+                Some(way) => path(request, way),
+                None => observation(&request.name, &request.observation),
+            });
         }
         out += &indent(&stand_ins(&result.stand_ins));
         out.extend(result.notes.iter().map(|note| indent(&paint(DIM, note))));
@@ -60,6 +64,17 @@ pub(super) fn problems(result: &RunResult, findings: &[&Finding]) -> String {
     out += &indent(&diagnostics::findings(findings.iter().copied()));
     if result.outcome.is_bad() && !result.rerun.is_empty() {
         out += &format!("  rerun: {}\n\n", printable(&result.rerun));
+    }
+    out
+}
+
+fn path(request: &RequestResult, way: &PathResult) -> String {
+    let mut out = format!("{}: {}\n", paint(BOLD, path_title(request, way)), printable(&path_ending(request, way)));
+    for hop in &way.hops {
+        out += &indent(&match &hop.observation {
+            Some(seen) => observation(&hop_title(hop), seen),
+            None => paint(BOLD, hop_title(hop)),
+        });
     }
     out
 }

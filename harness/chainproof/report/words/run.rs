@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use chainproof_resources::finding::Finding;
-use chainproof_scenario::RunResult;
+use chainproof_scenario::{HopResult, PathResult, RequestResult, RunResult};
 
 pub fn title(result: &RunResult) -> String {
     format!("{} {}", result.scenario, result.dialect)
@@ -40,4 +40,22 @@ impl<'a> Printed<'a> {
         let is_new = |finding: &&'a Finding| self.0.insert((&finding.at.file.name, finding.at.line, &finding.message));
         findings.into_iter().filter(is_new).collect()
     }
+}
+
+pub fn path_title(request: &RequestResult, way: &PathResult) -> String {
+    format!("{} from {}", request.name, way.client)
+}
+
+/// The status, and who served the request or why nobody did.
+pub fn path_ending(request: &RequestResult, way: &PathResult) -> String {
+    let status = request.observation.status.map(|status| format!("{status}, ")).unwrap_or_default();
+    match &way.served_by {
+        Some(server) => format!("{status}served by {server}"),
+        None => format!("{status}not reached: {}", way.why.as_deref().unwrap_or_default()),
+    }
+}
+
+pub fn hop_title(hop: &HopResult) -> String {
+    let modelled = if hop.observation.is_none() { ", modelled" } else { "" };
+    format!("{} ({}{modelled}), {}", hop.proxy, hop.role, hop.tls.noun())
 }

@@ -211,15 +211,15 @@ fn server_names(chain: &Chain) -> impl Iterator<Item = &str> {
 }
 
 /// A name that the pattern matches.
-fn concrete(pattern: &str) -> String {
+pub(super) fn concrete(pattern: &str) -> String {
     pattern.trim_end_matches(":*").replace('*', "www")
 }
 
-fn wire_of(chain: &Chain) -> Wire {
+pub(super) fn wire_of(chain: &Chain) -> Wire {
     if chain.manager().is_some() { Wire::Http } else { Wire::Tcp }
 }
 
-fn tls_of(chain: &Chain) -> Tls {
+pub(super) fn tls_of(chain: &Chain) -> Tls {
     let socket = &chain.body["transport_socket"]["typed_config"];
     let expects_hello = chain.criteria().transport_protocol() == Some("tls") || server_names(chain).next().is_some();
     if socket["require_client_certificate"] == true {

@@ -4,11 +4,13 @@ mod dialling;
 mod offer;
 mod origin;
 mod reason;
+mod ways;
 
 pub use chainproof_xds::config::{Connection, Dial, Fork, Peer, Tls, Wire};
 pub use dialling::Dialling;
 pub use origin::{Origin, Source};
 pub use reason::Reason;
+pub use ways::{ChainWay, ways_to_chains};
 
 pub type Config = chainproof_xds::config::Config<Origin>;
 pub type Listener = chainproof_xds::config::Listener<Origin>;
