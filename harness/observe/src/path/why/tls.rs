@@ -94,7 +94,8 @@ pub(super) fn failed_handshake(mesh: &Mesh, hop: &Hop, passage: &Passage) -> Opt
         let words = format!("{proxy} does not accept the certificate of the server behind {}", passage.seen.cluster);
         return Some(Why::new(Obstacle::Fault, words).because(choice_of(mesh, Some(hop)).rule));
     }
-    let failure = &logged.downstream_failure;
+    // The TLS inspector also logs a failure for plain text that a chain then takes.
+    let failure = if passage.seen.network.is_empty() { logged.downstream_failure.as_str() } else { "" };
     let (kind, words) = if failure.contains("PEER_DID_NOT_RETURN_A_CERTIFICATE") {
         (Obstacle::Denial, format!("{proxy} demands a client certificate, and got none"))
     } else if failure.contains("CERTIFICATE_VERIFY_FAILED") {
