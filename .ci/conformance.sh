@@ -58,6 +58,7 @@ check_safety_faults
 "$here/growth.py" "$binary" "$inputs/tools/check-growth"
 "$binary" run "$inputs/higress-e2e/cases" --envoy-version all
 "$binary" run "$inputs/gateway-api/cases"
+"$binary" run "$inputs/paths"
 
 corpus=("$inputs"/corpus/**/*.yaml)
 for file in "${corpus[@]}"; do

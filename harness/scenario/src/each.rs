@@ -6,7 +6,7 @@ use std::ops::Range;
 use chainproof_mesh::inventory::{self, Member};
 use chainproof_mesh::{Mesh, Role};
 use chainproof_observe::error::Result;
-use chainproof_planner::config::{ChainWay, Wire, ways_to_chains};
+use chainproof_planner::config::{ChainWay, Tls, Wire, ways_to_chains};
 use chainproof_text::{sha256, some_of};
 
 use crate::file::Scenario;
@@ -129,14 +129,18 @@ struct Coverage {
 impl Coverage {
     /// Replaces each request with one for each chain.
     fn aim_at_each_chain(&mut self, planned: &mut Planned, proxy: &str) {
-        planned.connections.clear();
+        let mut connections = Vec::new();
         for stage in &mut planned.stages {
             let written = std::mem::take(&mut stage.stage.expected.requests);
             for case in &written {
                 let aimed = self.aim(case, stage, planned.proxy.role, &planned.names, proxy);
-                planned.connections.extend(aimed.iter().map(|case| case.request.connection.clone()));
+                connections.extend(aimed.iter().map(|case| case.request.connection.clone()));
                 stage.stage.expected.requests.extend(aimed);
             }
+        }
+        // With no request, `warming` is about the listener of the default connection.
+        if !connections.is_empty() {
+            planned.connections = connections;
         }
     }
 
@@ -163,7 +167,11 @@ impl Coverage {
                 continue;
             };
             // A sidecar has chains of one name, with TLS and without.
-            let tls = connection.tls.map(|tls| format!(", tls {tls}")).unwrap_or_default();
+            let tls = match connection.tls {
+                Some(Tls::Tls) => ", TLS",
+                Some(Tls::Mtls) => ", mTLS",
+                Some(Tls::None) | None => "",
+            };
             let mut case = RequestCase { name: format!("{} on {place}{tls}", case.name), ..case.clone() };
             case.request.connection = connection;
             self.sent.insert(case.pointer.clone());
@@ -184,8 +192,9 @@ impl Coverage {
         };
         if !self.without_http.is_empty() {
             let chains = list(self.without_http);
+            let advice = "If that is meant, state `protocol: http`";
             result.leave_out([format!(
-                "no HTTP filter runs on a TCP chain, so these were not tried: {chains}. If that is meant, state `protocol: http`"
+                "no HTTP filter runs on a TCP chain, so these were not tried: {chains}. {advice}"
             )]);
         }
         if !self.out_of_reach.is_empty() {

@@ -27,8 +27,10 @@ pub fn ways_to_chains<'a>(config: &'a Config, role: Role, wanted: &Connection) -
             && wanted.tls.is_none_or(|tls| (tls == Tls::None) == (tls_of(offer.chain) == Tls::None))
             && offer.port.zip(wanted.port).is_none_or(|(offered, dialled)| offered == dialled)
     };
+    // A waypoint has chains for pods even if no pod uses it, and its matcher then leads nothing there.
+    let is_in_use = |offer: &Offer| role != Role::Waypoint || offer.address.is_some() || offer.service.is_some();
     let mut ways = Vec::new();
-    for offer in offers(config, role).filter(suits) {
+    for offer in offers(config, role).filter(suits).filter(is_in_use) {
         let leads_there = |connection: &Connection| {
             let chain = config.dial(role, connection).and_then(|dial| config.chain_of(&dial));
             chain.is_some_and(|chain| std::ptr::eq(chain, offer.chain))
