@@ -4,13 +4,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use chainproof_mesh::attachment;
-use chainproof_resources::{Address, Labels, Resolution, Service};
+use chainproof_resources::{Address, ClusterDomain, Labels, Resolution, Service};
 use chainproof_text::suggestion;
 
 use crate::{Dataplane, Destination, Network, Place, Pod, Refusal};
-
-/// As many ExternalNames in a row as CoreDNS follows.
-const MOST_ALIASES: usize = 7;
 
 impl Network<'_> {
     /// What an application gets for a host. A headless Service gives each of its pods.
@@ -24,11 +21,11 @@ impl Network<'_> {
     /// The same from the cluster's own DNS, which is what a proxy asks.
     pub(crate) fn resolve_name(&self, host: &str, namespace: &str, port: u16) -> Result<Vec<Destination>, Refusal> {
         let mut name = host.to_owned();
-        for _ in 0..=MOST_ALIASES {
+        for _ in 0..=ClusterDomain::MOST_ALIASES {
             if let Ok(address) = name.trim_matches(['[', ']']).parse::<IpAddr>() {
                 return Ok(vec![self.locate((address, port).into(), namespace)]);
             }
-            let candidates = self.search_list(&name, namespace);
+            let candidates = self.mesh.install.cluster_domain.search_list(&name, namespace);
             let Some(service) = candidates.iter().find_map(|candidate| self.cluster_service(candidate)) else {
                 let pod = candidates.iter().find_map(|candidate| self.pod_record(candidate, port));
                 return pod.map_or_else(|| self.public_record(&name, port), Ok).map(|found| vec![found]);
@@ -45,20 +42,6 @@ impl Network<'_> {
             }
         }
         Err(self.unknown(host))
-    }
-
-    /// The full names that a pod's resolver tries, in order. A name that ends with a dot is full already.
-    fn search_list(&self, name: &str, namespace: &str) -> Vec<String> {
-        let domain = &self.mesh.install.cluster_domain;
-        match name.strip_suffix('.') {
-            Some(full) => vec![full.to_owned()],
-            None => vec![
-                domain.service_host(name, namespace),
-                format!("{name}.svc.{domain}"),
-                format!("{name}.{domain}"),
-                name.to_owned(),
-            ],
-        }
     }
 
     fn cluster_service(&self, host: &str) -> Option<&Arc<Service>> {

@@ -11,13 +11,15 @@ use chainproof_source::limits;
 use chainproof_xds::proto::{any, compact, object};
 use serde_json::{Value, json};
 
-use crate::config::{Config, Filter, Source};
+use crate::config::{Config, Connection, Filter, Source};
+use crate::directory::directory;
 use crate::generate::wasm_type;
 use crate::patch::{Clause, Miss, NoOp, Outcomes, Patched, Target};
 use crate::select::Selection;
 use crate::{Plan, assume, endpoints};
 
-pub fn finish(selection: Selection, Patched { mut config, mut outcomes, assumption }: Patched) -> Result<Plan> {
+pub fn finish(selection: Selection, patched: Patched, connections: &[Connection]) -> Result<Plan> {
+    let Patched { mut config, mut outcomes, assumption } = patched;
     check_length(&config)?;
     for patch in selection.patches.to(ApplyTo::Bootstrap) {
         outcomes.miss(patch, NoOp::BootstrapUnread { dialect: selection.dialect().name }.into());
@@ -26,6 +28,7 @@ pub fn finish(selection: Selection, Patched { mut config, mut outcomes, assumpti
     endpoints::serve(&selection, &mut config);
     let called = assume::settle_calls(&selection, &mut config);
     config.fork = selection.dialect().fork;
+    config.directory = directory(&selection, connections);
     Ok(Plan {
         config,
         outcomes: outcomes.close(),

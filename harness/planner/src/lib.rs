@@ -13,6 +13,7 @@
 mod assume;
 mod assumption;
 pub mod config;
+mod directory;
 mod endpoints;
 mod finish;
 mod generate;
@@ -37,7 +38,7 @@ pub use key::{EditKey, PlanKey, key, key_across};
 pub use options::{Coverage, Detail, Options};
 pub use patch::{Clause, Miss, NoOp, PatchOutcome, Target};
 pub use plan::Plan;
-pub use select::{DropCause, Dropped, OnPort, gateway_servers, mtls_policy, port_mtls};
+pub use select::{DropCause, Dropped, OnPort, gateway_servers, mtls_policy, namespace_mtls, port_mtls};
 pub use serving::{Serving, Unrouted};
 
 pub fn plan(mesh: &Mesh, proxy: &Proxy, options: Options) -> Result<Plan> {
@@ -45,7 +46,7 @@ pub fn plan(mesh: &Mesh, proxy: &Proxy, options: Options) -> Result<Plan> {
     let selection = timed("assume", || assume::assume(selection, options.connections));
     let generate = || timed("generate", || generate::generate(&selection));
     let patched = timed("patch", || patch::patch(&selection, &generate));
-    timed("finish", || finish::finish(selection, patched))
+    timed("finish", || finish::finish(selection, patched, options.connections))
 }
 
 fn timed<T>(stage: &str, run: impl FnOnce() -> T) -> T {

@@ -8,6 +8,9 @@ use std::sync::Arc;
 pub struct ClusterDomain(Arc<str>);
 
 impl ClusterDomain {
+    /// As many ExternalNames in a row as CoreDNS follows.
+    pub const MOST_ALIASES: usize = 7;
+
     pub fn new(suffix: &str) -> Self {
         Self(suffix.into())
     }
@@ -20,6 +23,19 @@ impl ClusterDomain {
     pub fn qualify(&self, host: &str, namespace: &str) -> String {
         let is_whole = host.is_empty() || host.contains(['.', '*']) || host.parse::<IpAddr>().is_ok();
         if is_whole { host.to_owned() } else { self.service_host(host, namespace) }
+    }
+
+    /// The full names that the resolver of a pod in `namespace` tries, in order. One that ends with a dot is full.
+    pub fn search_list(&self, name: &str, namespace: &str) -> Vec<String> {
+        match name.strip_suffix('.') {
+            Some(full) => vec![full.to_owned()],
+            None => vec![
+                self.service_host(name, namespace),
+                format!("{name}.svc.{self}"),
+                format!("{name}.{self}"),
+                name.to_owned(),
+            ],
+        }
     }
 
     /// The `name.namespace` of a Service's host.

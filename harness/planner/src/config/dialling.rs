@@ -11,6 +11,7 @@ use chainproof_xds::proto::{packed_type, text};
 use chainproof_xds::view::{RouteConfiguration, VirtualHost};
 use serde_json::Value;
 
+use super::callee::Callee;
 use super::offer::{Offer, offers};
 use super::{Chain, Config, Connection, Dial, Tls, Wire};
 
@@ -52,17 +53,21 @@ impl Dialling for Config {
     }
 
     fn dial(&self, role: Role, wanted: &Connection) -> Option<Dial> {
-        let host = wanted.hostname();
-        let is_for_host =
-            |offer: &Offer| offer.service.zip(host).is_none_or(|(service, host)| is_name_of(service, host));
+        let callee = Callee::of(&self.directory, role, wanted);
         let is_on_port =
             |offer: &Offer| offer.port.zip(wanted.port).is_none_or(|(offered, dialled)| offered == dialled);
-        let offers = offers(self, role).filter(|offer| is_on_port(offer) && is_for_host(offer));
+        let offers = offers(self, role).filter(|offer| is_on_port(offer) && callee.may_be_at(offer));
         let routes: Routes = self.routes.iter().map(|routes| (RouteConfiguration(routes).name(), routes)).collect();
         // Of equal offers, the first.
-        let offer = offers.min_by_key(|offer| Reverse(appeal(&routes, offer, role, wanted)))?;
+        let offer = offers.min_by_key(|offer| Reverse(appeal(&routes, offer, role, wanted, &callee)))?;
 
         let mut dial = complete(&routes, &offer, role, wanted);
+        if let Some(address) = callee.address.filter(|_| role == Role::SidecarOutbound && !offer.is_bound) {
+            dial.destination.set_ip(address);
+        }
+        if role == Role::SidecarInbound && speaks_as_a_sidecar(wanted, &dial, offer.chain) {
+            dial.sni = callee.server_name(&self.directory, dial.destination.port()).or(dial.sni);
+        }
         let listener = &self.listeners[offer.listener];
         dial.chain = match listener.body.get("filter_chain_matcher") {
             // A waypoint's matcher leads to the chain that is named for the address and port.
@@ -123,6 +128,12 @@ fn complete(routes: &Routes, offer: &Offer, role: Role, wanted: &Connection) -> 
     }
 }
 
+/// Whether the client is in the mesh, and nothing says which server name it sends.
+fn speaks_as_a_sidecar(wanted: &Connection, dial: &Dial, chain: &Chain) -> bool {
+    let is_left_open = wanted.sni.is_none() && server_names(chain).next().is_none();
+    is_left_open && wanted.from.has_identity() && dial.tls == Tls::Mtls
+}
+
 /// A host that the offer serves.
 fn some_host(routes: &Routes, offer: &Offer) -> String {
     let mut known = offer.service.into_iter().chain(domains(routes, offer.chain)).chain(server_names(offer.chain));
@@ -151,6 +162,7 @@ fn usual_alpn(role: Role, tls: Tls, protocol: Wire) -> &'static [&'static str] {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Appeal {
     has_port: bool,
+    has_the_address: bool,
     names_the_host: bool,
     is_not_default: bool,
     speaks_the_protocol: bool,
@@ -164,7 +176,7 @@ struct Appeal {
     suits_the_identity: bool,
 }
 
-fn appeal(routes: &Routes, offer: &Offer, role: Role, wanted: &Connection) -> Appeal {
+fn appeal(routes: &Routes, offer: &Offer, role: Role, wanted: &Connection, callee: &Callee) -> Appeal {
     let chain = offer.chain;
     let tls = tls_of(chain);
     let host = wanted.sni.as_deref().or(wanted.hostname());
@@ -176,6 +188,7 @@ fn appeal(routes: &Routes, offer: &Offer, role: Role, wanted: &Connection) -> Ap
     let users_filters = || chain.all_filters().filter(|(_, filter)| filter.origin.source.is_users()).count();
     Appeal {
         has_port: offer.port.is_some(),
+        has_the_address: callee.is_at(offer),
         names_the_host,
         is_not_default: !chain.is_default,
         speaks_the_protocol: wanted.protocol.is_none_or(|protocol| protocol == wire_of(chain)),
@@ -199,11 +212,6 @@ fn domains<'a>(routes: &Routes<'a>, chain: &'a Chain) -> impl Iterator<Item = &'
     let named = |manager: &Value| routes.get(text(&manager["rds"]["route_config_name"])).copied();
     let own = chain.manager().and_then(|manager| manager.config().get("route_config").or(named(manager.config())));
     own.map(RouteConfiguration).into_iter().flat_map(RouteConfiguration::virtual_hosts).flat_map(VirtualHost::domains)
-}
-
-/// Whether `host` is the service's name, in full or as cluster DNS would complete it.
-fn is_name_of(service: &str, host: &str) -> bool {
-    host_matches(service, host) || service.strip_prefix(host).is_some_and(|rest| rest.starts_with('.'))
 }
 
 fn server_names(chain: &Chain) -> impl Iterator<Item = &str> {

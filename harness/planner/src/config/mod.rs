@@ -1,5 +1,6 @@
 //! A proxy's config, in which each filter names the resource that it came from.
 
+mod callee;
 mod dialling;
 mod offer;
 mod origin;

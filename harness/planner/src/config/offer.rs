@@ -17,6 +17,8 @@ pub struct Offer<'a> {
     /// `None` on a catch-all.
     pub port: Option<u16>,
     pub address: Option<IpAddr>,
+    /// Whether its listener takes that address alone.
+    pub is_bound: bool,
     /// The one service that it is for.
     pub service: Option<&'a str>,
 }
@@ -54,7 +56,7 @@ fn waypoint_offer<'a>(index: usize, listener: &'a Listener, chain: &'a Chain) ->
         [_, port, _, host] => (port.parse().ok(), Some(host)),
         _ => (chain.destination_port(), None),
     };
-    Offer { listener: index, chain, port, address: matched_address(listener, name), service }
+    Offer { listener: index, chain, port, address: matched_address(listener, name), is_bound: false, service }
 }
 
 /// The first address that the listener's matcher leads to this chain.
@@ -71,7 +73,7 @@ fn socket_offer<'a>(index: usize, listener: &'a Listener, chain: &'a Chain, role
     let address = bound.or_else(|| specific_address(&chain.matches()["prefix_ranges"][0]["address_prefix"]));
     let is_for_one_service = role == Role::SidecarOutbound && bound.is_some();
     let service = if is_for_one_service { chain.filters.iter().find_map(service_of) } else { None };
-    Offer { listener: index, chain, port, address, service }
+    Offer { listener: index, chain, port, address, is_bound: bound.is_some(), service }
 }
 
 /// `None` for the wildcard address.

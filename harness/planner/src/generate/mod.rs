@@ -25,6 +25,7 @@ mod waypoint;
 
 pub use builtin::KNOWN_NAMES;
 use chainproof_resources::Context;
+pub use clusters::sni_name;
 pub use output::{
     Cluster, ClusterBatch, Generated, InlineRoutes, ListenerBatch, ListenerSite, RouteSite, Routes, SitedListener,
     SitedRoutes,

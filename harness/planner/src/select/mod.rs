@@ -26,7 +26,7 @@ pub use knowledge::Knowledge;
 pub use patches::{Gate, Numbered, Patches, closed_gate};
 pub use reach::{EgressPart, Reach};
 pub use servers::{DropCause, Dropped, OnPort, TakenHosts, route_name};
-pub use services::{own as own_services, workload};
+pub use services::{own as own_services, target_port, workload};
 pub use waypoint::WaypointTraffic;
 
 use crate::{Assumption, Coverage, Detail, Options};

@@ -26,7 +26,7 @@ pub fn own<'a>(mesh: &'a Mesh, proxy: &Proxy) -> impl Iterator<Item = &'a Arc<Se
 }
 
 /// The pod's port that a service's port leads to. A pod that lacks the named port gets none of its traffic.
-pub(super) fn target_port(workload: Option<&Workload>, port: &ServicePort) -> Option<u16> {
+pub fn target_port(workload: Option<&Workload>, port: &ServicePort) -> Option<u16> {
     match (&port.target_name, workload) {
         (Some(name), Some(workload)) => workload.named_ports.get(name).copied(),
         _ => Some(port.target),

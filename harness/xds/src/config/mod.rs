@@ -3,6 +3,7 @@
 mod chain;
 mod chain_match;
 mod connection;
+mod directory;
 mod filter;
 mod fork;
 mod listener;
@@ -13,6 +14,7 @@ use std::collections::BTreeSet;
 
 pub use chain::Chain;
 pub use connection::{Connection, Dial, Tls, Wire};
+pub use directory::{Directory, Record, Served};
 pub use filter::{Filter, without_repeats};
 pub use fork::Fork;
 pub use listener::Listener;
@@ -39,6 +41,7 @@ pub struct Config<O> {
     pub missing_clusters: BTreeSet<String>,
     pub extensions: Vec<Value>,
     pub fork: Fork,
+    pub directory: Directory,
 }
 
 impl<O> Default for Config<O> {
@@ -53,6 +56,7 @@ impl<O> Default for Config<O> {
             missing_clusters: BTreeSet::new(),
             extensions: Vec::new(),
             fork: Fork::NONE,
+            directory: Directory::default(),
         }
     }
 }

@@ -29,7 +29,7 @@ use chainproof_resources::{
 };
 pub(super) use inbound::clusters as inbound;
 use upstream::Upstream;
-pub(super) use upstream::sni_name;
+pub use upstream::sni_name;
 pub(super) use waypoint::clusters as of_waypoint_service;
 
 use super::{Cluster, ClusterBatch, Generated};
