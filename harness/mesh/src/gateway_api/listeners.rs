@@ -46,9 +46,6 @@ pub(super) fn translate<'a>(cluster: &Cluster<'a>, findings: &mut Vec<Finding>) 
             let what = format!("the GatewayClass {class_name} (not in the input, and taken to be Istio's)");
             meta.left_out("/spec/gatewayClassName", what);
         }
-        if class_name == "istio-east-west" {
-            meta.left_out("/spec/gatewayClassName", "the east-west class");
-        }
         let mut owners = Vec::new();
         if matches!(class, Class::Ingress | Class::Bundled) {
             owners.push((meta, &spec.listeners));
