@@ -29,6 +29,8 @@ pub enum Topic<'a> {
     Host(&'a str),
     /// The subsets of a host. Its service speaks of them, and so does a DestinationRule.
     SubsetsOf(&'a str),
+    /// The labels of a namespace.
+    Namespace(&'a str),
     /// The workloads of a namespace.
     WorkloadsIn(&'a str),
     /// The services that use a waypoint. Its Namespace speaks of them too, since that can name it for them all.
@@ -179,6 +181,7 @@ impl Mesh {
             }
             Topic::Host(host) => self.has_service(host) || self.speaks_of_unknown_host(host),
             Topic::SubsetsOf(host) => self.has_service(host) || topics.hosts_with_rules.contains(host),
+            Topic::Namespace(name) => topics.namespaces.contains(name),
             Topic::WorkloadsIn(namespace) => topics.namespaces_with_workloads.contains(namespace),
             Topic::UsersOf(waypoint) => {
                 let mut used = topics.used_waypoints.get(&waypoint.namespace).into_iter().flatten();

@@ -6,7 +6,7 @@ use chainproof_mesh::Proxy;
 use chainproof_resources::names::CAPTURE_ANNOTATIONS;
 use ipnet::IpNet;
 
-use crate::Pod;
+use crate::{Dataplane, Pod};
 
 /// The agent's status port, its health port and Envoy's metrics.
 const PROXY_PORTS: [u16; 3] = [15020, 15021, 15090];
@@ -23,6 +23,16 @@ fn has_port(entries: &[&str], port: u16) -> bool {
 
 fn has_address(entries: &[&str], address: IpAddr) -> bool {
     entries.iter().any(|entry| entry.parse::<IpNet>().is_ok_and(|range| range.contains(&address)))
+}
+
+impl Pod {
+    /// The inbound side of its sidecar, if the connections to this port come to that.
+    pub fn sidecar_on(&self, port: u16) -> Option<&Proxy> {
+        match &self.dataplane {
+            Dataplane::Sidecar { inbound, .. } if captures_inbound(self, inbound, port) => Some(inbound),
+            _ => None,
+        }
+    }
 }
 
 /// Exclusions count only where all ports are included.

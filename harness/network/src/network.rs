@@ -42,7 +42,11 @@ pub enum UnknownWorkload {
 impl<'m> Network<'m> {
     /// Of the hints, only the proxies' version and metadata count.
     pub fn of(mesh: &'m Mesh, hints: &Hints) -> Self {
-        let Inventory { members, proxyless, .. } = Inventory::take(mesh, hints);
+        Self::with_inventory(mesh, &Inventory::take(mesh, hints))
+    }
+
+    pub fn with_inventory(mesh: &'m Mesh, inventory: &Inventory) -> Self {
+        let Inventory { members, proxyless, .. } = inventory;
         let with_proxy = members.chunk_by(|a, b| a.id() == b.id()).filter_map(|sides| pod_with_proxy(mesh, sides));
         let without = proxyless.iter().filter_map(|(workload, cause)| pod_without_proxy(mesh, workload, *cause));
         let mut network = Self {

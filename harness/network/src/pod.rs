@@ -68,7 +68,7 @@ impl Pod {
     }
 
     /// Whether ztunnel sends to it through a tunnel (WP8).
-    pub(crate) fn takes_tunnels(&self) -> bool {
+    pub fn takes_tunnels(&self) -> bool {
         let by_label = || Endpoint { labels: self.labels.clone(), ..Endpoint::default() }.takes_tunnels();
         matches!(self.dataplane, Dataplane::Ambient) || by_label()
     }

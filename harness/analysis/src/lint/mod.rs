@@ -6,6 +6,7 @@
 //! advice            tries each edit that a finding suggests
 //! allow, relevance  drop the findings that an annotation allows, or that are about other proxies
 //! references        what the input holds under the names that resources refer to
+//! traffic           who sends to whom, with which TLS, and whom a pod admits
 //! istioctl, json, places   what several rules share
 //! ```
 
@@ -21,6 +22,7 @@ mod rules;
 mod survey;
 #[cfg(test)]
 mod testing;
+mod traffic;
 mod usage;
 
 pub use allow::silence;
@@ -34,6 +36,7 @@ use chainproof_source::error::Result;
 use references::References;
 use rule::{Extent, Planned};
 use survey::{Survey, Verdict};
+use traffic::Traffic;
 
 pub struct Lint {
     pub findings: Vec<Finding>,
@@ -115,6 +118,8 @@ fn judge_all_proxies(mesh: &Mesh, inventory: &Inventory, connection: &Connection
     let mut verdict = survey.verdict(mesh, extent);
     verdict.findings.extend(rules::run(|rule| rule.check_inventory(mesh, inventory)));
     verdict.findings.extend(about_usage);
+    let traffic = Traffic::new(mesh, inventory);
+    verdict.findings.extend(rules::run(|rule| rule.check_traffic(&traffic)));
     conclude(mesh, &mut verdict.findings);
     Ok((verdict, proxies))
 }

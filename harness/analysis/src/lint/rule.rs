@@ -8,6 +8,7 @@ use chainproof_resources::{Patch, PatchId};
 use chainproof_source::error::Result;
 
 use super::references::References;
+use super::traffic::Traffic;
 use super::usage::Usage;
 use crate::outcomes::why_missed;
 
@@ -32,6 +33,11 @@ pub(super) trait Rule: Sync {
 
     /// Sees all the proxies of the input, unless the user names one.
     fn check_inventory(&self, _mesh: &Mesh, _inventory: &Inventory) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// Sees who sends to whom, unless the user names one proxy.
+    fn check_traffic(&self, _traffic: &Traffic) -> Vec<Finding> {
         Vec::new()
     }
 

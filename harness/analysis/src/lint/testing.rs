@@ -3,15 +3,17 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 use chainproof_mesh::inventory::Hints;
+use chainproof_network::testing::{NAMESPACES, deployment, waypoint, workload};
 use chainproof_planner::config::Connection;
 use chainproof_planner::testing::{mesh, resource};
-use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::finding::{Code, Finding, Severity};
 
 /// What a rule should say of an input. The text is a part of the message or the help.
 #[derive(Clone, Copy)]
 pub enum Expected {
     Nothing,
     Warning(&'static str),
+    Note(&'static str),
     OnlyIfPedantic(&'static str),
 }
 
@@ -23,15 +25,25 @@ pub fn check(code: Code, yaml: &str, expected: Expected) {
         let own = findings.into_iter().filter(|finding| finding.code == code);
         own.map(|finding| format!("{}. {}", finding.message, finding.help.unwrap_or_default())).collect()
     };
-    let usual = words(super::judge(&mesh, &Hints::default(), &Connection::default()).unwrap().0.findings);
+    let findings = super::judge(&mesh, &Hints::default(), &Connection::default()).unwrap().0.findings;
+    let is_note = findings.iter().any(|finding| finding.code == code && finding.severity == Severity::Note);
+    let usual = words(findings);
     let pedantic = words(super::cautions(&mesh));
     let says = |found: &[String], text: &str| matches!(found, [only] if only.contains(text));
     let is_met = match expected {
         Expected::Nothing => usual.is_empty() && pedantic.is_empty(),
-        Expected::Warning(text) => says(&usual, text) && pedantic.is_empty(),
+        Expected::Warning(text) => says(&usual, text) && pedantic.is_empty() && !is_note,
+        Expected::Note(text) => says(&usual, text) && pedantic.is_empty() && is_note,
         Expected::OnlyIfPedantic(text) => usual.is_empty() && says(&pedantic, text),
     };
     assert!(is_met, "{yaml}\ngives {usual:#?}\nand if pedantic {pedantic:#?}");
+}
+
+/// The same beside pods with a sidecar in `shop`, ambient ones in `pay`, and ones with neither in `old`.
+#[track_caller]
+pub fn check_among_pods(code: Code, yaml: &str, expected: Expected) {
+    let workloads = ["shop/web", "shop/cart", "pay/till", "pay/ledger", "old/files"].map(workload);
+    check(code, &format!("{NAMESPACES}{}{yaml}", workloads.concat()), expected);
 }
 
 /// The Service shop/cart, whose port 80 leads to 8080.
@@ -56,4 +68,38 @@ pub fn routes(fields: &str, destination: &str) -> String {
 /// The Gateway API's Gateway shop/edge.
 pub fn edge(listeners: &str) -> String {
     resource("Gateway", "edge", &format!("gatewayClassName: istio, listeners: [{listeners}]"))
+}
+
+/// A DestinationRule with one `tls` for all ports.
+pub fn tls_rule(id: &str, host: &str, mode: &str) -> String {
+    resource("DestinationRule", id, &format!("host: '{host}', trafficPolicy: {{tls: {{mode: {mode}}}}}"))
+}
+
+/// The ServiceEntry for pay.example.com.
+pub fn entry(ports: &str) -> String {
+    resource("ServiceEntry", "pay", &format!("hosts: [pay.example.com], resolution: DNS, ports: [{ports}]"))
+}
+
+/// A route of the sidecars.
+pub fn mesh_route(host: &str, destination: &str) -> String {
+    routes(&format!("hosts: [{host}]"), destination)
+}
+
+/// A route of the usual ingress gateway to port 80 of `name.namespace`.
+pub fn from_outside(service: &str) -> String {
+    let destination = format!("host: {service}.svc.cluster.local, port: {{number: 80}}");
+    gateway("istio-system/public", &http_server("'*'"))
+        + &routes("hosts: [a.example.com], gateways: [istio-system/public]", &destination)
+}
+
+/// Attaches a policy to the Service of [`with_waypoint`].
+pub const BANK: &str = "targetRefs: [{group: '', kind: Service, name: bank}]";
+
+/// The workload `bank`, whose Service has these labels too, and uses the waypoint `gate`.
+pub fn with_waypoint(namespace: &str, labels: &str) -> String {
+    let metadata = format!("{{name: bank, namespace: {namespace}, labels: {{istio.io/use-waypoint: gate, {labels}}}}}");
+    let spec = "{selector: {app: bank}, ports: [{name: http, port: 80}]}";
+    format!("---\n{{apiVersion: v1, kind: Service, metadata: {metadata}, spec: {spec}}}\n")
+        + &deployment(&format!("{namespace}/bank"), "")
+        + &waypoint(&format!("{namespace}/gate"), "service")
 }

@@ -5,7 +5,7 @@ mod policy;
 use std::sync::Arc;
 
 use chainproof_resources::Resolution;
-pub use policy::{admit, needs_waypoint, policies};
+pub use policy::{admit, can_deny, needs_waypoint, policies, unseen};
 
 use crate::walk::Walk;
 use crate::{Destination, Leg, Place, Pod, Side, ZtunnelHop};

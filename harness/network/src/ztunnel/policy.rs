@@ -57,9 +57,26 @@ pub fn policies<'m>(mesh: &'m Mesh, pod: &Pod) -> Vec<&'m AuthorizationPolicy> {
 /// Whether a rule asks for something that ztunnel cannot see. It then never allows. It denies by the fields that are
 /// left, unless a whole source, operation or `when` is gone.
 pub fn needs_waypoint(rule: &AuthorizationRule) -> bool {
-    let mut of_ends = rule.sources.iter().chain(&rule.operations).flatten();
-    of_ends.any(|condition| condition.attribute.needs_http() || condition.attribute == Attribute::RemoteIp)
-        || rule.when.as_ref().is_none_or(|when| !when.iter().all(is_seen_in_when))
+    rule.when.is_none() || unseen(rule).next().is_some()
+}
+
+/// The conditions of a rule that ztunnel cannot see.
+pub fn unseen(rule: &AuthorizationRule) -> impl Iterator<Item = &Condition> {
+    let of_ends = rule.sources.iter().chain(&rule.operations).flatten().filter(|condition| !is_seen_at_end(condition));
+    of_ends.chain(rule.when.iter().flatten().filter(|condition| !is_seen_in_when(condition)))
+}
+
+/// Whether enough is left of a DENY rule to match some connection.
+pub fn can_deny(rule: &AuthorizationRule) -> bool {
+    let is_left = |choices: &[Vec<Condition>]| choices.is_empty() || choices.iter().flatten().any(is_seen_at_end);
+    is_left(&rule.sources)
+        && is_left(&rule.operations)
+        && rule.when.as_ref().is_some_and(|when| when.iter().all(is_seen_in_when))
+}
+
+/// In a source or an operation.
+fn is_seen_at_end(condition: &Condition) -> bool {
+    !condition.attribute.needs_http() && condition.attribute != Attribute::RemoteIp
 }
 
 fn is_seen_in_when(condition: &Condition) -> bool {

@@ -16,6 +16,7 @@ mod ambiguous_proxy;
 mod anchor_added_later;
 mod anchor_ignored;
 mod anchor_missing;
+mod double_tls;
 mod ecds_missing;
 mod envoyfilter_caution;
 mod filter_class_ignored;
@@ -31,6 +32,8 @@ mod merge_no_effect;
 mod merge_undone;
 mod missing_name;
 mod missing_terminal;
+mod mtls_mismatch;
+mod needs_waypoint;
 mod no_cluster;
 mod no_destination;
 mod no_endpoints;
@@ -41,14 +44,20 @@ mod order_depends_on_creation;
 mod phase_ignored;
 mod proxy_protocol_twice;
 mod server_dropped;
+mod tls_to_plain_port;
+mod token_stripped;
 mod unbound_route;
 mod unknown_provider;
 mod unreachable_descriptor;
 mod unused_route_config;
+mod waypoint_refused;
+mod waypoint_skipped;
 
 use chainproof_resources::finding::Finding;
+use itertools::Itertools;
 
 use super::rule::Rule;
+use crate::file_id::FileId;
 
 /// Their order does not matter, since findings are sorted by where they point.
 pub(super) const ALL: &[&dyn Rule] = &[
@@ -57,6 +66,7 @@ pub(super) const ALL: &[&dyn Rule] = &[
     &anchor_added_later::AnchorAddedLater,
     &anchor_ignored::AnchorIgnored,
     &anchor_missing::AnchorMissing,
+    &double_tls::DoubleTls,
     &ecds_missing::EcdsMissing,
     &envoyfilter_caution::EnvoyFilterCaution,
     &filter_class_ignored::FilterClassIgnored,
@@ -72,6 +82,8 @@ pub(super) const ALL: &[&dyn Rule] = &[
     &merge_undone::MergeUndone,
     &missing_name::MissingName,
     &missing_terminal::MissingTerminal,
+    &mtls_mismatch::MtlsMismatch,
+    &needs_waypoint::NeedsWaypoint,
     &no_cluster::NoCluster,
     &no_destination::NoDestination,
     &no_endpoints::NoEndpoints,
@@ -82,13 +94,23 @@ pub(super) const ALL: &[&dyn Rule] = &[
     &phase_ignored::PhaseIgnored,
     &proxy_protocol_twice::ProxyProtocolTwice,
     &server_dropped::ServerDropped,
+    &tls_to_plain_port::TlsToPlainPort,
+    &token_stripped::TokenStripped,
     &unbound_route::UnboundRoute,
     &unknown_provider::UnknownProvider,
     &unreachable_descriptor::UnreachableDescriptor,
     &unused_route_config::UnusedRouteConfig,
+    &waypoint_refused::WaypointRefused,
+    &waypoint_skipped::WaypointSkipped,
 ];
 
 /// The findings of every rule for one of the methods of [`Rule`].
 pub(super) fn run<Found: IntoIterator<Item = Finding>>(check: impl Fn(&dyn Rule) -> Found) -> Vec<Finding> {
     ALL.iter().flat_map(|rule| check(*rule)).collect()
+}
+
+/// One line is often at fault for many ports and pods. The first of its gravest findings stands for them all.
+fn first_at_each_line(mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings.sort_by_key(|finding| finding.severity);
+    findings.into_iter().unique_by(|finding| (FileId::of(&finding.at), finding.at.line)).collect()
 }

@@ -1,14 +1,12 @@
 //! A gateway's server lists a host that no route takes, so its requests get 404 (R12).
 //!
-//! That is sure only where the input has routes of that Gateway and protocol, and a service that they lead to.
-
-use std::collections::HashMap;
+//! That is sure where the input has routes for gateways. In any other, the planner assumes one.
 
 use chainproof_mesh::inventory::{self, Hints};
-use chainproof_mesh::{Mesh, Proxy, Role, attachment};
+use chainproof_mesh::{Mesh, Proxy, Role, Topic, attachment};
 use chainproof_planner::{Serving, Unrouted};
 use chainproof_resources::finding::{Code, Finding};
-use chainproof_resources::{ApplyTo, Context, Gateway, Kind, Operation, Patch};
+use chainproof_resources::{ApplyTo, Context, Kind, Operation, Patch};
 use itertools::Itertools;
 
 use crate::lint::places::{ServerPlaces, WrittenServer};
@@ -33,17 +31,16 @@ fn unrouted(mesh: &Mesh, proxy: &Proxy, certainty: Certainty) -> Vec<Finding> {
         return Vec::new();
     }
     let places = ServerPlaces::new(mesh, proxy);
-    let mut certainties = HashMap::new();
-    let mut findings = Vec::new();
-    for unrouted in Serving::of(mesh, proxy).unrouted {
-        let Some(written) = places.find(unrouted.server) else { continue };
-        let gateway = written.gateway;
-        let of_gateway = || Certainty::shown_if(shows_routes(mesh, gateway, unrouted.is_http));
-        if *certainties.entry((gateway.meta.id(), unrouted.is_http)).or_insert_with(of_gateway) == certainty {
-            findings.push(finding(&unrouted, written));
-        }
-    }
-    findings
+    let unrouted = Serving::of(mesh, proxy).unrouted;
+    let as_certain = unrouted.iter().filter(|unrouted| Certainty::shown_if(is_shown(mesh, unrouted)) == certainty);
+    as_certain.filter_map(|unrouted| Some(finding(unrouted, places.find(unrouted.server)?))).collect()
+}
+
+/// A controller such as Knative's binds its routes at run time, to a Gateway for any host that has none of its own.
+fn is_shown(mesh: &Mesh, unrouted: &Unrouted) -> bool {
+    let awaits_routes =
+        unrouted.hosts == ["*"] && mesh.store.routes_by_gateway.get(&unrouted.server.gateway).is_empty();
+    mesh.speaks_of(Topic::GatewayRoutes) && !awaits_routes
 }
 
 /// Such a patch may route what no resource does.
@@ -54,13 +51,6 @@ fn adds_hosts(patch: &Patch) -> bool {
         _ => false,
     };
     adds && [Context::Any, Context::Gateway].contains(&patch.matches.context)
-}
-
-fn shows_routes(mesh: &Mesh, gateway: &Gateway, is_http: bool) -> bool {
-    let names = gateway.servers.iter().map(|server| &server.gateway).unique();
-    let bound = names.flat_map(|name| mesh.store.routes_by_gateway.get(name));
-    let mut destinations = bound.filter(|routes| routes.http.is_empty() != is_http).flat_map(|it| it.destinations());
-    destinations.any(|to| !mesh.store.services_by_host.get(&to.host).is_empty())
 }
 
 fn finding(unrouted: &Unrouted, WrittenServer { gateway, at, title }: WrittenServer) -> Finding {
@@ -94,10 +84,10 @@ mod tests {
             (http_server("a.example.com"), &*whole, Nothing),
             (http_server("'*.example.com'"), &whole, Nothing),
             (both.clone(), &whole, Warning("no route for b.example.com, so those requests get 404")),
-            (both.clone(), &bound, OnlyIfPedantic("no route for b.example.com")),
+            (both.clone(), &bound, Warning("no route for b.example.com")),
             (both, "", OnlyIfPedantic("no route for a.example.com, b.example.com")),
             (beside(redirect), &whole, Nothing),
-            (beside(tcp), &whole, OnlyIfPedantic("port 9000 of Gateway shop/public has no TCP or TLS route")),
+            (beside(tcp), &whole, Warning("port 9000 of Gateway shop/public has no TCP or TLS route")),
         ] {
             check(Code::NoRoute, &(gateway("public", &servers) + others), expected);
         }
@@ -107,6 +97,15 @@ mod tests {
     fn plain_servers_of_one_port_share_their_routes() {
         let wide = gateway("wide", &http_server("'*'")) + &routes("hosts: ['*'], gateways: [wide]", "host: cart");
         check(Code::NoRoute, &(cart() + &wide + &gateway("narrow", &http_server("b.example.com"))), Nothing);
+    }
+
+    #[test]
+    fn a_gateway_for_any_host_may_get_its_routes_at_run_time() {
+        let routed = gateway("public", &http_server("'*'")) + &routes("hosts: ['*'], gateways: [public]", "host: cart");
+        for (hosts, expected) in [("'*'", OnlyIfPedantic("no route for *")), ("b.com", Warning("no route for b.com"))] {
+            let other = gateway("other", &http_server(hosts).replace("8080", "8081"));
+            check(Code::NoRoute, &(other + &routed), expected);
+        }
     }
 
     #[test]

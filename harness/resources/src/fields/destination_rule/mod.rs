@@ -124,7 +124,8 @@ impl DestinationRule {
         self.traffic_policy.iter().chain(of_subsets).flat_map(TrafficPolicy::load_balancers)
     }
 
-    fn all_tls(&self) -> impl Iterator<Item = &ClientTls> {
+    /// Those of the rule, of its subsets, and of their ports.
+    pub fn all_tls(&self) -> impl Iterator<Item = &ClientTls> {
         let of_subsets = self.subsets.iter().filter_map(|subset| subset.traffic_policy.as_ref());
         self.traffic_policy.iter().chain(of_subsets).flat_map(TrafficPolicy::all_tls)
     }
