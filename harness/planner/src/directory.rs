@@ -105,7 +105,11 @@ mod tests {
     #[test]
     fn a_connection_goes_to_the_address_that_its_host_has_in_the_cluster() {
         let service = |id, address: &str| {
-            resource("Service", id, &format!("clusterIP: {address}, ports: [{{port: 81}}, {{name: http, port: 80}}]"))
+            resource(
+                "Service",
+                id,
+                &format!("clusterIP: {address}, ports: [{{name: api, port: 81}}, {{name: http, port: 80}}]"),
+            )
         };
         let alias = |id, to: &str| resource("Service", id, &format!("type: ExternalName, externalName: {to}"));
         let yaml = [

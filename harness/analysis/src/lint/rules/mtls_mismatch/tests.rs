@@ -1,4 +1,3 @@
-
 use chainproof_network::testing::deployment;
 use chainproof_planner::testing::{mesh_settings, resource};
 
