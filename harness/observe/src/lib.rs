@@ -10,7 +10,7 @@
 //! | `instrument` | the config that Envoy is served, with its tracers and probes. No I/O |
 //! | `modules` | the users' Wasm modules |
 //! | `client`, `servers` | the two ends of a request, and the services that filters call |
-//! | `transport` | streams, TLS and certificates for both ends |
+//! | `transport` | streams, TLS, certificates, gRPC and WebSocket for both ends |
 //! | `observed` | what Envoy made of a config and of a request |
 //! | `derive` | requests that exercise a config. No I/O |
 //! | `path` | one request through every proxy on its way, with an Envoy for each |
@@ -36,11 +36,14 @@ pub mod validation;
 pub mod webhook;
 
 pub use client::token::{Token, TokenKind};
-pub use client::{Request, header_text};
-pub use instrument::{Adapted, Caveat, RbacAction, UserCode};
+pub use client::{HttpKind, Request, header_text};
+pub use instrument::{Adapted, Caveat, Mirror, RbacAction, UserCode};
 pub use modules::Modules;
-pub use observed::{CodeError, Deployment, Observation, Outcome, RequestLine, RequestOutcome};
+pub use observed::{CodeError, Deployment, HttpVersion, Observation, Outcome, RequestLine, RequestOutcome, Traffic};
 pub use pool::{EnvoyPool, Lease, OwnEnvoy, Settings, options, runtime};
 pub use servers::Loopback;
-pub use servers::answers::{Answer, Script};
+pub use servers::answers::{Answer, Answers};
+pub use servers::script::Script;
 pub use session::{Observed, Session, without_dump};
+pub use transport::grpc::GrpcStatus;
+pub use transport::tls::ClientCertificate;

@@ -11,6 +11,7 @@ use crate::format::Expect;
 use crate::names::Names;
 use crate::result::{Failure, Orders};
 use crate::stage::RequestCase;
+use crate::traffic;
 
 /// How much of a body a failure quotes.
 const QUOTED_CHARACTERS: usize = 300;
@@ -79,6 +80,7 @@ impl Check<'_> {
         self.check_filters(expect, &reached, &mut failures);
         self.check_headers(expect, &mut failures);
         self.check_bodies(expect, &mut failures);
+        failures.extend(traffic::unmet(expect, seen).into_iter().map(|unmet| self.failure(unmet.key, unmet.message)));
         failures
     }
 
@@ -200,7 +202,8 @@ impl Check<'_> {
 
     fn cluster(&self, expected: &str) -> Option<Failure> {
         let Some(split) = &self.seen.split else { return self.equal("cluster", expected, &self.seen.cluster) };
-        let message = format!("`cluster` cannot hold, since chance picks among {split}. Expect the `route`");
+        let message =
+            format!("`cluster` cannot hold, since chance picks among {split}. Expect the `route` or the `shares`");
         Some(self.failure("cluster", message))
     }
 

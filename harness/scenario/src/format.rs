@@ -6,8 +6,8 @@ use chainproof_envoy::Version;
 use chainproof_mesh::Role;
 use chainproof_observe::instrument::Behaviour;
 use chainproof_observe::webhook::{Counts, Webhook};
-use chainproof_observe::{Answer, Token, TokenKind};
-use chainproof_planner::config::{Connection, Peer, Tls, Wire};
+use chainproof_observe::{Answers, ClientCertificate, GrpcStatus, HttpVersion, Token, TokenKind};
+use chainproof_planner::config::{Connection, Peer, Tls};
 use chainproof_resources::dialect::parse_flag;
 use chainproof_resources::finding::Code;
 use chainproof_source::Text;
@@ -16,6 +16,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::dialects::DialectSet;
+use crate::traffic::{Mirrors, Protocol, Shares};
 
 /// The JSON Schema of scenario files.
 pub fn schema() -> Value {
@@ -73,10 +74,10 @@ pub struct ScenarioFile {
     pub stand_ins: BTreeMap<String, Option<Behaviour>>,
     /// Wasm modules that run for real, by plugin name.
     pub modules: BTreeMap<String, String>,
-    /// What the upstream answers. Default: 200, with no body.
-    pub upstream: Option<Answer>,
-    /// What plugins' HTTP calls get, by the service's host, `host:port`, cluster or `*`.
-    pub calls: BTreeMap<String, Answer>,
+    /// What the upstream answers. A list has one answer for each attempt. Default: 200, with no body.
+    pub upstream: Option<Answers>,
+    /// What ext_authz and plugins' HTTP calls get, by the service's host, `host:port`, cluster or `*`.
+    pub calls: BTreeMap<String, Answers>,
     /// Filters whose ECDS resource is not served.
     pub withhold: Option<Vec<Text>>,
     /// Default: one GET /.
@@ -150,11 +151,13 @@ macro_rules! with_connection {
         pub struct $name {
             $($fields)*
             pub port: Option<std::num::NonZeroU16>,
-            pub protocol: Option<Wire>,
+            pub protocol: Option<Protocol>,
             pub host: Option<String>,
             pub tls: Option<Tls>,
             pub sni: Option<String>,
             pub alpn: Option<Protocols>,
+            /// What the client shows to a server that asks for a certificate.
+            pub client_certificate: Option<ClientCertificate>,
             /// The client's workload identity and address.
             #[serde(default)]
             pub from: Peer,
@@ -168,7 +171,7 @@ macro_rules! with_connection {
                 });
                 Connection {
                     port: self.port.map(u16::from),
-                    protocol: self.protocol,
+                    protocol: self.protocol.map(Protocol::wire),
                     host: self.host.clone(),
                     tls: self.tls,
                     sni: self.sni.clone(),
@@ -214,8 +217,8 @@ with_connection!(Request {
     pub headers: BTreeMap<String, Text>,
     pub body: Option<Text>,
     pub token: Option<WrittenToken>,
-    pub upstream: Option<Answer>,
-    pub calls: BTreeMap<String, Answer>,
+    pub upstream: Option<Answers>,
+    pub calls: BTreeMap<String, Answers>,
     pub expect: Expect,
 });
 
@@ -296,6 +299,19 @@ pub struct Expect {
     /// Each text must occur in it.
     pub response_body: Texts,
     pub upstream_body: Texts,
+    pub response_trailers: BTreeMap<String, Option<Text>>,
+    /// The version of HTTP between the client and the proxy.
+    pub protocol: Option<HttpVersion>,
+    pub upstream_protocol: Option<HttpVersion>,
+    pub grpc_status: Option<GrpcStatus>,
+    /// A WebSocket was opened, and its message came back.
+    pub echoed: Option<bool>,
+    /// How often the upstream got the request.
+    pub attempts: Option<usize>,
+    /// All the services that got a copy.
+    pub mirrors: Option<Mirrors>,
+    /// The percentage of such requests that each member of the split gets.
+    pub shares: Option<Shares>,
     /// Envoy closed the connection without a reply.
     pub closed: Option<bool>,
     /// A text from each Lua or Wasm error that Envoy must log. Any other error fails the request.

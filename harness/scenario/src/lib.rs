@@ -42,6 +42,7 @@ mod paths;
 mod schedule;
 mod suite;
 mod trace;
+mod traffic;
 
 // Writing scenarios.
 pub mod draft;

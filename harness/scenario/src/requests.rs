@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chainproof_observe::error::Result;
-use chainproof_observe::{Answer, Request, Script, Token};
+use chainproof_observe::{Request, Script, Token};
 use chainproof_planner::config::Connection;
 use chainproof_source::{Location, pointer_step};
 
@@ -17,6 +17,7 @@ impl Scenario {
         // The proxy's default connection says nothing about a path.
         let default = if written.url.is_some() { Connection::default() } else { self.connection() };
         let mut request = Request::new(written.connection().or(default));
+        self.shape_traffic(&mut request, written, pointer)?;
         if let Some(method) = &written.method {
             request.set_method(method).map_err(|cause| invalid("method", cause))?;
         }
@@ -36,6 +37,7 @@ impl Scenario {
         let (mut script, called) = self.script(written, pointer)?;
         let pointer = format!("{pointer}/expect");
         script.keeps_bodies = self.checks_bodies(&written.expect, &pointer)?;
+        self.watch_traffic(&mut script, &written.expect, &pointer)?;
         request.script = script.into();
 
         let name = written.name.clone().map_or_else(|| format!("{} {}", request.method, request.path), |name| name.0);
@@ -49,22 +51,15 @@ impl Scenario {
         let levels = [("", &self.written.upstream, &self.written.calls), (pointer, &request.upstream, &request.calls)];
         for (base, upstream, calls) in levels {
             if let Some(answer) = upstream {
-                script.upstream = self.checked_answer(answer, &format!("{base}/upstream"))?;
+                script.upstream = self.checked_answers(answer, &format!("{base}/upstream"))?;
             }
             for (service, answer) in calls {
                 let pointer = format!("{base}/calls/{}", pointer_step(service));
-                script.calls.insert(service.clone(), self.checked_answer(answer, &pointer)?);
+                script.calls.insert(service.clone(), self.checked_answers(answer, &pointer)?);
                 called.insert(service.clone(), self.document.locate(&pointer));
             }
         }
         Ok((script, called))
-    }
-
-    fn checked_answer(&self, answer: &Answer, pointer: &str) -> Result<Answer> {
-        match answer.fault() {
-            Some((key, cause)) => Err(self.invalid(&format!("{pointer}/{key}"), format!("`{key}` {cause}"))),
-            None => Ok(answer.clone()),
-        }
     }
 
     /// Whether something is expected of either body.

@@ -268,7 +268,9 @@ impl Run<'_> {
         seen: &Observation,
         served_by: Option<&ServingChain>,
     ) -> Result<ControlFlow<()>> {
-        if let Some(split) = &seen.split {
+        if let Some(split) = &seen.split
+            && seen.traffic.shares.is_empty()
+        {
             self.result.note(format!("of the split {split}, only the heaviest member is tried"));
         }
         let document = &self.scenario.document;

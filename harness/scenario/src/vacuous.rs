@@ -67,7 +67,11 @@ impl Scenario {
         if expect.errors.iter().any(|text| text.0.trim().is_empty()) {
             return Err(self.invalid(&format!("{pointer}/errors"), "an empty text is found in any error"));
         }
-        let tables = [("response_headers", &expect.response_headers), ("upstream_headers", &expect.upstream_headers)];
+        let tables = [
+            ("response_headers", &expect.response_headers),
+            ("response_trailers", &expect.response_trailers),
+            ("upstream_headers", &expect.upstream_headers),
+        ];
         for (key, table) in tables {
             for (name, value) in table {
                 let is_pseudo = key == "upstream_headers" && PSEUDO_HEADERS.contains(&name.as_str());

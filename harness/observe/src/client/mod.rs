@@ -1,5 +1,6 @@
 //! One connection to Envoy, with one request on it.
 
+mod kind;
 mod request;
 pub(crate) mod token;
 
@@ -8,19 +9,22 @@ use std::io;
 use bytes::Bytes;
 use chainproof_planner::config::{Dial, Tls, Wire};
 use http_body_util::Full;
-use hyper::HeaderMap;
 use hyper::body::Incoming;
 use hyper::client::conn::{http1, http2};
 use hyper::header::HOST;
+use hyper::{HeaderMap, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo};
+pub use kind::HttpKind;
 pub use request::Request;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::Script;
+use crate::ClientCertificate;
 use crate::instrument::{headers, protocol};
 use crate::servers::mailbox::{ConnectionReport, Mailboxes, Received};
-use crate::servers::upstream::read_body;
-use crate::transport::{Stream, proxy_header, tls};
+use crate::transport::{Stream, body, grpc, proxy_header, tls, websocket};
+
+/// For a WebSocket whose request has no body.
+const USUAL_MESSAGE: &[u8] = b"chainproof";
 
 /// Everything needed to send a request, with no tie to the session.
 #[derive(Clone)]
@@ -53,7 +57,10 @@ pub struct Trace {
     pub(crate) is_closed: bool,
     pub(crate) connection: ConnectionReport,
     pub(crate) headers: HeaderMap,
+    pub(crate) version: Option<hyper::Version>,
     pub(crate) body: Bytes,
+    pub(crate) trailers: HeaderMap,
+    pub(crate) is_echoed: bool,
     pub(crate) received: Option<Received>,
 }
 
@@ -98,10 +105,16 @@ pub(crate) async fn converse(stream: Stream, call: &Call, ticket: u16) -> io::Re
     Ok(reply.unwrap_or(Trace { is_closed: true, ..Trace::default() }))
 }
 
-fn hello(Call { dial, principal, .. }: &Call) -> tls::Hello<'_> {
+fn hello(Call { dial, principal, request, .. }: &Call) -> tls::Hello<'_> {
     let is_anonymous = dial.tls == Tls::Tls && !dial.from.has_identity();
-    let principal = (!is_anonymous).then_some(principal.as_str());
-    tls::Hello { destination: dial.destination.ip(), sni: dial.sni.as_deref(), alpn: &dial.alpn, principal }
+    let usual = if is_anonymous { ClientCertificate::None } else { ClientCertificate::Trusted };
+    tls::Hello {
+        destination: dial.destination.ip(),
+        sni: dial.sni.as_deref(),
+        alpn: &dial.alpn,
+        certificate: request.certificate.unwrap_or(usual),
+        principal,
+    }
 }
 
 /// `None` if the connection ends without a reply.
@@ -114,21 +127,20 @@ async fn exchange(mut stream: Stream, call: &Call, ticket: u16, is_h2: bool) -> 
         return Ok(is_answered.then(Trace::default));
     }
     let request = http_request(call, ticket, is_h2)?;
-    let script = &call.request.script;
     let stream = TokioIo::new(stream);
     if is_h2 {
         let Ok((mut sender, connection)) = http2::handshake(TokioExecutor::new(), stream).await else {
             return Ok(None);
         };
-        Ok(drive(receive(sender.send_request(request), script), connection).await)
+        Ok(drive(receive(sender.send_request(request), &call.request), connection).await)
     } else {
         let Ok((mut sender, connection)) = http1::handshake(stream).await else { return Ok(None) };
-        Ok(drive(receive(sender.send_request(request), script), connection).await)
+        Ok(drive(receive(sender.send_request(request), &call.request), connection.with_upgrades()).await)
     }
 }
 
 fn http_request(call: &Call, ticket: u16, is_h2: bool) -> io::Result<hyper::Request<Full<Bytes>>> {
-    let Request { method, path, headers: own_headers, body, .. } = &call.request;
+    let Request { kind, method, path, headers: own_headers, body, .. } = &call.request;
     let host = &call.dial.host;
     let builder = hyper::Request::builder().method(method).header(headers::TICKET, ticket);
     let builder = if is_h2 {
@@ -137,18 +149,35 @@ fn http_request(call: &Call, ticket: u16, is_h2: bool) -> io::Result<hyper::Requ
     } else {
         builder.uri(path.to_string()).header(HOST, host)
     };
-    let mut request = builder.body(Full::new(body.clone())).map_err(io::Error::other)?;
+    let body = match kind {
+        HttpKind::Plain | HttpKind::Http2 => body.clone(),
+        HttpKind::Grpc => grpc::frame(body),
+        HttpKind::WebSocket => Bytes::new(),
+    };
+    let mut request = builder.body(Full::new(body)).map_err(io::Error::other)?;
+    request.headers_mut().extend(kind.headers());
     request.headers_mut().extend(own_headers.clone());
     Ok(request)
 }
 
 async fn receive(
     response: impl Future<Output = hyper::Result<hyper::Response<Incoming>>>,
-    script: &Script,
+    request: &Request,
 ) -> hyper::Result<Trace> {
-    let (head, body) = response.await?.into_parts();
-    let body = if script.keeps_bodies { read_body(body).await } else { Bytes::new() };
-    Ok(Trace { status: Some(head.status.as_u16()), headers: head.headers, body, ..Trace::default() })
+    let mut response = response.await?;
+    let upgrade = hyper::upgrade::on(&mut response);
+    let (head, body) = response.into_parts();
+    let mut trace = Trace { status: Some(head.status.as_u16()), version: Some(head.version), ..Trace::default() };
+    if head.status == StatusCode::SWITCHING_PROTOCOLS {
+        let message: &[u8] = if request.body.is_empty() { USUAL_MESSAGE } else { &request.body };
+        if request.kind == HttpKind::WebSocket && websocket::is_accepted(&head.headers) {
+            trace.body = websocket::ask(upgrade, message).await.unwrap_or_default().into();
+            trace.is_echoed = trace.body == message;
+        }
+    } else if request.script.keeps_bodies || request.kind == HttpKind::Grpc {
+        body::Whole { data: trace.body, trailers: trace.trailers } = body::read(body).await;
+    }
+    Ok(Trace { headers: head.headers, ..trace })
 }
 
 /// Runs the connection until the response has come, which may be just as the connection ends.

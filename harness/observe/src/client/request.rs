@@ -8,14 +8,19 @@ use hyper::header::{HOST, HeaderName, HeaderValue};
 use hyper::http::uri::PathAndQuery;
 use hyper::{HeaderMap, Method};
 
-use crate::{Script, Token};
+use crate::instrument::headers;
+use crate::{ClientCertificate, HttpKind, Script, Token};
 
 #[derive(Clone)]
 pub struct Request {
     pub connection: Connection,
+    /// Default: a trusted one for mTLS or a client with an identity, and else none.
+    pub certificate: Option<ClientCertificate>,
+    pub kind: HttpKind,
     pub method: Method,
     pub path: PathAndQuery,
     pub headers: HeaderMap,
+    /// For gRPC and WebSocket, the message.
     pub body: Bytes,
     pub token: Option<Token>,
     pub script: Arc<Script>,
@@ -26,6 +31,8 @@ impl Request {
         let path = PathAndQuery::from_static("/");
         Self {
             connection,
+            certificate: None,
+            kind: HttpKind::Plain,
             method: Method::GET,
             path,
             headers: HeaderMap::new(),
@@ -37,8 +44,21 @@ impl Request {
 
     /// Equal for requests that send the same.
     pub(crate) fn gist(&self) -> String {
-        let Self { connection, method, path, headers, token, .. } = self;
-        format!("{:?}", (connection, method, path, headers, token))
+        let Self { connection, certificate, kind, method, path, headers, token, .. } = self;
+        format!("{:?}", (connection, certificate, kind, method, path, headers, token))
+    }
+
+    /// Also sets the usual method of that kind.
+    pub fn set_kind(&mut self, kind: HttpKind) {
+        self.kind = kind;
+        self.method = if kind == HttpKind::Grpc { Method::POST } else { Method::GET };
+    }
+
+    /// The same request, for which a split takes this number in place of a random one.
+    pub(crate) fn with_draw(&self, number: u64) -> Self {
+        let mut request = self.clone();
+        request.headers.insert(headers::DRAW, number.into());
+        request
     }
 
     /// This and the next two give the cause if HTTP does not allow the text.

@@ -1,5 +1,7 @@
-//! Lets the loopback upstream tell a plugin's HTTP call from a request that Envoy forwards.
+//! Lets the harness's servers tell a filter's call from a request that Envoy forwards.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use chainproof_xds::proto::text;
 use serde_json::{Value, json};
 
@@ -10,17 +12,30 @@ use super::{Rig, tracers};
 pub const VIA: &str = "x-chainproof-via";
 pub const ANY_SERVICE: &str = "*";
 
-/// Where a plugin's HTTP call comes from, and where it was meant to go.
-pub struct Call<'a> {
-    pub run: &'a str,
-    pub cluster: &'a str,
+/// Where a filter's call comes from, and where it was meant to go.
+#[derive(Debug, PartialEq)]
+pub struct Call {
+    pub run: String,
+    pub cluster: String,
 }
 
-/// Reads a value of [`VIA`]. `None` if it is that of a forwarded request.
-pub fn call_in(via: &str) -> Option<Call<'_>> {
-    let (run, rest) = via.split_once(' ')?;
-    let (port, cluster) = rest.split_once(' ')?;
-    port.parse::<u16>().is_err().then_some(Call { run, cluster })
+impl Call {
+    /// Reads a value of [`VIA`]. `None` if it is that of a forwarded request.
+    pub fn from_via(via: &str) -> Option<Self> {
+        let (run, rest) = via.split_once(' ')?;
+        let (port, cluster) = rest.split_once(' ')?;
+        port.parse::<u16>().is_err().then(|| Self { run: run.to_owned(), cluster: cluster.to_owned() })
+    }
+
+    /// For a filter that is pointed at a fake. Envoy reads the value as a format string, so the name is encoded.
+    pub(super) fn marker(&self) -> String {
+        format!("{}:{}", self.run, STANDARD.encode(&self.cluster))
+    }
+
+    pub fn from_marker(marker: &str) -> Option<Self> {
+        let (run, cluster) = marker.split_once(':')?;
+        Some(Self { run: run.to_owned(), cluster: String::from_utf8(STANDARD.decode(cluster).ok()?).ok()? })
+    }
 }
 
 /// Whether `service` is the cluster's name, or the `host` or `host:port` in it.

@@ -3,20 +3,22 @@
 use chainproof_planner::config::{Config, Dial};
 use chainproof_xds::calls::BOOTSTRAP_CLUSTERS;
 use chainproof_xds::names::INVALID_CREDENTIAL;
-use chainproof_xds::proto::{any, field, find_within, text};
+use chainproof_xds::proto::{field, find_within, text};
 use serde_json::{Value, json};
 
-use super::own::{GRPC_CLUSTER, HTTP_OPTIONS_TYPE, loopback_cluster};
+use super::http_version::Speaks;
+use super::own::{GRPC_CLUSTER, loopback_cluster};
 use super::protocol::SERVICES_CLUSTER;
-use super::{Rig, Setup, calls, hop_clusters};
+use super::{RealCode, Rig, Setup, calls, hop_clusters};
 
-pub(super) fn served(config: &Config, dials: &[Dial], rig: &Rig, setup: &Setup) -> Vec<Value> {
+pub(super) fn served(config: &Config, dials: &[Dial], rig: &Rig, setup: &Setup, code: &RealCode) -> Vec<Value> {
     let chain = dials.first().and_then(|dial| config.chain_of(dial));
     let served_cluster = |planned: &Value| {
         let name = text(&planned["name"]);
         let connecting = match &setup.hop {
             _ if leads_nowhere(planned, config) => None,
             Some(hop) => hop_clusters::served(planned, chain, hop, rig),
+            None if rig.is_pooled() => Some(Speaks::of(planned).set_on(loopback_cluster(name, &rig.upstream))),
             None => Some(loopback_cluster(name, &rig.upstream)),
         };
         connecting.unwrap_or_else(|| json!({"name": name, "connect_timeout": "5s"}))
@@ -24,7 +26,8 @@ pub(super) fn served(config: &Config, dials: &[Dial], rig: &Rig, setup: &Setup) 
     let mut clusters: Vec<_> = config.clusters.iter().map(served_cluster).collect();
     let to_upstream = |name: &str| rig.shared(("cluster", name), || loopback_cluster(name, &rig.upstream));
     if rig.is_pooled() {
-        if !setup.called.is_empty() || !setup.modules.is_empty() {
+        // A hop serves many requests, whose scripts it is not told of.
+        if !setup.called.is_empty() || !setup.modules.is_empty() || (setup.hop.is_some() && !code.is_empty()) {
             calls::label(&mut clusters, setup.called.keys(), rig);
         }
         let is_planned = |name: &str| config.clusters.iter().any(|cluster| cluster["name"] == name);
@@ -32,9 +35,16 @@ pub(super) fn served(config: &Config, dials: &[Dial], rig: &Rig, setup: &Setup) 
     }
     clusters.push(to_upstream(SERVICES_CLUSTER));
     if let Some(address) = &rig.services {
-        clusters.push(rig.shared(("cluster", GRPC_CLUSTER), || grpc_cluster(address)));
+        clusters.push(
+            rig.shared(("cluster", GRPC_CLUSTER), || Speaks::Http2.set_on(loopback_cluster(GRPC_CLUSTER, address))),
+        );
     }
     clusters
+}
+
+pub(super) fn has_endpoint(planned: &Value, config: &Config, setup: &Setup) -> bool {
+    let has_exit = setup.hop.as_ref().is_none_or(|hop| hop.exits.contains_key(text(&planned["name"])));
+    has_exit && !leads_nowhere(planned, config)
 }
 
 /// Whether it has no endpoint, as Istio's black hole or a subset with no pod, or waits for a secret that never comes.
@@ -43,11 +53,4 @@ fn leads_nowhere(planned: &Value, config: &Config) -> bool {
     let never_served = |part: &Value| (field(part, "name") == INVALID_CREDENTIAL).then_some(());
     let lacks_secret = find_within(&planned["transport_socket"], &never_served).is_some();
     is_black_hole || lacks_secret || config.empty_clusters.contains(text(&planned["name"]))
-}
-
-fn grpc_cluster(address: &Value) -> Value {
-    let options = any(HTTP_OPTIONS_TYPE, json!({"explicit_http_config": {"http2_protocol_options": {}}}));
-    let mut cluster = loopback_cluster(GRPC_CLUSTER, address);
-    cluster["typed_extension_protocol_options"] = json!({HTTP_OPTIONS_TYPE: options});
-    cluster
 }

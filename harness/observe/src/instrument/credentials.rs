@@ -147,8 +147,12 @@ fn own_validation(context: &Value, hop: Option<&HopSetup>, is_kept: fn(&[Value])
     let root = &context["common_tls_context"]["combined_validation_context"]["validation_context_sds_secret_config"];
     let authority = if hop.is_some() && root["name"] == MESH_ROOT_SECRET { &MESH_AUTHORITY } else { &AUTHORITY };
     let mut validation = json!({"trusted_ca": {"inline_string": authority.root_pem()}});
+    let original = validation_of(context).unwrap_or(&Value::Null);
+    if let Some(leniency) = original.get("trust_chain_verification") {
+        validation["trust_chain_verification"] = leniency.clone();
+    }
     for field in SAN_MATCHERS {
-        let matchers = items(validation_of(context).map_or(&Value::Null, |validation| &validation[field]));
+        let matchers = items(&original[field]);
         if !matchers.is_empty() && is_kept(matchers) {
             validation[field] = matchers.into();
         }

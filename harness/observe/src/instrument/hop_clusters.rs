@@ -12,14 +12,14 @@ use chainproof_resources::names::TLS_SOCKET;
 use chainproof_xds::proto::{self, any, items, object, take, text};
 use serde_json::{Value, json};
 
-use super::own::{HTTP_OPTIONS_TYPE, loopback_cluster};
+use super::http_version::{HTTP_OPTIONS_TYPE, OPTIONS, Speaks};
+use super::own::loopback_cluster;
 use super::sanitize::obstacle;
 use super::{HopSetup, Rig, credentials, headers};
 
 const UPSTREAM_TLS_TYPE: &str = "envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext";
 const PROXY_SOCKET_TYPE: &str = "envoy.extensions.transport_sockets.proxy_protocol.v3.ProxyProtocolUpstreamTransport";
 const ALPN_FILTER_TYPE: &str = "istio.envoy.config.filter.http.alpn.v2alpha1.FilterConfig";
-const OPTIONS: &str = "typed_extension_protocol_options";
 /// The older way to state a cluster's protocol, which patches still use.
 const OLDER_OPTIONS: [&str; 4] =
     ["http_protocol_options", "http2_protocol_options", "protocol_selection", "upstream_http_protocol_options"];
@@ -64,13 +64,9 @@ fn overridden_alpn<'a>(filter: &'a Value, cluster: &Value, client_speaks_http2: 
     if cluster["metadata"]["filter_metadata"]["istio"]["alpn_override"] == "false" {
         return None;
     }
-    let options = &cluster[OPTIONS][HTTP_OPTIONS_TYPE];
-    let is_http2 = match options.get("use_downstream_protocol_config") {
-        Some(_) => client_speaks_http2,
-        None => options["explicit_http_config"]
-            .get("http2_protocol_options")
-            .or(cluster.get("http2_protocol_options"))
-            .is_some(),
+    let is_http2 = match Speaks::of(cluster) {
+        Speaks::AsClient => client_speaks_http2,
+        stated => stated == Speaks::Http2,
     };
     let protocol = if is_http2 { "HTTP2" } else { "HTTP11" };
     items(&filter["alpn_override"]).iter().find(|entry| entry["upstream_protocol"] == protocol)?.get("alpn_override")

@@ -1,12 +1,13 @@
 //! The marks that tracers and probes leave, and the headers that carry them back.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use chainproof_planner::config::Filter;
 use chainproof_resources::names::{NETWORK_RBAC_TYPE, RBAC_TYPE};
 use chainproof_xds::proto::text;
 use serde::Serialize;
 
+use super::Mirror;
 use super::user_code::Script;
 
 #[allow(dead_code, reason = "shared with the tracers, which use the rest")]
@@ -22,10 +23,15 @@ pub mod headers {
     pub const DETAILS: &str = "x-chainproof-details";
     pub const PRINCIPAL: &str = "x-chainproof-principal";
     pub const SPLIT: &str = "x-chainproof-split";
+    pub const WEIGHTS: &str = "x-chainproof-weights";
     pub const REPLIER: &str = "x-chainproof-replier";
     pub const WASM_MARKS: &str = "x-chainproof-wasm";
-    /// On a request to the loopback upstream: it is being asked as an HTTP authorization service.
+    /// On a call of `ext_authz`: which run makes it, and which service it was meant for.
     pub const AUTHORIZE: &str = "x-chainproof-authorize";
+    /// On a mirror's copy of a request: the mirror's own cluster.
+    pub const COPY: &str = "x-chainproof-copy";
+    /// On the client's request: the number by which a split is to pick its member.
+    pub const DRAW: &str = "x-chainproof-draw";
     /// On the client's request: whose mailbox the upstream reports to.
     pub const TICKET: &str = "x-chainproof-ticket";
     pub const STAMP_STATE: &str = "chainproof.stamp";
@@ -100,6 +106,8 @@ pub struct Legend {
     pub own_names: HashMap<String, String>,
     /// The users' Lua that is served, by the tag that it carries.
     pub scripts: HashMap<String, Script>,
+    /// By the name of the cluster that each has to itself.
+    pub mirrors: BTreeMap<String, Mirror>,
 }
 
 impl Legend {

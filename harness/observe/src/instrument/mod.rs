@@ -9,13 +9,16 @@ pub(crate) mod calls;
 mod check;
 mod clusters;
 mod credentials;
+pub(crate) mod draws;
 mod filters;
 mod fingerprint;
 mod fork_fields;
 mod guards;
 mod hop_clusters;
+mod http_version;
 mod listeners;
 mod marks;
+mod mirrors;
 mod modules;
 mod native;
 mod output;
@@ -39,6 +42,7 @@ mod wasm_module;
 use std::collections::{BTreeMap, HashMap};
 
 pub use behaviour::Behaviour;
+pub use calls::names_cluster;
 use chainproof_planner::config::{Config, Dial};
 pub use check::Caveat;
 pub(crate) use check::{Accepted, CHECK_MARK, Check, ROUTES_LISTENER, check};
@@ -47,12 +51,13 @@ pub use fork_fields::for_stock_envoy;
 pub(crate) use hop_clusters::ExpectedNames;
 pub use marks::{Legend, Marked, RbacAction};
 pub(crate) use marks::{headers, protocol};
+pub use mirrors::Mirror;
 pub(crate) use native::NATIVE_TRACERS;
 pub use native::NativeTracer;
 pub use output::{ChainPosition, DialledListener, Instrumented, RealCode, StandIn};
 pub use own::socket_address;
 pub use rig::{Entry, Rig};
-pub use setup::{HopSetup, Setup};
+pub use setup::{Extras, HopSetup, Setup};
 pub use standalone::static_bootstrap;
 pub(crate) use strip::strip;
 pub(crate) use tracers::{WASM_TRACER, bootstrap_extensions};
@@ -94,10 +99,11 @@ pub fn instrument(config: &Config, dials: &[Dial], rig: &Rig, setup: &Setup, leg
         instrumenter.listener(index, &dials);
     }
     let mut out = instrumenter.out;
-    out.clusters = clusters::served(config, dials, rig, setup);
+    out.clusters = clusters::served(config, dials, rig, setup, &out.code);
+    out.clusters.extend(legend.mirrors.keys().map(|name| mirrors::own_cluster(name, rig)));
     if !dials.is_empty() {
         for cluster in &config.clusters {
-            let options = &cluster["typed_extension_protocol_options"][own::HTTP_OPTIONS_TYPE];
+            let options = &cluster[http_version::OPTIONS][http_version::HTTP_OPTIONS_TYPE];
             out.leave_out_upstream_filters(options, "http_filters");
         }
     }

@@ -5,10 +5,11 @@ use std::net::SocketAddr;
 use chainproof_xds::proto::{any, object};
 use serde_json::{Value, json};
 
+use super::http_version::{HTTP_OPTIONS_TYPE, OPTIONS, Speaks};
+
 /// Everything that the harness adds has a name that starts with this.
 pub(super) const OWN: &str = "chainproof.";
 pub(super) const GRPC_CLUSTER: &str = "chainproof.grpc";
-pub(super) const HTTP_OPTIONS_TYPE: &str = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
 pub(super) const V8: &str = "envoy.wasm.runtime.v8";
 
 pub(super) fn own_filter(name: &str, config: Value) -> Value {
@@ -23,12 +24,13 @@ pub(super) fn ads_source() -> Value {
     json!({"ads": {}, "initial_fetch_timeout": "0s", "resource_api_version": "V3"})
 }
 
-/// Gives a cluster one upstream HTTP filter. One that states no protocol speaks HTTP/1.1.
+/// Gives a cluster one upstream HTTP filter.
 pub(super) fn add_upstream_filter(cluster: &mut Value, filter: Value) {
     let codec = own_filter("codec", any("envoy.extensions.filters.http.upstream_codec.v3.UpstreamCodec", json!({})));
-    let options = &mut cluster["typed_extension_protocol_options"][HTTP_OPTIONS_TYPE];
+    let speaks = Speaks::of(cluster);
+    let options = &mut cluster[OPTIONS][HTTP_OPTIONS_TYPE];
     if options.is_null() {
-        *options = any(HTTP_OPTIONS_TYPE, json!({"explicit_http_config": {"http_protocol_options": {}}}));
+        *options = speaks.options();
     }
     options["http_filters"] = json!([filter, codec]);
 }

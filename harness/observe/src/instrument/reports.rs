@@ -8,10 +8,10 @@ use super::marks::headers;
 use super::own::{GRPC_CLUSTER, own_filter};
 use super::protocol::{self, REQUEST_TRACE};
 use super::tracers::{mutation, overwrite, wasm_state};
-use super::{guards, splits};
+use super::{draws, guards, splits};
 
 /// What a response carries back to the client.
-fn reported() -> [(&'static str, String); 11] {
+fn reported() -> [(&'static str, String); 12] {
     [
         // For a filter that removed the trace and then answered. Envoy does not overwrite with an empty value.
         (REQUEST_TRACE, guards::saved(REQUEST_TRACE)),
@@ -21,6 +21,7 @@ fn reported() -> [(&'static str, String); 11] {
         (headers::ROUTE, "%ROUTE_NAME%".to_owned()),
         (headers::CLUSTER, "%UPSTREAM_CLUSTER_RAW%".to_owned()),
         (headers::SPLIT, splits::MARK.to_owned()),
+        (headers::WEIGHTS, draws::WEIGHTS.to_owned()),
         (headers::REPLIER, format!("%FILTER_STATE({}:PLAIN)%", headers::REPLIER_STATE)),
         (headers::DETAILS, "%RESPONSE_CODE_DETAILS%".to_owned()),
         (headers::PRINCIPAL, format!("%DOWNSTREAM_PEER_URI_SAN%%FILTER_STATE({}:PLAIN)%", headers::PRINCIPAL_STATE)),
@@ -28,7 +29,7 @@ fn reported() -> [(&'static str, String); 11] {
     ]
 }
 
-fn report_headers() -> [Value; 11] {
+fn report_headers() -> [Value; 12] {
     reported().map(|(key, value)| overwrite(key, value))
 }
 

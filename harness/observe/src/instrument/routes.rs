@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::own::ads_source;
 use super::protocol::SERVICES_CLUSTER;
-use super::sanitize::{confine, obstacle};
-use super::{Instrumenter, reports, splits, user_code};
+use super::sanitize::obstacle;
+use super::{Instrumenter, draws, reports, splits, user_code};
 
 const SWITCH_TYPE: &str = "envoy.config.route.v3.FilterConfig";
 
@@ -74,8 +74,10 @@ impl Instrumenter<'_> {
             if picks_by_plugin.iter().any(Option::is_some) {
                 message["cluster"] = SERVICES_CLUSTER.into();
             }
-            // A copy of the request would pass for the request itself at the upstream.
-            take(message, "request_mirror_policies");
+            if self.setup.extras.draws {
+                draws::admit(message);
+            }
+            self.mirrors(message);
             for field in ["body", "retry_policy", "typed_filter_metadata"] {
                 if message.get(field).is_some_and(|value| obstacle(value).is_some()) {
                     take(message, field);
@@ -96,7 +98,7 @@ impl Instrumenter<'_> {
             let inner =
                 if text(&config["@type"]).ends_with(SWITCH_TYPE) { &config["config"] } else { &config["value"] };
             let is_disabled = config["disabled"] == true || inner["disabled"] == true;
-            confine(&mut config, self.config);
+            self.confine(&mut config);
             if served.is_real && user_code::is_lua(proto::config_type(config.get("config").unwrap_or(&config))) {
                 self.tag_scripts(&mut config, filter);
             }

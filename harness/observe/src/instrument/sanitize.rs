@@ -1,51 +1,74 @@
 //! Makes a real filter's config fit to run here: on stock Envoy, with nothing but the harness's servers to call.
 
-use chainproof_planner::config::Config;
 use chainproof_xds::calls::called_cluster;
 use chainproof_xds::proto::{self, take, text};
 use serde_json::{Value, json};
 
+use super::calls::Call;
 use super::credentials::key_set;
 use super::marks::headers;
 use super::own::GRPC_CLUSTER;
 use super::protocol::SERVICES_CLUSTER;
-use super::{Rig, splits, user_code};
+use super::{Instrumenter, Rig, draws, splits, user_code};
 
 /// These write to files, or lead to filters and services that the harness does not run.
 const DROPPED_FIELDS: [&str; 6] =
     ["access_log", "upstream_log", "access_log_options", "upstream_http_filters", "tunneling_config", "on_demand"];
 
-/// Points a config at the loopback fakes, and drops what would write elsewhere. A call to a cluster that `planned`
-/// is known to lack stays as it is, and so fails as it would on a real proxy.
-pub(super) fn confine(config: &mut Value, planned: &Config) {
-    let is_missing = |name: &str| {
-        planned.missing_clusters.contains(name) && planned.clusters.iter().all(|cluster| cluster["name"] != name)
-    };
-    proto::walk_mut(config, &mut |message| {
-        if !called_cluster(message).is_some_and(is_missing) {
-            call_fakes(message);
+/// The fakes answer in milliseconds, but not on a busy machine.
+const FAKES_TIMEOUT: &str = "10s";
+
+impl Instrumenter<'_> {
+    /// Points a config at the loopback fakes, and drops what would write elsewhere. A call to a cluster that the plan
+    /// is known to lack stays as it is, and so fails as it would on a real proxy.
+    pub(super) fn confine(&self, config: &mut Value) {
+        let planned = self.config;
+        let is_missing = |name: &str| {
+            planned.missing_clusters.contains(name) && planned.clusters.iter().all(|cluster| cluster["name"] != name)
+        };
+        proto::walk_mut(config, &mut |message| {
+            if !called_cluster(message).is_some_and(is_missing) {
+                self.call_fakes(message);
+                trust_test_key(message);
+            }
+            for field in DROPPED_FIELDS {
+                take(message, field);
+            }
+        });
+        match proto::packed_type(config).rsplit('.').next() {
+            Some("ExternalProcessor") => config["message_timeout"] = FAKES_TIMEOUT.into(),
+            Some("RateLimit") => config["timeout"] = FAKES_TIMEOUT.into(),
+            _ => {}
         }
-        for field in DROPPED_FIELDS {
-            take(message, field);
+    }
+
+    /// Each call says which service it was meant for, so that a script can answer it.
+    fn call_fakes(&self, message: &mut Value) {
+        let Some(called) = called_service(message) else { return };
+        let call = Call { run: self.rig.suffixed(""), cluster: called.to_owned() };
+        let marker = json!([{"key": headers::AUTHORIZE, "value": call.marker()}]);
+        let timeout = |own: &Value| if self.setup.extras.call_timeouts { own.clone() } else { FAKES_TIMEOUT.into() };
+        if let Some(service) = message.get_mut("grpc_service").filter(|service| service.is_object()) {
+            let target = json!({"cluster_name": GRPC_CLUSTER});
+            let fake =
+                json!({"envoy_grpc": target, "timeout": timeout(&service["timeout"]), "initial_metadata": marker});
+            *service = proto::compact(fake);
         }
-    });
-    // The fakes answer in milliseconds, but not on a busy machine.
-    match proto::packed_type(config).rsplit('.').next() {
-        Some("ExternalProcessor") => config["message_timeout"] = "10s".into(),
-        Some("RateLimit") => config["timeout"] = "10s".into(),
-        _ => {}
+        if let Some(service) = message.get_mut("http_service").filter(|service| service.get("server_uri").is_some()) {
+            let timeout = timeout(&service["server_uri"]["timeout"]);
+            service["server_uri"] = json!({"uri": "http://localhost", "cluster": SERVICES_CLUSTER, "timeout": timeout});
+            json_patch::merge(service, &json!({"authorization_request": {"headers_to_add": marker}}));
+        }
     }
 }
 
-fn call_fakes(message: &mut Value) {
-    if let Some(service) = message.get_mut("grpc_service").filter(|service| service.is_object()) {
-        *service = json!({"envoy_grpc": {"cluster_name": GRPC_CLUSTER}, "timeout": "10s"});
-    }
-    if let Some(service) = message.get_mut("http_service").filter(|service| service.get("server_uri").is_some()) {
-        service["server_uri"] = json!({"uri": "http://localhost", "cluster": SERVICES_CLUSTER, "timeout": "10s"});
-        let marker = json!([{"key": headers::AUTHORIZE, "value": "1"}]);
-        json_patch::merge(service, &json!({"authorization_request": {"headers_to_add": marker}}));
-    }
+/// `None` for a message that calls no service. One that does may still name none.
+fn called_service(message: &Value) -> Option<&str> {
+    let service = message.get("grpc_service").or(message.get("http_service"))?;
+    Some(called_cluster(message).unwrap_or(text(&service["google_grpc"]["target_uri"])))
+}
+
+fn trust_test_key(message: &mut Value) {
     if take(message, "remote_jwks").is_some() || message.get("local_jwks").is_some() {
         message["local_jwks"] = key_set(text(&message["local_jwks"]["inline_string"]));
     }
@@ -80,7 +103,9 @@ impl Rig<'_> {
             stock_filter_state(message);
             if self.is_pooled() {
                 match_stated_source(message);
-                splits::settle(message, &self.preference);
+                if !draws::is_drawn_by_client(message) {
+                    splits::settle(message, &self.preference);
+                }
             }
         });
     }

@@ -14,8 +14,9 @@ pub struct Setup {
     pub stand_ins: BTreeMap<String, Behaviour>,
     /// Wasm modules that are at hand.
     pub modules: BTreeMap<String, Arc<Module>>,
-    /// The services whose answers to plugins' calls are scripted, each with the line that names it.
+    /// The services whose answers to filters' calls are scripted, each with the line that names it.
     pub called: BTreeMap<String, Location>,
+    pub extras: Extras,
     /// The filters whose ECDS config is never sent.
     pub withheld: BTreeSet<String>,
     /// A real proxy has taken this config, so no other Envoy needs to validate it.
@@ -24,6 +25,16 @@ pub struct Setup {
     pub trust_domain: Option<String>,
     /// For a proxy that is one hop of a path.
     pub hop: Option<HopSetup>,
+}
+
+/// What a config is served with only if a request's script needs it.
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    pub mirrors: bool,
+    /// A request can bring the number by which a split picks its member.
+    pub draws: bool,
+    /// `ext_authz` keeps its own timeout, which a fake could otherwise miss on a busy machine.
+    pub call_timeouts: bool,
 }
 
 /// What a hop needs to take real connections, and to make them.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::behaviour::TracerKind;
 use super::protocol::SERVICES_CLUSTER;
-use super::sanitize::{confine, obstacle};
+use super::sanitize::obstacle;
 use super::tracers::{self, MUTATION_TYPE};
 use super::{Behaviour, Instrumenter, scope, user_code};
 
@@ -103,7 +103,7 @@ impl Instrumenter<'_> {
         let is_parsed = !proto::is_typed_struct(&config);
         self.out.leave_out_upstream_filters(&config, "upstream_http_filters");
         let mut confined = config;
-        confine(&mut confined, self.config);
+        self.confine(&mut confined);
         self.rig.adjust(&mut confined);
         let reason = match &filter.unmodelled {
             Some(cause) => Some(cause.clone()),

@@ -7,6 +7,7 @@ use chainproof_resources::names::{ROUTER, short};
 use hyper::HeaderMap;
 use serde::Serialize;
 
+use super::Traffic;
 use crate::CodeError;
 use crate::client::{Trace, header_text};
 use crate::instrument::{Legend, Marked, RbacAction, headers, protocol};
@@ -63,6 +64,8 @@ pub struct Observation {
     pub response_body: Bytes,
     #[serde(skip)]
     pub upstream_body: Bytes,
+    #[serde(skip)]
+    pub traffic: Traffic,
 }
 
 #[derive(Clone, Debug)]
@@ -101,6 +104,7 @@ impl Observation {
             let name = if is_managers { &network.last()?.name } else { legend.own_names.get(&replier)? };
             (*name != last.name).then(|| name.clone())
         });
+        let traffic = Traffic::read(&trace);
         let upstream_body = trace.received.as_ref().map(|received| received.body.clone()).unwrap_or_default();
         let (upstream_request, upstream_headers) = trace
             .received
@@ -126,6 +130,7 @@ impl Observation {
             upstream_headers,
             upstream_request,
             upstream_body,
+            traffic,
             response_body: trace.body,
             response_headers: trace.headers,
         }
@@ -194,5 +199,6 @@ impl Observation {
         self.upstream_headers = None;
         self.response_body = Bytes::new();
         self.upstream_body = Bytes::new();
+        self.traffic.trailers = HeaderMap::new();
     }
 }

@@ -87,7 +87,9 @@ impl<'r, 'a> Relay<'r, 'a> {
             }
             ending => ending,
         };
-        let reply = Observation::of_ends(Trace { received, ..trace });
+        let mut reply = Observation::of_ends(Trace { received, ..trace });
+        let passages = trail.hops.iter().filter_map(|hop| hop.envoy.as_ref());
+        reply.traffic.mirrors = passages.flat_map(|passage| passage.seen.traffic.mirrors.clone()).collect();
         Ok(Journey { hops: trail.hops, ending, reply, alternatives: trail.alternatives })
     }
 

@@ -9,6 +9,7 @@ use chainproof_envoy::Version;
 use chainproof_network::{Entrance, Exit, Network, Preference};
 use chainproof_planner::config::{Dial, Tls};
 use hyper::header::AUTHORIZATION;
+use itertools::Itertools;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
@@ -17,7 +18,7 @@ use super::plans::{HopPlan, Plans};
 use super::relay::Relay;
 use super::{Journey, PathOptions, Trip};
 use crate::error::{Error, Result};
-use crate::instrument::{ExpectedNames, HopSetup, Setup};
+use crate::instrument::{ExpectedNames, HopSetup, Setup, draws};
 use crate::{Deployment, EnvoyPool, Session};
 
 pub struct Traveller<'a> {
@@ -89,8 +90,25 @@ impl<'a> Traveller<'a> {
         self.version.get()
     }
 
-    /// Requests go one at a time.
+    /// Requests go one at a time. Any shares are those of the first split on the way.
     pub async fn send(&self, trip: &Trip) -> Result<Journey> {
+        let mut journey = self.send_once(trip).await?;
+        let splitter = journey
+            .passages()
+            .map(|passage| passage.seen.traffic.weights.clone())
+            .find_position(|weights| !weights.is_empty());
+        if let Some((place, weights)) = splitter.filter(|_| trip.request.script.counts_shares) {
+            for draw in draws::covering(&weights) {
+                let drawn =
+                    self.send_once(&Trip { request: trip.request.with_draw(draw.number), ..trip.clone() }).await?;
+                let cluster = drawn.passages().nth(place).map(|passage| passage.seen.cluster.clone());
+                *journey.reply.traffic.shares.entry(cluster.unwrap_or_default()).or_default() += draw.percent;
+            }
+        }
+        Ok(journey)
+    }
+
+    async fn send_once(&self, trip: &Trip) -> Result<Journey> {
         let Some(token) = &trip.request.token else { return self.send_undisturbed(trip).await };
         let send_for = async |provider: Option<&Value>| {
             let mut trip = trip.clone();

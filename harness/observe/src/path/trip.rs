@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use chainproof_network::{Network, Pod, Preference};
 use chainproof_planner::config::{Connection, Dial, Tls, Wire};
-use hyper::header::{CONTENT_TYPE, HeaderValue, TE};
+use hyper::Uri;
 use hyper::http::uri::PathAndQuery;
-use hyper::{Method, Uri};
 
-use crate::Request;
 use crate::client::Call;
 use crate::error::{Error, Result};
+use crate::{HttpKind, Request};
 
 #[derive(Clone)]
 pub struct Trip {
@@ -133,9 +132,7 @@ impl Trip {
         let mut request = Request::new(Connection::default());
         request.path = url.path.clone();
         if url.scheme == Scheme::Grpc {
-            request.method = Method::POST;
-            request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-            request.headers.insert(TE, HeaderValue::from_static("trailers"));
+            request.set_kind(HttpKind::Grpc);
         }
         Self { client, url, request, preference: Preference::default() }
     }
@@ -146,11 +143,7 @@ impl Trip {
         let stated = &request.connection;
         let tls = stated.tls.unwrap_or(if url.scheme == Scheme::Https { Tls::Tls } else { Tls::None });
         let protocol = if url.scheme == Scheme::Tcp { Wire::Tcp } else { Wire::Http };
-        let usual_alpn = match url.scheme {
-            Scheme::Tcp => None,
-            Scheme::Grpc => Some("h2".to_owned()),
-            Scheme::Http | Scheme::Https => Some("http/1.1".to_owned()),
-        };
+        let usual_alpn = (protocol == Wire::Http).then(|| request.kind.alpn("http/1.1"));
         let dial = Dial {
             listener: 0,
             chain: None,
@@ -163,6 +156,6 @@ impl Trip {
             from: stated.from.clone(),
         };
         let principal = stated.from.principal(trust_domain);
-        Call { dial, needs_h2: url.scheme == Scheme::Grpc, principal, request: request.clone() }
+        Call { dial, needs_h2: request.kind.needs_http2(), principal, request: request.clone() }
     }
 }

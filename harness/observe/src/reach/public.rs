@@ -80,7 +80,7 @@ pub(super) async fn survey(traveller: &Traveller<'_>, tally: &mut Tally) -> Resu
     let mesh = traveller.network.mesh;
     // An authorizer turns away a client that shows nothing.
     let refusal = Answer { status: Some(401), ..Answer::default() };
-    let script = Arc::new(Script { calls: [(ANY_SERVICE.to_owned(), refusal)].into(), ..Script::default() });
+    let script = Arc::new(Script { calls: [(ANY_SERVICE.to_owned(), refusal.into())].into(), ..Script::default() });
     let mut routes = Vec::new();
     for PublicRequest { gateway, host, route, mut trip } in public_requests(traveller.network)? {
         trip.request.script = script.clone();

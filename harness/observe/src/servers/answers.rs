@@ -1,19 +1,26 @@
-//! What the upstream and the services that plugins call are told to answer.
+//! What the upstream, or a service that a filter calls, is told to answer.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::fmt;
+use std::time::Duration;
 
 use bytes::Bytes;
-use chainproof_planner::config::Config;
-use chainproof_source::{Location, Text};
-use chainproof_text::suggestion;
-use chainproof_xds::proto::text;
-use http_body_util::Full;
-use hyper::header::{HeaderName, HeaderValue};
-use hyper::{Response, StatusCode};
-use serde::Deserialize;
+use chainproof_source::Text;
+use chainproof_xds::proto;
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::Frame;
+use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use hyper::{HeaderMap, StatusCode};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
-use crate::error::{Error, Result};
-use crate::instrument::calls::{ANY_SERVICE, implied_cluster, names_cluster};
+use crate::transport::grpc::{self, GrpcStatus};
+
+pub(crate) type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -22,85 +29,170 @@ pub struct Answer {
     pub status: Option<u16>,
     pub headers: BTreeMap<String, Text>,
     pub body: Option<Text>,
+    /// Only HTTP/2 carries them.
+    pub trailers: BTreeMap<String, Text>,
+    /// For a gRPC call. Default: OK.
+    pub grpc_status: Option<GrpcStatus>,
+    /// How long the server waits before it answers, such as `100ms` or `1h`.
+    #[serde(deserialize_with = "duration")]
+    #[schemars(with = "String", extend("default" = "0s"))]
+    pub delay: Duration,
+    /// The server resets the connection, or the stream of HTTP/2, and gives no answer.
+    pub reset: bool,
 }
 
-/// The answers that go with one request.
-#[derive(Clone, Default)]
-pub struct Script {
-    pub upstream: Answer,
-    /// By the service that is called: its host, `host:port`, its cluster or `*`.
-    pub calls: BTreeMap<String, Answer>,
-    /// Whether the body that the upstream gets and the one that the client gets are observed.
-    pub keeps_bodies: bool,
+fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    let seconds = proto::duration(&Text::deserialize(input)?.0).and_then(|text| text.strip_suffix('s')?.parse().ok());
+    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or_else(|| D::Error::custom("expected a duration such as 5s or 100ms"))
+}
+
+/// The pairs that HTTP allows.
+fn header_map(written: &BTreeMap<String, Text>) -> HeaderMap {
+    let pair = |(name, value): (&String, &Text)| {
+        Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(&value.0).ok()?))
+    };
+    written.iter().filter_map(pair).collect()
 }
 
 impl Answer {
-    /// The key at fault and what is wrong with it, if HTTP does not allow this answer.
+    /// The key at fault and what is wrong with it, if no server could give this answer.
     pub fn fault(&self) -> Option<(&'static str, &'static str)> {
-        let is_header = |(name, value): (&String, &Text)| {
-            HeaderName::try_from(name).is_ok() && HeaderValue::try_from(&value.0).is_ok()
-        };
+        const NOT_ALLOWED: &str = "has a name or a value that HTTP does not allow";
+        let is_allowed = |written: &BTreeMap<_, _>| header_map(written).len() == written.len();
         let frames_body = |name: &String| ["content-length", "transfer-encoding"].contains(&&*name.to_lowercase());
+        let bare_reset = Self { reset: true, delay: self.delay, ..Self::default() };
         let checks = [
             (self.status.is_none_or(|status| (200..600).contains(&status)), "status", "must be from 200 to 599"),
-            (self.headers.iter().all(is_header), "headers", "has a name or a value that HTTP does not allow"),
+            (is_allowed(&self.headers), "headers", NOT_ALLOWED),
+            (is_allowed(&self.trailers), "trailers", NOT_ALLOWED),
             (
                 !self.headers.keys().any(frames_body),
                 "headers",
                 "cannot set the body's length, which follows from `body`",
             ),
+            (self.grpc_status.is_none() || self.is_ok(), "grpc_status", "comes only with the `status` 200"),
+            (!self.reset || *self == bare_reset, "reset", "leaves no answer, so only `delay` can go with it"),
         ];
         checks.into_iter().find(|(holds, ..)| !holds).map(|(_, key, cause)| (key, cause))
     }
 
-    pub(crate) fn response(&self) -> Response<Full<Bytes>> {
-        let mut response = Response::new(Full::from(self.body.clone().unwrap_or_default().0));
-        *response.status_mut() = self.status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or_default();
-        for (name, value) in &self.headers {
-            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(&value.0)) {
-                response.headers_mut().append(name, value);
-            }
+    pub(crate) fn is_ok(&self) -> bool {
+        self.status.is_none_or(|status| status == 200)
+    }
+
+    pub(crate) async fn wait(&self) {
+        if !self.delay.is_zero() {
+            tokio::time::sleep(self.delay).await;
         }
+    }
+
+    pub(crate) fn response(&self) -> Response {
+        self.response_with(self.body.clone().unwrap_or_default().0.into(), header_map(&self.trailers))
+    }
+
+    /// As a gRPC server gives it, which echoes the `call` unless there is a `body`. An answer that states what gRPC
+    /// would add is sent as it is.
+    pub(crate) fn grpc_response(&self, call: Bytes) -> Response {
+        let own = header_map(&self.headers);
+        if !self.is_ok() || own.contains_key(CONTENT_TYPE) || own.contains_key(grpc::STATUS) {
+            return self.response();
+        }
+        let status = self.grpc_status.unwrap_or_default();
+        let mut trailers = header_map(&self.trailers);
+        trailers.entry(grpc::STATUS).or_insert(status.0.into());
+        let mut response = match &self.body {
+            Some(message) => self.response_with(grpc::frame(message.0.as_bytes()), trailers),
+            None if status == GrpcStatus::OK => self.response_with(call, trailers),
+            // A call that fails before any message has its trailers in its headers. Envoy retries only such a one.
+            None => {
+                let mut failure = self.response_with(Bytes::new(), HeaderMap::new());
+                failure.headers_mut().extend(trailers);
+                failure
+            }
+        };
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(grpc::MEDIA_TYPE));
+        response
+    }
+
+    fn response_with(&self, data: Bytes, trailers: HeaderMap) -> Response {
+        let mut response = Response::new(if trailers.is_empty() {
+            Full::new(data).boxed()
+        } else {
+            StreamBody::new(futures_util::stream::iter([Ok(Frame::data(data)), Ok(Frame::trailers(trailers))])).boxed()
+        });
+        *response.status_mut() = self.status.and_then(|status| StatusCode::from_u16(status).ok()).unwrap_or_default();
+        *response.headers_mut() = header_map(&self.headers);
         response
     }
 }
 
-impl Script {
-    /// The longest key that names the cluster is the most exact one.
-    pub(crate) fn for_call(&self, cluster: &str) -> Option<&Answer> {
-        let named = self.calls.iter().filter(|(service, _)| names_cluster(service, cluster));
-        named.max_by_key(|(service, _)| service.len()).map(|(_, answer)| answer).or(self.calls.get(ANY_SERVICE))
+/// One answer for each attempt. The last also serves all later ones.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answers {
+    Always(Answer),
+    InTurn(Vec<Answer>),
+}
+
+impl Answers {
+    pub fn all(&self) -> &[Answer] {
+        match self {
+            Self::Always(answer) => std::slice::from_ref(answer),
+            Self::InTurn(answers) => answers,
+        }
+    }
+
+    /// For the attempt that has this many before it.
+    pub(crate) fn after(&self, earlier: usize) -> Answer {
+        self.all().get(earlier).or(self.all().last()).cloned().unwrap_or_default()
     }
 }
 
-/// Refuses an answer that no call could get.
-pub(crate) fn check_services(services: &BTreeMap<String, Location>, config: &Config) -> Result<()> {
-    let clusters = || config.clusters.iter().map(|cluster| text(&cluster["name"]));
-    for (service, at) in services.iter().filter(|(service, _)| *service != ANY_SERVICE) {
-        if implied_cluster(service).is_none() && !clusters().any(|cluster| names_cluster(service, cluster)) {
-            let hint = suggestion(service, clusters().filter_map(|cluster| cluster.rsplit('|').next()));
-            let cause =
-                format!("the proxy has no service `{service}`{hint}. One that the manifests lack needs host:port");
-            return Err(Error::invalid(at.clone(), cause));
-        }
+impl Default for Answers {
+    fn default() -> Self {
+        Answer::default().into()
     }
-    Ok(())
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl From<Answer> for Answers {
+    fn from(answer: Answer) -> Self {
+        Self::Always(answer)
+    }
+}
 
-    #[test]
-    fn a_call_gets_the_answer_of_the_most_exact_name() {
-        let answer = |status| Answer { status: Some(status), ..Answer::default() };
-        let calls = [("*", 500), ("auth.dns", 401), ("auth.dns:443", 403), ("own", 204)];
-        let calls = calls.into_iter().map(|(service, status)| (service.to_owned(), answer(status))).collect();
-        let script = Script { calls, ..Script::default() };
-        for (cluster, status) in
-            [("outbound|80||auth.dns", 401), ("outbound|443||auth.dns", 403), ("own", 204), ("outbound|80||dns", 500)]
-        {
-            assert_eq!(script.for_call(cluster), Some(&answer(status)), "{cluster}");
-        }
+/// An untagged enum would lose the key at fault, and with it the line.
+impl<'de> Deserialize<'de> for Answers {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(OneOrList)
+    }
+}
+
+struct OneOrList;
+
+impl<'de> Visitor<'de> for OneOrList {
+    type Value = Answers;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an answer, or a list with one for each attempt")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Answers, A::Error> {
+        Answer::deserialize(MapAccessDeserializer::new(map)).map(Answers::Always)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Answers, A::Error> {
+        let answers = Vec::deserialize(SeqAccessDeserializer::new(list))?;
+        if answers.is_empty() { Err(A::Error::custom("the list has no answer")) } else { Ok(Answers::InTurn(answers)) }
+    }
+}
+
+impl schemars::JsonSchema for Answers {
+    fn schema_name() -> Cow<'static, str> {
+        "Answers".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let one = generator.subschema_for::<Answer>();
+        schemars::json_schema!({"anyOf": [one, {"type": "array", "items": one, "minItems": 1}]})
     }
 }

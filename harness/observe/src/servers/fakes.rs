@@ -8,24 +8,20 @@ use envoy_types::pb::envoy::service::accesslog::v3::stream_access_logs_message::
 use envoy_types::pb::envoy::service::auth::v3 as auth;
 use envoy_types::pb::envoy::service::ext_proc::v3 as processing;
 use envoy_types::pb::envoy::service::ratelimit::v3 as limit;
-use envoy_types::pb::google::rpc;
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
+use super::authorizer::Authorizer;
 use super::line::ticket_of;
 use super::mailbox::Mailboxes;
 
 #[derive(Clone)]
 struct Fakes(Arc<Mailboxes>);
 
-pub fn is_denied(path: &str) -> bool {
-    path.contains("/deny")
-}
-
 pub fn routes(mailboxes: Arc<Mailboxes>) -> Routes {
-    let fakes = Fakes(mailboxes);
-    Routes::new(auth::authorization_server::AuthorizationServer::new(fakes.clone()))
+    let fakes = Fakes(mailboxes.clone());
+    Routes::new(auth::authorization_server::AuthorizationServer::new(Authorizer(mailboxes)))
         .add_service(processing::external_processor_server::ExternalProcessorServer::new(fakes.clone()))
         .add_service(limit::rate_limit_service_server::RateLimitServiceServer::new(fakes.clone()))
         .add_service(log::access_log_service_server::AccessLogServiceServer::new(fakes))
@@ -56,22 +52,6 @@ impl log::access_log_service_server::AccessLogService for Fakes {
             }
         }
         Ok(Response::new(Default::default()))
-    }
-}
-
-#[tonic::async_trait]
-impl auth::authorization_server::Authorization for Fakes {
-    async fn check(&self, request: Request<auth::CheckRequest>) -> Result<Response<auth::CheckResponse>, Status> {
-        let http = request.into_inner().attributes.and_then(|attributes| attributes.request?.http);
-        let code = if http.is_some_and(|http| is_denied(&http.path)) {
-            tonic::Code::PermissionDenied
-        } else {
-            tonic::Code::Ok
-        };
-        Ok(Response::new(auth::CheckResponse {
-            status: Some(rpc::Status { code: code.into(), ..Default::default() }),
-            ..Default::default()
-        }))
     }
 }
 

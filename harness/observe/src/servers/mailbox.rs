@@ -1,6 +1,7 @@
 //! The mailboxes through which the upstream and Envoy's access log report back to the client.
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -12,8 +13,9 @@ use itertools::Itertools;
 use tokio::sync::watch;
 
 use super::line::{Line, filter_state};
-use crate::Script;
+use crate::instrument::calls::Call;
 use crate::instrument::headers;
+use crate::{Answer, Script};
 
 /// What is learnt about one connection from elsewhere than its reply.
 #[derive(Clone, Default)]
@@ -21,7 +23,10 @@ pub(crate) struct Mail {
     /// The run that sends the request, and how it is to be answered.
     run: String,
     pub script: Arc<Script>,
+    /// The last attempt.
     pub received: Option<Received>,
+    /// How often filters have called each cluster.
+    calls_made: HashMap<String, usize>,
     /// Once Envoy has logged the connection.
     pub log: Option<ConnectionReport>,
     /// Only for a connection to a hop of a path.
@@ -31,6 +36,9 @@ pub(crate) struct Mail {
 /// The request as it reached the upstream.
 #[derive(Clone)]
 pub(crate) struct Received {
+    /// It counts from 1.
+    pub attempt: usize,
+    pub version: hyper::Version,
     pub method: String,
     pub path: String,
     pub headers: HeaderMap,
@@ -56,11 +64,15 @@ impl ConnectionReport {
     }
 }
 
+/// By the name of a mirror's own cluster.
+pub(crate) type CopyCounts = HashMap<String, u64>;
+
 /// By ticket. A connection's PROXY header gives its ticket as the source port, and its request in a header.
 #[derive(Default)]
 pub(crate) struct Mailboxes {
     open: Mutex<HashMap<u16, watch::Sender<Mail>>>,
     issued: AtomicU16,
+    copies: watch::Sender<CopyCounts>,
 }
 
 pub(crate) struct Mailbox<'a> {
@@ -82,8 +94,23 @@ impl Mailboxes {
     }
 
     /// A call does not say which request caused it, but a run has one request under way.
-    pub fn script_of(&self, run: &str) -> Option<Arc<Script>> {
-        self.lock().values().map(watch::Sender::borrow).find(|mail| mail.run == run).map(|mail| mail.script.clone())
+    pub fn answer_call(&self, call: &Call) -> Option<Answer> {
+        let mut answer = None;
+        self.lock().values().find(|mail| mail.borrow().run == call.run)?.send_modify(|mail| {
+            let made = mail.calls_made.entry(call.cluster.clone()).or_default();
+            answer = mail.script.for_call(&call.cluster).map(|answers| answers.after(*made));
+            *made += 1;
+        });
+        answer
+    }
+
+    pub fn note_copy(&self, cluster: &str) {
+        self.copies.send_modify(|arrived| *arrived.entry(cluster.to_owned()).or_default() += 1);
+    }
+
+    pub async fn wait_for_copies(&self, started: &CopyCounts) -> io::Result<()> {
+        let has_all = |arrived: &CopyCounts| started.iter().all(|(name, count)| arrived.get(name) >= Some(count));
+        self.copies.subscribe().wait_for(has_all).await.map(drop).map_err(io::Error::other)
     }
 
     pub fn line(&self, ticket: u16) -> Option<Line> {

@@ -1,9 +1,11 @@
 //! The servers that Envoy talks to.
 
 pub(crate) mod answers;
+mod authorizer;
 mod fakes;
 pub(crate) mod line;
 pub(crate) mod mailbox;
+pub(crate) mod script;
 pub(crate) mod upstream;
 
 use std::io;

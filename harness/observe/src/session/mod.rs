@@ -1,5 +1,6 @@
 //! One run on one Envoy: deploy a config, and send requests.
 
+mod copies;
 mod hop;
 mod nack;
 #[cfg(test)]
@@ -9,7 +10,7 @@ mod one_off;
 mod push;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use chainproof_envoy::{Breakdown, Confinement, Envoy};
@@ -23,11 +24,12 @@ use push::{Push, until};
 use crate::client::{self, Call, Target, Trace};
 use crate::error::{Error, Result};
 use crate::instrument::{
-    self, ChainPosition, Check, DialledListener, Entry, Instrumented, Legend, NativeTracer, RealCode, Rig, Setup,
+    self, ChainPosition, Check, DialledListener, Entry, Instrumented, Legend, NativeTracer, RealCode, Rig, Setup, draws,
 };
 use crate::modules::{Compiled, LoadLog};
 use crate::observed::code_log;
-use crate::servers::answers;
+use crate::servers::mailbox::CopyCounts;
+use crate::servers::script;
 use crate::{CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
 
 /// The config that requests go to.
@@ -61,12 +63,23 @@ pub struct Session<'a> {
     /// The chains of each listener version, by its stamp.
     chain_labels: HashMap<String, Vec<String>>,
     serving: Option<Serving>,
+    /// How many its mirrors had got when they were last looked at.
+    copies: Mutex<CopyCounts>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(pool: &'a EnvoyPool, envoy: &'a Envoy, role: Role) -> Self {
         let suffix = format!("~run{}", pool.serial());
-        Self { pool, envoy, role, suffix, legend: Legend::default(), chain_labels: HashMap::new(), serving: None }
+        Self {
+            pool,
+            envoy,
+            role,
+            suffix,
+            legend: Legend::default(),
+            chain_labels: HashMap::new(),
+            serving: None,
+            copies: Mutex::default(),
+        }
     }
 
     fn rig(&self, setup: &Setup) -> Rig<'a> {
@@ -116,7 +129,7 @@ impl<'a> Session<'a> {
         let config = stock.map_or(config, Arc::new);
         // On a path, a service that one hop lacks may be another's.
         if setup.hop.is_none() {
-            answers::check_services(&setup.called, &config)?;
+            script::check_services(&setup.called, &config)?;
         }
         let (connections, dials): (Vec<_>, Vec<_>) = dials(&config).into_iter().unzip();
         if rig.code_ban.is_none() && !dials.is_empty() {
@@ -214,7 +227,10 @@ impl<'a> Session<'a> {
     /// `None` if nothing listens where the request would go.
     pub fn target(&self, request: &Request) -> Option<Target> {
         let serving = self.serving.as_ref()?;
-        let dial = self.dial(&request.connection)?;
+        let mut dial = self.dial(&request.connection)?;
+        if request.connection.alpn.is_none() {
+            dial.alpn = dial.alpn.iter().map(|usual| request.kind.alpn(usual)).collect();
+        }
         let listener = serving.listeners.get(&dial.listener)?;
         let mut request = request.clone();
         let chain = serving.config.chain_of(&dial);
@@ -228,9 +244,8 @@ impl<'a> Session<'a> {
             proxy_headers: 1 + usize::from(needs_proxy_header(&serving.config.listeners[dial.listener])),
             run: self.suffix.clone(),
             call: Call {
-                needs_h2: chain
-                    .and_then(Chain::manager)
-                    .is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
+                needs_h2: request.kind.needs_http2()
+                    || chain.and_then(Chain::manager).is_some_and(|manager| manager.config()["codec_type"] == "HTTP2"),
                 principal: dial.from.principal(&serving.trust_domain),
                 dial,
                 request,
@@ -238,9 +253,20 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// A reply counts only if the listener version under test gave it. The request's connection must be one of those
-    /// that the config was deployed for.
+    /// The request's connection must be one of those that the config was deployed for.
     pub async fn send(&self, request: &Request) -> Result<Observation, Breakdown> {
+        let mut seen = self.send_once(request).await?;
+        if request.script.counts_shares {
+            for draw in draws::covering(&seen.traffic.weights) {
+                let cluster = self.send_once(&request.with_draw(draw.number)).await?.cluster;
+                *seen.traffic.shares.entry(cluster).or_default() += draw.percent;
+            }
+        }
+        Ok(seen)
+    }
+
+    /// A reply counts only if the listener version under test gave it.
+    async fn send_once(&self, request: &Request) -> Result<Observation, Breakdown> {
         let (Some(target), Some(serving)) = (self.target(request), &self.serving) else {
             return Ok(Observation { is_closed: true, ..Observation::default() });
         };
@@ -273,6 +299,7 @@ impl<'a> Session<'a> {
     /// Reads the trace of a request that `chain` took, and adds what the users' code logged.
     async fn observe(&self, serving: &Serving, chain: Option<&Chain>, trace: Trace) -> Result<Observation, Breakdown> {
         let mut seen = self.read(trace);
+        seen.traffic.mirrors = self.new_copies().await?;
         let last = chain.and_then(|chain| chain.filters.last());
         if let Some(proxy) = last.filter(|last| seen.answered_by() == Some(last.name()) && !last.is_manager()) {
             seen.split = instrument::splits::describe(proxy.config());
@@ -313,6 +340,8 @@ impl<'a> Session<'a> {
             deployment = self.deploy(config, connections, setup, modules) => deployment?,
             Err::<(), Breakdown>(breakdown) = traffic => return Err(breakdown.into()),
         };
+        // The copies of that traffic must not pass for those of the next request.
+        self.new_copies().await?;
         // With no drain time, Envoy cuts the connections of the listener that it replaces.
         let mut seen: Vec<_> =
             traces.into_iter().filter(|trace| !trace.is_closed).map(|trace| self.read(trace)).collect();

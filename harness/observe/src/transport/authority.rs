@@ -18,6 +18,10 @@ pub static AUTHORITY: LazyLock<Authority> =
 pub static MESH_AUTHORITY: LazyLock<Authority> =
     LazyLock::new(|| Authority::generate("chainproof mesh").expect("the parameters are fixed and valid"));
 
+/// No proxy trusts it.
+pub static UNKNOWN_AUTHORITY: LazyLock<Authority> =
+    LazyLock::new(|| Authority::generate("chainproof untrusted").expect("the parameters are fixed and valid"));
+
 impl Authority {
     fn generate(name: &str) -> Result<Self, rcgen::Error> {
         let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);

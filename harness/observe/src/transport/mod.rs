@@ -1,9 +1,12 @@
-//! What the client and the servers have in common: streams, TLS and certificates.
+//! What the client and the servers have in common: streams, TLS, certificates, gRPC and WebSocket.
 
 pub(crate) mod authority;
+pub(crate) mod body;
+pub(crate) mod grpc;
 pub(crate) mod opening;
 pub(crate) mod proxy_header;
 mod stream;
 pub(crate) mod tls;
+pub(crate) mod websocket;
 
 pub(crate) use stream::Stream;

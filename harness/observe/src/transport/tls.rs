@@ -11,7 +11,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, ServerConfig, Signature
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::transport::Stream;
-use crate::transport::authority::{AUTHORITY, Authority, MESH_AUTHORITY};
+use crate::transport::authority::{AUTHORITY, Authority, MESH_AUTHORITY, UNKNOWN_AUTHORITY};
 use crate::transport::opening::ClientHello;
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but unlike aws-lc it builds without CMake")]
@@ -43,13 +43,23 @@ pub async fn accept(stream: Stream, hello: &ClientHello, names: &[String]) -> io
     Ok(Box::new(TlsAcceptor::from(Arc::new(config)).accept(stream).await?))
 }
 
+/// What a client shows to a server that asks for a certificate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ClientCertificate {
+    Trusted,
+    Untrusted,
+    None,
+}
+
 /// What the client says in its handshake.
 pub struct Hello<'a> {
     pub destination: IpAddr,
     pub sni: Option<&'a str>,
     pub alpn: &'a [String],
-    /// The SPIFFE ID of its certificate, if it has one.
-    pub principal: Option<&'a str>,
+    pub certificate: ClientCertificate,
+    /// The SPIFFE ID on that.
+    pub principal: &'a str,
 }
 
 pub struct Secured {
@@ -70,10 +80,15 @@ fn client_config(hello: &Hello) -> io::Result<ClientConfig> {
     let verifier = Arc::new(AnyServer(provider().signature_verification_algorithms));
     let builder = ClientConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
     let builder = builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(verifier);
-    let mut config = match hello.principal {
+    let issuer = match hello.certificate {
+        ClientCertificate::Trusted => Some(&AUTHORITY),
+        ClientCertificate::Untrusted => Some(&UNKNOWN_AUTHORITY),
+        ClientCertificate::None => None,
+    };
+    let mut config = match issuer {
         None => builder.with_no_client_auth(),
-        Some(principal) => {
-            let (chain, key) = with_key(&AUTHORITY, &[principal])?;
+        Some(issuer) => {
+            let (chain, key) = with_key(issuer, &[hello.principal])?;
             builder.with_client_auth_cert(chain, key).map_err(io::Error::other)?
         }
     };
