@@ -46,4 +46,4 @@ pub use servers::answers::{Answer, Answers};
 pub use servers::script::Script;
 pub use session::{Observed, Session, without_dump};
 pub use transport::grpc::GrpcStatus;
-pub use transport::tls::ClientCertificate;
+pub use transport::tls::{ClientCertificate, ServerCertificate};

@@ -80,7 +80,8 @@ impl Check<'_> {
         self.check_filters(expect, &reached, &mut failures);
         self.check_headers(expect, &mut failures);
         self.check_bodies(expect, &mut failures);
-        failures.extend(traffic::unmet(expect, seen).into_iter().map(|unmet| self.failure(unmet.key, unmet.message)));
+        failures
+            .extend(traffic::unmet(expect, self.seen).into_iter().map(|unmet| self.failure(unmet.key, unmet.message)));
         failures
     }
 

@@ -6,7 +6,7 @@ use chainproof_envoy::Version;
 use chainproof_mesh::Role;
 use chainproof_observe::instrument::Behaviour;
 use chainproof_observe::webhook::{Counts, Webhook};
-use chainproof_observe::{Answers, ClientCertificate, GrpcStatus, HttpVersion, Token, TokenKind};
+use chainproof_observe::{Answers, ClientCertificate, GrpcStatus, HttpVersion, ServerCertificate, Token, TokenKind};
 use chainproof_planner::config::{Connection, Peer, Tls};
 use chainproof_resources::dialect::parse_flag;
 use chainproof_resources::finding::Code;
@@ -217,6 +217,8 @@ with_connection!(Request {
     pub headers: BTreeMap<String, Text>,
     pub body: Option<Text>,
     pub token: Option<WrittenToken>,
+    /// What the server at the end of a path shows, if it is asked for TLS.
+    pub server_certificate: ServerCertificate,
     pub upstream: Option<Answers>,
     pub calls: BTreeMap<String, Answers>,
     pub expect: Expect,

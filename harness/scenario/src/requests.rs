@@ -46,7 +46,7 @@ impl Scenario {
 
     /// The request's own answers, over the scenario's. Also gives the line of each service that they name.
     fn script(&self, request: &format::Request, pointer: &str) -> Result<(Script, BTreeMap<String, Location>)> {
-        let mut script = Script::default();
+        let mut script = Script { server_certificate: request.server_certificate, ..Script::default() };
         let mut called = BTreeMap::new();
         let levels = [("", &self.written.upstream, &self.written.calls), (pointer, &request.upstream, &request.calls)];
         for (base, upstream, calls) in levels {

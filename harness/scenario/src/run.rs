@@ -28,6 +28,7 @@ use crate::result::{ExpectedFindings, Failure, RequestResult, RunResult};
 use crate::runner::Runner;
 use crate::stage::{RequestCase, Stage};
 use crate::trace::Trace;
+use crate::traffic;
 
 /// A run whose expectations held. Another dialect's run with the same fingerprint would only repeat it.
 pub(crate) struct Precedent {
@@ -272,6 +273,9 @@ impl Run<'_> {
             && seen.traffic.shares.is_empty()
         {
             self.result.note(format!("of the split {split}, only the heaviest member is tried"));
+        }
+        if let Some(fault) = traffic::envoy_fault(&self.result.envoy, seen) {
+            self.result.note(fault);
         }
         let document = &self.scenario.document;
         let chain = served_by.map(ServingChain::get);

@@ -121,7 +121,7 @@ impl Stage {
         }
         setup.withheld = self.withheld.iter().map(|name| full_name(&name.value, &name.at)).collect::<Result<_>>()?;
         setup.called = self.expected.requests.iter().flat_map(|case| case.called.clone()).collect();
-        for case in &self.expected.requests {
+        for case in self.expected.all_requests() {
             case.request.script.ask_for(&mut setup.extras);
         }
 

@@ -143,7 +143,8 @@ impl<'r, 'a> Relay<'r, 'a> {
             return Some(Ending::NotUnderstood { server, arrived });
         }
         let mailboxes = &self.traveller.pool().loopback.mailboxes;
-        let (opening, stream) = self.unless_over(upstream::end_tls(opening, stream, mailboxes)).await?.ok()?;
+        let shown = self.trip.request.script.server_certificate;
+        let (opening, stream) = self.unless_over(upstream::end_tls(opening, stream, mailboxes, shown)).await?.ok()?;
         self.unless_over(upstream::serve_http(&opening, stream, mailboxes.clone(), Some(self.mailbox.ticket))).await;
         Some(Ending::Served(server))
     }

@@ -8,6 +8,7 @@ use chainproof_text::suggestion;
 use chainproof_xds::proto::text;
 
 use super::answers::Answers;
+use crate::ServerCertificate;
 use crate::error::{Error, Result};
 use crate::instrument::Extras;
 use crate::instrument::calls::{ANY_SERVICE, implied_cluster, names_cluster};
@@ -15,6 +16,8 @@ use crate::instrument::calls::{ANY_SERVICE, implied_cluster, names_cluster};
 #[derive(Clone, Default)]
 pub struct Script {
     pub upstream: Answers,
+    /// Of the server at the end of a path.
+    pub server_certificate: ServerCertificate,
     /// By the service that a plugin or `ext_authz` calls: its host, `host:port`, its cluster or `*`.
     pub calls: BTreeMap<String, Answers>,
     /// Whether the bodies at both ends, and the trailers that the client gets, are observed.

@@ -17,6 +17,7 @@ use super::answers::{Answer, Response};
 use super::authorizer;
 use super::line::Onward;
 use super::mailbox::{Mailboxes, Received};
+use crate::ServerCertificate;
 use crate::instrument::calls::{self, Call};
 use crate::instrument::headers;
 use crate::transport::opening::{Opening, peek};
@@ -35,14 +36,19 @@ pub(crate) async fn serve(stream: Stream, mailboxes: Arc<Mailboxes>) -> io::Resu
         return Ok(());
     }
     let (opening, stream) = peek(Box::new(stream)).await?;
-    let (opening, stream) = end_tls(opening, stream, &mailboxes).await?;
+    let (opening, stream) = end_tls(opening, stream, &mailboxes, ServerCertificate::Trusted).await?;
     serve_http(&opening, stream, mailboxes, None).await
 }
 
-/// Gives what is inside, if the connection starts with TLS. Its certificate is one that the client will accept.
-pub(crate) async fn end_tls(opening: Opening, stream: Stream, mailboxes: &Mailboxes) -> io::Result<(Opening, Stream)> {
+/// Gives what is inside, if the connection starts with TLS.
+pub(crate) async fn end_tls(
+    opening: Opening,
+    stream: Stream,
+    mailboxes: &Mailboxes,
+    shown: ServerCertificate,
+) -> io::Result<(Opening, Stream)> {
     let Some(hello) = opening.hello() else { return Ok((opening, stream)) };
-    peek(tls::accept(stream, hello, &mailboxes.names_expected_of(hello.sni.as_deref())).await?).await
+    peek(tls::accept(stream, hello, &mailboxes.names_expected_of(hello.sni.as_deref()), shown).await?).await
 }
 
 /// Answers 200 unless a script says otherwise. Bytes that are not HTTP get a 400, which is reply enough for a TCP

@@ -32,9 +32,29 @@ fn with_key(
     Ok((vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(authority.key.serialize_der().into())))
 }
 
-/// Ends the TLS that `hello` starts, with a certificate for these names from the authority that such a client trusts.
-pub async fn accept(stream: Stream, hello: &ClientHello, names: &[String]) -> io::Result<Stream> {
-    let (chain, key) = with_key(if hello.is_of_mesh() { &MESH_AUTHORITY } else { &AUTHORITY }, names)?;
+/// What a server shows to a client that checks it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ServerCertificate {
+    #[default]
+    Trusted,
+    Untrusted,
+    WrongName,
+}
+
+/// Ends the TLS that `hello` starts. A trusted certificate is for these names, from the authority of such a client.
+pub async fn accept(
+    stream: Stream,
+    hello: &ClientHello,
+    names: &[String],
+    shown: ServerCertificate,
+) -> io::Result<Stream> {
+    let trusted = if hello.is_of_mesh() { &MESH_AUTHORITY } else { &AUTHORITY };
+    let (chain, key) = match shown {
+        ServerCertificate::Trusted => with_key(trusted, names),
+        ServerCertificate::Untrusted => with_key(&UNKNOWN_AUTHORITY, names),
+        ServerCertificate::WrongName => with_key(trusted, &["wrong-name.invalid"]),
+    }?;
     let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
     let config = builder.and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
     let mut config = config.map_err(io::Error::other)?;

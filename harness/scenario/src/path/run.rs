@@ -19,6 +19,7 @@ use crate::result::{RequestResult, RunResult};
 use crate::runner::Runner;
 use crate::stage::{PathCase, Stage};
 use crate::trace::Trace;
+use crate::traffic;
 
 /// All of such a run that needs no Envoy.
 pub(crate) struct Paths {
@@ -121,6 +122,9 @@ impl Run<'_> {
         for passage in journey.passages() {
             self.names.add_config(passage.config());
             self.result.record_filters(&passage.deployment);
+            if let Some(fault) = traffic::envoy_fault(&self.result.envoy, &passage.seen) {
+                self.result.note(fault);
+            }
         }
         let way = PathResult::new(client, &path.url, journey, mesh, self.runner.options.keeps_chains);
         let mut observation = journey.reply.clone();

@@ -1,18 +1,20 @@
 //! Reads a request that has a `client` and a `url`.
 
 use chainproof_observe::error::Result;
-use chainproof_observe::path::{Client, Scheme, Trip, Url};
+use chainproof_observe::path::{Scheme, Url};
 
 use crate::file::Scenario;
 use crate::format;
 use crate::stage::PathCase;
 
 /// The keys here and below are JSON Pointers from the request on.
-const ONLY_ON_A_PATH: [&str; 5] = ["client", "expect/reached", "expect/served_by", "expect/via", "expect/stopped_by"];
-const GIVEN_BY_THE_URL: [&str; 3] = ["path", "port", "protocol"];
+const ONLY_ON_A_PATH: [&str; 6] =
+    ["client", "server_certificate", "expect/reached", "expect/served_by", "expect/via", "expect/stopped_by"];
+const GIVEN_BY_THE_URL: [&str; 2] = ["path", "port"];
 const OF_ONE_PROXY: [&str; 3] = ["expect/exact_order", "expect/exact_network_order", "expect/filter_chain"];
-const NEEDING_A_SERVER: [&str; 3] = ["expect/served_by", "expect/upstream_headers", "expect/upstream_body"];
-const NEEDING_HTTP: [&str; 13] = [
+const NEEDING_A_SERVER: [&str; 4] =
+    ["expect/served_by", "expect/upstream_protocol", "expect/upstream_headers", "expect/upstream_body"];
+const NEEDING_HTTP: [&str; 20] = [
     "method",
     "headers",
     "body",
@@ -26,6 +28,13 @@ const NEEDING_HTTP: [&str; 13] = [
     "expect/response_body",
     "expect/upstream_headers",
     "expect/upstream_body",
+    "expect/response_trailers",
+    "expect/protocol",
+    "expect/upstream_protocol",
+    "expect/grpc_status",
+    "expect/attempts",
+    "expect/mirrors",
+    "expect/shares",
 ];
 
 impl Scenario {
@@ -42,15 +51,8 @@ impl Scenario {
         self.refuse_contradictions(written, &url, pointer)?;
 
         let mut case = self.request_case(written, pointer)?;
-        let usual = Trip::new(Client::Outside, url.clone()).request;
         let request = &mut case.request;
-        request.path = usual.path;
-        if written.method.is_none() {
-            request.method = usual.method;
-        }
-        for (name, value) in &usual.headers {
-            request.headers.entry(name).or_insert_with(|| value.clone());
-        }
+        request.path = url.path.clone();
         if written.name.is_none() {
             case.name = if url.scheme == Scheme::Tcp { url.to_string() } else { format!("{} {url}", request.method) };
         }
@@ -60,6 +62,9 @@ impl Scenario {
     fn refuse_contradictions(&self, written: &format::Request, url: &Url, pointer: &str) -> Result<()> {
         self.refuse_keys(pointer, &GIVEN_BY_THE_URL, "is a part of the `url`: write it there")?;
         self.refuse_keys(pointer, &OF_ONE_PROXY, "is about one proxy, and a path may cross several")?;
+        if written.protocol.is_some_and(|protocol| !protocol.suits(url.scheme)) {
+            self.refuse_keys(pointer, &["protocol"], &format!("contradicts the {}:// of the `url`", url.scheme))?;
+        }
         if url.scheme == Scheme::Tcp {
             self.refuse_keys(pointer, &NEEDING_HTTP, "is about HTTP, but the `url` starts with tcp://")?;
         }

@@ -4,8 +4,10 @@ mod check;
 mod shares;
 
 use chainproof_observe::error::Result;
-use chainproof_observe::{Answers, HttpKind, Request, Script};
+use chainproof_observe::path::{Scheme, Url};
+use chainproof_observe::{Answers, HttpKind, Observation, Request, Script};
 use chainproof_planner::config::{Tls, Wire};
+use chainproof_resources::names::EXT_AUTHZ;
 pub(crate) use check::unmet;
 use serde::Deserialize;
 pub use shares::{Mirrors, Shares};
@@ -28,6 +30,14 @@ impl Protocol {
         if self == Self::Tcp { Wire::Tcp } else { Wire::Http }
     }
 
+    pub fn suits(self, scheme: Scheme) -> bool {
+        match scheme {
+            Scheme::Http | Scheme::Https => self != Self::Tcp,
+            Scheme::Grpc => self == Self::Grpc,
+            Scheme::Tcp => self == Self::Tcp,
+        }
+    }
+
     fn kind(self) -> HttpKind {
         match self {
             Self::Http | Self::Tcp => HttpKind::Plain,
@@ -38,14 +48,24 @@ impl Protocol {
     }
 }
 
+/// A note for a reply that this build of Envoy is known to get wrong, unlike the one that a release ships.
+pub(crate) fn envoy_fault(envoy: &str, seen: &Observation) -> Option<String> {
+    const NOTE: &str = "Envoy 1.37.0 drops the headers of an HTTP authorizer's denial, and ignores the status for its \
+        errors. Later builds of 1.37 do not: to test those, set `min_envoy: \"1.38\"`";
+    (envoy == "1.37.0" && seen.answered_by() == Some(EXT_AUTHZ)).then(|| NOTE.to_owned())
+}
+
 impl Scenario {
     /// Gives the request its protocol and its client's certificate.
     pub(crate) fn shape_traffic(&self, request: &mut Request, written: &format::Request, pointer: &str) -> Result<()> {
-        let usual = &self.written.proxy;
-        if let Some(protocol) = written.protocol.or(usual.protocol) {
+        let (usual_protocol, usual_certificate) = match written.url.as_deref().map(str::parse::<Url>) {
+            Some(url) => (url.is_ok_and(|url| url.scheme == Scheme::Grpc).then_some(Protocol::Grpc), None),
+            None => (self.written.proxy.protocol, self.written.proxy.client_certificate),
+        };
+        if let Some(protocol) = written.protocol.or(usual_protocol) {
             request.set_kind(protocol.kind());
         }
-        request.certificate = written.client_certificate.or(usual.client_certificate);
+        request.certificate = written.client_certificate.or(usual_certificate);
         match request.connection.tls {
             None if request.certificate.is_some() => request.connection.tls = Some(Tls::Mtls),
             Some(Tls::None) if written.client_certificate.is_some() => {
