@@ -64,7 +64,11 @@ mod tests {
 
     fn with(annotation: &str) -> String {
         deployment("shop/job", &format!("annotations: {{traffic.sidecar.istio.io/{annotation}}}"))
-            + &resource("Service", "shop/job", "selector: {app: job}, ports: [{port: 80}, {port: 15090}]")
+            + &resource(
+                "Service",
+                "shop/job",
+                "selector: {app: job}, ports: [{name: a, port: 80}, {name: b, port: 15090}]",
+            )
     }
 
     #[test]

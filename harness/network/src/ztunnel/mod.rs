@@ -41,7 +41,7 @@ mod tests {
     fn ztunnel_tunnels_only_to_a_pod_that_takes_tunnels() {
         for (target, leg) in [
             ("ledger:80", "-> ztunnel pay/till => ztunnel pay/ledger -> pay/ledger:8080"),
-            ("cart.shop:80", "-> ztunnel pay/till -> sidecar-inbound shop/cart for shop/cart:8080"),
+            ("cart.shop:80", "-> ztunnel pay/till => sidecar-inbound shop/cart for shop/cart:8080"),
             ("files.old:80", "-> ztunnel pay/till -> old/files:8080"),
             ("example.org:443", "-> ztunnel pay/till -> example.org:443"),
         ] {
