@@ -4,6 +4,7 @@ use askama::Template;
 use chainproof_resources::finding::Finding;
 use chainproof_scenario::{HopResult, RequestResult, RunResult, Verdict};
 use chainproof_text::{printable, printable_lines};
+use itertools::join;
 
 use super::picture::Picture;
 use crate::report::terminal::{plain, result_in_brief, summary};
@@ -52,6 +53,9 @@ impl Section {
             if let Some(way) = &request.path {
                 let sentence = format!("{}: {}", path_title(request, way), path_ending(request, way));
                 facts.push(Fact::new("path", printable(&sentence)));
+                if !way.hops.is_empty() {
+                    facts.push(Fact::new("through", printable(&join(way.hops.iter().map(hop_title), " > "))));
+                }
             }
         }
         let notes = result.notes.iter().map(|note| printable(note));
@@ -78,7 +82,7 @@ impl Section {
     }
 }
 
-/// One for each proxy that the request came to.
+/// One for each Envoy that the request came to.
 fn pictures(request: &RequestResult, run: &RunResult) -> Vec<Picture> {
     let Some(way) = &request.path else {
         return vec![Picture::new(&request.name, request.chain(), Some(&request.observation), &run.stand_ins)];
@@ -87,7 +91,7 @@ fn pictures(request: &RequestResult, run: &RunResult) -> Vec<Picture> {
         let title = format!("{}, hop {place}: {}", path_title(request, way), hop_title(hop));
         Picture::new(&title, hop.chain(), hop.observation.as_ref(), &run.stand_ins)
     };
-    way.hops.iter().zip(1..).map(picture).collect()
+    way.hops.iter().zip(1..).filter(|(hop, _)| hop.observation.is_some()).map(picture).collect()
 }
 
 fn finding_note(finding: &Finding) -> String {
