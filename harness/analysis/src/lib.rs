@@ -15,7 +15,7 @@ pub mod routes;
 mod why;
 
 pub use chains::predicts_rejection;
-pub use lint::{Lint, about_choice, cautions, findings, lint, silence};
+pub use lint::{Lint, about_choice, cautions, findings, keep_relevant, lint, silence};
 pub use listing::{Listed, left_out, list};
 pub use outcomes::describe as describe_outcome;
 pub use why::{Why, why};

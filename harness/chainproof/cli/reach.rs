@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use chainproof_observe::error::Result;
+use chainproof_observe::path::left_out;
 use chainproof_scenario::answers::reach::survey;
 use clap::Args;
 
@@ -57,6 +58,6 @@ impl Reach {
             Format::Json => emit_long_json("paths", json::reach_paths(&reach), &json::reach_rest(&reach))?,
         }
         say(&terminal::reach_summary(&reach));
-        Ok(self.strict.status(&subject.mesh.findings, reach.gaps.fail_strict()))
+        Ok(self.strict.status(left_out(&subject.mesh), reach.gaps.fail_strict()))
     }
 }

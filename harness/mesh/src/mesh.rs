@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chainproof_resources::dialect::ControlPlane;
 use chainproof_resources::finding::Finding;
-use chainproof_resources::{Created, Kind, MeshConfig, Meta};
+use chainproof_resources::{Created, Kind, MeshConfig, Meta, NetworkPolicy};
 use chainproof_source::Document;
 use chainproof_xds::proto::text;
 
@@ -32,6 +32,8 @@ pub struct Mesh {
     pub hidden: Vec<Arc<Meta>>,
     /// The input's, which are not applied.
     pub kustomizations: Vec<Arc<Document>>,
+    /// These bear on no proxy's config.
+    pub network_policies: Vec<Arc<NetworkPolicy>>,
     /// What applying the input would have said.
     pub findings: Vec<Finding>,
 }

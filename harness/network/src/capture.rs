@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use chainproof_mesh::Proxy;
+use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::names::CAPTURE_ANNOTATIONS;
 use ipnet::IpNet;
 
@@ -10,6 +11,24 @@ use crate::{Dataplane, Pod};
 
 /// The agent's status port, its health port and Envoy's metrics.
 const PROXY_PORTS: [u16; 3] = [15020, 15021, 15090];
+
+/// The annotations that this file acts on.
+const MODELLED: [&str; 6] = [
+    "includeInboundPorts",
+    "excludeInboundPorts",
+    "includeOutboundPorts",
+    "excludeOutboundPorts",
+    "includeOutboundIPRanges",
+    "excludeOutboundIPRanges",
+];
+
+/// Whether a finding reports an annotation that a proxy's plan leaves out, but that a path follows.
+pub fn is_about_capture(finding: &Finding) -> bool {
+    let key = finding.part.as_ref().and_then(|part| part.pointer.split_once("/annotations/"));
+    let key = key.map(|(_, escaped)| escaped.replace("~1", "/")).unwrap_or_default();
+    finding.code == Code::NotModelled
+        && key.strip_prefix(CAPTURE_ANNOTATIONS).is_some_and(|name| MODELLED.contains(&name))
+}
 
 /// The entries of one of the pod's annotations. `None` if it has no such annotation.
 fn listed<'p>(pod: &'p Pod, name: &str) -> Option<Vec<&'p str>> {
@@ -60,7 +79,7 @@ pub(crate) fn captures_outbound(pod: &Pod, proxy: &Proxy, to: SocketAddr) -> boo
 mod tests {
     use chainproof_mesh::testing::resource;
 
-    use crate::testing::{deployment, first_leg};
+    use crate::testing::{deployment, first_leg, with_network};
 
     fn with(annotation: &str) -> String {
         deployment("shop/job", &format!("annotations: {{traffic.sidecar.istio.io/{annotation}}}"))
@@ -69,6 +88,16 @@ mod tests {
                 "shop/job",
                 "selector: {app: job}, ports: [{name: a, port: 80}, {name: b, port: 15090}]",
             )
+    }
+
+    #[test]
+    fn only_the_annotations_that_are_followed_do_not_count_against_a_path() {
+        for (annotation, is_followed) in [("excludeOutboundPorts: '81'", true), ("excludeInterfaces: eth1", false)] {
+            with_network("istio-1.30", &with(annotation), |network| {
+                let left_out = network.mesh.findings.iter().filter(|finding| finding.code.leaves_out());
+                assert_eq!(Vec::from_iter(left_out.map(super::is_about_capture)), [is_followed], "{annotation}");
+            });
+        }
     }
 
     #[test]

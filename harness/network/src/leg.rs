@@ -69,6 +69,10 @@ impl Preference {
         Self(std::iter::once(name.to_owned()).chain(self.0.iter().cloned()).collect())
     }
 
+    pub fn first(&self) -> Option<&str> {
+        self.0.first().map(String::as_str)
+    }
+
     /// Zero for the most preferred, and `None` for a name that it does not have.
     pub fn rank(&self, name: &str) -> Option<usize> {
         self.0.iter().position(|preferred| preferred == name)

@@ -13,6 +13,7 @@ mod facts;
 mod ingress;
 mod leg;
 mod network;
+mod network_policies;
 mod place;
 mod pod;
 mod refusal;
@@ -22,6 +23,7 @@ mod walk;
 pub mod ztunnel;
 
 pub use alike::Clients;
+pub use capture::is_about_capture;
 pub use entrance::Entrance;
 pub use exit::Exit;
 pub use facts::{Facts, RequestHead};

@@ -10,6 +10,7 @@ use chainproof_resources::{Address, Labels, Service, ServicePort, Workload, sele
 use chainproof_text::suggestion;
 use itertools::{Itertools, join};
 
+use crate::network_policies::NetworkPolicies;
 use crate::{Dataplane, Destination, Place, Pod};
 
 pub struct Network<'m> {
@@ -49,9 +50,11 @@ impl<'m> Network<'m> {
         let Inventory { members, proxyless, .. } = inventory;
         let with_proxy = members.chunk_by(|a, b| a.id() == b.id()).filter_map(|sides| pod_with_proxy(mesh, sides));
         let without = proxyless.iter().filter_map(|(workload, cause)| pod_without_proxy(mesh, workload, *cause));
+        let policies = NetworkPolicies::of(mesh);
+        let pods = with_proxy.chain(without).map(|pod| Pod { network_policies: policies.selecting(&pod), ..pod });
         let mut network = Self {
             mesh,
-            pods: with_proxy.chain(without).map(|pod| (pod.id.clone(), Arc::new(pod))).collect(),
+            pods: pods.map(|pod| (pod.id.clone(), Arc::new(pod))).collect(),
             pods_by_address: HashMap::new(),
             services_by_address: HashMap::new(),
             service_waypoints: HashMap::new(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chainproof_mesh::Proxy;
 use chainproof_planner::config::Peer;
-use chainproof_resources::{Endpoint, Labels, Meta, Workload, made_up_address};
+use chainproof_resources::{Endpoint, Labels, Meta, NetworkPolicy, Workload, made_up_address};
 
 /// It stands for all the replicas of a workload.
 pub struct Pod {
@@ -21,6 +21,8 @@ pub struct Pod {
     pub dataplane: Dataplane,
     /// `None` for a pod that is assumed.
     pub resource: Option<Arc<Meta>>,
+    /// Those that may select it. They are not enforced, only named (NW5).
+    pub network_policies: Vec<Arc<NetworkPolicy>>,
 }
 
 /// What handles a pod's traffic.
@@ -44,6 +46,7 @@ impl Pod {
             is_running: workload.address.is_some(),
             dataplane,
             resource: workload.meta.clone(),
+            network_policies: Vec::new(),
             id,
         }
     }

@@ -22,12 +22,12 @@ pub enum Refusal {
     #[error("ztunnel refuses plain text for {pod}, since {policy} makes port {port} STRICT")]
     PlainText { pod: String, port: u16, policy: ResourceId },
     #[error("ztunnel refuses {client} for {pod}, by rules[{rule}] of {policy}")]
-    Denied { pod: String, client: String, policy: ResourceId, rule: usize },
+    Denied { pod: String, port: u16, client: String, policy: ResourceId, rule: usize },
     #[error(
         "ztunnel refuses {client} for {pod}, since no rule that it can enforce allows it, in {}",
         join(policies, " or ")
     )]
-    NotAllowed { pod: String, client: String, policies: Vec<ResourceId> },
+    NotAllowed { pod: String, port: u16, client: String, policies: Vec<ResourceId> },
 }
 
 impl Refusal {

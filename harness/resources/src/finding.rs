@@ -141,6 +141,8 @@ pub struct Finding {
 /// A part of a document, as it is written.
 #[derive(Clone, Debug)]
 pub struct Part {
+    /// Empty for what is no single field.
+    pub pointer: String,
     pub value: Value,
     /// The outermost list item that holds it, by which it is known when others come before it.
     pub list_item: Option<Value>,
@@ -153,13 +155,15 @@ impl Finding {
         let ends = pointer.match_indices('/').map(|(end, _)| end).chain([pointer.len()]);
         let mut ancestors = ends.filter_map(|end| whole.pointer(&pointer[..end]));
         let list_item = ancestors.find(|value| value.is_array()).and_then(|_| ancestors.next()).cloned();
-        let part = whole.pointer(pointer).map(|value| Box::new(Part { value: value.clone(), list_item }));
+        let part = whole
+            .pointer(pointer)
+            .map(|value| Box::new(Part { pointer: pointer.to_owned(), value: value.clone(), list_item }));
         Self { part, ..self }
     }
 
     /// For what is no single field.
     pub fn about_value(self, value: impl Into<Value>) -> Self {
-        Self { part: Some(Box::new(Part { value: value.into(), list_item: None })), ..self }
+        Self { part: Some(Box::new(Part { pointer: String::new(), value: value.into(), list_item: None })), ..self }
     }
 
     /// Help that suggests setting one field of a resource. A null removes it.

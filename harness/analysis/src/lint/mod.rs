@@ -34,6 +34,7 @@ use chainproof_resources::Inputs;
 use chainproof_resources::finding::{self, Finding};
 use chainproof_source::error::Result;
 use references::References;
+pub use relevance::keep_relevant;
 use rule::{Extent, Planned};
 use survey::{Survey, Verdict};
 use traffic::Traffic;
@@ -57,7 +58,7 @@ pub fn findings(mesh: &Mesh, proxy: &Proxy, options: Options, plan: &Plan) -> Re
     let survey = Survey::of_plan(&Planned { mesh, references, proxy, options, plan })?;
     let mut findings = survey.verdict(mesh, Extent::PartOfCluster).findings;
     conclude(mesh, &mut findings);
-    relevance::keep_relevant(mesh, proxy, &mut findings);
+    keep_relevant(mesh, std::slice::from_ref(proxy), &mut findings);
     Ok(findings)
 }
 

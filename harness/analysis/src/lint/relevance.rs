@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::file_id::FileId;
 
-/// Drops each `not-modelled` note that stands in a resource which cannot reach the proxy.
-pub(super) fn keep_relevant(mesh: &Mesh, proxy: &Proxy, findings: &mut Vec<Finding>) {
+/// Drops each `not-modelled` note that stands in a resource which cannot reach any of the proxies.
+pub fn keep_relevant(mesh: &Mesh, proxies: &[Proxy], findings: &mut Vec<Finding>) {
     if findings.iter().all(|finding| finding.code != Code::NotModelled) {
         return;
     }
@@ -23,7 +23,8 @@ pub(super) fn keep_relevant(mesh: &Mesh, proxy: &Proxy, findings: &mut Vec<Findi
         let file = FileId::of(&finding.at);
         let line = finding.at.line;
         let Some((_, holders)) = by_start.range((file, 0)..=(file, line)).next_back() else { return false };
-        holders.iter().all(|meta| meta.document().span().contains(&line) && !can_reach(mesh, proxy, meta))
+        let reaches_any = |meta| proxies.iter().any(|proxy| can_reach(mesh, proxy, meta));
+        holders.iter().all(|&meta| meta.document().span().contains(&line) && !reaches_any(meta))
     };
     findings.retain(|finding| finding.code != Code::NotModelled || !is_irrelevant(finding));
 }
@@ -77,7 +78,7 @@ mod tests {
             (Role::SidecarOutbound, "app=b", vec![7, 9]),
         ] {
             let mut findings = mesh.findings.clone();
-            keep_relevant(&mesh, &proxy(role, labels), &mut findings);
+            keep_relevant(&mesh, &[proxy(role, labels)], &mut findings);
             chainproof_resources::finding::tidy(&mut findings);
             assert_eq!(findings.iter().map(|finding| finding.at.line).collect::<Vec<_>>(), expected, "{role} {labels}");
         }

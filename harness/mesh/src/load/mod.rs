@@ -97,6 +97,7 @@ impl Mesh {
             resources: Vec::new(),
             hidden: Vec::new(),
             kustomizations: inputs.kustomizations.clone(),
+            network_policies: inputs.network_policies.clone(),
             findings,
         })
     }

@@ -27,6 +27,7 @@ pub fn admit(mesh: &Mesh, pod: &Pod, client: &Peer, port: u16) -> Result<(), Ref
         if let Some(rule) = matching_rule(policy, &facts) {
             return Err(Refusal::Denied {
                 pod: pod.id.clone(),
+                port,
                 client: describe(client),
                 policy: policy.meta.id(),
                 rule,
@@ -37,7 +38,7 @@ pub fn admit(mesh: &Mesh, pod: &Pod, client: &Peer, port: u16) -> Result<(), Ref
         return Ok(());
     }
     let policies = allowing.iter().map(|policy| policy.meta.id()).collect();
-    Err(Refusal::NotAllowed { pod: pod.id.clone(), client: describe(client), policies })
+    Err(Refusal::NotAllowed { pod: pod.id.clone(), port, client: describe(client), policies })
 }
 
 /// Those that ztunnel enforces for a pod. It is given none with a target, and none that is CUSTOM or AUDIT.

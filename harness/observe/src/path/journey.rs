@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chainproof_mesh::Role;
-use chainproof_network::{Pod, Refusal, Server};
+use chainproof_network::{Place, Pod, Refusal, Server};
 use serde::Serialize;
 
 use super::Passage;
@@ -14,9 +14,13 @@ use crate::transport::opening::Opening;
 
 #[derive(Clone)]
 pub struct Journey {
+    /// `None` for a client outside.
+    pub client: Option<Arc<Pod>>,
     /// From the client on. If a proxy tried again, they are those of its last attempt.
     pub hops: Vec<Hop>,
     pub ending: Ending,
+    /// That of the connection which comes to the server, if one does.
+    pub server_tls: Option<Security>,
     /// What the client got, and what the server did. It has no filters.
     pub reply: Observation,
     /// The workloads and the clusters that chance could have picked in place of those on this way.
@@ -109,12 +113,24 @@ impl Journey {
         if self.is_reached() { None } else { self.hops.last() }
     }
 
+    /// The one that the connection came to, whether or not it took the request.
+    pub fn server(&self) -> Option<&Server> {
+        match &self.ending {
+            Ending::Served(server) | Ending::NotUnderstood { server, .. } => Some(server),
+            Ending::Stopped | Ending::Refused(_) => None,
+        }
+    }
+
+    /// The client's, each hop's and the server's. One may come twice.
+    pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        let place = self.server().map(|server| &server.at.place);
+        let last = place.and_then(|place| if let Place::Pod(pod) = place { Some(pod) } else { None });
+        self.client.iter().chain(self.hops.iter().map(|hop| &hop.pod)).chain(last)
+    }
+
     /// The names of the workloads and the clusters on this way.
     pub(super) fn choices(&self) -> impl Iterator<Item = String> {
-        let server = match &self.ending {
-            Ending::Served(server) | Ending::NotUnderstood { server, .. } => Some(server.at.place.name()),
-            Ending::Stopped | Ending::Refused(_) => None,
-        };
+        let server = self.server().map(|server| server.at.place.name());
         let clusters = self.passages().map(|passage| passage.seen.cluster.as_str());
         self.hops.iter().map(|hop| hop.pod.id.as_str()).chain(clusters).chain(server).map(str::to_owned)
     }
@@ -123,10 +139,7 @@ impl Journey {
     pub fn users_stand_ins(&self) -> impl Iterator<Item = &StandIn> {
         self.passages().flat_map(|passage| {
             let was_met = |name: &String| passage.seen.http.contains(name) || passage.seen.network.contains(name);
-            let is_users = |name: &str| {
-                let mut filters = passage.chain().into_iter().flat_map(|chain| chain.all_filters());
-                filters.any(|(_, filter)| filter.name() == name && filter.origin.source.is_users())
-            };
+            let is_users = |name: &str| passage.users_resource(name).is_some();
             passage.deployment.stand_ins.iter().filter(move |held| was_met(&held.name) && is_users(&held.name))
         })
     }

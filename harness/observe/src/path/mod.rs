@@ -22,7 +22,7 @@ mod why;
 
 use chainproof_network::Network;
 use convoy::Convoy;
-pub use gaps::{Gaps, Tally};
+pub use gaps::{Gaps, Tally, left_out};
 pub use journey::{Ending, Hop, HopRole, Journey, Security};
 pub use likeness::Likeness;
 pub use logged::Logged;
@@ -31,7 +31,7 @@ pub use plans::{Extent, HopPlan, plan_for_paths};
 pub use probing::{Probe, Probes};
 pub use traveller::Traveller;
 pub use trip::{Client, Scheme, Trip, Url};
-pub use why::{Obstacle, Why};
+pub use why::{Blamed, Obstacle, Why};
 
 use crate::error::{Error, Result};
 use crate::instrument::Setup;

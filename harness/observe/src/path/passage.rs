@@ -5,8 +5,8 @@ use std::sync::Arc;
 use chainproof_mesh::{Mesh, Proxy, Role, Selectable, attachment};
 use chainproof_network::{Destination, Place};
 use chainproof_planner::config::{Chain, Config, Dial};
-use chainproof_resources::{DestinationRule, Policy};
-use chainproof_xds::view::{RouteConfiguration, VirtualHost};
+use chainproof_resources::{DestinationRule, Meta, Policy};
+use chainproof_xds::view::{Route, RouteConfiguration, VirtualHost};
 
 use super::{HopPlan, Logged};
 use crate::{Deployment, Observation};
@@ -33,6 +33,18 @@ impl Passage {
         self.config().chain_of(&self.dial)
     }
 
+    /// The resource of the user's that puts this filter in its chain.
+    pub fn users_resource(&self, filter: &str) -> Option<&Meta> {
+        let named = self.chain()?.all_filters().filter(|(_, own)| own.name() == filter);
+        let mut sources = named.map(|(_, own)| &own.origin.source);
+        sources.find(|source| source.is_users())?.resource().map(|meta| &**meta)
+    }
+
+    /// The request's, without its port.
+    pub fn host(&self) -> Option<&str> {
+        self.logged.request.as_ref()?.authority.split(':').next()
+    }
+
     /// Those of its chain.
     pub fn virtual_hosts(&self) -> impl Iterator<Item = VirtualHost<'_>> {
         let routes = self.chain().and_then(Chain::manager).and_then(|manager| self.config().routes_of(manager));
@@ -51,6 +63,17 @@ impl Passage {
         ranked.max_by_key(|(rank, _)| *rank).map(|(_, host)| host)
     }
 
+    /// Those that may be the one which took the request. Envoy reports only its name, which several may share.
+    pub fn routes(&self) -> impl Iterator<Item = Route<'_>> {
+        self.virtual_host().into_iter().flat_map(VirtualHost::routes).filter(|route| route.name() == self.seen.route)
+    }
+
+    /// The one that it was sent to. A TCP proxy that finds no endpoint reports none, and then it is the planned one.
+    pub fn cluster(&self) -> &str {
+        let planned = || self.chain()?.filters.last()?.body["typed_config"]["cluster"].as_str();
+        if self.seen.cluster.is_empty() { planned().unwrap_or_default() } else { &self.seen.cluster }
+    }
+
     /// The policies of one kind that its chain enforces.
     pub fn policies<'m, T>(&self, mesh: &Mesh, all: &'m Selectable<Policy<T>>) -> Vec<&'m Policy<T>> {
         match (&self.destination.place, self.proxy.role) {
@@ -62,7 +85,7 @@ impl Passage {
 
     /// That of the cluster which the request was sent to.
     pub fn destination_rule<'m>(&self, mesh: &'m Mesh) -> Option<&'m DestinationRule> {
-        let service = mesh.store.services_by_host.get(self.seen.cluster.rsplit('|').next()?).first()?;
+        let service = mesh.store.services_by_host.get(self.cluster().rsplit('|').next()?).first()?;
         mesh.registry.destination_rules.find(service, &self.proxy.namespace, Some(&self.proxy.labels))
     }
 }

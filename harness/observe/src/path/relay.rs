@@ -47,12 +47,13 @@ pub(super) struct Relay<'r, 'a> {
 struct Trail {
     hops: Vec<Hop>,
     ending: Ending,
+    server_tls: Option<Security>,
     alternatives: BTreeSet<String>,
 }
 
 impl From<Ending> for Trail {
     fn from(ending: Ending) -> Self {
-        Self { hops: Vec::new(), ending, alternatives: BTreeSet::new() }
+        Self { hops: Vec::new(), ending, server_tls: None, alternatives: BTreeSet::new() }
     }
 }
 
@@ -90,7 +91,9 @@ impl<'r, 'a> Relay<'r, 'a> {
         let mut reply = Observation::of_ends(Trace { received, ..trace });
         let passages = trail.hops.iter().filter_map(|hop| hop.envoy.as_ref());
         reply.traffic.mirrors = passages.flat_map(|passage| passage.seen.traffic.mirrors.clone()).collect();
-        Ok(Journey { hops: trail.hops, ending, reply, alternatives: trail.alternatives })
+        let client = if let Client::Pod(pod) = client { Some(pod.clone()) } else { None };
+        let Trail { hops, server_tls, alternatives, .. } = trail;
+        Ok(Journey { client, hops, ending, server_tls, reply, alternatives })
     }
 
     /// `None` for a connection that ends before its first byte. `depth` is how many Envoys it has passed.
@@ -101,7 +104,7 @@ impl<'r, 'a> Relay<'r, 'a> {
             let mut trail = match leg.end {
                 End::Refused(refusal) => Ending::Refused(refusal).into(),
                 End::Server(server) => match self.serve(server, opening.clone(), stream).await {
-                    Some(ending) => ending.into(),
+                    Some(ending) => Trail { server_tls: Some(Security::of(&opening)), ..ending.into() },
                     None => return Ok(None),
                 },
                 End::Proxy(_) if depth == MOST_HOPS => Ending::Refused(Refusal::Loop { hops: MOST_HOPS }).into(),
@@ -181,7 +184,9 @@ impl<'r, 'a> Relay<'r, 'a> {
             (trace, logged) = entries.read();
             dial.chain = trace.connection.stamp.split_once('.').and_then(|(_, chain)| chain.parse().ok());
             seen = station.session.observe_hop(&dial, trace).await?;
-            if let Some(onward) = onward.filter(|_| !logged.has_ended_it()) {
+            // A later proxy that still held the request when this one gave up did not stop it.
+            let was_cut_off = |onward: &Trail| logged.has_timed_out && matches!(onward.ending, Ending::Stopped);
+            if let Some(onward) = onward.filter(|onward| !logged.has_ended_it() && !was_cut_off(onward)) {
                 trail = onward;
             }
             seen.is_closed = seen.status.is_none() && !matches!(trail.ending, Ending::Served(_));

@@ -85,6 +85,9 @@ impl Reach {
         };
         try_join_all((0..pool.settings.jobs).map(job)).await?;
         let mut reach = reach.into_inner();
+        for client in clients.pods.iter().filter(|_| !reach.columns.is_empty()) {
+            reach.gaps.add_pod(client);
+        }
         reach.columns.sort_by(|a, b| (&a.service, a.port).cmp(&(&b.service, b.port)));
         Ok(reach)
     }

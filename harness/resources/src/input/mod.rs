@@ -1,6 +1,7 @@
 //! The input: the objects that the user's files hold, in the order in which they are applied.
 
 mod manifest;
+mod network_policy;
 mod recognition;
 pub(crate) mod release;
 mod template;
@@ -14,6 +15,7 @@ use chainproof_source::{Contents, Document};
 use chainproof_xds::proto::text;
 use itertools::join;
 pub use manifest::{Created, Manifest};
+pub use network_policy::NetworkPolicy;
 use rayon::prelude::*;
 pub use recognition::is_manifest;
 use serde_json::Value;
@@ -31,6 +33,7 @@ pub struct Inputs {
     /// Objects that are meant for the mesh, of kinds that are not planned.
     pub unplanned: Vec<Arc<Document>>,
     pub kustomizations: Vec<Arc<Document>>,
+    pub network_policies: Vec<Arc<NetworkPolicy>>,
     step: u32,
     /// How many objects were added, of any kind.
     objects: usize,
@@ -131,7 +134,7 @@ impl Inputs {
                 document.prune_nulls();
                 self.unplanned.push(Arc::new(document));
             }
-            None => {}
+            None => self.network_policies.extend(NetworkPolicy::read(&document).map(Arc::new)),
         }
         Ok(())
     }
@@ -145,6 +148,7 @@ impl Inputs {
             manifests: manifests.cloned().collect(),
             unplanned: self.unplanned.clone(),
             kustomizations: self.kustomizations.clone(),
+            network_policies: self.network_policies.clone(),
             ..*self
         }
     }

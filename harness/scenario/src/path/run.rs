@@ -3,7 +3,7 @@
 use chainproof_analysis as analysis;
 use chainproof_mesh::Mesh;
 use chainproof_mesh::inventory::Hints;
-use chainproof_network::Network;
+use chainproof_network::{Network, is_about_capture};
 use chainproof_observe::Outcome;
 use chainproof_observe::error::Result;
 use chainproof_observe::path::{Client, Extent, Gaps, Journey, PathOptions, Tally, Traveller, Trip};
@@ -60,7 +60,7 @@ impl Paths {
             if are_checked {
                 result.failures.extend(check_findings(&stage.expected, &lint.findings));
             }
-            result.findings.extend(lint.findings);
+            result.findings.extend(lint.findings.into_iter().filter(|finding| !is_about_capture(finding)));
         }
         Ok(())
     }
@@ -144,7 +144,8 @@ impl Run<'_> {
         self.result.rest_on(&gaps.assumed);
         let caveats = std::mem::take(&mut gaps.caveats);
         let cut_short = std::mem::take(&mut gaps.cut_short);
-        self.result.leave_out(Gaps { caveats, cut_short, ..Gaps::default() }.notes());
+        let network_policies = std::mem::take(&mut gaps.network_policies);
+        self.result.leave_out(Gaps { caveats, network_policies, cut_short, ..Gaps::default() }.notes());
         for note in gaps.notes() {
             self.result.note(note);
         }

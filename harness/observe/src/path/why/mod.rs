@@ -1,13 +1,18 @@
 //! Says in words where a request ended, and why. What happened is Envoy's word, and the manifests only explain it.
 
+mod gateway;
 mod policy;
 mod route;
+mod rule;
 mod tls;
+
+use std::collections::BTreeMap;
 
 use chainproof_mesh::Mesh;
 use chainproof_network::Refusal;
 use chainproof_resources::names::short;
 use chainproof_resources::{Kind, ResourceId};
+use chainproof_source::Location;
 
 use super::{Ending, Hop, Journey, Passage};
 use crate::Outcome;
@@ -19,6 +24,14 @@ pub struct Why {
     pub words: String,
     /// The resources that are to blame.
     pub because: Vec<ResourceId>,
+    /// For those of them in which one field is, its JSON Pointer.
+    fields: BTreeMap<ResourceId, String>,
+}
+
+pub struct Blamed {
+    pub resource: ResourceId,
+    /// `None` for one that the control plane makes.
+    pub at: Option<Location>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,12 +46,27 @@ pub enum Obstacle {
 
 impl Why {
     fn new(kind: Obstacle, words: impl Into<String>) -> Self {
-        Self { kind, words: words.into(), because: Vec::new() }
+        Self { kind, words: words.into(), because: Vec::new(), fields: BTreeMap::new() }
     }
 
     fn because(mut self, resources: impl IntoIterator<Item = ResourceId>) -> Self {
         self.because.extend(resources);
         self
+    }
+
+    fn because_of_field(mut self, resource: ResourceId, pointer: String) -> Self {
+        self.fields.insert(resource.clone(), pointer);
+        self.because([resource])
+    }
+
+    /// The resources that are to blame, each with its line.
+    pub fn blamed(&self, mesh: &Mesh) -> Vec<Blamed> {
+        let locate = |resource: &ResourceId| {
+            let meta = mesh.resources.iter().find(|meta| meta.id() == *resource && !meta.is_installed());
+            let field = self.fields.get(resource).map_or("", String::as_str);
+            Blamed { resource: resource.clone(), at: meta.map(|meta| meta.locate(field)) }
+        };
+        self.because.iter().map(locate).collect()
     }
 }
 
@@ -47,7 +75,7 @@ impl Journey {
     pub fn why(&self, mesh: &Mesh) -> Option<Why> {
         let of_ending = || match &self.ending {
             Ending::Served(_) => None,
-            Ending::Refused(refusal) => Some(of_refusal(refusal)),
+            Ending::Refused(refusal) => Some(of_refusal(mesh, self, refusal)),
             Ending::NotUnderstood { server, arrived } => Some(tls::not_understood(mesh, self, server, *arrived)),
             Ending::Stopped => Some(match self.hops.last() {
                 Some(hop @ Hop { envoy: Some(passage), .. }) => of_passage(mesh, self, hop, passage),
@@ -58,9 +86,13 @@ impl Journey {
     }
 }
 
-fn of_refusal(refusal: &Refusal) -> Why {
+fn of_refusal(mesh: &Mesh, journey: &Journey, refusal: &Refusal) -> Why {
     let kind = if refusal.policies().is_empty() { Obstacle::Fault } else { Obstacle::Denial };
-    Why::new(kind, refusal.to_string()).because(refusal.policies().to_vec())
+    let why = Why::new(kind, refusal.to_string()).because(refusal.policies().to_vec());
+    match (refusal, journey.passages().last()) {
+        (Refusal::Loop { .. }, Some(last)) => route::blaming_route(why, mesh, last, &last.seen.route),
+        _ => policy::ztunnel_denial(mesh, journey, refusal).unwrap_or(why),
+    }
 }
 
 fn of_passage(mesh: &Mesh, journey: &Journey, hop: &Hop, passage: &Passage) -> Why {
@@ -77,9 +109,7 @@ fn of_passage(mesh: &Mesh, journey: &Journey, hop: &Hop, passage: &Passage) -> W
         return why;
     }
     if dial.chain.is_none() {
-        let name = dial.sni.as_ref().map_or("no server name".to_owned(), |sni| format!("the server name {sni}"));
-        let port = dial.destination.port();
-        return fault(format!("no filter chain of {proxy} takes {} with {name} on port {port}", hop.tls.noun()));
+        return tls::no_chain(mesh, journey, hop, passage);
     }
     if let Some(matched) = bracketed(details, "rbac_access_denied_matched_policy") {
         return policy::denial(mesh, journey, hop, passage, matched);
@@ -89,7 +119,7 @@ fn of_passage(mesh: &Mesh, journey: &Journey, hop: &Hop, passage: &Passage) -> W
         let policies = passage.policies(mesh, &mesh.store.authentication).into_iter().map(|policy| policy.meta.id());
         return Why::new(Obstacle::Denial, format!("{proxy} refuses the token: {cause}")).because(policies);
     }
-    route::dead_end(mesh, hop, passage).unwrap_or_else(|| of_filter(proxy, passage, details))
+    route::dead_end(mesh, journey, hop, passage).unwrap_or_else(|| of_filter(proxy, passage, details))
 }
 
 /// The text in `name[…]`.
@@ -98,11 +128,11 @@ fn bracketed<'t>(text: &'t str, name: &str) -> Option<&'t str> {
 }
 
 fn of_filter(proxy: &str, passage: &Passage, details: &str) -> Why {
-    let name = passage.seen.answered_by().unwrap_or("a listener filter");
-    let mut filters = passage.chain().into_iter().flat_map(|chain| chain.all_filters());
-    let source = filters.find(|(_, filter)| filter.name() == name).map(|(_, filter)| &filter.origin.source);
-    let resource = source.filter(|source| source.is_users()).and_then(|source| source.resource()).map(|meta| meta.id());
-    let origin = resource.as_ref().map(|resource| format!(", of {resource},")).unwrap_or_default();
+    let Some(name) = passage.seen.answered_by() else {
+        return Why::new(Obstacle::Fault, format!("{proxy} closes the connection before any filter has seen it"));
+    };
+    let resource = passage.users_resource(name).map(|meta| meta.id());
+    let origin = resource.as_ref().map(|resource| format!(", which {resource} adds,")).unwrap_or_default();
     let is_policy = resource.as_ref().is_some_and(|resource| resource.kind == Kind::AuthorizationPolicy);
     let (kind, act) = match passage.seen.status {
         Some(status @ (401 | 403 | 407)) => (Obstacle::Denial, format!("answers {status}")),
@@ -112,5 +142,5 @@ fn of_filter(proxy: &str, passage: &Passage, details: &str) -> Why {
         None => (Obstacle::Fault, "closes the connection".to_owned()),
     };
     let details = if details.is_empty() { String::new() } else { format!(" ({details})") };
-    Why::new(kind, format!("on {proxy}, {}{origin} {act}{details}", short(name))).because(resource)
+    Why::new(kind, format!("the filter `{}` of {proxy}{origin} {act}{details}", short(name))).because(resource)
 }

@@ -1,39 +1,19 @@
-//! The policy and the condition that refused a request.
+//! The policy that refused a request, at an Envoy or at ztunnel.
 
-use chainproof_mesh::Mesh;
-use chainproof_network::Facts;
+use chainproof_mesh::{Mesh, Role};
+use chainproof_network::{Facts, Refusal, ztunnel};
 use chainproof_planner::config::Peer;
-use chainproof_resources::{Action, AuthorizationPolicy, AuthorizationRule, Condition};
+use chainproof_resources::{Action, AuthorizationPolicy};
 use itertools::{Itertools, join};
 
+use super::rule::{Miss, Rule};
 use super::{Obstacle, Why};
-use crate::path::{Hop, Journey, Passage, Security};
+use crate::path::{Hop, HopRole, Journey, Passage, Security};
 
 /// `matched` is Envoy's name for the rule that denied it, or `none` if no rule allowed it.
 pub(super) fn denial(mesh: &Mesh, journey: &Journey, hop: &Hop, passage: &Passage, matched: &str) -> Why {
     let policies = passage.policies(mesh, &mesh.store.authorization);
     let proxy = &hop.pod.id;
-    let mut rules = policies
-        .iter()
-        .flat_map(|&policy| policy.spec.rules.iter().enumerate().map(move |(index, rule)| (policy, index, rule)));
-    let is_named = |policy: &AuthorizationPolicy, index: usize| {
-        matched.contains(&format!("ns[{}]-policy[{}]-rule[{index}]", policy.meta.namespace, policy.meta.name))
-    };
-    if let Some((policy, index, rule)) = rules.find(|(policy, index, _)| is_named(policy, *index)) {
-        let conditions = conditions_of(rule).map(describe).join(", ");
-        let scope = if conditions.is_empty() { "everything".to_owned() } else { conditions };
-        let dropped =
-            conditions_of(rule).any(|condition| condition.attribute.needs_http()) && passage.logged.request.is_none();
-        let remark = if dropped { ". On a TCP port it denies without its HTTP conditions" } else { "" };
-        let words =
-            format!("{proxy} refuses it by rules[{index}] of {}, which denies {scope}{remark}", policy.meta.id());
-        return Why::new(Obstacle::Denial, words).because([policy.meta.id()]);
-    }
-    let allowing =
-        policies.into_iter().filter(|policy| policy.spec.action == Action::Allow && !policy.is_dry_run()).collect_vec();
-    if matched != "none" || allowing.is_empty() {
-        return Why::new(Obstacle::Denial, format!("{proxy} refuses it by an `rbac` filter that a patch has set up"));
-    }
     let client = client_of(journey, hop, passage);
     let facts = Facts {
         client: &client,
@@ -41,10 +21,45 @@ pub(super) fn denial(mesh: &Mesh, journey: &Journey, hop: &Hop, passage: &Passag
         destination: passage.dial.destination,
         request: passage.logged.request.as_ref(),
     };
-    let names = join(allowing.iter().map(|policy| policy.meta.id()), " or ");
-    let nearest = nearest_miss(&allowing, &facts).map(|miss| format!(". {miss}")).unwrap_or_default();
-    Why::new(Obstacle::Denial, format!("{proxy} refuses it, since no rule of {names} allows it{nearest}"))
-        .because(allowing.iter().map(|policy| policy.meta.id()))
+    let is_named = |rule: &Rule| {
+        let meta = &rule.policy.meta;
+        matched.contains(&format!("ns[{}]-policy[{}]-rule[{}]", meta.namespace, meta.name, rule.index))
+    };
+    if let Some(rule) = Rule::all_of(&policies).find(is_named) {
+        return denied_by(proxy, rule, &facts);
+    }
+    let allowing =
+        policies.into_iter().filter(|policy| policy.spec.action == Action::Allow && !policy.is_dry_run()).collect_vec();
+    if matched != "none" || allowing.is_empty() {
+        return Why::new(Obstacle::Denial, format!("{proxy} refuses it by an `rbac` filter that a patch has set up"));
+    }
+    not_allowed(proxy, &allowing, &facts)
+}
+
+/// `None` unless an AuthorizationPolicy is the cause.
+pub(super) fn ztunnel_denial(mesh: &Mesh, journey: &Journey, refusal: &Refusal) -> Option<Why> {
+    let (Refusal::Denied { port, .. } | Refusal::NotAllowed { port, .. }) = refusal else { return None };
+    let (hop, earlier) = journey.hops.split_last()?;
+    let sender = earlier.last().map(|sender| &sender.pod).or(journey.client.as_ref());
+    let sender = sender.map(|pod| pod.peer()).unwrap_or_default();
+    let client = if hop.tls == Security::Hbone { sender } else { Peer { ip: sender.ip, ..Peer::default() } };
+    let destination = (hop.pod.address, *port).into();
+    let facts = Facts { client: &client, trust_domain: mesh.config.trust_domain(), destination, request: None };
+    let mut policies = ztunnel::policies(mesh, &hop.pod);
+    policies.retain(|policy| refusal.policies().contains(&policy.meta.id()));
+
+    let enforcer = format!("the ztunnel of {}", hop.pod.id);
+    let mut why = match refusal {
+        Refusal::Denied { rule, .. } => denied_by(&enforcer, Rule::all_of(&policies).nth(*rule)?, &facts),
+        _ => not_allowed(&enforcer, &policies, &facts),
+    };
+    let is_unseen = |miss: Miss| miss.rule.policy.spec.action == Action::Allow && miss.rule.needs_waypoint();
+    if Miss::nearest(&policies, &facts).is_some_and(is_unseen) {
+        why.words += ". Only a waypoint can enforce such a rule";
+    } else if earlier.last().is_some_and(|sender| sender.role == HopRole::Envoy(Role::Waypoint)) {
+        why.words += ". Behind a waypoint, the client that ztunnel sees is the waypoint";
+    }
+    Some(why)
 }
 
 /// Who the proxy saw. A TCP chain does not report the identity, which is then that of the hop before.
@@ -54,58 +69,33 @@ fn client_of(journey: &Journey, hop: &Hop, passage: &Passage) -> Peer {
     shown.map_or_else(|| passage.dial.from.clone(), |identity| Peer { ip: passage.dial.from.ip, ..identity })
 }
 
-fn conditions_of(rule: &AuthorizationRule) -> impl Iterator<Item = &Condition> {
-    rule.sources.iter().chain(&rule.operations).chain(&rule.when).flatten()
-}
-
-/// The rule with the fewest conditions that are known to fail, and the first that keeps it from matching.
-fn nearest_miss(policies: &[&AuthorizationPolicy], facts: &Facts) -> Option<String> {
-    let misses = policies.iter().flat_map(|policy| {
-        let rules = policy.spec.rules.iter().enumerate();
-        rules.map(move |(index, rule)| (policy, index, unmet(rule, &policy.meta.namespace, facts)))
-    });
-    let (policy, index, unmet) =
-        misses.filter(|(.., unmet)| !unmet.is_empty()).min_by_key(|(.., unmet)| distance(unmet))?;
-    let first = unmet.iter().min_by_key(|unmet| !unmet.is_certain)?.condition;
-    let found = match facts.value_of(&first.attribute) {
-        Some(value) if value.is_empty() => ", and the client showed no identity".to_owned(),
-        Some(value) => format!(", and this has {value}"),
-        None if first.attribute.needs_http() && facts.request.is_none() => ", which a TCP port cannot show".to_owned(),
-        None => String::new(),
+fn denied_by(enforcer: &str, rule: Rule, facts: &Facts) -> Why {
+    let Rule { policy, index } = rule;
+    let effect = if policy.spec.action == Action::Custom {
+        format!("whose provider `{}` cannot be used", policy.spec.provider)
+    } else if facts.request.is_none() && rule.needs_http() {
+        format!("which denies {}. No HTTP is seen here, so the other conditions are enough", rule.scope(facts))
+    } else {
+        format!("which denies {}", rule.scope(facts))
     };
-    let owner = if policies.len() > 1 { format!(" of {}", policy.meta.name) } else { String::new() };
-    Some(format!("The nearest is rules[{index}]{owner}: it needs {}{found}", describe(first)))
+    let words = format!("{enforcer} refuses it by rules[{index}] of {}, {effect}", policy.meta.id());
+    Why::new(Obstacle::Denial, words).because_of_field(policy.meta.id(), rule.pointer())
 }
 
-struct Unmet<'a> {
-    condition: &'a Condition,
-    /// False where the facts do not say.
-    is_certain: bool,
-}
-
-fn distance(unmet: &[Unmet]) -> [usize; 2] {
-    [unmet.iter().filter(|one| one.is_certain).count(), unmet.len()]
-}
-
-/// Of the rule's nearest source, its nearest operation, and its `when`.
-fn unmet<'a>(rule: &'a AuthorizationRule, namespace: &str, facts: &Facts) -> Vec<Unmet<'a>> {
-    let among = |conditions: &'a Vec<Condition>| {
-        let judged = conditions.iter().map(|condition| (condition, facts.meet(condition, namespace)));
-        let failing = judged.filter(|(_, is_met)| *is_met != Some(true));
-        failing.map(|(condition, is_met)| Unmet { condition, is_certain: is_met.is_some() }).collect_vec()
+fn not_allowed(enforcer: &str, allowing: &[&AuthorizationPolicy], facts: &Facts) -> Why {
+    let ids = || allowing.iter().map(|policy| policy.meta.id());
+    let names = join(ids(), " or ");
+    if Rule::all_of(allowing).next().is_none() {
+        let words = format!("{enforcer} refuses it, since {names} has no rules, and so allows nothing");
+        return Why::new(Obstacle::Denial, words).because(ids());
+    }
+    let words = format!("{enforcer} refuses it, since no rule of {names} allows it");
+    let Some(Miss { rule, lack }) = Miss::nearest(allowing, facts) else {
+        return Why::new(Obstacle::Denial, words).because(ids());
     };
-    let parts = [&rule.sources[..], &rule.operations, rule.when.as_slice()];
-    parts
-        .into_iter()
-        .filter_map(|choices| choices.iter().map(among).min_by_key(|unmet| distance(unmet)))
-        .flatten()
-        .collect()
-}
-
-/// Such as `paths /admin or /metrics`.
-fn describe(condition: &Condition) -> String {
-    let Condition { attribute, values, not_values } = condition;
-    let wanted = (!values.is_empty()).then(|| values.join(" or "));
-    let unwanted = (!not_values.is_empty()).then(|| format!("other than {}", not_values.join(" or ")));
-    format!("{attribute} {}", wanted.into_iter().chain(unwanted).join(" "))
+    let nearest = rule.policy.meta.id();
+    let owner = if allowing.len() > 1 { format!(" of {}", nearest.name) } else { String::new() };
+    Why::new(Obstacle::Denial, format!("{words}. The nearest is rules[{}]{owner}: it needs {lack}", rule.index))
+        .because_of_field(nearest.clone(), rule.pointer())
+        .because(ids().filter(|id| *id != nearest))
 }

@@ -5,6 +5,7 @@ use chainproof_network::{Refusal, Server};
 use chainproof_planner::mtls_policy;
 use chainproof_resources::{ClientTlsMode, Kind, MtlsMode, ResourceId};
 
+use super::gateway::gateways_of;
 use super::{Obstacle, Why};
 use crate::path::{Ending, Hop, HopRole, Journey, Passage, Security};
 
@@ -15,11 +16,11 @@ struct Choice {
 }
 
 /// `sender` is the hop that made the connection, if a proxy did.
-fn choice_of(mesh: &Mesh, sender: Option<&Hop>) -> Choice {
+fn choice_of(mesh: &Mesh, sender: Option<&Hop>, tls: Security) -> Choice {
     let unruled = |words: String| Choice { words, rule: None };
-    let Some(hop) = sender else { return unruled("the client has no proxy that would start mTLS".to_owned()) };
+    let Some(hop) = sender else { return unruled("The client has no proxy that would start mTLS".to_owned()) };
     let Some(passage) = &hop.envoy else {
-        return unruled(format!("ztunnel sends plain text for {} to a pod that takes no tunnel", hop.pod.id));
+        return unruled(format!("The ztunnel of {} starts no mTLS towards a pod that takes no tunnel", hop.pod.id));
     };
     let stated = passage.destination_rule(mesh).and_then(|rule| {
         let mut parts = passage.seen.cluster.split('|').skip(1);
@@ -39,9 +40,12 @@ fn choice_of(mesh: &Mesh, sender: Option<&Hop>) -> Choice {
             Choice { words: format!("{rule} sets `tls.mode: {mode}`"), rule: Some(rule) }
         }
         None if passage.seen.cluster == "PassthroughCluster" => {
-            unruled(format!("{} knows no Service there, and passes the connection on as it is", hop.pod.id))
+            unruled(format!("{} has no route or chain for it, and so passes it on as it is", hop.pod.id))
         }
-        None => unruled(format!("{} passes it on so, by {}", hop.pod.id, passage.seen.cluster)),
+        None => {
+            let act = if tls == Security::Mtls { "starts" } else { "starts no" };
+            unruled(format!("{} {act} mTLS for {}", hop.pod.id, passage.cluster()))
+        }
     }
 }
 
@@ -59,12 +63,12 @@ pub(super) fn disagreement(mesh: &Mesh, journey: &Journey) -> Option<Why> {
         (MtlsMode::Disable, Security::Mtls) => "has mTLS turned off",
         _ => return None,
     };
-    let Choice { words, rule } = choice_of(mesh, earlier.last());
+    let Choice { words, rule } = choice_of(mesh, earlier.last(), hop.tls);
     // A client outside the mesh is what STRICT is there to keep out.
     let kind = if earlier.is_empty() { Obstacle::Denial } else { Obstacle::Fault };
     let policy = policy.meta.id();
     let words =
-        format!("{} comes to port {port} of {}, which {demand} by {policy}: {words}", hop.tls.noun(), hop.pod.id);
+        format!("{} comes to port {port} of {}, which {demand} by {policy}. {words}", hop.tls.noun(), hop.pod.id);
     Some(Why::new(kind, words).because(rule.into_iter().chain([policy])))
 }
 
@@ -78,9 +82,25 @@ pub(super) fn not_understood(mesh: &Mesh, journey: &Journey, server: &Server, ar
     let sender =
         journey.hops.iter().rfind(|hop| hop.envoy.is_some() && hop.role != HopRole::Envoy(Role::SidecarInbound));
     let words = format!("{} comes to {}, which {speaks}", arrived.noun(), server.at);
-    match choice_of(mesh, sender) {
+    fault_of(words, choice_of(mesh, sender, arrived))
+}
+
+pub(super) fn no_chain(mesh: &Mesh, journey: &Journey, hop: &Hop, passage: &Passage) -> Why {
+    let name = match &passage.dial.sni {
+        Some(sni) => format!(" for the server name {sni}"),
+        None if hop.tls == Security::Tls => " with no server name".to_owned(),
+        None => String::new(),
+    };
+    let port = passage.dial.destination.port();
+    let words = format!("no filter chain on port {port} of {} takes {}{name}", hop.pod.id, hop.tls.noun());
+    fault_of(words, choice_of(mesh, journey.hops.iter().rev().nth(1), hop.tls)).because(gateways_of(mesh, passage))
+}
+
+/// The sender's choice is worth a sentence only if a rule made it.
+fn fault_of(words: String, choice: Choice) -> Why {
+    match choice {
         Choice { words: cause, rule: Some(rule) } => {
-            Why::new(Obstacle::Fault, format!("{words}: {cause}")).because([rule])
+            Why::new(Obstacle::Fault, format!("{words}. {cause}")).because([rule])
         }
         Choice { rule: None, .. } => Why::new(Obstacle::Fault, words),
     }
@@ -92,7 +112,7 @@ pub(super) fn failed_handshake(mesh: &Mesh, hop: &Hop, passage: &Passage) -> Opt
     let logged = &passage.logged;
     if logged.upstream_failure.contains("CERTIFICATE_VERIFY_FAILED") {
         let words = format!("{proxy} does not accept the certificate of the server behind {}", passage.seen.cluster);
-        return Some(Why::new(Obstacle::Fault, words).because(choice_of(mesh, Some(hop)).rule));
+        return Some(Why::new(Obstacle::Fault, words).because(choice_of(mesh, Some(hop), Security::Tls).rule));
     }
     // The TLS inspector also logs a failure for plain text that a chain then takes.
     let failure = if passage.seen.network.is_empty() { logged.downstream_failure.as_str() } else { "" };
@@ -115,5 +135,5 @@ pub(super) fn failed_handshake(mesh: &Mesh, hop: &Hop, passage: &Passage) -> Opt
     } else {
         return None;
     };
-    Some(Why::new(kind, words))
+    Some(Why::new(kind, words).because(gateways_of(mesh, passage)))
 }
