@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use chainproof_observe::Request;
 use chainproof_observe::error::{Error, Result};
-use chainproof_observe::{Request, Token, TokenKind};
 use chainproof_planner::config::Connection;
 use chainproof_scenario::answers::explain::Explanation;
 use chainproof_scenario::answers::trial::{Observed, Trial, TrialOptions};
@@ -12,10 +12,11 @@ use clap::Args;
 
 use super::args::{EnvoyArgs, Format, ModuleArgs, SubjectArgs};
 use super::output::{emit, emit_json, write_report};
+use super::report_file;
+use super::request::RequestArgs;
 use super::running::{INTERRUPTED, with_pool};
 use super::source::SourceArgs;
 use super::strict::StrictArgs;
-use super::{report_file, values};
 use crate::report::{ExplainReport, html, json, terminal};
 
 /// Prints one proxy's chain, and why each filter is where it is
@@ -45,7 +46,7 @@ pub struct Explain {
     #[command(flatten)]
     subject: SubjectArgs,
     #[command(flatten)]
-    request: RequestArgs,
+    trial: TrialArgs,
     #[command(flatten)]
     source: SourceArgs,
     #[command(flatten)]
@@ -56,48 +57,36 @@ pub struct Explain {
 
 #[derive(Args)]
 #[command(next_help_heading = "The request that --observe sends")]
-struct RequestArgs {
-    #[arg(long, default_value = "GET")]
-    method: String,
+struct TrialArgs {
     #[arg(long, default_value = "/")]
     path: String,
-    /// A request header
-    #[arg(long, short = 'H', value_name = "K:V")]
-    header: Vec<String>,
-    /// Add a bearer token for the chain's first JWT issuer
-    #[arg(long, value_parser = values::word::<TokenKind>())]
-    token: Option<TokenKind>,
+    #[command(flatten)]
+    request: RequestArgs,
     #[command(flatten)]
     modules: ModuleArgs,
 }
 
-impl RequestArgs {
+impl TrialArgs {
     fn request(&self, connection: Connection) -> Result<Request, String> {
+        self.request.learn_secrets(&self.path);
         let mut request = Request::new(connection);
-        request.set_method(&self.method)?;
         request.set_path(&self.path)?;
-        for header in &self.header {
-            let (name, value) =
-                header.split_once(':').ok_or_else(|| format!("write the header `{header}` as NAME:VALUE"))?;
-            request.add_header(name.trim(), value.trim())?;
-        }
-        request.token = self.token.map(|kind| Token { kind, ..Token::default() });
-        request.connection.check()?;
+        self.request.apply_to(&mut request)?;
         Ok(request)
     }
 }
 
 impl Explain {
     pub async fn execute(self) -> Result<u8> {
-        let overrides = Overrides { stand_ins: self.request.modules.stand_in.clone(), ..self.subject.overrides() };
+        let overrides = Overrides { stand_ins: self.trial.modules.stand_in.clone(), ..self.subject.overrides() };
         let mut subject = Subject::load(&self.files, &overrides)?;
-        let request = self.request.request(subject.connection.clone()).map_err(Error::usage)?;
+        let request = self.trial.request(subject.connection.clone()).map_err(Error::usage)?;
         subject.connection = request.connection.clone();
         let real = self.source.fetch(&mut subject, self.envoy.timeout).await?;
 
         let explanation = Explanation::of(&subject, real)?;
         // A misspelt name is an error even without --observe.
-        for name in &self.request.modules.stand_in {
+        for name in &self.trial.modules.stand_in {
             explanation.full_name(name)?;
         }
         let mut report = ExplainReport { explanation: &explanation, why: None, observed: None };
@@ -129,7 +118,7 @@ impl Explain {
         request: &Request,
     ) -> Result<Option<Observed>> {
         let options =
-            TrialOptions { is_running_already: self.source.config_dump.is_some(), ..self.request.modules.options() };
+            TrialOptions { is_running_already: self.source.config_dump.is_some(), ..self.trial.modules.options() };
         let trial = Trial::new(subject, explanation, options)?;
         let settings = self.envoy.one_version("explain", None, true)?;
         with_pool(settings, async |pool| trial.run(pool, request).await).await

@@ -14,6 +14,7 @@ mod proxies;
 mod reach;
 mod render;
 mod report_file;
+mod request;
 mod routes;
 mod run;
 mod running;
@@ -39,6 +40,7 @@ use running::block_on;
     after_help = "\
 Examples:
   chainproof explain filters.yaml --observe     the chain, why, and what Envoy really runs
+  chainproof send k8s/ --client web http://cart one request through every proxy on its way
   helm template . | chainproof lint -           patches that do nothing, or that Envoy rejects
   chainproof diff k8s/ --dialect istio-1.27 --to istio-1.30
   chainproof init k8s/ && chainproof run --bless

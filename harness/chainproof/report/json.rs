@@ -4,6 +4,7 @@ use chainproof_analysis::Why;
 use chainproof_analysis::diff::{Comparison, gather};
 use chainproof_mesh::Proxy;
 use chainproof_observe::Observation;
+use chainproof_observe::path::{Blamed, HopRole, Security};
 use chainproof_observe::reach::{Reach, State};
 use chainproof_observe::review::Review;
 use chainproof_planner::config::{Connection, Filter};
@@ -13,6 +14,7 @@ use chainproof_scenario::answers::explain::{Explanation, PatchReport};
 use chainproof_scenario::answers::lint::Linted;
 use chainproof_scenario::answers::proxies::ProxyList;
 use chainproof_scenario::answers::routes::RouteTable;
+use chainproof_scenario::answers::send::{Sent, Way};
 use chainproof_scenario::answers::trial::Observed;
 use chainproof_scenario::writing::written_request;
 use serde::Serialize;
@@ -89,6 +91,92 @@ fn filters(explanation: &Explanation, filters: &[Filter]) -> Value {
         })
     };
     filters.iter().map(entry).collect()
+}
+
+#[derive(Serialize)]
+pub struct Send<'a> {
+    client: &'a str,
+    url: String,
+    #[serde(flatten)]
+    way: SentWay<'a>,
+    other_ways: Vec<SentWay<'a>>,
+    dialect: &'static str,
+    envoy: Option<String>,
+    notes: Vec<String>,
+    left_out: &'a [Finding],
+}
+
+#[derive(Serialize)]
+struct SentWay<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    by: &'a str,
+    reached: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    served_by: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    server_tls: Option<Security>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stopped_by: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    why: Option<&'a str>,
+    because: Vec<Value>,
+    hops: Vec<SentHop<'a>>,
+}
+
+#[derive(Serialize)]
+struct SentHop<'a> {
+    proxy: &'a str,
+    role: HopRole,
+    tls: Security,
+    modelled: bool,
+    #[serde(flatten)]
+    seen: Observation,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    answered_by: Option<&'a str>,
+}
+
+pub fn send(sent: &Sent) -> Send<'_> {
+    Send {
+        client: sent.trip.client.name(),
+        url: sent.trip.url.to_string(),
+        way: sent_way(&sent.way),
+        other_ways: sent.other_ways.iter().map(sent_way).collect(),
+        dialect: sent.dialect,
+        envoy: sent.envoy.map(|version| version.to_string()),
+        notes: sent.gaps.notes(),
+        left_out: &sent.left_out,
+    }
+}
+
+fn sent_way(Way { by, journey, why, blamed }: &Way) -> SentWay<'_> {
+    let cause = |Blamed { resource, at }: &Blamed| match at {
+        Some(at) => json!({"resource": resource.to_string(), "file": at.file.name, "line": at.line}),
+        None => json!({"resource": resource.to_string()}),
+    };
+    let hops = journey.hops.iter().map(|hop| {
+        let seen = hop.envoy.as_ref().map(|passage| &passage.seen);
+        SentHop {
+            proxy: &hop.pod.id,
+            role: hop.role,
+            tls: hop.tls,
+            modelled: seen.is_none(),
+            seen: seen.cloned().unwrap_or_default(),
+            answered_by: seen.and_then(Observation::answered_by),
+        }
+    });
+    SentWay {
+        by,
+        reached: journey.is_reached(),
+        status: journey.status(),
+        served_by: journey.served_by(),
+        server_tls: journey.server_tls,
+        stopped_by: journey.stopped_by().map(|hop| hop.pod.id.as_str()),
+        why: why.as_deref(),
+        because: blamed.iter().map(cause).collect(),
+        hops: hops.collect(),
+    }
 }
 
 pub fn lint(linted: &Linted) -> Value {

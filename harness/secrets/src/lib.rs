@@ -21,7 +21,7 @@ use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard
 
 pub use known::Secrets;
 pub use placeholder::REDACTED;
-use serde_json::Value;
+use serde_json::{Value, json};
 pub use telling::is_credential;
 use zones::Zone;
 
@@ -45,6 +45,19 @@ pub fn learn(document: &Value) {
 /// The same for config that a real control plane made.
 pub fn learn_xds(config: &Value) {
     secrets_mut().learn(config, Zone::Mesh);
+}
+
+/// The same for a request that flags describe. Each header is written as `NAME:VALUE`, or may be meant so.
+pub fn learn_request(target: &str, headers: &[String], body: &str) {
+    let mut known = secrets_mut();
+    known.learn(&json!({"url": target}), Zone::Outside);
+    for header in headers {
+        let (name, value) = header.split_once(':').unwrap_or(("unnamed", header));
+        known.learn(&json!({name.trim(): value.trim()}), Zone::Compared);
+    }
+    // A body that is no JSON is read as a form, whose fields are written like a query's.
+    let fields = walk::json_in(body).unwrap_or_else(|| json!([body, format!("/?{body}")]));
+    known.learn(&fields, Zone::Compared);
 }
 
 /// A file's name is no secret, and a report must be able to point at it.

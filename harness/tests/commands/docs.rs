@@ -167,6 +167,7 @@ fn the_tutorial_shows_what_its_commands_print() {
 #[rstest]
 #[case::readme("README.md")]
 #[case::mixed_ordering("docs/mixed-ordering.md")]
+#[case::paths("docs/paths.md")]
 #[case::commands("docs/commands.md")]
 fn a_page_shows_what_its_commands_print(#[case] page: &str) {
     follow(page, &project(""));
@@ -187,6 +188,7 @@ fn field_names(value: &Value) -> BTreeSet<&str> {
 
 #[rstest]
 #[case::explain("explain scenarios/mixed-sort/rag-mcp.manifests.yaml --why jwt-auth quota --observe", &["lint", "Traces"])]
+#[case::send("send examples/mesh --client outside https://shop.example.com/cart --method POST", &["Traces"])]
 #[case::lint("lint examples/tutorial/k8s --observe", &[])]
 #[case::proxies("proxies examples/gate/before", &[])]
 #[case::diff("diff examples/gate/before --against examples/gate/after --observe", &[])]

@@ -27,6 +27,7 @@ fn shop() -> Folder {
         .write("old/filters.yaml", filters)
         .write("new/gateway.yaml", gateway)
         .write("new/filters.yaml", edited)
+        .write("split.yaml", include_str!("formats/input/split.yaml"))
         .write("faults.yaml", include_str!("formats/input/faults.yaml"))
         .write("checks/fails.yaml", include_str!("formats/input/fails.yaml"))
         .write("checks/passes.yaml", include_str!("formats/input/passes.yaml"))
@@ -85,4 +86,10 @@ fn lint(#[values("terminal", "json", "github", "markdown")] format: &str) {
 #[rstest]
 fn explain(#[values("terminal", "json", "html")] format: &str) {
     assert_snapshot(&format!("explain-{format}"), report("explain old --observe", format, 0));
+}
+
+#[rstest]
+fn send(#[values("terminal", "json", "html")] format: &str) {
+    let command = "send split.yaml --client web http://ledger.pay/entries";
+    assert_snapshot(&format!("send-{format}"), report(command, format, 0));
 }

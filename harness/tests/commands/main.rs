@@ -35,6 +35,7 @@ mod render;
 mod replies;
 mod reports;
 mod secrets;
+mod send;
 mod setup;
 mod suites;
 mod user_code;

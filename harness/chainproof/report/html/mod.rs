@@ -4,7 +4,9 @@ mod diff;
 mod page;
 mod picture;
 mod reach;
+mod send;
 
 pub use diff::diff;
 pub use page::{explain, run};
 pub use reach::reach;
+pub use send::send;

@@ -9,6 +9,7 @@ mod reach;
 mod round;
 mod routes;
 mod run;
+mod send;
 mod style;
 mod table;
 
@@ -21,6 +22,7 @@ pub use reach::{reach, reach_summary};
 pub use round::{remarks, results, summary};
 pub use routes::routes;
 pub use run::{result_in_brief, result_in_full};
+pub use send::send;
 pub use style::plain;
 
 /// For a scenario that was written without the secrets of its manifests.

@@ -7,6 +7,7 @@ pub mod lint;
 pub mod reach;
 pub mod requests;
 pub mod run;
+pub mod send;
 mod values;
 
 /// How many proxies or workloads a sentence names before it counts the rest.

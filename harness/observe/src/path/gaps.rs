@@ -78,8 +78,9 @@ impl Gaps {
             self.assumed.extend(under.iter().filter(bears_on_it).map(ToString::to_string));
             self.caveats.extend(passage.deployment.caveats.iter().map(ToString::to_string));
         }
-        self.stand_ins
-            .extend(journey.users_stand_ins().map(|stand_in| format!("{}: {}", stand_in.name, stand_in.reason)));
+        self.stand_ins.extend(
+            journey.users_stand_ins().map(|stand_in| format!("{}: {}", short(&stand_in.name), stand_in.reason)),
+        );
     }
 
     /// For a pod on a path, or for a client that got the answers of another like it.

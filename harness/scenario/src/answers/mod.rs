@@ -7,5 +7,6 @@ pub mod proxies;
 pub mod reach;
 pub mod render;
 pub mod routes;
+pub mod send;
 pub mod serve;
 pub mod trial;
