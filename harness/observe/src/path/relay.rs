@@ -251,8 +251,9 @@ impl<'r, 'a> Relay<'r, 'a> {
                     let leg = self.traveller.network.leave_proxy(visit.entrance, exit, visit.preference);
                     following.push_back(self.follow(leg, stream, visit.depth + 1));
                 }
-                Some(trail) = following.next() => last = trail?.or(last),
+                // An Envoy that still waits for an answer must lose its client before its upstream, or it would reply.
                 logged = &mut logging => break logged?,
+                Some(trail) = following.next() => last = trail?.or(last),
             }
         };
         while let Some(trail) = following.next().await {
