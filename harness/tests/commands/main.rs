@@ -38,6 +38,7 @@ mod secrets;
 mod send;
 mod setup;
 mod suites;
+mod traffic;
 mod user_code;
 mod validation;
 mod verdicts;
