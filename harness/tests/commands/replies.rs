@@ -65,6 +65,22 @@ requests: [{{method: POST, body: hello, upstream: {{body: hi}}, expect: {{status
 }
 
 #[test]
+fn a_copy_that_envoy_gives_up_for_a_late_reply_is_not_waited_for() {
+    let folder = check(
+        "modules: {auth: ../late.wasm}
+requests:
+  - {method: POST, body: hello, expect: {status: 403}}
+  - expect: {status: 200, mirrors: [a.example.com]}
+  - expect: {status: 200, mirrors: [a.example.com]}",
+    );
+    let mirrored = SPLIT.replace("- name: web\n", "- name: web\n      mirror: {host: a.example.com}\n");
+    folder
+        .write("mesh.yaml", two_plugins() + GATEWAY + &mirrored)
+        .write("late.wasm", answering_in("proxy_on_request_body"));
+    folder.run("run checks").exits(0);
+}
+
+#[test]
 fn a_response_that_outgrows_its_buffer_is_refused_by_the_connection_manager() {
     let script = "function envoy_on_response(handle) handle:body() end";
     let mut reader: serde_json::Value = serde_json::from_str(&insert("reader", "INSERT_FIRST", "")).unwrap();

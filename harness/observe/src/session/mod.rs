@@ -10,13 +10,14 @@ mod one_off;
 mod push;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use chainproof_envoy::{Breakdown, Confinement, Envoy};
 use chainproof_mesh::Role;
 use chainproof_planner::config::{Chain, Config, Connection, Dial, Dialling, Filter, Listener};
 use chainproof_resources::names::PROXY_PROTOCOL_TYPE;
+use copies::Tallies;
 pub use nack::without_dump;
 pub use one_off::Observed;
 use push::{Push, until};
@@ -28,7 +29,6 @@ use crate::instrument::{
 };
 use crate::modules::{Compiled, LoadLog};
 use crate::observed::code_log;
-use crate::servers::mailbox::CopyCounts;
 use crate::servers::script;
 use crate::{CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
 
@@ -63,8 +63,7 @@ pub struct Session<'a> {
     /// The chains of each listener version, by its stamp.
     chain_labels: HashMap<String, Vec<String>>,
     serving: Option<Serving>,
-    /// How many its mirrors had got when they were last looked at.
-    copies: Mutex<CopyCounts>,
+    tallies: Tallies,
 }
 
 impl<'a> Session<'a> {
@@ -78,7 +77,7 @@ impl<'a> Session<'a> {
             legend: Legend::default(),
             chain_labels: HashMap::new(),
             serving: None,
-            copies: Mutex::default(),
+            tallies: Tallies::default(),
         }
     }
 
@@ -299,7 +298,7 @@ impl<'a> Session<'a> {
     /// Reads the trace of a request that `chain` took, and adds what the users' code logged.
     async fn observe(&self, serving: &Serving, chain: Option<&Chain>, trace: Trace) -> Result<Observation, Breakdown> {
         let mut seen = self.read(trace);
-        seen.traffic.mirrors = self.new_copies().await?;
+        seen.traffic.mirrors = self.new_copies(seen.details == "via_upstream").await?;
         let last = chain.and_then(|chain| chain.filters.last());
         if let Some(proxy) = last.filter(|last| seen.answered_by() == Some(last.name()) && !last.is_manager()) {
             seen.split = instrument::splits::describe(proxy.config());
@@ -341,7 +340,7 @@ impl<'a> Session<'a> {
             Err::<(), Breakdown>(breakdown) = traffic => return Err(breakdown.into()),
         };
         // The copies of that traffic must not pass for those of the next request.
-        self.new_copies().await?;
+        self.new_copies(false).await?;
         // With no drain time, Envoy cuts the connections of the listener that it replaces.
         let mut seen: Vec<_> =
             traces.into_iter().filter(|trace| !trace.is_closed).map(|trace| self.read(trace)).collect();
