@@ -7,19 +7,19 @@ use chainproof_analysis::diff::Comparison;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::review::Review;
 use chainproof_resources::dialect::Dialect;
-use chainproof_scenario::answers::diff::{Versions, changes_access, compare_with_real};
+use chainproof_scenario::answers::diff::{Versions, changes_access, changes_requests, compare_with_real};
 use chainproof_scenario::saving::{ExpectedSide, Saver};
 use chainproof_scenario::subject::RealSource;
 use chainproof_text::plural;
-use clap::{ArgGroup, Args, ValueEnum};
+use clap::{ArgAction, ArgGroup, Args, ValueEnum};
 
 use super::args::{EnvoyArgs, SubjectArgs};
-use super::output::{emit, emit_json, say, write_report};
+use super::output::{emit, emit_annotations, emit_json, say, write_report};
 use super::running::{INTERRUPTED, with_pool};
 use super::source::SourceArgs;
 use super::strict::StrictArgs;
 use super::{report_file, values};
-use crate::report::{DiffReport, RequestWords, html, json, markdown, terminal};
+use crate::report::{DiffReport, RequestWords, github, html, json, markdown, terminal};
 
 /// The flags that name a real control plane.
 const REAL: [&str; 2] = ["config_dump", "xds"];
@@ -45,9 +45,10 @@ pub struct Diff {
     /// The files of the other side
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = REAL)]
     against: Vec<PathBuf>,
-    /// What makes the exit status 1. All but `never` include an edit that could not be judged
+    /// What makes the exit status 1, as a list with commas. All but `never` include an edit that could not be judged
     #[arg(long, value_name = "WHAT", default_value = "changes", overrides_with = "fail_on")]
-    fail_on: FailOn,
+    #[arg(value_delimiter = ',', action = ArgAction::Set)]
+    fail_on: Vec<FailOn>,
     #[arg(long, default_value = "human")]
     format: Format,
     /// Also write a page with the chains side by side
@@ -68,10 +69,10 @@ pub struct Diff {
 #[derive(Args)]
 #[command(next_help_heading = "Requests")]
 struct ObserveArgs {
-    /// Also send requests through both sides on Envoy, and list those whose outcome differs
+    /// Also send requests along the paths of both sides on Envoy, and list those whose outcome differs
     #[arg(long, conflicts_with_all = REAL, required_if_eq("fail_on", "requests"))]
     observe: bool,
-    /// How many to try, over all proxies
+    /// How many to try, over all paths and proxies
     #[arg(long, value_name = "N", default_value = "2000", requires = "observe")]
     max_requests: NonZeroUsize,
     /// Write each listed request to this folder, as a scenario for the new files
@@ -89,6 +90,8 @@ enum Format {
     Json,
     /// A comment for a pull request
     Markdown,
+    /// Annotations for GitHub Actions
+    Github,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -97,6 +100,8 @@ enum FailOn {
     Changes,
     /// A change to who gets in, or a config that Envoy no longer serves
     Access,
+    /// A request that was served and now fails, or such a config
+    Outage,
     /// A request whose outcome changes, or such a config
     Requests,
     Never,
@@ -104,10 +109,16 @@ enum FailOn {
 
 impl Diff {
     pub async fn execute(self) -> Result<u8> {
+        if self.fail_on == [FailOn::Outage] && !self.requests.observe {
+            return Err(Error::usage("--fail-on outage needs --observe, since only requests show one"));
+        }
         if let Some(source) = self.source.source() {
             return self.against_real(&source).await;
         }
-        let versions = self.versions()?;
+        let mut versions = self.versions()?;
+        if self.fail_on.contains(&FailOn::Outage) && !self.requests.observe {
+            versions.notes.push("no request was sent, so an outage would not show. Pass --observe".to_owned());
+        }
         let comparison = versions.compare()?;
         let mut review = None;
         if self.requests.observe {
@@ -170,13 +181,14 @@ impl Diff {
     }
 
     fn report(&self, report: &DiffReport) -> Result<u8> {
-        let has_gap = report.review.is_some_and(|review| !review.cut_short.is_empty() || !review.caveats.is_empty());
+        let has_gap = report.review.is_some_and(Review::has_gap);
         let status = self.strict.status(&report.comparison.left_out, has_gap).max(self.fails(report).into());
         let status = status.max(self.strict.status_of_assumed(report.assumed()));
         match self.format {
             Format::Human => emit(&terminal::diff(report))?,
             Format::Json => emit_json(&json::diff(report, status == 0))?,
-            Format::Markdown => emit(&markdown::diff(report))?,
+            Format::Markdown => emit(&markdown::diff(report, status == 0))?,
+            Format::Github => emit_annotations(&github::diff(report, status == 0))?,
         }
         if let Some(path) = &self.html {
             write_report(path, html::diff(report))?;
@@ -185,13 +197,14 @@ impl Diff {
     }
 
     fn fails(&self, report: &DiffReport) -> bool {
-        let requests_differ = report.review.is_some_and(Review::differs);
-        match self.fail_on {
+        let DiffReport { comparison, review, .. } = *report;
+        self.fail_on.iter().any(|criterion| match criterion {
             FailOn::Never => false,
             _ if !report.unjudged.is_empty() => true,
-            FailOn::Changes => report.comparison.differs() || requests_differ,
-            FailOn::Access => changes_access(report.comparison, report.review),
-            FailOn::Requests => requests_differ,
-        }
+            FailOn::Changes => comparison.differs() || changes_requests(comparison, review),
+            FailOn::Access => changes_access(comparison, review),
+            FailOn::Outage => review.is_some_and(Review::has_outage),
+            FailOn::Requests => changes_requests(comparison, review),
+        })
     }
 }

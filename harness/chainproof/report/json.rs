@@ -1,12 +1,12 @@
 //! One JSON object for each command. docs/json.md lists the fields.
 
 use chainproof_analysis::Why;
-use chainproof_analysis::diff::{Comparison, gather};
+use chainproof_analysis::diff::{Comparison, OldAndNew, gather};
 use chainproof_mesh::Proxy;
 use chainproof_observe::Observation;
 use chainproof_observe::path::{Blamed, HopRole, Security};
 use chainproof_observe::reach::{Reach, State};
-use chainproof_observe::review::Review;
+use chainproof_observe::review::{PathChange, Review};
 use chainproof_planner::config::{Connection, Filter};
 use chainproof_resources::finding::Finding;
 use chainproof_scenario::RunResult;
@@ -210,6 +210,7 @@ pub fn diff(report: &DiffReport, passes: bool) -> Value {
         "to": report.to,
         "proxies": {"compared": report.proxy_count(), "changed": comparison.count(comparison.changed())},
         "differences": differences(comparison),
+        "admissions": comparison.admissions,
         "control_plane": control_plane_changes(comparison),
         "unjudged": report.unjudged,
         "untraced": comparison.untraced,
@@ -218,8 +219,9 @@ pub fn diff(report: &DiffReport, passes: bool) -> Value {
         "notes": report.all_notes(),
     });
     if let Some(review) = report.review {
-        let [envoy_before, envoy] = &review.envoys;
-        json["requests"] = changed_requests(comparison, review).into();
+        let OldAndNew { old: envoy_before, new: envoy } = &review.envoys;
+        let of_paths = review.paths.changes.iter().map(changed_path);
+        json["requests"] = of_paths.chain(changed_requests(comparison, review)).collect();
         json["observed"] = json!({
             "envoy": envoy,
             "envoy_before": envoy_before,
@@ -256,18 +258,35 @@ fn control_plane_changes(comparison: &Comparison) -> Vec<Value> {
     entries
 }
 
+fn changed_path(change: &PathChange) -> Value {
+    json!({
+        "proxy": change.turn.as_ref().map_or("the network", |turn| &turn.proxy),
+        "workload": change.turn.as_ref().and_then(|turn| turn.workload.as_ref()),
+        "client": change.clients[0],
+        "clients": change.clients,
+        "url": change.url.to_string(),
+        "request": written_request(&change.addressed(), &Connection::default()),
+        "effect": change.effect,
+        "before": change.outcomes.old,
+        "after": change.outcomes.new,
+        "why": change.why(),
+        "because": change.because,
+    })
+}
+
 fn changed_requests(comparison: &Comparison, review: &Review) -> Vec<Value> {
     let outcome = |seen: &Option<Observation>| seen.as_ref().map(Observation::outcome).unwrap_or_default();
     let mut entries = Vec::new();
     for change in &review.changes {
         let request = written_request(&change.request, &Connection::default());
-        let [before, after] = &change.seen;
+        let OldAndNew { old: before, new: after } = &change.seen;
         for &index in &change.proxies {
             let pair = &comparison.proxies[index];
             entries.push(json!({
                 "proxy": pair.latest.to_string(),
                 "workload": pair.workload,
                 "request": request,
+                "effect": change.effect(),
                 "before": outcome(before),
                 "after": outcome(after),
                 "because": change.because,
@@ -280,7 +299,7 @@ fn changed_requests(comparison: &Comparison, review: &Review) -> Vec<Value> {
 fn not_served(comparison: &Comparison, review: &Review) -> Vec<Value> {
     let mut entries = Vec::new();
     for refusal in &review.refusals {
-        let [before, after] = &refusal.outcomes;
+        let OldAndNew { old: before, new: after } = &refusal.outcomes;
         for &index in &refusal.proxies {
             entries.push(json!({
                 "proxy": comparison.proxies[index].latest.to_string(),

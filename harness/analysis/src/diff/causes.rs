@@ -16,7 +16,7 @@ use chainproof_xds::proto::text;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::change::{Cause, Change, Version, What};
+use super::change::{Cause, Version, What};
 use super::edits::{Edit, Edits};
 use super::old_and_new::OldAndNew;
 use super::words::Words;
@@ -136,9 +136,9 @@ impl<'a> Causes<'a> {
         self.by_owner.get(&(resource.id(), patch)).or_else(|| self.by_owner.get(&(resource.id(), None))).copied()
     }
 
-    /// The first edited line of each mesh resource that none of these changes was traced to.
-    pub fn untraced<'c>(&self, changes: impl Iterator<Item = &'c Change>) -> Vec<Cause> {
-        let traced: HashSet<_> = changes.filter_map(|change| Some(&change.cause.as_ref()?.resource)).collect();
+    /// The first edited line of each mesh resource that is not among these causes.
+    pub fn untraced<'c>(&self, found: impl Iterator<Item = &'c Cause>) -> Vec<Cause> {
+        let traced: HashSet<_> = found.map(|cause| &cause.resource).collect();
         let for_mesh = self.edits.all.iter().positions(|edit| is_mesh_resource(&edit.latest));
         for_mesh.map(|edit| self.of_edit(edit)).filter(|cause| !traced.contains(&cause.resource)).cloned().collect()
     }

@@ -11,9 +11,8 @@ use super::edits::Edits;
 use super::gaps::Gaps;
 use super::group::{self, Shared};
 use super::jobs::Results;
-use super::old_and_new::OldAndNew;
 use super::sides::Sides;
-use super::{hidden, kustomize, pairs, ztunnel};
+use super::{hidden, kustomize, pairs};
 
 /// Up to this many services, counted once for each distinct sidecar, every outbound side is planned in full.
 const SERVICES_PLANNED_IN_FULL: usize = 5_000;
@@ -29,7 +28,9 @@ impl Sides<'_> {
         let (edits, proxies) = rayon::join(|| Edits::between(old, new), || pairs::pair_up(self));
         let causes = Causes::index(&edits);
         let jobs = self.jobs(&proxies, &edits);
-        let Results { by_job, abridged } = self.run(&jobs, &causes, budget)?;
+        let (results, admissions) =
+            rayon::join(|| self.run(&jobs, &causes, budget), || self.admissions(&edits, &causes));
+        let Results { by_job, abridged } = results?;
 
         let shared: Vec<_> = jobs
             .iter()
@@ -58,9 +59,9 @@ impl Sides<'_> {
         let mut unjudged = gaps.edited(self, &proxies);
         unjudged.extend(hidden::edits(old, new));
         unjudged.extend(kustomize::edits(old, new));
-        unjudged.extend(ztunnel::edits(&edits, &causes, OldAndNew { old, new }));
 
-        let untraced = causes.untraced(groups.iter().flat_map(|group| &group.changes));
-        Ok(Comparison { proxies, groups, alike, abridged, untraced, left_out, unjudged, doubts, assumed })
+        let of_changes = groups.iter().flat_map(|group| &group.changes).filter_map(|change| change.cause.as_ref());
+        let untraced = causes.untraced(of_changes.chain(admissions.iter().flat_map(|one| &one.change.because)));
+        Ok(Comparison { proxies, groups, admissions, alike, abridged, untraced, left_out, unjudged, doubts, assumed })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use chainproof_resources::finding::Finding;
 
+use super::admission::Admission;
 use super::change::{Cause, Unjudged};
 use super::doubts::Doubt;
 use super::group::Group;
@@ -15,6 +16,8 @@ pub struct Comparison {
     pub proxies: Vec<Pair>,
     /// The user's first, and the most dangerous of those first.
     pub groups: Vec<Group>,
+    /// The changes to who gets in that are in no proxy's config.
+    pub admissions: Vec<Admission>,
     /// The proxies with any change, in sets that have equal configs. The most dangerous set is first.
     pub alike: Vec<Vec<usize>>,
     /// How many sidecars' changes name only one of each kind of service that changes alike, since there are so many.
@@ -33,7 +36,7 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn differs(&self) -> bool {
-        self.groups.iter().any(Group::counts)
+        self.groups.iter().any(Group::counts) || !self.admissions.is_empty()
     }
 
     /// How many proxies these are. The two directions of a sidecar are one.

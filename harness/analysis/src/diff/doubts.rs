@@ -52,6 +52,8 @@ pub enum Basis {
     Service(String),
     /// One of Envoy's own filters.
     Filter(String),
+    /// The mesh's own mTLS comes or goes. Only a path has both ends of that.
+    MeshTls,
     /// Something that never runs here, and why.
     Replaced(&'static str),
 }
@@ -161,7 +163,8 @@ impl<'a> Filters<'a> {
             path.iter().any(|step| step == field) || (!path.is_empty() && values.iter().any(holds))
         };
         if let Some((_, reason)) = REPLACED.iter().find(|(fields, _)| fields.iter().any(touches)) {
-            return vec![Basis::Replaced(reason)];
+            let is_whole_context = !path.iter().any(|step| step == "common_tls_context") && has_only_mesh_tls(&values);
+            return vec![if is_whole_context { Basis::MeshTls } else { Basis::Replaced(reason) }];
         }
         let names = match change.object {
             Some(Object::Filter) if path.last().is_some_and(|field| field == "stat_prefix") => Vec::new(),
@@ -200,6 +203,19 @@ impl<'a> Filters<'a> {
             Some(Basis::Filter(name))
         }
     }
+}
+
+/// Whether the values have TLS contexts, and each of those has the certificate and the root that the mesh issues.
+fn has_only_mesh_tls(values: &[&Value]) -> bool {
+    let is_of_mesh = |context: &Value| {
+        let root = &context["combined_validation_context"]["validation_context_sds_secret_config"];
+        context["tls_certificate_sds_secret_configs"][0]["name"] == "default" && root["name"] == "ROOTCA"
+    };
+    let has_context = |of_mesh: bool| {
+        let fitting = |message: &Value| (is_of_mesh(message.get("common_tls_context")?) == of_mesh).then_some(());
+        values.iter().any(|value| find_within(value, &fitting).is_some())
+    };
+    has_context(true) && !has_context(false)
 }
 
 /// The names of the filters whose per-route config or metadata is in a changed field.

@@ -101,7 +101,7 @@ pub(super) fn one_sided_hosts(old: &Config, new: &Config) -> BTreeSet<String> {
 }
 
 /// A cluster is named as `outbound|<port>|<subset>|<host>`, and a virtual host as `<host>:<port>`.
-fn host_in_name(name: &str) -> Option<&str> {
+pub(super) fn host_in_name(name: &str) -> Option<&str> {
     match name.rsplit_once('|') {
         Some((_, host)) => Some(host),
         None => name.rsplit_once(':').map(|(host, _port)| host),

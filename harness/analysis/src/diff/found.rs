@@ -79,7 +79,7 @@ fn as_change(difference: &Difference<Origin>, blame: impl Fn(&Difference<Origin>
         object: Some(difference.object),
         action: difference.filter.and_then(rbac_action).map(str::to_owned),
         by,
-        risk: judge::risk(difference),
+        risk: judge::risk(difference, cause.as_ref()),
         cause,
         is_implied: difference.is_implied,
     }

@@ -1,13 +1,13 @@
 //! Which proxy of the new side is which of the old.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
-use std::hash::Hash;
+use std::collections::{BTreeSet, HashSet};
 
 use chainproof_mesh::inventory::{self, Hints, Member, infer};
 use chainproof_mesh::{Proxy, Role};
 use chainproof_resources::written_labels;
 
 use super::change::Cause;
+use super::matching::{Unpaired, services_of};
 use super::old_and_new::OldAndNew;
 use super::sides::{Side, Sides};
 
@@ -26,6 +26,11 @@ pub struct Pair {
 impl Pair {
     pub(super) fn unnamed(old: Proxy, new: Proxy) -> Self {
         Self { workload: None, latest: new.clone(), old: Some(old), new: Some(new), declared_at: None }
+    }
+
+    fn of_members(OldAndNew { old, new }: OldAndNew<Member>) -> Self {
+        let workload = [&new, &old].into_iter().find(|member| !member.is_assumed).map(Member::id);
+        Self { workload, ..Self::unnamed(old.proxy, new.proxy) }
     }
 
     /// For a proxy that only the new side has. `None` if it is only a guess.
@@ -69,19 +74,25 @@ impl Side<'_> {
 
 /// Every proxy of either side, or the one that the hints single out.
 pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
-    let (mut old, mut new) = match sides.old.hints.labels {
+    let (old, new) = match sides.old.hints.labels {
         Some(_) => Default::default(),
         None => rayon::join(|| sides.old.members(), || sides.new.members()),
     };
     if old.is_empty() && new.is_empty() {
         return named(sides);
     }
-    // First those that agree in everything, then those that were renamed, then those that were relabelled.
+    // First those that agree in everything, then the renamed, the relabelled, and those of which only the Service stays.
+    let mut members = Unpaired { meshes: sides.meshes(), left: OldAndNew { old, new } };
     let place = |member: &Member| (member.proxy.namespace.clone(), member.proxy.role);
-    let mut pairs =
-        take_pairs(&mut old, &mut new, |member| (place(member), member.name.clone(), member.proxy.labels.clone()));
-    pairs.extend(take_pairs(&mut old, &mut new, |member| (place(member), written_labels(&member.proxy.labels))));
-    pairs.extend(take_pairs(&mut old, &mut new, |member| (place(member), member.is_assumed, member.name.clone())));
+    let mut paired = members.take(|member, _| Some((place(member), member.name.clone(), member.proxy.labels.clone())));
+    paired.extend(members.take(|member, _| Some((place(member), written_labels(&member.proxy.labels)))));
+    paired.extend(members.take(|member, _| Some((place(member), member.is_assumed, member.name.clone()))));
+    paired.extend(members.take(|member, mesh| {
+        let workload = mesh.pod_of(&member.proxy).filter(|_| !member.is_assumed)?;
+        Some((place(member), services_of(mesh, workload.meta.as_ref()?)?))
+    }));
+    let mut pairs: Vec<_> = paired.into_iter().map(Pair::of_members).collect();
+    let OldAndNew { old, new } = members.left;
 
     // A guess says nothing of whether the pod exists, so it is taken to exist on both sides.
     let mut guessed = BTreeSet::new();
@@ -98,27 +109,6 @@ pub(super) fn pair_up(sides: &Sides) -> Vec<Pair> {
     pairs.sort_by(|a, b| {
         (&a.latest.namespace, &a.workload, &a.latest).cmp(&(&b.latest.namespace, &b.workload, &b.latest))
     });
-    pairs
-}
-
-/// Takes out of both lists the members that share a key.
-fn take_pairs<K: Hash + Eq>(old: &mut Vec<Member>, new: &mut Vec<Member>, key: impl Fn(&Member) -> K) -> Vec<Pair> {
-    let mut waiting: HashMap<K, VecDeque<Member>> = HashMap::new();
-    for was in old.drain(..) {
-        waiting.entry(key(&was)).or_default().push_back(was);
-    }
-    let mut pairs = Vec::new();
-    for now in std::mem::take(new) {
-        match waiting.get_mut(&key(&now)).and_then(VecDeque::pop_front) {
-            Some(was) => {
-                let workload = [&now, &was].into_iter().find(|member| !member.is_assumed).map(Member::id);
-                pairs.push(Pair { workload, ..Pair::unnamed(was.proxy, now.proxy) });
-            }
-            None => new.push(now),
-        }
-    }
-    old.extend(waiting.into_values().flatten());
-    old.sort_by(|a, b| (&a.proxy, &a.name).cmp(&(&b.proxy, &b.name)));
     pairs
 }
 

@@ -4,6 +4,8 @@ use chainproof_mesh::Mesh;
 use chainproof_mesh::inventory::Hints;
 use chainproof_planner::config::Connection;
 
+use super::old_and_new::OldAndNew;
+
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
     pub mesh: &'a Mesh,
@@ -17,7 +19,18 @@ pub struct Sides<'a> {
     pub connection: &'a Connection,
 }
 
-impl Sides<'_> {
+impl<'a> Sides<'a> {
+    pub fn meshes(&self) -> OldAndNew<&'a Mesh> {
+        OldAndNew { old: self.old.mesh, new: self.new.mesh }
+    }
+
+    /// Whether the question is about some proxies or chains, and not about the mesh.
+    pub fn are_narrowed(&self) -> bool {
+        let Hints { workload, role, labels, .. } = self.new.hints;
+        let Connection { port, host, sni, .. } = self.connection;
+        workload.is_some() || role.is_some() || labels.is_some() || port.is_some() || host.is_some() || sni.is_some()
+    }
+
     pub(super) fn control_planes_differ(&self) -> bool {
         let old = &self.old.mesh.control_plane;
         let new = &self.new.mesh.control_plane;

@@ -7,6 +7,7 @@ use chainproof_text::printable;
 
 use crate::report::words::changes::{self, Line};
 use crate::report::words::diff::{Caveats, DiffReport};
+use crate::report::words::paths::{ADMISSIONS, AdmissionRow, PathRow};
 use crate::report::words::requests::Row;
 
 /// A heading names this many proxies in full.
@@ -18,7 +19,10 @@ struct Page {
     title: String,
     sides: String,
     request_headline: Option<String>,
+    paths: Vec<PathRow>,
     requests: Vec<Row>,
+    admissions_heading: &'static str,
+    admissions: Vec<AdmissionRow>,
     /// The user's, and then under a heading the control plane's own.
     parts: [Part; 2],
     caveats: Vec<Caveats>,
@@ -68,6 +72,9 @@ pub fn diff(report: &DiffReport) -> askama::Result<String> {
         title: report.headline(),
         sides: printable(&report.sides),
         request_headline: report.request_headline(),
+        paths: report.path_rows().into_iter().map(printable_path).collect(),
+        admissions_heading: ADMISSIONS,
+        admissions: report.admission_rows().into_iter().map(printable_admission).collect(),
         requests: report.request_rows().into_iter().map(printable_row).collect(),
         parts: [part("", Author::User), part(changes::CONTROL_PLANE, Author::ControlPlane)],
         caveats,
@@ -81,6 +88,22 @@ fn printable_row(mut row: Row) -> Row {
     texts.extend(row.examples.iter_mut().flat_map(|request| [&mut request.target, &mut request.caller]));
     for text in texts {
         *text = printable(&text.replace('`', ""));
+    }
+    row
+}
+
+fn printable_path(mut row: PathRow) -> PathRow {
+    let mut texts = vec![&mut row.from, &mut row.to, &mut row.before, &mut row.after, &mut row.why, &mut row.because];
+    texts.extend(row.examples.iter_mut().flat_map(|request| [&mut request.target, &mut request.caller]));
+    for text in texts {
+        *text = printable(text);
+    }
+    row
+}
+
+fn printable_admission(mut row: AdmissionRow) -> AdmissionRow {
+    for text in [&mut row.workloads, &mut row.before, &mut row.after, &mut row.because] {
+        *text = printable(text);
     }
     row
 }

@@ -6,6 +6,7 @@ use chainproof_text::printable;
 use super::style::{BOLD, DIM, paint};
 use crate::report::words::changes::{self, Line, Scope};
 use crate::report::words::diff::{Caveats, DiffReport};
+use crate::report::words::paths::{AdmissionRow, PathRow};
 use crate::report::words::requests::Row;
 
 /// As wide as the verbs, so that what belongs to a change stands under its subject.
@@ -21,6 +22,8 @@ pub fn diff(report: &DiffReport) -> String {
     if !generated.is_empty() {
         out += &control_plane_blocks(comparison, &generated);
     }
+    out.extend(report.admission_rows().iter().map(admission_block));
+    out.extend(report.path_rows().iter().map(path_block));
     out.extend(report.request_rows().iter().map(request_block));
     out.extend(report.caveats().iter().map(caveat_block));
     out.extend(report.request_headline().map(|headline| headline + "\n"));
@@ -62,17 +65,30 @@ fn block(comparison: &Comparison, group: &Group, lines: &[Line]) -> String {
     out + "\n"
 }
 
+fn admission_block(row: &AdmissionRow) -> String {
+    let heading = paint(BOLD, &row.workloads);
+    let values = printable(&format!("{} → {}", row.before, row.after));
+    let cause = if row.because.is_empty() { String::new() } else { format!("{INDENT}{}\n", paint(DIM, &row.because)) };
+    format!("{heading}\n  changed  {}\n{INDENT}{values}\n{cause}\n", row.subject)
+}
+
+fn path_block(row: &PathRow) -> String {
+    let heading = format!("{} to {} {}: {} → {}", row.from, row.to, row.effect, row.before, row.after);
+    let examples = row.examples.iter().map(ToString::to_string);
+    outcome_block(&heading, examples.chain([row.more.clone(), row.reason()]), &row.because)
+}
+
 fn request_block(row: &Row) -> String {
     let heading = format!("{}: {} → {}", row.proxies, row.before, row.after).replace('`', "");
+    let examples = row.examples.iter().map(ToString::to_string);
+    outcome_block(&heading, examples.chain([row.more.clone()]), &row.because)
+}
+
+fn outcome_block(heading: &str, lines: impl Iterator<Item = String>, because: &str) -> String {
     let mut out = format!("{}\n", paint(BOLD, heading));
-    for request in &row.examples {
-        out += &format!("  {}\n", printable(&request.to_string()));
-    }
-    if !row.more.is_empty() {
-        out += &format!("  {}\n", printable(&row.more));
-    }
-    if !row.because.is_empty() {
-        out += &format!("  {}\n", paint(DIM, format!("because {}", row.because)));
+    out.extend(lines.filter(|line| !line.is_empty()).map(|line| format!("  {}\n", printable(&line))));
+    if !because.is_empty() {
+        out += &format!("  {}\n", paint(DIM, format!("because {because}")));
     }
     out + "\n"
 }

@@ -115,6 +115,10 @@ pub fn cause(cause: &Cause) -> String {
     format!("{}{verb} ({was}{}:{})", cause.resource, cause.file, cause.line)
 }
 
+pub fn causes(causes: &[Cause]) -> String {
+    some_of(causes.iter().map(cause).collect())
+}
+
 pub fn proxy(pair: &Pair) -> String {
     pair.workload.as_ref().map_or_else(|| pair.latest.to_string(), |name| format!("{name} ({})", pair.latest.role))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use chainproof_analysis::diff::{Comparison, Unjudged};
+use chainproof_analysis::diff::{Aspect, Comparison, Unjudged};
 use chainproof_observe::review::{Review, unjudged};
 use chainproof_resources::dialect::ControlPlane;
 use chainproof_scenario::answers::diff::{Labels, Versions};
@@ -64,6 +64,12 @@ impl<'a> DiffReport<'a> {
                 "for {sidecars}, one service stands for all that change alike. With --workload, each is named"
             ));
         }
+        let admissions = &self.comparison.admissions;
+        if admissions.iter().any(|admission| admission.change.aspect != Aspect::Identity)
+            || self.review.is_some_and(|review| review.paths.gaps.has_ambient)
+        {
+            notes.push("ztunnel and its tunnels are modelled from source, not run".to_owned());
+        }
         notes
     }
 
@@ -86,9 +92,15 @@ impl<'a> DiffReport<'a> {
         let counted = self.comparison.groups.iter().filter(|group| group.counts());
         let count = counted.map(|group| changes::lines(group).len()).sum();
         let changed = self.comparison.count(self.comparison.changed());
-        let found = format!("{}, {}", plural(count, "change"), self.extent(changed));
+        let of_proxies = format!("{}, {}", plural(count, "change"), self.extent(changed));
+        let admissions = self.comparison.admissions.len();
+        let found = match (admissions, count) {
+            (0, _) => of_proxies,
+            (_, 0) => format!("{} to who gets in, and none to a proxy", plural(admissions, "change")),
+            _ => format!("{of_proxies}, and {admissions} more to who gets in"),
+        };
         match self.unjudged_headline() {
-            Some(unjudged) if count == 0 => unjudged,
+            Some(unjudged) if count + admissions == 0 => unjudged,
             Some(unjudged) => format!("{unjudged}. {found}"),
             None => found,
         }
@@ -117,7 +129,8 @@ impl<'a> DiffReport<'a> {
         let Comparison { untraced, left_out, .. } = self.comparison;
         let causes = || self.unjudged.iter().filter_map(|unjudged| unjudged.cause.as_ref());
         let named_lines: HashSet<_> = causes().map(|cause| (&cause.file, cause.line)).collect();
-        let named_resources: HashSet<_> = causes().map(|cause| &cause.resource).collect();
+        let of_paths = self.review.into_iter().flat_map(|review| &review.paths.changes).flat_map(|path| &path.because);
+        let named_resources: HashSet<_> = causes().chain(of_paths).map(|cause| &cause.resource).collect();
         let untraced = untraced.iter().filter(|cause| !named_resources.contains(&cause.resource));
         let unread = left_out.iter().filter(|finding| !named_lines.contains(&(&finding.at.file.name, finding.at.line)));
         let unread = unread.map(|finding| format!("{} ({})", finding.message, finding.at));

@@ -4,6 +4,7 @@ pub mod changes;
 pub mod diff;
 pub mod explain;
 pub mod lint;
+pub mod paths;
 pub mod reach;
 pub mod requests;
 pub mod run;

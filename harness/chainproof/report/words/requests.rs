@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use chainproof_analysis::diff::gather;
+use chainproof_analysis::diff::{Cause, OldAndNew, gather};
 use chainproof_observe::derive::ANY_HOST;
-use chainproof_observe::review::{Refusal, RequestChange, Review};
+use chainproof_observe::path::Scheme;
+use chainproof_observe::review::{Effect, PathChange, Refusal, RequestChange, Review};
 use chainproof_observe::{Observation, Request, Token};
 use chainproof_planner::config::Wire;
 use chainproof_resources::names::{ROUTER, TCP_PROXY, short};
@@ -27,6 +28,7 @@ pub struct Row {
     pub before: String,
     pub after: String,
     pub because: String,
+    pub causes: Vec<Cause>,
     pub opens: bool,
 }
 
@@ -48,18 +50,16 @@ impl DiffReport<'_> {
         for ((outcomes, because), alike) in by_effect {
             let by_request = gather(alike.iter().map(|change| (RequestWords::of(&change.request), &change.proxies)));
             for (proxies, requests) in gather(by_request.into_iter().map(|(request, proxies)| (proxies, request))) {
-                // Other targets tell a reader more than other callers of the same one.
-                let examples = requests.iter().unique_by(|request| &request.target).take(EXAMPLES);
-                let examples: Vec<_> = examples.cloned().collect();
-                let more = requests.len() - examples.len();
+                let (examples, more) = RequestWords::examples(requests.iter().collect());
                 rows.push(Row {
                     proxies: self.names(proxies.into_iter().flatten().copied()),
                     examples,
-                    more: if more > 0 { format!("and {more} more like it") } else { String::new() },
+                    more,
                     before: outcomes.before.clone(),
                     after: outcomes.after.clone(),
-                    because: changes::some_of(because.iter().map(changes::cause).collect()),
-                    opens: alike[0].opens(),
+                    because: changes::causes(because),
+                    causes: because.clone(),
+                    opens: alike[0].effect() == Effect::Opens,
                 });
             }
         }
@@ -67,7 +67,7 @@ impl DiffReport<'_> {
     }
 
     fn refusal_row(&self, refusal: &Refusal) -> Row {
-        let [_, after] = &refusal.outcomes;
+        let after = &refusal.outcomes.new;
         Row {
             proxies: self.names(refusal.proxies.iter().copied()),
             examples: Vec::new(),
@@ -75,6 +75,7 @@ impl DiffReport<'_> {
             before: "served".to_owned(),
             after: format!("{}: {}", after.word(), after.detail().unwrap_or_default()),
             because: String::new(),
+            causes: Vec::new(),
             opens: true,
         }
     }
@@ -91,15 +92,24 @@ impl DiffReport<'_> {
         let changed = self.comparison.count(review.changes.iter().flat_map(|change| &change.proxies).copied());
         let verdict = match (review.changes.len(), self.unjudged_headline()) {
             (0, Some(unjudged)) => format!("{unjudged}, so requests may change outcome"),
-            (0, None) if review.breaks() => "Its requests could not be compared".to_owned(),
+            (0, None) if review.has_new_refusal() => "Its requests could not be compared".to_owned(),
+            (0, None) if !self.comparison.admissions.is_empty() => {
+                "No request of the input's own clients changes outcome".to_owned()
+            }
             (0, None) => "No request changes outcome".to_owned(),
             (1, _) => format!("1 request changes outcome, {}", self.extent(changed)),
             (count, _) => format!("{count} requests change outcome, {}", self.extent(changed)),
         };
+        let verdict = match self.path_headline() {
+            Some(paths) if review.changes.is_empty() => paths,
+            Some(paths) => format!("{paths}. Beside those, {verdict}"),
+            None => verdict,
+        };
         let on_envoy = match &review.envoys {
-            [_, after] if after.is_empty() => String::new(),
-            [before, after] if before == after => format!(" on Envoy {after}"),
-            [before, after] => format!(" on Envoy {before} before and {after} after"),
+            OldAndNew { old, new } if old.is_empty() && new.is_empty() => String::new(),
+            OldAndNew { old, new } if old == new || old.is_empty() => format!(" on Envoy {new}"),
+            OldAndNew { old, new } if new.is_empty() => format!(" on Envoy {old}"),
+            OldAndNew { old, new } => format!(" on Envoy {old} before and {new} after"),
         };
         let broken = match self.comparison.count(refused.into_iter().copied()) {
             0 => String::new(),
@@ -116,12 +126,16 @@ impl DiffReport<'_> {
         }
         for refusal in review.refusals.iter().filter(|refusal| !refusal.is_new()) {
             let proxies = self.names(refusal.proxies.iter().copied());
-            let [before, after] = &refusal.outcomes;
+            let OldAndNew { old: before, new: after } = &refusal.outcomes;
             caveats.push(format!("{proxies}: the config is {} before and {} after", before.word(), after.word()));
         }
         if !review.cut_short.is_empty() {
             let proxies = self.names(review.cut_short.iter().copied());
             caveats.push(format!("{proxies}: more requests than --max-requests allows"));
+        }
+        if !review.paths.cut_short.is_empty() {
+            let hosts = changes::some_of(review.paths.cut_short.iter().cloned().collect());
+            caveats.push(format!("the paths to {hosts}: more requests than --max-requests allows"));
         }
         if review.unstable > 0 {
             let requests = plural(review.unstable, "request");
@@ -133,6 +147,24 @@ impl DiffReport<'_> {
 }
 
 impl RequestWords {
+    /// A few of them, and how many more there are in words.
+    pub(super) fn examples(requests: Vec<&Self>) -> (Vec<Self>, String) {
+        // Other targets tell a reader more than other callers of the same one.
+        let examples = requests.iter().unique_by(|request| &request.target).take(EXAMPLES);
+        let examples: Vec<_> = examples.map(|&request| request.clone()).collect();
+        let more = requests.len() - examples.len();
+        (examples, if more > 0 { format!("and {more} more like it") } else { String::new() })
+    }
+
+    /// Its row says who sends it, and to where.
+    pub(super) fn on_path(change: &PathChange) -> Self {
+        let request = &change.request;
+        let token = request.token.as_ref().map(|token| format!("token ({})", claims(token)));
+        let parts = headers(request).chain(token).join(", ");
+        let caller = if parts.is_empty() { parts } else { format!("with {parts}") };
+        Self { target: target(request, change.url.scheme == Scheme::Tcp), caller }
+    }
+
     pub fn of(request: &Request) -> Self {
         let connection = &request.connection;
         let port = connection.port.unwrap_or_default();
@@ -140,9 +172,7 @@ impl RequestWords {
             None | Some(ANY_HOST) => format!("on port {port}"),
             Some(host) => format!("on {host}:{port}"),
         }];
-        for (name, value) in &request.headers {
-            parts.push(format!("{name}: {}", value.to_str().unwrap_or_default()));
-        }
+        parts.extend(headers(request));
         let client = connection.from.to_string();
         if !client.is_empty() {
             parts.push(format!("from {client}"));
@@ -153,15 +183,22 @@ impl RequestWords {
         } else if !is_tcp {
             parts.push("no token".to_owned());
         }
-        let target = if is_tcp { "TCP".to_owned() } else { format!("{} {}", request.method, request.path.as_str()) };
-        Self { target, caller: parts.join(", ") }
+        Self { target: target(request, is_tcp), caller: parts.join(", ") }
     }
 }
 
 impl fmt::Display for RequestWords {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}", self.target, self.caller)
+        f.write_str(format!("{} {}", self.target, self.caller).trim_end())
     }
+}
+
+fn target(request: &Request, is_tcp: bool) -> String {
+    if is_tcp { "TCP".to_owned() } else { format!("{} {}", request.method, request.path.as_str()) }
+}
+
+fn headers(request: &Request) -> impl Iterator<Item = String> {
+    request.headers.iter().map(|(name, value)| format!("{name}: {}", value.to_str().unwrap_or_default()))
 }
 
 fn claims(token: &Token) -> String {
@@ -175,7 +212,7 @@ fn claims(token: &Token) -> String {
 }
 
 fn outcomes(change: &RequestChange) -> Edited<String> {
-    let [before, after] = &change.seen;
+    let OldAndNew { old: before, new: after } = &change.seen;
     Edited { before: outcome(before.as_ref(), after.as_ref()), after: outcome(after.as_ref(), before.as_ref()) }
 }
 

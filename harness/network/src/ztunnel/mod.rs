@@ -1,10 +1,12 @@
 //! ztunnel's decisions, modelled from its source and from the control plane's (ZT1 to ZT4).
 
+mod enforced;
 mod policy;
 
 use std::sync::Arc;
 
 use chainproof_resources::Resolution;
+pub use enforced::Enforced;
 pub use policy::{admit, can_deny, needs_waypoint, policies, unseen};
 
 use crate::walk::Walk;

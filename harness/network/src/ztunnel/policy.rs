@@ -80,7 +80,7 @@ fn is_seen_at_end(condition: &Condition) -> bool {
     !condition.attribute.needs_http() && condition.attribute != Attribute::RemoteIp
 }
 
-fn is_seen_in_when(condition: &Condition) -> bool {
+pub(super) fn is_seen_in_when(condition: &Condition) -> bool {
     use Attribute::{DestinationIp, Namespace, Port, Principal, SourceIp};
     matches!(condition.attribute, SourceIp | Namespace | Principal | DestinationIp | Port)
 }

@@ -6,7 +6,7 @@ use chainproof_analysis::diff::gather;
 use chainproof_analysis::entrance::Entrance;
 use chainproof_mesh::Role;
 use chainproof_planner::config::{Chain, Config, Connection, Tls, Wire};
-use chainproof_xds::proto::{items, text};
+use chainproof_xds::proto::{items, text, texts_within};
 use chainproof_xds::route_text::match_text;
 use chainproof_xds::view::VirtualHost;
 use serde_json::Value;
@@ -29,24 +29,28 @@ pub struct RouteRequest {
     pub domain: String,
     /// Its name, or else what it matches.
     pub route: String,
+    /// The hosts of the services that it leads to.
+    pub backends: Vec<String>,
     pub request: Request,
 }
 
 /// One for each route of a gateway, and for each of its TCP chains.
 pub fn route_requests(config: &Config) -> Vec<RouteRequest> {
     let mut requests = Vec::new();
-    for Host { connection, virtual_host } in hosts_of(config, Role::Gateway) {
+    for Host { connection, virtual_host, chain } in hosts_of(config, Role::Gateway) {
         let request = Request::new(connection);
         let served = VirtualHost(virtual_host);
         let Some(domain) = served.domains().next() else {
             let domain = request.connection.host.clone().unwrap_or_else(|| "*".to_owned());
-            requests.push(RouteRequest { domain, route: "any connection".to_owned(), request });
+            let backends = chain.filters.iter().flat_map(|filter| backends_in(filter.config())).collect();
+            requests.push(RouteRequest { domain, route: "any connection".to_owned(), backends, request });
             continue;
         };
         requests.extend(served.routes().filter_map(|route| {
             Some(RouteRequest {
                 domain: domain.trim_end_matches(":*").to_owned(),
                 route: if route.name().is_empty() { match_text(route.matches()) } else { route.name().to_owned() },
+                backends: backends_in(route.forwarding()),
                 request: complete(request.clone(), PartialRequest::route(route.matches()), &[])?,
             })
         }));
@@ -54,11 +58,19 @@ pub fn route_requests(config: &Config) -> Vec<RouteRequest> {
     requests
 }
 
+/// A service's cluster is named as `outbound|<port>|<subset>|<host>`.
+fn backends_in(forwarding: &Value) -> Vec<String> {
+    let mut hosts = Vec::new();
+    texts_within(forwarding, &mut |name| hosts.extend(name.rsplit_once('|').map(|(_, host)| host.to_owned())));
+    hosts
+}
+
 /// A destination as one config has it.
 struct Host<'a> {
     connection: Connection,
     /// Null for a TCP chain.
     virtual_host: &'a Value,
+    chain: &'a Chain,
 }
 
 impl Destination {
@@ -71,7 +83,7 @@ impl Destination {
             let first = &versions[0];
             let is_in_all = (0..configs.len()).all(|index| config_indexes.contains(&index));
             let routes = versions.iter().flat_map(|host| items(&host.virtual_host["routes"]));
-            let requests = routes.map(|route| PartialRequest::route(&route["match"]));
+            let requests = routes.flat_map(|route| PartialRequest::routes(&route["match"]));
             Self {
                 connection: first.connection.clone(),
                 routes: distinct(requests.chain([PartialRequest::path(Some(String::new()))])),
@@ -119,7 +131,7 @@ fn hosts_of(config: &Config, role: Role) -> Vec<Host<'_>> {
             Connection { port: entrance.port, protocol: Some(protocol), host, tls, sni, ..Connection::default() }
         };
         let Some(manager) = chain.manager().map(|manager| manager.config()) else {
-            found.push(Host { connection: connection(Wire::Tcp, name), virtual_host: &Value::Null });
+            found.push(Host { connection: connection(Wire::Tcp, name), virtual_host: &Value::Null, chain });
             continue;
         };
         let named = || tables.get(text(&manager["rds"]["route_config_name"])).copied();
@@ -129,7 +141,7 @@ fn hosts_of(config: &Config, role: Role) -> Vec<Host<'_>> {
                 Some(name) if domain == "*" => name.clone(),
                 _ => concrete(domain),
             };
-            found.push(Host { connection: connection(Wire::Http, Some(reached_as)), virtual_host: host });
+            found.push(Host { connection: connection(Wire::Http, Some(reached_as)), virtual_host: host, chain });
         }
     }
     found

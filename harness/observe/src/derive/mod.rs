@@ -5,6 +5,7 @@ mod destinations;
 mod partial;
 mod policies;
 mod sample;
+mod spellings;
 #[cfg(test)]
 mod tests;
 mod variations;
@@ -23,12 +24,18 @@ use itertools::Itertools;
 use partial::{PartialRequest, distinct};
 use policies::Rule;
 use serde_json::Value;
-pub use variations::variations;
+pub use spellings::PathReading;
+pub use variations::{near_misses, respellings, variations};
 
 use crate::{Request, Token};
 
 /// The namespace of a client in the mesh that no policy names.
 const STRANGER: &str = "stranger";
+
+/// Whether a client's namespace is one that was invented for a request.
+pub fn is_made_up(namespace: &str) -> bool {
+    [STRANGER, sample::ANY].contains(&namespace)
+}
 
 /// What the configs have that a request can aim at.
 struct Targets {
@@ -36,6 +43,8 @@ struct Targets {
     destinations: Vec<Destination>,
     rules: Vec<RuleInConfigs>,
     tokens: Vec<PartialRequest>,
+    /// Whether the configs differ in which spellings they take for one path.
+    tries_spellings: bool,
 }
 
 struct RuleInConfigs {
@@ -66,6 +75,8 @@ pub fn requests(configs: &[&Config], role: Role) -> impl Iterator<Item = Request
 /// One pass over the destinations. With `differs`, it is for what the configs differ in, and else for what they share.
 #[derive(Clone, Copy)]
 enum Round {
+    /// The path of each rule and of each route, spelt in other ways.
+    Spellings,
     Routes {
         differs: bool,
     },
@@ -77,9 +88,10 @@ enum Round {
 }
 
 impl Round {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
         Self::Routes { differs: true },
         Self::Rules { differs: true },
+        Self::Spellings,
         Self::Routes { differs: false },
         Self::Rules { differs: false },
         Self::Rest,
@@ -117,8 +129,11 @@ impl Targets {
             rule: Rule::of(policy),
             differs: (0..configs.len()).any(|index| !config_indexes.contains(&index)),
         });
+        let reading = |config: &&Config| PathReading::of(config.filters().map(|(_, filter)| filter));
+        let readings = configs.iter().map(reading).collect_vec();
         Self {
             role,
+            tries_spellings: readings.iter().any(|reading| reading.differs_from(&readings[0])),
             destinations: Destination::all(configs, role),
             rules: rules.collect(),
             tokens: distinct(tokens.into_iter()),
@@ -142,10 +157,21 @@ impl Targets {
             rule.operations.iter().filter(|operation| destination.takes(operation)).cloned().collect()
         };
         match round {
+            Round::Spellings if self.tries_spellings => {
+                let respelt =
+                    |operations: &[PartialRequest]| operations.iter().flat_map(PartialRequest::respelt).collect();
+                let of_rules = self.rules.iter().map(|RuleInConfigs { rule, .. }| Combinations {
+                    operations: respelt(&operations_of(rule)),
+                    callers: [anonymous(), rule.callers.clone()].concat(),
+                });
+                of_rules
+                    .chain([Combinations { operations: respelt(&destination.routes), callers: anonymous() }])
+                    .collect()
+            }
             Round::Routes { differs } if differs == destination.differs => {
                 vec![Combinations { operations: destination.routes.clone(), callers: anonymous() }]
             }
-            Round::Routes { .. } => Vec::new(),
+            Round::Spellings | Round::Routes { .. } => Vec::new(),
             Round::Rules { differs } => {
                 let combine = |RuleInConfigs { rule, .. }: &RuleInConfigs| Combinations {
                     operations: with_neighbours(&operations_of(rule)),

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::sample::{self, ANY};
+use super::spellings::{in_other_case, spellings};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct PartialRequest {
@@ -77,6 +78,14 @@ impl PartialRequest {
         headers.chain(claims).fold(partial, |partial, part| partial.and(&part))
     }
 
+    /// The same, and for a route that ignores case, one in the other case too.
+    pub fn routes(matches: &Value) -> impl Iterator<Item = Self> + use<> {
+        let partial = Self::route(matches);
+        let other = partial.path.as_deref().filter(|_| matches["case_sensitive"] == false).and_then(in_other_case);
+        let other = other.map(|path| Self { path: Some(path), ..partial.clone() });
+        [partial].into_iter().chain(other)
+    }
+
     /// For a `MetadataMatcher` on the payload that `jwt_authn` stores.
     pub fn claim(matcher: &Value) -> Self {
         let keys: Vec<_> = items(&matcher["path"]).iter().skip(1).map(|step| text(&step["key"]).to_owned()).collect();
@@ -84,6 +93,11 @@ impl PartialRequest {
         let is_of_token = matcher["filter"] == JWT_AUTHN && !keys.is_empty();
         let claim = is_of_token.then(|| (keys, value.unwrap_or_else(|| ANY.to_owned())));
         Self { claims: claim.into_iter().collect(), ..Self::default() }
+    }
+
+    pub fn respelt(&self) -> Vec<Self> {
+        let paths = self.path.as_deref().map(spellings).unwrap_or_default();
+        paths.into_iter().map(|path| Self { path: Some(path), ..self.clone() }).collect()
     }
 
     /// Requests that just miss this one. They tell an exact path from a prefix, and one method from all.

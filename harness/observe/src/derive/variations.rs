@@ -18,8 +18,10 @@ pub fn variations(base: &Request, chain: &Chain, virtual_host: Option<VirtualHos
     let providers =
         configs(JWT_AUTHN_TYPE).filter_map(|config| config["providers"].as_object()).flat_map(|all| all.values());
     let tokens: Vec<_> = providers.flat_map(policies::tokens).collect();
-    let routes =
-        virtual_host.into_iter().flat_map(VirtualHost::routes).map(|route| PartialRequest::route(route.matches()));
+    let routes = virtual_host
+        .into_iter()
+        .flat_map(VirtualHost::routes)
+        .flat_map(|route| PartialRequest::routes(route.matches()));
     let of_rule = |Rule { operations, callers }| {
         let callers = [vec![PartialRequest::default()], callers].concat();
         Combinations { operations, callers }.all()
@@ -28,4 +30,24 @@ pub fn variations(base: &Request, chain: &Chain, virtual_host: Option<VirtualHos
     let for_client = |partial| PartialRequest { port: None, host: None, from: Peer::default(), ..partial };
     let partials = distinct(routes.chain(rules).map(for_client));
     partials.into_iter().filter_map(|partial| complete(base.clone(), partial, &tokens)).collect()
+}
+
+/// Requests that just miss this one, by their method or their path.
+pub fn near_misses(request: &Request) -> Vec<Request> {
+    alter(request, |partial| partial.neighbours().into())
+}
+
+/// The same request, with its path spelt in other ways.
+pub fn respellings(request: &Request) -> Vec<Request> {
+    alter(request, PartialRequest::respelt)
+}
+
+fn alter(request: &Request, others: impl Fn(&PartialRequest) -> Vec<PartialRequest>) -> Vec<Request> {
+    let line = PartialRequest {
+        method: Some(request.method.to_string()),
+        path: Some(request.path.path().to_owned()),
+        query: request.path.query().map(str::to_owned).into_iter().collect(),
+        ..PartialRequest::default()
+    };
+    others(&line).into_iter().filter_map(|other| complete(request.clone(), other, &[])).collect()
 }

@@ -129,7 +129,7 @@ impl Journey {
     }
 
     /// The names of the workloads and the clusters on this way.
-    pub(super) fn choices(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn choices(&self) -> impl Iterator<Item = String> {
         let server = self.server().map(|server| server.at.place.name());
         let clusters = self.passages().map(|passage| passage.seen.cluster.as_str());
         self.hops.iter().map(|hop| hop.pod.id.as_str()).chain(clusters).chain(server).map(str::to_owned)

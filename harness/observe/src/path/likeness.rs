@@ -11,6 +11,12 @@ use super::Probe;
 const IDENTITY_WORDS: [&str; 8] =
     ["spiffe", "principal", "client-cert", "urisan", "uri_san", "remote_ip", "source_ip", "remoteaddress"];
 
+/// Whether a filter with this config may treat one client otherwise than another.
+pub fn reads_identity(config: &str) -> bool {
+    let config = config.to_lowercase();
+    IDENTITY_WORDS.iter().any(|word| config.contains(word))
+}
+
 /// All that looked at the client's identity on some ways.
 #[derive(Default)]
 pub struct Likeness<'m> {
@@ -33,9 +39,7 @@ impl<'m> Likeness<'m> {
             let mut users =
                 filters.filter(|filter| filter.origin.source.is_users() && filter.origin.source.class() != "policy");
             likeness.is_read_by_filter |= users.any(|filter| {
-                let config =
-                    passage.config().extension(filter.name()).unwrap_or(&filter.body).to_string().to_lowercase();
-                IDENTITY_WORDS.iter().any(|word| config.contains(word))
+                reads_identity(&passage.config().extension(filter.name()).unwrap_or(&filter.body).to_string())
             });
         }
         likeness

@@ -24,7 +24,7 @@ use chainproof_network::Network;
 use convoy::Convoy;
 pub use gaps::{Gaps, Tally, left_out};
 pub use journey::{Ending, Hop, HopRole, Journey, Security};
-pub use likeness::Likeness;
+pub use likeness::{Likeness, reads_identity};
 pub use logged::Logged;
 pub use passage::Passage;
 pub use plans::{Extent, HopPlan, plan_for_paths};

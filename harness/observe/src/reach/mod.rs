@@ -16,7 +16,7 @@ use chainproof_resources::{Service, ServicePort};
 pub use column::{Access, Column, State, url_of};
 use futures_util::future::try_join_all;
 use itertools::Itertools;
-pub use public::{PublicRoute, public_requests};
+pub use public::{PublicRequest, PublicRoute, public_requests};
 
 use crate::EnvoyPool;
 use crate::error::Result;

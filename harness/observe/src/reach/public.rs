@@ -43,6 +43,8 @@ pub struct PublicRequest {
     /// As the route has it, which may be a wildcard.
     pub host: String,
     pub route: String,
+    /// The hosts of the services that the route leads to.
+    pub backends: Vec<String>,
     pub trip: Trip,
 }
 
@@ -58,7 +60,7 @@ pub fn public_requests(network: &Network) -> Result<Vec<PublicRequest>> {
             continue;
         }
         let config = plan_for_paths(network.mesh, proxy, Coverage::Whole)?.config;
-        for RouteRequest { domain, route, mut request } in route_requests(&config) {
+        for RouteRequest { domain, route, backends, mut request } in route_requests(&config) {
             let connection = std::mem::take(&mut request.connection);
             let Some(&port) = connection.port.and_then(|own| public.get(&own)) else { continue };
             let scheme = match (connection.tls, connection.protocol) {
@@ -70,7 +72,7 @@ pub fn public_requests(network: &Network) -> Result<Vec<PublicRequest>> {
             let mut trip = Trip { request, ..Trip::new(Client::Outside, url) };
             trip.request.token = None;
             trip.preference = trip.preference.and_first(&pod.id);
-            requests.push(PublicRequest { gateway: pod.clone(), host: domain, route, trip });
+            requests.push(PublicRequest { gateway: pod.clone(), host: domain, route, backends, trip });
         }
     }
     Ok(requests)
@@ -82,7 +84,7 @@ pub(super) async fn survey(traveller: &Traveller<'_>, tally: &mut Tally) -> Resu
     let refusal = Answer { status: Some(401), ..Answer::default() };
     let script = Arc::new(Script { calls: [(ANY_SERVICE.to_owned(), refusal.into())].into(), ..Script::default() });
     let mut routes = Vec::new();
-    for PublicRequest { gateway, host, route, mut trip } in public_requests(traveller.network)? {
+    for PublicRequest { gateway, host, route, mut trip, .. } in public_requests(traveller.network)? {
         trip.request.script = script.clone();
         let mut probes = traveller.send_every_way(&trip).await?;
         // Another gateway with the same host has its own entries.

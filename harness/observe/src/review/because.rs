@@ -1,6 +1,6 @@
 //! Of a proxy's changes, those that bear most on one request.
 
-use chainproof_analysis::diff::{Cause, Change, Comparison, Object};
+use chainproof_analysis::diff::{Cause, Change, Comparison, Object, OldAndNew};
 use chainproof_resources::Kind;
 use chainproof_resources::names::ROUTER;
 
@@ -14,8 +14,8 @@ impl<'a> Candidates<'a> {
         Self(groups.flat_map(|group| &group.changes).filter(|change| change.cause.is_some()).collect())
     }
 
-    pub fn of(&self, request: &Request, seen: &[Option<Observation>; 2]) -> Vec<Cause> {
-        let rank = |change: &Change| seen.iter().map(|side| bearing(change, request, side.as_ref())).max();
+    pub fn of(&self, request: &Request, seen: &OldAndNew<Option<Observation>>) -> Vec<Cause> {
+        let rank = |change: &Change| seen.as_ref().each().map(|side| bearing(change, request, side.as_ref())).max();
         let best = self.0.iter().map(|change| rank(change)).max();
         let closest = self.0.iter().filter(|change| Some(rank(change)) == best);
         let mut causes: Vec<_> = closest.filter_map(|change| change.cause.clone()).collect();

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use chainproof_analysis::diff::{Basis, Comparison, Group, Risk, Unjudged, gather};
+use chainproof_analysis::diff::{Basis, Cause, Comparison, Group, Risk, Unjudged, gather};
 use chainproof_resources::names::short;
 
+use super::PathReview;
 use crate::{Deployment, Observation};
 
 /// What came of the requests on one side.
@@ -78,7 +79,7 @@ impl Reach {
         match basis {
             Basis::Code(name) => self.reached.contains(name),
             Basis::Guard(name) => self.answered_before.contains(name),
-            Basis::Filter(_) | Basis::Service(_) | Basis::Replaced(_) => false,
+            Basis::Filter(_) | Basis::Service(_) | Basis::MeshTls | Basis::Replaced(_) => false,
         }
     }
 }
@@ -103,13 +104,19 @@ fn never_shown(basis: &Basis) -> Option<String> {
         }
         Basis::Service(name) => Some(format!("the service that {} calls was not asked", short(name))),
         Basis::Replaced(reason) => Some((*reason).to_owned()),
+        Basis::MeshTls => Some("no path was tried that shows whether both ends agree on mTLS".to_owned()),
         Basis::Filter(_) => None,
     }
 }
 
-pub(super) fn unjudged(comparison: &Comparison, evidence: &HashMap<usize, Evidence>) -> Vec<Unjudged> {
+pub(super) fn unjudged(
+    comparison: &Comparison,
+    evidence: &HashMap<usize, Evidence>,
+    paths: Option<&PathReview>,
+) -> Vec<Unjudged> {
     let mut found = comparison.unjudged.clone();
-    found.extend(open_doubts(comparison, evidence));
+    found.extend(paths.into_iter().flat_map(|paths| untried_paths(comparison, paths)));
+    found.extend(open_doubts(comparison, evidence, paths));
     found.extend(comparison.groups.iter().flat_map(|group| untried(group, evidence)));
     let mut named = HashSet::new();
     found.retain(|Unjudged { cause, reason }| {
@@ -119,8 +126,25 @@ pub(super) fn unjudged(comparison: &Comparison, evidence: &HashMap<usize, Eviden
     found
 }
 
+/// The edits with a path that no request took.
+fn untried_paths(comparison: &Comparison, paths: &PathReview) -> Vec<Unjudged> {
+    let unjudged = |cause: &Cause, reason: &str| Unjudged { cause: Some(cause.clone()), reason: reason.to_owned() };
+    let over_limit =
+        paths.untried.iter().map(|cause| unjudged(cause, "some of its paths got no request within --max-requests"));
+    let assumed = comparison.admissions.iter().filter(|admission| admission.change.is_assumed);
+    let podless = assumed.flat_map(|admission| &admission.change.because);
+    let podless = podless.map(|cause| {
+        unjudged(cause, "ztunnel enforces it for pods that the input lacks, so no request could be tried")
+    });
+    over_limit.chain(podless).collect()
+}
+
 /// Code that was seen at work on one proxy is judged for all, since many take no request that would reach it.
-fn open_doubts(comparison: &Comparison, evidence: &HashMap<usize, Evidence>) -> Vec<Unjudged> {
+fn open_doubts(
+    comparison: &Comparison,
+    evidence: &HashMap<usize, Evidence>,
+    paths: Option<&PathReview>,
+) -> Vec<Unjudged> {
     let mut doubts = Vec::new();
     for (proxy, of_proxy) in &comparison.doubts {
         let reach = evidence.get(proxy).and_then(Evidence::reach);
@@ -129,8 +153,10 @@ fn open_doubts(comparison: &Comparison, evidence: &HashMap<usize, Evidence>) -> 
     let mut found = Vec::new();
     for (doubt, reaches) in gather(doubts) {
         let reaches = || reaches.iter().flatten();
+        let has_path = paths.zip(doubt.cause.as_ref()).is_some_and(|(paths, cause)| paths.tried_for.contains(cause));
         let reason = match reaches().find_map(|reach| reach.absence(&doubt.rests_on)) {
             Some(absence) => Some(absence),
+            None if doubt.rests_on == Basis::MeshTls && has_path => None,
             None if reaches().any(|reach| reach.shows(&doubt.rests_on)) => None,
             None => never_shown(&doubt.rests_on),
         };

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use chainproof_analysis::diff::{self, Comparison, Drift, Risk, Side, Sides};
+use chainproof_analysis::diff::{self, Comparison, Drift, OldAndNew, Risk, Side, Sides};
 use chainproof_observe::EnvoyPool;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::live::Real;
-use chainproof_observe::review::{RequestChange, Review};
+use chainproof_observe::review::Review;
 use chainproof_resources::Inputs;
 use chainproof_resources::dialect::Dialect;
 use chainproof_source::{Revision, yaml_files};
@@ -117,7 +117,8 @@ impl Versions {
 
     /// Sends at most `limit` requests through each side.
     pub async fn review(&self, pool: &EnvoyPool, comparison: &Comparison, limit: usize) -> Result<Review> {
-        Review::of(pool, &self.sides(), [self.old.own_envoy(), self.new.own_envoy()], comparison, limit).await
+        let own_envoys = OldAndNew { old: &self.old, new: &self.new }.map(Subject::own_envoy);
+        Review::of(pool, &self.sides(), own_envoys, comparison, limit).await
     }
 }
 
@@ -138,5 +139,11 @@ pub fn compare_with_real(subject: &mut Subject, mut real: Real) -> Result<Drift>
 pub fn changes_access(comparison: &Comparison, review: Option<&Review>) -> bool {
     let mut changes = comparison.groups.iter().flat_map(|group| &group.changes);
     changes.any(|change| change.counts() && change.risk == Risk::Access && !change.is_implied)
-        || review.is_some_and(|review| review.breaks() || review.changes.iter().any(RequestChange::opens))
+        || !comparison.admissions.is_empty()
+        || review.is_some_and(|review| review.has_new_refusal() || review.opens())
+}
+
+/// No stranger is sent to ztunnel, so a change to its rules counts as one to some request.
+pub fn changes_requests(comparison: &Comparison, review: Option<&Review>) -> bool {
+    review.is_some_and(Review::differs) || comparison.admissions.iter().any(|one| one.change.aspect.is_ztunnels_rule())
 }

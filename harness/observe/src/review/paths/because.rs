@@ -1,0 +1,102 @@
+//! The edits behind a change to a path. They are found by their resources, and never by their words.
+
+use std::sync::Arc;
+
+use chainproof_analysis::diff::{Bearing, Cause, OldAndNew, PodPair, Verb};
+use chainproof_mesh::{Mesh, attachment};
+use chainproof_network::ztunnel::{self, Enforced};
+use chainproof_network::{Place, Pod};
+use chainproof_resources::{Kind, ResourceId};
+use itertools::Itertools;
+
+use super::change::{same_hop, turning_hop};
+use super::targets::Target;
+use crate::path::{Client, Ending, Hop, Obstacle, Probe};
+
+/// The edited resources that stop the request on either side. Failing those, the ones that it meets, and failing
+/// those too, the edits for which its path was tried.
+pub(super) fn of(
+    meshes: OldAndNew<&Mesh>,
+    bearing: &Bearing,
+    target: &Target,
+    probes: OldAndNew<&Probe>,
+) -> Vec<Cause> {
+    let journeys = probes.map(|probe| &probe.journey);
+    let whys = meshes.with(journeys, |mesh, journey| journey.why(mesh)).each().flatten().collect_vec();
+    let blamed = bearing.edited.among(whys.iter().flat_map(|why| why.because.clone()));
+    if !blamed.is_empty() {
+        return blamed;
+    }
+    let turn = turning_hop(journeys);
+    let is_denial = whys.iter().any(|why| why.kind == Obstacle::Denial);
+    let met = meshes.with(journeys, |mesh, journey| {
+        let own_turn = turn.and_then(|turn| same_hop(journey, turn));
+        let mut resources = Vec::from_iter(own_turn.into_iter().flat_map(|hop| filters_of(mesh, hop, is_denial)));
+        resources.extend(journey.hops.iter().flat_map(|hop| routing_of(mesh, hop, is_denial)));
+        resources
+    });
+    let mut causes = bearing.edited.among(met.each().flatten());
+    causes.extend(behind_pods(bearing, probes));
+    if causes.is_empty() {
+        causes.extend(target.concerns.iter().flat_map(|concern| concern.causes.clone()));
+    }
+    causes.into_iter().sorted().dedup_by(|a, b| a.resource == b.resource).collect()
+}
+
+/// The edits that add or delete a pod on either way, or that make it another to the network.
+fn behind_pods(bearing: &Bearing, probes: OldAndNew<&Probe>) -> Vec<Cause> {
+    let pods = probes.each().flat_map(pods_on).collect_vec();
+    let mut causes = bearing.edited.among(pods.iter().filter_map(|pod| Some(pod.resource.as_ref()?.id())));
+    causes.retain(|cause| cause.edit != Some(Verb::Changed));
+    let is_on_way = |pair: &&PodPair| pods.iter().any(|pod| pod.id == pair.old.id || pod.id == pair.new.id);
+    causes.extend(bearing.pods.iter().filter(is_on_way).flat_map(|pair| bearing.edited.behind_pod(pair)));
+    causes
+}
+
+fn pods_on(Probe { trip, journey }: &Probe) -> Vec<&Arc<Pod>> {
+    let mut pods = journey.hops.iter().map(|hop| &hop.pod).collect_vec();
+    if let Client::Pod(client) = &trip.client {
+        pods.push(client);
+    }
+    if let Ending::Served(server) = &journey.ending
+        && let Place::Pod(pod) = &server.at.place
+    {
+        pods.push(pod);
+    }
+    pods
+}
+
+/// The user's filters that the request came to, and for a denial, the hop's policies.
+fn filters_of(mesh: &Mesh, hop: &Hop, is_denial: bool) -> Vec<ResourceId> {
+    let mut resources = Enforced::peer_authentications(mesh, &hop.pod);
+    let Some(passage) = &hop.envoy else {
+        resources.extend(ztunnel::policies(mesh, &hop.pod).iter().map(|policy| policy.meta.id()));
+        return resources;
+    };
+    if is_denial {
+        resources.extend(passage.policies(mesh, &mesh.store.authorization).iter().map(|policy| policy.meta.id()));
+        resources.extend(passage.policies(mesh, &mesh.store.authentication).iter().map(|policy| policy.meta.id()));
+    }
+    let filters = passage.chain().into_iter().flat_map(|chain| chain.all_filters()).map(|(_, filter)| filter);
+    let met = filters
+        .filter(|filter| passage.seen.network.iter().chain(&passage.seen.http).any(|name| name == filter.name()));
+    let sources = met.map(|filter| &filter.origin.source).filter(|source| source.class() != "policy");
+    resources.extend(sources.filter_map(|source| Some(source.resource()?.id())));
+    resources
+}
+
+/// What decides where a hop sends the request, and with which TLS.
+fn routing_of(mesh: &Mesh, hop: &Hop, is_denial: bool) -> Vec<ResourceId> {
+    let Some(passage) = &hop.envoy else { return Vec::new() };
+    let host = passage.destination.place.name();
+    let mut resources = Vec::from_iter(attachment::sidecar(mesh, &passage.proxy).map(|sidecar| sidecar.meta.id()));
+    let rule = passage.destination_rule(mesh);
+    resources.extend(rule.map(|rule| ResourceId::new(Kind::DestinationRule, &rule.namespace, &rule.name)));
+    let routes = mesh.store.mesh_routes_by_host.get(host).iter();
+    resources.extend(routes.filter_map(|routes| Some(routes.meta.as_ref()?.id())));
+    if !is_denial {
+        let services = mesh.store.services_by_host.get(passage.seen.cluster.rsplit('|').next().unwrap_or(host)).iter();
+        resources.extend(services.map(|service| ResourceId::new(Kind::Service, &service.namespace, &service.name)));
+    }
+    resources
+}
