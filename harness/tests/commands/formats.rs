@@ -74,7 +74,7 @@ fn run(#[values("terminal", "json", "github", "junit", "html")] format: &str) {
 }
 
 #[rstest]
-fn diff(#[values("terminal", "json", "markdown", "html")] format: &str) {
+fn diff(#[values("terminal", "json", "markdown", "github", "html")] format: &str) {
     assert_snapshot(&format!("diff-{format}"), report("diff old --against new --observe", format, 1));
 }
 

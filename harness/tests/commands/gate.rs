@@ -1,5 +1,6 @@
 //! `diff` as a gate: against a git revision, on Envoy, as a comment, and through the Action's script.
 
+mod paths;
 mod unjudged;
 
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -75,7 +76,7 @@ fn a_request_that_gets_through_is_listed_and_can_be_saved() {
     let folder = pull_request();
     let report = folder.run("diff k8s --base HEAD --observe --save saved --format json").exits(1).json();
     assert!(report["observed"]["tried"].as_u64().unwrap() > 10, "{report:#}");
-    assert_eq!(list(&report["requests"]).len(), 2, "with and without an identity: {report:#}");
+    assert_eq!(column(&report["requests"], "client"), ["outside", "shop/till"]);
     for request in list(&report["requests"]) {
         assert_eq!(request["request"]["path"], "/admin");
         assert_eq!([&request["before"]["status"], &request["after"]["status"]], [403, 200]);
@@ -150,7 +151,7 @@ fn action(step: &str, checkout: &Folder, variables: &[(&str, &str)]) -> Done {
     script.env("GITHUB_OUTPUT", runner.path("output")).env("GITHUB_STEP_SUMMARY", runner.path("summary"));
     script.envs([("GITHUB_EVENT_NAME", "pull_request"), ("GITHUB_REF", ""), ("GATE_EVENT_BASE", "")]);
     script.envs([("GATE_PATHS", "k8s\n"), ("GATE_BASE", ""), ("GATE_AGAINST", ""), ("GATE_OBSERVE", "false")]);
-    script.envs([("GATE_FAIL_ON", "access"), ("GATE_ARGUMENTS", "--dialect istio-1.29")]);
+    script.envs([("GATE_FAIL_ON", "access,outage"), ("GATE_ARGUMENTS", "--dialect istio-1.29")]);
     let done = Done::from(script.envs(variables.iter().copied()).output().unwrap());
     Done { stdout: runner.read("summary"), ..done }
 }

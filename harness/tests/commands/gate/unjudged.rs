@@ -129,7 +129,7 @@ fn late_filter() -> String {
 #[case::kind(resource("NextYear", "a: 1"), resource("NextYear", "a: 2"), "access", "NextYear")]
 #[case::hidden_edited(deny("/a") + &deny("/a"), deny("/b") + &deny("/a"), "access", "hides it")]
 #[case::hidden_deleted(deny("/a") + &deny("/a"), deny("/a"), "access", "hides it")]
-#[case::ztunnels(ambient("a"), ambient("b"), "access", "ztunnel")]
+#[case::ztunnels(ambient("a"), ambient("b"), "outage --observe", "ztunnel")]
 fn an_edit_that_could_not_be_judged_fails(
     #[case] old: String,
     #[case] new: String,
