@@ -1,5 +1,5 @@
 name: chainproof
-description: Lints Istio and Higress manifests, and says what a pull request does to every proxy and its requests
+description: Lints Istio and Higress manifests, and says what a pull request does to every proxy, and which paths open or break
 
 inputs:
   paths:
@@ -15,8 +15,8 @@ inputs:
     description: Whether to send requests through both sides on Envoy
     default: "true"
   fail-on:
-    description: Which differences fail the job, of changes, access, requests and never. All but `never` include an edit that could not be judged. An error of lint always fails it
-    default: access
+    description: Which differences fail the job, as a list with commas of changes, access, outage, requests and never. All but `never` include an edit that could not be judged. An error of lint always fails it
+    default: access,outage
   arguments:
     description: More flags for both lint and diff, such as `--dialect istio-1.29`
     default: ""
