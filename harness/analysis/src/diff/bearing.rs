@@ -3,11 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use chainproof_mesh::{Mesh, Proxy, Role};
-use chainproof_network::{Dataplane, Network, Place, Pod};
-use chainproof_resources::{AuthorizationPolicy, Kind, selects};
-use chainproof_xds::compare::Object;
-use chainproof_xds::proto::{items, text};
+use chainproof_mesh::{Proxy, Role};
+use chainproof_network::{Dataplane, Network, Pod};
+use chainproof_resources::Kind;
 use itertools::Itertools;
 
 use super::admission::{Aspect, telling_policies};
@@ -15,9 +13,10 @@ use super::causes::Causes;
 use super::change::{Cause, Change};
 use super::comparison::Comparison;
 use super::edited::Edited;
-use super::edits::{Edit, Edits};
-use super::extent::{Extent, host_in_name};
+use super::edits::Edits;
+use super::extent::Extent;
 use super::gather::gather;
+use super::hosts::{guarded_by, host_in_change, hosts_of, targeted_services};
 use super::old_and_new::OldAndNew;
 use super::pairs::Pair;
 use super::pods::{PodPair, pair_pods};
@@ -121,33 +120,6 @@ impl<'a> Search<'a> {
         sources.map(|&host| host.clone()).collect()
     }
 
-    /// The hosts that lead to a pod, on either side.
-    fn hosts_of(&self, pod: &Pod) -> BTreeSet<String> {
-        let mut hosts = BTreeSet::new();
-        for network in self.networks.each() {
-            let store = &network.mesh.store;
-            if let Dataplane::Waypoint(proxy) = &pod.dataplane {
-                let waypoints = &network.mesh.waypoints;
-                let name = proxy.gateway_name().unwrap_or_default();
-                hosts.extend(waypoints.services(&pod.namespace, name).iter().map(|service| service.host.clone()));
-                let is_user = |user: &&Arc<Pod>| {
-                    user.has_application()
-                        && network.waypoint_of(&Place::Pod(Arc::clone(user))).is_some_and(|own| own.id == pod.id)
-                };
-                if !waypoints.pods(&pod.namespace, name).is_empty() {
-                    hosts.extend(network.pods().filter(is_user).flat_map(|user| self.hosts_of(user)));
-                }
-            } else if let Some(resource) = &pod.resource {
-                hosts.extend(store.memberships.get(&resource.id()).iter().map(|member| member.host.clone()));
-            } else {
-                let neighbours = store.services_by_namespace.get(&pod.namespace).iter();
-                let own = neighbours.filter(|one| !one.selector.is_empty() && selects(&one.selector, &pod.labels));
-                hosts.extend(own.map(|service| service.host.clone()));
-            }
-        }
-        hosts
-    }
-
     fn changed_proxies(&mut self, comparison: &Comparison) {
         let mut changes_of: HashMap<usize, Vec<&Change>> = HashMap::new();
         let firsts: HashSet<_> = comparison.alike.iter().map(|alike| alike[0]).collect();
@@ -173,13 +145,13 @@ impl<'a> Search<'a> {
         let callers = Arc::new(pods.iter().map(|pod| pod.id.clone()).collect::<HashSet<_>>());
         let own_hosts: BTreeSet<_> = match role {
             Role::SidecarOutbound => BTreeSet::new(),
-            _ => pods.iter().flat_map(|pod| self.hosts_of(pod)).collect(),
+            _ => pods.iter().flat_map(|pod| hosts_of(self.networks, pod)).collect(),
         };
         for (cause, changes) in gather(changes.iter().map(|change| (&change.cause, *change))) {
             let causes = Vec::from_iter(cause.clone());
             let named = || {
-                let mut hosts: BTreeSet<_> = changes.iter().filter_map(|change| host_of(change)).collect();
-                if changes.iter().any(|change| host_of(change).is_none()) {
+                let mut hosts: BTreeSet<_> = changes.iter().filter_map(|change| host_in_change(change)).collect();
+                if changes.iter().any(|change| host_in_change(change).is_none()) {
                     hosts.extend(self.hosts_of_edits(pairs[0], &pods)?);
                 }
                 Some(hosts)
@@ -192,7 +164,7 @@ impl<'a> Search<'a> {
                     self.add(Some(hosts), None, causes);
                 }
                 Role::Gateway => {
-                    let hosts = changes.iter().map(|change| host_of(change)).collect();
+                    let hosts = changes.iter().map(|change| host_in_change(change)).collect();
                     self.add(hosts, Some(callers.clone()), causes.clone());
                     // Clients in the mesh come to an egress gateway by a route.
                     self.add(Some(self.routed_to(&own_hosts)), None, causes);
@@ -225,7 +197,7 @@ impl<'a> Search<'a> {
     /// kube-proxy and ztunnel follow Services and their endpoints, whether or not an Envoy is told of them.
     fn changed_services(&mut self) {
         let gateways = self.networks.new.pods().filter(|pod| matches!(pod.dataplane, Dataplane::Gateway(_)));
-        let gateways = gateways.map(|pod| (pod, self.hosts_of(pod))).collect_vec();
+        let gateways = gateways.map(|pod| (pod, hosts_of(self.networks, pod))).collect_vec();
         for (index, edit) in self.edits.all.iter().enumerate() {
             let is_service = matches!(edit.latest.kind, Kind::Service | Kind::ServiceEntry);
             let hosts = if is_service { &self.extents[index].hosts } else { &edit.served_hosts }.clone();
@@ -244,7 +216,8 @@ impl<'a> Search<'a> {
         let network = self.networks.new;
         for admission in comparison.admissions.iter().filter(|one| one.change.aspect != Aspect::Identity) {
             let pods = admission.workloads.iter().filter(|_| !admission.change.is_assumed);
-            let hosts = pods.filter_map(|id| network.pod(id).ok()).flat_map(|pod| self.hosts_of(pod)).collect();
+            let hosts =
+                pods.filter_map(|id| network.pod(id).ok()).flat_map(|pod| hosts_of(self.networks, pod)).collect();
             self.add(Some(hosts), None, admission.change.because.clone());
         }
     }
@@ -256,7 +229,7 @@ impl<'a> Search<'a> {
         let causes = self.edited.behind_pod(pod);
         let is_waypoint = matches!(pod.new.dataplane, Dataplane::Waypoint(_));
         if pod.changes_capture() || is_waypoint {
-            self.add(Some(self.hosts_of(&pod.new)), None, causes.clone());
+            self.add(Some(hosts_of(self.networks, &pod.new)), None, causes.clone());
         }
         let itself = Some(Arc::new(HashSet::from([pod.new.id.clone()])));
         if pod.changes_capture() || is_identity_read {
@@ -264,40 +237,7 @@ impl<'a> Search<'a> {
         }
         let mesh = self.networks.new.mesh;
         let guarded =
-            telling_policies(mesh, pod).into_iter().flat_map(|policy| self.guarded_by(mesh, policy)).collect();
+            telling_policies(mesh, pod).into_iter().flat_map(|policy| guarded_by(self.networks, policy)).collect();
         self.add(Some(guarded), itself, causes);
     }
-
-    /// The hosts of the pods that a policy may act on. One with a target may act on any waypoint near it.
-    fn guarded_by(&self, mesh: &Mesh, policy: &AuthorizationPolicy) -> BTreeSet<String> {
-        let is_near = |pod: &&Arc<Pod>| [&pod.namespace, &mesh.root_namespace].contains(&&policy.meta.namespace);
-        let near = self.networks.new.pods().filter(is_near);
-        near.filter(|pod| selects(&policy.attachment.selector, &pod.labels))
-            .flat_map(|pod| self.hosts_of(pod))
-            .collect()
-    }
-}
-
-/// The host that a cluster, a virtual host or a route is for.
-fn host_of(change: &Change) -> Option<String> {
-    let name = match change.object? {
-        Object::Cluster | Object::VirtualHost => change.what.name(),
-        Object::Route => change.what.name().rsplit(" of ").next()?,
-        _ => return None,
-    };
-    host_in_name(name).filter(|host| host.contains('.') && !host.contains('*')).map(str::to_owned)
-}
-
-/// The hosts of a resource whose targets are all Services, in each of its versions.
-fn targeted_services(edit: &Edit) -> Option<Vec<String>> {
-    let mut hosts = Vec::new();
-    for meta in edit.old.iter().chain(&edit.new) {
-        let spec = meta.manifest.spec();
-        let targets = items(spec.get("targetRefs").or(spec.get("parentRefs"))?);
-        for target in targets {
-            let is_own_service = target["kind"] == "Service" && target.get("namespace").is_none();
-            hosts.push(is_own_service.then(|| meta.qualified_host(text(&target["name"])))?);
-        }
-    }
-    (!hosts.is_empty()).then_some(hosts)
 }

@@ -11,7 +11,7 @@
 //! found, group, gather        equal changes said once
 //! admission, ambient, edited  who gets in where no Envoy decides it
 //! gaps, hidden, kustomize     the edits whose effect the plans cannot show
-//! bearing                     the paths that requests must be sent along
+//! bearing, hosts              the paths that requests must be sent along
 //! doubts                      the changes whose effect only requests can show
 //! real                        a plan against what a real control plane serves
 //! ```
@@ -32,6 +32,7 @@ mod gaps;
 mod gather;
 mod group;
 mod hidden;
+mod hosts;
 mod jobs;
 mod judge;
 mod kustomize;

@@ -7,7 +7,7 @@ use chainproof_planner::mtls_policy;
 use chainproof_resources::{Action, Attribute, AuthorizationRule, Condition, MtlsMode, ResourceId};
 use itertools::Itertools;
 
-use super::policy::{is_seen_in_when, needs_waypoint, policies};
+use super::policy::{is_seen_at_end, is_seen_in_when, needs_waypoint, policies};
 use crate::Pod;
 
 /// No policy can name it, so it stands for the ports that none names.
@@ -74,7 +74,7 @@ fn connections_of(rule: &AuthorizationRule, namespace: &str) -> Vec<String> {
         if choices.is_empty() {
             return vec![Vec::new()];
         }
-        let is_seen = |one: &&Condition| !one.attribute.needs_http() && one.attribute != Attribute::RemoteIp;
+        let is_seen = |one: &&Condition| is_seen_at_end(one);
         let in_words = |all: &Vec<Condition>| all.iter().filter(is_seen).map(|one| words(one, namespace)).collect_vec();
         choices.iter().map(in_words).filter(|conditions| !conditions.is_empty()).collect()
     };

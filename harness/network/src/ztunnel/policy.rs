@@ -76,7 +76,7 @@ pub fn can_deny(rule: &AuthorizationRule) -> bool {
 }
 
 /// In a source or an operation.
-fn is_seen_at_end(condition: &Condition) -> bool {
+pub(super) fn is_seen_at_end(condition: &Condition) -> bool {
     !condition.attribute.needs_http() && condition.attribute != Attribute::RemoteIp
 }
 

@@ -14,6 +14,8 @@ use crate::servers::mailbox::ConnectionReport;
 #[derive(Clone, Debug, Default)]
 pub struct Logged {
     pub request: Option<RequestHead>,
+    /// The path that it sent on, if this proxy or one before it has rewritten that.
+    pub rewritten_path: Option<String>,
     /// How often the proxy tried its upstream.
     pub attempts: u32,
     pub has_timed_out: bool,
@@ -61,7 +63,9 @@ impl Entries {
             connection.cluster = header_text(&reported, headers::CLUSTER);
         }
         let status = response.response_code.and_then(|code| code.value.try_into().ok()).filter(|&code| code != 0);
+        let rewritten = request.as_ref().filter(|request| !request.original_path.is_empty());
         let logged = Logged {
+            rewritten_path: rewritten.map(|request| request.path.clone()),
             request: request.map(|request| RequestHead {
                 method: RequestMethod::try_from(request.request_method)
                     .map_or("", |known| known.as_str_name())
@@ -87,6 +91,14 @@ fn tls_failure(reason: &str) -> String {
 }
 
 impl Logged {
+    /// Behind a proxy that rewrites, Envoy logs that proxy's original path as its own.
+    pub(super) fn follow(&mut self, earlier: &Self) {
+        if let (Some(request), Some(path), Some(_)) = (&mut self.request, &earlier.rewritten_path, &self.rewritten_path)
+        {
+            request.path.clone_from(path);
+        }
+    }
+
     /// Whether the proxy itself ended the connection, though it had begun one to the next hop. A TCP proxy connects
     /// before `rbac` has seen a byte, and a handshake is under way before the server's certificate is refused.
     pub fn has_ended_it(&self) -> bool {

@@ -188,6 +188,10 @@ impl<'r, 'a> Relay<'r, 'a> {
             let was_cut_off = |onward: &Trail| logged.has_timed_out && matches!(onward.ending, Ending::Stopped);
             if let Some(onward) = onward.filter(|onward| !logged.has_ended_it() && !was_cut_off(onward)) {
                 trail = onward;
+                let mut later = trail.hops.iter_mut().filter_map(|hop| hop.envoy.as_mut());
+                if let Some(next) = later.find(|next| next.logged.request.is_some()) {
+                    next.logged.follow(&logged);
+                }
             }
             seen.is_closed = seen.status.is_none() && !matches!(trail.ending, Ending::Served(_));
             if let Some(split) = &seen.split {

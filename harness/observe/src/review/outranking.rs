@@ -17,11 +17,15 @@ impl Review {
 
         let lines = self.paths.changes.iter().flat_map(|path| lines_of(path).into_iter().map(move |line| (line, path)));
         let by_line = lines.into_group_map();
-        for change in &mut self.changes {
+        self.changes.retain(|change| {
             let paths = by_line.get(&line(&change.request)).map_or(&[][..], Vec::as_slice);
-            let is_said = |&proxy: &usize| paths.iter().any(|path| says(path, change, &comparison.proxies[proxy]));
-            change.proxies = change.proxies.iter().copied().filter(|proxy| !is_said(proxy)).collect();
-
+            let pairs = || change.proxies.iter().map(|&proxy| &comparison.proxies[proxy]);
+            // A waypoint that is not on a host's way gets none of its requests.
+            let is_off_the_way = pairs().all(|pair| pair.latest.role == Role::Waypoint)
+                && change.request.connection.hostname().is_some_and(|host| self.paths.change_waypoint.contains(host));
+            !is_off_the_way && !pairs().any(|pair| paths.iter().any(|path| says(path, change, pair)))
+        });
+        for change in &mut self.changes {
             let has_real_clients = |&proxy: &usize| {
                 let pair = &comparison.proxies[proxy];
                 is_server(pair) && pair.old.iter().chain(&pair.new).any(|proxy| self.paths.crossed.contains(proxy))
@@ -31,7 +35,6 @@ impl Review {
             change.is_outage =
                 change.effect() == Effect::Breaks && (may_exist || !change.proxies.iter().all(has_real_clients));
         }
-        self.changes.retain(|change| !change.proxies.is_empty());
     }
 }
 

@@ -136,6 +136,7 @@ fn a_path_that_breaks_is_an_outage(#[case] old: String, #[case] new: String, #[c
 #[case::a_rename(shop(SIDECARS), renamed(&shop(SIDECARS)), "access,outage")]
 #[case::a_new_service(shop(SIDECARS), shop(SIDECARS) + &workload("till"), "access,outage")]
 #[case::strict_where_all_have_sidecars(shop(SIDECARS), shop(SIDECARS) + &mtls("STRICT"), "outage")]
+#[case::mtls_spelt_out(shop(SIDECARS), shop(SIDECARS) + &client_tls("ISTIO_MUTUAL"), "requests")]
 #[case::a_policy_that_keeps_every_client(shop(SIDECARS), shop(SIDECARS) + &only("web"), "outage")]
 fn a_harmless_edit_passes(#[case] old: String, #[case] new: String, #[case] criteria: &str) {
     let report = observed(&old, &new, &format!("--fail-on {criteria}"), 0);
@@ -178,6 +179,40 @@ fn weaker_normalisation_opens_another_spelling(#[case] old: &str, #[case] new: &
 }
 
 #[test]
+fn a_public_route_is_tried_with_the_prefix_that_it_strips() {
+    let server = "{port: {number: 80, name: http, protocol: HTTP}, hosts: [shop.example.com]}";
+    let route = "{match: [{uri: {prefix: /api/}}], rewrite: {uri: /}, route: [{destination: {host: cart}}]}";
+    let api = "networking.istio.io/v1";
+    let mesh = shop(SIDECARS)
+        + &document(api, "Gateway", "edge", &format!("selector: {{istio: ingressgateway}}, servers: [{server}]"))
+        + &document(
+            api,
+            "VirtualService",
+            "api",
+            &format!("hosts: [shop.example.com], gateways: [edge], http: [{route}]"),
+        );
+    let report = observed(&(mesh.clone() + &no_admin()), &mesh, "--fail-on access", 1);
+    let path = find(&report["requests"], "client", "outside");
+    assert_eq!([&path["url"], &path["workload"]], ["http://shop.example.com/api/admin", "shop/cart"]);
+}
+
+#[test]
+fn a_service_that_leaves_its_waypoint_opens_and_nothing_breaks() {
+    let spec = "gatewayClassName: istio-waypoint, listeners: [{name: mesh, port: 15008, protocol: HBONE}]";
+    let for_service = no_admin()
+        .replace("selector: {matchLabels: {app: cart}}", "targetRefs: [{group: '', kind: Service, name: cart}]");
+    let new = shop(AMBIENT) + &document("gateway.networking.k8s.io/v1", "Gateway", "gate", spec) + &for_service;
+    let old = new.replace(
+        "Service, metadata: {name: cart,",
+        "Service, metadata: {name: cart, labels: {istio.io/use-waypoint: gate},",
+    );
+    let report = observed(&old, &new, "--fail-on outage", 0);
+    assert_eq!(column(&report["admissions"], "aspect"), ["waypoint"]);
+    assert_eq!(report["requests"][0]["before"]["stopped_by"], "shop/gate");
+    assert!(column(&report["requests"], "effect").iter().all(|effect| *effect == "opens"), "{report:#}");
+}
+
+#[test]
 fn the_requests_for_one_edit_do_not_grow_with_the_mesh() {
     let [few, many] = [2, 40].map(|count| {
         let mesh = shop(SIDECARS) + &String::from_iter((0..count).map(|number| workload(&format!("app-{number}"))));
@@ -210,7 +245,7 @@ fn a_path_that_the_limit_leaves_out_fails_the_gate() {
 )]
 #[case::policy_renamed(shop(AMBIENT) + &only("a, b"), shop(AMBIENT) + &only("b, shop/a").replace("callers", "who"), None)]
 #[case::denial_that_needs_http(shop(AMBIENT), shop(AMBIENT) + &no_admin(), None)]
-#[case::disable_is_permissive(shop(AMBIENT) + &mtls("PERMISSIVE"), shop(AMBIENT) + &mtls("DISABLE"), None)]
+#[case::the_default_spelt_out(shop(AMBIENT), shop(AMBIENT) + &mtls("PERMISSIVE"), None)]
 #[case::an_account_that_none_names(shop(AMBIENT) + &only("a"), with_account(&shop(AMBIENT), "b") + &only("a"), None)]
 fn what_ztunnel_enforces_is_compared_without_requests(
     #[case] old: String,

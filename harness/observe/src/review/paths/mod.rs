@@ -9,7 +9,7 @@ mod targets;
 use std::collections::{BTreeSet, HashSet};
 
 use chainproof_analysis::diff::{Bearing, Cause, Comparison, OldAndNew, Sides};
-use chainproof_mesh::Proxy;
+use chainproof_mesh::{Proxy, Role};
 use chainproof_network::Network;
 pub use change::{Effect, PathChange, PathOutcome, Turn};
 use lockstep::{Lockstep, Tried};
@@ -17,7 +17,7 @@ use targets::{Callers, Population, Target};
 
 use crate::EnvoyPool;
 use crate::error::Result;
-use crate::path::{Client, Extent, Gaps, PathOptions, Traveller, reads_identity};
+use crate::path::{Client, Extent, Gaps, HopRole, PathOptions, Traveller, reads_identity};
 
 /// A client is worth trying only with this many requests, however many others wait.
 const SMALLEST_SHARE: usize = 25;
@@ -40,6 +40,8 @@ pub struct PathReview {
     pub(super) tried_for: BTreeSet<Cause>,
     /// The edits with a path that got no request at all.
     pub(super) untried: BTreeSet<Cause>,
+    /// The hosts whose paths lead through other waypoints than they did.
+    pub(super) change_waypoint: HashSet<String>,
     /// The proxies of either side that a request came to.
     pub(super) crossed: HashSet<Proxy>,
 }
@@ -166,6 +168,13 @@ impl Comparer<'_, '_, '_> {
                     review.crossed.insert(passage.proxy.clone());
                 }
             }
+        }
+        let waypoints = tried.probes.as_ref().map(|probes| {
+            let hops = probes.iter().flat_map(|probe| &probe.journey.hops);
+            BTreeSet::from_iter(hops.filter(|hop| hop.role == HopRole::Envoy(Role::Waypoint)).map(|hop| &hop.pod.id))
+        });
+        if waypoints.differ() {
+            review.change_waypoint.insert(target.url.host.clone());
         }
         let meshes = self.lockstep.meshes();
         for &place in &tried.differing {
