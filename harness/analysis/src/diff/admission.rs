@@ -15,6 +15,7 @@ use super::edited::Edited;
 use super::gather::gather;
 use super::old_and_new::OldAndNew;
 use super::pods::PodPair;
+use super::scope::holds_mesh_settings;
 
 /// One change, with all the workloads that have it.
 #[derive(Clone, Debug, Serialize)]
@@ -144,7 +145,11 @@ impl Compared<'_> {
             let ids = |network: &Network, pod: &Arc<Pod>| {
                 ztunnel::policies(network.mesh, pod).iter().map(|policy| policy.meta.id()).collect_vec()
             };
-            self.edited.among(self.on_each_side(ids).each().flatten())
+            let mut resources = self.on_each_side(ids).each().flatten().collect_vec();
+            if self.networks.map(|network| network.mesh.config.trust_domain()).differ() {
+                resources.extend(self.networks.each().flat_map(|network| mesh_settings(network.mesh)));
+            }
+            self.edited.among(resources)
         };
         let modes = || {
             let ids = self.on_each_side(|network, pod| Enforced::peer_authentications(network.mesh, pod));
@@ -160,33 +165,55 @@ impl Compared<'_> {
 
     /// That of the pod itself, and that of each of its Services. A new Service counts if it is a new way around them.
     fn waypoints(&self) -> Vec<AdmissionChange> {
-        let name = |waypoint: Option<Arc<Pod>>| waypoint.map_or("none".to_owned(), |waypoint| waypoint.id.clone());
-        let own = self.on_each_side(|network, pod| name(network.waypoint_of(&Place::Pod(pod.clone()))));
+        let own = self.on_each_side(|network, pod| Front::of(network, &Place::Pod(pod.clone())));
         let of_services = self.on_each_side(|network, pod| {
             let hosts = network.served_ports(pod).map(|served| &served.service.host);
             let services = hosts.flat_map(|host| network.mesh.store.services_by_host.get(host).first());
-            let waypoint = |service: &Arc<_>| name(network.waypoint_of(&Place::Service(Arc::clone(service))));
-            BTreeMap::from_iter(services.map(|service| (service.name.clone(), waypoint(service))))
+            let front = |service: &Arc<_>| Front::of(network, &Place::Service(Arc::clone(service)));
+            BTreeMap::from_iter(services.map(|service| (service.name.clone(), front(service))))
         });
         let namespace = &self.pod.new.namespace;
-        let causes = |service: Option<&str>, waypoints: &OldAndNew<String>| {
-            let service = service.map(|name| ResourceId::new(Kind::Service, namespace, name));
-            let gateways = self.networks.with(waypoints.as_ref(), |network, id| {
-                network.pod(id).ok().and_then(|waypoint| Some(waypoint.resource.as_ref()?.id()))
-            });
-            let mut causes = self.edited.among(service.into_iter().chain(gateways.each().flatten()));
-            causes.extend(self.edited.namespace(namespace));
-            causes
+        let change = |service: Option<&str>, fronts: OldAndNew<&Front>| {
+            self.change(Aspect::Waypoint, fronts.map(|front| front.words.clone()), || {
+                let service = service.map(|name| ResourceId::new(Kind::Service, namespace, name));
+                let gateways = fronts.each().filter_map(|front| front.resource.clone());
+                let mut causes = self.edited.among(service.into_iter().chain(gateways));
+                causes.extend(self.edited.namespace(namespace));
+                causes
+            })
         };
-        let mut changes = Vec::from_iter(self.change(Aspect::Waypoint, own.clone(), || causes(None, &own)));
-        for (service, now) in &of_services.new {
-            let was = of_services.old.get(service).or_else(|| of_services.old.values().min_by_key(|was| *was != now));
-            let Some(was) = was else { continue };
-            let waypoints = OldAndNew { old: was.clone(), new: now.clone() };
-            changes.extend(self.change(Aspect::Waypoint, waypoints.clone(), || causes(Some(service), &waypoints)));
-        }
-        changes.into_iter().unique().collect()
+        let of_service = |(service, new): (&String, &Front)| {
+            let likest = || of_services.old.values().min_by_key(|old| old.words != new.words);
+            change(Some(service), OldAndNew { old: of_services.old.get(service).or_else(likest)?, new })
+        };
+        change(None, own.as_ref()).into_iter().chain(of_services.new.iter().filter_map(of_service)).unique().collect()
     }
+}
+
+/// The waypoint in front of a pod or a Service, if there is one.
+struct Front {
+    words: String,
+    resource: Option<ResourceId>,
+}
+
+impl Front {
+    fn of(network: &Network, place: &Place) -> Self {
+        let Some(waypoint) = network.waypoint_of(place) else {
+            return Self { words: "none".to_owned(), resource: None };
+        };
+        let words = match place {
+            Place::Service(service) if network.mesh.waypoints.in_front_of(service).is_some() => {
+                format!("{}, also for gateways", waypoint.id)
+            }
+            _ => waypoint.id.clone(),
+        };
+        Self { words, resource: waypoint.resource.as_ref().map(|meta| meta.id()) }
+    }
+}
+
+fn mesh_settings(mesh: &Mesh) -> impl Iterator<Item = ResourceId> {
+    let maps = mesh.resources.iter().filter(|meta| meta.kind == Kind::ConfigMap);
+    maps.filter(|meta| holds_mesh_settings(meta, mesh)).map(|meta| meta.id())
 }
 
 fn listed(entries: &BTreeSet<String>, none: &str) -> String {

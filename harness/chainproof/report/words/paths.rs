@@ -2,7 +2,7 @@
 
 use chainproof_analysis::diff::{Admission, Aspect, Cause, OldAndNew, gather};
 use chainproof_observe::derive::ANY_HOST;
-use chainproof_observe::review::{Effect, PathChange, PathOutcome};
+use chainproof_observe::review::{Effect, PathChange, PathOutcome, Senders};
 use chainproof_text::plural;
 use itertools::Itertools;
 
@@ -120,7 +120,7 @@ impl PathRow {
 }
 
 fn clients(changes: &[&PathChange]) -> String {
-    if changes.iter().any(|change| change.is_of_every_client) {
+    if changes.iter().any(|change| change.senders == Senders::Everyone) {
         return "anyone in the mesh".to_owned();
     }
     changes::some_of(changes.iter().flat_map(|change| &change.clients).sorted().dedup().cloned().collect())

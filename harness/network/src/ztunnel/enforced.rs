@@ -23,17 +23,25 @@ pub struct Enforced {
     pub strict_ports: BTreeSet<String>,
 }
 
+/// What the names in a policy are relative to.
+#[derive(Clone, Copy)]
+struct Home<'a> {
+    namespace: &'a str,
+    trust_domain: &'a str,
+}
+
 impl Enforced {
     pub fn on(mesh: &Mesh, pod: &Pod) -> Self {
         let mut allowed = BTreeSet::new();
         let mut denied = BTreeSet::new();
         let policies = policies(mesh, pod);
         for policy in &policies {
+            let home = Home { namespace: &policy.meta.namespace, trust_domain: mesh.config.trust_domain() };
             for rule in &policy.spec.rules {
                 match policy.spec.action {
-                    Action::Deny => denied.extend(connections_of(rule, &policy.meta.namespace)),
+                    Action::Deny => denied.extend(connections_of(rule, home)),
                     _ if needs_waypoint(rule) => {}
-                    _ => allowed.extend(connections_of(rule, &policy.meta.namespace)),
+                    _ => allowed.extend(connections_of(rule, home)),
                 }
             }
         }
@@ -68,28 +76,30 @@ fn strict_ports(mesh: &Mesh, pod: &Pod) -> BTreeSet<String> {
 }
 
 /// One entry for each source with each operation. A part with nothing that ztunnel can see matches no connection.
-fn connections_of(rule: &AuthorizationRule, namespace: &str) -> Vec<String> {
+fn connections_of(rule: &AuthorizationRule, home: Home) -> Vec<String> {
     let Some(when) = rule.when.as_ref().filter(|when| when.iter().all(is_seen_in_when)) else { return Vec::new() };
     let seen = |choices: &[Vec<Condition>]| -> Vec<Vec<String>> {
         if choices.is_empty() {
             return vec![Vec::new()];
         }
         let is_seen = |one: &&Condition| is_seen_at_end(one);
-        let in_words = |all: &Vec<Condition>| all.iter().filter(is_seen).map(|one| words(one, namespace)).collect_vec();
+        let in_words = |all: &Vec<Condition>| all.iter().filter(is_seen).map(|one| words(one, home)).collect_vec();
         choices.iter().map(in_words).filter(|conditions| !conditions.is_empty()).collect()
     };
     let combine = |(source, operation): (Vec<String>, Vec<String>)| {
-        let when = when.iter().map(|condition| words(condition, namespace));
+        let when = when.iter().map(|condition| words(condition, home));
         let all = source.into_iter().chain(operation).chain(when).sorted().dedup().join(" with ");
         if all.is_empty() { ANYONE.to_owned() } else { all }
     };
     seen(&rule.sources).into_iter().cartesian_product(seen(&rule.operations)).map(combine).collect()
 }
 
-/// `namespace` is the policy's.
-fn words(Condition { attribute, values, not_values }: &Condition, namespace: &str) -> String {
+fn words(Condition { attribute, values, not_values }: &Condition, home: Home) -> String {
     let in_full = |value: &String| match attribute {
-        Attribute::ServiceAccount if !value.contains('/') => format!("{namespace}/{value}"),
+        Attribute::ServiceAccount if !value.contains('/') => format!("{}/{value}", home.namespace),
+        Attribute::Principal if !value.starts_with('*') && value.split('/').next() != Some(home.trust_domain) => {
+            format!("{value} (not of this trust domain)")
+        }
         _ => value.clone(),
     };
     let any_of = |values: &[String]| values.iter().map(in_full).sorted().dedup().join(" or ");

@@ -14,7 +14,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use chainproof_analysis::diff::{Cause, Comparison, OldAndNew, Sides, Unjudged};
 use evidence::Evidence;
-pub use paths::{Effect, PathChange, PathOutcome, PathReview, Turn};
+pub use paths::{Effect, PathChange, PathOutcome, PathReview, Senders, Turn};
 pub use splits::is_split;
 
 use crate::error::Result;

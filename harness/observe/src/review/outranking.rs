@@ -4,7 +4,7 @@ use chainproof_analysis::diff::{Comparison, Pair};
 use chainproof_mesh::{Mesh, Role};
 use itertools::Itertools;
 
-use super::{Effect, PathChange, RequestChange, Review};
+use super::{Effect, PathChange, RequestChange, Review, Senders};
 use crate::Request;
 use crate::derive::{ANY_HOST, is_made_up, near_misses};
 
@@ -14,6 +14,15 @@ impl Review {
         let refused = self.refusals.iter().flat_map(|refusal| &refusal.proxies);
         let refused = refused.filter_map(|&proxy| comparison.proxies[proxy].new.as_ref()).collect_vec();
         self.paths.changes.retain(|path| path.unserved.as_ref().is_none_or(|proxy| !refused.contains(&proxy)));
+
+        // A Service that calls itself only shows what both ends do together.
+        self.paths.changes.retain(|path| {
+            let is_said = |lone: &RequestChange| {
+                let mut pairs = lone.proxies.iter().map(|&proxy| &comparison.proxies[proxy]);
+                line(&lone.request) == line(&path.request) && pairs.any(|pair| says(path, lone, pair))
+            };
+            path.senders != Senders::OwnPods || !self.changes.iter().any(is_said)
+        });
 
         let lines = self.paths.changes.iter().flat_map(|path| lines_of(path).into_iter().map(move |line| (line, path)));
         let by_line = lines.into_group_map();

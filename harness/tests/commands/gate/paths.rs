@@ -61,7 +61,11 @@ fn client_tls(mode: &str) -> String {
 }
 
 fn normalisation(kind: &str) -> String {
-    let data = format!("{{mesh: 'pathNormalization: {{normalization: {kind}}}'}}");
+    mesh_config(&format!("pathNormalization: {{normalization: {kind}}}"))
+}
+
+fn mesh_config(setting: &str) -> String {
+    let data = format!("{{mesh: '{setting}'}}");
     format!(
         "---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: istio, namespace: istio-system}}, data: {data}}}\n"
     )
@@ -237,6 +241,11 @@ fn a_path_that_the_limit_leaves_out_fails_the_gate() {
 #[case::policy_widened(shop(AMBIENT) + &only("web"), shop(AMBIENT) + &only("web, till"), Some("allowed"))]
 #[case::denial_added(shop(AMBIENT), shop(AMBIENT) + &only("web").replace("rules:", "action: DENY, rules:"), Some("denied"))]
 #[case::strict_no_more(shop(AMBIENT) + &mtls("STRICT"), shop(AMBIENT) + &mtls("PERMISSIVE"), Some("strict-ports"))]
+#[case::another_trust_domain(
+    shop(AMBIENT) + &policy("web", "rules: [{from: [{source: {principals: [cluster.local/ns/shop/sa/web]}}]}]"),
+    shop(AMBIENT) + &policy("web", "rules: [{from: [{source: {principals: [cluster.local/ns/shop/sa/web]}}]}]") + &mesh_config("trustDomain: example.com"),
+    Some("allowed")
+)]
 #[case::out_of_the_mesh(shop(AMBIENT), shop(""), Some("dataplane"))]
 #[case::an_account_that_a_policy_names(
     shop(AMBIENT) + &only("admin"),

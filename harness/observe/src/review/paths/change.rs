@@ -11,8 +11,7 @@ use crate::{Outcome, Request, RequestOutcome};
 pub struct PathChange {
     /// The one that was tried, and then those that must get the same answers. Each has its new name.
     pub clients: Vec<String>,
-    /// Whether they are all the mesh's, and too many to name.
-    pub is_of_every_client: bool,
+    pub senders: Senders,
     /// With the request's path.
     pub url: Url,
     pub request: Request,
@@ -27,6 +26,16 @@ pub struct PathChange {
     pub(in crate::review) crossings: Vec<Crossing>,
     /// The one that ends the new way by not serving its config.
     pub(in crate::review) unserved: Option<Proxy>,
+}
+
+/// What the clients of a change are to its Service.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Senders {
+    Some,
+    /// All the other workloads of the mesh.
+    Everyone,
+    /// They stand in for clients that the input lacks.
+    OwnPods,
 }
 
 /// The most dangerous is first.
@@ -104,7 +113,7 @@ impl PathChange {
         url.path = request.path.clone();
         Self {
             clients: Vec::new(),
-            is_of_every_client: false,
+            senders: Senders::Some,
             url,
             request,
             effect: Effect::between(journeys.map(is_served), journeys.new.status()),

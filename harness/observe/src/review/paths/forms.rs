@@ -1,6 +1,6 @@
 //! The forms of a request that the proxies on its old and its new way tell apart.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use chainproof_analysis::diff::OldAndNew;
 use chainproof_mesh::Role;
@@ -17,7 +17,7 @@ pub(super) struct Forms {
     known: HashSet<String>,
     /// The target's own, and those that a route or a rule names.
     named: Vec<Request>,
-    met: OldAndNew<HashSet<MetChain>>,
+    met: OldAndNew<Met>,
     is_http: bool,
     /// A gateway's routes are among the target's requests if they are concerned.
     is_public: bool,
@@ -28,10 +28,11 @@ pub(super) struct Forms {
 struct MetChain {
     pod: String,
     role: HopRole,
-    chain: Option<String>,
-    /// What the proxies before it take off the start of a path.
-    prefix: String,
+    label: Option<String>,
 }
+
+/// Each with what the proxies before it have taken off the start of a path.
+type Met = HashMap<MetChain, Vec<String>>;
 
 impl Forms {
     pub fn of(target: &Target) -> Self {
@@ -98,7 +99,7 @@ fn with_near_misses(forms: &[Request]) -> Vec<Request> {
 }
 
 /// By the chains on a journey that were not met before.
-fn suggested(sent: &Request, journey: &Journey, met: &mut HashSet<MetChain>, is_public: bool) -> Vec<Request> {
+fn suggested(sent: &Request, journey: &Journey, met: &mut Met, is_public: bool) -> Vec<Request> {
     let mut forms = Vec::new();
     for (place, hop) in journey.hops.iter().enumerate() {
         let Some((passage, chain)) = hop.envoy.as_ref().and_then(|passage| Some((passage, passage.chain()?))) else {
@@ -107,9 +108,12 @@ fn suggested(sent: &Request, journey: &Journey, met: &mut HashSet<MetChain>, is_
         let arrived = passage.logged.request.as_ref().and_then(|head| head.path.split('?').next());
         let prefix = arrived.and_then(|path| stripped_prefix(sent.path.path(), path)).unwrap_or_default();
         let label = passage.seen.filter_chain.clone();
-        if !met.insert(MetChain { pod: hop.pod.id.clone(), role: hop.role, chain: label, prefix: prefix.to_owned() }) {
+        let prefixes = met.entry(MetChain { pod: hop.pod.id.clone(), role: hop.role, label }).or_default();
+        // A rewrite of every path to `/` would give ever longer ones.
+        if prefixes.iter().any(|known| known == prefix || (!known.is_empty() && prefix.starts_with(known))) {
             continue;
         }
+        prefixes.push(prefix.to_owned());
         let is_entrance = is_public && place == 0 && passage.proxy.role == Role::Gateway;
         for mut form in variations(sent, chain, passage.virtual_host().filter(|_| !is_entrance)) {
             // A form with no path of its own keeps the one that has led here.

@@ -11,9 +11,9 @@ use std::collections::{BTreeSet, HashSet};
 use chainproof_analysis::diff::{Bearing, Cause, Comparison, OldAndNew, Sides};
 use chainproof_mesh::{Proxy, Role};
 use chainproof_network::Network;
-pub use change::{Effect, PathChange, PathOutcome, Turn};
+pub use change::{Effect, PathChange, PathOutcome, Senders, Turn};
 use lockstep::{Lockstep, Tried};
-use targets::{Callers, Population, Target};
+use targets::{Audience, Callers, Population, Target};
 
 use crate::EnvoyPool;
 use crate::error::Result;
@@ -23,6 +23,8 @@ use crate::path::{Client, Extent, Gaps, HopRole, PathOptions, Traveller, reads_i
 const SMALLEST_SHARE: usize = 25;
 /// How many sets of clients a target is expected to have, at most, when the requests are shared out.
 const USUAL_SETS: usize = 4;
+/// So few clients are better named than called everyone.
+const MOST_NAMED: usize = 2;
 
 #[derive(Default)]
 pub struct PathReview {
@@ -42,7 +44,7 @@ pub struct PathReview {
     pub(super) untried: BTreeSet<Cause>,
     /// The hosts whose paths lead through other waypoints than they did.
     pub(super) change_waypoint: HashSet<String>,
-    /// The proxies of either side that a request came to.
+    /// The proxies of either side that another workload's request came to, or one from outside.
     pub(super) crossed: HashSet<Proxy>,
 }
 
@@ -126,13 +128,13 @@ impl Comparer<'_, '_, '_> {
     async fn try_from_outside(&mut self, target: &Target<'_>, later: usize) -> Result<()> {
         let clients = OldAndNew { old: Client::Outside, new: Client::Outside };
         let tried = self.lockstep.explore(&clients, target, self.share(later)).await?;
-        self.record(target, &tried, vec![Client::OUTSIDE.to_owned()], false);
+        self.record(target, &tried, vec![Client::OUTSIDE.to_owned()], Senders::Some);
         Ok(())
     }
 
     /// One client stands for those that are like it on both sides.
     async fn try_from_mesh(&mut self, target: &Target<'_>, later: usize) -> Result<()> {
-        let (sets, everyone) = self.population.sets_towards(target);
+        let Audience { sets, size, is_own } = self.population.audience(target);
         let mut waiting: usize = sets.iter().map(Vec::len).sum();
         for mut untried in sets {
             while let Some(&first) = untried.first() {
@@ -144,14 +146,18 @@ impl Comparer<'_, '_, '_> {
                 let tried = self.lockstep.explore(&self.population.client(first), target, share).await?;
                 let alike = self.population.take_like(first, tried.probes.as_ref(), &mut untried);
                 waiting -= alike.len();
-                let is_everyone = alike.len() == everyone && everyone > 2;
-                self.record(target, &tried, alike, is_everyone);
+                let senders = match alike.len() {
+                    _ if is_own => Senders::OwnPods,
+                    count if count == size && count > MOST_NAMED => Senders::Everyone,
+                    _ => Senders::Some,
+                };
+                self.record(target, &tried, alike, senders);
             }
         }
         Ok(())
     }
 
-    fn record(&mut self, target: &Target, tried: &Tried, clients: Vec<String>, is_of_every_client: bool) {
+    fn record(&mut self, target: &Target, tried: &Tried, clients: Vec<String>, senders: Senders) {
         let review = &mut self.review;
         review.tried += tried.probes.new.len();
         review.tried_for.extend(target.concerns.iter().flat_map(|concern| concern.causes.clone()));
@@ -164,7 +170,7 @@ impl Comparer<'_, '_, '_> {
             gaps.add(&probe.journey);
             review.gaps.has_ambient |= gaps.has_ambient;
             for passage in probe.journey.passages() {
-                if !review.crossed.contains(&passage.proxy) {
+                if senders != Senders::OwnPods && !review.crossed.contains(&passage.proxy) {
                     review.crossed.insert(passage.proxy.clone());
                 }
             }
@@ -183,7 +189,7 @@ impl Comparer<'_, '_, '_> {
             let because = because::of(meshes, self.bearing, target, probes);
             review.changes.push(PathChange {
                 clients: clients.clone(),
-                is_of_every_client,
+                senders,
                 because,
                 ..PathChange::of(meshes, probes)
             });

@@ -128,6 +128,17 @@ pub(super) struct Member<'a> {
     place: OldAndNew<usize>,
 }
 
+/// The clients to try on one Service port.
+#[derive(Default)]
+pub(super) struct Audience<'a> {
+    /// Those that an edit concerns, in sets that leave their pods alike on both sides.
+    pub sets: Vec<Vec<Member<'a>>>,
+    /// How many there are, concerned or not.
+    pub size: usize,
+    /// A Service's own pods are its clients only where the input has no other workload.
+    pub is_own: bool,
+}
+
 impl Member<'_> {
     fn is_concerned(&self, concern: &Concern) -> bool {
         self.pod.as_ref().each().any(|pod| concern.is_of_caller(&pod.id))
@@ -151,18 +162,21 @@ impl<'a> Population<'a> {
         member.pod.clone().map(Client::Pod)
     }
 
-    /// The concerned clients, in sets that leave their pods alike on both sides, and how many clients there are in all.
-    /// A Service's own pods are its clients only where it has no others.
-    pub fn sets_towards(&self, target: &Target) -> (Vec<Vec<Member<'a>>>, usize) {
-        let Callers::Mesh { service } = target.callers else { return (Vec::new(), 0) };
+    pub fn audience(&self, target: &Target) -> Audience<'a> {
+        let Callers::Mesh { service } = target.callers else { return Audience::default() };
         let is_behind = |network: &Network, pod: &Arc<Pod>| {
             network.served_ports(pod).any(|served| served.service.host == target.url.host)
         };
         let is_own = |member: &Member| self.networks.with(member.pod.as_ref(), is_behind).each().any(|is_own| is_own);
         let (own, others): (Vec<_>, Vec<_>) = self.members.iter().copied().partition(is_own);
-        let mut members = if others.is_empty() { own } else { others };
-        let everyone = members.len();
-        members.retain(|member| target.concerns.iter().any(|concern| member.is_concerned(concern)));
+        let is_own = others.is_empty();
+        let mut members = if is_own { own } else { others };
+        let size = members.len();
+        let callers: Option<Vec<_>> = target.concerns.iter().map(|concern| concern.callers.as_deref()).collect();
+        if let Some(callers) = callers {
+            let callers: HashSet<_> = callers.into_iter().flatten().collect();
+            members.retain(|member| member.pod.as_ref().each().any(|pod| callers.contains(&pod.id)));
+        }
         let set_of = self.clients.as_ref().with(service, |clients, service| {
             let sets = clients.towards(service, target.url.port()).into_iter().enumerate();
             sets.flat_map(|(set, places)| places.into_iter().map(move |place| (place, set))).collect::<HashMap<_, _>>()
@@ -170,7 +184,7 @@ impl<'a> Population<'a> {
         let keyed = members
             .into_iter()
             .map(|member| (set_of.as_ref().with(member.place, |set_of, place| set_of.get(&place).copied()), member));
-        (gather(keyed).into_iter().map(|(_, set)| set).collect(), everyone)
+        Audience { sets: gather(keyed).into_iter().map(|(_, set)| set).collect(), size, is_own }
     }
 
     /// Takes out of `untried` the client that was tried and those like it on both sides, and gives their names.
