@@ -1,17 +1,14 @@
 //! The edits behind a change to a path. They are found by their resources, and never by their words.
 
-use std::sync::Arc;
-
 use chainproof_analysis::diff::{Bearing, Cause, OldAndNew, PodPair, Verb};
 use chainproof_mesh::{Mesh, attachment};
 use chainproof_network::ztunnel::{self, Enforced};
-use chainproof_network::{Place, Pod};
 use chainproof_resources::{Kind, ResourceId};
 use itertools::Itertools;
 
 use super::change::{same_hop, turning_hop};
 use super::targets::Target;
-use crate::path::{Client, Ending, Hop, Obstacle, Probe};
+use crate::path::{Hop, Obstacle, Probe};
 
 /// The edited resources that stop the request on either side. Failing those, the ones that it meets, and failing
 /// those too, the edits for which its path was tried.
@@ -45,25 +42,12 @@ pub(super) fn of(
 
 /// The edits that add or delete a pod on either way, or that make it another to the network.
 fn behind_pods(bearing: &Bearing, probes: OldAndNew<&Probe>) -> Vec<Cause> {
-    let pods = probes.each().flat_map(pods_on).collect_vec();
+    let pods = probes.each().flat_map(|probe| probe.journey.pods()).collect_vec();
     let mut causes = bearing.edited.among(pods.iter().filter_map(|pod| Some(pod.resource.as_ref()?.id())));
     causes.retain(|cause| cause.edit != Some(Verb::Changed));
     let is_on_way = |pair: &&PodPair| pods.iter().any(|pod| pod.id == pair.old.id || pod.id == pair.new.id);
     causes.extend(bearing.pods.iter().filter(is_on_way).flat_map(|pair| bearing.edited.behind_pod(pair)));
     causes
-}
-
-fn pods_on(Probe { trip, journey }: &Probe) -> Vec<&Arc<Pod>> {
-    let mut pods = journey.hops.iter().map(|hop| &hop.pod).collect_vec();
-    if let Client::Pod(client) = &trip.client {
-        pods.push(client);
-    }
-    if let Ending::Served(server) = &journey.ending
-        && let Place::Pod(pod) = &server.at.place
-    {
-        pods.push(pod);
-    }
-    pods
 }
 
 /// The user's filters that the request came to, and for a denial, the hop's policies.
