@@ -134,5 +134,6 @@ fn unseen_pod(namespace: &str, labels: &Labels, is_ambient: bool) -> Pod {
         is_running: false,
         dataplane: if is_ambient { Dataplane::Ambient } else { Dataplane::None },
         resource: None,
+        network_policies: Vec::new(),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use chainproof_analysis::diff::{Aspect, Comparison, Unjudged};
+use chainproof_observe::path::Gaps;
 use chainproof_observe::review::{Review, unjudged};
 use chainproof_resources::dialect::ControlPlane;
 use chainproof_scenario::answers::diff::{Labels, Versions};
@@ -64,12 +65,14 @@ impl<'a> DiffReport<'a> {
                 "for {sidecars}, one service stands for all that change alike. With --workload, each is named"
             ));
         }
-        let admissions = &self.comparison.admissions;
-        if admissions.iter().any(|admission| admission.change.aspect != Aspect::Identity)
-            || self.review.is_some_and(|review| review.paths.gaps.has_ambient)
-        {
-            notes.push("ztunnel and its tunnels are modelled from source, not run".to_owned());
+        // The other gaps of the paths are those of their proxies, which have their own headings.
+        let mut gaps = Gaps::default();
+        if let Some(review) = self.review {
+            gaps.has_ambient = review.paths.gaps.has_ambient;
+            gaps.network_policies.clone_from(&review.paths.gaps.network_policies);
         }
+        gaps.has_ambient |= self.comparison.admissions.iter().any(|one| one.change.aspect != Aspect::Identity);
+        notes.extend(gaps.notes());
         notes
     }
 
