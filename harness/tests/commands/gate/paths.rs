@@ -160,7 +160,7 @@ fn a_client_that_the_input_lacks_can_have_an_outage() {
 fn a_renamed_workload_is_paired_by_its_service() {
     let old = shop(SIDECARS) + &only("till");
     let report = observed(&old, &renamed(&old), "--fail-on access", 1);
-    let [path] = &list(&report["requests"])[..] else { panic!("the change is said once: {report:#}") };
+    let [path] = list(&report["requests"]) else { panic!("the change is said once: {report:#}") };
     assert_eq!(
         [&path["effect"], &path["workload"], &path["before"]["stopped_by"]],
         ["opens", "shop/basket", "shop/cart"]
