@@ -54,6 +54,7 @@ check_safety_faults() {
 "$here/served-whole.py" "$binary" "$inputs/recordings"
 "$inputs/tools/check-faults" "$binary"
 "$inputs/tools/check-faults" "$binary" --faults "$inputs/open/exact"
+"$inputs/tools/check-faults" "$binary" --faults "$inputs/open/path"
 check_safety_faults
 "$here/growth.py" "$binary" "$inputs/tools/check-growth"
 "$binary" run "$inputs/higress-e2e/cases" --envoy-version all

@@ -93,3 +93,8 @@ fn send(#[values("terminal", "json", "html")] format: &str) {
     let command = "send split.yaml --client web http://ledger.pay/entries";
     assert_snapshot(&format!("send-{format}"), report(command, format, 0));
 }
+
+#[rstest]
+fn reach(#[values("terminal", "json", "html")] format: &str) {
+    assert_snapshot(&format!("reach-{format}"), report("reach split.yaml old", format, 0));
+}

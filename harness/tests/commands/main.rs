@@ -30,6 +30,7 @@ mod live;
 mod modules;
 mod path_scenarios;
 mod proxies;
+mod reach;
 mod released;
 mod render;
 mod replies;

@@ -9,6 +9,7 @@ use chainproof_planner::config::{Chain, Config, Connection, Tls, Wire};
 use chainproof_xds::proto::{items, text, texts_within};
 use chainproof_xds::route_text::match_text;
 use chainproof_xds::view::VirtualHost;
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::complete;
@@ -46,10 +47,15 @@ pub fn route_requests(config: &Config) -> Vec<RouteRequest> {
             requests.push(RouteRequest { domain, route: "any connection".to_owned(), backends, request });
             continue;
         };
+        let uses = served.routes().map(|route| route.name()).counts();
         requests.extend(served.routes().filter_map(|route| {
             Some(RouteRequest {
                 domain: domain.trim_end_matches(":*").to_owned(),
-                route: if route.name().is_empty() { match_text(route.matches()) } else { route.name().to_owned() },
+                route: match route.name() {
+                    "" => match_text(route.matches()),
+                    name if uses[name] > 1 => format!("{name}: {}", match_text(route.matches())),
+                    name => name.to_owned(),
+                },
                 backends: backends_in(route.forwarding()),
                 request: complete(request.clone(), PartialRequest::route(route.matches()), &[])?,
             })

@@ -9,6 +9,7 @@ pub(crate) mod calls;
 mod check;
 mod clusters;
 mod credentials;
+pub(crate) mod delays;
 pub(crate) mod draws;
 mod filters;
 mod fingerprint;

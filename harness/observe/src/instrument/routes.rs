@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::own::ads_source;
 use super::protocol::SERVICES_CLUSTER;
 use super::sanitize::obstacle;
-use super::{Instrumenter, draws, reports, splits, user_code};
+use super::{Instrumenter, delays, draws, reports, splits, user_code};
 
 const SWITCH_TYPE: &str = "envoy.config.route.v3.FilterConfig";
 
@@ -99,6 +99,9 @@ impl Instrumenter<'_> {
                 if text(&config["@type"]).ends_with(SWITCH_TYPE) { &config["config"] } else { &config["value"] };
             let is_disabled = config["disabled"] == true || inner["disabled"] == true;
             self.confine(&mut config);
+            if self.setup.hop.is_some() {
+                delays::shorten(&mut config);
+            }
             if served.is_real && user_code::is_lua(proto::config_type(config.get("config").unwrap_or(&config))) {
                 self.tag_scripts(&mut config, filter);
             }

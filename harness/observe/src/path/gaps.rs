@@ -8,8 +8,10 @@ use chainproof_planner::Assumption;
 use chainproof_resources::finding::Finding;
 use chainproof_resources::names::short;
 use chainproof_xds::view::Route;
+use serde_json::Value;
 
 use super::{Ending, HopRole, Journey, Passage, Probes, Security};
+use crate::instrument::delays;
 
 /// The parts of the input that have no part in a path's answer.
 pub fn left_out(mesh: &Mesh) -> impl Iterator<Item = &Finding> {
@@ -67,6 +69,10 @@ impl Gaps {
             self.callers.extend(callers(passage).map(|name| format!("{} of {proxy}", short(name))));
             if passage.routes().any(aborts_by_chance) {
                 self.caveats.insert(format!("a route of {proxy} aborts some requests by chance, so runs may differ"));
+            }
+            if passage.routes().any(|route| delays::is_too_long(fault_of(route))) {
+                let seconds = delays::LONGEST.as_secs();
+                self.caveats.insert(format!("a delay that a route of {proxy} injects ran for only {seconds} s"));
             }
             let under =
                 Assumption::under_request(&passage.plan.assumptions, passage.config(), Some(&passage.seen.cluster));
@@ -143,8 +149,12 @@ fn callers(passage: &Passage) -> impl Iterator<Item = &str> {
     calling.map(|filter| filter.name())
 }
 
+fn fault_of(route: Route<'_>) -> &Value {
+    &route.0["typed_per_filter_config"]["envoy.filters.http.fault"]
+}
+
 fn aborts_by_chance(route: Route) -> bool {
-    let share = &route.0["typed_per_filter_config"]["envoy.filters.http.fault"]["abort"]["percentage"];
+    let share = &fault_of(route)["abort"]["percentage"];
     let whole = match share["denominator"].as_str() {
         Some("MILLION") => 1_000_000,
         Some("TEN_THOUSAND") => 10_000,

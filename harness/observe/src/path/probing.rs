@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use chainproof_network::Preference;
 
 use super::{Journey, Scheme, Traveller, Trip};
-use crate::derive::variations;
+use crate::derive::{near_misses, variations};
 use crate::error::Result;
 
 /// For one request, no more ways than this are tried, and no more forms.
@@ -59,7 +59,7 @@ impl Traveller<'_> {
     }
 
     /// As [`Self::send_every_way`], and also with each path, method, header and token that a route or a policy on
-    /// the way names.
+    /// the way names, and with one of each that none names.
     pub async fn probe(&self, trip: &Trip) -> Result<Probes> {
         let mut met = HashSet::new();
         let forms = |journey: &Journey| {
@@ -67,7 +67,11 @@ impl Traveller<'_> {
             for (hop, passage) in journey.hops.iter().filter_map(|hop| Some((hop, hop.envoy.as_ref()?))) {
                 let is_new = met.insert((hop.pod.id.clone(), hop.role, passage.seen.filter_chain.clone()));
                 if let Some(chain) = passage.chain().filter(|_| is_new && trip.url.scheme != Scheme::Tcp) {
-                    let requests = variations(&trip.request, chain, passage.virtual_host());
+                    let mut requests = variations(&trip.request, chain, passage.virtual_host());
+                    // The first request may be just what a rule allows. In gRPC no other method is valid.
+                    if trip.url.scheme != Scheme::Grpc && !chain.http_filters().is_empty() {
+                        requests.extend(near_misses(&trip.request));
+                    }
                     forms.extend(requests.into_iter().map(|request| Trip { request, ..trip.clone() }));
                 }
             }

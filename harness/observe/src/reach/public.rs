@@ -21,7 +21,7 @@ pub struct PublicRoute {
     pub gateway: String,
     pub host: String,
     pub port: u16,
-    /// Its name, or else what it matches.
+    /// Its name, with what it matches if the name is missing or shared.
     pub route: String,
     /// Whether a request with none is turned away, by every way that it can go.
     pub needs_credentials: bool,
