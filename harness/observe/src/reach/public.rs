@@ -7,6 +7,7 @@ use chainproof_network::{Dataplane, Network, Pod};
 use chainproof_planner::config::{Tls, Wire};
 use chainproof_planner::{Coverage, gateway_servers};
 use chainproof_resources::ResourceId;
+use chainproof_resources::names::short;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -104,7 +105,7 @@ pub(super) async fn survey(traveller: &Traveller<'_>, tally: &mut Tally) -> Resu
             served_by: journeys().filter_map(Journey::served_by).unique().map(str::to_owned).collect(),
             why,
             because: because.unwrap_or_default(),
-            stand_ins: first.users_stand_ins().map(|stand_in| stand_in.name.clone()).collect(),
+            stand_ins: first.users_stand_ins().map(|stand_in| short(&stand_in.name).to_owned()).collect(),
         });
     }
     Ok(routes)
