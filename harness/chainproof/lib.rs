@@ -10,6 +10,8 @@
 //! }
 //! ```
 #![allow(clippy::test_attr_in_doctest, reason = "the example is of a test")]
+// An optimised build lays out the future of `diff`, which nests two meshes' Envoys deeper than the default allows.
+#![recursion_limit = "256"]
 
 mod api;
 mod cli;
