@@ -20,19 +20,16 @@ pub(super) fn shorten(fault: &mut Value) {
 
 #[cfg(test)]
 mod tests {
-    use rstest::rstest;
     use serde_json::json;
 
     use super::*;
 
-    #[rstest]
-    #[case("7s", "7s")]
-    #[case("10s", "10s")]
-    #[case("10.500s", "10s")]
-    #[case("3600s", "10s")]
-    fn only_a_long_delay_is_shortened(#[case] planned: &str, #[case] served: &str) {
-        let mut fault = json!({"delay": {"fixed_delay": planned}});
-        shorten(&mut fault);
-        assert_eq!(fault, json!({"delay": {"fixed_delay": served}}));
+    #[test]
+    fn only_a_long_delay_is_shortened() {
+        for (planned, served) in [("7s", "7s"), ("10s", "10s"), ("10.500s", "10s"), ("3600s", "10s")] {
+            let mut fault = json!({"delay": {"fixed_delay": planned}});
+            shorten(&mut fault);
+            assert_eq!(fault, json!({"delay": {"fixed_delay": served}}));
+        }
     }
 }
