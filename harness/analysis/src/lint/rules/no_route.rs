@@ -1,6 +1,6 @@
 //! A gateway's server lists a host that no route takes, so its requests get 404 (R12).
 //!
-//! That is sure where the input has routes for gateways. In any other, the planner assumes one.
+//! That is sure where the input has routes of that protocol for gateways. Any other may be a part of a repository.
 
 use chainproof_mesh::inventory::{self, Hints};
 use chainproof_mesh::{Mesh, Proxy, Role, Topic, attachment};
@@ -40,7 +40,10 @@ fn unrouted(mesh: &Mesh, proxy: &Proxy, certainty: Certainty) -> Vec<Finding> {
 fn is_shown(mesh: &Mesh, unrouted: &Unrouted) -> bool {
     let awaits_routes =
         unrouted.hosts == ["*"] && mesh.store.routes_by_gateway.get(&unrouted.server.gateway).is_empty();
-    mesh.speaks_of(Topic::GatewayRoutes) && !awaits_routes
+    let mut routes = mesh.store.routes_by_gateway.values();
+    mesh.speaks_of(Topic::GatewayRoutes)
+        && !awaits_routes
+        && routes.any(|routes| routes.http.is_empty() != unrouted.is_http)
 }
 
 /// Such a patch may route what no resource does.
@@ -87,7 +90,7 @@ mod tests {
             (both.clone(), &bound, Warning("no route for b.example.com")),
             (both, "", OnlyIfPedantic("no route for a.example.com, b.example.com")),
             (beside(redirect), &whole, Nothing),
-            (beside(tcp), &whole, Warning("port 9000 of Gateway shop/public has no TCP or TLS route")),
+            (beside(tcp), &whole, OnlyIfPedantic("port 9000 of Gateway shop/public has no TCP or TLS route")),
         ] {
             check(Code::NoRoute, &(gateway("public", &servers) + others), expected);
         }
