@@ -10,7 +10,7 @@ use chainproof_network::{End, Entrance, Leg, Refusal, Server, TlsUse};
 use chainproof_planner::config::{Config, Dial, Tls, Wire};
 use futures_util::future::{FutureExt, LocalBoxFuture, join};
 use futures_util::stream::{FuturesOrdered, StreamExt};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;
 
@@ -179,7 +179,7 @@ impl<'r, 'a> Relay<'r, 'a> {
         let mut seen = Observation { is_closed: true, ..Observation::default() };
         let mut logged = Logged::default();
         if station.deployment.outcome == Outcome::Served {
-            let (entries, onward) = self.carry(&station, &visit, stream).await?;
+            let (Some(entries), onward) = self.carry(&station, &visit, stream).await? else { return Ok(trail) };
             let trace;
             (trace, logged) = entries.read();
             dial.chain = trace.connection.stamp.split_once('.').and_then(|(_, chain)| chain.parse().ok());
@@ -214,13 +214,14 @@ impl<'r, 'a> Relay<'r, 'a> {
     }
 
     /// Joins the stream to the station's Envoy until that has logged it, and follows each connection that it makes.
-    /// Gives the trail of the last one.
+    /// Gives the trail of the last one. There are no entries if the hop before gave up and this one had shown no sign of
+    /// the connection: Envoy drops one that is closed before it has read the PROXY header, and logs no ticket.
     async fn carry(
         &self,
         station: &Station<'_>,
         visit: &Visit<'_>,
         stream: Stream,
-    ) -> Result<(Entries, Option<Trail>)> {
+    ) -> Result<(Option<Entries>, Option<Trail>)> {
         let (connections, mut onward) = unbounded_channel();
         let (log, mut entries) = unbounded_channel();
         let mailboxes = &self.traveller.pool().loopback.mailboxes;
@@ -228,15 +229,19 @@ impl<'r, 'a> Relay<'r, 'a> {
         let line = Line { connections, log, expected_names: station.expected_names.clone() };
         mailboxes.deliver(mailbox.ticket, |mail| mail.line = Some(line));
 
+        let is_taken_up = Cell::new(false);
         let logging = async {
             let mut envoy = station.session.connect().await?;
             envoy.write_all(&self.preface(visit, mailbox.ticket)).await?;
-            self.unless_over(splice(stream, envoy)).await;
+            self.unless_over(splice(stream, envoy, &is_taken_up)).await;
+            if visit.depth > 0 && !is_taken_up.get() {
+                return Ok(None);
+            }
             let mut request = None;
             loop {
                 match entries.recv().await.ok_or(io::ErrorKind::BrokenPipe)? {
                     entry if is_of_request(&entry) => request = Some(entry),
-                    connection => return Ok(Entries { request, connection }),
+                    connection => return Ok(Some(Entries { request, connection })),
                 }
             }
         };
@@ -251,6 +256,7 @@ impl<'r, 'a> Relay<'r, 'a> {
             tokio::select! {
                 biased;
                 Some(Onward { cluster, stream }) = onward.recv() => {
+                    is_taken_up.set(true);
                     let Some(exit) = station.exits.get(&cluster) else { continue };
                     let leg = self.traveller.network.leave_proxy(visit.entrance, exit, visit.preference);
                     following.push_back(self.follow(leg, stream, visit.depth + 1));
@@ -298,16 +304,26 @@ fn dial_for(entrance: &Entrance, config: &Config, opening: &Opening) -> Option<D
 }
 
 /// Copies both ways until Envoy closes. A failed write does not end it, since an early reply may still be unread.
-async fn splice(client: Stream, envoy: Stream) {
+/// `is_taken_up` is set once Envoy answers, or closes of its own accord.
+async fn splice(client: Stream, envoy: Stream, is_taken_up: &Cell<bool>) {
     let (mut from_client, mut to_client) = tokio::io::split(client);
-    let (mut from_envoy, mut to_envoy) = tokio::io::split(envoy);
+    let (from_envoy, mut to_envoy) = tokio::io::split(envoy);
+    let has_client_left = Cell::new(false);
+    let back = async {
+        let mut from_envoy = BufReader::new(from_envoy);
+        if from_envoy.fill_buf().await.is_ok_and(|bytes| !bytes.is_empty()) || !has_client_left.get() {
+            is_taken_up.set(true);
+        }
+        _ = tokio::io::copy_buf(&mut from_envoy, &mut to_client).await;
+    };
     let forth = async {
-        _ = tokio::io::copy(&mut from_client, &mut to_envoy).await;
+        // A write fails where Envoy has closed first.
+        has_client_left.set(tokio::io::copy(&mut from_client, &mut to_envoy).await.is_ok());
         _ = to_envoy.shutdown().await;
         std::future::pending().await
     };
     tokio::select! {
-        _ = tokio::io::copy(&mut from_envoy, &mut to_client) => {}
+        () = back => {}
         () = forth => {}
     }
 }
