@@ -212,3 +212,11 @@ fn a_higress_gateway_starts_tls_towards_a_registered_host() {
 fn bad_usage_is_refused(#[case] arguments: &str, #[case] words: &str) {
     send(arguments).exits(2).says(words);
 }
+
+#[test]
+fn a_timeout_may_fire_before_the_next_hop_is_up() {
+    let folder = mesh(&MESH.replace("timeout: 0.2s", "timeout: 0.002s"));
+    let report =
+        folder.run("send mesh.yaml --client outside https://shop.example.com/slow --format json").exits(0).json();
+    assert_eq!([&report["status"], &report["stopped_by"]], [&json!(504), &json!("istio-system/ingress")]);
+}
