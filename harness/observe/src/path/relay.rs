@@ -57,6 +57,17 @@ impl From<Ending> for Trail {
     }
 }
 
+impl Trail {
+    /// Behind a proxy that gave up, another replies only if it loses its upstream before its client. Nobody gets that.
+    fn forget_replies(&mut self) {
+        for Passage { seen, .. } in self.hops.iter_mut().filter_map(|hop| hop.envoy.as_mut()) {
+            seen.status = None;
+            seen.response.clear();
+            seen.details.clear();
+        }
+    }
+}
+
 impl<'r, 'a> Relay<'r, 'a> {
     pub fn new(traveller: &'r Traveller<'a>, trip: &'r Trip) -> Self {
         let mailbox = traveller.pool().loopback.mailboxes.open("", &trip.request.script);
@@ -192,6 +203,9 @@ impl<'r, 'a> Relay<'r, 'a> {
                 if let Some(next) = later.find(|next| next.logged.request.is_some()) {
                     next.logged.follow(&logged);
                 }
+                if logged.has_timed_out && seen.details != "via_upstream" {
+                    trail.forget_replies();
+                }
             }
             seen.is_closed = seen.status.is_none() && !matches!(trail.ending, Ending::Served(_));
             if let Some(split) = &seen.split {
@@ -261,7 +275,6 @@ impl<'r, 'a> Relay<'r, 'a> {
                     let leg = self.traveller.network.leave_proxy(visit.entrance, exit, visit.preference);
                     following.push_back(self.follow(leg, stream, visit.depth + 1));
                 }
-                // An Envoy that still waits for an answer must lose its client before its upstream, or it would reply.
                 logged = &mut logging => break logged?,
                 Some(trail) = following.next() => last = trail?.or(last),
             }
