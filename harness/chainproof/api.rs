@@ -17,6 +17,9 @@ use tokio::task::LocalSet;
 
 use crate::report::{fit_to_print, terminal};
 
+/// A thread's usual 2 MiB is too little for an unoptimised build to follow a path. This is twice a main thread's.
+const STACK_BYTES: usize = 16 << 20;
+
 /// How long the process's exit waits for the Envoys to stop.
 const CLOSE_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -127,7 +130,10 @@ impl Harness {
                 Err(breakdown) => drop(opened.send(Err(breakdown))),
             }
         };
-        std::thread::spawn(move || runtime.block_on(LocalSet::new().run_until(work)));
+        std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn(move || runtime.block_on(LocalSet::new().run_until(work)))
+            .map_err(Breakdown::system("start the harness's thread"))?;
         is_open.recv().map_err(Breakdown::system("start the harness's thread"))??;
         #[expect(unsafe_code, reason = "only libc can run code at exit")]
         // SAFETY: `close` takes no arguments, and does not unwind.
