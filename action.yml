@@ -42,6 +42,11 @@ runs:
       with:
         path: ${{ runner.temp }}/chainproof-cache
         key: chainproof-${{ runner.os }}-${{ runner.arch }}-${{ steps.tool.outputs.key }}
+    - shell: bash
+      env:
+        GATE_REPOSITORY: ${{ github.action_repository }}
+        GATE_REF: ${{ github.action_ref }}
+      run: '"$GITHUB_ACTION_PATH/.ci/gate.sh" install'
     - id: gate
       shell: bash
       # The inputs reach the script as variables, so that none of them is ever read as shell code.

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# The steps of action.yml: locate, check and comment. Its inputs come as GATE_* variables.
+# The steps of action.yml: locate, install, check and comment. Its inputs come as GATE_* variables.
 set -euo pipefail
 
 source=$(cd "$(dirname "$0")/.." && pwd)
 cache=$RUNNER_TEMP/chainproof-cache
 report=$RUNNER_TEMP/chainproof-report
 marker='<!-- chainproof gate -->'
+PATH=$PATH:$cache/bin
 
 # A key for the cache, which holds Envoy and, unless the PATH has one, the binary.
 locate() {
@@ -99,10 +100,29 @@ refuse_outward_links() {
     done < <(find -L "$@" -name .git -prune -o -exec realpath --zero -- {} + 2>/dev/null)
 }
 
-check() {
-    export CHAINPROOF_CACHE=${CHAINPROOF_CACHE:-$cache/envoy} PATH=$PATH:$cache/bin
-    command -v chainproof >/dev/null || cargo install --locked --path "$source" --root "$cache"
+# Fails if the Action's revision has no release for this machine. A commit's id pins the source, and a release's files can
+# be replaced, so only a tag gets one.
+download_release() {
+    local release=$GITHUB_SERVER_URL/$GATE_REPOSITORY/releases/download/$GATE_REF system=unknown-linux-gnu machine name file
+    [[ $GATE_REF =~ ^v[0-9][0-9A-Za-z.+-]*$ ]] || return
+    [[ $(uname -s) != Darwin ]] || system=apple-darwin
+    machine=$(uname -m)
+    name=chainproof-${machine/arm64/aarch64}-$system
+    cd "$(mktemp -d "$RUNNER_TEMP/chainproof-release.XXXXXX")"
+    for file in "$name.tar.gz" SHA256SUMS; do
+        curl --fail --silent --show-error --location --retry 2 --output "$file" "$release/$file" || return
+    done
+    grep -F " $name.tar.gz" SHA256SUMS | shasum --algorithm 256 --check --status ||
+        fail "downloaded $name.tar.gz, and its checksum is not the release's"
+    tar -xzf "$name.tar.gz" && "$name/chainproof" --version && mkdir -p "$cache/bin" && mv "$name/chainproof" "$cache/bin"
+}
 
+install_binary() {
+    command -v chainproof >/dev/null || download_release || cargo install --locked --path "$source" --root "$cache"
+}
+
+check() {
+    export CHAINPROOF_CACHE=${CHAINPROOF_CACHE:-$cache/envoy}
     local line base paths=() old=() arguments=() sides=() lint_status=0 diff_status=0
     while read -r line; do [[ -z $line ]] || paths+=("$line"); done <<<"$GATE_PATHS"
     while read -r line; do [[ -z $line ]] || old+=("$line"); done <<<"$GATE_AGAINST"
@@ -158,7 +178,8 @@ comment() {
 
 case ${1:-} in
 locate) locate ;;
+install) install_binary ;;
 check) check ;;
 comment) comment ;;
-*) echo "usage: gate.sh locate|check|comment" >&2 && exit 2 ;;
+*) echo "usage: gate.sh locate|install|check|comment" >&2 && exit 2 ;;
 esac

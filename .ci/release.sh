@@ -10,7 +10,13 @@ trap 'rm -rf "$scratch"' EXIT
 
 python3 -m venv "$scratch/tools"
 "$scratch/tools/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: maturin==1.17.1
-"$scratch/tools/bin/maturin" build --locked --out "$scratch/wheel"
+build_wheel() { "$scratch/tools/bin/maturin" build --locked --out "$scratch/wheel" "$@"; }
+build_wheel
+# The tag says what the binary needs, but Envoy needs glibc 2.31. On an older system pip must refuse the wheel.
+if [[ $(echo "$scratch"/wheel/*.whl) =~ manylinux_2_([0-9]+) ]] && ((BASH_REMATCH[1] < 31)); then
+    rm "$scratch"/wheel/*.whl
+    build_wheel --compatibility manylinux_2_31
+fi
 
 # The archive gets the very binary that the wheel has.
 python3 -m zipfile --extract "$scratch"/wheel/*.whl "$scratch/unpacked"

@@ -264,6 +264,37 @@ fn the_actions_script_overwrites_only_its_own_comment(#[case] authors: &[&str], 
     assert!(folder.read("written").contains(call), "{}", folder.read("written"));
 }
 
+/// The releases are a folder, and `cargo` only says that it was called.
+#[rstest]
+#[case::a_release("v1.2.0", "", 0, "released")]
+#[case::a_tag_with_no_release("v1.3.0", "", 0, "built")]
+#[case::a_commit("0123abc", "", 0, "built")]
+#[case::a_changed_archive("v1.2.0", "echo >>$name.tar.gz", 2, "")]
+fn the_actions_script_builds_only_where_there_is_no_release(
+    #[case] revision: &str,
+    #[case] afterwards: &str,
+    #[case] status: i32,
+    #[case] binary: &str,
+) {
+    let folder = Folder::new();
+    folder.write("bin/cargo", "#!/bin/sh\necho built").write("chainproof", "#!/bin/sh\necho released");
+    let script = format!(
+        "set -e
+        chmod +x bin/cargo chainproof
+        export PATH=$PWD/bin:/usr/bin:/bin RUNNER_TEMP=$PWD GITHUB_SERVER_URL=file://$PWD
+        name=chainproof-$1
+        mkdir -p a/b/releases/download/v1.2.0/$name && cd a/b/releases/download/v1.2.0
+        mv $RUNNER_TEMP/chainproof $name && tar -czf $name.tar.gz $name && shasum -a 256 $name.tar.gz >SHA256SUMS
+        {afterwards}
+        GATE_REPOSITORY=a/b GATE_REF={revision} \"$0\" install"
+    );
+    let system = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-gnu" };
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &script]).arg(project(".ci/gate.sh")).arg(format!("{}-{system}", std::env::consts::ARCH));
+    let done = Done::from(shell.current_dir(folder.path("")).output().unwrap()).exits(status);
+    assert_eq!(done.stdout.trim(), binary);
+}
+
 /// pre-commit leaves deleted files out of those that it matches against a hook's `files`.
 #[test]
 fn the_hooks_run_on_a_commit_that_only_deletes_a_file() {
