@@ -142,6 +142,24 @@ pub fn write_part(folder: &Path, workloads: usize) {
     fs::write(folder.join(format!("{workloads}.yaml")), files(workloads / WORKLOADS_IN_EACH).join("---\n")).unwrap();
 }
 
+/// Writes `sidecar.yaml`, and `WORKLOADS-rules.yaml` with a DestinationRule for each Service that has none.
+pub fn write_additions(folder: &Path, workloads: usize) {
+    let sidecar = resource(ISTIO, "Sidecar", ROOT, "default", "egress:\n- hosts: [./*]");
+    fs::write(folder.join("sidecar.yaml"), sidecar).unwrap();
+    let rule = |number| {
+        let spec = format!("host: app-{number}\ntrafficPolicy:\n  loadBalancer:\n    simple: RANDOM");
+        resource(
+            ISTIO,
+            "DestinationRule",
+            &format!("team-{}", number / WORKLOADS_IN_EACH),
+            &format!("app-{number}"),
+            &spec,
+        )
+    };
+    let rules: String = (0..workloads).filter(|number| number % 10 != 7).map(rule).collect();
+    fs::write(folder.join(format!("{workloads}-rules.yaml")), rules).unwrap();
+}
+
 /// Writes `large/`, and two copies with one line changed: for one workload, and for every proxy.
 pub fn write(folder: &Path) {
     let files = files(NAMESPACES);

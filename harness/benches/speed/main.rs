@@ -13,7 +13,7 @@ use std::process::{Command, ExitCode};
 
 use meter::{Usage, measure};
 
-const PARTS: [&str; 7] = ["run", "container", "explain", "lint", "large", "send", "reach"];
+const PARTS: [&str; 8] = ["run", "container", "explain", "lint", "large", "send", "reach", "growth"];
 const JOBS: &str = "2";
 const BINARY: &str = env!("CARGO_BIN_EXE_chainproof");
 
@@ -127,7 +127,26 @@ fn main() -> ExitCode {
         table.row("reach on 1,000 workloads / on 100", [more.seconds, fewer.seconds], "s", Some(15.0));
         table.row("peak memory of that, with the Envoys / 1 GB", [more.peak_megabytes, 1000.0], "MB", Some(1.0));
     }
+    if wants("growth") {
+        growth(folder, &mut table);
+    }
     ExitCode::from(u8::from(table.misses > 0))
+}
+
+/// Commands that concern every sidecar and every Service.
+fn growth(folder: &Path, table: &mut Table) {
+    for (what, arguments) in [
+        ("lint --observe", "lint N.yaml --observe"),
+        ("diff of a mesh-wide Sidecar", "diff N.yaml --against N.yaml sidecar.yaml"),
+        ("diff of a rule for each Service", "diff N.yaml --against N.yaml N-rules.yaml"),
+    ] {
+        let times = [2000, 200].map(|workloads| {
+            large::write_part(folder, workloads);
+            large::write_additions(folder, workloads);
+            seconds(&repeat(3, chainproof(folder, &arguments.replace('N', &workloads.to_string()))))
+        });
+        table.row(&format!("{what}: 2,000 / 200"), times, "s", Some(15.0));
+    }
 }
 
 fn large_mesh(folder: &Path, table: &mut Table) {

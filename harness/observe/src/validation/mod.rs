@@ -1,15 +1,18 @@
 //! Has Envoy validate the whole config of each distinct proxy, and finds the resource that a rejection comes from.
 
+mod parts;
+
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use chainproof_envoy::Version;
 use chainproof_mesh::{LoadOptions, Mesh, Proxy};
-use chainproof_planner::config::Connection;
-use chainproof_planner::{Options, Plan};
+use chainproof_planner::config::{Config, Connection};
+use chainproof_planner::{Options, PatchOutcome, Plan};
 use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::{Inputs, Meta};
 
+use self::parts::{MOST_IN_WHOLE, Part, parts};
 use crate::error::Result;
 use crate::{EnvoyPool, Observed, Outcome, OwnEnvoy};
 
@@ -38,26 +41,21 @@ impl Validator<'_> {
     pub async fn validate(&self, mesh: &Mesh, proxies: &[&Proxy], own: OwnEnvoy) -> Result<Validation> {
         let mut validation = Validation::default();
         let mut seen = HashSet::new();
-        for proxy in proxies {
-            let Plan { config, outcomes, .. } = self.plan(mesh, proxy)?;
+        for part in &parts(mesh, proxies, MOST_IN_WHOLE) {
+            let proxy = &part.proxy;
+            let Plan { config, outcomes, .. } = self.plan(mesh, part)?;
             if !seen.insert(chainproof_text::sha256(config.to_json().to_string())) {
                 continue;
             }
             let config = Arc::new(config);
-            // The likeliest come first: the latest patches, then what gave a filter, then all else.
-            let patched = outcomes.iter().filter(|outcome| outcome.is_applied()).map(|outcome| &outcome.patch.owner);
-            let mut suspects: Vec<_> = patched.rev().collect();
-            suspects.extend(config.filters().filter_map(|(_, filter)| filter.origin.source.resource()));
-            suspects.extend(mesh.resources.iter().filter(|meta| !meta.kind.is_workload()));
-            let mut listed = HashSet::new();
-            suspects.retain(|meta| !meta.is_installed() && listed.insert(meta.id()));
             for turn in 0..self.pool.settings.turns() {
                 let choice = self.pool.settings.pick(turn, own);
                 let Observed { envoy, deployment, .. } = self.pool.validate(choice, config.clone(), proxy.role).await?;
                 validation.envoys.insert(envoy);
                 validation.caveats.extend(deployment.caveats.iter().map(ToString::to_string));
                 if let Outcome::Rejected(message) = deployment.outcome {
-                    validation.findings.extend(self.blame(choice, proxy, &suspects, &message).await?);
+                    let suspects = suspects(mesh, &config, &outcomes);
+                    validation.findings.extend(self.blame(choice, part, &suspects, &message).await?);
                 }
             }
         }
@@ -69,19 +67,21 @@ impl Validator<'_> {
         Ok(Validation { configs: seen.len(), ..validation })
     }
 
-    fn plan(&self, mesh: &Mesh, proxy: &Proxy) -> Result<Plan> {
-        let options = Options { connections: std::slice::from_ref(self.connection), ..Options::default() };
-        Ok(chainproof_planner::plan(mesh, proxy, options)?)
+    fn plan(&self, mesh: &Mesh, part: &Part) -> Result<Plan> {
+        let connections = std::slice::from_ref(self.connection);
+        let options = Options { connections, coverage: part.coverage(), ..Options::default() };
+        Ok(chainproof_planner::plan(mesh, &part.proxy, options)?)
     }
 
     /// Points at the first suspect without which Envoy's answer changes.
     async fn blame(
         &self,
         choice: usize,
-        proxy: &Proxy,
+        part: &Part,
         suspects: &[&Arc<Meta>],
         message: &str,
     ) -> Result<Option<Finding>> {
+        let proxy = &part.proxy;
         let finding = |meta: &Meta| {
             Code::EnvoyRejects
                 .at(meta.locate("/metadata/name"), format!("Envoy rejects the config of the {proxy}: {message}"))
@@ -90,7 +90,7 @@ impl Validator<'_> {
         for suspect in suspects.iter().take(MOST_SUSPECTS) {
             let mut without = self.inputs.clone();
             without.manifests.retain(|manifest| !Arc::ptr_eq(manifest, &suspect.manifest));
-            let config = self.plan(&Mesh::load(&without, self.load)?, proxy)?.config;
+            let config = self.plan(&Mesh::load(&without, self.load)?, part)?.config;
             match self.pool.validate(choice, Arc::new(config), proxy.role).await?.deployment.outcome {
                 Outcome::Rejected(other) if other == message => {}
                 Outcome::Rejected(_) => changes_answer = changes_answer.or(Some(suspect)),
@@ -101,4 +101,15 @@ impl Validator<'_> {
         Ok(nearest
             .map(|meta| finding(meta).help("leaving out one resource did not mend it, so the cause may be in another")))
     }
+}
+
+/// The likeliest come first: the latest patches, then what gave a filter, then all else.
+fn suspects<'a>(mesh: &'a Mesh, config: &'a Config, outcomes: &'a [PatchOutcome]) -> Vec<&'a Arc<Meta>> {
+    let patched = outcomes.iter().filter(|outcome| outcome.is_applied()).map(|outcome| &outcome.patch.owner);
+    let mut suspects: Vec<_> = patched.rev().collect();
+    suspects.extend(config.filters().filter_map(|(_, filter)| filter.origin.source.resource()));
+    suspects.extend(mesh.resources.iter().filter(|meta| !meta.kind.is_workload()));
+    let mut listed = HashSet::new();
+    suspects.retain(|meta| !meta.is_installed() && listed.insert(meta.id()));
+    suspects
 }
