@@ -21,7 +21,7 @@ pub use files::{read, write_atomically, write_new, yaml_files};
 pub use limits::check_count;
 pub use location::{Location, SourceFile};
 pub use pointer::escape as pointer_step;
-pub use revision::{Contents, Revision};
+pub use revision::{Checkout, Contents, Revision, WorkTree};
 pub use text::Text;
 pub use typed::describe;
 pub use yaml::{parse, parse_own, to_yaml};

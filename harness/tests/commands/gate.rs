@@ -1,6 +1,7 @@
 //! `diff` as a gate: against a git revision, on Envoy, as a comment, and through the Action's script.
 
 mod paths;
+mod revisions;
 mod unjudged;
 
 use std::os::unix::fs::{PermissionsExt, symlink};

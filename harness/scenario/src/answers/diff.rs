@@ -9,7 +9,7 @@ use chainproof_observe::live::Real;
 use chainproof_observe::review::Review;
 use chainproof_resources::Inputs;
 use chainproof_resources::dialect::Dialect;
-use chainproof_source::{Revision, yaml_files};
+use chainproof_source::{Contents, Revision, WorkTree};
 use itertools::join;
 
 use crate::subject::{Overrides, Subject};
@@ -49,31 +49,45 @@ impl Versions {
             return Err(Error::usage("--base needs files of a git work tree. For rendered manifests, use --against"));
         }
         let mut revision = Revision::new(base);
-        let mut copies = Vec::new();
-        let mut present = Vec::new();
+        let mut work_tree = WorkTree::default();
+        let mut contents = OldAndNew::<Vec<Contents>>::default();
         for file in files {
-            let copy = revision.read(file)?;
-            let is_deleted = copy.is_some() && (!file.exists() || yaml_files(file)?.is_empty());
-            if !is_deleted {
-                present.push(file.clone());
+            let (old, new) = (revision.read(file)?, work_tree.read(file)?);
+            if old.is_none() && new.is_none() {
+                let lack = if file.exists() { "holds no YAML or JSON file" } else { "does not exist" };
+                return Err(Error::usage(format!("{} {lack}, at {base} or in the work tree", file.display())));
             }
-            copies.extend(copy);
+            contents.old.extend(old);
+            contents.new.extend(new);
         }
-        let read_old = || {
+        let mut notes = Vec::new();
+        for file in revision.gone_beside(files)? {
+            if work_tree.read(&file)?.is_none() {
+                // Nobody named it, so it need not be a manifest.
+                contents.old.extend(revision.read(&file)?.map(|gone| Contents { is_folder: true, ..gone }));
+                notes.push(format!("{} counts as deleted, since a glob would have named it at {base}", file.display()));
+            }
+        }
+        let absent = revision.absent_submodules();
+        notes.extend(
+            absent.map(|name| format!("the submodule {} is not checked out, so neither side has it", name.display())),
+        );
+
+        let load = |contents: &[Contents]| {
             let mut inputs = Inputs::default();
-            for copy in &copies {
-                inputs.add_contents(copy)?;
+            for one in contents {
+                inputs.add_contents(one)?;
             }
             Subject::of(inputs, given)
         };
-        let read_new =
-            || if present.is_empty() { Subject::of(Inputs::default(), given) } else { Subject::load(&present, given) };
-        let (old, new) = rayon::join(read_old, read_new);
+        let (old, new) = rayon::join(|| load(&contents.old), || load(&contents.new));
         let old = old.map_err(|error| Error::usage(format!("at {base}, {error}")))?;
-
+        let new = new?;
+        if new.inputs.is_blank() && !contents.new.is_empty() {
+            return Err(Error::usage(format!("{} holds no manifest", listed(files))));
+        }
         let labels = Some(Labels { old: format!("{} at {base}", listed(files)), new: "the work tree".to_owned() });
-        let notes = revision.submodules.iter().map(|name| format!("the files of the submodule {name} count as new"));
-        Self { old, new: new?, labels, notes: notes.collect() }.aligned(to)
+        Self { old, new, labels, notes }.aligned(to)
     }
 
     /// What is guessed from the files must not differ between the sides, or the guess would show as a change.

@@ -1,9 +1,7 @@
 //! Running the git command.
 
-use std::ffi::OsStr;
 use std::io::{self, BufReader, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use crate::error::{Error, Result};
@@ -34,19 +32,6 @@ impl Drop for Dialogue {
         // This closes its input first.
         let _ = self.child.wait();
     }
-}
-
-/// The top of the work tree, and the path from there. The path need not exist any more.
-pub(super) fn place_in_repository(path: &Path) -> Result<(PathBuf, PathBuf)> {
-    let absolute = std::path::absolute(path).map_err(|error| Error::file(path, error))?;
-    let folder = absolute.ancestors().find(|ancestor| ancestor.is_dir()).unwrap_or(&absolute);
-    let answer = output(git(folder).args(["rev-parse", "--show-toplevel", "--show-prefix"])).map_err(|error| {
-        Error::usage(format!("{} is not in a git work tree that can be read: {error}", path.display()))
-    })?;
-    let mut lines = answer.split(|byte| *byte == b'\n').map(|line| Path::new(OsStr::from_bytes(line)));
-    let top = lines.next().unwrap_or(folder);
-    let prefix = lines.next().unwrap_or(Path::new(""));
-    Ok((top.into(), prefix.iter().chain(absolute.strip_prefix(folder).unwrap_or(path)).collect()))
 }
 
 pub(super) fn git(folder: &Path) -> Command {

@@ -1,62 +1,119 @@
-//! The entries and files of one repository at one revision.
+//! The entries of a repository and of its submodules, at one revision.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::io::{self, BufRead, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
 
-use super::git::{Dialogue, git, output};
+use super::repository::{Listed, Repository};
 use crate::error::{Error, Result};
-use crate::location::SourceFile;
-use crate::{files, limits};
 
 /// How many links one path may lead through, as on Linux.
 const MOST_LINKS: usize = 40;
 
-/// A file and a link have the ID of their object.
 #[derive(Clone)]
 pub(super) enum Entry {
-    File(String),
-    Link(String),
-    Submodule,
+    File(Object),
+    Link(Object),
+    /// It turns into a folder when a path first leads to it.
+    Submodule(Object),
     /// With the names of its entries.
-    Folder(Vec<PathBuf>),
+    Folder(BTreeSet<PathBuf>),
+}
+
+#[derive(Clone)]
+pub(super) struct Object {
+    /// An index into the tree's repositories.
+    repository: usize,
+    /// From the top of that repository.
+    path: PathBuf,
+    id: String,
+    /// Whether a sparse checkout leaves it out.
+    pub is_skipped: bool,
 }
 
 pub(super) struct Tree {
     top: PathBuf,
     /// By their paths from the top.
     pub entries: BTreeMap<PathBuf, Entry>,
-    objects: Dialogue,
-    attributes: Dialogue,
+    repositories: Vec<Repository>,
+    /// The submodules that were met, and that are neither changed nor checked out.
+    pub absent: Vec<PathBuf>,
 }
 
 impl Tree {
-    pub fn list(top: PathBuf, revision: &str) -> Result<Self> {
-        let wanted = format!("{revision}^{{tree}}");
-        let id = output(git(&top).args(["rev-parse", "--verify", "--quiet", "--end-of-options", &wanted]));
-        let id = id.map_err(|_| {
+    pub fn at(top: &Path, revision: &str) -> Result<Self> {
+        let repository = Repository::open(top.to_owned())?;
+        let listed = repository.list(revision)?.ok_or_else(|| {
             let top = top.display();
             Error::usage(format!(
                 "the repository in {top} has no revision `{revision}`. A shallow clone must fetch it first"
             ))
         })?;
-        let listing = output(git(&top).args(["ls-tree", "-r", "-t", "-z"]).arg(OsStr::from_bytes(id.trim_ascii())))?;
-        let mut entries: BTreeMap<_, _> = listing.split(|byte| *byte == 0).filter_map(parse_entry).collect();
-        entries.insert(PathBuf::new(), Entry::Folder(Vec::new()));
-        for path in Vec::from_iter(entries.keys().cloned()) {
-            if let Some(Entry::Folder(names)) = path.parent().and_then(|folder| entries.get_mut(folder)) {
-                names.extend(path.file_name().map(PathBuf::from));
+        Ok(Self::of(top, repository, listed))
+    }
+
+    /// The index, if a sparse checkout leaves some of it out of the work tree.
+    pub fn of_sparse_index(top: &Path) -> Result<Option<Self>> {
+        let repository = Repository::open(top.to_owned())?;
+        let listed = repository.list_index()?;
+        Ok(listed.iter().any(|one| one.is_skipped).then(|| Self::of(top, repository, listed)))
+    }
+
+    fn of(top: &Path, repository: Repository, listed: Vec<Listed>) -> Self {
+        let mut tree = Self { top: top.into(), entries: BTreeMap::new(), repositories: Vec::new(), absent: Vec::new() };
+        tree.mount(Path::new(""), repository, listed);
+        tree
+    }
+
+    fn mount(&mut self, at: &Path, repository: Repository, listed: Vec<Listed>) {
+        self.entries.insert(at.to_owned(), Entry::Folder(BTreeSet::new()));
+        for Listed { path, mode, id, is_skipped } in listed {
+            if !path.components().all(|part| matches!(part, Component::Normal(_))) {
+                continue;
             }
+            let mut whole = at.to_owned();
+            for name in &path {
+                let parent = self.entries.entry(whole.clone()).or_insert_with(|| Entry::Folder(BTreeSet::new()));
+                if let Entry::Folder(names) = parent {
+                    names.insert(name.into());
+                }
+                whole.push(name);
+            }
+            let object = Object { repository: self.repositories.len(), path, id, is_skipped };
+            let entry = match mode.as_str() {
+                "120000" => Entry::Link(object),
+                "160000" => Entry::Submodule(object),
+                _ => Entry::File(object),
+            };
+            self.entries.insert(whole, entry);
         }
-        Ok(Self {
-            objects: Dialogue::start(git(&top).args(["cat-file", "--batch"]))?,
-            attributes: Dialogue::start(git(&top).args(["check-attr", "-z", "--stdin", "filter"]))?,
-            entries,
-            top,
-        })
+        self.repositories.push(repository);
+    }
+
+    fn mount_submodule(&mut self, at: &Path, commit: &Object) -> Result<()> {
+        let parent = &self.repositories[commit.repository];
+        let checkout = self.top.join(at);
+        let is_checked_out = checkout.join(".git").exists();
+        let is_unchanged = |listed: &Listed| listed.path == commit.path && listed.id == commit.id;
+        let staged = if is_checked_out { Vec::new() } else { parent.list_index()? };
+        if staged.iter().any(is_unchanged) {
+            self.entries.insert(at.to_owned(), Entry::Folder(BTreeSet::new()));
+            self.absent.push(at.to_owned());
+            return Ok(());
+        }
+        let name = at.display();
+        if staged.iter().any(|listed| listed.path == commit.path && listed.mode == "160000") {
+            return Err(Error::usage(format!(
+                "the submodule {name} changes, and is not checked out. Run `git submodule update --init`"
+            )));
+        }
+        let folder = if is_checked_out { checkout } else { parent.store_of(&commit.path)? };
+        let lacks = || Error::usage(format!("the submodule {name} lacks its commit {}. Fetch it first", commit.id));
+        let repository = Repository::open(folder).map_err(|_| lacks())?;
+        let listed = repository.list(&commit.id)?.ok_or_else(lacks)?;
+        self.mount(at, repository, listed);
+        Ok(())
     }
 
     /// The path without links. One that leaves the repository comes back absolute. `None` if links go in a circle.
@@ -76,60 +133,28 @@ impl Tree {
                 }
                 _ => resolved.push(part),
             }
-            if let Some(Entry::Link(id)) = self.entries.get(&resolved).cloned() {
-                let Some(left) = links_left.checked_sub(1) else { return Ok(None) };
-                *links_left = left;
-                let target = self.object(&id).map_err(|error| Error::file(&resolved, error))?;
-                let target = resolved.with_file_name(OsStr::from_bytes(&target));
-                let Some(target) = self.follow_links(&target, links_left)? else { return Ok(None) };
-                resolved = target;
+            // A link may come back into the repository from outside.
+            if resolved.is_absolute() && resolved.canonicalize().is_ok_and(|real| real == self.top) {
+                resolved.clear();
+            }
+            match self.entries.get(&resolved) {
+                Some(Entry::Submodule(commit)) => self.mount_submodule(&resolved, &commit.clone())?,
+                Some(Entry::Link(link)) => {
+                    let Some(left) = links_left.checked_sub(1) else { return Ok(None) };
+                    *links_left = left;
+                    let target = self.repositories[link.repository].object(&link.id);
+                    let target = target.map_err(|error| Error::file(&resolved, error))?;
+                    let target = resolved.with_file_name(OsStr::from_bytes(&target));
+                    let Some(target) = self.follow_links(&target, links_left)? else { return Ok(None) };
+                    resolved = target;
+                }
+                _ => {}
             }
         }
         Ok(Some(resolved))
     }
 
-    /// At most one byte more than a file may have.
-    fn object(&mut self, id: &str) -> io::Result<Vec<u8>> {
-        let replies = self.objects.ask(format!("{id}\n").as_bytes())?;
-        let mut heading = String::new();
-        replies.read_line(&mut heading)?;
-        let size = heading.trim_end().rsplit(' ').next().and_then(|size| size.parse::<u64>().ok());
-        let size = size.ok_or_else(|| io::Error::other(format!("git cannot read the object {id}")))?;
-        let mut content = Vec::new();
-        replies.take(size.min(limits::FILE_BYTES + 1)).read_to_end(&mut content)?;
-        // The rest, and the line break that ends every object.
-        io::copy(&mut replies.take(size + 1 - content.len() as u64), &mut io::sink())?;
-        Ok(content)
+    pub fn content(&mut self, file: &Object) -> Result<Vec<u8>> {
+        self.repositories[file.repository].file(&file.path, &file.id)
     }
-
-    /// Whether a checkout would pass the file through a program, as for git-crypt and LFS.
-    fn is_filtered(&mut self, path: &Path) -> io::Result<bool> {
-        let replies = self.attributes.ask(&[path.as_os_str().as_bytes(), b"\0"].concat())?;
-        // The path, the attribute and its value.
-        let fields = replies.split(0).take(3).collect::<io::Result<Vec<_>>>()?;
-        Ok(fields.get(2).is_some_and(|value| value != b"unspecified"))
-    }
-
-    pub fn file(&mut self, path: &Path, id: &str, shown: &Path) -> Result<Arc<SourceFile>> {
-        let content = if self.is_filtered(path).map_err(|error| Error::file(shown, error))? {
-            output(git(&self.top).args(["cat-file", "--filters", "--path"]).arg(path).arg(id))?
-        } else {
-            self.object(id).map_err(|error| Error::file(shown, error))?
-        };
-        files::decode(shown.display().to_string(), &mut &content[..])
-    }
-}
-
-/// From `MODE TYPE ID\tPATH`.
-fn parse_entry(line: &[u8]) -> Option<(PathBuf, Entry)> {
-    let tab = line.iter().position(|byte| *byte == b'\t')?;
-    let facts = std::str::from_utf8(&line[..tab]).ok()?;
-    let id = facts.rsplit(' ').next()?.to_owned();
-    let entry = match facts.get(..6)? {
-        "040000" => Entry::Folder(Vec::new()),
-        "120000" => Entry::Link(id),
-        "160000" => Entry::Submodule,
-        _ => Entry::File(id),
-    };
-    Some((OsStr::from_bytes(&line[tab + 1..]).into(), entry))
 }
