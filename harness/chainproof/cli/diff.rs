@@ -7,7 +7,7 @@ use chainproof_analysis::diff::Comparison;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::review::Review;
 use chainproof_resources::dialect::Dialect;
-use chainproof_scenario::answers::diff::{Versions, changes_access, changes_requests, compare_with_real};
+use chainproof_scenario::answers::diff::{Versions, compare_with_real};
 use chainproof_scenario::saving::{ExpectedSide, Saver};
 use chainproof_scenario::subject::RealSource;
 use chainproof_text::plural;
@@ -49,6 +49,9 @@ pub struct Diff {
     #[arg(long, value_name = "WHAT", default_value = "changes", overrides_with = "fail_on")]
     #[arg(value_delimiter = ',', action = ArgAction::Set)]
     fail_on: Vec<FailOn>,
+    /// A resource whose edit is intended, so that what only such edits cause does not fail the gate
+    #[arg(long, value_name = "KIND/NAMESPACE/NAME", value_parser = as_reports_name_it, conflicts_with_all = REAL)]
+    accept: Vec<String>,
     #[arg(long, default_value = "human")]
     format: Format,
     /// Also write a page with the chains side by side
@@ -107,6 +110,12 @@ enum FailOn {
     Never,
 }
 
+/// `KIND NAMESPACE/NAME`, which is taken too.
+fn as_reports_name_it(written: &str) -> Result<String, &'static str> {
+    let parts = written.split_once(['/', ' ']).filter(|(_, name)| name.contains('/'));
+    parts.map(|(kind, name)| format!("{kind} {name}")).ok_or("write it as AuthorizationPolicy/shop/no-admin")
+}
+
 impl Diff {
     pub async fn execute(self) -> Result<u8> {
         if self.fail_on == [FailOn::Outage] && !self.requests.observe {
@@ -128,7 +137,8 @@ impl Diff {
             }
             review = Some(done);
         }
-        let status = self.report(&DiffReport::of_versions(&versions, &comparison, review.as_ref()));
+        let report = DiffReport::of_versions(&versions, &comparison, review.as_ref());
+        let status = self.report(&DiffReport { accepted: self.accept.clone(), ..report });
         // Freeing two large meshes value by value takes a good part of the run.
         std::mem::forget((versions, comparison));
         status
@@ -191,20 +201,20 @@ impl Diff {
             Format::Github => emit_annotations(&github::diff(report, status == 0))?,
         }
         if let Some(path) = &self.html {
-            write_report(path, html::diff(report))?;
+            write_report(path, html::diff(report, status == 0))?;
         }
         Ok(status)
     }
 
     fn fails(&self, report: &DiffReport) -> bool {
-        let DiffReport { comparison, review, .. } = *report;
+        let gate = report.gate();
         self.fail_on.iter().any(|criterion| match criterion {
             FailOn::Never => false,
-            _ if !report.unjudged.is_empty() => true,
-            FailOn::Changes => comparison.differs() || changes_requests(comparison, review),
-            FailOn::Access => changes_access(comparison, review),
-            FailOn::Outage => review.is_some_and(Review::has_outage),
-            FailOn::Requests => changes_requests(comparison, review),
+            _ if gate.has_unjudged() => true,
+            FailOn::Changes => gate.has_changes(),
+            FailOn::Access => gate.changes_access(),
+            FailOn::Outage => gate.has_outage(),
+            FailOn::Requests => gate.changes_requests(),
         })
     }
 }

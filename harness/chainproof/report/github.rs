@@ -79,7 +79,8 @@ pub fn diff(report: &DiffReport, passes: bool) -> String {
         add(change.cause.as_slice(), "Who gets in", &format!("{} changes", change.what.name()));
     }
     let headline = report.request_headline().unwrap_or_else(|| report.headline());
-    let summary = std::iter::once(headline).chain(report.all_notes()).join("\n");
+    let accepted = report.accepted_causes().into_iter().map(|resource| format!("{}: {resource}", changes::ACCEPTED));
+    let summary = std::iter::once(headline).chain(accepted).chain(report.all_notes()).join("\n");
     out + &annotation_at(if passes { Severity::Note } else { severity }, None, "chainproof diff", &summary)
 }
 

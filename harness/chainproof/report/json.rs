@@ -213,6 +213,7 @@ pub fn diff(report: &DiffReport, passes: bool) -> Value {
         "admissions": comparison.admissions,
         "control_plane": control_plane_changes(comparison),
         "unjudged": report.unjudged,
+        "accepted": report.accepted_causes(),
         "untraced": comparison.untraced,
         "left_out": comparison.left_out,
         "assumed": report.assumed(),

@@ -1,5 +1,6 @@
 //! `diff` as a gate: against a git revision, on Envoy, as a comment, and through the Action's script.
 
+mod comment;
 mod paths;
 mod revisions;
 mod unjudged;

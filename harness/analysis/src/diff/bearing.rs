@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chainproof_mesh::{Proxy, Role};
 use chainproof_network::{Dataplane, Network, Pod};
-use chainproof_resources::Kind;
+use chainproof_resources::{Kind, ResourceId};
 use itertools::Itertools;
 
 use super::admission::{Aspect, telling_policies};
@@ -26,6 +26,8 @@ pub struct Bearing {
     pub pods: Vec<PodPair>,
     pub edited: Edited,
     pub concerns: Vec<Concern>,
+    /// The edited resources that no change was traced to.
+    pub idle: HashSet<ResourceId>,
 }
 
 /// The paths from some callers to some hosts.
@@ -80,7 +82,8 @@ impl Sides<'_> {
             search.changed_pod(pod, is_identity_read);
         }
         let concerns = search.concerns;
-        Bearing { pods, edited, concerns }
+        let idle = comparison.untraced.iter().filter_map(|cause| cause.id.clone()).collect();
+        Bearing { pods, edited, concerns, idle }
     }
 }
 
@@ -147,8 +150,8 @@ impl<'a> Search<'a> {
             Role::SidecarOutbound => BTreeSet::new(),
             _ => pods.iter().flat_map(|pod| hosts_of(self.networks, pod)).collect(),
         };
-        for (cause, changes) in gather(changes.iter().map(|change| (&change.cause, *change))) {
-            let causes = Vec::from_iter(cause.clone());
+        for (causes, changes) in gather(changes.iter().map(|change| (change.causes().collect_vec(), *change))) {
+            let causes = causes.into_iter().cloned().collect_vec();
             let named = || {
                 let mut hosts: BTreeSet<_> = changes.iter().filter_map(|change| host_in_change(change)).collect();
                 if changes.iter().any(|change| host_in_change(change).is_none()) {

@@ -1,6 +1,6 @@
 //! One change to a proxy, and the line behind it.
 
-use chainproof_resources::{Meta, ResourceId};
+use chainproof_resources::{Kind, Meta, ResourceId};
 use chainproof_source::Location;
 use chainproof_xds::compare::{Object, Step};
 use serde::Serialize;
@@ -19,12 +19,34 @@ pub struct Change {
     pub risk: Risk,
     #[serde(flatten)]
     pub cause: Option<Cause>,
+    /// The other edits that must be undone with its cause for it to go.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub with: Vec<Cause>,
     /// Whether it only follows from its whole chain coming or going.
     #[serde(skip)]
     pub is_implied: bool,
 }
 
 impl Change {
+    pub fn causes(&self) -> impl Iterator<Item = &Cause> {
+        self.cause.iter().chain(&self.with)
+    }
+
+    /// Makes it the user's. With no edits to name, it keeps the line that it has.
+    pub(super) fn put_down_to(&mut self, edits: &[Cause]) {
+        self.by = Author::User;
+        let Some((first, others)) = edits.split_first() else { return };
+        self.cause = Some(first.clone());
+        self.with = others.to_vec();
+        // Clients expect whatever identities a Service's pods have.
+        let is_of_pods =
+            |cause: &Cause| cause.id.as_ref().is_some_and(|id| id.kind.is_workload() || id.kind == Kind::Service);
+        let is_identity = self.what.path().is_some_and(|path| path.contains("subject_alt_names"));
+        if self.object == Some(Object::Cluster) && is_identity && edits.iter().all(is_of_pods) {
+            self.risk = Risk::Routing;
+        }
+    }
+
     /// Whether it makes the two sides differ. Settings that only the control planes spell differently do not.
     pub fn counts(&self) -> bool {
         self.by == Author::User || !(self.is_implied || matches!(self.what, What::Changed { .. }))
@@ -81,8 +103,7 @@ impl What {
     /// Secrets are hidden while the values are still whole, since a report cuts them short and takes them apart.
     pub(super) fn without_secrets(mut self) -> Self {
         if let Self::Changed { path, from, to, .. } = &mut self {
-            let field = path.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
-            [*from, *to] = chainproof_secrets::secrets().hide_in_change(field, from, to);
+            [*from, *to] = hidden_values(path, from, to);
         }
         self
     }
@@ -99,6 +120,11 @@ impl What {
     pub fn path(&self) -> Option<&str> {
         if let Self::Changed { path, .. } = self { Some(path) } else { None }
     }
+}
+
+pub(super) fn hidden_values(path: &str, from: &Value, to: &Value) -> [Value; 2] {
+    let field = path.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
+    chainproof_secrets::secrets().hide_in_change(field, from, to)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -137,6 +163,20 @@ pub struct Cause {
     /// `None` where the line is in no resource of the mesh, as in a kustomization.
     #[serde(skip)]
     pub id: Option<ResourceId>,
+    /// `None` unless the cause is known to be this field's edit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<EditedField>,
+}
+
+/// A field of a resource, as its author wrote it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct EditedField {
+    /// Such as `trafficPolicy.tls.mode`.
+    pub name: String,
+    pub edit: Verb,
+    /// The new one, if it is short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -164,7 +204,15 @@ impl Cause {
     }
 
     pub(super) fn named(resource: String, at: &Location) -> Self {
-        Self { resource, edit: None, file: at.file.name.clone(), line: at.line, is_old_line: false, id: None }
+        Self {
+            resource,
+            edit: None,
+            file: at.file.name.clone(),
+            line: at.line,
+            is_old_line: false,
+            id: None,
+            field: None,
+        }
     }
 }
 

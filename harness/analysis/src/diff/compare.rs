@@ -6,13 +6,14 @@ use chainproof_resources::finding;
 use chainproof_source::error::Result;
 
 use super::causes::Causes;
+use super::change::Change;
 use super::comparison::Comparison;
 use super::edits::Edits;
 use super::gaps::Gaps;
 use super::group::{self, Shared};
 use super::jobs::Results;
 use super::sides::Sides;
-use super::{hidden, kustomize, pairs};
+use super::{doubts, hidden, kustomize, pairs};
 
 /// Up to this many services, counted once for each distinct sidecar, every outbound side is planned in full.
 const SERVICES_PLANNED_IN_FULL: usize = 5_000;
@@ -28,9 +29,9 @@ impl Sides<'_> {
         let (edits, proxies) = rayon::join(|| Edits::between(old, new), || pairs::pair_up(self));
         let causes = Causes::index(&edits);
         let jobs = self.jobs(&proxies, &edits);
-        let (results, admissions) =
-            rayon::join(|| self.run(&jobs, &causes, budget), || self.admissions(&edits, &causes));
-        let Results { by_job, abridged } = results?;
+        let (results, admissions) = rayon::join(|| self.run(&jobs, budget), || self.admissions(&edits, &causes));
+        let Results { mut by_job, abridged } = results?;
+        let has_unsettled_causes = !causes.trace(self, &jobs, &mut by_job);
 
         let shared: Vec<_> = jobs
             .iter()
@@ -43,7 +44,7 @@ impl Sides<'_> {
         let mut assumed = BTreeSet::new();
         let mut alike_by_danger = Vec::new();
         for (job, result) in jobs.into_iter().zip(by_job) {
-            doubts.insert(job.alike[0], result.doubts);
+            doubts.insert(job.alike[0], doubts::of(&result.found));
             assumed.extend(result.assumed);
             if let Some(worst) = result.found.iter().map(|found| (found.change.by, found.change.risk)).min() {
                 alike_by_danger.push((worst, job.alike));
@@ -60,8 +61,20 @@ impl Sides<'_> {
         unjudged.extend(hidden::edits(old, new));
         unjudged.extend(kustomize::edits(old, new));
 
-        let of_changes = groups.iter().flat_map(|group| &group.changes).filter_map(|change| change.cause.as_ref());
+        let of_changes = groups.iter().flat_map(|group| &group.changes).flat_map(Change::causes);
         let untraced = causes.untraced(of_changes.chain(admissions.iter().flat_map(|one| &one.change.because)));
-        Ok(Comparison { proxies, groups, admissions, alike, abridged, untraced, left_out, unjudged, doubts, assumed })
+        Ok(Comparison {
+            proxies,
+            groups,
+            admissions,
+            alike,
+            abridged,
+            has_unsettled_causes,
+            untraced,
+            left_out,
+            unjudged,
+            doubts,
+            assumed,
+        })
     }
 }

@@ -22,6 +22,8 @@ pub struct Comparison {
     pub alike: Vec<Vec<usize>>,
     /// How many sidecars' changes name only one of each kind of service that changes alike, since there are so many.
     pub abridged: usize,
+    /// Whether there were too many edits to find the one behind every change.
+    pub has_unsettled_causes: bool,
     /// The edited mesh resources that no change was traced to.
     pub untraced: Vec<Cause>,
     /// What the model does not read in an edited resource.

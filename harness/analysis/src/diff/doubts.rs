@@ -15,6 +15,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::change::{Author, Cause, Change, What};
+use super::found::Found;
 use super::old_and_new::OldAndNew;
 
 /// Parts of the names of config types.
@@ -86,18 +87,24 @@ impl Configured<'_> {
     }
 }
 
-pub(super) fn of<'a>(changes: impl Iterator<Item = &'a Change>, old: &Config, new: &Config) -> Vec<Doubt> {
+pub(super) fn find_bases(found: &mut [Found], old: &Config, new: &Config) {
     let filters = Filters::of(OldAndNew { old, new });
-    let stated = changes.filter(|change| change.by == Author::User && !change.is_implied);
     let guards = LazyCell::new(|| guards(old));
+    for found in found.iter_mut().filter(|found| !found.change.is_implied) {
+        let bases = filters.bases_of(&found.change).into_iter().map(|basis| match basis {
+            Basis::Code(name) if guards.contains(&name) => Basis::Guard(name),
+            other => other,
+        });
+        found.bases = bases.collect();
+    }
+}
+
+/// Those of the user's changes, once their causes are known.
+pub(super) fn of(found: &[Found]) -> Vec<Doubt> {
     let mut doubts = Vec::new();
-    for change in stated {
-        for basis in filters.bases_of(change) {
-            let rests_on = match basis {
-                Basis::Code(name) if guards.contains(&name) => Basis::Guard(name),
-                other => other,
-            };
-            doubts.push(Doubt { cause: change.cause.clone(), rests_on });
+    for Found { change, bases, .. } in found.iter().filter(|found| found.change.by == Author::User) {
+        for cause in [change.cause.as_ref()].into_iter().chain(change.with.iter().map(Some)) {
+            doubts.extend(bases.iter().map(|basis| Doubt { cause: cause.cloned(), rests_on: basis.clone() }));
         }
     }
     doubts

@@ -19,7 +19,7 @@ impl Edited {
     pub(super) fn of(edits: &Edits, causes: &Causes) -> Self {
         let mut edited = Self { resources: HashMap::new(), namespaces: HashMap::new() };
         for (index, edit) in edits.all.iter().enumerate() {
-            let cause = causes.of_edit(index).clone();
+            let cause = causes.of_edit(index);
             if edit.latest.kind == Kind::Namespace {
                 edited.namespaces.insert(edit.latest.name.clone(), cause);
             } else {

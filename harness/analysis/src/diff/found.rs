@@ -10,6 +10,7 @@ use chainproof_xds::compare::{Difference, Place, rbac_action};
 use itertools::Itertools;
 
 use super::change::{Author, Cause, Change, What};
+use super::doubts::Basis;
 use super::gather::gather;
 use super::judge;
 use super::old_and_new::OldAndNew;
@@ -21,11 +22,13 @@ pub(super) struct Found {
     pub chains: Arc<[String]>,
     /// The first of those chains, before and after.
     pub example: Option<Arc<OldAndNew<Vec<Link>>>>,
+    /// What its effect rests on.
+    pub bases: Vec<Basis>,
 }
 
 impl Found {
     pub fn outside_chains(change: Change) -> Self {
-        Self { change, chains: Arc::default(), example: None }
+        Self { change, chains: Arc::default(), example: None, bases: Vec::new() }
     }
 }
 
@@ -38,7 +41,7 @@ pub struct Link {
     pub class: &'static str,
 }
 
-/// Whose change it is, and the line behind it.
+/// Whose change it is, and the line behind it, unless an edit turns out to make it.
 pub(super) struct Blame {
     pub by: Author,
     pub cause: Option<Cause>,
@@ -47,7 +50,7 @@ pub(super) struct Blame {
 pub(super) fn distinct(
     differences: &[Difference<Origin>],
     role: Role,
-    blame: impl Fn(&Difference<Origin>, &What) -> Blame,
+    blame: impl Fn(&Difference<Origin>) -> Blame,
 ) -> Vec<Found> {
     let equal_sets = gather(differences.iter().map(|difference| {
         let action = difference.filter.and_then(rbac_action);
@@ -66,21 +69,22 @@ pub(super) fn distinct(
             pictures.entry(addresses).or_insert_with(|| Arc::new(chains.map(links))).clone()
         });
         let chains = places.iter().map(|place| &place.name).unique().cloned().collect();
-        found.push(Found { change: as_change(occurrences[0], &blame), chains, example });
+        found.push(Found { change: as_change(occurrences[0], &blame), chains, example, bases: Vec::new() });
     }
     found
 }
 
-fn as_change(difference: &Difference<Origin>, blame: impl Fn(&Difference<Origin>, &What) -> Blame) -> Change {
+fn as_change(difference: &Difference<Origin>, blame: impl Fn(&Difference<Origin>) -> Blame) -> Change {
     let what = What::of(difference.name.clone(), difference.step.clone());
-    let Blame { by, cause } = blame(difference, &what);
+    let Blame { by, cause } = blame(difference);
     Change {
         what: what.without_secrets(),
         object: Some(difference.object),
         action: difference.filter.and_then(rbac_action).map(str::to_owned),
         by,
-        risk: judge::risk(difference, cause.as_ref()),
+        risk: judge::risk(difference),
         cause,
+        with: Vec::new(),
         is_implied: difference.is_implied,
     }
 }

@@ -8,7 +8,6 @@ use chainproof_xds::compare::Object;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::causes::Causes;
 use super::change::{Author, Change, Risk, What};
 use super::edits::Edits;
 use super::extent::Extent;
@@ -21,12 +20,12 @@ use super::proxy::Compared;
 use super::sides::Sides;
 
 pub(super) struct Job<'a> {
-    pair: &'a Pair,
+    pub pair: &'a Pair,
     /// The indices of the proxies that must change just as `pair` does, its own first.
     pub alike: Vec<usize>,
     /// Set for an outbound side of which a part is enough.
-    part: Option<Extent>,
-    detail: Detail,
+    pub part: Option<Extent>,
+    pub detail: Detail,
 }
 
 pub(super) struct Results {
@@ -101,10 +100,10 @@ impl Sides<'_> {
     }
 
     /// `budget` is how many services may be planned for outbound sides of which a part would do.
-    pub(super) fn run(&self, jobs: &[Job], causes: &Causes, budget: usize) -> Result<Results> {
+    pub(super) fn run(&self, jobs: &[Job], budget: usize) -> Result<Results> {
         let written = WrittenPatches::in_mesh(self.new.mesh);
         let compare = |job: &Job, part: Option<&Extent>| match job.pair.both() {
-            Some(both) => self.compare_proxy(both, part.map(|part| &part.hosts), job.detail, causes, &written),
+            Some(both) => self.compare_proxy(both, part.map(|part| &part.hosts), job.detail, &written),
             None => Ok(came_or_went(job.pair)),
         };
         let can_plan_in_full = |count: usize| count * self.new.mesh.store.services.len() <= budget;
@@ -147,6 +146,7 @@ fn came_or_went(pair: &Pair) -> Compared {
         by: Author::User,
         risk: if pair.new.is_none() { Risk::Access } else { Risk::Routing },
         cause: pair.declared_at.clone(),
+        with: Vec::new(),
         is_implied: false,
     };
     Compared { found: vec![Found::outside_chains(change)], ..Compared::default() }

@@ -1,9 +1,8 @@
 //! Says of a difference between two configs whose it is, and what is at stake.
 
 use chainproof_planner::config::{Filter, Origin, Source};
-use chainproof_resources::Kind;
 use chainproof_resources::names::plugin_id;
-use chainproof_xds::compare::{Difference, Object, Step};
+use chainproof_xds::compare::{Difference, Object, RULE_NAMES, Step};
 
 use super::change::{Author, Cause, Risk};
 
@@ -40,16 +39,12 @@ pub(super) fn author(difference: &Difference<Origin>) -> Author {
     if is_users { Author::User } else { Author::ControlPlane }
 }
 
-pub(super) fn risk(difference: &Difference<Origin>, cause: Option<&Cause>) -> Risk {
+pub(super) fn risk(difference: &Difference<Origin>) -> Risk {
     let path = path(difference).unwrap_or_default();
     if let Some(filter) = difference.filter {
         return risk_to_filter(filter, &difference.step, path);
     }
-    let edited = cause.and_then(|cause| cause.id.as_ref());
-    let follows_pods = edited.is_some_and(|id| id.kind.is_workload() || id.kind == Kind::Service);
     match difference.object {
-        // Clients expect whatever identities a Service's pods have.
-        Object::Cluster if follows_pods && path.contains("subject_alt_names") => Risk::Routing,
         _ if path.contains("typed_per_filter_config") || path.contains("transport_socket") => Risk::Access,
         Object::Cluster if path.starts_with("/endpoints/") && path.contains("/socket") => Risk::Access,
         Object::Cluster if path.starts_with("/endpoints/") => Risk::Routing,
@@ -67,7 +62,9 @@ fn risk_to_filter(filter: &Filter, step: &Step, path: &str) -> Risk {
         matches!(step, Step::Removed | Step::Moved { .. }) || path.contains("failure_") || path.contains("fail_open");
     let is_guard = matches!(filter.origin.source, Source::Policy(_))
         || ["rbac", "auth", "jwt"].iter().any(|word| filter.config_type().contains(word));
-    if is_guard || (is_users && is_weakened) {
+    if path.strip_suffix(RULE_NAMES).is_some_and(|parent| parent.ends_with("rules/policies/")) {
+        Risk::Settings
+    } else if is_guard || (is_users && is_weakened) {
         Risk::Access
     } else if is_users || path.is_empty() {
         Risk::Filters

@@ -7,7 +7,7 @@
 //! pairs, pods, matching       which proxy and which pod of the new side is which of the old
 //! jobs, extent                equal proxies as one job, and how much of each to plan
 //! plans, proxy, patches       both plans of one job, compared
-//! causes, words, judge        the line behind each change, whose it is, and what is at stake
+//! causes, judge               the line behind each change, whose it is, and what is at stake
 //! found, group, gather        equal changes said once
 //! admission, ambient, edited  who gets in where no Envoy decides it
 //! gaps, hidden, kustomize     the edits whose effect the plans cannot show
@@ -48,12 +48,11 @@ mod scope;
 mod sides;
 #[cfg(test)]
 mod tests;
-mod words;
 
 pub use admission::{Admission, AdmissionChange, Aspect};
 pub use bearing::{Bearing, Concern};
 pub use chainproof_xds::compare::Object;
-pub use change::{Author, Cause, Change, Risk, Unjudged, Verb, What};
+pub use change::{Author, Cause, Change, EditedField, Risk, Unjudged, Verb, What};
 pub use comparison::Comparison;
 pub use doubts::{Basis, Doubt};
 pub use edited::Edited;

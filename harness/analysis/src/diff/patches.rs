@@ -55,5 +55,14 @@ pub(super) fn compare(old: &[PatchOutcome], new: &[PatchOutcome], still_written:
 
 fn change(what: What, patch: &Patch) -> Change {
     let cause = Some(Cause::in_resource(&patch.owner, &patch.locate("")));
-    Change { what, object: None, action: None, by: Author::User, risk: Risk::Filters, cause, is_implied: false }
+    Change {
+        what,
+        object: None,
+        action: None,
+        by: Author::User,
+        risk: Risk::Filters,
+        cause,
+        with: Vec::new(),
+        is_implied: false,
+    }
 }

@@ -7,9 +7,8 @@ use chainproof_planner::Detail;
 use chainproof_source::error::Result;
 use chainproof_xds::compare::compare;
 
-use super::causes::{Causes, Clue};
 use super::change::Author;
-use super::doubts::{self, Doubt};
+use super::doubts;
 use super::found::{self, Blame, Found};
 use super::judge;
 use super::old_and_new::OldAndNew;
@@ -21,7 +20,8 @@ use crate::narrow;
 pub(super) struct Compared {
     pub found: Vec<Found>,
     pub assumed: Vec<String>,
-    pub doubts: Vec<Doubt>,
+    /// Whether only some hosts were planned.
+    pub is_partial: bool,
 }
 
 impl Sides<'_> {
@@ -31,7 +31,6 @@ impl Sides<'_> {
         proxies: OldAndNew<&Proxy>,
         hosts: Option<&BTreeSet<String>>,
         detail: Detail,
-        causes: &Causes,
         still_written: &WrittenPatches,
     ) -> Result<Compared> {
         let role = proxies.new.role;
@@ -40,21 +39,17 @@ impl Sides<'_> {
         narrow::to_connection(&mut new.config, role, self.connection);
 
         let planes_differ = self.control_planes_differ();
-        // Between control planes, an edit that merely could reach the proxy is no explanation.
-        let suspects = if planes_differ { Vec::new() } else { causes.suspects(proxies) };
         let differences = compare(&old.config, &new.config, &judge::lineage);
-        let mut found = found::distinct(&differences, role, |difference, what| {
-            let clue = Clue { what, object: difference.object, filter: difference.filter };
-            let edited = causes.find(&clue, proxies, &suspects);
-            let by = if planes_differ && edited.is_none() { judge::author(difference) } else { Author::User };
-            Blame { by, cause: edited.or_else(|| difference.filter.and_then(judge::source_line)) }
+        let mut found = found::distinct(&differences, role, |difference| Blame {
+            by: if planes_differ { judge::author(difference) } else { Author::User },
+            cause: difference.filter.and_then(judge::source_line),
         });
         if found.is_empty() && !planes_differ {
             return Ok(Compared::default());
         }
-        let doubts = doubts::of(found.iter().map(|found| &found.change), &old.config, &new.config);
+        doubts::find_bases(&mut found, &old.config, &new.config);
         let of_patches = patches::compare(&old.outcomes, &new.outcomes, still_written);
         found.extend(of_patches.into_iter().map(Found::outside_chains));
-        Ok(Compared { found, assumed: new.filled(), doubts })
+        Ok(Compared { found, assumed: new.filled(), is_partial: hosts.is_some() })
     }
 }

@@ -1,8 +1,9 @@
 //! The two things that are compared.
 
-use chainproof_mesh::Mesh;
 use chainproof_mesh::inventory::Hints;
+use chainproof_mesh::{LoadOptions, Mesh};
 use chainproof_planner::config::Connection;
+use chainproof_resources::Inputs;
 
 use super::old_and_new::OldAndNew;
 
@@ -10,6 +11,9 @@ use super::old_and_new::OldAndNew;
 pub struct Side<'a> {
     pub mesh: &'a Mesh,
     pub hints: &'a Hints,
+    /// What the mesh was loaded from, so that it can be loaded again with an edit undone.
+    pub inputs: &'a Inputs,
+    pub load: &'a LoadOptions,
 }
 
 pub struct Sides<'a> {

@@ -18,7 +18,9 @@ const PROXIES_IN_HEADING: usize = 3;
 struct Page {
     title: String,
     sides: String,
-    request_headline: Option<String>,
+    passes: bool,
+    second_headline: Option<String>,
+    accepted: Vec<String>,
     paths: Vec<PathRow>,
     requests: Vec<Row>,
     admissions_heading: &'static str,
@@ -57,7 +59,7 @@ enum Column {
     After,
 }
 
-pub fn diff(report: &DiffReport) -> askama::Result<String> {
+pub fn diff(report: &DiffReport, passes: bool) -> askama::Result<String> {
     let comparison = report.comparison;
     let part = |heading, author| {
         let groups = comparison.groups.iter().filter(|group| group.by() == author);
@@ -65,13 +67,17 @@ pub fn diff(report: &DiffReport) -> askama::Result<String> {
         Part { heading, sections: sections.collect() }
     };
     let mut caveats = report.caveats();
+    caveats.retain(|kind| kind.heading != changes::ACCEPTED);
     for entry in caveats.iter_mut().flat_map(|kind| &mut kind.entries) {
         *entry = printable(entry);
     }
+    let (title, second_headline) = report.headlines(passes);
     let page = Page {
-        title: report.headline(),
+        title,
         sides: printable(&report.sides),
-        request_headline: report.request_headline(),
+        passes,
+        second_headline,
+        accepted: report.accepted_causes().iter().map(|resource| printable(resource)).collect(),
         paths: report.path_rows().into_iter().map(printable_path).collect(),
         admissions_heading: ADMISSIONS,
         admissions: report.admission_rows().into_iter().map(printable_admission).collect(),

@@ -10,6 +10,8 @@ use itertools::join;
 const BYTES: usize = 28_000;
 /// So that one table leaves room for the next.
 const TABLE_BYTES: usize = 12_000;
+/// So that a comment fits on a screen.
+const UNFOLDED_ROWS: usize = 8;
 const LIST_ENTRIES: usize = 10;
 const TEXT_CHARS: usize = 400;
 
@@ -89,6 +91,13 @@ impl Comment {
             let _ = writeln!(self.0, "| {} |", row.join(" | "));
         }
         self.0.push('\n');
+    }
+
+    /// The first rows, with the others folded below them.
+    pub fn short_table(&mut self, columns: &[&str], rows: &[Vec<String>]) {
+        let (first, others) = rows.split_at(rows.len().min(UNFOLDED_ROWS));
+        self.table(columns, first);
+        self.folded_table("More rows", columns, others);
     }
 
     pub fn folded_table(&mut self, heading: &str, columns: &[&str], rows: &[Vec<String>]) {

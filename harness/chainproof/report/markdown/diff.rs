@@ -1,42 +1,40 @@
 //! `diff` as a comment for a pull request.
 
 use chainproof_analysis::diff::{Author, Comparison};
-use chainproof_observe::review::{Effect, Review};
+use chainproof_observe::review::Effect;
 use itertools::join;
 
 use super::comment::{Comment, code, prose};
 use crate::report::words::changes::{self, Line};
-use crate::report::words::diff::DiffReport;
+use crate::report::words::diff::{Caveats, DiffReport};
+use crate::report::words::edits::EditRow;
 use crate::report::words::paths::{AdmissionRow, PathRow};
 use crate::report::words::requests::{RequestWords, Row};
 
 const COLUMNS: [&str; 5] = ["Proxy", "Change", "Before", "After", "Because"];
+const EDIT_COLUMNS: [&str; 3] = ["Edit", "At stake", "Proxies"];
 const PATH_COLUMNS: [&str; 5] = ["From", "To", "Before", "After", "Because"];
 const ADMISSION_COLUMNS: [&str; 5] = ["Workload", "Change", "Before", "After", "Because"];
 const REQUEST_COLUMNS: [&str; 5] = ["Proxy", "Request", "Before", "After", "Because"];
 
 pub fn diff(report: &DiffReport, passes: bool) -> String {
     let mut comment = Comment::default();
-    let (unjudged, others): (Vec<_>, Vec<_>) =
-        report.caveats().into_iter().partition(|caveats| caveats.heading == changes::UNJUDGED);
-    let verdict = if passes { "Passes" } else { "Fails" };
-    // The verdict stands with what it rests on.
-    let mut headlines = Vec::from_iter(report.request_headline().into_iter().chain([report.headline()]));
-    if !passes && unjudged.is_empty() && !report.review.is_some_and(Review::differs) {
-        headlines.reverse();
-    }
-    comment.paragraph(&format!("**{verdict}: {}**", headlines[0]));
+    let is_urgent = |caveats: &Caveats| [changes::ACCEPTED, changes::UNJUDGED].contains(&caveats.heading);
+    let (urgent, others): (Vec<_>, Vec<_>) = report.caveats().into_iter().partition(is_urgent);
+    let (verdict, second_headline) = report.headlines(passes);
+    comment.paragraph(&format!("**{verdict}**"));
     // Before the tables, which may take all the room.
-    for caveats in unjudged {
+    for caveats in urgent {
         comment.list(caveats.heading, &caveats.entries);
     }
-    if let Some(second) = headlines.get(1) {
-        comment.table(&PATH_COLUMNS, &Vec::from_iter(report.path_rows().iter().map(path_cells)));
-        comment.table(&REQUEST_COLUMNS, &Vec::from_iter(report.request_rows().iter().map(request_cells)));
+    comment.short_table(&PATH_COLUMNS, &Vec::from_iter(report.path_rows().iter().map(path_cells)));
+    comment.short_table(&REQUEST_COLUMNS, &Vec::from_iter(report.request_rows().iter().map(request_cells)));
+    if let Some(second) = second_headline {
         comment.paragraph(&format!("**{second}**"));
     }
-    comment.table(&ADMISSION_COLUMNS, &Vec::from_iter(report.admission_rows().iter().map(admission_cells)));
-    comment.table(&COLUMNS, &change_rows(report.comparison, Author::User));
+    comment.short_table(&ADMISSION_COLUMNS, &Vec::from_iter(report.admission_rows().iter().map(admission_cells)));
+    comment.short_table(&EDIT_COLUMNS, &Vec::from_iter(report.edit_rows().iter().map(edit_cells)));
+    comment.folded_table("The changes to Envoy's config", &COLUMNS, &change_rows(report.comparison, Author::User));
     for caveats in others {
         comment.list(caveats.heading, &caveats.entries);
     }
@@ -50,6 +48,11 @@ fn path_cells(row: &PathRow) -> Vec<String> {
     let before = stacked([prose(&row.before), why(Effect::Opens)]);
     let after = stacked([format!("**{}**: {}", row.effect, prose(&row.after)), why(Effect::Breaks)]);
     vec![prose(&row.from), to, before, after, prose(&row.because)]
+}
+
+fn edit_cells(row: &EditRow) -> Vec<String> {
+    let stake = if row.is_dangerous { format!("**{}**", row.stake) } else { row.stake.to_owned() };
+    vec![prose(&row.edit), format!("{stake} ({})", row.count), prose(&row.proxies)]
 }
 
 fn admission_cells(row: &AdmissionRow) -> Vec<String> {
@@ -93,7 +96,7 @@ fn change_cells(place: String, line: &Line) -> Vec<String> {
         (None, Some(script)) => (code_lines(&script.before), code_lines(&script.after)),
         (None, None) => (String::new(), String::new()),
     };
-    let verb = if line.is_dangerous { format!("**{}**", line.verb) } else { line.verb.to_owned() };
+    let verb = if line.is_dangerous() { format!("**{}**", line.verb) } else { line.verb.to_owned() };
     let change = stacked([format!("{verb} {}", code(&line.subject)), code(&line.field), prose(&line.detail)]);
     vec![place, change, before, after, prose(&line.cause)]
 }

@@ -1,10 +1,12 @@
 //! The words that every format of `diff` uses for a change.
 
-use chainproof_analysis::diff::{Cause, Change, Comparison, Group, Object, Pair, Risk, Verb, What, gather};
+use chainproof_analysis::diff::{
+    Cause, Change, Comparison, EditedField, Group, Object, Pair, Risk, Verb, What, gather,
+};
 use chainproof_text::plural;
 use chainproof_xds::proto::items;
 use chainproof_xds::route_text::{destination_text, match_text};
-use itertools::{Either, Itertools};
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::values::{Edited, brief, script, values};
@@ -12,9 +14,11 @@ use super::values::{Edited, brief, script, values};
 /// The heading above what differs between two control planes whatever the user wrote.
 pub const CONTROL_PLANE: &str = "What the control plane itself changes";
 pub const UNJUDGED: &str = "Could not be judged";
+pub const ACCEPTED: &str = "Accepted as intended";
+/// So many objects of a kind that come or go with one edit still get a line each.
+const OBJECTS_APART: usize = 3;
 
 /// One change, or the same change to several objects.
-#[derive(Default)]
 pub struct Line {
     pub verb: &'static str,
     pub subject: String,
@@ -26,7 +30,21 @@ pub struct Line {
     /// In place of the values, the lines of a script that go and that come.
     pub script: Option<Edited<Vec<String>>>,
     pub cause: String,
-    pub is_dangerous: bool,
+    pub risk: Risk,
+}
+
+impl Line {
+    pub fn is_dangerous(&self) -> bool {
+        self.risk == Risk::Access
+    }
+}
+
+/// What the changes of a line have in common, beside their causes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Likeness<'a> {
+    Field { object: Option<Object>, path: &'a str, from: &'a Value, to: &'a Value },
+    WholeObject { object: Option<Object>, is_added: bool },
+    OneOfAKind(usize),
 }
 
 /// Where a group's changes are.
@@ -36,27 +54,43 @@ pub struct Scope {
     pub chains: String,
 }
 
-/// Changes share a line if they make the same edit to a field. Any other change is one of a kind.
+/// Changes with the same causes share a line if they make the same edit to a field, or add or remove many of a kind.
 pub fn lines(group: &Group) -> Vec<Line> {
     let stated = group.changes.iter().filter(|change| !change.is_implied);
     let alike = gather(stated.enumerate().map(|(index, change)| {
-        let field = match &change.what {
-            What::Changed { path, from, to, .. } if !path.is_empty() => Either::Left((change.object, path, from, to)),
-            _ => Either::Right(index),
+        let object = change.object;
+        let likeness = match &change.what {
+            What::Changed { path, from, .. } if path.is_empty() => {
+                Likeness::WholeObject { object, is_added: from.is_null() }
+            }
+            What::Changed { path, from, to, .. } => Likeness::Field { object, path, from, to },
+            _ => Likeness::OneOfAKind(index),
         };
-        ((field, &change.cause), change)
+        ((likeness, &change.cause, &change.with), change)
     }));
-    alike.into_iter().map(|(_, changes)| line(&changes)).collect()
+    let mut lines = Vec::new();
+    for ((likeness, ..), changes) in alike {
+        match likeness {
+            Likeness::WholeObject { .. } if changes.len() <= OBJECTS_APART => lines.extend(changes.chunks(1).map(line)),
+            _ => lines.push(line(&changes)),
+        }
+    }
+    lines
 }
 
 fn line(alike: &[&Change]) -> Line {
     let change = alike[0];
     let mut line = Line {
+        verb: "",
         subject: subject(alike),
-        cause: change.cause.as_ref().map(cause).unwrap_or_default(),
-        is_dangerous: change.risk == Risk::Access,
-        ..Line::default()
+        field: String::new(),
+        detail: String::new(),
+        values: None,
+        script: None,
+        cause: some_of(change.causes().map(cause).collect()),
+        risk: change.risk,
     };
+    let outline = |object, value| if alike.len() == 1 { outline(object, value) } else { String::new() };
     let place = |after: &Option<String>| after.as_ref().map_or("first".to_owned(), |name| format!("after {name}"));
     (line.verb, line.detail) = match &change.what {
         What::Added { after, .. } => ("added", place(after)),
@@ -105,14 +139,24 @@ pub fn some_of(names: Vec<String>) -> String {
 }
 
 pub fn cause(cause: &Cause) -> String {
-    let verb = match cause.edit {
-        Some(Verb::Added) => " is added",
-        Some(Verb::Deleted) => " is deleted",
-        Some(Verb::Changed) => " is edited",
-        None => "",
+    let verb = match (&cause.field, cause.edit) {
+        (Some(field), _) => format!(" {}", field_words(field)),
+        (_, Some(Verb::Added)) => " is added".to_owned(),
+        (_, Some(Verb::Deleted)) => " is deleted".to_owned(),
+        (_, Some(Verb::Changed)) => " is edited".to_owned(),
+        (None, None) => String::new(),
     };
     let was = if cause.is_old_line { "was at " } else { "" };
     format!("{}{verb} ({was}{}:{})", cause.resource, cause.file, cause.line)
+}
+
+fn field_words(EditedField { name, edit, value }: &EditedField) -> String {
+    match (edit, value) {
+        (_, Some(value)) => format!("sets `{name}: {value}`"),
+        (Verb::Added, None) => format!("adds `{name}`"),
+        (Verb::Deleted, None) => format!("removes `{name}`"),
+        (Verb::Changed, None) => format!("changes `{name}`"),
+    }
 }
 
 pub fn causes(causes: &[Cause]) -> String {

@@ -7,6 +7,7 @@ use chainproof_observe::path::Gaps;
 use chainproof_observe::review::{Review, unjudged};
 use chainproof_resources::dialect::ControlPlane;
 use chainproof_scenario::answers::diff::{Labels, Versions};
+use chainproof_scenario::answers::gate::Gate;
 use chainproof_text::plural;
 use itertools::Itertools;
 
@@ -23,6 +24,8 @@ pub struct DiffReport<'a> {
     pub unjudged: Vec<Unjudged>,
     /// What the reader must know about either side.
     pub notes: Vec<String>,
+    /// The resources whose edits are intended.
+    pub accepted: Vec<String>,
 }
 
 /// One kind of thing that the answer does not cover.
@@ -48,17 +51,53 @@ impl<'a> DiffReport<'a> {
             review,
             unjudged: unjudged(comparison, review),
             notes: versions.notes.clone(),
+            accepted: Vec::new(),
         }
     }
 
     pub fn against_real(model: &ControlPlane, comparison: &'a Comparison, notes: Vec<String>) -> Self {
         let to = "the real control plane".to_owned();
         let sides = format!("from {model} to {to}");
-        Self { dialect: model.dialect.name, to, sides, comparison, review: None, unjudged: Vec::new(), notes }
+        Self {
+            dialect: model.dialect.name,
+            to,
+            sides,
+            comparison,
+            review: None,
+            unjudged: Vec::new(),
+            notes,
+            accepted: Vec::new(),
+        }
+    }
+
+    pub fn gate(&self) -> Gate<'_> {
+        Gate { comparison: self.comparison, review: self.review, unjudged: &self.unjudged, accepted: &self.accepted }
+    }
+
+    /// Those of the accepted resources that cause something.
+    pub fn accepted_causes(&self) -> Vec<String> {
+        self.accepted.iter().filter(|resource| self.gate().names(resource)).cloned().collect()
+    }
+
+    /// The first says `Passes` or `Fails`, with what that rests on. With requests there is a second.
+    pub fn headlines(&self, passes: bool) -> (String, Option<String>) {
+        let verdict = if passes { "Passes" } else { "Fails" };
+        let rests_on_configs = !passes && self.unjudged.is_empty() && !self.review.is_some_and(Review::differs);
+        let (first, second) = match self.request_headline() {
+            Some(of_requests) if !rests_on_configs => (of_requests, Some(self.headline())),
+            of_requests => (self.headline(), of_requests),
+        };
+        (format!("{verdict}: {first}"), second)
     }
 
     pub fn all_notes(&self) -> Vec<String> {
         let mut notes = self.notes.clone();
+        let idle = self.accepted.iter().filter(|resource| !self.gate().names(resource));
+        notes.extend(idle.map(|resource| format!("{resource} is accepted, but causes nothing")));
+        if self.comparison.has_unsettled_causes {
+            notes
+                .push("some changes name no edit, since the search for it ended early. Compare fewer edits".to_owned());
+        }
         if self.comparison.abridged > 0 {
             let sidecars = plural(self.comparison.abridged, "sidecar");
             notes.push(format!(
@@ -138,6 +177,7 @@ impl<'a> DiffReport<'a> {
         let unread = left_out.iter().filter(|finding| !named_lines.contains(&(&finding.at.file.name, finding.at.line)));
         let unread = unread.map(|finding| format!("{} ({})", finding.message, finding.at));
         let kinds = [
+            (changes::ACCEPTED, self.accepted_causes()),
             (changes::UNJUDGED, self.unjudged_lines()),
             ("Left out, so a change there would not show", unread.collect()),
             ("Edited, but no change was traced to it", untraced.map(changes::cause).collect()),

@@ -2,6 +2,7 @@
 
 pub mod changes;
 pub mod diff;
+pub mod edits;
 pub mod explain;
 pub mod lint;
 pub mod paths;

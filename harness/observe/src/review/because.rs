@@ -18,7 +18,7 @@ impl<'a> Candidates<'a> {
         let rank = |change: &Change| seen.as_ref().each().map(|side| bearing(change, request, side.as_ref())).max();
         let best = self.0.iter().map(|change| rank(change)).max();
         let closest = self.0.iter().filter(|change| Some(rank(change)) == best);
-        let mut causes: Vec<_> = closest.filter_map(|change| change.cause.clone()).collect();
+        let mut causes: Vec<_> = closest.flat_map(|change| change.causes()).cloned().collect();
         causes.sort();
         causes.dedup_by(|a, b| a.resource == b.resource);
         causes
@@ -42,8 +42,7 @@ fn bearing(change: &Change, request: &Request, seen: Option<&Observation>) -> Be
     let Some((seen, answering)) = seen.and_then(|seen| Some((seen, seen.answered_by()?))) else {
         return if is_of_listener { Bearing::Answered } else { Bearing::SameProxy };
     };
-    let resource = change.cause.as_ref().and_then(|cause| cause.id.as_ref());
-    let is_named = resource.is_some_and(|id| {
+    let is_named = change.causes().filter_map(|cause| cause.id.as_ref()).any(|id| {
         id.kind == Kind::AuthorizationPolicy
             && seen.details.contains(&format!("ns[{}]-policy[{}]", id.namespace, id.name))
     });

@@ -11,10 +11,10 @@ use chainproof_resources::names::plugin_id;
 use futures_util::future::try_join;
 
 use super::evidence::{Evidence, Obstacle, Reach, Sent};
-use super::{Refusal, RequestChange, Review, because, splits};
+use super::{Refusal, RequestChange, Review, because, is_refusal, splits};
 use crate::error::Result;
 use crate::instrument::Setup;
-use crate::{EnvoyPool, Modules, Observation, Outcome, Request, derive};
+use crate::{EnvoyPool, Modules, Observation, Outcome, Request, RequestOutcome, derive};
 
 /// A config is worth serving only for this many requests, however many others wait.
 pub(super) const SMALLEST_SHARE: usize = 50;
@@ -136,6 +136,9 @@ impl Review {
 fn is_same(old: &Option<Observation>, new: &Option<Observation>) -> bool {
     let gist = |seen: &Observation| {
         let mut outcome = seen.outcome();
+        if is_refusal(outcome.status) {
+            outcome = RequestOutcome { status: outcome.status, ..RequestOutcome::default() };
+        }
         outcome.answered_by = outcome.answered_by.map(|name| plugin_id(&name).unwrap_or(&name).to_owned());
         (outcome, seen.is_closed)
     };

@@ -55,7 +55,7 @@ pub struct RequestChange {
     /// The filters of the new side that did not run themselves.
     pub stand_ins: Vec<String>,
     /// Whether it breaks for a client that may exist. Where paths came to a server, they speak for its clients.
-    is_outage: bool,
+    pub is_outage: bool,
 }
 
 pub struct Refusal {
@@ -75,6 +75,11 @@ impl RequestChange {
         let is_served = self.seen.as_ref().map(|seen| seen.as_ref().is_some_and(gets_through));
         Effect::between(is_served, self.seen.new.as_ref().and_then(|seen| seen.status))
     }
+}
+
+/// Whoever turns a request away with one of these, and on whichever route, its outcome is the same.
+fn is_refusal(status: Option<u16>) -> bool {
+    matches!(status, Some(401 | 403))
 }
 
 /// The edits that nothing judged, each once for each reason, however many proxies it reaches.
@@ -119,19 +124,6 @@ impl Review {
     /// Whether Envoy serves some proxy's old config, and not its new one.
     pub fn has_new_refusal(&self) -> bool {
         self.refusals.iter().any(Refusal::is_new)
-    }
-
-    /// Whether something that was turned away gets through.
-    pub fn opens(&self) -> bool {
-        self.paths.changes.iter().any(|change| change.effect == Effect::Opens)
-            || self.changes.iter().any(|change| change.effect() == Effect::Opens)
-    }
-
-    /// Whether something that was served now fails.
-    pub fn has_outage(&self) -> bool {
-        self.paths.changes.iter().any(|change| change.effect == Effect::Breaks)
-            || self.changes.iter().any(|change| change.is_outage)
-            || self.has_new_refusal()
     }
 
     /// Whether `--strict` fails on what the requests could not show.

@@ -1,8 +1,8 @@
-//! The two sides that `diff` compares, and what counts as a change.
+//! The two sides that `diff` compares.
 
 use std::path::PathBuf;
 
-use chainproof_analysis::diff::{self, Comparison, Drift, OldAndNew, Risk, Side, Sides};
+use chainproof_analysis::diff::{self, Comparison, Drift, OldAndNew, Side, Sides};
 use chainproof_observe::EnvoyPool;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::live::Real;
@@ -121,7 +121,12 @@ impl Versions {
     }
 
     fn sides(&self) -> Sides<'_> {
-        let [old, new] = [&self.old, &self.new].map(|side| Side { mesh: &side.mesh, hints: &side.hints });
+        let [old, new] = [&self.old, &self.new].map(|side| Side {
+            mesh: &side.mesh,
+            hints: &side.hints,
+            inputs: &side.inputs,
+            load: &side.load,
+        });
         Sides { old, new, connection: &self.old.connection }
     }
 
@@ -147,17 +152,4 @@ pub fn compare_with_real(subject: &mut Subject, mut real: Real) -> Result<Drift>
     let mut drift = diff::compare_with_real(&subject.mesh, &subject.proxy(), &subject.connection, real.into_served())?;
     drift.notes.splice(0..0, about_source);
     Ok(drift)
-}
-
-/// Whether who gets in changes, or Envoy no longer serves a config.
-pub fn changes_access(comparison: &Comparison, review: Option<&Review>) -> bool {
-    let mut changes = comparison.groups.iter().flat_map(|group| &group.changes);
-    changes.any(|change| change.counts() && change.risk == Risk::Access && !change.is_implied)
-        || !comparison.admissions.is_empty()
-        || review.is_some_and(|review| review.has_new_refusal() || review.opens())
-}
-
-/// No stranger is sent to ztunnel, so a change to its rules counts as one to some request.
-pub fn changes_requests(comparison: &Comparison, review: Option<&Review>) -> bool {
-    review.is_some_and(Review::differs) || comparison.admissions.iter().any(|one| one.change.aspect.is_ztunnels_rule())
 }

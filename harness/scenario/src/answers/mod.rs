@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod explain;
+pub mod gate;
 pub mod lint;
 pub mod proxies;
 pub mod reach;

@@ -188,7 +188,7 @@ fn every_format_names_it_and_none_says_that_nothing_changes(#[values("human", "m
     let done = folder.run(&format!("{DIFF} --observe --fail-on never --html page.html --format {format}")).exits(0);
     for report in [done.stdout, folder.read("page.html")] {
         assert!(report.contains("1 edit could not be judged"), "{report}");
-        assert!(report.contains("DestinationRule shop/it is edited"), "{report}");
+        assert!(report.contains("DestinationRule shop/it "), "{report}");
         assert!(!report.contains("0 changes") && !report.contains("No request changes"), "{report}");
     }
 }

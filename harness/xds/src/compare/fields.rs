@@ -3,8 +3,12 @@
 use serde_json::Value;
 
 use super::pairing::{Pair, Pairing, canonical, name_of};
+use super::rules::{Rule, pair_rules, rules_in};
 use crate::names::STRING_VALUE_TYPE;
 use crate::proto::{self, text};
+
+/// Stands in a path for the names of an `rbac` filter's rules, where nothing but those differs.
+pub const RULE_NAMES: &str = "names";
 
 /// Null stands for a field that is not set.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -84,11 +88,41 @@ impl Walk<'_> {
         if proto::packed_type(old) != proto::packed_type(new) {
             return self.record(old, new);
         }
+        if self.opens_configs
+            && self.path.ends_with("rules/policies")
+            && let Some((old_rules, new_rules)) = rules_in(old).zip(rules_in(new))
+        {
+            return self.rules(&old_rules, &new_rules);
+        }
         let gone = old_fields.keys().filter(|key| !new_fields.contains_key(*key));
         let mut keys: Vec<_> = gone.chain(new_fields.keys()).filter(|key| old[key] != new[key]).collect();
         keys.sort();
         for key in keys {
             self.step(key, &old[key], &new[key]);
+        }
+    }
+
+    fn rules(&mut self, old: &[Rule], new: &[Rule]) {
+        let pairing = pair_rules(old, new);
+        let known = self.changes.len();
+        for &was in &pairing.removed {
+            self.step(old[was].name, old[was].body, &Value::Null);
+        }
+        for &Pair { was, now } in &pairing.pairs {
+            self.step(new[now].name, old[was].body, new[now].body);
+        }
+        for &now in &pairing.added {
+            self.step(new[now].name, &Value::Null, new[now].body);
+        }
+        // Logs show the names, so the configs still differ.
+        let names = pairing.pairs.iter().map(|pair| (old[pair.was].name, new[pair.now].name));
+        let (from, to): (Vec<_>, Vec<_>) = names.filter(|(was, now)| was != now).unzip();
+        if self.changes.len() == known && !from.is_empty() {
+            self.changes.push(FieldChange {
+                path: format!("{}/{RULE_NAMES}", self.path),
+                from: from.into(),
+                to: to.into(),
+            });
         }
     }
 
@@ -129,6 +163,26 @@ mod tests {
 
     use super::*;
     use crate::proto::{any, typed_struct};
+
+    #[test]
+    fn a_rule_is_the_same_one_under_any_name() {
+        let name = |policy: &str, index: usize| format!("ns[a]-policy[{policy}]-rule[{index}]");
+        let filter = |policy: &str, rules: &[&str]| {
+            let named = rules.iter().enumerate().map(|(index, path)| (name(policy, index), json!({"path": path})));
+            json!({"rules": {"policies": named.collect::<Value>()}})
+        };
+        let old = filter("p", &["/a", "/b"]);
+        for (new, expected) in [
+            (filter("p", &["/new", "/a", "/b"]), name("p", 0)),
+            (filter("p", &["/b"]), name("p", 0)),
+            (filter("p", &["/b", "/c"]), name("p", 1) + "/path"),
+            (filter("p", &["/b", "/a"]), RULE_NAMES.to_owned()),
+            (filter("q", &["/a", "/b"]), RULE_NAMES.to_owned()),
+        ] {
+            let paths: Vec<_> = changed_fields(&old, &new).into_iter().map(|change| change.path).collect();
+            assert_eq!(paths, [format!("/rules/policies/{expected}")], "{new}");
+        }
+    }
 
     #[test]
     fn each_change_is_reported_at_its_deepest_field() {

@@ -38,7 +38,13 @@ impl<'a, O: Clone> Comparer<'a, O> {
         self.note_fields(Object::Listener, new.name(), changed_fields(&old.body, &new.body));
         self.filters(&listener_filters(old), &listener_filters(new));
 
-        let pairing = pair_chains(&old.chains, &new.chains);
+        // A matcher picks a chain by its name, and such chains have no match of their own.
+        let pairing = if [old, new].iter().all(|listener| listener.body.get("filter_chain_matcher").is_some()) {
+            let by_name = |chain: &Chain<O>| Some(format!("{} {}", chain.is_default, chain.body["name"]));
+            Pairing::by(&old.chains, &new.chains, &[&by_name])
+        } else {
+            pair_chains(&old.chains, &new.chains)
+        };
         for chain in pairing.removed.iter().map(|&was| &old.chains[was]) {
             let place = Place { listener: old, old_chain: Some(chain), new_chain: None };
             self.place = Some(place);

@@ -11,12 +11,14 @@ mod filters;
 mod listeners;
 mod pairing;
 mod routes;
+mod rules;
 
 use comparer::Comparer;
 pub use comparer::Lineage;
 pub use difference::{Difference, Object, Place, Step};
-pub use fields::{FieldChange, changed_fields, edited_fields};
+pub use fields::{FieldChange, RULE_NAMES, changed_fields, edited_fields};
 pub use filters::rbac_action;
+pub use rules::RuleName;
 
 use crate::config::{Chain, Config};
 use crate::proto::text;

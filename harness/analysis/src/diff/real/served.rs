@@ -100,8 +100,7 @@ impl Drift {
         if !unseen.is_empty() {
             limits.push(Limit::Unseen(unseen.len()));
         }
-        let blame =
-            |difference: &Difference<Origin>, _: &_| Blame { by: Author::User, cause: planned_line(difference) };
+        let blame = |difference: &Difference<Origin>| Blame { by: Author::User, cause: planned_line(difference) };
         let found: Vec<_> =
             sides.iter().map(|side| found::distinct(&side.differences, side.proxy.role, blame)).collect();
         let places: Vec<_> = (0..sides.len()).collect();

@@ -11,16 +11,26 @@ use super::targets::Target;
 use crate::path::{Hop, Obstacle, Probe};
 
 /// The edited resources that stop the request on either side. Failing those, the ones that it meets, and failing
-/// those too, the edits for which its path was tried.
+/// those too, the edits for which its path was tried. An edit that changes no config gives way to one that does.
 pub(super) fn of(
     meshes: OldAndNew<&Mesh>,
     bearing: &Bearing,
     target: &Target,
     probes: OldAndNew<&Probe>,
 ) -> Vec<Cause> {
+    let tried_for = target.concerns.iter().flat_map(|concern| &concern.causes).sorted().dedup().collect_vec();
+    let is_at_work = |cause: &Cause| {
+        cause.id.as_ref().is_none_or(|id| !bearing.idle.contains(id)) || tried_for.iter().any(|own| own.id == cause.id)
+    };
+    // A resource's first edited line need not be the one that changes a config on this path.
+    let at_its_line = |cause: Cause| {
+        let lines = tried_for.iter().filter(|own| own.id == cause.id && own.field.is_some());
+        lines.exactly_one().map_or(cause.clone(), |&own| own.clone())
+    };
     let journeys = probes.map(|probe| &probe.journey);
     let whys = meshes.with(journeys, |mesh, journey| journey.why(mesh)).each().flatten().collect_vec();
     let blamed = bearing.edited.among(whys.iter().flat_map(|why| why.because.clone()));
+    let blamed = blamed.into_iter().filter(is_at_work).map(at_its_line).collect_vec();
     if !blamed.is_empty() {
         return blamed;
     }
@@ -32,10 +42,11 @@ pub(super) fn of(
         resources.extend(journey.hops.iter().flat_map(|hop| routing_of(mesh, hop, is_denial)));
         resources
     });
-    let mut causes = bearing.edited.among(met.each().flatten());
+    let mut causes =
+        bearing.edited.among(met.each().flatten()).into_iter().filter(is_at_work).map(at_its_line).collect_vec();
     causes.extend(behind_pods(bearing, probes));
     if causes.is_empty() {
-        causes.extend(target.concerns.iter().flat_map(|concern| concern.causes.clone()));
+        causes.extend(tried_for.into_iter().cloned());
     }
     causes.into_iter().sorted().dedup_by(|a, b| a.resource == b.resource).collect()
 }

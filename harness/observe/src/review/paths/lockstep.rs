@@ -11,6 +11,7 @@ use super::forms::Forms;
 use super::targets::Target;
 use crate::error::Result;
 use crate::path::{Client, HopRole, Journey, Probe, Traveller, Trip};
+use crate::review::is_refusal;
 
 /// A traveller in each mesh.
 pub(super) struct Lockstep<'a, 'o, 'n> {
@@ -150,7 +151,11 @@ impl<'a, 'o, 'n> Lockstep<'a, 'o, 'n> {
                 let OldAndNew { old: was, new: now } = gists.as_ref().map(|all| &all[place]);
                 let is_new_end = !ends.old.contains(now) || reaches_any.differ();
                 let verdicts = OldAndNew { old: was, new: now }.map(|end| (end.is_reached, end.status));
-                let is_moved = if now.is_reached { has_other_servers } else { was.stopped_as != now.stopped_as };
+                let is_moved = if now.is_reached {
+                    has_other_servers
+                } else {
+                    was.stopped_as != now.stopped_as && !is_refusal(now.status)
+                };
                 is_new_end && (verdicts.differ() || is_moved) && said.insert(verdicts)
             }));
         }

@@ -1,5 +1,7 @@
 //! Comparisons of one small mesh with edited copies of it.
 
+mod causes;
+
 use std::collections::HashSet;
 
 use chainproof_mesh::inventory::Hints;
@@ -17,23 +19,31 @@ use serde_json::{Value, json};
 use super::edits::Edits;
 use super::*;
 
-const MESH: &str = include_str!("tests.yaml");
+const MESH: &str = include_str!("mesh.yaml");
 
-fn load(yaml: &str, dialect: &str) -> Result<Mesh> {
+struct Loaded {
+    inputs: Inputs,
+    options: LoadOptions,
+    mesh: Mesh,
+}
+
+fn load(yaml: &str, dialect: &str) -> Result<Loaded> {
     let mut inputs = Inputs::default();
     for document in chainproof_source::parse(&SourceFile::new("mesh.yaml", yaml))? {
         inputs.add(document)?;
     }
-    Mesh::load(&inputs, &LoadOptions::new(ControlPlane::new(Dialect::named(dialect).unwrap())))
+    let options = LoadOptions::new(ControlPlane::new(Dialect::named(dialect).unwrap()));
+    Ok(Loaded { mesh: Mesh::load(&inputs, &options)?, inputs, options })
 }
 
-fn compare(old: &Mesh, new: &Mesh) -> Comparison {
+fn compare(old: &Loaded, new: &Loaded) -> Comparison {
     compare_within(old, new, usize::MAX)
 }
 
-fn compare_within(old: &Mesh, new: &Mesh, budget: usize) -> Comparison {
+fn compare_within(old: &Loaded, new: &Loaded, budget: usize) -> Comparison {
     let hints = Hints::default();
-    let [old, new] = [old, new].map(|mesh| Side { mesh, hints: &hints });
+    let [old, new] =
+        [old, new].map(|side| Side { mesh: &side.mesh, hints: &hints, inputs: &side.inputs, load: &side.options });
     Sides { old, new, connection: &Connection::default() }.compare_within(budget).unwrap()
 }
 
@@ -62,7 +72,10 @@ fn outlines_show_all_that_an_edit_to_filters_changes() {
     ] {
         let [outlined, full] = ["", idle].map(|more| {
             let new = load(&(MESH.replace(written, edited) + more), "istio-1.30").unwrap();
-            assert_eq!(Edits::between(&old, &new).all.iter().all(|edit| edit.shows_in_outline), more.is_empty());
+            assert_eq!(
+                Edits::between(&old.mesh, &new.mesh).all.iter().all(|edit| edit.shows_in_outline),
+                more.is_empty()
+            );
             changes(&compare(&old, &new)).map(|change| change.what.clone()).collect::<Vec<_>>()
         });
         assert!(!full.is_empty(), "{edited}");
@@ -279,8 +292,8 @@ proptest! {
 
         // A sidecar's config holds both directions, so each is rendered once.
         let whole_proxies = comparison.proxies.iter().filter(|pair| pair.latest.role != Role::SidecarOutbound);
-        let mut differ = whole_proxies.map(|pair| pair.both().is_none_or(|proxies| rendered(&old, proxies.old) != rendered(&new, proxies.new)));
-        let edits: Vec<_> = Edits::between(&old, &new).all.iter().map(|edit| edit.latest.document().value().to_string()).collect();
+        let mut differ = whole_proxies.map(|pair| pair.both().is_none_or(|proxies| rendered(&old.mesh, proxies.old) != rendered(&new.mesh, proxies.new)));
+        let edits: Vec<_> = Edits::between(&old.mesh, &new.mesh).all.iter().map(|edit| edit.latest.document().value().to_string()).collect();
         prop_assert_eq!(comparison.differs(), differ.any(|differs| differs), "after the edit to {:?}", edits);
 
         // A large mesh is planned in parts, which must find the same.
