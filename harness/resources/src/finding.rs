@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::Meta;
 use crate::edit::{Advice, Edit};
+pub use crate::istioctl::Istioctl;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -73,6 +74,29 @@ codes! {
     WaypointRefused "waypoint-refused" Warning,
     WaypointSkipped "waypoint-skipped" Warning,
     TokenStripped "token-stripped" Warning,
+    RouteHidden "route-hidden" Warning,
+    HostConflict "host-conflict" Warning,
+    SidecarConflict "sidecar-conflict" Warning,
+    TelemetryConflict "telemetry-conflict" Warning,
+    PortConflict "port-conflict" Warning,
+    PortNotExposed "port-not-exposed" Warning,
+    NoPod "no-pod" Warning,
+    UnknownNamespace "unknown-namespace" Warning,
+    DenyClosesTcp "deny-closes-tcp" Warning,
+    ClaimsUnverified "claims-unverified" Warning,
+    EntryTakesPort "entry-takes-port" Warning,
+    GatewayNotDeployed "gateway-not-deployed" Warning,
+    UnusableRouteKind "unusable-route-kind" Warning,
+    NameUnchecked "name-unchecked" Warning,
+    FilterTwice "filter-twice" Warning,
+    SharedHost "shared-host" Note,
+    SharedCertificate "shared-certificate" Note,
+    PortUnstated "port-unstated" Note,
+    MeshRouteSkipped "mesh-route-skipped" Note,
+    InternalGateway "internal-gateway" Note,
+    NoOwnRoots "no-own-roots" Note,
+    ExternalNamePort "external-name-port" Note,
+    NoLogProvider "no-log-provider" Note,
     UnusedRouteConfig "unused-route-config" Warning,
     UnreachableDescriptor "unreachable-descriptor" Warning,
     HeaderAfterRouting "header-after-routing" Warning,
@@ -104,6 +128,7 @@ impl Code {
             at,
             message: message.into(),
             help: None,
+            istioctl: None,
             advice: None,
             part: None,
         }
@@ -132,6 +157,8 @@ pub struct Finding {
     pub at: Location,
     pub message: String,
     pub help: Option<String>,
+    /// What `istioctl analyze` calls the same fault.
+    pub istioctl: Option<Istioctl>,
     /// The edit that the help suggests, until it has been tried.
     pub advice: Option<Box<Advice>>,
     /// What it says is left out, so that `diff` can tell whether that was edited.
@@ -172,6 +199,10 @@ impl Finding {
         Self { advice: Some(Box::new(advice)), ..self.help(help) }
     }
 
+    pub fn istioctl(self, message: impl Into<Option<Istioctl>>) -> Self {
+        Self { istioctl: message.into(), ..self }
+    }
+
     pub fn noted(self) -> Self {
         Self { severity: Severity::Note, ..self }
     }
@@ -200,6 +231,9 @@ impl Serialize for Finding {
         map.serialize_entry("message", &self.message)?;
         if let Some(help) = &self.help {
             map.serialize_entry("help", help)?;
+        }
+        if let Some(message) = self.istioctl {
+            map.serialize_entry("istioctl", &message.to_string())?;
         }
         map.end()
     }

@@ -20,6 +20,7 @@ pub mod finding;
 pub mod hosts;
 mod id;
 mod input;
+mod istioctl;
 mod kind;
 mod labels;
 mod meta;

@@ -7,7 +7,7 @@
 //! allow, relevance  drop the findings that an annotation allows, or that are about other proxies
 //! references        what the input holds under the names that resources refer to
 //! traffic           who sends to whom, with which TLS, and whom a pod admits
-//! istioctl, json, places   what several rules share
+//! istioctl, json, places, pods, rivalry, written   what several rules share
 //! ```
 
 mod advice;
@@ -15,8 +15,10 @@ mod allow;
 mod istioctl;
 mod json;
 mod places;
+mod pods;
 mod references;
 mod relevance;
+mod rivalry;
 mod rule;
 mod rules;
 mod survey;
@@ -24,6 +26,7 @@ mod survey;
 mod testing;
 mod traffic;
 mod usage;
+mod written;
 
 pub use allow::silence;
 use chainproof_mesh::inventory::{self, Hints, Inventory};
@@ -84,7 +87,8 @@ pub fn about_choice(mesh: &Mesh, hints: &Hints, inventory: &Inventory, proxy: &P
 
 /// The findings that only a pedantic lint gives.
 pub fn cautions(mesh: &Mesh) -> Vec<Finding> {
-    let mut findings = rules::run(|rule| rule.check_pedantically(mesh));
+    let inventory = Inventory::take(mesh, &Hints::default());
+    let mut findings = rules::run(|rule| rule.check_pedantically(mesh, &inventory));
     silence(mesh, &mut findings);
     findings
 }

@@ -21,8 +21,8 @@ pub(super) trait Rule: Sync {
         Vec::new()
     }
 
-    /// As [`Rule::check_input`], but only in a pedantic lint.
-    fn check_pedantically(&self, _mesh: &Mesh) -> Vec<Finding> {
+    /// As [`Rule::check_inventory`], but only in a pedantic lint.
+    fn check_pedantically(&self, _mesh: &Mesh, _inventory: &Inventory) -> Vec<Finding> {
         Vec::new()
     }
 

@@ -7,6 +7,7 @@ use chainproof_mesh::{Mesh, Proxy};
 use chainproof_planner::config::{Connection, Filter};
 use chainproof_planner::{self as planner, Clause, Coverage, Detail, Miss, Options, PatchOutcome, Plan};
 use chainproof_resources::finding::{self, Finding};
+use chainproof_resources::names::{EXT_AUTHZ, JWT_AUTHN, RBAC};
 use chainproof_resources::{Kind, Meta};
 use chainproof_source::error::Result;
 use rayon::prelude::*;
@@ -128,7 +129,9 @@ fn check_patches(mesh: &Mesh, outcomes: &[&PatchOutcome], extent: Extent) -> Vec
         {
             let unapplied = Unapplied { mesh, extent, patch: &outcome.patch, miss, furthest_of_resource };
             for finding in rules::run(|rule| rule.check_unapplied(&unapplied)) {
-                findings.push(if rests_on_guessed_namespace(mesh, miss) { doubt_namespace(finding) } else { finding });
+                let is_doubtful =
+                    rests_on_guessed_namespace(mesh, miss) || anchor_may_be_near(mesh, &outcome.patch.owner, miss);
+                findings.push(if is_doubtful { doubt_namespace(finding) } else { finding });
             }
         }
     }
@@ -161,6 +164,22 @@ fn rests_on_guessed_namespace(mesh: &Mesh, miss: &Miss) -> bool {
     mesh.is_namespace_guessed
         && miss.found.iter().any(differs_only_there)
         && mesh.resources.iter().any(|meta| lacks_namespace(meta))
+}
+
+/// Whether a policy that would add the anchor is apart from the patch only because one of the two names no namespace.
+fn anchor_may_be_near(mesh: &Mesh, owner: &Meta, miss: &Miss) -> bool {
+    let kind = match miss.wanted.as_str() {
+        JWT_AUTHN => Kind::RequestAuthentication,
+        RBAC | EXT_AUTHZ => Kind::AuthorizationPolicy,
+        _ => return false,
+    };
+    let may_be_near = |policy: &Meta| {
+        let is_unplaced = owner.manifest.namespace.is_none() || policy.manifest.namespace.is_none();
+        is_unplaced && policy.namespace != owner.namespace
+    };
+    mesh.is_namespace_guessed
+        && miss.clause == Clause::Anchor
+        && mesh.resources_of(kind).any(|policy| may_be_near(policy))
 }
 
 fn doubt_namespace(finding: Finding) -> Finding {

@@ -8,13 +8,17 @@ use chainproof_planner::config::Connection;
 use chainproof_planner::testing::{mesh, resource};
 use chainproof_resources::finding::{Code, Finding, Severity};
 
-/// What a rule should say of an input. The text is a part of the message or the help.
+/// What a rule should say of an input. The text is a part of `<message>. <help> [<istioctl's code>]`.
 #[derive(Clone, Copy)]
 pub enum Expected {
     Nothing,
     Warning(&'static str),
     Note(&'static str),
     OnlyIfPedantic(&'static str),
+    /// A warning, and beside it one more finding in a pedantic lint.
+    WarningAndMore(&'static str, &'static str),
+    /// Two findings that say the same, in a pedantic lint alone.
+    TwiceIfPedantic(&'static str),
 }
 
 #[track_caller]
@@ -23,7 +27,11 @@ pub fn check(code: Code, yaml: &str, expected: Expected) {
     assert!(mesh.findings.iter().all(|finding| finding.code != Code::InvalidResource), "{:?}", mesh.findings);
     let words = |findings: Vec<Finding>| -> Vec<String> {
         let own = findings.into_iter().filter(|finding| finding.code == code);
-        own.map(|finding| format!("{}. {}", finding.message, finding.help.unwrap_or_default())).collect()
+        let in_words = |Finding { message, help, istioctl, .. }| {
+            let also = istioctl.map(|known| format!(" [{known}]")).unwrap_or_default();
+            format!("{message}. {}{also}", help.unwrap_or_default())
+        };
+        own.map(in_words).collect()
     };
     let findings = super::judge(&mesh, &Hints::default(), &Connection::default()).unwrap().0.findings;
     let is_note = findings.iter().any(|finding| finding.code == code && finding.severity == Severity::Note);
@@ -35,6 +43,10 @@ pub fn check(code: Code, yaml: &str, expected: Expected) {
         Expected::Warning(text) => says(&usual, text) && pedantic.is_empty() && !is_note,
         Expected::Note(text) => says(&usual, text) && pedantic.is_empty() && is_note,
         Expected::OnlyIfPedantic(text) => usual.is_empty() && says(&pedantic, text),
+        Expected::WarningAndMore(text, more) => says(&usual, text) && says(&pedantic, more) && !is_note,
+        Expected::TwiceIfPedantic(text) => {
+            usual.is_empty() && pedantic.len() == 2 && pedantic.iter().all(|found| found.contains(text))
+        }
     };
     assert!(is_met, "{yaml}\ngives {usual:#?}\nand if pedantic {pedantic:#?}");
 }
@@ -102,4 +114,11 @@ pub fn with_waypoint(namespace: &str, labels: &str) -> String {
     format!("---\n{{apiVersion: v1, kind: Service, metadata: {metadata}, spec: {spec}}}\n")
         + &deployment(&format!("{namespace}/bank"), "")
         + &waypoint(&format!("{namespace}/gate"), "service")
+}
+
+/// A Sidecar that imports its own namespace. With no labels it has no selector.
+pub fn sidecar(id: &str, labels: &str) -> String {
+    let selector =
+        if labels.is_empty() { String::new() } else { format!(", workloadSelector: {{labels: {{{labels}}}}}") };
+    resource("Sidecar", id, &format!("egress: [{{hosts: [./*]}}]{selector}"))
 }

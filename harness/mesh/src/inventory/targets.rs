@@ -1,5 +1,7 @@
 //! Holds target references against the Gateways and services of the input (S5).
 
+use std::sync::Arc;
+
 use chainproof_resources::names::{GATEWAY_NAME_LABEL, USE_WAYPOINT_LABEL};
 use chainproof_resources::{Kind, Labels, Meta, TargetKind, TargetRef};
 
@@ -27,6 +29,8 @@ pub fn satisfy(
         unreached.extend(result.err().map(|lack| match lack {
             Lack::Target(others) => Unreached::NoTarget { index, target: target.clone(), others },
             Lack::Waypoint => Unreached::NoWaypoint { index, target: target.clone() },
+            Lack::Welcome { waypoint } => Unreached::WaypointRefuses { index, target: target.clone(), waypoint },
+            Lack::Label => Unreached::Unlabelled { index, target: target.clone() },
         }));
     }
     unreached
@@ -36,6 +40,10 @@ enum Lack {
     /// With the names that the input has instead.
     Target(Vec<String>),
     Waypoint,
+    Welcome {
+        waypoint: String,
+    },
+    Label,
 }
 
 fn named(gateway: &str) -> Labels {
@@ -47,8 +55,11 @@ fn gateway(mesh: &Mesh, meta: &Meta, target: &TargetRef, roster: &mut Roster) ->
     let neighbours = mesh.store.gateways_by_namespace.get(&meta.namespace).iter().map(|gateway| &gateway.meta);
     let mut others: Vec<_> =
         neighbours.filter(|gateway| gateway.kind == Kind::ApiGateway).map(|gateway| gateway.name.clone()).collect();
-    if others.contains(&target.name) || roster.picked(Some(&meta.namespace), &labels).next().is_some() {
+    if roster.picked(Some(&meta.namespace), &labels).next().is_some() {
         return Ok(());
+    }
+    if others.contains(&target.name) {
+        return if has_written_pods(mesh, &meta.namespace, &target.name, roster) { Err(Lack::Label) } else { Ok(()) };
     }
     let elsewhere = roster.picked(None, &labels).filter(|pod| pod.location.is_some());
     others.extend(elsewhere.map(|pod| format!("{}/{}", pod.namespace, target.name)));
@@ -59,6 +70,13 @@ fn gateway(mesh: &Mesh, meta: &Meta, target: &TargetRef, roster: &mut Roster) ->
     let class = if target.name.contains("waypoint") { Class::Waypoint } else { Class::Gateway };
     roster.add(Pod::assumed(class, &meta.namespace, labels));
     Ok(())
+}
+
+/// Whether the input has pods behind a Service that this Gateway names.
+fn has_written_pods(mesh: &Mesh, namespace: &str, name: &str, roster: &Roster) -> bool {
+    let named = mesh.store.gateways_by_namespace.get(namespace).iter().filter(|gateway| gateway.meta.name == name);
+    let with_service = named.filter(|gateway| gateway.service.as_ref().is_some_and(|service| service.host.is_some()));
+    with_service.flat_map(|gateway| roster.picked(Some(namespace), &gateway.selector)).any(|pod| pod.location.is_some())
 }
 
 fn any_waypoint(scope: Option<&str>, home: &str, roster: &mut Roster) -> Result<(), Lack> {
@@ -100,7 +118,12 @@ fn service(
         Some(labels) if labels[USE_WAYPOINT_LABEL] == "none" => Err(Lack::Waypoint),
         Some(labels) => {
             let home = labels.get("istio.io/use-waypoint-namespace").unwrap_or(&meta.namespace);
-            assume_waypoint(home, &labels[USE_WAYPOINT_LABEL], roster)
+            let waypoint = &labels[USE_WAYPOINT_LABEL];
+            let users = mesh.waypoints.services(home, waypoint);
+            if service.is_some_and(|service| !users.iter().any(|user| Arc::ptr_eq(user, service))) {
+                return Err(Lack::Welcome { waypoint: format!("{home}/{waypoint}") });
+            }
+            assume_waypoint(home, waypoint, roster)
         }
         None if service.is_some() && of_namespace.is_some() => Err(Lack::Waypoint),
         None => any_waypoint(Some(&meta.namespace), &meta.namespace, roster),

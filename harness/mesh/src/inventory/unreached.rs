@@ -21,6 +21,17 @@ pub enum Unreached {
         target: TargetRef,
         others: Vec<String>,
     },
+    /// The waypoint that the target names is for other traffic, or for other namespaces.
+    WaypointRefuses {
+        index: usize,
+        target: TargetRef,
+        waypoint: String,
+    },
+    /// The target's pods are deployed by hand, and lack the label with its name.
+    Unlabelled {
+        index: usize,
+        target: TargetRef,
+    },
     NoWaypoint {
         index: usize,
         target: TargetRef,

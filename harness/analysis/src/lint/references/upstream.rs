@@ -76,6 +76,30 @@ impl References<'_> {
         Some(Lack::shown(cause, help))
     }
 
+    /// A service that is not exported to the sidecars of a namespace.
+    pub fn unexported_to(&self, namespace: &str, host: &str) -> Option<Lack> {
+        let is_exported = |service: &Service| {
+            let stated = &service.export_to;
+            let audience = if stated.is_empty() { &self.mesh.config.default_service_export_to } else { stated };
+            let admits = |to: &String| to == "*" || to == namespace || (to == "." && service.namespace == namespace);
+            audience.is_empty() || audience.iter().any(admits)
+        };
+        let namesakes = self.mesh.store.services_by_host.get(host);
+        (!namesakes.is_empty() && !namesakes.iter().any(|service| is_exported(service))).then(|| Lack {
+            certainty: Certainty::MayBeElsewhere,
+            cause: format!("that service is hidden from the sidecars of {namespace} (SC2)"),
+            help: "have its `exportTo` allow that namespace".to_owned(),
+        })
+    }
+
+    /// What is missing although the input has its like: other Services of the namespace, or a rule for the host.
+    pub fn contradiction(&self, to: Upstream, referrer: &Meta) -> Option<Lack> {
+        let has_rule = !self.rules_by_host.get(to.host).is_empty();
+        let of_service = self.lack(Upstream { subset: "", ..to }, referrer);
+        let shown = of_service.filter(|lack| lack.certainty == Certainty::Shown);
+        shown.or_else(|| self.lack_of_subset(to).filter(|_| has_rule))
+    }
+
     fn lack_of_service(&self, host: &str, referrer: &Meta) -> Option<Lack> {
         let domain = &self.mesh.install.cluster_domain;
         let certainty = Certainty::shown_if(self.mesh.speaks_of(Topic::Host(host)));

@@ -1,6 +1,7 @@
 //! An EnvoyFilter depends on internals that any upgrade may change. Istio's webhook says so for each of them (V1).
 
 use chainproof_mesh::Mesh;
+use chainproof_mesh::inventory::Inventory;
 use chainproof_resources::EnvoyFilter;
 use chainproof_resources::finding::{Code, Finding};
 
@@ -9,7 +10,7 @@ use crate::lint::rule::Rule;
 pub(super) struct EnvoyFilterCaution;
 
 impl Rule for EnvoyFilterCaution {
-    fn check_pedantically(&self, mesh: &Mesh) -> Vec<Finding> {
+    fn check_pedantically(&self, mesh: &Mesh, _: &Inventory) -> Vec<Finding> {
         let message = "an EnvoyFilter depends on internals that any upgrade may change (V1)";
         let help = "run `chainproof diff --to` the next release before upgrading";
         let cautioned = mesh.store.user_envoy_filters.iter().filter(|filter| !has_refused_selector(filter));

@@ -84,6 +84,10 @@ fn conflict(earlier: Write, later: Write, path: &str) -> Option<Finding> {
     }
     let at = locate_field(second, path);
     if was.is_object() {
+        if script(was).zip(script(is)).is_some_and(|(old, new)| old != new) && is_peer(&first.owner, &second.owner) {
+            let message = format!("{second} replaces `{path}` whole, so the script of {first} never runs (P28)");
+            return Some(Code::MergeUndone.at(at, message).help("give each script a Lua filter of its own name"));
+        }
         let field = dropped_field(was, is)?;
         let message = format!("{second} replaces `{path}` whole, and so drops the `{field}` that {first} set (P28)");
         return Some(Code::MergeUndone.at(at, message).help("repeat that field here, or join the two patches"));
@@ -104,9 +108,41 @@ fn dropped_field(earlier: &Value, later: &Value) -> Option<String> {
     })
 }
 
+/// That of a Lua filter's config for a route.
+fn script(config: &Value) -> Option<&Value> {
+    config.get("source_code")
+}
+
 fn only_age_decides(one: &Meta, other: &Meta) -> bool {
-    one.id() != other.id()
-        && one.namespace == other.namespace
-        && written_priority(one) == written_priority(other)
+    one.id() != other.id() && is_peer(one, other) && written_priority(one) == written_priority(other)
+}
+
+/// Whether both are for the same proxies, so that neither is an exception to the other.
+fn is_peer(one: &Meta, other: &Meta) -> bool {
+    one.namespace == other.namespace
         && one.manifest.spec()["workloadSelector"] == other.manifest.spec()["workloadSelector"]
+}
+
+#[cfg(test)]
+mod tests {
+    use chainproof_planner::testing::resource;
+
+    use super::*;
+    use crate::lint::testing::Expected::{Nothing, Warning};
+    use crate::lint::testing::{cart, check, from_outside};
+
+    #[test]
+    fn a_route_has_one_script_for_each_filter() {
+        let merge = |name: &str, key: &str| {
+            let lua = "'@type': type.googleapis.com/envoy.extensions.filters.http.lua.v3.LuaPerRoute";
+            let config = format!("{key}: {{{lua}, source_code: {{inline_string: '-- {name}'}}}}");
+            let patch = format!("{{operation: MERGE, value: {{typed_per_filter_config: {{{config}}}}}}}");
+            let spec = format!("configPatches: [{{applyTo: HTTP_ROUTE, match: {{context: GATEWAY}}, patch: {patch}}}]");
+            resource("EnvoyFilter", &format!("istio-system/{name}"), &spec)
+        };
+        for (key, expected) in [("one", Warning("never runs")), ("two", Nothing)] {
+            let yaml = cart() + &from_outside("cart.shop") + &merge("a", "one") + &merge("b", key);
+            check(Code::MergeUndone, &yaml, expected);
+        }
+    }
 }

@@ -53,7 +53,7 @@ impl Rule for NoCluster {
         findings
     }
 
-    fn check_pedantically(&self, mesh: &Mesh) -> Vec<Finding> {
+    fn check_pedantically(&self, mesh: &Mesh, _: &Inventory) -> Vec<Finding> {
         let references = References::new(mesh);
         let added: HashSet<_> = users_patches(mesh).filter_map(added_cluster).collect();
         let mut findings = Vec::new();

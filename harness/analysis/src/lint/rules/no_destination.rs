@@ -1,12 +1,16 @@
 //! A route leads to a service, a port or a subset that is not there, so its requests get 503 or 500 (CL6, G8).
 
+use std::collections::HashSet;
+
+use chainproof_mesh::inventory::Inventory;
 use chainproof_mesh::{Mesh, Role};
-use chainproof_resources::finding::{Code, Finding};
-use chainproof_resources::{Destination, Mention, Server, VirtualService, Weighted};
+use chainproof_resources::finding::{Code, Finding, Istioctl};
+use chainproof_resources::{Destination, Kind, Mention, Server, VirtualService, Weighted};
 use itertools::Itertools;
 
 use crate::lint::references::{Certainty, Lack, References, Upstream};
 use crate::lint::rule::{Planned, Rule};
+use crate::lint::written;
 
 pub(super) struct NoDestination;
 
@@ -15,8 +19,10 @@ impl Rule for NoDestination {
         missing_everywhere(mesh, Certainty::Shown)
     }
 
-    fn check_pedantically(&self, mesh: &Mesh) -> Vec<Finding> {
-        missing_everywhere(mesh, Certainty::MayBeElsewhere)
+    fn check_pedantically(&self, mesh: &Mesh, _: &Inventory) -> Vec<Finding> {
+        let mut findings = missing_everywhere(mesh, Certainty::MayBeElsewhere);
+        findings.extend(in_unused_delegates(mesh));
+        findings
     }
 
     /// What is there, but not for this gateway.
@@ -32,7 +38,11 @@ impl Rule for NoDestination {
             let seen = bound.filter(|routes| routes.reach(&proxy.namespace).is_some());
             for leg in seen.flat_map(|routes| legs(routes)).filter(|leg| leg.is_for(name)) {
                 let hidden = references.hidden_from(proxy, Upstream::of(leg.to), &leg.mention.meta);
-                findings.extend(hidden.or_else(|| unstated_port(mesh, leg.to, &servers)).map(|lack| leg.finding(lack)));
+                let unstated = || {
+                    let lack = unstated_port(mesh, leg.to, &servers)?;
+                    Some(leg.finding(lack, Some(Istioctl::VirtualServiceDestinationPortSelectorRequired)))
+                };
+                findings.extend(hidden.map(|lack| leg.finding(lack, None)).or_else(unstated));
             }
         }
         findings
@@ -46,10 +56,38 @@ fn missing_everywhere(mesh: &Mesh, certainty: Certainty) -> Vec<Finding> {
         for leg in legs(routes) {
             let lack = references.lack(Upstream::of(leg.to), &leg.mention.meta);
             let lack = lack.or_else(|| hidden_at_home(mesh, &references, routes, &leg));
-            findings.extend(lack.filter(|lack| lack.certainty == certainty).map(|lack| leg.finding(lack)));
+            let lack = lack.or_else(|| unexported(&references, routes, &leg));
+            findings.extend(lack.filter(|lack| lack.certainty == certainty).map(|lack| leg.missing(lack, &references)));
         }
     }
     findings
+}
+
+/// Their roots are in other files, and so may be much that they refer to.
+fn in_unused_delegates(mesh: &Mesh) -> Vec<Finding> {
+    let in_force = mesh.store.mesh_routes.iter().chain(mesh.store.routes_by_gateway.values());
+    let mentions = in_force.flat_map(|routes| routes.destinations()).filter_map(|to| to.mention.as_ref());
+    let used: HashSet<_> = mentions.map(|mention| mention.meta.id()).collect();
+    let references = References::new(mesh);
+    let mut findings = Vec::new();
+    for delegate in written::routes(mesh).filter(|routes| routes.hosts.is_empty()) {
+        for leg in legs(&delegate).into_iter().filter(|leg| !used.contains(&leg.mention.meta.id())) {
+            let lack = references.contradiction(Upstream::of(leg.to), &leg.mention.meta);
+            let lack = lack.or_else(|| references.unexported_to(&delegate.namespace, &leg.to.host));
+            findings.extend(lack.map(|lack| leg.missing(lack, &references)));
+        }
+    }
+    findings
+}
+
+/// A service that is hidden from a namespace which the route is exported to by name, or else from the route's own.
+fn unexported(references: &References, routes: &VirtualService, leg: &Leg) -> Option<Lack> {
+    if !routes.gateways.iter().any(|gateway| gateway == VirtualService::MESH) || !leg.is_for(VirtualService::MESH) {
+        return None;
+    }
+    let named = routes.export_to.iter().filter(|to| !["*", ".", "~"].contains(&to.as_str()));
+    let mut audience = named.chain([&routes.namespace]).filter(|namespace| routes.reach(namespace).is_some());
+    audience.find_map(|namespace| references.unexported_to(namespace, &leg.to.host))
 }
 
 /// A subset that the sidecars of the route's own namespace do not have.
@@ -90,12 +128,19 @@ impl Leg<'_> {
         self.audiences.is_empty() || self.audiences.iter().any(admits)
     }
 
-    fn finding(&self, lack: Lack) -> Finding {
+    /// istioctl takes a host to be there if a wildcard covers it, though no cluster has that name.
+    fn missing(&self, lack: Lack, references: &References) -> Finding {
+        let is_analyzed = !references.is_under_wildcard(&self.to.host) || references.has_service(&self.to.host);
+        self.finding(lack, is_analyzed.then_some(Istioctl::ReferencedResourceNotFound))
+    }
+
+    fn finding(&self, lack: Lack, message: Option<Istioctl>) -> Finding {
         let Mention { meta, pointer } = self.mention;
         let subset =
             if self.to.subset.is_empty() { String::new() } else { format!("the subset {} of ", self.to.subset) };
         let attempt = format!("{meta} sends traffic to {subset}{}", self.to.host);
         lack.finding(Code::NoDestination, meta.locate(pointer), &attempt, self.effect)
+            .istioctl(message.filter(|_| meta.kind == Kind::VirtualService))
     }
 }
 
@@ -177,6 +222,20 @@ mod tests {
             let bound =
                 gateway("public", &http_server("'*'")) + &routes("hosts: ['*'], gateways: [public]", destination);
             check(Code::NoDestination, &(others + &bound), expected);
+        }
+    }
+
+    #[test]
+    fn a_pedantic_lint_reads_exports_and_delegates_that_nothing_uses() {
+        let private =
+            cart().replace(r#""name":"cart""#, r#""name":"cart","annotations":{"networking.istio.io/exportTo":"."}"#);
+        for (fields, destination, expected) in [
+            ("hosts: [cart]", "host: cart", Nothing),
+            ("hosts: [cart], exportTo: [far]", "host: cart", OnlyIfPedantic("hidden from the sidecars of far")),
+            ("hosts: []", "host: cart, subset: v1", Nothing),
+            ("hosts: []", "host: kart", OnlyIfPedantic("no Service shop/kart")),
+        ] {
+            check(Code::NoDestination, &(routes(fields, destination) + &private), expected);
         }
     }
 

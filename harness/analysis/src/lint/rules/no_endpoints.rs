@@ -1,11 +1,14 @@
 //! A route leads to a service or a subset that has no endpoint, so its requests get 503 (EP7).
 
 use chainproof_mesh::Mesh;
-use chainproof_resources::finding::{Code, Finding};
+use chainproof_mesh::inventory::Inventory;
+use chainproof_resources::finding::{Code, Finding, Istioctl};
 use chainproof_resources::{Destination, Labels, Resolution, Service, VirtualService, Weighted, selects};
 use itertools::Itertools;
 
+use crate::lint::pods::spelt;
 use crate::lint::rule::Rule;
+use crate::lint::written;
 
 pub(super) struct NoEndpoints;
 
@@ -18,6 +21,30 @@ impl Rule for NoEndpoints {
                 let Some(Vacancy { what, help }) = vacancy(mesh, to, &routes.namespace) else { continue };
                 let message = format!("{meta} sends traffic to {what}, which has no endpoint (EP7)");
                 findings.push(Code::NoEndpoints.at(meta.locate("/metadata/name"), message).help(help));
+            }
+        }
+        findings
+    }
+
+    /// Subsets that select none of the input's endpoints, whether or not a route leads there.
+    fn check_pedantically(&self, mesh: &Mesh, _: &Inventory) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (meta, rule) in written::destination_rules(mesh) {
+            let namesakes = mesh.store.services_by_host.get(&rule.host);
+            if namesakes.iter().all(|service| service.external_name().is_some()) {
+                continue;
+            }
+            for (index, subset) in rule.subsets.iter().enumerate().filter(|(_, subset)| !subset.labels.is_empty()) {
+                let mut endpoints = namesakes.iter().flat_map(|service| &service.endpoints);
+                if !endpoints.any(|endpoint| selects(&subset.labels, &endpoint.labels)) {
+                    let message = format!(
+                        "the subset {} of {meta} selects no endpoint of the input, so requests for it get 503 (EP7)",
+                        subset.name
+                    );
+                    let finding = Code::NoEndpoints.at(meta.locate(&format!("/spec/subsets/{index}")), message);
+                    let help = format!("pass the workload with the labels {} too", spelt(&subset.labels));
+                    findings.push(finding.help(help).istioctl(Istioctl::DestinationRuleSubsetNotSelectPods));
+                }
             }
         }
         findings
@@ -65,6 +92,19 @@ fn vacancy(mesh: &Mesh, to: &Destination, namespace: &str) -> Option<Vacancy> {
     })
 }
 
-fn spelt(labels: &Labels) -> String {
-    labels.iter().map(|(key, value)| format!("{key}={value}")).join(", ")
+#[cfg(test)]
+mod tests {
+    use chainproof_planner::testing::resource;
+
+    use super::*;
+    use crate::lint::testing::Expected::{Nothing, OnlyIfPedantic};
+    use crate::lint::testing::check_among_pods;
+
+    #[test]
+    fn a_subset_that_no_route_uses_is_checked_if_pedantic() {
+        for (labels, expected) in [("app: cart", Nothing), ("version: v2", OnlyIfPedantic("labels version=v2"))] {
+            let spec = format!("host: cart, subsets: [{{name: new, labels: {{{labels}}}}}]");
+            check_among_pods(Code::NoEndpoints, &resource("DestinationRule", "cart", &spec), expected);
+        }
+    }
 }

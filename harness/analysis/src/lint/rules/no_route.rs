@@ -2,7 +2,7 @@
 //!
 //! That is sure where the input has routes of that protocol for gateways. Any other may be a part of a repository.
 
-use chainproof_mesh::inventory::{self, Hints};
+use chainproof_mesh::inventory::Inventory;
 use chainproof_mesh::{Mesh, Proxy, Role, Topic, attachment};
 use chainproof_planner::{Serving, Unrouted};
 use chainproof_resources::finding::{Code, Finding};
@@ -20,9 +20,8 @@ impl Rule for NoRoute {
         unrouted(planned.mesh, planned.proxy, Certainty::Shown)
     }
 
-    fn check_pedantically(&self, mesh: &Mesh) -> Vec<Finding> {
-        let members = inventory::proxies(mesh, &Hints::default());
-        members.iter().flat_map(|member| unrouted(mesh, &member.proxy, Certainty::MayBeElsewhere)).collect()
+    fn check_pedantically(&self, mesh: &Mesh, inventory: &Inventory) -> Vec<Finding> {
+        inventory.members.iter().flat_map(|member| unrouted(mesh, &member.proxy, Certainty::MayBeElsewhere)).collect()
     }
 }
 

@@ -4,8 +4,8 @@
 
 use chainproof_mesh::Role;
 use chainproof_planner::{DropCause, Dropped, Serving};
-use chainproof_resources::Server;
-use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::finding::{Code, Finding, Istioctl};
+use chainproof_resources::{Kind, Server};
 
 use crate::lint::places::ServerPlaces;
 use crate::lint::rule::{Planned, Rule};
@@ -24,6 +24,12 @@ impl Rule for ServerDropped {
 
 fn finding(&Dropped { server, cause }: &Dropped, places: &ServerPlaces) -> Option<Finding> {
     let title = |older: &Server| places.find(older).map_or_else(|| older.gateway.clone(), |written| written.title);
+    let is_conflict = match cause {
+        DropCause::HostTaken { by, .. } | DropCause::PortTaken { by } => {
+            by.gateway != server.gateway && by.hosts.iter().any(|host| server.hosts.contains(host))
+        }
+        _ => false,
+    };
     let (cause, help) = match cause {
         DropCause::HostTaken { host, by } => (
             format!("{} has {host} already, and gets that traffic. What it does not route gets 404 (R11)", title(by)),
@@ -47,7 +53,9 @@ fn finding(&Dropped { server, cause }: &Dropped, places: &ServerPlaces) -> Optio
         ),
     };
     let written = places.find(server)?;
-    Some(Code::ServerDropped.at(written.at, format!("{} is dropped: {cause}", written.title)).help(help))
+    let is_analyzed = is_conflict && written.gateway.meta.kind == Kind::Gateway;
+    let finding = Code::ServerDropped.at(written.at, format!("{} is dropped: {cause}", written.title));
+    Some(finding.help(help).istioctl(is_analyzed.then_some(Istioctl::ConflictingGateways)))
 }
 
 #[cfg(test)]

@@ -2,17 +2,16 @@
 //!
 //! The cluster accepts it and gives it no status, and its requests get 404.
 
-use std::collections::HashMap;
-
+use chainproof_mesh::inventory::Inventory;
 use chainproof_mesh::{Mesh, Role};
-use chainproof_resources::finding::{Code, Finding};
-use chainproof_resources::hosts::HostIndex;
+use chainproof_resources::finding::{Code, Finding, Istioctl};
 use chainproof_resources::{Kind, Meta, VirtualService};
 use chainproof_xds::proto::{items, text};
 use itertools::Itertools;
 
-use crate::lint::references::{Certainty, Directory, Lack};
+use crate::lint::references::{Certainty, Directory, Lack, ServedHosts};
 use crate::lint::rule::{Planned, Rule};
+use crate::lint::written;
 
 const NOT_ROUTED: &str = "its requests get 404 there";
 
@@ -27,7 +26,7 @@ impl Rule for UnboundRoute {
         findings
     }
 
-    fn check_pedantically(&self, mesh: &Mesh) -> Vec<Finding> {
+    fn check_pedantically(&self, mesh: &Mesh, _: &Inventory) -> Vec<Finding> {
         let mut findings = missing_gateways(mesh, &ServedHosts::of(mesh), Certainty::MayBeElsewhere);
         findings.extend(missing_parents(mesh, Certainty::MayBeElsewhere));
         findings
@@ -43,7 +42,7 @@ impl Rule for UnboundRoute {
         let mut findings = Vec::new();
         for name in servers.map(|server| &server.gateway).unique() {
             let hidden = mesh.store.routes_by_gateway.get(name).iter().filter(|routes| routes.reach(home).is_none());
-            for meta in hidden.filter_map(|routes| written(routes)) {
+            for meta in hidden.filter_map(|routes| written::source_of(routes)) {
                 let cause = format!("it is not exported to {home}, where that gateway runs (R1)");
                 let lack = Lack::shown(cause, format!("add {home} to its `exportTo`"));
                 findings.push(unbound(meta, "/spec/exportTo", name, lack));
@@ -57,47 +56,20 @@ fn unbound(meta: &Meta, pointer: &str, gateway: &str, lack: Lack) -> Finding {
     lack.finding(Code::UnboundRoute, meta.locate(pointer), &format!("{meta} binds to {gateway}"), NOT_ROUTED)
 }
 
-/// `None` if the control plane made it of another kind.
-fn written(routes: &VirtualService) -> Option<&Meta> {
-    routes.meta.as_deref().filter(|meta| meta.kind == Kind::VirtualService && !meta.is_installed())
-}
-
 fn bound_to_gateways(mesh: &Mesh) -> impl Iterator<Item = (&Meta, &VirtualService)> {
-    let all = mesh.store.routes_by_gateway.values().filter_map(|routes| Some((written(routes)?, &**routes)));
+    let all = mesh.store.routes_by_gateway.values().filter_map(|routes| Some((written::source_of(routes)?, &**routes)));
     all.unique_by(|(meta, _)| meta.id())
-}
-
-/// For each name that routes can bind to, its servers' hosts, each with the one namespace that may route it.
-struct ServedHosts<'a>(HashMap<&'a str, HostIndex<Option<&'a str>>>);
-
-impl<'a> ServedHosts<'a> {
-    fn of(mesh: &'a Mesh) -> Self {
-        let mut served: HashMap<_, HostIndex<_>> = HashMap::new();
-        for server in mesh.store.gateways.iter().flat_map(|gateway| &gateway.servers) {
-            let hosts = served.entry(server.gateway.as_str()).or_default();
-            for (only_namespace, host) in server.scoped_hosts() {
-                hosts.add(host, only_namespace);
-            }
-        }
-        Self(served)
-    }
-
-    /// `None` if there is no such gateway.
-    fn takes(&self, gateway: &str, host: &str, namespace: &str) -> Option<bool> {
-        let hosts = self.0.get(gateway)?;
-        Some(hosts.overlapping(host).into_iter().any(|only| only.is_none_or(|only| only == namespace)))
-    }
 }
 
 fn missing_gateways(mesh: &Mesh, served: &ServedHosts, certainty: Certainty) -> Vec<Finding> {
     let gateways = Directory::of(mesh, Kind::Gateway);
     let mut findings = Vec::new();
     for (meta, routes) in bound_to_gateways(mesh) {
-        for (index, gateway) in routes.gateways.iter().enumerate().filter(|(_, it)| !served.0.contains_key(it.as_str()))
-        {
+        for (index, gateway) in routes.gateways.iter().enumerate().filter(|(_, it)| !served.has(it)) {
             let lack = gateway.split_once('/').and_then(|(namespace, name)| gateways.lack(namespace, name, meta));
             let wanted = lack.filter(|lack| lack.certainty == certainty);
-            findings.extend(wanted.map(|lack| unbound(meta, &format!("/spec/gateways/{index}"), gateway, lack)));
+            let finding = wanted.map(|lack| unbound(meta, &format!("/spec/gateways/{index}"), gateway, lack));
+            findings.extend(finding.map(|finding| finding.istioctl(Istioctl::ReferencedResourceNotFound)));
         }
     }
     findings
@@ -113,7 +85,8 @@ fn unserved_hosts(mesh: &Mesh, served: &ServedHosts, meta: &Meta, routes: &Virtu
     let mut findings = Vec::new();
     for (index, gateway) in routes.gateways.iter().enumerate() {
         if routes.hosts.iter().all(|host| refuses(gateway, host)) {
-            findings.push(finding(format!("/spec/gateways/{index}"), gateway, &routes.hosts.join(" or ")));
+            let finding = finding(format!("/spec/gateways/{index}"), gateway, &routes.hosts.join(" or "));
+            findings.push(finding.istioctl(Istioctl::VirtualServiceHostNotFoundInGateway));
         }
     }
     if findings.is_empty() {

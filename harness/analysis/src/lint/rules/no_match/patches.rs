@@ -4,7 +4,7 @@ use chainproof_mesh::Mesh;
 use chainproof_planner::{Clause, Miss};
 use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::names::Layer;
-use chainproof_resources::{ApplyTo, Context, Operation, Patch};
+use chainproof_resources::{ApplyTo, Context, Meta, Operation, Patch};
 use chainproof_text::nearest;
 use chainproof_xds::proto::{items, text};
 use itertools::Itertools;
@@ -77,6 +77,12 @@ fn with_advice(finding: Finding, Unapplied { mesh, patch, miss, .. }: &Unapplied
             format!("{patch} does nothing: {adder} adds {wanted}, and what a patch adds is never patched (P27)");
         return Finding { message, ..finding }.help("make the change in the value of that ADD");
     }
+    if let Some(routes) = routes_of_waypoint(mesh, miss) {
+        let message = format!(
+            "{patch} does nothing: {wanted} is built from {routes}, and a waypoint does not patch such routes (P27)"
+        );
+        return Finding { message, ..finding }.help("make the change in that resource, or in an HTTP filter");
+    }
     match miss.clause {
         Clause::NoManager => finding.help("match a port that is declared as HTTP"),
         Clause::ProxyMetadata => finding.help("pass the proxy's own with --metadata, or remove that field"),
@@ -86,6 +92,13 @@ fn with_advice(finding: Finding, Unapplied { mesh, patch, miss, .. }: &Unapplied
             finding.advise(help, &patch.owner, patch.pointer(pointer), value)
         }
     }
+}
+
+/// The resource that gives a waypoint the route configuration of the name that is wanted.
+fn routes_of_waypoint<'a>(mesh: &'a Mesh, miss: &Miss) -> Option<&'a Meta> {
+    let ["inbound-vip", _port, _protocol, host] = miss.wanted.split('|').collect_array::<4>()? else { return None };
+    let routes = mesh.store.mesh_routes_by_host.get(host).first();
+    routes.filter(|_| miss.clause == Clause::RouteConfigurationName)?.meta.as_deref()
 }
 
 /// The help, and the value to write in place of the wanted one. A null removes the field.

@@ -5,17 +5,19 @@ use std::collections::{BTreeSet, HashSet};
 use chainproof_mesh::attachment::attaches;
 use chainproof_mesh::inventory::{Inventory, NoProxy, Unreached};
 use chainproof_mesh::{Mesh, Proxy, Role};
-use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::finding::{Code, Finding, Istioctl};
+use chainproof_resources::names::GATEWAY_NAME_LABEL;
 use chainproof_resources::{Attachment, Kind, Labels, Meta, Mode, Plugin, TargetRef, Workload, written_labels};
 use chainproof_source::pointer::escape;
 use chainproof_text::nearest;
 use itertools::Itertools;
 
+use crate::lint::pods::spelt;
 use crate::lint::usage::Usage;
 
 /// For a resource whose selector or target finds no proxy.
 pub(super) fn unreached(mesh: &Mesh, meta: &Meta, cause: &Unreached) -> Finding {
-    match cause {
+    let finding = match cause {
         Unreached::NoProxy(pod, why) => pods_without_sidecar(meta, pod, why),
         Unreached::OtherNamespace(pod) => pods_in_other_namespace(mesh, meta, pod),
         Unreached::NoWorkload { selector, .. } if selector.is_empty() => {
@@ -36,7 +38,31 @@ pub(super) fn unreached(mesh: &Mesh, meta: &Meta, cause: &Unreached) -> Finding 
             let help = "give it a waypoint with `istio.io/use-waypoint`, or select a gateway or a sidecar instead";
             Code::NoMatch.at(meta.locate(&target_pointer(meta, *index)), message).help(help)
         }
-    }
+        Unreached::WaypointRefuses { index, target, waypoint } => {
+            let message = format!(
+                "{meta} reaches no proxy: the waypoint {waypoint} does not take the {} {}, so requests pass it by (WP2)",
+                target.kind, target.name
+            );
+            let help = "set its `istio.io/waypoint-for` to service or all, and have its listener allow the namespace";
+            Code::NoMatch.at(meta.locate(&target_pointer(meta, *index)), message).help(help)
+        }
+        Unreached::Unlabelled { index, target } => {
+            let message = format!(
+                "{meta} targets the Gateway {}, whose pods lack the label {GATEWAY_NAME_LABEL} and so ignore it (S3)",
+                target.name
+            );
+            let help = "give the pods that label, or pick them with a selector";
+            Code::NoMatch.at(meta.locate(&target_pointer(meta, *index)), message).help(help)
+        }
+    };
+    let picks_nothing = matches!(cause, Unreached::NoWorkload { .. } | Unreached::OtherNamespace(_));
+    finding.istioctl(match meta.kind {
+        Kind::AuthorizationPolicy if picks_nothing || matches!(cause, Unreached::NoProxy(..)) => {
+            Some(Istioctl::NoMatchingWorkloadsFound)
+        }
+        Kind::Telemetry if picks_nothing => Some(Istioctl::ReferencedResourceNotFound),
+        _ => None,
+    })
 }
 
 fn pods_without_sidecar(meta: &Meta, pod: &Workload, why: &NoProxy) -> Finding {
@@ -64,7 +90,7 @@ fn pods_in_other_namespace(mesh: &Mesh, meta: &Meta, pod: &Workload) -> Finding 
 }
 
 fn no_such_labels(meta: &Meta, selector: &Labels, nearest_pod: Option<&Workload>) -> Finding {
-    let cause = format!("no workload in the input has the labels {} (S2)", labels_text(selector));
+    let cause = format!("no workload in the input has the labels {} (S2)", spelt(selector));
     let finding = reaches_no_proxy(meta, &cause);
     let Some(pod) = nearest_pod else { return finding.help("correct the labels, or pass the workload's file too") };
     let workload = describe(pod);
@@ -81,7 +107,7 @@ fn no_such_labels(meta: &Meta, selector: &Labels, nearest_pod: Option<&Workload>
             _ => {}
         }
     }
-    let labels = labels_text(&written_labels(&pod.labels));
+    let labels = spelt(&written_labels(&pod.labels));
     finding.help(format!("the nearest is {workload}, with {labels}. If the workload is elsewhere, pass its file too"))
 }
 
@@ -176,10 +202,6 @@ fn selector_pointer(meta: &Meta) -> &'static str {
 fn target_pointer(meta: &Meta, index: usize) -> String {
     let is_list = meta.manifest.spec().get("targetRefs").is_some();
     if is_list { format!("/spec/targetRefs/{index}/name") } else { "/spec/targetRef/name".to_owned() }
-}
-
-fn labels_text(labels: &Labels) -> String {
-    labels.iter().map(|(key, value)| format!("{key}={value}")).join(", ")
 }
 
 fn describe(pod: &Workload) -> String {
