@@ -56,6 +56,7 @@ check_safety_faults() {
 "$inputs/tools/check-faults" "$binary" --faults "$inputs/open/exact"
 "$inputs/tools/check-faults" "$binary" --faults "$inputs/open/path"
 check_safety_faults
+"$inputs/tools/check-analyzers" "$binary" --verbose
 "$here/growth.py" "$binary" "$inputs/tools/check-growth"
 "$binary" run "$inputs/higress-e2e/cases" --envoy-version all
 "$binary" run "$inputs/gateway-api/cases"

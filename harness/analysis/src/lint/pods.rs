@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chainproof_mesh::inventory::{Inventory, Member};
 use chainproof_mesh::{Mesh, Proxy, Role};
 use chainproof_resources::{Labels, Meta, Service, Workload, selects};
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
 use super::references::is_slip;
 
@@ -21,21 +21,24 @@ pub(super) fn with_role(inventory: &Inventory, role: Role) -> impl Iterator<Item
 }
 
 /// The pods of the input that a selector picks in a namespace, or with `None` in all. Those of Gateways count.
-pub(super) fn picked<'a>(mesh: &'a Mesh, namespace: Option<&str>, selector: &Labels) -> Vec<&'a Workload> {
+pub(super) fn picked<'a>(
+    mesh: &'a Mesh,
+    namespace: Option<&'a str>,
+    selector: &'a Labels,
+) -> impl Iterator<Item = &'a Workload> {
     let store = &mesh.store;
-    let mut near: Vec<&Workload> = match namespace {
+    let near = match namespace {
         Some(namespace) => {
             let deployed = store.deployed.get(namespace).iter().map(|pod| &**pod);
-            store.workloads_with(namespace, selector).chain(deployed).collect()
+            Either::Left(store.workloads_with(namespace, selector).chain(deployed))
         }
         None => {
             let by_label = selector.clone().into_iter().map(|label| store.workloads_by_label.get(&label));
             let fewest = by_label.min_by_key(|pods| pods.len()).unwrap_or(&store.all_workloads);
-            fewest.iter().chain(store.deployed.values()).map(|pod| &**pod).collect()
+            Either::Right(fewest.iter().chain(store.deployed.values()).map(|pod| &**pod))
         }
     };
-    near.retain(|pod| !pod.is_implied() && selects(selector, &pod.labels));
-    near
+    near.filter(|pod| !pod.is_implied() && selects(selector, &pod.labels))
 }
 
 /// The Kubernetes Services that select a proxy's pod.

@@ -31,7 +31,7 @@ fn without_pods(mesh: &Mesh, certainty: Certainty) -> Vec<Finding> {
     for service in store.services.iter().filter(|service| service.is_kubernetes() && !service.selector.is_empty()) {
         let namespace = &service.namespace;
         let has_pod = service.endpoints.iter().any(|endpoint| endpoint.resource().is_some())
-            || !picked(mesh, Some(namespace), &service.selector).is_empty();
+            || picked(mesh, Some(namespace), &service.selector).next().is_some();
         if has_pod || service.external_name().is_some() || !mesh.shows_workloads_of(namespace) {
             continue;
         }

@@ -1,6 +1,7 @@
 //! A gateway's server lists a host that no route takes, so its requests get 404 (R12).
 //!
-//! That is sure where the input has routes of that protocol for gateways. Any other may be a part of a repository.
+//! That is sure where the input has services, and routes of that protocol for gateways. Any other may be a part of a
+//! repository.
 
 use chainproof_mesh::inventory::Inventory;
 use chainproof_mesh::{Mesh, Proxy, Role, Topic, attachment};
@@ -31,8 +32,14 @@ fn unrouted(mesh: &Mesh, proxy: &Proxy, certainty: Certainty) -> Vec<Finding> {
     }
     let places = ServerPlaces::new(mesh, proxy);
     let unrouted = Serving::of(mesh, proxy).unrouted;
-    let as_certain = unrouted.iter().filter(|unrouted| Certainty::shown_if(is_shown(mesh, unrouted)) == certainty);
+    let has_services = !unrouted.is_empty() && has_services(mesh);
+    let as_certain = unrouted.iter().filter(|it| Certainty::shown_if(has_services && is_shown(mesh, it)) == certainty);
     as_certain.filter_map(|unrouted| Some(finding(unrouted, places.find(unrouted.server)?))).collect()
+}
+
+/// Routes are mostly kept beside their services, so an input with none of those may well lack some routes too.
+fn has_services(mesh: &Mesh) -> bool {
+    mesh.resources.iter().any(|meta| [Kind::Service, Kind::ServiceEntry].contains(&meta.kind) && !meta.is_installed())
 }
 
 /// A controller such as Knative's binds its routes at run time, to a Gateway for any host that has none of its own.
@@ -86,7 +93,7 @@ mod tests {
             (http_server("a.example.com"), &*whole, Nothing),
             (http_server("'*.example.com'"), &whole, Nothing),
             (both.clone(), &whole, Warning("no route for b.example.com, so those requests get 404")),
-            (both.clone(), &bound, Warning("no route for b.example.com")),
+            (both.clone(), &bound, OnlyIfPedantic("no route for b.example.com")),
             (both, "", OnlyIfPedantic("no route for a.example.com, b.example.com")),
             (beside(redirect), &whole, Nothing),
             (beside(tcp), &whole, OnlyIfPedantic("port 9000 of Gateway shop/public has no TCP or TLS route")),
@@ -106,7 +113,7 @@ mod tests {
         let routed = gateway("public", &http_server("'*'")) + &routes("hosts: ['*'], gateways: [public]", "host: cart");
         for (hosts, expected) in [("'*'", OnlyIfPedantic("no route for *")), ("b.com", Warning("no route for b.com"))] {
             let other = gateway("other", &http_server(hosts).replace("8080", "8081"));
-            check(Code::NoRoute, &(other + &routed), expected);
+            check(Code::NoRoute, &(other + &routed + &cart()), expected);
         }
     }
 

@@ -51,7 +51,7 @@ fn unexposed(mesh: &Mesh, inventory: &Inventory, certainty: Certainty) -> Vec<Fi
             continue;
         }
         let service =
-            if certainty == Certainty::Shown { "no Service of its pods" } else { "no default gateway's Service" };
+            if certainty == Certainty::Shown { "no Service of its pods" } else { "no Service of a default gateway" };
         for (index, server) in servers.iter().enumerate() {
             if server.port != 0 && exposures.iter().all(|exposure| !exposure.ports.contains(&server.port)) {
                 let message = format!(
@@ -77,7 +77,7 @@ fn exposure(mesh: &Mesh, member: &Member) -> Option<Exposure> {
     }
     let mut ports = HashSet::new();
     for service in services {
-        let pods = picked(mesh, Some(&proxy.namespace), &service.selector);
+        let pods: Vec<_> = picked(mesh, Some(&proxy.namespace), &service.selector).collect();
         if pods.iter().any(|pod| is_on_its_node(pod)) {
             return None;
         }

@@ -34,7 +34,7 @@ fn idle_sidecar(mesh: &Mesh, inventory: &Inventory, sidecar: &Sidecar) -> Option
     if selector.is_empty() && meta.namespace == mesh.root_namespace {
         return None;
     }
-    let pods = picked(mesh, Some(&meta.namespace), &selector);
+    let pods: Vec<_> = picked(mesh, Some(&meta.namespace), &selector).collect();
     let is_ambient = |pod: &&Workload| pod.annotations.contains_key(CAPTURED_ANNOTATION);
     if pods.iter().any(is_ambient) && pods.iter().all(|pod| is_ambient(pod) || is_of_gateway(pod)) {
         let message =
@@ -64,7 +64,7 @@ fn idle_gateway(mesh: &Mesh, inventory: &Inventory, Gateway { meta, selector, ..
     if meta.kind != Kind::Gateway || meta.is_installed() || (is_stock && !inventory.is_complete) {
         return None;
     }
-    if !picked(mesh, None, selector).is_empty() {
+    if picked(mesh, None, selector).next().is_some() {
         return None;
     }
     let near = NearMiss::among(&mesh.store.all_workloads, selector, |_| true);
@@ -92,7 +92,7 @@ fn idle_policies(mesh: &Mesh, inventory: &Inventory) -> Vec<Finding> {
         if is_for_all || !attachment.targets.is_empty() || meta.is_installed() || unreached.contains(&meta.id()) {
             continue;
         }
-        if picked(mesh, scope, selector).is_empty() {
+        if picked(mesh, scope, selector).next().is_none() {
             let is_telemetry = meta.kind == Kind::Telemetry;
             let known =
                 if is_telemetry { Istioctl::ReferencedResourceNotFound } else { Istioctl::NoMatchingWorkloadsFound };
