@@ -34,6 +34,16 @@ impl<'a> Fields<'a> {
         self.changes.len()
     }
 
+    /// Whether a workload only gets other images, more or fewer replicas, or a new release's labels.
+    pub fn are_of_rollout(&self) -> bool {
+        let is_of_rollout = |path: &str| {
+            path.ends_with("/image")
+                || path == "/spec/replicas"
+                || (path.starts_with("/metadata/") && self.edit.latest.kind != Kind::Pod)
+        };
+        !self.changes.is_empty() && self.changes.iter().all(|change| is_of_rollout(&change.path))
+    }
+
     /// It names the field only if no other is edited.
     pub fn first_line(&self) -> Cause {
         let cause = self.line_of(0);

@@ -6,9 +6,11 @@
 //! search     the fewest of those whose undoing undoes it
 //! trial      the new side with some edits undone
 //! mark       whether a change is still there in a trial
+//! budget     how much work the trials may take
 //! trace      all of that, for every change of a comparison
 //! ```
 
+mod budget;
 mod fields;
 mod mark;
 mod search;

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Causes;
+use super::budget::Budget;
 use super::mark::Remaining;
 use super::search::{Answers, Search};
 use super::suspects::Suspects;
@@ -21,10 +22,6 @@ use crate::diff::patches::WrittenPatches;
 use crate::diff::proxy::Compared;
 use crate::diff::sides::Sides;
 
-/// Each trial loads a mesh, so all of them together may load this many resources.
-const RESOURCES_LOADED: usize = 100_000;
-const FEWEST_TRIALS: usize = 24;
-const MOST_TRIALS: usize = 400;
 /// With more distinct configs than this, one is planned for all that have the same change and the same suspects.
 const JOBS_ASKED_APART: usize = 32;
 
@@ -75,16 +72,24 @@ impl Tracer<'_> {
     fn ask(&mut self) -> Vec<Vec<usize>> {
         let edits = self.causes.edits;
         let extents = Extent::of_edits(edits, self.sides.old.mesh, self.sides.new.mesh);
+        let planes_differ = self.sides.control_planes_differ();
         let mut known = HashMap::new();
         let mut asked = vec![Vec::new(); self.jobs.len()];
         for (job, result) in self.results.iter().enumerate().filter(|(_, result)| !result.found.is_empty()) {
             // A proxy that comes or goes has its workload for a cause.
             let Some(proxies) = self.jobs[job].pair.both() else { continue };
-            let suspects = Suspects::of(proxies, edits, &extents);
+            let suspects = Suspects::of(proxies, self.sides.meshes(), self.causes, &extents);
             let asker = (self.jobs.len() <= JOBS_ASKED_APART).then_some(job);
             for change in result.found.iter().map(|found| &found.change) {
                 let suspects = suspects.behind(change);
-                asked[job].push(*known.entry((asker, change, suspects.clone())).or_insert_with(|| {
+                // Where no trial is needed, the suspects alone decide.
+                let is_plain = match suspects[..] {
+                    [] => true,
+                    [only] => self.causes.fields[only].count() <= 1 && !planes_differ,
+                    _ => false,
+                };
+                let about = (!is_plain).then_some((asker, change));
+                asked[job].push(*known.entry((about, suspects.clone())).or_insert_with(|| {
                     self.questions.push(Question { job, change, suspects });
                     self.questions.len() - 1
                 }));
@@ -100,11 +105,9 @@ impl Tracer<'_> {
         for &question in &open {
             verdicts[question] = Verdict::Unsettled;
         }
-        let trials =
-            (RESOURCES_LOADED / self.sides.new.inputs.manifests.len().max(1)).clamp(FEWEST_TRIALS, MOST_TRIALS);
-        let answers = self.resources(open, trials).into_iter().sorted();
-        // The first edited line is a fair answer, so a better one gets fewer trials.
-        let mut trials_left = trials / 4;
+        let budget = Budget::new(self.sides.new.inputs.manifests.len(), self.jobs.len());
+        let answers = self.resources(open, budget).into_iter().sorted();
+        let mut budget = budget.for_fields();
         for (edits, questions) in gather(answers.map(|(question, edits)| (edits, question))) {
             let first_lines = edits.iter().map(|&edit| self.causes.of_edit(edit)).collect_vec();
             for &question in &questions {
@@ -113,7 +116,7 @@ impl Tracer<'_> {
             if let [edit] = edits[..]
                 && self.causes.fields[edit].count() > 1
             {
-                for (question, fields) in self.fields(edit, questions, &mut trials_left) {
+                for (question, fields) in self.fields(edit, questions, &mut budget) {
                     let line = fields.first().map(|&field| self.causes.fields[edit].line_of(field));
                     verdicts[question] = Verdict::Edits(line.into_iter().collect());
                 }
@@ -135,28 +138,32 @@ impl Tracer<'_> {
         }
     }
 
-    fn resources(&self, questions: Vec<usize>, mut trials_left: usize) -> Answers {
+    fn resources(&self, questions: Vec<usize>, mut budget: Budget) -> Answers {
         let edits = &self.causes.edits.all;
         let mut try_without = |undone: &[usize], asked: &[usize]| {
-            trials_left = trials_left.checked_sub(1)?;
+            budget.spend(self.jobs_of(asked))?;
             self.undone_in(&Trial::without(self.sides, undone.iter().map(|&edit| &edits[edit]))?, asked)
         };
         let suspects = self.questions.iter().map(|question| &*question.suspects).collect_vec();
         Search { suspects: &suspects, try_without: &mut try_without }.narrow(&[], 0..edits.len(), questions)
     }
 
-    fn fields(&self, edit: usize, questions: Vec<usize>, trials_left: &mut usize) -> Answers {
-        if *trials_left == 0 {
+    fn fields(&self, edit: usize, questions: Vec<usize>, budget: &mut Budget) -> Answers {
+        if budget.is_spent() {
             return Answers::new();
         }
         let fields = &self.causes.fields[edit];
         let mut try_without = |undone: &[usize], asked: &[usize]| {
-            *trials_left = trials_left.checked_sub(1)?;
+            budget.spend(self.jobs_of(asked))?;
             self.undone_in(&Trial::with(self.sides, &self.causes.edits.all[edit], fields.undone(undone)?)?, asked)
         };
         let all = Vec::from_iter(0..fields.count());
         let suspects = vec![&all[..]; self.questions.len()];
         Search { suspects: &suspects, try_without: &mut try_without }.narrow(&[], 0..all.len(), questions)
+    }
+
+    fn jobs_of(&self, asked: &[usize]) -> usize {
+        asked.iter().map(|&question| self.questions[question].job).unique().count()
     }
 
     /// Of each question, whether the trial lacks its change. Each job is planned once.
