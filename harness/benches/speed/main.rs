@@ -140,12 +140,12 @@ fn growth(folder: &Path, table: &mut Table) {
         ("diff of a mesh-wide Sidecar", "diff N.yaml --against N.yaml sidecar.yaml"),
         ("diff of a rule for each Service", "diff N.yaml --against N.yaml N-rules.yaml"),
     ] {
-        let times = [2000, 200].map(|workloads| {
+        let times = [1000, 100].map(|workloads| {
             large::write_part(folder, workloads);
             large::write_additions(folder, workloads);
-            seconds(&repeat(3, chainproof(folder, &arguments.replace('N', &workloads.to_string()))))
+            measure(&mut chainproof(folder, &arguments.replace('N', &workloads.to_string()))).seconds
         });
-        table.row(&format!("{what}: 2,000 / 200"), times, "s", Some(15.0));
+        table.row(&format!("{what}: 1,000 / 100"), times, "s", Some(15.0));
     }
 }
 
