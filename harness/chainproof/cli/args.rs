@@ -12,6 +12,7 @@ use chainproof_observe::error::{Error, Result};
 use chainproof_observe::options::{EnvoyOptions, parse_seconds};
 use chainproof_observe::{Settings, UserCode};
 use chainproof_planner::config::{Connection, Peer, Tls, Wire};
+use chainproof_repository::Scope;
 use chainproof_resources::dialect::{Dialect, Switch, parse_flag};
 use chainproof_scenario::answers::trial::TrialOptions;
 use chainproof_scenario::subject::{Overrides, Subject};
@@ -53,6 +54,30 @@ impl ControlPlaneArgs {
     }
 }
 
+#[derive(Args, Clone, Default)]
+struct RepositoryArgs {
+    /// An environment of chainproof.yaml, or the path of a Kustomize root or a chart [default: all, or the only one]
+    #[arg(long, value_name = "NAME", help_heading = "Repository")]
+    env: Vec<String>,
+    /// Pass over these files and folders
+    #[arg(long, value_name = "GLOB", help_heading = "Repository")]
+    exclude: Vec<String>,
+    /// Give Kustomize and Helm your rights, as where they cannot be confined
+    #[arg(long, help_heading = "Repository")]
+    unconfined_tools: bool,
+}
+
+impl RepositoryArgs {
+    fn scope(&self, namespace: &Option<String>) -> Scope {
+        Scope {
+            environments: self.env.clone(),
+            exclude: self.exclude.clone(),
+            unconfined_tools: self.unconfined_tools,
+            namespace: namespace.clone(),
+        }
+    }
+}
+
 /// For a command that is about the whole mesh, and no one proxy.
 #[derive(Args)]
 pub struct MeshArgs {
@@ -61,14 +86,17 @@ pub struct MeshArgs {
     namespace: Option<String>,
     #[command(flatten)]
     control_plane: ControlPlaneArgs,
+    #[command(flatten)]
+    repository: RepositoryArgs,
 }
 
 impl MeshArgs {
     pub fn load(&self, files: &[PathBuf], modules: &ModuleArgs) -> Result<Subject> {
         let proxy = Hints { namespace: self.namespace.clone(), ..Hints::default() };
+        let scope = self.repository.scope(&self.namespace);
         Subject::load(
             files,
-            &Overrides { proxy, stand_ins: modules.stand_in.clone(), ..self.control_plane.overrides() },
+            &Overrides { proxy, scope, stand_ins: modules.stand_in.clone(), ..self.control_plane.overrides() },
         )
     }
 }
@@ -103,6 +131,8 @@ impl ModuleArgs {
 pub struct SubjectArgs {
     #[command(flatten)]
     pub control_plane: ControlPlaneArgs,
+    #[command(flatten)]
+    repository: RepositoryArgs,
 
     /// Its workload or Gateway API Gateway, as `chainproof proxies` lists them
     #[arg(long, value_name = "[NAMESPACE/]NAME", help_heading = PROXY)]
@@ -162,7 +192,8 @@ impl SubjectArgs {
             metadata: self.metadata.iter().cloned().collect(),
             version: self.proxy_version.clone(),
         };
-        Overrides { proxy, connection: self.connection(), ..self.control_plane.overrides() }
+        let scope = self.repository.scope(&self.namespace);
+        Overrides { proxy, scope, connection: self.connection(), ..self.control_plane.overrides() }
     }
 
     pub fn load(&self, files: &[PathBuf]) -> Result<Subject> {

@@ -8,6 +8,7 @@ use chainproof_observe::error::{Error, Result};
 use chainproof_observe::review::Review;
 use chainproof_resources::dialect::Dialect;
 use chainproof_scenario::answers::diff::{Versions, compare_with_real};
+use chainproof_scenario::answers::environments::{Other, Question};
 use chainproof_scenario::saving::{ExpectedSide, Saver};
 use chainproof_scenario::subject::RealSource;
 use chainproof_text::plural;
@@ -19,6 +20,7 @@ use super::running::{INTERRUPTED, with_pool};
 use super::source::SourceArgs;
 use super::strict::StrictArgs;
 use super::{report_file, values};
+use crate::report::environments::{self, Part};
 use crate::report::{DiffReport, RequestWords, github, html, json, markdown, terminal};
 
 /// The flags that name a real control plane.
@@ -116,6 +118,29 @@ fn as_reports_name_it(written: &str) -> Result<String, &'static str> {
     parts.map(|(kind, name)| format!("{kind} {name}")).ok_or("write it as AuthorizationPolicy/shop/no-admin")
 }
 
+/// For one environment.
+struct Answer {
+    versions: Versions,
+    comparison: Comparison,
+    review: Option<Review>,
+}
+
+impl Answer {
+    fn report(&self) -> DiffReport<'_> {
+        DiffReport::of_versions(&self.versions, &self.comparison, self.review.as_ref())
+    }
+}
+
+/// Each report comes with whether it passes.
+fn parts<T>(judged: &[(&DiffReport, bool)], write: impl Fn(&DiffReport, bool) -> T) -> Vec<Part<T>> {
+    let part = |&(report, passes): &(&DiffReport, bool)| Part {
+        environment: report.environment.clone(),
+        passes,
+        report: write(report, passes),
+    };
+    judged.iter().map(part).collect()
+}
+
 impl Diff {
     pub async fn execute(self) -> Result<u8> {
         if self.fail_on == [FailOn::Outage] && !self.requests.observe {
@@ -124,40 +149,43 @@ impl Diff {
         if let Some(source) = self.source.source() {
             return self.against_real(&source).await;
         }
-        let mut versions = self.versions()?;
-        if self.fail_on.contains(&FailOn::Outage) && !self.requests.observe {
-            versions.notes.push("no request was sent, so an outage would not show. Pass --observe".to_owned());
-        }
-        let comparison = versions.compare()?;
-        let mut review = None;
-        if self.requests.observe {
-            let Some(done) = self.review(&versions, &comparison).await? else { return Ok(INTERRUPTED) };
-            if let Some(folder) = &self.requests.save {
-                self.save(folder, &versions, &comparison, &done)?;
+        let mut answers = Vec::new();
+        for mut versions in self.versions()? {
+            if self.fail_on.contains(&FailOn::Outage) && !self.requests.observe {
+                versions.notes.push("no request was sent, so an outage would not show. Pass --observe".to_owned());
             }
-            review = Some(done);
+            let comparison = versions.compare()?;
+            let mut review = None;
+            if self.requests.observe {
+                let Some(done) = self.review(&versions, &comparison).await? else { return Ok(INTERRUPTED) };
+                if let Some(folder) = &self.requests.save {
+                    self.save(folder, &versions, &comparison, &done)?;
+                }
+                review = Some(done);
+            }
+            answers.push(Answer { versions, comparison, review });
         }
-        let report = DiffReport::of_versions(&versions, &comparison, review.as_ref());
-        let status = self.report(&DiffReport { accepted: self.accept.clone(), ..report });
+        let reports = answers.iter().map(|answer| DiffReport { accepted: self.accept.clone(), ..answer.report() });
+        let status = self.report(&Vec::from_iter(reports));
         // Freeing two large meshes value by value takes a good part of the run.
-        std::mem::forget((versions, comparison));
+        std::mem::forget(answers);
         status
     }
 
-    fn versions(&self) -> Result<Versions> {
-        let given = self.subject.overrides();
-        match &self.base {
-            Some(base) => Versions::since(base, &self.files, &given, self.to),
-            None if self.against.is_empty() => Versions::of_dialects(&self.files, &given, self.to),
-            None => Versions::of_files(&self.files, &self.against, &given, self.to),
-        }
+    fn versions(&self) -> Result<Vec<Versions>> {
+        let other = match &self.base {
+            Some(base) => Other::Revision(base),
+            None if self.against.is_empty() => Other::Dialect,
+            None => Other::Files(&self.against),
+        };
+        Question { files: &self.files, other, given: &self.subject.overrides(), to: self.to }.versions()
     }
 
     async fn against_real(&self, source: &RealSource) -> Result<u8> {
         let mut subject = self.subject.load(&self.files)?;
         let real = subject.fetch(source, self.envoy.timeout).await?;
         let drift = compare_with_real(&mut subject, real)?;
-        self.report(&DiffReport::against_real(&subject.mesh.control_plane, &drift.comparison, drift.notes))
+        self.report(&[DiffReport::against_real(&subject.mesh.control_plane, &drift.comparison, drift.notes)])
     }
 
     /// `None` after Ctrl-C. Where there is nothing to try, Envoy is not even fetched.
@@ -190,20 +218,28 @@ impl Diff {
         Ok(())
     }
 
-    fn report(&self, report: &DiffReport) -> Result<u8> {
-        let has_gap = report.review.is_some_and(Review::has_gap);
-        let status = self.strict.status(&report.comparison.left_out, has_gap).max(self.fails(report).into());
-        let status = status.max(self.strict.status_of_assumed(report.assumed()));
+    /// There is one report for each environment.
+    fn report(&self, reports: &[DiffReport]) -> Result<u8> {
+        let judged = Vec::from_iter(reports.iter().map(|report| (report, self.status(report) == 0)));
         match self.format {
-            Format::Human => emit(&terminal::diff(report))?,
-            Format::Json => emit_json(&json::diff(report, status == 0))?,
-            Format::Markdown => emit(&markdown::diff(report, status == 0))?,
-            Format::Github => emit_annotations(&github::diff(report, status == 0))?,
+            Format::Human => emit(&environments::terminal(&parts(&judged, |report, _| terminal::diff(report))))?,
+            Format::Json => emit_json(&environments::json(parts(&judged, json::diff)))?,
+            Format::Markdown => emit(&environments::markdown(&parts(&judged, markdown::diff)))?,
+            Format::Github => {
+                emit_annotations(&String::from_iter(parts(&judged, github::diff).into_iter().map(|part| part.report)))?
+            }
         }
         if let Some(path) = &self.html {
-            write_report(path, html::diff(report, status == 0))?;
+            let pages: Result<Vec<_>, _> = judged.iter().map(|&(report, passes)| html::diff(report, passes)).collect();
+            write_report(path, pages.map(|pages| environments::html(&pages)))?;
         }
-        Ok(status)
+        Ok(judged.iter().any(|(_, passes)| !passes).into())
+    }
+
+    fn status(&self, report: &DiffReport) -> u8 {
+        let has_gap = report.review.is_some_and(Review::has_gap);
+        let status = self.strict.status(&report.comparison.left_out, has_gap).max(self.fails(report).into());
+        status.max(self.strict.status_of_assumed(report.assumed()))
     }
 
     fn fails(&self, report: &DiffReport) -> bool {

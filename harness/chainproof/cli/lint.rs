@@ -1,16 +1,18 @@
 //! `chainproof lint`.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use chainproof_observe::error::Result;
 use chainproof_resources::finding::{Code, Severity};
 use chainproof_scenario::answers::lint::Linted;
+use chainproof_scenario::subject::Subject;
 use chainproof_text::plural;
 use clap::{Args, ValueEnum};
 
 use super::args::{EnvoyArgs, SubjectArgs};
-use super::output::{emit, emit_annotations, emit_json, say};
+use super::output::{emit, emit_annotations, emit_json, report, say};
 use super::running::{INTERRUPTED, block_on, with_pool};
 use super::strict::StrictArgs;
 use crate::report::{github, json, markdown, terminal};
@@ -66,16 +68,27 @@ enum Deny {
 
 impl Lint {
     pub fn execute(self) -> Result<u8> {
-        let subject = self.subject.load(&self.files)?;
-        let mut linted = Linted::of(&subject)?;
-        if self.pedantic {
-            linted.add_cautions(&subject);
-        }
-        if self.observe {
-            let settings = self.envoy.settings(NonZeroUsize::new(1), false)?;
-            if block_on(with_pool(settings, async |pool| linted.validate(&subject, pool).await))?.is_none() {
-                return Ok(INTERRUPTED);
+        let mut each = Vec::new();
+        let mut unread = 0;
+        let mut notes = BTreeSet::new();
+        for subject in Subject::load_each(&self.files, &self.subject.overrides())? {
+            match subject {
+                Ok(subject) => {
+                    let Some(linted) = self.lint(&subject)? else { return Ok(INTERRUPTED) };
+                    each.push(linted);
+                    notes.extend(subject.inputs.notes.clone());
+                    // Freeing a cluster export value by value takes a good part of the run.
+                    std::mem::forget(subject);
+                }
+                Err(error) => {
+                    report(&error);
+                    unread = error.exit_code();
+                }
             }
+        }
+        let Some(mut linted) = Linted::together(each) else { return Ok(unread) };
+        for note in notes {
+            say(&format!("note: {note}"));
         }
         linted.allow(&self.allow);
         self.print(&linted)?;
@@ -83,9 +96,23 @@ impl Lint {
         let is_denied =
             linted.count(Severity::Error) > 0 || (self.deny.is_some() && linted.count(Severity::Warning) > 0);
         let status = self.strict.status(&linted.findings, linted.has_gap()).max(is_denied.into());
-        // Freeing a cluster export value by value takes a good part of the run.
-        std::mem::forget((subject, linted));
-        Ok(status)
+        std::mem::forget(linted);
+        Ok(status.max(unread))
+    }
+
+    /// `None` after Ctrl-C.
+    fn lint(&self, subject: &Subject) -> Result<Option<Linted>> {
+        let mut linted = Linted::of(subject)?;
+        if self.pedantic {
+            linted.add_cautions(subject);
+        }
+        if self.observe {
+            let settings = self.envoy.settings(NonZeroUsize::new(1), false)?;
+            if block_on(with_pool(settings, async |pool| linted.validate(subject, pool).await))?.is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(linted))
     }
 
     fn print(&self, linted: &Linted) -> Result<()> {

@@ -12,12 +12,17 @@ pub struct Schema {
     /// Print the JSON Patch that adds wasmPhase and wasmPriority to the EnvoyFilter CRD
     #[arg(long)]
     crd: bool,
+    /// Print the JSON Schema of chainproof.yaml
+    #[arg(long, conflicts_with = "crd")]
+    settings: bool,
 }
 
 impl Schema {
     pub fn execute(self) -> Result<u8> {
         if self.crd {
             emit_json(&crd_patch())?;
+        } else if self.settings {
+            emit_json(&chainproof_repository::schema())?;
         } else {
             emit(&format!("{:#}\n", chainproof_scenario::schema()))?;
         }

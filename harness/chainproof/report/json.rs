@@ -181,6 +181,9 @@ fn sent_way(Way { by, journey, why, blamed }: &Way) -> SentWay<'_> {
 
 pub fn lint(linted: &Linted) -> Value {
     let mut report = json!({"dialect": linted.control_plane.dialect.name, "findings": linted.findings});
+    if !linted.environments.is_empty() {
+        report["environments"] = json!(linted.environments);
+    }
     if let Some(validation) = &linted.validation {
         let envoys: Value = validation.envoys.iter().map(ToString::to_string).collect();
         report["observed"] = json!({"envoys": envoys});

@@ -1,5 +1,6 @@
 //! Answers as reports, with one module for each format. Whatever a user wrote stays text in each.
 
+pub mod environments;
 pub mod github;
 pub mod html;
 pub mod json;

@@ -34,6 +34,7 @@ fn ruleset(access: &FileAccess) -> Result<Option<OwnedFd>, RulesetError> {
         .create()?
         .add_rules(path_beneath_rules(&access.execute, AccessFs::Execute | AccessFs::ReadFile))?
         .add_rules(path_beneath_rules(&access.read, AccessFs::ReadFile))?
+        .add_rules(path_beneath_rules(&access.browse, AccessFs::ReadFile | AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(&access.write, AccessFs::ReadFile | AccessFs::WriteFile))?
         .add_rules(path_beneath_rules(&access.listen, AccessFs::MakeSock | AccessFs::RemoveFile))?;
     Ok(ruleset.into())

@@ -10,10 +10,10 @@ mod syscalls;
 use std::path::PathBuf;
 
 #[cfg(not(target_os = "linux"))]
-pub use elsewhere::{restrict_files, syscall_filters};
+pub use elsewhere::{restrict_files, restrict_tool_calls, syscall_filters};
 pub use memory::MemoryCap;
 #[cfg(target_os = "linux")]
-pub use {files::restrict_files, syscalls::syscall_filters};
+pub use {files::restrict_files, syscalls::restrict_tool_calls, syscalls::syscall_filters};
 
 /// The length of the abstract socket names that [`syscall_filters`] let a program connect to.
 ///
@@ -27,9 +27,20 @@ pub struct FileAccess {
     /// The program itself, and its loader.
     pub execute: Vec<PathBuf>,
     pub read: Vec<PathBuf>,
+    /// Folders that it may list as well as read.
+    pub browse: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     /// Folders in which it may make and remove sockets.
     pub listen: Vec<PathBuf>,
+}
+
+/// The loader and the libraries of a program, from what it prints under `LD_TRACE_LOADED_OBJECTS`.
+pub fn loaded_files(listing: &[u8]) -> Vec<PathBuf> {
+    let path_in = |line: &str| {
+        let (library, _address) = line.rsplit_once(" (0x")?;
+        Some(PathBuf::from(&library[library.find('/')?..]))
+    };
+    String::from_utf8_lossy(listing).lines().filter_map(path_in).collect()
 }
 
 /// Why a program cannot be confined here.
@@ -52,6 +63,10 @@ mod elsewhere {
     use super::{FileAccess, Unavailable};
 
     pub fn restrict_files(_: &mut std::process::Command, _: &FileAccess) -> Result<(), Unavailable> {
+        Err(Unavailable::NotLinux)
+    }
+
+    pub fn restrict_tool_calls(_: &mut std::process::Command) -> Result<(), Unavailable> {
         Err(Unavailable::NotLinux)
     }
 

@@ -1,7 +1,10 @@
-//! The system calls that a confined server may make. It starts no process, signals none, and opens no network socket.
+//! The system calls that a confined program may make. It starts no process, signals none, and opens no network socket.
 
 use std::collections::BTreeMap;
 use std::env::consts::ARCH;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use libc::*;
 use seccompiler::SeccompCmpArgLen::{Dword, Qword};
@@ -42,6 +45,15 @@ const OLDER_FORMS: &[c_long] =
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_FORMS: &[c_long] = &[];
 
+/// What a tool needs besides, to start and to list folders. Landlock lets it execute only itself.
+const OF_A_TOOL: &[c_long] = &[
+    SYS_execve,
+    SYS_set_tid_address,
+    SYS_getdents64,
+    #[cfg(target_arch = "x86_64")]
+    SYS_arch_prctl,
+];
+
 const NETWORK_FAMILIES: [c_int; 2] = [AF_INET, AF_INET6];
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE: c_int = 0xf;
@@ -54,8 +66,25 @@ const ABSTRACT_ADDRESS_LENGTH: c_int = (size_of::<sa_family_t>() + 1 + SOCKET_NA
 pub fn syscall_filters() -> Result<Vec<Vec<u8>>, Unavailable> {
     let unavailable = |error: BackendError| Unavailable::Seccomp(error.to_string());
     let duds = dud_network_sockets().map_err(unavailable)?;
-    let allowed = allow_list().map_err(unavailable)?;
+    let allowed = guarded_calls().and_then(allow_list).map_err(unavailable)?;
     Ok(vec![encode(duds), encode(allowed)])
+}
+
+/// Makes `command` start with the same limits, and with no socket at all. It is for a tool that reads files and
+/// prints. Call [`crate::restrict_files`] first, since this filter forbids Landlock's own calls.
+pub fn restrict_tool_calls(command: &mut Command) -> Result<(), Unavailable> {
+    let filter = guarded_calls().and_then(|mut allowed| {
+        allowed.retain(|call, _| ![SYS_socket, SYS_socketpair, SYS_connect].contains(call));
+        allowed.extend(OF_A_TOOL.iter().map(|&call| (call, Vec::new())));
+        allow_list(allowed)
+    });
+    let filter = filter.map_err(|error| Unavailable::Seccomp(error.to_string()))?;
+    #[expect(unsafe_code, reason = "the filter must bind the child alone, and from before its exec")]
+    // SAFETY: the closure makes two system calls on a filter that is built already, and neither allocates nor locks.
+    unsafe {
+        command.pre_exec(move || seccompiler::apply_filter(&filter).map_err(|_| io::Error::last_os_error()));
+    }
+    Ok(())
 }
 
 fn encode(program: BpfProgram) -> Vec<u8> {
@@ -79,8 +108,8 @@ fn dud_network_sockets() -> Result<BpfProgram, BackendError> {
     SeccompFilter::new(duds, SeccompAction::Allow, SeccompAction::Errno(0), ARCH.try_into()?)?.try_into()
 }
 
-fn allow_list() -> Result<BpfProgram, BackendError> {
-    let mut allowed = guarded_calls()?;
+/// The harmless calls, and those that are `allowed` besides.
+fn allow_list(mut allowed: BTreeMap<c_long, Vec<SeccompRule>>) -> Result<BpfProgram, BackendError> {
     allowed.extend(HARMLESS.iter().chain(OLDER_FORMS).map(|&call| (call, Vec::new())));
     // "No such call" makes libraries fall back, as from `clone3`, whose flags a filter cannot see, to `clone`.
     let refusal = SeccompAction::Errno(ENOSYS.cast_unsigned());

@@ -89,11 +89,7 @@ async fn libraries(binary: &Path) -> Vec<PathBuf> {
     // The native tracer needs this one too.
     command.arg("--version").env("LD_TRACE_LOADED_OBJECTS", "1").env("LD_PRELOAD", "libgcc_s.so.1");
     let listing = command.output().await.map(|output| output.stdout).unwrap_or_default();
-    let path_in = |line: &str| {
-        let (library, _address) = line.rsplit_once(" (")?;
-        Some(PathBuf::from(&library[library.find('/')?..]))
-    };
-    String::from_utf8_lossy(&listing).lines().filter_map(path_in).collect()
+    chainproof_confine::loaded_files(&listing)
 }
 
 pub(super) struct Process {

@@ -79,7 +79,7 @@ pub use fields::workload::{ProxyContainer, Workload, proxy_variables_in, variabl
 pub use fields::{collectors, telemetry};
 pub use hosts::{host_matches, qualified_host};
 pub use id::{PatchId, ResourceId};
-pub use input::{Created, Inputs, Manifest, NetworkPolicy, is_manifest};
+pub use input::{Created, Inputs, Manifest, NetworkPolicy, is_manifest, may_bear_on_mesh};
 pub use kind::{Kind, OptionalCrd, Reader};
 pub use labels::{LabelSelector, Labels, is_added_label, labels_in, selects, written_labels};
 pub use meta::Meta;

@@ -219,7 +219,7 @@ impl Scenario {
                 }
             }
         }
-        Ok(())
+        Ok(inputs.fill_variables()?)
     }
 
     pub fn description(&self) -> &str {

@@ -12,9 +12,11 @@ use chainproof_observe::live::{Endpoint, Freshness, Node, Real, read_dump};
 use chainproof_observe::{Modules, OwnEnvoy};
 use chainproof_planner::config::{Config, Connection, Dial, Dialling};
 use chainproof_planner::{self as planner, Plan};
+use chainproof_repository::{Environment, Layout, Scope};
 use chainproof_resources::Inputs;
 use chainproof_resources::dialect::{ControlPlane, Dialect, Switch};
 use itertools::join;
+use rayon::prelude::*;
 
 use crate::file::Scenario;
 use crate::names::Names;
@@ -31,6 +33,7 @@ pub struct Overrides {
     pub connection: Connection,
     /// Filters whose `@type` is to be taken as known.
     pub stand_ins: Vec<String>,
+    pub scope: Scope,
 }
 
 impl Overrides {
@@ -67,6 +70,8 @@ pub struct Subject {
     pub hints: Hints,
     pub connection: Connection,
     pub mesh: Mesh,
+    /// `None` for plain manifests and for a scenario.
+    pub environment: Option<String>,
     /// The files to watch.
     pub files: Vec<PathBuf>,
     /// A scenario's first stage.
@@ -76,14 +81,44 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// A single file that is no manifest may be a scenario.
+    /// The only environment of the files, or the one that is asked for.
     pub fn load(files: &[PathBuf], given: &Overrides) -> Result<Self> {
+        let layout = Layout::on_disk(files, &given.scope)?;
+        Self::load_from(&layout, layout.only()?, files, given)
+    }
+
+    /// Every environment that is asked for. One that cannot be read keeps no other from it.
+    pub fn load_each(files: &[PathBuf], given: &Overrides) -> Result<Vec<Result<Self>>> {
+        let layout = Layout::on_disk(files, &given.scope)?;
+        Ok(layout
+            .selected()?
+            .par_iter()
+            .map(|environment| Self::load_from(&layout, environment, files, given))
+            .collect())
+    }
+
+    fn load_from(layout: &Layout, environment: &Environment, files: &[PathBuf], given: &Overrides) -> Result<Self> {
+        if layout.is_plain() {
+            return Self::load_plain(files, given);
+        }
+        layout.check_paths(None)?;
+        let subject = Self::of_environment(layout, environment, given)?;
+        if subject.inputs.is_blank() && layout.environments.len() == 1 {
+            return Err(no_manifest(files));
+        }
+        Ok(Self { files: files.to_vec(), ..subject })
+    }
+
+    pub(crate) fn of_environment(layout: &Layout, environment: &Environment, given: &Overrides) -> Result<Self> {
+        let subject = Self::in_namespace(layout.read(environment)?, environment.namespace.clone(), given)?;
+        Ok(Self { environment: Some(environment.name.clone()), ..subject })
+    }
+
+    /// A single file that is no manifest may be a scenario.
+    fn load_plain(files: &[PathBuf], given: &Overrides) -> Result<Self> {
         let inputs = match Inputs::from_paths(files) {
             // A failed `helm template` must not pass for a mesh with nothing in it.
-            Ok(inputs) if inputs.is_blank() && !files.is_empty() => {
-                let names = join(files.iter().map(|file| file.display()), ", ");
-                return Err(Error::usage(format!("{names} holds no manifest")));
-            }
+            Ok(inputs) if inputs.is_blank() && !files.is_empty() => return Err(no_manifest(files)),
             Ok(inputs) => inputs,
             Err(error) => match (error.kind(), files) {
                 (Kind::Input { at, cause: Cause::NoKind }, [only])
@@ -102,7 +137,12 @@ impl Subject {
 
     /// For manifests that have been read already.
     pub(crate) fn of(inputs: Inputs, given: &Overrides) -> Result<Self> {
-        let load = LoadOptions::new(ControlPlane::new(inputs.dialect()));
+        Self::in_namespace(inputs, None, given)
+    }
+
+    fn in_namespace(mut inputs: Inputs, namespace: Option<String>, given: &Overrides) -> Result<Self> {
+        inputs.fill_variables()?;
+        let load = LoadOptions { namespace, ..LoadOptions::new(ControlPlane::new(inputs.dialect())) };
         Self::assemble(inputs, load, Hints::default(), Connection::default(), given)
     }
 
@@ -143,6 +183,7 @@ impl Subject {
             hints,
             connection,
             mesh,
+            environment: None,
             files: Vec::new(),
             stage: None,
             min_envoy: None,
@@ -160,6 +201,7 @@ impl Subject {
             load,
             hints: self.hints.clone(),
             connection: self.connection.clone(),
+            environment: self.environment.clone(),
             files: Vec::new(),
             stage: None,
             min_envoy: self.min_envoy,
@@ -261,4 +303,8 @@ impl Subject {
 
 fn has_scenario_keys(text: &str) -> bool {
     ["requests", "resources", "rejected"].iter().any(|key| text.contains(key))
+}
+
+fn no_manifest(files: &[PathBuf]) -> Error {
+    Error::usage(format!("{} holds no manifest", join(files.iter().map(|file| file.display()), ", ")))
 }

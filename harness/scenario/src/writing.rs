@@ -52,9 +52,9 @@ impl Setting<'_> {
         }))
     }
 
-    /// Manifests from a pipe have no path for a scenario to name.
+    /// Manifests from a pipe or from a tool have no path for a scenario to name.
     fn copies_manifests(&self) -> bool {
-        !self.files.iter().all(|file| file.is_file() || file.is_dir())
+        self.subject.environment.is_some() || !self.files.iter().all(|file| file.is_file() || file.is_dir())
     }
 
     /// Whether the scenario's manifests differ from the input, by the secrets that were taken out.

@@ -14,6 +14,13 @@ use crate::location::{Location, SourceFile};
 
 /// The path itself, or the YAML and JSON files below a folder in name order. Hidden entries are passed over.
 pub fn yaml_files(path: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = files_below(path)?;
+    files.retain(|file| file == path || is_yaml(file));
+    Ok(files)
+}
+
+/// The same for files of every type.
+pub fn files_below(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
@@ -21,7 +28,7 @@ pub fn yaml_files(path: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.file_name())) {
         match entry {
-            Ok(entry) if entry.file_type().is_file() && is_yaml(entry.path()) => found.push(entry.into_path()),
+            Ok(entry) if entry.file_type().is_file() => found.push(entry.into_path()),
             Ok(_) => {}
             Err(error) => pass_over_or_refuse(error, path)?,
         }
@@ -43,7 +50,7 @@ pub(crate) fn is_hidden(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".")
 }
 
-pub(crate) fn is_yaml(path: &Path) -> bool {
+pub fn is_yaml(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
@@ -61,19 +68,31 @@ pub fn read(path: &Path) -> Result<Arc<SourceFile>> {
     decode(name, &mut File::open(path).map_err(failed)?)
 }
 
+/// For a file that need not be text.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let failed = |error| Error::file(path, error);
+    if fs::metadata(path).map_err(failed)?.len() > limits::FILE_BYTES {
+        return Err(too_large(&path.display().to_string()));
+    }
+    fs::read(path).map_err(failed)
+}
+
 fn too_large(name: &str) -> Error {
     let limit = format!("{} MB", limits::FILE_BYTES >> 20);
     Error::input(Location::without_text(name, 1), Cause::Limit { what: "the file's size".into(), limit })
 }
 
 /// Reads UTF-8, or UTF-16 with a byte order mark.
-pub(crate) fn decode(name: String, input: &mut dyn Read) -> Result<Arc<SourceFile>> {
+pub fn decode(name: String, input: &mut dyn Read) -> Result<Arc<SourceFile>> {
     let mut input = input.take(limits::FILE_BYTES + 1);
     let mut bytes = Vec::new();
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
     decoder.strip_bom(true).build(&mut input).read_to_end(&mut bytes).map_err(|error| Error::file(&name, error))?;
     if input.limit() == 0 {
         return Err(too_large(&name));
+    }
+    if bytes.starts_with(b"\0GITCRYPT\0") {
+        return Ok(SourceFile::new(name, "# git-crypt has encrypted this file\n"));
     }
     let text = String::from_utf8(bytes).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];

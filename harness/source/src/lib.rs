@@ -2,6 +2,7 @@
 //!
 //! [`read`] gives a [`SourceFile`], [`parse`] its [`Document`]s, and [`Document::read`] a Rust type.
 
+mod derived;
 mod document;
 mod embedded;
 pub mod error;
@@ -17,7 +18,7 @@ mod typed;
 mod yaml;
 
 pub use document::{Document, Mismatch, RepeatedKey};
-pub use files::{read, write_atomically, write_new, yaml_files};
+pub use files::{decode, files_below, is_yaml, read, read_bytes, write_atomically, write_new, yaml_files};
 pub use limits::check_count;
 pub use location::{Location, SourceFile};
 pub use pointer::escape as pointer_step;

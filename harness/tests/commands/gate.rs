@@ -18,7 +18,7 @@ fn example(file: &str) -> String {
     std::fs::read_to_string(project("examples/gate").join(file)).unwrap()
 }
 
-fn git(folder: &Folder, arguments: &str) -> String {
+pub fn git(folder: &Folder, arguments: &str) -> String {
     let mut command = Command::new("git");
     command.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(arguments.split(' '));
     command.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(folder.path(""));
@@ -26,7 +26,7 @@ fn git(folder: &Folder, arguments: &str) -> String {
 }
 
 /// Commits the whole work tree, and gives the commit's name.
-fn commit(folder: &Folder) -> String {
+pub fn commit(folder: &Folder) -> String {
     git(folder, "add --all");
     git(folder, "commit --quiet --message change");
     git(folder, "rev-parse HEAD")

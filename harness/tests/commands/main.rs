@@ -16,6 +16,7 @@ mod docs;
 mod dumps;
 mod each_proxy;
 mod endpoints;
+mod environments;
 mod envoys;
 mod explain;
 mod files;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use chainproof_mesh::Mesh;
 use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::{Meta, ResourceId};
+use serde_json::Value;
 
 use super::change::{Cause, Unjudged, Verb, Version};
 use super::edits::{Edit, Edits};
@@ -120,9 +121,21 @@ fn left_out(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
     findings.iter().filter(|finding| finding.code.leaves_out())
 }
 
-/// Each with its text.
-fn files_with_gaps(findings: &[Finding]) -> HashMap<FileId, &str> {
-    left_out(findings).map(|finding| (FileId::of(&finding.at), finding.at.file.text.as_str())).collect()
+/// A file's text, and the parts that are left out. Kustomize or Helm can change those and leave the text as it is.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct Content<'a> {
+    text: &'a str,
+    parts: Vec<&'a Value>,
+}
+
+fn files_with_gaps(findings: &[Finding]) -> HashMap<FileId, Content<'_>> {
+    let mut files: HashMap<_, Content> = HashMap::new();
+    for finding in left_out(findings) {
+        let content = files.entry(FileId::of(&finding.at)).or_default();
+        content.text = &finding.at.file.text;
+        content.parts.extend(finding.part.as_ref().map(|part| &part.value));
+    }
+    files
 }
 
 struct Holder<'a> {

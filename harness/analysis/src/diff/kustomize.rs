@@ -1,4 +1,4 @@
-//! Edits to what a kustomization lists. Kustomize is not run, so a file is planned whether or not it is listed.
+//! Edits to what a kustomization lists, where it was named as a file. Kustomize is run only for a folder.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
@@ -48,7 +48,7 @@ pub(super) fn edits(old: &Mesh, new: &Mesh) -> Vec<Unjudged> {
 
 fn unjudged(line: &Location, version: Version, what: &str) -> Unjudged {
     let cause = Cause::named("Kustomization".to_owned(), line).edited(Verb::Changed, version);
-    Unjudged { cause: Some(cause), reason: format!("it {what}, and Kustomize is not run. Compare what it renders") }
+    Unjudged { cause: Some(cause), reason: format!("it {what}, and Kustomize is not run for a file. Pass its folder") }
 }
 
 impl Listings {

@@ -7,7 +7,7 @@ use chainproof_text::printable;
 use itertools::join;
 
 /// GitHub refuses a comment of more than 65,536 characters, and a job posts that of `lint` and of `diff` as one.
-const BYTES: usize = 28_000;
+pub const BYTES: usize = 28_000;
 /// So that one table leaves room for the next.
 const TABLE_BYTES: usize = 12_000;
 /// So that a comment fits on a screen.

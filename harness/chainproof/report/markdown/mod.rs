@@ -2,7 +2,9 @@
 
 mod comment;
 mod diff;
+mod environments;
 mod lint;
 
 pub use diff::diff;
+pub use environments::environments;
 pub use lint::lint;

@@ -14,6 +14,8 @@ use itertools::Itertools;
 use super::changes;
 
 pub struct DiffReport<'a> {
+    /// `None` for plain manifests.
+    pub environment: Option<String>,
     pub dialect: &'static str,
     /// The other side's control plane.
     pub to: String,
@@ -43,14 +45,17 @@ impl<'a> DiffReport<'a> {
             Some(Labels { old, new }) if from == to => format!("from {old} to {new}, in {from}"),
             Some(Labels { old, new }) => format!("from {old} in {from} to {new} in {to}"),
         };
+        let environment = versions.new.environment.clone();
+        let sides = environment.iter().fold(sides, |sides, name| format!("{sides}, for {name}"));
         Self {
+            environment,
             dialect: versions.old.mesh.control_plane.dialect.name,
             to,
             sides,
             comparison,
             review,
             unjudged: unjudged(comparison, review),
-            notes: versions.notes.clone(),
+            notes: versions.notes.iter().chain(&versions.new.inputs.notes).cloned().collect(),
             accepted: Vec::new(),
         }
     }
@@ -59,6 +64,7 @@ impl<'a> DiffReport<'a> {
         let to = "the real control plane".to_owned();
         let sides = format!("from {model} to {to}");
         Self {
+            environment: None,
             dialect: model.dialect.name,
             to,
             sides,

@@ -19,6 +19,11 @@ pub fn scope(linted: &Linted) -> String {
         several => format!("{} proxies", several.len()),
     };
     let mut scope = format!("in {}, for {proxies}", linted.control_plane);
+    match &linted.environments[..] {
+        [] => {}
+        [only] => scope += &format!(" of {only}"),
+        several => scope += &format!(" of {}", plural(several.len(), "environment")),
+    }
     if let Some(validation) = &linted.validation
         && !validation.envoys.is_empty()
     {

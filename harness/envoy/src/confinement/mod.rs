@@ -30,7 +30,13 @@ pub enum Confinement {
 pub(super) fn file_access(program: Vec<PathBuf>, run_dir: &RunDir, folder: &Path) -> FileAccess {
     let mut read = Vec::from(SYSTEM_FILES.map(PathBuf::from));
     read.push(run_dir.path().to_owned());
-    FileAccess { execute: program, read, write: vec!["/dev/null".into()], listen: vec![folder.to_owned()] }
+    FileAccess {
+        execute: program,
+        read,
+        write: vec!["/dev/null".into()],
+        listen: vec![folder.to_owned()],
+        browse: Vec::new(),
+    }
 }
 
 /// Makes a bootstrap take the second step. If that fails, Envoy exits before it asks for any config.

@@ -139,6 +139,7 @@ impl Mesh {
         for document in &inputs.unplanned {
             self.findings.extend(closed::unplanned(document, self.control_plane.dialect));
         }
+        self.findings.iter_mut().for_each(closed::excuse_variable);
     }
 }
 

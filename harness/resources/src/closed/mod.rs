@@ -12,4 +12,4 @@ mod unplanned;
 pub use report::not_modelled;
 pub use resource::left_out_of;
 pub use settings::{is_unmodelled_variable, unlisted, unread_mesh_settings};
-pub use unplanned::{unmodelled_release, unplanned};
+pub use unplanned::{excuse_variable, unmodelled_release, unplanned};

@@ -10,13 +10,18 @@ use crate::Manifest;
 use crate::admission::objections::finding_for;
 use crate::dialect::Dialect;
 use crate::finding::{Code, Finding};
+use crate::input::bearing::is_encrypted;
 use crate::input::release::{Release, named_release};
 use crate::input::tools::{Unapplied, without_inert_fields};
+use crate::input::variables::is_unfilled;
 use crate::kind::{Definition, api_of};
 
 /// What to say about an object that is meant for the mesh, and is of a kind that is not planned.
 pub fn unplanned(document: &Document, dialect: &Dialect) -> Vec<Finding> {
     let object = document.value();
+    if is_encrypted(object) {
+        return vec![not_modelled(document, "/kind", "an encrypted resource").about_value(object.clone())];
+    }
     if let Some(unapplied) = Unapplied::of(object) {
         return vec![unapplied_file(document, &unapplied)];
     }
@@ -45,7 +50,7 @@ fn unplanned_kind(document: &Document) -> Finding {
 fn unapplied_file(document: &Document, unapplied: &Unapplied) -> Finding {
     match unapplied {
         Unapplied::HelmValues { pointer } => Code::NotModelled
-            .at(document.locate(pointer), "mesh settings in Helm's values are not modelled")
+            .at(document.locate(pointer), "mesh settings in the values of a chart other than istiod are not modelled")
             .about(document, pointer)
             .help("add the ConfigMap `istio` that the chart renders to the input"),
         Unapplied::Kustomization { field } => Code::NotModelled
@@ -54,7 +59,7 @@ fn unapplied_file(document: &Document, unapplied: &Unapplied) -> Finding {
                 format!("a kustomization is not applied, so its `{field}` is not modelled"),
             )
             .about_value(without_inert_fields(document.value()))
-            .help("render it first: kustomize build … | chainproof lint -"),
+            .help("pass its folder, and Kustomize renders that"),
     }
 }
 
@@ -66,4 +71,14 @@ pub fn unmodelled_release(manifests: &[Arc<Manifest>], dialect: &Dialect) -> Opt
     }
     let message = format!("this names Istio 1.{minor}, which is not modelled. {} stands in for it", dialect.name);
     Some(Code::NotModelled.at(named_in.document.locate("/metadata/name"), message).about_value(minor))
+}
+
+/// A value that waits for its `${NAME}` is not wrong. Its resource is still left out.
+pub fn excuse_variable(finding: &mut Finding) {
+    let has_variable = || is_unfilled(&finding.message) || finding.at.line_text().is_some_and(is_unfilled);
+    if finding.code == Code::InvalidResource && has_variable() {
+        let message = "this resource is not modelled, since it has a variable with no value";
+        let excused = Code::NotModelled.at(finding.at.clone(), message).about_value(finding.message.clone());
+        *finding = excused.help("give the value under `variables` in chainproof.yaml");
+    }
 }

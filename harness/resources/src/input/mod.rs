@@ -1,16 +1,21 @@
 //! The input: the objects that the user's files hold, in the order in which they are applied.
 
+pub(crate) mod bearing;
+mod chart_values;
 mod manifest;
 mod network_policy;
 mod recognition;
 pub(crate) mod release;
 mod template;
 pub(crate) mod tools;
+pub(crate) mod variables;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chainproof_source::error::{Cause, Error, Result};
+pub use bearing::may_bear_on_mesh;
+use chainproof_source::error::{self, Cause, Error, Result};
 use chainproof_source::{Contents, Document};
 use chainproof_xds::proto::text;
 use itertools::join;
@@ -19,6 +24,7 @@ pub use network_policy::NetworkPolicy;
 use rayon::prelude::*;
 pub use recognition::is_manifest;
 use serde_json::Value;
+use variables::{Filler, Substitutions, placeholder};
 
 use crate::Kind;
 use crate::dialect::Dialect;
@@ -34,6 +40,11 @@ pub struct Inputs {
     pub unplanned: Vec<Arc<Document>>,
     pub kustomizations: Vec<Arc<Document>>,
     pub network_policies: Vec<Arc<NetworkPolicy>>,
+    /// Values for `${NAME}` that go before those that Flux's own resources give.
+    pub variables: BTreeMap<String, String>,
+    /// What the reader must know about how the files were read.
+    pub notes: Vec<String>,
+    substitutions: Substitutions,
     step: u32,
     /// How many objects were added, of any kind.
     objects: usize,
@@ -96,13 +107,16 @@ impl Inputs {
 
     fn add_parsed(&mut self, files: Vec<Result<Vec<Document>>>, is_folder: bool) -> Result<()> {
         for documents in files {
-            let documents = documents?;
             // A folder also holds values files and the like, but a file that was named must be meant.
-            if !is_folder {
-                expect_a_manifest(&documents)?;
-            }
-            for document in documents {
-                self.add(document)?;
+            let added = documents.and_then(|documents| {
+                if !is_folder {
+                    expect_a_manifest(&documents)?;
+                }
+                documents.into_iter().try_for_each(|document| self.add(document))
+            });
+            match added {
+                Err(error) if is_folder && is_in_unrelated_file(&error) => {}
+                added => added?,
             }
         }
         Ok(())
@@ -120,6 +134,16 @@ impl Inputs {
         if value.is_array() || (text(&value["kind"]).ends_with("List") && value["items"].is_array()) {
             return document.into_items(Some("items")).into_iter().try_for_each(|item| self.add_learnt(item));
         }
+        if bearing::is_encrypted(value) {
+            if may_bear_on_mesh(&value.to_string()) || text(&value["kind"]).starts_with("ENC[") {
+                self.unplanned.push(Arc::new(document));
+            }
+            return Ok(());
+        }
+        if let Some(operator) = chart_values::as_operator(&document)? {
+            return self.add_learnt(operator);
+        }
+        self.substitutions.note(value);
         let is_object = text(&value["apiVersion"]).contains(".istio.io/")
             || (value["apiVersion"].is_string() && value["metadata"]["name"].is_string());
         if is_object && text(&value["kind"]).is_empty() {
@@ -144,13 +168,27 @@ impl Inputs {
         let edited = Arc::new(Manifest { document: target.document.with_value(value), ..Manifest::clone(target) });
         let manifests =
             self.manifests.iter().map(|manifest| if Arc::ptr_eq(manifest, target) { &edited } else { manifest });
-        Self {
-            manifests: manifests.cloned().collect(),
-            unplanned: self.unplanned.clone(),
-            kustomizations: self.kustomizations.clone(),
-            network_policies: self.network_policies.clone(),
-            ..*self
+        Self { manifests: manifests.cloned().collect(), ..self.clone() }
+    }
+
+    /// Does what Flux does to `${NAME}`. It comes last, since any file may give a value.
+    pub fn fill_variables(&mut self) -> Result<()> {
+        for map in self.manifests.iter().filter(|manifest| manifest.kind == Kind::ConfigMap) {
+            self.substitutions.note_config_map(&map.name, map.document.value());
         }
+        let mut filler = Filler { values: self.substitutions.values(), unknown: BTreeSet::new() };
+        filler.values.extend(self.variables.clone());
+        for manifest in &mut self.manifests {
+            if let Some(filled) = filler.filled(manifest.document.value()) {
+                chainproof_secrets::learn(&filled);
+                *manifest =
+                    Arc::new(Manifest::read_as(manifest.kind, manifest.document.with_value(filled), manifest.step)?);
+            }
+        }
+        self.notes.extend(filler.unknown.iter().map(|name| {
+            format!("`${{{name}}}` has no value in chainproof.yaml, so `{}` stands for it", placeholder(name))
+        }));
+        Ok(())
     }
 
     /// What is added from here on is applied later than all before it.
@@ -183,9 +221,22 @@ impl Inputs {
     }
 }
 
+/// Whether the error is in a file that cannot be a mesh resource or a workload.
+fn is_in_unrelated_file(error: &Error) -> bool {
+    match error.kind() {
+        error::Kind::Input { at, cause: Cause::Syntax(_) | Cause::Template } => !may_bear_on_mesh(&at.file.text),
+        // Such an error keeps no text.
+        error::Kind::Input { at, cause: Cause::Encoding } => chainproof_source::read_bytes(Path::new(&at.file.name))
+            .is_ok_and(|bytes| !may_bear_on_mesh(&String::from_utf8_lossy(&bytes))),
+        _ => false,
+    }
+}
+
 /// Refuses a file that has documents, and no Kubernetes object among them.
 fn expect_a_manifest(documents: &[Document]) -> Result<()> {
-    let holds_one = |value: &Value| is_manifest(value) || value.get(0).is_some_and(is_manifest);
+    let holds_one = |value: &Value| {
+        is_manifest(value) || chart_values::is_values_file(value) || value.get(0).is_some_and(is_manifest)
+    };
     match documents.first() {
         Some(first) if !documents.iter().map(Document::value).any(holds_one) => {
             Err(Error::input(first.locate(""), Cause::NoKind))

@@ -1,4 +1,4 @@
-//! Files for the tools that make manifests. They are not run, so what they would do is missing.
+//! Files for the tools that make manifests. Where they are not run, what they would do is missing.
 
 use std::path::Path;
 

@@ -28,11 +28,16 @@ pub struct Labels {
     pub new: String,
 }
 
+impl Labels {
+    pub(super) fn since(base: &str, files: &[PathBuf]) -> Self {
+        Self { old: format!("{} at {base}", listed(files)), new: "the work tree".to_owned() }
+    }
+}
+
 /// In each constructor, `to` is the dialect of the new side, if it has one of its own.
 impl Versions {
     /// The same files in two dialects.
-    pub fn of_dialects(files: &[PathBuf], given: &Overrides, to: Option<&'static Dialect>) -> Result<Self> {
-        let old = Subject::load(files, given)?;
+    pub fn of_dialects(old: Subject, to: Option<&'static Dialect>) -> Result<Self> {
         let new = old.in_dialect(to.unwrap_or(old.load.control_plane.dialect))?;
         Ok(Self { old, new, labels: None, notes: Vec::new() })
     }
@@ -86,12 +91,12 @@ impl Versions {
         if new.inputs.is_blank() && !contents.new.is_empty() {
             return Err(Error::usage(format!("{} holds no manifest", listed(files))));
         }
-        let labels = Some(Labels { old: format!("{} at {base}", listed(files)), new: "the work tree".to_owned() });
+        let labels = Some(Labels::since(base, files));
         Self { old, new, labels, notes }.aligned(to)
     }
 
     /// What is guessed from the files must not differ between the sides, or the guess would show as a change.
-    fn aligned(mut self, to: Option<&'static Dialect>) -> Result<Self> {
+    pub(super) fn aligned(mut self, to: Option<&'static Dialect>) -> Result<Self> {
         let old_guess = self.old.load.control_plane.dialect;
         let new_guess = self.new.load.control_plane.dialect;
         // Higress understands the files of both, and a side with no files has nothing to guess from.
@@ -141,7 +146,7 @@ impl Versions {
     }
 }
 
-fn listed(files: &[PathBuf]) -> String {
+pub(super) fn listed(files: &[PathBuf]) -> String {
     join(files.iter().map(|file| file.display()), " ")
 }
 

@@ -1,6 +1,7 @@
 //! What each command works out for a [`Subject`](crate::subject::Subject). Nothing here knows how it is printed.
 
 pub mod diff;
+pub mod environments;
 pub mod explain;
 pub mod gate;
 pub mod lint;

@@ -1,6 +1,7 @@
 //! Files as they were at a git revision. They may hold secrets, so they go from git to memory, and to disk only
-//! as a [`Checkout`].
+//! as a [`Checkout`] or for a tool.
 
+mod browse;
 mod checkout;
 mod git;
 mod globs;
@@ -14,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use browse::Places;
 pub use checkout::Checkout;
 use place::Place;
 use tree::{Entry, Tree};
@@ -28,6 +30,7 @@ pub struct Revision {
     name: String,
     /// By the top of their work trees.
     trees: BTreeMap<PathBuf, Tree>,
+    places: Places,
 }
 
 /// What a path holds on one side.
@@ -46,7 +49,7 @@ impl Contents {
 
 impl Revision {
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), trees: BTreeMap::new() }
+        Self { name: name.to_owned(), trees: BTreeMap::new(), places: Places::default() }
     }
 
     /// The file at a path, or the YAML and JSON files below it. `None` if the revision has none.

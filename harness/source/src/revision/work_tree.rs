@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Contents;
+use super::browse::Places;
 use super::git::{git, output};
 use super::place::Place;
 use super::tree::Tree;
@@ -18,6 +19,7 @@ use crate::files;
 pub struct WorkTree {
     ignored: BTreeMap<PathBuf, HashSet<PathBuf>>,
     sparse_indexes: BTreeMap<PathBuf, Option<Tree>>,
+    pub(super) places: Places,
 }
 
 impl WorkTree {
@@ -26,22 +28,34 @@ impl WorkTree {
         let Place { top, within } = Place::of(path)?;
         let mut files = Vec::new();
         if path.exists() {
-            // Whoever names an ignored path means it.
-            let takes_all = self.is_ignored(path, &top)?;
-            for file in files::yaml_files(path)? {
-                if takes_all || !self.is_ignored(&file, &top)? {
-                    files.push(files::read(&file)?);
-                }
+            for file in self.without_ignored(files::yaml_files(path)?, path, &top)? {
+                files.push(files::read(&file)?);
             }
         }
-        if !self.sparse_indexes.contains_key(&top) {
-            self.sparse_indexes.insert(top.clone(), Tree::of_sparse_index(&top)?);
-        }
-        if let Some(Some(index)) = self.sparse_indexes.get_mut(&top) {
+        if let Some(index) = self.sparse_index(top)? {
             files.extend(walk::read(index, &within, path, Wanted::Skipped)?);
             files.sort_by(|one, other| Path::new(&one.name).cmp(Path::new(&other.name)));
         }
         Ok(Contents::of(path, files))
+    }
+
+    /// Of the files below `path`. Whoever names an ignored path means it.
+    pub(super) fn without_ignored(&mut self, files: Vec<PathBuf>, path: &Path, top: &Path) -> Result<Vec<PathBuf>> {
+        let takes_all = self.is_ignored(path, top)?;
+        let mut kept = Vec::new();
+        for file in files {
+            if takes_all || !self.is_ignored(&file, top)? {
+                kept.push(file);
+            }
+        }
+        Ok(kept)
+    }
+
+    pub(super) fn sparse_index(&mut self, top: PathBuf) -> Result<Option<&mut Tree>> {
+        if !self.sparse_indexes.contains_key(&top) {
+            self.sparse_indexes.insert(top.clone(), Tree::of_sparse_index(&top)?);
+        }
+        Ok(self.sparse_indexes.get_mut(&top).and_then(Option::as_mut))
     }
 
     /// By the repository at `top`, or by one inside it that holds the path.

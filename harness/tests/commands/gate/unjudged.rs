@@ -125,7 +125,12 @@ fn late_filter() -> String {
 #[case::old_side_rejected(late_filter(), String::new(), "requests --observe", "does not serve the old config")]
 #[case::field_edited(tunnel("b", ""), tunnel("c", ""), "changes", "tunnel` is not modelled")]
 #[case::field_removed(tunnel("b", ""), resource("DestinationRule", "host: a"), "access", "tunnel` is not modelled")]
-#[case::variable(String::new(), resource("DestinationRule", "host: 'a.${DOMAIN}'"), "access", "would be refused")]
+#[case::variable(
+    String::new(),
+    resource("DestinationRule", "host: a, trafficPolicy: {tls: {mode: '${MODE}'}}"),
+    "access",
+    "variable with no value"
+)]
 #[case::kind(resource("NextYear", "a: 1"), resource("NextYear", "a: 2"), "access", "NextYear")]
 #[case::hidden_edited(deny("/a") + &deny("/a"), deny("/b") + &deny("/a"), "access", "hides it")]
 #[case::hidden_deleted(deny("/a") + &deny("/a"), deny("/a"), "access", "hides it")]
@@ -172,13 +177,20 @@ fn a_script_that_stops_refusing_lets_requests_through() {
 #[case::remote("'https://example.com/a?ref=1'", "'https://example.com/a?ref=2'", Some("outside the input"))]
 #[case::base_beside_the_input("mesh.yaml, ../base", "mesh.yaml", Some("outside the input"))]
 #[case::reordered("mesh.yaml, deny.yaml", "a/../deny.yaml, mesh.yaml", None)]
-fn a_kustomization_decides_which_files_count(#[case] old: &str, #[case] new: &str, #[case] reason: Option<&str>) {
+fn a_kustomization_that_is_named_as_a_file_decides_which_files_count(
+    #[case] old: &str,
+    #[case] new: &str,
+    #[case] reason: Option<&str>,
+) {
     let folder = sides("", "");
     for (side, listed) in [("old", old), ("new", new)] {
         folder.write(&format!("{side}/deny.yaml"), deny("/a"));
-        folder.write(&format!("{side}/kustomization.yaml"), format!("resources: [{listed}]"));
+        folder.write(&format!("{side}/kustomization.yaml"), format!("kind: Kustomization\nresources: [{listed}]"));
     }
-    let done = folder.run(&format!("{DIFF} --fail-on access")).exits(reason.is_some().into());
+    let files = |side| format!("{side}/mesh.yaml {side}/deny.yaml {side}/kustomization.yaml");
+    let done = folder
+        .run(&format!("diff {} --against {} --fail-on access", files("old"), files("new")))
+        .exits(reason.is_some().into());
     done.says(reason.unwrap_or("0 changes"));
 }
 
