@@ -22,7 +22,7 @@ pub use files::{decode, files_below, is_yaml, read, read_bytes, write_atomically
 pub use limits::check_count;
 pub use location::{Location, SourceFile};
 pub use pointer::escape as pointer_step;
-pub use revision::{Checkout, Contents, Revision, WorkTree};
+pub use revision::{Contents, Revision, WorkTree};
 pub use text::Text;
 pub use typed::describe;
 pub use yaml::{parse, parse_own, to_yaml};

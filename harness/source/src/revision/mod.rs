@@ -1,8 +1,7 @@
 //! Files as they were at a git revision. They may hold secrets, so they go from git to memory, and to disk only
-//! as a [`Checkout`] or for a tool.
+//! for a tool.
 
 mod browse;
-mod checkout;
 mod git;
 mod globs;
 mod place;
@@ -16,7 +15,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use browse::Places;
-pub use checkout::Checkout;
 use place::Place;
 use tree::{Entry, Tree};
 use walk::Wanted;

@@ -105,17 +105,3 @@ fn before_the_first_commit_there_is_nothing() {
     git(&shallow, &format!("clone --quiet --depth 1 file://{} .", folder.path("").display()));
     shallow.run("diff k8s --base HEAD^").exits(2).says("A shallow clone must fetch it first");
 }
-
-#[test]
-fn a_checkout_has_the_revision_with_its_links_and_leaves_nothing_behind() {
-    let folder = repository();
-    symlink(folder.path("k8s"), folder.path("live")).unwrap();
-    commit(&folder);
-    folder.write("k8s/policies.yaml", example("after/policies.yaml"));
-    let checkout = chainproof_source::Revision::new("HEAD").check_out(&folder.path("live")).unwrap();
-    let copy = checkout.place_of(&folder.path("live/policies.yaml")).unwrap();
-    assert_eq!(fs::read_to_string(copy).unwrap(), example("before/policies.yaml"));
-    let top = checkout.top().to_owned();
-    drop(checkout);
-    assert!(!top.exists());
-}
