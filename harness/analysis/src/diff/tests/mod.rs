@@ -248,7 +248,10 @@ fn edit(mesh: &mut Value, target: prop::sample::Index, source: prop::sample::Ind
     all.retain(|pointer| !["/kind", "/apiVersion", "/metadata"].iter().any(|fixed| pointer.ends_with(fixed)));
     let target = target.get(&all);
     let (parent, step) = target.rsplit_once('/').unwrap();
-    let alike: Vec<_> = all.iter().filter(|other| other.ends_with(&format!("/{step}"))).collect();
+    // Secrets are learnt for the whole process, so a document that lands in a plugin's config would be hidden in other tests.
+    let field = |pointer: &str| pointer.rsplit('/').find(|step| step.parse::<usize>().is_err()).map(str::to_owned);
+    let is_alike = |other: &&String| other.ends_with(&format!("/{step}")) && field(other) == field(target);
+    let alike: Vec<_> = all.iter().filter(is_alike).collect();
     let borrowed = mesh.pointer(alike[source.index(alike.len())]).unwrap().clone();
     match (way, mesh.pointer_mut(target).unwrap()) {
         (Way::Borrow, value) => *value = borrowed,
