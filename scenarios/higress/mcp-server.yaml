@@ -1,5 +1,5 @@
 description: The MCP session filter runs before every plugin, and the MCP server after them all
-rules: [C5]
+rules: [C5, H50]
 dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:

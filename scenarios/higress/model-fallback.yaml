@@ -1,5 +1,5 @@
-description: A route with a redirect policy that only Higress's Envoy has is served, without that policy
-rules: [H11]
+description: A policy that fits every response sends even a served request again
+rules: [H11, H41]
 dialects: [higress]
 proxy: {role: gateway, namespace: higress-system, port: 80, host: shop.example.com}
 resources:
@@ -28,4 +28,4 @@ resources:
                             type_url: type.googleapis.com/envoy.extensions.http.custom_response.redirect_policy.v3.RedirectPolicy
                             value: {use_original_request_uri: true, max_internal_redirects: 1}
 requests:
-  - expect: {status: 200, route: shop/orders}
+  - expect: {status: 200, route: shop/orders, attempts: 2}

@@ -1,5 +1,5 @@
 description: Tracing merges into existing filters and adds none
-rules: [C5]
+rules: [C5, H52]
 dialects: higress
 proxy: {role: gateway, namespace: higress-system, port: 8080}
 resources:

@@ -29,7 +29,7 @@ requests:
       upstream_protocol: http2
       upstream_headers: {":method": POST, content-type: application/grpc, te: trailers}
       upstream_body: "\0\0\0\0\x06apples"
-      response_body: apples
+      response_body: {equals: apples}
       response_trailers: {grpc-status: 0, x-cost: 2}
   - name: the server's own failure
     path: /shop.Stock/Count

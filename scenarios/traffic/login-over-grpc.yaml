@@ -25,7 +25,10 @@ requests:
   - name: a user
     headers: {x-user: forged}
     calls: {"*": {headers: {x-user: grace, x-role: admin}}}
-    expect: {status: 200, upstream_headers: {x-user: grace, x-role: admin}}
+    expect:
+      status: 200
+      upstream_headers: {x-user: grace, x-role: admin}
+      calls: {login.shop.svc.cluster.local: {method: GET, path: /, headers: {x-user: forged}}}
   - name: it fails open
     path: /deny
     calls: {"*": {grpc_status: UNAVAILABLE}}

@@ -1,4 +1,4 @@
 std = "luajit"
--- The harness defines `config` and `is_behind`, and Envoy calls the hooks.
-read_globals = { "config", "is_behind" }
+-- The harness defines `config`, `is_behind` and `mcp`, and Envoy calls the hooks.
+read_globals = { "config", "is_behind", "mcp" }
 globals = { "envoy_on_request", "envoy_on_response" }

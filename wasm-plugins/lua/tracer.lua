@@ -17,7 +17,18 @@ end
 ---@param headers table
 ---@param trace string
 local function mark(headers, trace)
-  headers:replace(trace, (headers:get(trace) or "") .. " " .. settings.mark)
+  if not settings["bodies-only"] then
+    headers:replace(trace, (headers:get(trace) or "") .. " " .. settings.mark)
+  end
+end
+
+-- Unlike `body`, `bodyChunks` holds nothing back.
+---@param handle table
+---@param side "request"|"response"
+local function mark_body(handle, side)
+  if settings[side .. "-body"] and handle:bodyChunks()() then
+    handle:logWarn("chainproof-mark: " .. side .. " " .. settings.mark)
+  end
 end
 
 ---@param handle table
@@ -33,9 +44,11 @@ function envoy_on_request(handle)
   for _, header in ipairs(headers_to_set) do
     headers:replace(header[1], header[2])
   end
+  mark_body(handle, "request")
 end
 
 ---@param handle table
 function envoy_on_response(handle)
   mark(handle:headers(), "x-chainproof-response")
+  mark_body(handle, "response")
 end

@@ -6,6 +6,9 @@
 
 #![no_std]
 
+#[macro_use]
+#[path = "../shared/idle_hooks.rs"]
+mod idle_hooks;
 #[allow(dead_code, reason = "shared with the Wasm tracer, which uses the rest")]
 #[path = "../shared/protocol.rs"]
 mod protocol;
@@ -16,7 +19,7 @@ mod callbacks;
 use core::ffi::{CStr, c_char, c_void};
 use core::ptr::null;
 
-use protocol::{REQUEST_TRACE, RESPONSE_TRACE};
+use protocol::{BodyMark, REQUEST_BODY, REQUEST_TRACE, RESPONSE_BODY, RESPONSE_TRACE};
 
 type Stream = *mut c_void;
 
@@ -31,6 +34,7 @@ const ABI_VERSION: &CStr = if cfg!(abi = "1_36") {
 
 const CONTINUE: u32 = 0;
 const STOP: u32 = 1;
+const WARNING: u32 = 3;
 
 /// A header map, by Envoy's number for it.
 #[repr(u32)]
@@ -67,6 +71,10 @@ unsafe extern "C" {
     fn calloc(count: usize, size: usize) -> *mut u8;
     fn free(memory: *mut u8);
     safe fn abort() -> !;
+}
+
+unsafe extern "C" {
+    fn envoy_dynamic_module_callback_log(level: u32, message: Buffer);
 }
 
 #[panic_handler]
@@ -111,6 +119,18 @@ impl Headers {
         self.set(trace, marked);
         // SAFETY: `joined` allocated it, and Envoy has its own copy.
         unsafe { free(marked.start.cast_mut()) };
+    }
+}
+
+fn mark_body(body: &BodyMark, config: &str) {
+    if protocol::value(config, body.setting).is_none() {
+        return;
+    }
+    let line = joined(&[body.line.as_bytes(), protocol::value(config, "mark").unwrap_or_default().as_bytes()]);
+    // SAFETY: `joined` allocated it, and Envoy has written it out before the call returns.
+    unsafe {
+        envoy_dynamic_module_callback_log(WARNING, line);
+        free(line.start.cast_mut());
     }
 }
 
@@ -179,14 +199,26 @@ unsafe extern "C" fn envoy_dynamic_module_on_http_filter_response_headers(
     CONTINUE
 }
 
-/// Envoy refuses a module that lacks a hook. These ignore their arguments, which the C ABI allows.
-macro_rules! idle_hooks {
-    ($($name:ident)*) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $name() -> u32 {
-            CONTINUE
-        }
-    )*};
+#[unsafe(no_mangle)]
+unsafe extern "C" fn envoy_dynamic_module_on_http_filter_request_body(
+    _stream: Stream,
+    config: *const c_char,
+    _end_of_stream: bool,
+) -> u32 {
+    // SAFETY: Envoy hands back what `filter_new` returned.
+    mark_body(&REQUEST_BODY, unsafe { text(config) });
+    CONTINUE
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn envoy_dynamic_module_on_http_filter_response_body(
+    _stream: Stream,
+    config: *const c_char,
+    _end_of_stream: bool,
+) -> u32 {
+    // SAFETY: Envoy hands back what `filter_new` returned.
+    mark_body(&RESPONSE_BODY, unsafe { text(config) });
+    CONTINUE
 }
 
 idle_hooks! {
@@ -201,9 +233,7 @@ idle_hooks! {
     envoy_dynamic_module_on_http_filter_http_stream_reset
     envoy_dynamic_module_on_http_filter_http_stream_trailers
     envoy_dynamic_module_on_http_filter_local_reply
-    envoy_dynamic_module_on_http_filter_request_body
     envoy_dynamic_module_on_http_filter_request_trailers
-    envoy_dynamic_module_on_http_filter_response_body
     envoy_dynamic_module_on_http_filter_response_trailers
     envoy_dynamic_module_on_http_filter_scheduled
     envoy_dynamic_module_on_http_filter_stream_complete

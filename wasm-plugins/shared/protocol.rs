@@ -15,8 +15,17 @@ pub const PLACED_MARKS: &str = "chainproof_marks";
 /// For the same reason, each of these is a property, and the request header that the next filter copies it to.
 pub const BODY_BYTES: (&str, &str) = ("chainproof_body_bytes", "x-chainproof-body-bytes");
 pub const RESUMED: (&str, &str) = ("chainproof_resumed", "x-chainproof-resumed");
+/// A body comes when the headers are gone, so it is marked in Envoy's log. A tracer that has the `setting` logs the
+/// `line`, and then its mark.
+pub const REQUEST_BODY: BodyMark = BodyMark { setting: "request-body", line: "chainproof-mark: request " };
+pub const RESPONSE_BODY: BodyMark = BodyMark { setting: "response-body", line: "chainproof-mark: response " };
 /// The cluster that a pausing tracer calls.
 pub const SERVICES_CLUSTER: &str = "chainproof.services";
+
+pub struct BodyMark {
+    pub setting: &'static str,
+    pub line: &'static str,
+}
 
 /// The values of every `key=` line.
 pub fn values<'a>(config: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {

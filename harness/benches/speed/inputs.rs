@@ -44,7 +44,8 @@ fn mixed(number: usize) -> (Vec<String>, Vec<String>) {
         let placement =
             format!("wasmPhase: {phase}\n  wasmPriority: {}", if is_plugin_first { number } else { number + 2 });
         resources.push(plugin(&wasm, "higress-system", phase, &format!("priority: {}", number + 1)));
-        let config = format!("golang.v3alpha.Config, library_id: {golang}, plugin_name: {golang}");
+        let config =
+            format!("golang.v3alpha.Config, library_id: {golang}, library_path: {golang}.so, plugin_name: {golang}");
         resources.push(envoy_filter(&golang, "higress-system", &placement, "{context: GATEWAY}", "ADD", &config));
         order.extend(if is_plugin_first { [wasm, golang] } else { [golang, wasm] });
     }

@@ -107,7 +107,7 @@ pub struct ModuleArgs {
     /// Replace this filter with a tracer, and take its @type as known
     #[arg(long, value_name = "NAME")]
     pub stand_in: Vec<String>,
-    /// Run this Wasm module for a plugin
+    /// Run this Wasm module for a plugin, or this library for a Golang filter
     #[arg(long, value_name = "NAME=FILE", value_parser = values::pair)]
     module: Vec<(String, String)>,
     /// Download oci:// and https:// modules, and run them
@@ -231,7 +231,7 @@ pub struct EnvoyArgs {
     /// How long to wait for any one thing
     #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = parse_seconds, env = "CHAINPROOF_TIMEOUT")]
     pub timeout: Duration,
-    /// Whether the Lua and Wasm in the input run. `on` confines them, and `unconfined` gives them your rights [default: on]
+    /// Whether the Lua, Wasm and Golang filters in the input run. `on` confines them, and `unconfined` gives them your rights [default: on]
     #[arg(long, value_name = "on|off|unconfined", hide_possible_values = true, env = "CHAINPROOF_USER_CODE")]
     #[arg(value_parser = values::documented_word::<UserCode>())]
     pub user_code: Option<UserCode>,

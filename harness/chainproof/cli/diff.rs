@@ -8,7 +8,7 @@ use chainproof_observe::error::{Error, Result};
 use chainproof_observe::review::Review;
 use chainproof_resources::dialect::Dialect;
 use chainproof_scenario::answers::diff::{Versions, compare_with_real};
-use chainproof_scenario::answers::environments::{Other, Question};
+use chainproof_scenario::answers::environments::{Environments, Other, Question};
 use chainproof_scenario::saving::{ExpectedSide, Saver};
 use chainproof_scenario::subject::RealSource;
 use chainproof_text::plural;
@@ -136,6 +136,7 @@ fn parts<T>(judged: &[(&DiffReport, bool)], write: impl Fn(&DiffReport, bool) ->
     let part = |&(report, passes): &(&DiffReport, bool)| Part {
         environment: report.environment.clone(),
         passes,
+        is_quiet: report.is_quiet(),
         report: write(report, passes),
     };
     judged.iter().map(part).collect()
@@ -150,7 +151,8 @@ impl Diff {
             return self.against_real(&source).await;
         }
         let mut answers = Vec::new();
-        for mut versions in self.versions()? {
+        let Environments { all, notes } = self.environments()?;
+        for mut versions in all {
             if self.fail_on.contains(&FailOn::Outage) && !self.requests.observe {
                 versions.notes.push("no request was sent, so an outage would not show. Pass --observe".to_owned());
             }
@@ -165,6 +167,9 @@ impl Diff {
             }
             answers.push(Answer { versions, comparison, review });
         }
+        // They are about the whole repository, and go where the reader looks.
+        let first_changed = answers.iter().position(|answer| !answer.report().is_quiet());
+        answers[first_changed.unwrap_or(0)].versions.notes.extend(notes);
         let reports = answers.iter().map(|answer| DiffReport { accepted: self.accept.clone(), ..answer.report() });
         let status = self.report(&Vec::from_iter(reports));
         // Freeing two large meshes value by value takes a good part of the run.
@@ -172,13 +177,13 @@ impl Diff {
         status
     }
 
-    fn versions(&self) -> Result<Vec<Versions>> {
+    fn environments(&self) -> Result<Environments> {
         let other = match &self.base {
             Some(base) => Other::Revision(base),
             None if self.against.is_empty() => Other::Dialect,
             None => Other::Files(&self.against),
         };
-        Question { files: &self.files, other, given: &self.subject.overrides(), to: self.to }.versions()
+        Question { files: &self.files, other, given: &self.subject.overrides(), to: self.to }.environments()
     }
 
     async fn against_real(&self, source: &RealSource) -> Result<u8> {

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use chainproof_observe::error::Result;
-use chainproof_resources::finding::{Code, Severity};
+use chainproof_resources::finding::{Allowed, Severity};
 use chainproof_scenario::answers::lint::Linted;
 use chainproof_scenario::subject::Subject;
 use chainproof_text::plural;
@@ -29,9 +29,9 @@ pub struct Lint {
     /// Manifest files, folders or `-`
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// Silence a finding
+    /// Silence a finding, by its code or by istioctl's, such as IST0101
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
-    allow: Vec<Code>,
+    allow: Vec<Allowed>,
     /// Exit with 1 for more than errors
     #[arg(long)]
     deny: Option<Deny>,

@@ -70,7 +70,8 @@ impl Watcher {
     /// As [`Self::changes`], but sleeps through those to goldens, reports and the like.
     pub async fn changed_inputs(&mut self) -> HashSet<PathBuf> {
         let is_input = |path: &PathBuf| {
-            path.extension().is_none_or(|found| ["yaml", "yml", "json", "wasm"].iter().any(|known| found == *known))
+            path.extension()
+                .is_none_or(|found| ["yaml", "yml", "json", "wasm", "so"].iter().any(|known| found == *known))
         };
         loop {
             let changed = self.changes().await;

@@ -10,6 +10,8 @@ pub struct Part<T> {
     /// `None` for plain manifests.
     pub environment: Option<String>,
     pub passes: bool,
+    /// Whether nothing changes in it.
+    pub is_quiet: bool,
     pub report: T,
 }
 

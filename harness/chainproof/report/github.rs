@@ -35,6 +35,10 @@ pub fn run(results: &[RunResult]) -> String {
             };
             out += &annotation(Severity::Error, at, &title(result), result.detail.as_deref().unwrap_or_default());
         }
+        for hint in &result.hints {
+            let words = [&hint.message].into_iter().chain(&hint.help).join("\nhelp: ");
+            out += &annotation(Severity::Note, Some(&hint.at), &title(result), &words);
+        }
         if result.same_as.is_none() {
             for part in &result.left_out {
                 out += &annotation(Severity::Warning, None, &result.scenario, part);

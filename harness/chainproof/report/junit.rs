@@ -24,7 +24,8 @@ pub fn run(results: &[RunResult]) -> Result<String, quick_junit::SerializeError>
         }
         let mut case = TestCase::new(printable(title(result).trim_end()), status);
         case.set_classname(printable(&result.scenario)).set_time(result.duration);
-        if result.has_caveats() {
+        let has_unsaid_hints = result.detail.is_none() && !result.hints.is_empty();
+        if result.has_caveats() || has_unsaid_hints || result.newer_envoy.is_some() {
             case.set_system_out(plain(&result_in_brief(result)));
         }
         let name =

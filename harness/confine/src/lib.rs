@@ -10,10 +10,12 @@ mod syscalls;
 use std::path::PathBuf;
 
 #[cfg(not(target_os = "linux"))]
-pub use elsewhere::{restrict_files, restrict_tool_calls, syscall_filters};
+pub use elsewhere::{restrict_files, restrict_server_calls, restrict_tool_calls, syscall_filters};
 pub use memory::MemoryCap;
 #[cfg(target_os = "linux")]
-pub use {files::restrict_files, syscalls::restrict_tool_calls, syscalls::syscall_filters};
+pub use {
+    files::restrict_files, syscalls::restrict_server_calls, syscalls::restrict_tool_calls, syscalls::syscall_filters,
+};
 
 /// The length of the abstract socket names that [`syscall_filters`] let a program connect to.
 ///
@@ -67,6 +69,10 @@ mod elsewhere {
     }
 
     pub fn restrict_tool_calls(_: &mut std::process::Command) -> Result<(), Unavailable> {
+        Err(Unavailable::NotLinux)
+    }
+
+    pub fn restrict_server_calls(_: &mut std::process::Command) -> Result<(), Unavailable> {
         Err(Unavailable::NotLinux)
     }
 

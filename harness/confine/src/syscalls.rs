@@ -54,6 +54,12 @@ const OF_A_TOOL: &[c_long] = &[
     SYS_arch_prctl,
 ];
 
+/// What Redis needs besides.
+const OF_A_SERVER: &[c_long] = &[
+    #[cfg(target_arch = "x86_64")]
+    SYS_epoll_create,
+];
+
 const NETWORK_FAMILIES: [c_int; 2] = [AF_INET, AF_INET6];
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE: c_int = 0xf;
@@ -73,9 +79,19 @@ pub fn syscall_filters() -> Result<Vec<Vec<u8>>, Unavailable> {
 /// Makes `command` start with the same limits, and with no socket at all. It is for a tool that reads files and
 /// prints. Call [`crate::restrict_files`] first, since this filter forbids Landlock's own calls.
 pub fn restrict_tool_calls(command: &mut Command) -> Result<(), Unavailable> {
+    restrict_calls(command, &[SYS_socket, SYS_socketpair, SYS_connect], OF_A_TOOL)
+}
+
+/// As [`restrict_tool_calls`], for a server that listens on a local socket and connects to none.
+pub fn restrict_server_calls(command: &mut Command) -> Result<(), Unavailable> {
+    restrict_calls(command, &[SYS_connect], &[OF_A_TOOL, OF_A_SERVER].concat())
+}
+
+fn restrict_calls(command: &mut Command, denied: &[c_long], added: &[c_long]) -> Result<(), Unavailable> {
     let filter = guarded_calls().and_then(|mut allowed| {
-        allowed.retain(|call, _| ![SYS_socket, SYS_socketpair, SYS_connect].contains(call));
-        allowed.extend(OF_A_TOOL.iter().map(|&call| (call, Vec::new())));
+        allowed.insert(SYS_socket, local_stream()?);
+        allowed.retain(|call, _| !denied.contains(call));
+        allowed.extend(added.iter().map(|&call| (call, Vec::new())));
         allow_list(allowed)
     });
     let filter = filter.map_err(|error| Unavailable::Seccomp(error.to_string()))?;
@@ -118,7 +134,6 @@ fn allow_list(mut allowed: BTreeMap<c_long, Vec<SeccompRule>>) -> Result<BpfProg
 
 /// The calls that are harmless only with certain arguments. Any one of a call's rules allows it.
 fn guarded_calls() -> Result<BTreeMap<c_long, Vec<SeccompRule>>, BackendError> {
-    let local_stream = || all([equals(0, AF_UNIX)?, masked(1, SOCKET_TYPE, SOCK_STREAM)?]);
     Ok(BTreeMap::from([
         // The earlier filter makes duds of the network sockets.
         (SYS_socket, [local_stream()?, one_of(0, &NETWORK_FAMILIES)?].concat()),
@@ -137,6 +152,10 @@ fn guarded_calls() -> Result<BTreeMap<c_long, Vec<SeccompRule>>, BackendError> {
         (SYS_fcntl, one_of(1, &[F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD, F_DUPFD_CLOEXEC])?),
         (SYS_ioctl, one_of(1, &[FIONREAD as c_int])?),
     ]))
+}
+
+fn local_stream() -> Result<Vec<SeccompRule>, BackendError> {
+    all([equals(0, AF_UNIX)?, masked(1, SOCKET_TYPE, SOCK_STREAM)?])
 }
 
 fn equals(argument: u8, value: c_int) -> Result<SeccompCondition, BackendError> {

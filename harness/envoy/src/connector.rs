@@ -30,7 +30,7 @@ impl SocketFolder {
     }
 
     /// A socket's path holds about 100 bytes, which a deep `TMPDIR` would use up.
-    fn short_path(&self) -> PathBuf {
+    pub fn short_path(&self) -> PathBuf {
         if cfg!(target_os = "linux") {
             format!("/proc/self/fd/{}", self.opened.as_raw_fd()).into()
         } else {

@@ -25,6 +25,13 @@ pub enum Breakdown {
     Docker(docker::Error),
     #[error("Envoy {happened} while chainproof waited for {awaited}. {log}")]
     Stopped { happened: String, awaited: String, log: String },
+    #[error(
+        "this run needs Redis, and neither redis-server nor valkey-server is on the PATH\n\
+         To get one: `apt-get install redis-server`, `dnf install valkey` or `brew install valkey`. It need not be running"
+    )]
+    NoRedis,
+    #[error("cannot start Redis: {0}")]
+    Redis(String),
     #[error("cannot {doing}: {cause}")]
     System { doing: String, cause: String },
 }

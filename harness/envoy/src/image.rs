@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
+use super::process::LIBRARIES_OF_MODULES;
 use super::{Breakdown, RunDir, Version, container, fetch};
 use crate::archive::{self, Content};
 use crate::docker;
@@ -33,7 +35,7 @@ fn context(programs: Vec<(&str, PathBuf)>) -> io::Result<Vec<u8>> {
     let under_root = |path: &str| Path::new("root").join(path.trim_start_matches('/'));
     let mut files = BTreeMap::from([("Dockerfile".into(), Content::Text(DOCKERFILE))]);
     for (inside, program) in programs {
-        let listing = std::process::Command::new("ldd").arg(&program).output()?.stdout;
+        let listing = Command::new("ldd").arg(&program).env("LD_PRELOAD", LIBRARIES_OF_MODULES).output()?.stdout;
         for library in String::from_utf8_lossy(&listing).split_whitespace().filter(|word| word.starts_with('/')) {
             files.insert(under_root(library), Content::File(library.into()));
         }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use chainproof_confine::MemoryCap;
@@ -50,6 +51,7 @@ pub struct Envoy {
     admin: Admin,
     host: Host,
     watchdog: Watchdog,
+    is_retired: AtomicBool,
 }
 
 /// Ends a wait for Envoy at the deadline, or at its exit.
@@ -183,7 +185,7 @@ impl Envoy {
         let version =
             version.map_or_else(Version::default, |built| Version(built.major_number, built.minor_number, built.patch));
         tracing::info!(node = id, %version, ?confinement, took = ?started.elapsed(), "Envoy is ready");
-        Ok(Self { version, types, node, confinement, id, admin, host, watchdog })
+        Ok(Self { version, types, node, confinement, id, admin, host, watchdog, is_retired: false.into() })
     }
 
     /// Waits for something that Envoy has to do, until the deadline or Envoy's exit.
@@ -209,10 +211,30 @@ impl Envoy {
         self.admin.get(path).await
     }
 
-    /// What Lua and Wasm have logged, or Envoy about them, since the last call. Envoy logs only warnings and worse.
+    /// What Lua, Wasm and Go have logged, or Envoy about them, since the last call. Envoy logs only warnings and worse.
     pub async fn code_log(&self) -> Result<Vec<CodeLine>, Breakdown> {
+        self.catch_up().await?;
+        Ok(self.watchdog.log.take_code_lines())
+    }
+
+    /// The lines with `chainproof-mark: ` that filters have logged since the last call, from there on and each once.
+    pub async fn logged_marks(&self) -> Result<Vec<String>, Breakdown> {
+        self.catch_up().await?;
+        Ok(self.watchdog.log.take_notes())
+    }
+
+    async fn catch_up(&self) -> Result<(), Breakdown> {
         let caught_up = self.watchdog.log.catch_up(self.admin(MARK_PATH));
         self.within(|| "its log".to_owned(), caught_up).await
+    }
+
+    /// Says that the run at hand leaves something behind in it, so that no other may have it.
+    pub fn retire(&self) {
+        self.is_retired.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.is_retired.load(Ordering::Relaxed)
     }
 
     pub fn has_exited(&self) -> bool {

@@ -20,6 +20,9 @@ use super::{Breakdown, Confinement, RunDir};
 /// What a binary of the user's, or a script around one, needs to start. Users' Lua can read Envoy's environment.
 const INHERITED: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 
+/// What the native tracer or a Golang filter may link, and Envoy does not.
+pub(super) const LIBRARIES_OF_MODULES: &str = "libgcc_s.so.1 libresolv.so.2 libpthread.so.0 libdl.so.2";
+
 /// A command whose process cannot outlive chainproof. Ctrl-C reaches chainproof alone, which then stops it.
 ///
 /// Linux sends the death signal when the spawning *thread* ends, so spawn from one that lasts.
@@ -58,7 +61,8 @@ fn guard(child: &Child) -> Option<Child> {
     shell.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
 }
 
-fn envoy_command(binary: &Path) -> Command {
+/// With no more of the environment than a program needs to start.
+pub(super) fn bare_command(binary: &Path) -> Command {
     let mut command = child_command(binary);
     command.env_clear().envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
@@ -84,10 +88,9 @@ async fn confine(
 
 /// The loader and the libraries of a binary, as its loader lists them. A static binary prints its version, and has
 /// none.
-async fn libraries(binary: &Path) -> Vec<PathBuf> {
-    let mut command = envoy_command(binary);
-    // The native tracer needs this one too.
-    command.arg("--version").env("LD_TRACE_LOADED_OBJECTS", "1").env("LD_PRELOAD", "libgcc_s.so.1");
+pub(super) async fn libraries(binary: &Path) -> Vec<PathBuf> {
+    let mut command = bare_command(binary);
+    command.arg("--version").env("LD_TRACE_LOADED_OBJECTS", "1").env("LD_PRELOAD", LIBRARIES_OF_MODULES);
     let listing = command.output().await.map(|output| output.stdout).unwrap_or_default();
     chainproof_confine::loaded_files(&listing)
 }
@@ -113,7 +116,7 @@ impl Process {
         let config = folder.path().join("bootstrap.json");
         std::fs::write(&config, bootstrap).map_err(Breakdown::system(format!("write {}", config.display())))?;
 
-        let mut command = envoy_command(binary);
+        let mut command = bare_command(binary);
         command.args(arguments).arg("--config-path").arg(config).envs(environment).current_dir(folder.path());
         command.stdout(Stdio::null()).stderr(Stdio::piped());
         if confinement == Confinement::Confined

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use chainproof_resources::{ClusterDomain, LabelSelector, Labels};
 
+use crate::higress::{Controller, TraceCollector};
+
 pub struct Installation {
     pub cluster_domain: ClusterDomain,
     pub cluster_id: String,
@@ -16,6 +18,9 @@ pub struct Installation {
     /// The input has no istiod and asks only for the default one, which may run with no revision at all.
     pub(crate) may_lack_revision: bool,
     pub(crate) injection: InjectionPolicy,
+    pub higress: Controller,
+    /// That of `tracing` in higress-config.
+    pub trace_collector: Option<TraceCollector>,
 }
 
 /// How the injector treats a pod that does not say `true` or `false` itself (IN1).
@@ -48,6 +53,8 @@ impl Default for Installation {
             revisions: BTreeSet::new(),
             may_lack_revision: false,
             injection: InjectionPolicy::default(),
+            higress: Controller::default(),
+            trace_collector: None,
         }
     }
 }

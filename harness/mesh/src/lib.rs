@@ -6,6 +6,7 @@
 
 pub mod attachment;
 mod backends;
+mod clustered;
 mod gateway_api;
 mod higress;
 mod index;
@@ -33,7 +34,8 @@ mod topics;
 mod waypoints;
 
 pub use backends::Backend;
-pub use higress::{Acting, NamePattern, PluginRule, PluginRules, gateway_labels as higress_gateway_labels};
+pub use clustered::Clustered;
+pub use higress::{Acting, NamePattern, PluginRule, PluginRules};
 pub use index::Index;
 pub use installation::Installation;
 pub use load::LoadOptions;

@@ -18,11 +18,13 @@ impl Mesh {
 
     /// The hosts and ports of the Zipkin and Datadog collectors. Envoy rejects such a tracer if it lacks the cluster.
     pub fn required_collectors(&self) -> impl Iterator<Item = (&str, u16)> {
-        self.config.extension_providers.iter().filter_map(|provider| {
+        let of_providers = self.config.extension_providers.iter().filter_map(|provider| {
             let zipkin = provider.zipkin.as_ref().map(|settings| settings.port);
             let port = zipkin.or(provider.datadog.as_ref().map(|settings| settings.port))?;
             Some((self.provider_host(provider.service()?).ok()?, port.0.try_into().ok()?))
-        })
+        });
+        let of_higress = self.install.trace_collector.iter().filter(|collector| collector.is_required);
+        of_providers.chain(of_higress.map(|collector| (collector.host.as_str(), collector.port)))
     }
 
     pub fn authorization_service(&self, name: &str) -> Result<AuthorizationService<'_>, UnusableProvider> {

@@ -35,6 +35,7 @@ pub fn resource(kind: &str, id: &str, spec: &str) -> String {
         "HTTPRoute" | "GRPCRoute" => "gateway.networking.k8s.io/v1",
         "Gateway" if spec.contains("gatewayClassName") => "gateway.networking.k8s.io/v1",
         "Service" | "Pod" => "v1",
+        "Deployment" => "apps/v1",
         _ => "networking.istio.io/v1",
     };
     let (namespace, name) = id.split_once('/').unwrap_or(("shop", id));

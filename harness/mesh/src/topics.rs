@@ -39,6 +39,9 @@ pub enum Topic<'a> {
     AddedClusters,
 }
 
+/// The endings of the services that a McpBridge lists itself.
+const FIXED_REGISTRIES: [&str; 2] = [".dns", ".static"];
+
 /// Higress finds the services with these endings in registries that run elsewhere.
 const LIVE_REGISTRIES: [&str; 4] = [".nacos", ".consul", ".eureka", ".zookeeper"];
 
@@ -100,7 +103,8 @@ impl Topics {
             }
             Kind::Service => {
                 // That of a gateway or of the control plane says nothing of where the applications are.
-                self.has_services |= *namespace != mesh.root_namespace;
+                self.has_services |=
+                    *namespace != mesh.root_namespace || meta.manifest.spec()["type"] == "ExternalName";
                 let all = || mesh.store.services_by_namespace.get(namespace).to_vec();
                 self.services.entry(namespace.clone()).or_insert_with(all);
             }
@@ -134,7 +138,8 @@ impl Topics {
     }
 }
 
-/// The hosts that routes look for in their own namespace, by the name of a Service that is surely in another.
+/// The hosts that routes look for in their own namespace, by the name of a Service that is surely in another, or
+/// by that of a registry.
 fn misread_hosts(mesh: &Mesh) -> HashSet<String> {
     let is_placed = |meta: &&Arc<Meta>| !mesh.is_namespace_guessed || meta.manifest.namespace.is_some();
     let names: HashSet<_> = mesh.resources_of(Kind::Service).filter(is_placed).map(|meta| meta.name.as_str()).collect();
@@ -143,7 +148,13 @@ fn misread_hosts(mesh: &Mesh) -> HashSet<String> {
         let Some(meta) = routes.meta.as_ref().filter(is_placed) else { continue };
         for to in routes.destinations().filter(|to| !mesh.has_service(&to.host)) {
             let stem = mesh.install.cluster_domain.stem(&to.host).and_then(|stem| stem.split_once('.'));
-            if stem.is_some_and(|(name, namespace)| namespace == meta.namespace && names.contains(name)) {
+            let Some((name, namespace)) = stem else { continue };
+            // An application's Service may well share a registry's name, but hardly its port too.
+            let is_meant = |registry: &Service| {
+                namespace == mesh.root_namespace || to.port_number().is_some_and(|port| registry.port(port).is_some())
+            };
+            if (namespace == meta.namespace && names.contains(name)) || mesh.registry_named(name).is_some_and(is_meant)
+            {
                 hosts.insert(to.host.clone());
             }
         }
@@ -192,6 +203,13 @@ impl Mesh {
         }
     }
 
+    /// The service of a McpBridge's registry.
+    pub fn registry_named(&self, name: &str) -> Option<&Service> {
+        let hosts = FIXED_REGISTRIES.iter().map(|ending| format!("{name}{ending}"));
+        let mut services = hosts.flat_map(|host| self.store.services_by_host.get(&host));
+        services.find(|service| service.is_of_registry()).map(|service| &**service)
+    }
+
     fn has_service(&self, host: &str) -> bool {
         !self.store.services_by_host.get(host).is_empty()
     }
@@ -203,7 +221,7 @@ impl Mesh {
         let ends_in = |endings: &[&str]| {
             self.control_plane.dialect.ingress_controller && endings.iter().any(|ending| host.ends_with(ending))
         };
-        if ends_in(&[".dns", ".static"]) {
+        if ends_in(&FIXED_REGISTRIES) {
             self.topics.has_bridge
         } else {
             self.topics.has_services && !ends_in(&LIVE_REGISTRIES)

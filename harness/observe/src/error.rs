@@ -7,6 +7,8 @@ use chainproof_envoy::Breakdown;
 pub use chainproof_source::error::{Cause, Error as InputError, Kind};
 use chainproof_source::{Location, Mismatch};
 
+use crate::TooOld;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failed check is not an error: it is a result.
@@ -16,17 +18,19 @@ pub enum Error {
     Input(#[from] InputError),
     #[error(transparent)]
     Envoy(#[from] Breakdown),
+    #[error(transparent)]
+    TooOld(#[from] TooOld),
 }
 
 impl Error {
     /// 2 for bad usage or input, 3 for Envoy or Docker.
     pub fn exit_code(&self) -> u8 {
-        if matches!(self, Self::Envoy(_)) { 3 } else { 2 }
+        if matches!(self, Self::Envoy(_) | Self::TooOld(_)) { 3 } else { 2 }
     }
 
     /// Whether no Envoy could be had at all, as opposed to one that broke down.
     pub fn is_lack_of_envoy(&self) -> bool {
-        matches!(self, Self::Envoy(breakdown) if !matches!(breakdown, Breakdown::Stopped { .. }))
+        matches!(self, Self::Envoy(breakdown) if !matches!(breakdown, Breakdown::Stopped { .. } | Breakdown::NoRedis | Breakdown::Redis(_)))
     }
 
     /// The line at fault, if there is one.

@@ -21,6 +21,10 @@
 mod client;
 pub mod derive;
 pub mod error;
+#[cfg(test)]
+#[expect(dead_code, reason = "only the host uses the rest")]
+#[path = "../tracers/golang/flow.rs"]
+mod golang_flow;
 pub mod instrument;
 pub mod live;
 mod modules;
@@ -36,14 +40,17 @@ pub mod validation;
 pub mod webhook;
 
 pub use client::token::{Token, TokenKind};
-pub use client::{HttpKind, Request, header_text};
-pub use instrument::{Adapted, Caveat, Mirror, RbacAction, UserCode};
+pub use client::{HttpKind, Request, header_lines, header_text};
+pub use instrument::{Adapted, Caveat, GolangConfig, Mirror, RbacAction, UserCode};
 pub use modules::Modules;
-pub use observed::{CodeError, Deployment, HttpVersion, Observation, Outcome, RequestLine, RequestOutcome, Traffic};
-pub use pool::{EnvoyPool, Lease, OwnEnvoy, Settings, options, runtime};
+pub use observed::{CodeError, Deployment, HttpVersion, Observation, Outcome, Received, RequestOutcome, Traffic};
+pub use pool::{EnvoyPool, Lease, Need, NewerEnvoy, OwnEnvoy, Settings, TooOld, options, runtime};
 pub use servers::Loopback;
-pub use servers::answers::{Answer, Answers};
+pub use servers::answers::{Answer, Answers, Chunk};
+pub use servers::redis::{Redis, RedisSeed, SharedRedis};
 pub use servers::script::Script;
 pub use session::{Observed, Session, without_dump};
+pub use transport::body::Content;
 pub use transport::grpc::GrpcStatus;
+pub use transport::gzip;
 pub use transport::tls::{ClientCertificate, ServerCertificate};

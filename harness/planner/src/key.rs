@@ -6,9 +6,10 @@ use std::sync::Arc;
 use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy, Role};
 use chainproof_resources::{
-    ApplyTo, Context, DestinationRule, Mode, Patch, Plugin, Resolution, ResourceId, Service, Workload,
+    ApplyTo, Context, DestinationRule, Mode, Patch, Plugin, Resolution, ResourceId, Service, SidecarListener, Workload,
 };
 use itertools::Itertools;
+use serde_json::Value;
 
 use crate::select::{self, InboundTraffic};
 
@@ -48,6 +49,34 @@ pub fn key_across(old: &Mesh, was: &Proxy, new: &Mesh, now: &Proxy) -> EditKey {
         EditKey { old: old.without_service_names(), new: new.without_service_names() }
     } else {
         EditKey { old, new }
+    }
+}
+
+/// Within one mesh, sidecars with equal outlooks get the same config for a host before any patch, if they import the
+/// same for it and it is special to the namespace of neither.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Outlook {
+    key: PlanKey,
+    /// Without their hosts.
+    egress: Vec<SidecarListener>,
+    /// As written.
+    outbound_policy: Value,
+}
+
+pub fn outlook(mesh: &Mesh, proxy: &Proxy) -> Outlook {
+    let mut key = exact_key(mesh, proxy);
+    key.forget_identity(&[]);
+    key.proxy.namespace.clear();
+    key.proxy.metadata.remove("NAMESPACE");
+    key.resources.clear();
+    key.own_address = None;
+    let sidecar = attachment::sidecar(mesh, proxy);
+    let listeners = sidecar.iter().flat_map(|sidecar| &sidecar.egress);
+    let policy = sidecar.map(|sidecar| sidecar.meta.manifest.spec()["outboundTrafficPolicy"].clone());
+    Outlook {
+        key,
+        egress: listeners.map(|listener| SidecarListener { hosts: Vec::new(), ..listener.clone() }).collect(),
+        outbound_policy: policy.unwrap_or_default(),
     }
 }
 

@@ -34,7 +34,7 @@ pub use assumption::Assumption;
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_source::error::Result;
 pub use generate::KNOWN_NAMES;
-pub use key::{EditKey, PlanKey, key, key_across};
+pub use key::{EditKey, Outlook, PlanKey, key, key_across, outlook};
 pub use options::{Coverage, Detail, Options};
 pub use patch::{Clause, Miss, NoOp, PatchOutcome, Target};
 pub use plan::Plan;

@@ -81,7 +81,7 @@ impl Found {
                 candidates.push(folder);
             }
             let needs = Needs::of(files, folder)?;
-            bases.extend(needs.folders.into_iter().skip(1));
+            bases.extend(needs.kustomizations.iter().skip(1).map(|base| base.folder().to_owned()));
             for file in needs.bundle.into_keys() {
                 if file.starts_with(folder) {
                     governed.insert(folder_of(&file).to_owned());

@@ -34,4 +34,8 @@ impl Environment {
     pub(crate) fn new(name: String, parts: Vec<Part>) -> Self {
         Self { name, namespace: None, variables: BTreeMap::new(), parts }
     }
+
+    pub fn has_chart(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Chart(_)))
+    }
 }

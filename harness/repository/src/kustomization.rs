@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use chainproof_source::error::{Error, Result};
-use chainproof_source::{Document, parse};
+use chainproof_source::{Document, Location, parse};
 use serde_json::Value;
 
 use crate::files::{Bundle, Files, text_of};
-use crate::paths::{shown, without_dots};
+use crate::paths::{folder_of, without_dots};
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -16,11 +16,12 @@ const RESOURCE_LISTS: [&str; 3] = ["resources", "bases", "components"];
 /// Their entries are the same for the settings of Kustomize's own plugins, which name further files.
 const PLUGIN_LISTS: [&str; 3] = ["generators", "transformers", "validators"];
 
+#[derive(Clone)]
 pub struct Kustomization {
     pub file: PathBuf,
     bytes: Vec<u8>,
     /// `None` if it does not parse. Kustomize says why.
-    document: Option<Document>,
+    pub document: Option<Document>,
 }
 
 impl Kustomization {
@@ -36,7 +37,29 @@ impl Kustomization {
         Ok(None)
     }
 
-    fn field(&self, name: &str) -> &Value {
+    pub fn folder(&self) -> &Path {
+        folder_of(&self.file)
+    }
+
+    /// The files and folders that it takes resources from.
+    pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
+        RESOURCE_LISTS.into_iter().flat_map(|list| self.listed(list))
+    }
+
+    fn uses(&self, other: &Self) -> bool {
+        self.sources().any(|path| path == other.folder())
+    }
+
+    fn lists(&self, list: &str, other: &Self) -> bool {
+        self.listed(list).any(|path| path == other.folder())
+    }
+
+    fn listed(&self, list: &str) -> impl Iterator<Item = PathBuf> {
+        let entries = self.field(list).as_array().into_iter().flatten().filter_map(Value::as_str);
+        entries.map(|entry| without_dots(&self.folder().join(entry)))
+    }
+
+    pub fn field(&self, name: &str) -> &Value {
         self.document.as_ref().map_or(&Value::Null, |document| &document.value()[name])
     }
 
@@ -46,11 +69,21 @@ impl Kustomization {
     }
 }
 
+/// An entry of `resources` that Kustomize would download.
+pub struct Remote {
+    pub address: String,
+    /// The kustomization that lists it.
+    pub file: PathBuf,
+    pub pointer: String,
+    pub at: Location,
+}
+
 #[derive(Default)]
 pub struct Needs {
     pub bundle: Bundle,
-    /// The folders of the kustomizations on the way, starting with the one that was asked for.
-    pub folders: Vec<PathBuf>,
+    /// Those on the way, starting with the one that was asked for.
+    pub kustomizations: Vec<Kustomization>,
+    pub remotes: Vec<Remote>,
     /// Why it cannot be rendered here.
     pub obstacle: Option<Error>,
 }
@@ -62,13 +95,33 @@ impl Needs {
         Ok(needs)
     }
 
+    /// The kustomizations that can change what one lists: itself, those that use it, and the components of each.
+    pub fn shapers_of(&self, file: &Path) -> Vec<&Kustomization> {
+        self.reached_from(file, |shaper, other| other.uses(shaper) || shaper.lists("components", other))
+    }
+
+    /// The kustomizations whose objects one can patch: itself and those that it uses, or for a component any.
+    pub fn patchable_by(&self, patcher: &Kustomization) -> Vec<&Kustomization> {
+        self.reached_from(&patcher.file, |user, other| patcher.is_component() || user.uses(other))
+    }
+
+    fn reached_from(&self, file: &Path, leads: impl Fn(&Kustomization, &Kustomization) -> bool) -> Vec<&Kustomization> {
+        let (mut reached, mut others): (Vec<_>, Vec<_>) = self.kustomizations.iter().partition(|one| one.file == file);
+        let mut next = 0;
+        while let Some(&from) = reached.get(next) {
+            reached.extend(others.extract_if(.., |other| leads(from, other)));
+            next += 1;
+        }
+        reached
+    }
+
     /// Says whether the folder has a kustomization.
     fn add_folder(&mut self, files: &Files, folder: &Path, holds_plugins: bool) -> Result<bool> {
-        if self.folders.iter().any(|known| known == folder) {
+        if self.kustomizations.iter().any(|known| known.folder() == folder) {
             return Ok(true);
         }
         let Some(found) = Kustomization::in_folder(files, folder)? else { return Ok(false) };
-        self.folders.push(folder.to_owned());
+        self.kustomizations.push(found.clone());
         if !files.leads_outside(&found.file) {
             self.bundle.insert(found.file.clone(), found.bytes.clone());
         }
@@ -76,10 +129,15 @@ impl Needs {
         for list in RESOURCE_LISTS.into_iter().chain(PLUGIN_LISTS) {
             for (index, entry) in found.field(list).as_array().into_iter().flatten().enumerate() {
                 let entry = entry.as_str().unwrap_or_default();
-                if let Some(problem) =
-                    self.add_entry(files, folder, entry, holds_plugins || PLUGIN_LISTS.contains(&list))?
-                {
-                    self.obstacle.get_or_insert(Error::invalid(document.locate(&format!("/{list}/{index}")), problem));
+                let is_plugin = holds_plugins || PLUGIN_LISTS.contains(&list);
+                let Some(problem) = self.add_entry(files, folder, entry, is_plugin)? else { continue };
+                let pointer = format!("/{list}/{index}");
+                let at = document.locate(&pointer);
+                // A component or a plugin changes the other resources, so nothing is right without it.
+                if is_remote(entry) && !is_plugin && list != "components" {
+                    self.remotes.push(Remote { address: entry.to_owned(), file: found.file.clone(), pointer, at });
+                } else {
+                    self.obstacle.get_or_insert(Error::invalid(at, problem));
                 }
             }
         }
@@ -112,11 +170,7 @@ impl Needs {
             return Ok(None);
         }
         Ok(Some(if is_remote(entry) {
-            format!(
-                "`{entry}` is remote, and chainproof fetches nothing. Copy it into the repository, as `kustomize \
-                 localize` does, or leave {} out with --exclude",
-                shown(&self.folders[0])
-            )
+            cannot_fetch(entry)
         } else {
             format!("`{entry}` is neither a file nor a folder with a kustomization")
         }))
@@ -145,6 +199,13 @@ impl Needs {
             _ => Ok(()),
         }
     }
+}
+
+pub fn cannot_fetch(address: &str) -> String {
+    format!(
+        "`{address}` is remote, and chainproof fetches nothing. Copy it into the repository, as `kustomize localize` \
+         does, or leave what uses it out with --exclude"
+    )
 }
 
 fn is_remote(entry: &str) -> bool {

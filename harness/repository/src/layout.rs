@@ -216,8 +216,11 @@ impl Layout {
                     continue;
                 }
                 Part::Kustomization(folder) => {
-                    let needs = Needs::of(&self.files, folder)?;
-                    needs.obstacle.map_or_else(|| renderer.kustomize(folder, &needs.bundle), Err)?
+                    let mut needs = Needs::of(&self.files, folder)?;
+                    let (documents, unread) =
+                        needs.obstacle.take().map_or_else(|| renderer.kustomize(folder, &needs), Err)?;
+                    inputs.unread.extend(unread);
+                    documents
                 }
                 Part::Chart(release) => renderer.helm(release, &chart::bundle(&self.files, release)?)?,
             };

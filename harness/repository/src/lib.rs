@@ -25,5 +25,6 @@ mod settings;
 pub use environment::Environment;
 pub use layout::Layout;
 pub use pairing::{Pair, edited_but_unused, pairs};
+pub use paths::top_of;
 pub use scope::Scope;
 pub use settings::schema;

@@ -14,6 +14,13 @@ pub struct Edit {
     pub value: Value,
 }
 
+impl std::fmt::Display for Edit {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let path = self.path.trim_start_matches('/').replace('/', ".");
+        if self.value.is_null() { write!(f, "remove {path}") } else { write!(f, "set {path} to {}", self.value) }
+    }
+}
+
 #[derive(Clone)]
 pub struct Advice {
     pub manifest: Arc<Manifest>,

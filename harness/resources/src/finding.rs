@@ -150,6 +150,24 @@ impl std::str::FromStr for Code {
     }
 }
 
+/// A name by which findings are silenced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Allowed {
+    Code(Code),
+    /// The number of one of istioctl's messages. It may be one that no finding corresponds to.
+    Istioctl(u16),
+}
+
+impl std::str::FromStr for Allowed {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let digits = name.strip_prefix("IST").filter(|digits| digits.len() == 4 && digits.starts_with('0'));
+        let of_istioctl = digits.and_then(|digits| digits.parse().ok()).map(Self::Istioctl);
+        name.parse().map(Self::Code).or_else(|cause| of_istioctl.ok_or(cause))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub code: Code,
@@ -176,6 +194,11 @@ pub struct Part {
 }
 
 impl Finding {
+    /// The names that silence it.
+    pub fn allowed_by(&self) -> impl Iterator<Item = Allowed> + use<> {
+        [Allowed::Code(self.code)].into_iter().chain(self.istioctl.map(|message| Allowed::Istioctl(message as u16)))
+    }
+
     /// Says which field is left out.
     pub fn about(self, document: &Document, pointer: &str) -> Self {
         let whole = document.value();

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::ClusterDomain;
-
 /// Whether `pattern` covers `host`, which may be a wildcard too.
 pub fn host_matches(pattern: &str, host: &str) -> bool {
     pattern.strip_prefix('*').map_or(pattern == host, |suffix| host.ends_with(suffix))
@@ -21,11 +19,6 @@ pub fn narrower<'h>(a: &'h str, b: &'h str) -> Option<&'h str> {
 
 pub fn overlaps(a: &str, b: &str) -> bool {
     narrower(a, b).is_some()
-}
-
-/// The full name of a host in a cluster with the usual domain.
-pub fn qualified_host(host: &str, namespace: &str) -> String {
-    ClusterDomain::default().qualify(host, namespace)
 }
 
 /// Values by host, found without reading those of other hosts.

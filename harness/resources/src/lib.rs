@@ -77,7 +77,7 @@ pub use fields::telemetry::Telemetry;
 pub use fields::virtual_service::{Semantics, StreamMatch, StreamRoute, VirtualService};
 pub use fields::workload::{ProxyContainer, Workload, proxy_variables_in, variables_in};
 pub use fields::{collectors, telemetry};
-pub use hosts::{host_matches, qualified_host};
+pub use hosts::host_matches;
 pub use id::{PatchId, ResourceId};
 pub use input::{Created, Inputs, Manifest, NetworkPolicy, is_manifest, may_bear_on_mesh};
 pub use kind::{Kind, OptionalCrd, Reader};
@@ -85,4 +85,4 @@ pub use labels::{LabelSelector, Labels, is_added_label, labels_in, selects, writ
 pub use meta::Meta;
 pub use refusal::Refusal;
 pub use scalars::{parse_address_block, parse_boolean, quote_regex};
-pub use schema::is_lower_case_label;
+pub use schema::{is_lower_case_label, is_regex};

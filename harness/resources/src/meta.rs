@@ -16,6 +16,8 @@ pub struct Meta {
     pub namespace: String,
     pub created: Created,
     pub manifest: Arc<Manifest>,
+    /// The same, once the control plane has filled in its references to Secrets.
+    filled: Option<Box<Manifest>>,
     cluster_domain: ClusterDomain,
     reading: Reading,
     id: ResourceId,
@@ -32,9 +34,19 @@ impl Meta {
             namespace: namespace.to_owned(),
             created: if manifest.kind == Kind::HigressPlugin { Created::Generated } else { manifest.created },
             cluster_domain: cluster_domain.clone(),
+            filled: None,
             reading: Reading::default(),
             manifest,
         }
+    }
+
+    /// The same resource, which the control plane reads with other values than are written.
+    pub fn read_as(self, filled: Manifest) -> Self {
+        Self { filled: Some(Box::new(filled)), ..self }
+    }
+
+    pub fn as_read(&self) -> &Manifest {
+        self.filled.as_deref().unwrap_or(&self.manifest)
     }
 
     pub fn id(&self) -> ResourceId {
@@ -61,7 +73,7 @@ impl Meta {
 
     /// Reads `spec`. A field counts as modelled if this or another type that it is read as has it.
     pub fn read_spec<T: DeserializeOwned>(&self) -> Result<T, Mismatch> {
-        self.reading.read_spec(self.document())
+        self.reading.read_spec(&self.as_read().document)
     }
 
     /// Reports a value that the model has no place for, such as "the filter type ExtensionRef".

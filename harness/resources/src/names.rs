@@ -11,6 +11,7 @@ pub const OUTBOUND_CAPTURE_PORT: u16 = 15001;
 pub const STATIC_PORTS: [u16; 2] = [15021, 15090];
 /// The port on which a sidecar also has the hosts that only a VirtualService names.
 pub const LOOSE_HOSTS_PORT: u16 = 80;
+pub const REFERENCED_SERVICES_ANNOTATION: &str = "envoyfilter.istio.io/referenced-services";
 pub const HIGRESS_CONFIG_MAP: &str = "higress-config";
 pub const HBONE_PORT: u16 = 15008;
 /// The listener that ends HBONE tunnels.

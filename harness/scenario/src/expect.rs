@@ -1,20 +1,16 @@
 //! Compares what Envoy did with what a request's `expect` says.
 
 use chainproof_observe::error::{Error, Result};
-use chainproof_observe::{CodeError, Observation, header_text};
+use chainproof_observe::{CodeError, Observation};
 use chainproof_planner::config::Chain;
 use chainproof_resources::names::short;
 use chainproof_source::{Document, Text};
-use chainproof_text::printable;
 
 use crate::format::Expect;
 use crate::names::Names;
 use crate::result::{Failure, Orders};
 use crate::stage::RequestCase;
 use crate::traffic;
-
-/// How much of a body a failure quotes.
-const QUOTED_CHARACTERS: usize = 300;
 
 /// Replaces each short name with the full one.
 pub(crate) fn resolve(case: &RequestCase, names: &Names, is_tcp: bool, document: &Document) -> Result<Expect> {
@@ -27,12 +23,16 @@ pub(crate) fn resolve(case: &RequestCase, names: &Names, is_tcp: bool, document:
         ("answered_by", expect.answered_by.as_mut_slice(), is_tcp),
         ("response_order", &mut expect.response_order[..], false),
         ("response_absent", &mut expect.response_absent[..], false),
+        ("body_order", &mut expect.body_order[..], false),
+        ("body_absent", &mut expect.body_absent[..], false),
+        ("response_body_order", &mut expect.response_body_order[..], false),
+        ("response_body_absent", &mut expect.response_body_absent[..], false),
     ];
     for (key, list, is_tcp) in lists {
         for (index, name) in list.iter_mut().enumerate() {
             let invalid = |cause| Error::invalid(document.locate(&format!("{}/{key}/{index}", case.pointer)), cause);
             let full = names.resolve(&name.0, is_tcp).map_err(invalid)?;
-            if let Some(cause) = names.untraceable(&full, key.starts_with("response")) {
+            if let Some(cause) = names.untraceable(&full, key.starts_with("response") || key.starts_with("body")) {
                 return Err(invalid(format!("`{}` {cause}", name.0)));
             }
             name.0 = full;
@@ -44,6 +44,8 @@ pub(crate) fn resolve(case: &RequestCase, names: &Names, is_tcp: bool, document:
     };
     expect.absent.extend(namesakes(&case.expect.absent));
     expect.response_absent.extend(namesakes(&case.expect.response_absent));
+    expect.body_absent.extend(namesakes(&case.expect.body_absent));
+    expect.response_body_absent.extend(namesakes(&case.expect.response_body_absent));
     Ok(expect)
 }
 
@@ -78,10 +80,9 @@ impl Check<'_> {
         let mut failures = self.code_errors(&expect.errors);
         self.check_reply(expect, &mut failures);
         self.check_filters(expect, &reached, &mut failures);
-        self.check_headers(expect, &mut failures);
-        self.check_bodies(expect, &mut failures);
-        failures
-            .extend(traffic::unmet(expect, self.seen).into_iter().map(|unmet| self.failure(unmet.key, unmet.message)));
+        self.check_body_order(expect, &mut failures);
+        let unmet = traffic::unmet(expect, self.seen, &self.case.request);
+        failures.extend(unmet.into_iter().map(|unmet| self.failure(&unmet.key, unmet.message)));
         failures
     }
 
@@ -132,47 +133,18 @@ impl Check<'_> {
         }
     }
 
-    fn check_headers(&self, expect: &Expect, failures: &mut Vec<Failure>) {
-        let seen = self.seen;
-        for (name, expected) in &expect.response_headers {
-            if seen.status.is_none() {
-                failures.push(self.unanswered("response_headers"));
-                continue;
-            }
-            let headers = &seen.response_headers;
-            let observed = headers.contains_key(name.as_str()).then(|| header_text(headers, name));
-            failures.extend(self.header("response_headers", name, expected, observed));
+    fn check_body_order(&self, expect: &Expect, failures: &mut Vec<Failure>) {
+        let Observation { body_order, response_body_order, .. } = self.seen;
+        failures.extend(self.in_order("body_order", &expect.body_order, body_order));
+        failures.extend(self.absent("body_absent", &expect.body_absent, body_order));
+        failures.extend(self.in_order("response_body_order", &expect.response_body_order, response_body_order));
+        let key = "response_body_absent";
+        if response_body_order.is_empty() && !expect.response_body_absent.is_empty() {
+            failures
+                .push(self.failure(key, format!("`{key}` cannot hold, since no filter saw a response with a body")));
+        } else {
+            failures.extend(self.absent(key, &expect.response_body_absent, response_body_order));
         }
-        for (name, expected) in &expect.upstream_headers {
-            if seen.upstream_request.is_none() {
-                failures.push(self.unanswered("upstream_headers"));
-                continue;
-            }
-            failures.extend(self.header("upstream_headers", name, expected, seen.upstream_header(name)));
-        }
-    }
-
-    fn check_bodies(&self, expect: &Expect, failures: &mut Vec<Failure>) {
-        let seen = self.seen;
-        let response = seen.status.is_some().then_some(&seen.response_body[..]);
-        for text in expect.response_body.all() {
-            failures.extend(self.body("response_body", &text.0, response));
-        }
-        let upstream = seen.upstream_request.is_some().then_some(&seen.upstream_body[..]);
-        for text in expect.upstream_body.all() {
-            failures.extend(self.body("upstream_body", &text.0, upstream));
-        }
-    }
-
-    /// `body` is `None` if no message arrived.
-    fn body(&self, key: &str, text: &str, body: Option<&[u8]>) -> Option<Failure> {
-        let found = match body.map(String::from_utf8_lossy) {
-            None => "no message arrived there".to_owned(),
-            Some(body) if body.contains(text) => return None,
-            Some(body) if body.is_empty() => "it is empty".to_owned(),
-            Some(body) => format!("it is `{}`", printable(&String::from_iter(body.chars().take(QUOTED_CHARACTERS)))),
-        };
-        Some(self.failure(key, format!("`{key}` should hold `{text}`, but {found}")))
     }
 
     /// Each error must hold one of the texts, and each text must be in an error.
@@ -216,16 +188,6 @@ impl Check<'_> {
         Some(self.failure(key, format!("`{key}` should be {expected}, but Envoy gave {observed}")))
     }
 
-    fn header(&self, key: &str, name: &str, expected: &Option<Text>, observed: Option<String>) -> Option<Failure> {
-        let expected = expected.as_ref().map(|text| text.0.as_str());
-        let observed = observed.as_deref();
-        if expected == observed {
-            return None;
-        }
-        let show = |value: Option<&str>| value.map_or("absent".to_owned(), |value| format!("`{value}`"));
-        Some(self.failure(key, format!("{name} should be {}, but is {}", show(expected), show(observed))))
-    }
-
     fn misplaced(&self, key: &str, message: String, culprit: &str, expected: &[Text], observed: &[String]) -> Failure {
         let planned = self.chain.into_iter().flat_map(Chain::all_filters).find(|(_, filter)| filter.name() == culprit);
         let note = match planned.map(|(_, filter)| &filter.origin) {
@@ -236,6 +198,11 @@ impl Check<'_> {
                 "{} is not in this chain. `chainproof explain` on this file says what became of each patch",
                 short(culprit)
             ),
+        };
+        let message = match key.rsplit_once('_') {
+            Some(("body", _)) => format!("on the request's body, {message}"),
+            Some(("response_body", _)) => format!("on the response's body, {message}"),
+            _ => message,
         };
         let expected = expected.iter().map(|name| name.0.clone()).collect();
         Failure {

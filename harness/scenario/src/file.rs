@@ -16,6 +16,7 @@ use chainproof_xds::proto::items;
 use crate::dialects::DialectSet;
 use crate::format::{Override, ScenarioFile};
 use crate::located::Located;
+use crate::traffic;
 
 /// Top-level keys that a scenario may have, and a Kubernetes object does not.
 const TELLING_KEYS: [&str; 10] = [
@@ -36,6 +37,8 @@ pub struct Scenario {
     pub dialects: Vec<&'static Dialect>,
     /// The scenario itself, and each file that it names.
     pub files: Vec<PathBuf>,
+    /// Those of them that hold a body.
+    pub(crate) body_files: Vec<PathBuf>,
     pub(crate) document: Document,
     pub(crate) written: ScenarioFile,
     pub inputs: Inputs,
@@ -95,6 +98,7 @@ impl Scenario {
             path: path.to_owned(),
             dialects: Vec::new(),
             files: vec![path.to_owned()],
+            body_files: Vec::new(),
             document,
             written,
             inputs: Inputs::default(),
@@ -103,6 +107,9 @@ impl Scenario {
         };
         let mut inputs = Inputs::default();
         scenario.files.extend(scenario.named_files());
+        let bodies = traffic::named_files(scenario.document.value());
+        scenario.body_files = bodies.into_iter().map(|relative| scenario.beside(relative)).collect();
+        scenario.files.extend(scenario.body_files.clone());
         // Moved, or a suite would hold each manifest twice.
         if let Some(resources) = scenario.document.take("/resources") {
             scenario.add_resources(resources, &mut inputs)?;

@@ -6,7 +6,7 @@ use chainproof_envoy::Version;
 use chainproof_mesh::Role;
 use chainproof_observe::instrument::Behaviour;
 use chainproof_observe::webhook::{Counts, Webhook};
-use chainproof_observe::{Answers, ClientCertificate, GrpcStatus, HttpVersion, ServerCertificate, Token, TokenKind};
+use chainproof_observe::{ClientCertificate, GrpcStatus, HttpVersion, RedisSeed, ServerCertificate, Token, TokenKind};
 use chainproof_planner::config::{Connection, Peer, Tls};
 use chainproof_resources::dialect::parse_flag;
 use chainproof_resources::finding::Code;
@@ -16,7 +16,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::dialects::DialectSet;
-use crate::traffic::{Mirrors, Protocol, Shares};
+use crate::shapes::by_shape;
+use crate::traffic::{Answers, Body, ExpectedBody, ExpectedHeaders, ExpectedRequests, Mirrors, Protocol, Shares};
 
 /// The JSON Schema of scenario files.
 pub fn schema() -> Value {
@@ -72,12 +73,15 @@ pub struct ScenarioFile {
     pub resources: Vec<serde::de::IgnoredAny>,
     /// Filters to replace with a tracer.
     pub stand_ins: BTreeMap<String, Option<Behaviour>>,
-    /// Wasm modules that run for real, by plugin name.
+    /// What runs for real: the Wasm module of a plugin, or the library of a Golang filter, by its name.
     pub modules: BTreeMap<String, String>,
     /// What the upstream answers. A list has one answer for each attempt. Default: 200, with no body.
     pub upstream: Option<Answers>,
+    /// In place of that, what it answers by the service that the request goes to: its host, `host:port` or cluster.
+    pub upstreams: BTreeMap<String, Answers>,
     /// What ext_authz and plugins' HTTP calls get, by the service's host, `host:port`, cluster or `*`.
     pub calls: BTreeMap<String, Answers>,
+    pub redis: Option<RedisSeed>,
     /// Filters whose ECDS resource is not served.
     pub withhold: Option<Vec<Text>>,
     /// Default: one GET /.
@@ -214,12 +218,16 @@ with_connection!(Request {
     pub url: Option<String>,
     pub method: Option<String>,
     pub path: Option<String>,
-    pub headers: BTreeMap<String, Text>,
-    pub body: Option<Text>,
+    /// A list repeats the header.
+    pub headers: BTreeMap<String, Texts>,
+    pub body: Option<Body>,
+    /// Compresses the body.
+    pub gzip: bool,
     pub token: Option<WrittenToken>,
     /// What the server at the end of a path shows, if it is asked for TLS.
     pub server_certificate: ServerCertificate,
     pub upstream: Option<Answers>,
+    pub upstreams: BTreeMap<String, Answers>,
     pub calls: BTreeMap<String, Answers>,
     pub expect: Expect,
 });
@@ -247,12 +255,14 @@ pub enum WrittenToken {
     Full(Token),
 }
 
-#[derive(Clone, PartialEq, Deserialize, schemars::JsonSchema)]
-#[serde(untagged, expecting = "a text, or a list of texts. Put JSON in quotes")]
+#[derive(Clone, PartialEq, schemars::JsonSchema)]
+#[schemars(untagged)]
 pub enum Texts {
     List(Vec<Text>),
     One(Text),
 }
+
+by_shape!(Texts, "a text, or a list of texts. Put JSON in quotes", {list => List, text => One});
 
 impl Default for Texts {
     fn default() -> Self {
@@ -292,28 +302,41 @@ pub struct Expect {
     pub answered_by: Option<Text>,
     pub response_order: Vec<Text>,
     pub response_absent: Vec<Text>,
+    /// The request's body came to all these filters, in this relative order.
+    pub body_order: Vec<Text>,
+    /// It came to none of these filters.
+    pub body_absent: Vec<Text>,
+    /// As `body_order`, for the response's body.
+    pub response_body_order: Vec<Text>,
+    /// The response's body came to none of these filters.
+    pub response_body_absent: Vec<Text>,
     pub filter_chain: Option<String>,
     pub route: Option<Text>,
     pub cluster: Option<String>,
-    /// A null means absent.
-    pub response_headers: BTreeMap<String, Option<Text>>,
-    pub upstream_headers: BTreeMap<String, Option<Text>>,
-    /// Each text must occur in it.
-    pub response_body: Texts,
-    pub upstream_body: Texts,
-    pub response_trailers: BTreeMap<String, Option<Text>>,
+    /// A null means absent, and a list is the lines of a repeated header.
+    pub response_headers: ExpectedHeaders,
+    pub upstream_headers: ExpectedHeaders,
+    pub response_body: ExpectedBody,
+    pub upstream_body: ExpectedBody,
+    pub response_trailers: ExpectedHeaders,
     /// The version of HTTP between the client and the proxy.
     pub protocol: Option<HttpVersion>,
     pub upstream_protocol: Option<HttpVersion>,
     pub grpc_status: Option<GrpcStatus>,
     /// A WebSocket was opened, and its message came back.
     pub echoed: Option<bool>,
-    /// How often the upstream got the request.
-    pub attempts: Option<usize>,
+    /// How often the upstream got the request, or what it got each time.
+    pub attempts: Option<ExpectedRequests>,
+    /// The same for the calls that filters made, by service. `*` is every call.
+    pub calls: Option<BTreeMap<String, ExpectedRequests>>,
+    /// The client had a part of the body before the upstream sent the last of its `chunks`.
+    pub streamed: Option<bool>,
     /// All the services that got a copy.
     pub mirrors: Option<Mirrors>,
     /// The percentage of such requests that each member of the split gets.
     pub shares: Option<Shares>,
+    /// The strings that Redis holds afterwards, by key. A null means absent.
+    pub redis: BTreeMap<String, Option<Text>>,
     /// Envoy closed the connection without a reply.
     pub closed: Option<bool>,
     /// A text from each Lua or Wasm error that Envoy must log. Any other error fails the request.

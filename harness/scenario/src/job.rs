@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use chainproof_observe::error::Result;
+use chainproof_envoy::{Choice, Version};
+use chainproof_observe::error::{Error, Result};
 use chainproof_observe::{EnvoyPool, OwnEnvoy};
 use chainproof_resources::dialect::Dialect;
 use itertools::join;
@@ -47,6 +48,9 @@ impl Job {
         for &dialect in &self.dialects {
             results.push(self.run_dialect(pool, dialect, options, precedents.as_mut()).await);
         }
+        if let Some(first) = results.first_mut() {
+            first.hint(self.scenario.unknown_rules());
+        }
         let golden_changes = self.settle_goldens(options, &mut results).unwrap_or_else(|error| {
             let error = Arc::new(error);
             for result in results.iter_mut().filter(|result| result.trace.is_some()) {
@@ -59,15 +63,16 @@ impl Job {
                 result.trace = None;
             }
             if result.outcome.is_bad() {
-                result.rerun = self.rerun(pool, dialect, options);
+                let least = result.newer_envoy.as_ref().map(|newer| newer.envoy);
+                result.rerun = self.rerun(&pool.settings.envoys[self.envoy(pool, dialect, least)], dialect, options);
             }
         }
         JobResult { results, golden_changes }
     }
 
-    /// The index among the pool's Envoys of the one that a dialect runs on.
-    fn envoy(&self, pool: &EnvoyPool, dialect: &Dialect) -> usize {
-        pool.settings.pick(self.turn, OwnEnvoy::of(dialect).at_least(self.scenario.min_envoy()))
+    /// The index among the pool's Envoys of the one that a dialect runs on. `least` is what the run needs.
+    fn envoy(&self, pool: &EnvoyPool, dialect: &Dialect, least: Option<Version>) -> usize {
+        pool.settings.pick(self.turn, OwnEnvoy::of(dialect).at_least(self.scenario.min_envoy()).at_least(least))
     }
 
     async fn run_dialect(
@@ -75,21 +80,36 @@ impl Job {
         pool: &EnvoyPool,
         dialect: &'static Dialect,
         options: &RunOptions,
-        precedents: Option<&mut Vec<Precedent>>,
+        mut precedents: Option<&mut Vec<Precedent>>,
     ) -> RunResult {
         let started = Instant::now();
-        let envoy = self.envoy(pool, dialect);
-        let choice = &pool.settings.envoys[envoy];
-        let name = self.scenario.path.display().to_string();
-        let mut result = RunResult::new(name, dialect.name, choice.label(), choice.runtime());
-        result.description = self.scenario.description().to_owned();
-        let runner = Runner { pool, envoy, scenario: &self.scenario, options };
-        match parts::run(runner, dialect, precedents, &mut result).await {
+        let blank_result = |envoy: usize| {
+            let choice = &pool.settings.envoys[envoy];
+            let name = self.scenario.path.display().to_string();
+            let description = self.scenario.description().to_owned();
+            RunResult { description, ..RunResult::new(name, dialect.name, choice.label(), choice.runtime()) }
+        };
+        let first_envoy = self.envoy(pool, dialect, None);
+        let mut result = blank_result(first_envoy);
+        let run = async |least| {
+            let envoy = self.envoy(pool, dialect, least);
+            result = blank_result(envoy);
+            let runner = Runner { pool, envoy, scenario: &self.scenario, options };
+            parts::run(runner, dialect, precedents.as_deref_mut(), &mut result).await
+        };
+        let (ran, newer_envoy) = pool.settings.on_capable_envoy(run).await;
+        result.newer_envoy = newer_envoy;
+        match ran {
             Ok(()) => self.conclude(dialect, &mut result),
+            // A check that has failed already stays a failure.
+            Err(Error::TooOld(too_old)) => {
+                result.skip(too_old.to_string());
+                self.conclude(dialect, &mut result);
+            }
             Err(error) => result.break_down(error.into()),
         }
         let own = OwnEnvoy::of(dialect);
-        if envoy != pool.settings.pick(self.turn, own) {
+        if first_envoy != pool.settings.pick(self.turn, own) {
             result.notes.push(format!("`min_envoy` rules out this dialect's own Envoy, {}", own.pinned()));
         }
         result.duration = started.elapsed();
@@ -152,10 +172,10 @@ impl Job {
     }
 
     /// The command that repeats one run alone.
-    fn rerun(&self, pool: &EnvoyPool, dialect: &Dialect, options: &RunOptions) -> String {
+    fn rerun(&self, envoy: &Choice, dialect: &Dialect, options: &RunOptions) -> String {
         let path = self.scenario.path.display().to_string();
         let mut words = Vec::from(["chainproof", "run", &path, "--dialect", dialect.name].map(str::to_owned));
-        words.extend(pool.settings.envoys[self.envoy(pool, dialect)].flags());
+        words.extend(envoy.flags());
         if let Some(folder) = options.golden_folder.as_ref().and_then(|given| self.golden_flag(given)) {
             words.extend(["--golden".to_owned(), folder.display().to_string()]);
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use chainproof_mesh::Mesh;
+use chainproof_observe::GolangConfig;
 use chainproof_planner::KNOWN_NAMES;
 use chainproof_planner::config::Config;
 use chainproof_resources::Inputs;
@@ -10,6 +11,7 @@ use chainproof_resources::names::{HCM, Layer, METADATA_EXCHANGE, NETWORK_PREFIX,
 use chainproof_text::suggestion;
 use chainproof_xds::proto::{items, text};
 use itertools::join;
+use serde_json::Value;
 
 const BUILT_IN_PREFIX: &str = "envoy.filters.";
 
@@ -20,6 +22,8 @@ pub struct Names {
     elsewhere: BTreeSet<String>,
     /// What each name is given to, in a chain or in a patch.
     uses: BTreeSet<(String, Use)>,
+    /// The `plugin_name` and the `library_id` of each Golang filter.
+    golang_aliases: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +46,9 @@ impl Names {
             self.in_chains.insert(name.to_owned());
             self.uses.insert((name.to_owned(), used_as));
         }
+        for filter in config.filters().map(|(_, filter)| &*filter.body).chain(&config.extensions) {
+            self.add_aliases(filter);
+        }
     }
 
     pub(crate) fn add_inputs(&mut self, inputs: &Inputs) {
@@ -52,15 +59,28 @@ impl Names {
                 _ => Use::Other,
             };
             self.uses.insert((text(&patch["patch"]["value"]["name"]).to_owned(), used_as));
+            self.add_aliases(&patch["patch"]["value"]);
         }
     }
 
+    fn add_aliases(&mut self, filter: &Value) {
+        let aliases = GolangConfig::of(&filter["typed_config"]).into_iter().flat_map(GolangConfig::aliases);
+        self.golang_aliases.extend(aliases.map(str::to_owned));
+    }
+
+    /// As [`Self::resolve`], for the name that a module is given under. A Golang filter's alias stays as it is.
+    pub fn resolve_module(&self, written: &str, is_tcp: bool) -> Result<String, String> {
+        self.resolve(written, is_tcp).or_else(|cause| self.golang_aliases.get(written).cloned().ok_or(cause))
+    }
+
     /// Why no trace could list this full name: on the way in, or with `is_response` on the way back.
-    pub(crate) fn untraceable(&self, name: &str, is_response: bool) -> Option<&'static str> {
+    pub(crate) fn untraceable(&self, name: &str, is_http_only: bool) -> Option<&'static str> {
         let is = |used_as| self.uses.contains(&(name.to_owned(), used_as));
         let is_network = is(Use::NetworkFilter) || name.starts_with(NETWORK_PREFIX);
         match (is(Use::HttpFilter), is_network) {
-            (false, true) if is_response => Some("is a network filter, and a response path lists only HTTP filters"),
+            (false, true) if is_http_only => {
+                Some("is a network filter, and a response or a body passes only HTTP filters")
+            }
             (false, false) if is(Use::Other) => Some("is neither an HTTP nor a network filter, so no trace lists it"),
             _ => None,
         }

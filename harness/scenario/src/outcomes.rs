@@ -2,9 +2,8 @@
 
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::{Deployment, Observation, Outcome};
-use chainproof_resources::finding::{Code, Finding, Severity};
+use chainproof_resources::finding::{Finding, Severity};
 use chainproof_source::Location;
-use itertools::join;
 
 use crate::format::ListenerUpdate;
 use crate::names::Names;
@@ -12,13 +11,12 @@ use crate::result::Failure;
 use crate::stage::Expectations;
 
 /// Whether Envoy served, rejected or held back the config as expected. `start` is where to point if the scenario does
-/// not say which, and `found` may tell why the config is not served.
+/// not say which.
 pub(crate) fn check_outcome(
     expected: &Expectations,
     outcome: &Outcome,
     names: &Names,
     start: &Location,
-    found: &[Finding],
 ) -> Result<Option<Failure>> {
     let happened = match outcome.detail() {
         Some(detail) => format!("it is {}: {detail}", outcome.word()),
@@ -39,19 +37,9 @@ pub(crate) fn check_outcome(
         if *outcome == Outcome::Served {
             return Ok(None);
         }
-        let failure = Failure::new(start, format!("the config should be served, but {happened}"));
-        Failure { note: likely_causes(found), ..failure }
+        Failure::new(start, format!("the config should be served, but {happened}"))
     };
     Ok(Some(failure))
-}
-
-/// The findings that foretell a config which Envoy does not serve.
-fn likely_causes(found: &[Finding]) -> Option<String> {
-    let causes = found.iter().filter(|finding| {
-        matches!(finding.code, Code::AfterTerminal | Code::MissingTerminal | Code::MissingName | Code::EcdsMissing)
-    });
-    let lines = join(causes.map(|finding| format!("{}: {}", finding.at, finding.message)), "\n");
-    (!lines.is_empty()).then_some(lines)
 }
 
 pub(crate) fn check_listener(expected: &Expectations, deployment: &Deployment) -> Option<Failure> {

@@ -1,15 +1,13 @@
 //! Turns a request as it is written into one that can be sent, with the answers that are scripted for it.
 
-use std::collections::BTreeMap;
-
 use chainproof_observe::error::Result;
 use chainproof_observe::{Request, Script, Token};
 use chainproof_planner::config::Connection;
-use chainproof_source::{Location, pointer_step};
+use chainproof_source::pointer_step;
 
 use crate::file::Scenario;
-use crate::format::{self, Expect, WrittenToken};
-use crate::stage::RequestCase;
+use crate::format::{self, WrittenToken};
+use crate::stage::{RequestCase, Services};
 
 impl Scenario {
     pub(crate) fn request_case(&self, written: &format::Request, pointer: &str) -> Result<RequestCase> {
@@ -24,53 +22,59 @@ impl Scenario {
         if let Some(path) = &written.path {
             request.set_path(path).map_err(|cause| invalid("path", cause))?;
         }
-        for (name, value) in &written.headers {
-            request.add_header(name, &value.0).map_err(|cause| invalid("headers", cause))?;
+        for (name, values) in &written.headers {
+            if name.eq_ignore_ascii_case("host") && values.all().len() > 1 {
+                return Err(invalid("headers", "a request has one `host`".to_owned()));
+            }
+            for value in values.all() {
+                request.add_header(name, &value.0).map_err(|cause| invalid("headers", cause))?;
+            }
         }
         request.connection.check().map_err(|cause| invalid("host", cause))?;
-        request.body = written.body.clone().unwrap_or_default().0.into();
+        self.add_body(&mut request, written, pointer)?;
         request.token = written.token.as_ref().map(|token| match token {
             WrittenToken::Kind(kind) => Token { kind: *kind, ..Token::default() },
             WrittenToken::Full(token) => token.clone(),
         });
 
-        let (mut script, called) = self.script(written, pointer)?;
+        let (mut script, mut services) = self.script(written, pointer)?;
         let pointer = format!("{pointer}/expect");
-        script.keeps_bodies = self.checks_bodies(&written.expect, &pointer)?;
-        self.watch_traffic(&mut script, &written.expect, &pointer)?;
+        let mut expect = written.expect.clone();
+        self.prepare_messages(&mut expect, &mut services.named, &pointer)?;
+        self.watch_traffic(&mut script, &expect, &pointer)?;
         request.script = script.into();
 
         let name = written.name.clone().map_or_else(|| format!("{} {}", request.method, request.path), |name| name.0);
-        Ok(RequestCase { name, request, called, expect: written.expect.clone(), pointer })
+        Ok(RequestCase { name, request, services, expect, pointer })
     }
 
-    /// The request's own answers, over the scenario's. Also gives the line of each service that they name.
-    fn script(&self, request: &format::Request, pointer: &str) -> Result<(Script, BTreeMap<String, Location>)> {
+    /// The request's own answers, over the scenario's.
+    fn script(&self, request: &format::Request, pointer: &str) -> Result<(Script, Services)> {
         let mut script = Script { server_certificate: request.server_certificate, ..Script::default() };
-        let mut called = BTreeMap::new();
-        let levels = [("", &self.written.upstream, &self.written.calls), (pointer, &request.upstream, &request.calls)];
-        for (base, upstream, calls) in levels {
-            if let Some(answer) = upstream {
-                script.upstream = self.checked_answers(answer, &format!("{base}/upstream"))?;
+        let mut services = Services::default();
+        let file = &self.written;
+        let levels = [
+            ("", &file.upstream, &file.upstreams, &file.calls),
+            (pointer, &request.upstream, &request.upstreams, &request.calls),
+        ];
+        for (base, upstream, upstreams, calls) in levels {
+            if let Some(answers) = upstream {
+                script.upstream = self.answers(answers, &format!("{base}/upstream"))?;
+                // A request that says what the upstream answers means that of any service.
+                script.upstreams.clear();
             }
-            for (service, answer) in calls {
-                let pointer = format!("{base}/calls/{}", pointer_step(service));
-                script.calls.insert(service.clone(), self.checked_answers(answer, &pointer)?);
-                called.insert(service.clone(), self.document.locate(&pointer));
+            let by_service = [
+                ("upstreams", upstreams, &mut script.upstreams, &mut services.named),
+                ("calls", calls, &mut script.calls, &mut services.called),
+            ];
+            for (key, written, scripted, lines) in by_service {
+                for (service, answers) in written {
+                    let pointer = format!("{base}/{key}/{}", pointer_step(service));
+                    scripted.insert(service.clone(), self.answers(answers, &pointer)?);
+                    lines.insert(service.clone(), self.document.locate(&pointer));
+                }
             }
         }
-        Ok((script, called))
-    }
-
-    /// Whether something is expected of either body.
-    fn checks_bodies(&self, expect: &Expect, pointer: &str) -> Result<bool> {
-        let bodies = [("response_body", expect.response_body.all()), ("upstream_body", expect.upstream_body.all())];
-        for (key, texts) in bodies {
-            if texts.iter().any(|text| text.0.is_empty()) {
-                let cause = format!("`{key}` has an empty text, which every body holds");
-                return Err(self.invalid(&format!("{pointer}/{key}"), cause));
-            }
-        }
-        Ok(bodies.iter().any(|(_, texts)| !texts.is_empty()))
+        Ok((script, services))
     }
 }

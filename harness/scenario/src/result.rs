@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use chainproof_analysis::Hint;
 use chainproof_envoy::Runtime;
 use chainproof_observe::error::Error;
 use chainproof_observe::instrument::{Adapted, StandIn};
 use chainproof_observe::webhook::Counts;
-use chainproof_observe::{Deployment, Observation, Outcome};
+use chainproof_observe::{Deployment, NewerEnvoy, Observation, Outcome};
 use chainproof_planner::config::Chain;
 use chainproof_resources::finding::{self, Code, Finding, Severity};
 use chainproof_source::Location;
@@ -52,10 +53,15 @@ pub struct RunResult {
     pub scenario: String,
     pub dialect: &'static str,
     pub envoy: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newer_envoy: Option<NewerEnvoy>,
     pub runtime: Runtime,
     pub outcome: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// The likely causes of its failures, and the faults in the scenario that fail nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<Hint>,
     pub findings: Vec<Finding>,
     /// The findings that say where the config that ran is not what the files describe.
     pub caveats: Vec<Finding>,
@@ -178,9 +184,11 @@ impl RunResult {
             scenario,
             dialect,
             envoy,
+            newer_envoy: None,
             runtime,
             outcome: Verdict::Pass,
             detail: None,
+            hints: Vec::new(),
             findings: Vec::new(),
             stand_ins: Vec::new(),
             adapted: Vec::new(),
@@ -220,6 +228,18 @@ impl RunResult {
         for part in parts {
             push_once(&mut self.left_out, part);
         }
+    }
+
+    pub(crate) fn hint(&mut self, hints: impl IntoIterator<Item = Hint>) {
+        for hint in hints {
+            if !self.has_hint(&hint.at, &hint.message) {
+                self.hints.push(hint);
+            }
+        }
+    }
+
+    pub fn has_hint(&self, at: &Location, message: &str) -> bool {
+        self.hints.iter().any(|hint| hint.says(at, message))
     }
 
     pub(crate) fn add_trace(&mut self, part: &str) {

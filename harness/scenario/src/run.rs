@@ -3,11 +3,12 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
+use chainproof_analysis::Hint;
 use chainproof_envoy::Envoy;
-use chainproof_mesh::Proxy;
+use chainproof_mesh::{Mesh, Proxy};
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::webhook::{Hook, OnError};
-use chainproof_observe::{Deployment, EnvoyPool, Observation, Session, UserCode};
+use chainproof_observe::{Deployment, EnvoyPool, Observation, Outcome, Session, UserCode};
 use chainproof_planner::Assumption;
 use chainproof_planner::config::{Connection, Dialling};
 use chainproof_resources::dialect::Dialect;
@@ -19,6 +20,8 @@ use crate::chain_source::ChainSource;
 use crate::expect::{self, Check};
 use crate::feed::{Fed, Feed};
 use crate::file::Scenario;
+use crate::format::Expect;
+use crate::hints::Failed;
 use crate::names::Names;
 use crate::options::RunOptions;
 use crate::outcomes::{check_concurrent, check_findings, check_listener, check_outcome};
@@ -28,7 +31,10 @@ use crate::result::{ExpectedFindings, Failure, RequestResult, RunResult};
 use crate::runner::Runner;
 use crate::stage::{RequestCase, Stage};
 use crate::trace::Trace;
-use crate::traffic;
+use crate::{redis, traffic};
+
+/// Hints take several plans, so a run that has failed more checks than this gets no further ones.
+const MOST_HINTED_FAILURES: usize = 12;
 
 /// A run whose expectations held. Another dialect's run with the same fingerprint would only repeat it.
 pub(crate) struct Precedent {
@@ -210,6 +216,7 @@ impl Run<'_> {
         let PlannedStage { stage, mesh, config, assumptions, .. } = planned;
         let (mut setup, mut modules) = stage.setup(&self.names)?;
         modules.pull = self.options.pull;
+        setup.is_all_or_nothing = true;
         setup.is_running_already = matches!(self.options.source, ChainSource::Dump(_));
         setup.trust_domain = Some(mesh.config.trust_domain().to_owned());
 
@@ -223,6 +230,9 @@ impl Run<'_> {
             (session.deploy(config.into(), &self.connections, setup, &modules).await?, Vec::new())
         };
         if self.check_deployment(&stage, deployment)?.is_break() {
+            if self.result.last_outcome != Some(Outcome::Served) {
+                self.add_hints(&stage, &mesh, |failed| failed.unserved());
+            }
             return Ok(Break(()));
         }
 
@@ -235,8 +245,14 @@ impl Run<'_> {
                 }
                 self.result.rest_on(Assumption::under_request(&assumptions, config, Some(cluster)));
             }
+            let earlier_failures = self.result.failures.len();
             if self.check_request(session, case, &seen, served_by.as_ref())?.is_break() {
                 return Ok(Break(()));
+            }
+            self.result.failures.extend(redis::failures(&self.scenario.document, case, session.redis()).await?);
+            if self.result.failures.len() > earlier_failures && earlier_failures < MOST_HINTED_FAILURES {
+                let expect = self.expectation(case, served_by.as_ref())?;
+                self.add_hints(&stage, &mesh, |failed| failed.request(&case.request.connection, &expect, &seen));
             }
             if index == 0
                 && let Some(at) = &expected.concurrent
@@ -252,7 +268,7 @@ impl Run<'_> {
     fn check_deployment(&mut self, stage: &Stage, deployment: Deployment) -> Result<ControlFlow<()>> {
         let expected = &stage.expected;
         let start = self.scenario.document.locate(expected.requests.first().map_or("", |case| &case.pointer));
-        let wrong_outcome = check_outcome(expected, &deployment.outcome, &self.names, &start, &self.result.findings);
+        let wrong_outcome = check_outcome(expected, &deployment.outcome, &self.names, &start);
         let wrong_listener = check_listener(expected, &deployment);
         self.trace.stage(stage.name.as_deref(), &deployment.outcome);
         self.result.record(deployment);
@@ -279,8 +295,7 @@ impl Run<'_> {
         }
         let document = &self.scenario.document;
         let chain = served_by.map(ServingChain::get);
-        let is_tcp = chain.is_some_and(|chain| chain.manager().is_none());
-        let expect = expect::resolve(case, &self.names, is_tcp, document)?;
+        let expect = self.expectation(case, served_by)?;
 
         let has_no_listener = seen.is_closed && session.target(&case.request).is_none();
         if has_no_listener
@@ -293,6 +308,21 @@ impl Run<'_> {
         }
         self.result.failures.extend(Check { document, case, seen, chain }.failures(&expect));
         Ok(Continue(()))
+    }
+
+    /// With the filters' full names.
+    fn expectation(&self, case: &RequestCase, served_by: Option<&ServingChain>) -> Result<Expect> {
+        let is_tcp = served_by.is_some_and(|chain| chain.get().manager().is_none());
+        expect::resolve(case, &self.names, is_tcp, &self.scenario.document)
+    }
+
+    /// Hints come from the stage's plan, so there are none unless that is what Envoy was to serve.
+    fn add_hints(&mut self, stage: &Stage, mesh: &Mesh, find: impl FnOnce(&Failed) -> Vec<Hint>) {
+        let is_planned = self.options.source.is_planner() && stage.webhook.is_none();
+        let is_to_be_served = stage.expected.rejected.is_none() && stage.expected.warming.is_none();
+        if is_planned && is_to_be_served && self.scenario.known_failure(mesh.control_plane.dialect).is_none() {
+            self.result.hint(find(&Failed { stage, mesh, proxy: &self.proxy, names: &self.names }));
+        }
     }
 
     fn record_request(

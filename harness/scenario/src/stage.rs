@@ -8,7 +8,7 @@ use chainproof_observe::error::{Error, Result};
 use chainproof_observe::instrument::{Behaviour, Setup};
 use chainproof_observe::path::Url;
 use chainproof_observe::webhook::{Counts, Webhook};
-use chainproof_observe::{Modules, Request};
+use chainproof_observe::{Modules, RedisSeed, Request};
 use chainproof_planner::config::{Connection, Wire};
 use chainproof_resources::Inputs;
 use chainproof_resources::finding::Code;
@@ -29,6 +29,7 @@ pub(crate) struct Stage {
     /// By the names that the scenario uses.
     pub stand_ins: BTreeMap<String, Located<Behaviour>>,
     pub modules: BTreeMap<String, Located<PathBuf>>,
+    pub redis: Option<Located<RedisSeed>>,
     pub withheld: Vec<Located<String>>,
     pub webhook: Option<Located<Webhook>>,
     pub changes: Changes,
@@ -61,11 +62,26 @@ pub(crate) struct Expectations {
 pub(crate) struct RequestCase {
     pub name: String,
     pub request: Request,
-    /// The services of its `calls`, each with the line that names it.
-    pub called: BTreeMap<String, Location>,
+    pub services: Services,
     pub expect: Expect,
     /// The JSON Pointer of its `expect`.
     pub pointer: String,
+}
+
+/// The services that a request names, each with its line.
+#[derive(Clone, Default)]
+pub(crate) struct Services {
+    /// Under `calls`.
+    pub called: BTreeMap<String, Location>,
+    /// Under `upstreams` and `expect`.
+    pub named: BTreeMap<String, Location>,
+}
+
+impl Services {
+    pub fn add_to(&self, setup: &mut Setup) {
+        setup.called.extend(self.called.clone());
+        setup.named.extend(self.named.clone());
+    }
 }
 
 /// A request that crosses every proxy on its way.
@@ -120,14 +136,18 @@ impl Stage {
             setup.stand_ins.insert(full_name(name, &behaviour.at)?, behaviour.value.clone());
         }
         setup.withheld = self.withheld.iter().map(|name| full_name(&name.value, &name.at)).collect::<Result<_>>()?;
-        setup.called = self.expected.requests.iter().flat_map(|case| case.called.clone()).collect();
+        for case in &self.expected.requests {
+            case.services.add_to(&mut setup);
+        }
+        setup.redis = self.redis.clone().map(|seed| (seed.value, seed.at));
         for case in self.expected.all_requests() {
             case.request.script.ask_for(&mut setup.extras);
         }
 
         let mut modules = Modules::default();
         for (name, path) in &self.modules {
-            modules.mapped.insert(full_name(name, &path.at)?, path.value.clone());
+            let name = names.resolve_module(name, is_tcp).map_err(|cause| Error::invalid(path.at.clone(), cause))?;
+            modules.mapped.insert(name, path.value.clone());
         }
         Ok((setup, modules))
     }

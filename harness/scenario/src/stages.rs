@@ -62,6 +62,7 @@ impl Scenario {
             connection: self.connection(),
             stand_ins: BTreeMap::new(),
             modules: self.modules()?,
+            redis: self.written.redis.clone().map(|seed| self.located(seed, "/redis")),
             withheld: Vec::new(),
             webhook: None,
             changes: Changes { applied: self.inputs.clone(), deleted: Inputs::default() },

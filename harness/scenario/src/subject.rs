@@ -289,6 +289,7 @@ impl Subject {
     pub(crate) fn names(&self, config: &Config) -> Names {
         let mut names = Names::default();
         names.add_mesh(&self.mesh);
+        names.add_inputs(&self.inputs);
         names.add_config(config);
         names
     }

@@ -125,6 +125,15 @@ impl Suite {
         for given in paths {
             entries.extend(entries_below(given, golden)?);
         }
+        // A body in JSON or YAML is no scenario.
+        let scenarios = entries.iter().filter_map(|entry| entry.scenario.as_ref().ok());
+        let bodies: HashSet<_> =
+            scenarios.flat_map(|scenario| &scenario.body_files).map(|path| identity(path)).collect();
+        let is_body = |entry: &Entry| {
+            let has_requests = entry.scenario.as_ref().is_ok_and(|scenario| scenario.written.requests.is_some());
+            !bodies.is_empty() && !has_requests && bodies.contains(&identity(&entry.path))
+        };
+        entries.retain(|entry| !is_body(entry));
         if paths.len() > 1 {
             let mut seen = HashSet::new();
             entries.retain(|entry| seen.insert(identity(&entry.path)));

@@ -3,15 +3,10 @@
 use chainproof_observe::error::{Error, Result};
 use chainproof_resources::dialect::Dialect;
 use chainproof_resources::finding::Code;
-use chainproof_source::pointer_step;
-use http::HeaderName;
 
 use crate::file::Scenario;
 use crate::format::Expect;
 use crate::stage::{RequestCase, Stage};
-
-/// What `upstream_headers` takes beside real headers.
-const PSEUDO_HEADERS: [&str; 3] = [":path", ":authority", ":method"];
 
 /// The top-level keys that `by_dialect` can replace, in the groups that are replaced together.
 const REPLACEABLE: [&[&str]; 5] =
@@ -66,24 +61,6 @@ impl Scenario {
         }
         if expect.errors.iter().any(|text| text.0.trim().is_empty()) {
             return Err(self.invalid(&format!("{pointer}/errors"), "an empty text is found in any error"));
-        }
-        let tables = [
-            ("response_headers", &expect.response_headers),
-            ("response_trailers", &expect.response_trailers),
-            ("upstream_headers", &expect.upstream_headers),
-        ];
-        for (key, table) in tables {
-            for (name, value) in table {
-                let is_pseudo = key == "upstream_headers" && PSEUDO_HEADERS.contains(&name.as_str());
-                let cause = if is_pseudo && value.is_none() {
-                    format!("every request has `{name}`, so it is never absent")
-                } else if !is_pseudo && HeaderName::try_from(name).is_err() {
-                    format!("`{name}` is not a header name")
-                } else {
-                    continue;
-                };
-                return Err(self.invalid(&format!("{pointer}/{key}/{}", pointer_step(name)), cause));
-            }
         }
         Ok(())
     }

@@ -79,7 +79,7 @@ pub(crate) fn is_amount(number: u64) -> bool {
 /// Text that is harmless wherever it stands: a switch, an amount, a duration, a version, a certificate, the
 /// name of a custom header or the host of a Service.
 pub(crate) fn is_trivial(text: &str) -> bool {
-    ["", "*", "true", "false"].contains(&text)
+    ["", "*", "true", "false", "cluster.local"].contains(&text)
         || is_figure(text)
         || is_placeholder(text)
         || is_custom_header(text)

@@ -138,9 +138,9 @@ impl Field<'_> {
             "mesh" | "meshnetworks" | "higress" => Zone::Mesh,
             _ if ["data", "binarydata"].contains(&self.parent) => Zone::Unused,
             "args" | "command" if !["istio-proxy", "discovery"].contains(&self.label()) => Zone::Unused,
-            "config" if self.parent == "matchrules" => Zone::Plugin,
+            "config" if ["matchrules", "servers"].contains(&self.parent) => Zone::Plugin,
             "redis" => Zone::Plugin,
-            "nacosaccesskey" | "nacossecretkey" | "dsn" => Zone::Secret,
+            "nacosaccesskey" | "nacossecretkey" | "dsn" | "accesstoken" => Zone::Secret,
             "values" | "notvalues" if compares_credential(self.label()) => Zone::Credential,
             // A mistyped `pluginConfig` is quoted in the finding about it.
             name if self.parent == "spec" && self.map.contains_key("url") && !is_plugin_field(name) => Zone::Plugin,

@@ -11,7 +11,8 @@ use crate::location::SourceFile;
 impl Document {
     /// A value that was made from this document. What the tool added has the line of the nearest part that holds it.
     pub fn made_into(&self, value: Value) -> Self {
-        Self { lines: traced(&value, &self.value, &self.lines), value, file: self.file.clone() }
+        let lines = traced(&value, &self.value, &self.lines);
+        Self::new(value, lines, &self.file)
     }
 
     /// The same value, at other lines of another file.
@@ -23,7 +24,7 @@ impl Document {
     /// A map with this document as its one entry.
     pub fn under(self, key: &str) -> Self {
         let value = Value::Object(Map::from_iter([(key.to_owned(), self.value)]));
-        Self { value, lines: Lines::new(self.lines.line, vec![self.lines]), file: self.file }
+        Self::new(value, Lines::new(self.lines.line, vec![self.lines]), &self.file)
     }
 }
 

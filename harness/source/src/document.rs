@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use crate::error::{Error, Result};
 use crate::lines::Lines;
 use crate::location::{Location, SourceFile};
+use crate::patched::Patched;
 use crate::pointer::{self, Path};
 use crate::typed;
 
@@ -17,6 +18,7 @@ pub struct Document {
     pub(crate) value: Value,
     pub(crate) lines: Lines,
     pub(crate) file: Arc<SourceFile>,
+    pub(crate) patched: Patched,
 }
 
 /// A value that does not fit the type that it was read as.
@@ -40,9 +42,14 @@ impl From<Mismatch> for Error {
 }
 
 impl Document {
+    pub(crate) fn new(value: Value, lines: Lines, file: &Arc<SourceFile>) -> Self {
+        Self { value, lines, file: file.clone(), patched: Patched::default() }
+    }
+
     /// A document that no user wrote.
     pub fn generated(name: &str, value: Value) -> Self {
-        Self { lines: Lines::blank(&value), value, file: SourceFile::new(name, "") }
+        let lines = Lines::blank(&value);
+        Self::new(value, lines, &SourceFile::new(name, ""))
     }
 
     pub fn value(&self) -> &Value {
@@ -51,13 +58,17 @@ impl Document {
 
     /// The same document with another value. Lines stay right as long as existing entries keep their places.
     pub fn with_value(&self, value: Value) -> Self {
-        Self { value, lines: self.lines.clone(), file: self.file.clone() }
+        Self { value, lines: self.lines.clone(), file: self.file.clone(), patched: self.patched.clone() }
     }
 
     /// Where the value at a JSON Pointer stands, or else its nearest ancestor that exists.
     pub fn locate(&self, pointer: &str) -> Location {
         let (_, lines) = self.descend(pointer);
-        Location::new(&self.file, lines.line)
+        let own = Location::new(&self.file, lines.line);
+        match self.patched.line_of(pointer) {
+            Some(patch) => patch.clone().patching(own),
+            None => own,
+        }
     }
 
     /// From its first line to the line of its last value.
@@ -68,14 +79,15 @@ impl Document {
     /// A copy of the part at a JSON Pointer, or of its nearest ancestor that exists.
     pub fn part(&self, pointer: &str) -> Self {
         let (value, lines) = self.descend(pointer);
-        Self { value: value.clone(), lines: lines.clone(), file: self.file.clone() }
+        Self { patched: self.patched.within(pointer), ..Self::new(value.clone(), lines.clone(), &self.file) }
     }
 
     /// The part at a JSON Pointer, which leaves a null in its place.
     pub fn take(&mut self, pointer: &str) -> Option<Self> {
         let (_, lines) = self.descend(pointer);
         let lines = lines.clone();
-        Some(Self { value: self.value.pointer_mut(pointer)?.take(), lines, file: self.file.clone() })
+        let value = self.value.pointer_mut(pointer)?.take();
+        Some(Self { patched: self.patched.within(pointer), ..Self::new(value, lines, &self.file) })
     }
 
     /// Follows a JSON Pointer as far as it leads.
@@ -92,8 +104,8 @@ impl Document {
 
     /// The items of a list, or of the list under `key`.
     pub fn into_items(self, key: Option<&str>) -> Vec<Self> {
-        let Self { value, lines, file } = self;
-        let document = |(value, lines)| Self { value, lines, file: file.clone() };
+        let Self { value, lines, file, .. } = self;
+        let document = |(value, lines)| Self::new(value, lines, &file);
         match value {
             Value::Array(items) => items.into_iter().zip(lines.children).map(document).collect(),
             Value::Object(map) => {

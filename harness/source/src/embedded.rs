@@ -17,14 +17,17 @@ impl Document {
         let mut documents = yaml::parse(&SourceFile::new("", text)).map_err(|error| match error.kind() {
             Kind::Input { at, cause } => {
                 let message = format!("in `{}`: {cause}", pointer::dotted(pointer));
-                Error::invalid(Location::new(&self.file, outer_line(at.line)), message)
+                Error::invalid(Location::new(&start.file, outer_line(at.line)), message)
             }
             _ => error,
         })?;
         let Some(mut inner) = documents.pop() else { return Ok(None) };
         inner.prune_nulls();
-        inner.lines.renumber(&outer_line);
+        // Text that a patch has set is found by the patch's line, and still belongs to this document's.
+        let own = start.in_resource();
+        inner.lines.renumber(&|line| if start.is_in_patch() { own.line } else { outer_line(line) });
         inner.file = self.file.clone();
+        inner.patched = self.patched.within(pointer);
         Ok(Some(inner))
     }
 }

@@ -19,7 +19,7 @@ pub(crate) fn parse(file: &Arc<SourceFile>) -> Option<Vec<Document>> {
     let read = |value: serde_json::Result<Value>| {
         let value = value.ok()?;
         let lines = scanner.lines_of(&value, 0)?;
-        Some(Document { value, lines, file: file.clone() })
+        Some(Document::new(value, lines, file))
     };
     serde_json::Deserializer::from_str(&file.text).into_iter().map(read).collect()
 }

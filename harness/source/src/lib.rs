@@ -11,6 +11,7 @@ mod json;
 pub mod limits;
 mod lines;
 mod location;
+mod patched;
 pub mod pointer;
 mod revision;
 mod text;

@@ -30,11 +30,26 @@ impl SourceFile {
 pub struct Location {
     pub file: Arc<SourceFile>,
     pub line: u32,
+    /// For a line of a patch, the line of the resource that it applies to.
+    target: Option<Box<Location>>,
 }
 
 impl Location {
     pub fn new(file: &Arc<SourceFile>, line: u32) -> Self {
-        Self { file: file.clone(), line: line.max(1) }
+        Self { file: file.clone(), line: line.max(1), target: None }
+    }
+
+    pub(crate) fn patching(self, target: Self) -> Self {
+        Self { target: Some(Box::new(target)), ..self }
+    }
+
+    pub(crate) fn is_in_patch(&self) -> bool {
+        self.target.is_some()
+    }
+
+    /// The same line, or for a line of a patch the nearest one in the resource that it applies to.
+    pub fn in_resource(&self) -> &Self {
+        self.target.as_deref().unwrap_or(self)
     }
 
     /// In a file that was refused, and whose text is therefore not to be quoted.

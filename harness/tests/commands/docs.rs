@@ -70,15 +70,23 @@ fn rules_of(numbers: std::ops::RangeInclusive<u32>) -> BTreeSet<String> {
     bodies.flat_map(|(_, body)| definition.captures_iter(body).map(|found| found[1].to_owned())).collect()
 }
 
-fn cited_by_scenarios() -> BTreeSet<String> {
-    let mut cited = BTreeSet::new();
+/// Each id under a scenario's `rules`, with the line of that list.
+fn citations() -> Vec<(String, String)> {
+    let mut cited = Vec::new();
     for entry in walkdir::WalkDir::new(project("scenarios")) {
+        let path = entry.unwrap().into_path();
         // Folders and files of several manifests cite nothing.
-        let content = std::fs::read_to_string(entry.unwrap().path()).unwrap_or_default();
+        let content = std::fs::read_to_string(&path).unwrap_or_default();
         let scenario: Value = serde_saphyr::from_str(&content).unwrap_or_default();
-        cited.extend(scenario.get("rules").into_iter().flat_map(list).map(|id| text(id).to_owned()));
+        for id in scenario.get("rules").into_iter().flat_map(list) {
+            cited.push((text(id).to_owned(), format!("{}:{}", path.display(), line_of(&content, "rules:"))));
+        }
     }
     cited
+}
+
+fn cited_by_scenarios() -> BTreeSet<String> {
+    citations().into_iter().map(|(id, _)| id).collect()
 }
 
 #[test]
@@ -92,7 +100,10 @@ fn every_rule_is_cited_by_a_scenario() {
 
 #[test]
 fn every_rule_that_a_scenario_cites_exists() {
-    assert_eq!(&cited_by_scenarios() - &rules_of(0..=9), BTreeSet::new());
+    let rules = rules_of(0..=9);
+    let unknown = citations().into_iter().filter(|(id, _)| !rules.contains(id));
+    let faults: Vec<_> = unknown.map(|(id, at)| format!("{at}: docs/ordering.md has no rule {id}")).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[test]

@@ -95,8 +95,49 @@ fn an_edit_to_one_overlay_is_a_change_of_that_environment(#[case] file: &str, #[
     assert_eq!(column(&report["environments"], "name"), ["prod"]);
     let change = &report["differences"][0]["changes"][0];
     assert_eq!(change["environment"], "prod");
-    assert!(change.to_string().contains("prod/deny.yaml"), "{change}");
+    assert_eq!(change["file"], if edited.contains("patches") { file } else { "prod/deny.yaml" }, "{change}");
     assert_eq!(report["notes"], json!(["no file is edited in 1 environment: staging"]));
+}
+
+#[rstest]
+#[case::merged("patches: [{path: typo.yaml}]", "prod/typo.yaml", 7)]
+#[case::older_key("patchesStrategicMerge: [typo.yaml]", "prod/typo.yaml", 7)]
+#[case::inline(
+    "patches:
+- target: {kind: AuthorizationPolicy, name: no-.*}
+  patch: |-
+    - op: add
+      path: /spec/rules/-
+      value:
+        too: []",
+    "prod/kustomization.yaml",
+    8
+)]
+fn a_finding_about_a_patched_field_is_at_the_patch(#[case] patches: &str, #[case] file: &str, #[case] line: u32) {
+    if lacks("kustomize") {
+        return;
+    }
+    let folder = overlays();
+    let head =
+        "apiVersion: security.istio.io/v1\nkind: AuthorizationPolicy\nmetadata: {name: no-admin, namespace: shop}";
+    folder.write(
+        "prod/typo.yaml",
+        format!("{head}\nspec:\n  rules:\n    - to: [{{operation: {{paths: [/a]}}}}]\n      too: []"),
+    );
+    folder.write("prod/kustomization.yaml", format!("resources: [../base, deny.yaml]\n{patches}"));
+    let report = folder.run("lint prod --format json").json();
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    let typo = findings.find(|finding| finding["message"].to_string().contains("too")).unwrap();
+    assert_eq!(json!([typo["file"], typo["line"]]), json!([file, line]), "{typo}");
+}
+
+#[test]
+fn an_edit_to_a_part_that_the_values_turn_off_is_noted() {
+    if lacks("helm") {
+        return;
+    }
+    let extra = format!("{{{{- if .Values.extra }}}}\n{DENY}{{{{- end }}}}\n");
+    chart().write("shop/templates/extra.yaml", extra).run(GATE).exits(0).says("a part that other values turn on");
 }
 
 #[test]
@@ -113,6 +154,7 @@ fn one_report_has_every_environment_and_the_worst_verdict() {
     assert_eq!(column(&report["environments"], "verdict"), ["pass", "fail"]);
     let comment = folder.run(&format!("{GATE} --format markdown --html page.html")).exits(1).stdout;
     assert!(comment.starts_with("**Fails in staging**\n\n### `staging`"), "{comment}");
+    assert!(comment.contains("<details><summary>\n\nNo change in `prod`"), "{comment}");
     let page = folder.read("page.html");
     assert!(page.contains("for prod") && page.contains("for staging") && page.matches("<body>").count() == 1);
     folder.run(&format!("{GATE} --env prod")).exits(0);
@@ -247,7 +289,8 @@ fn a_missing_tool_is_named(#[case] folder: Folder, #[case] advice: &str) {
     Done::from(folder.command("lint .").env("PATH", "").output().unwrap()).exits(2).says(advice);
 }
 
-/// A remote base is seen before Kustomize starts. A remote patch is not, and only the confinement stops it.
+/// With nothing else to check, a remote base is an error. It is seen before Kustomize starts.
+/// A remote patch is not, and only the confinement stops it.
 #[rstest]
 #[case::base("resources: ['URL']", "kustomize localize")]
 #[case::patch("{resources: [../base], patches: [{path: 'URL'}]}", "did not render prod")]
@@ -264,6 +307,60 @@ fn kustomize_fetches_nothing(#[case] kustomization: &str, #[case] message: &str)
         .exits(2)
         .says(message);
     assert!(server.accept().is_err());
+}
+
+/// It lists a remote base beside its own files, and patches an object of each.
+fn overlay_with_remote() -> Folder {
+    let patch = |name| {
+        format!(
+            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}, namespace: shop}}, spec: {{paused: false}}}}"
+        )
+    };
+    let folder = overlays();
+    folder.write("prod/theirs.yaml", patch("theirs")).write("prod/ours.yaml", patch("cart")).write(
+        "prod/kustomization.yaml",
+        "resources: [../base, deny.yaml, 'http://127.0.0.1:9/v1.yaml']\npatches: [{path: theirs.yaml}, {path: ours.yaml}]\n",
+    );
+    commit(&folder);
+    folder
+}
+
+#[test]
+fn a_remote_base_is_named_and_the_rest_is_checked() {
+    if lacks("kustomize") {
+        return;
+    }
+    let folder = overlay_with_remote();
+    folder.run("lint prod").exits(0).says("v1.yaml` is remote and is not fetched").says("kustomize localize");
+    folder.run("lint prod --strict").exits(1);
+    assert_eq!(column(&folder.run("proxies prod --format json").json()["proxies"], "name"), ["cart"]);
+}
+
+#[rstest]
+#[case::other_resource("prod/deny.yaml", "/admin", "/other", "who gets in", 1)]
+#[case::own_patch("prod/ours.yaml", "false", "true", "lacks 1 remote base", 0)]
+#[case::its_address("prod/kustomization.yaml", "v1.yaml", "v2.yaml", "could not be judged", 1)]
+#[case::its_patch("prod/theirs.yaml", "false", "true", "could not be judged", 1)]
+#[case::its_labels(
+    "prod/kustomization.yaml",
+    "patches:",
+    "commonAnnotations: {a: b}\npatches:",
+    "could not be judged",
+    1
+)]
+fn only_an_edit_that_bears_on_a_remote_base_is_unjudged(
+    #[case] file: &str,
+    #[case] written: &str,
+    #[case] edited: &str,
+    #[case] message: &str,
+    #[case] status: i32,
+) {
+    if lacks("kustomize") {
+        return;
+    }
+    let folder = overlay_with_remote();
+    let text = folder.read(file).replace(written, edited);
+    folder.write(file, text).run(&format!("{GATE} --format markdown")).exits(status).says(message);
 }
 
 #[test]

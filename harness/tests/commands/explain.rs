@@ -111,12 +111,39 @@ fn the_edit_that_why_suggests_reverses_the_order(
     assert_eq!(order_of(&explain("--observe")["observed"]["http"], &["a", "b"]), ["b", "a"]);
 }
 
+const MCP_ON: &str = "---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: higress-config, namespace: higress-system}
+data: {higress: 'mcpServer: {enable: true, sse_path_suffix: /sse, redis: {address: \"redis.example.com:6379\"}}'}
+";
+
 #[rstest]
-#[case::two_built_in_filters("fault cors")]
-#[case::a_plugin_behind_the_last_slot("auth cors")]
-fn why_says_when_the_dialect_cannot_express_the_reverse(#[case] pair: &str) {
+#[case::two_built_in_filters(two_plugins(), ["fault", "cors"])]
+#[case::a_plugin_behind_the_last_slot(two_plugins(), ["auth", "cors"])]
+#[case::higress_s_mcp_filter(
+    MCP_ON.to_owned() + &two_plugins().replace("istio-system", "higress-system"),
+    ["golang-filter-mcp-session", "auth"],
+)]
+fn where_no_edit_will_do_why_gives_a_resource_that_moves_a_filter(#[case] manifests: String, #[case] pair: [&str; 2]) {
+    let [first, second] = pair;
+    let folder = mesh(&manifests);
+    let ask = format!("explain mesh.yaml --why {first} {second}");
+    folder.run(&ask).exits(0).says(&format!("{first} runs before {second}")).says("add this resource");
+    let before = folder.run(&format!("{ask} --format json")).json();
+    folder.write("move.yaml", before["why"]["change"]["manifest"].to_string());
+
+    let after = folder.run("explain mesh.yaml move.yaml --observe --format json").exits(0).json();
+    assert_eq!(order_of(&after["observed"]["http"], &pair), [second, first]);
+    assert_eq!(list(&after["http"]).len(), list(&before["http"]).len());
+}
+
+#[rstest]
+#[case::the_router_must_be_last("auth router")]
+#[case::two_layers("hcm auth")]
+fn why_says_when_it_finds_no_way_to_the_reverse(#[case] pair: &str) {
     let folder = mesh(&two_plugins());
-    folder.run(&format!("explain mesh.yaml --why {pair}")).exits(0).says("cannot express");
+    folder.run(&format!("explain mesh.yaml --why {pair}")).exits(0).says("No change that was tried");
     assert_eq!(
         folder.run(&format!("explain mesh.yaml --why {pair} --format json")).json()["why"]["change"],
         Value::Null

@@ -1,13 +1,22 @@
 //! Modules that are built for Higress's Envoy. These are tiny, and examples/higress has real ones.
 
+mod newer_envoy;
+mod redis;
+
 use rstest::rstest;
 use wasm_encoder::*;
 
 use crate::fixtures::*;
-use crate::support::{Folder, project};
+use crate::support::{Done, Folder, project};
 
-const IMPORTS: [(&str, usize); 7] = [
+const IMPORTS: [(&str, usize); 13] = [
+    ("poll_oneoff", 4),
+    ("proxy_redis_init", 7),
     ("proxy_redis_call", 5),
+    ("proxy_get_upstream_hosts", 2),
+    ("proxy_get_buffer_bytes", 5),
+    ("proxy_set_effective_context", 1),
+    ("proxy_call_foreign_function", 6),
     ("proxy_log", 3),
     ("proxy_send_local_response", 8),
     ("proxy_get_property", 4),
@@ -15,10 +24,21 @@ const IMPORTS: [(&str, usize); 7] = [
     ("proxy_replace_header_map_value", 5),
     ("proxy_no_such_call", 0),
 ];
-const TEXTS: &str = "route_name cluster_name clear_route_cache off :authority b.test x-seen";
+const TEXTS: &str = "route_name cluster_name clear_route_cache off :authority b.test x-seen pass\nword 900000 \
+    outbound|80||b.higress-system.svc.cluster.local?db=2";
 /// Where `proxy_get_property` leaves the address and the length of a value.
 const RESULT: [i32; 2] = [512, 516];
+/// Where the allocator keeps how much it has given out. It starts at the address 1024.
+const ALLOCATED: i32 = 600;
 const PAUSE: i32 = 1;
+const WORD: MemArg = MemArg { offset: 0, align: 2, target: MemArgTarget::Memory(0), ordering: None };
+/// A type's index is otherwise its number of parameters, and it has one result.
+const TWO_AND_NO_RESULT: usize = 9;
+const FOUR_AND_NO_RESULT: usize = 10;
+
+fn index_of(import: &str) -> u32 {
+    IMPORTS.iter().position(|(name, _)| *name == import).unwrap() as u32
+}
 
 /// The code of one hook.
 struct Hook(Function);
@@ -38,21 +58,19 @@ impl Hook {
     }
 
     fn call(mut self, import: &str) -> Self {
-        self.0.instructions().call(IMPORTS.iter().position(|(name, _)| *name == import).unwrap() as u32).drop();
+        self.0.instructions().call(index_of(import)).drop();
+        self
+    }
+
+    /// The numbers at these addresses.
+    fn loads(mut self, addresses: &[i32]) -> Self {
+        addresses.iter().for_each(|address| _ = self.0.instructions().i32_const(*address).i32_load(WORD));
         self
     }
 
     fn copy_to_header(self, property: &str) -> Self {
-        let mut hook = self.text(property).numbers(&RESULT).call("proxy_get_property").numbers(&[0]).text("x-seen");
-        for address in RESULT {
-            hook.0.instructions().i32_const(address).i32_load(MemArg {
-                offset: 0,
-                align: 2,
-                target: MemArgTarget::Memory(0),
-                ordering: None,
-            });
-        }
-        hook.call("proxy_replace_header_map_value")
+        let got = self.text(property).numbers(&RESULT).call("proxy_get_property");
+        got.numbers(&[0]).text("x-seen").loads(&RESULT).call("proxy_replace_header_map_value")
     }
 
     fn keep_route(self) -> Self {
@@ -70,20 +88,29 @@ impl Hook {
     }
 }
 
-/// A module with Higress's marker. Each hook has a name, a number of parameters and its code.
+/// A module with Higress's marker. Each hook has a name, a type and its code.
 fn module(hooks: Vec<(&str, usize, Function)>, import_count: usize) -> Vec<u8> {
+    module_with(hooks, import_count, "")
+}
+
+/// `more_text` comes right behind [`TEXTS`].
+fn module_with(hooks: Vec<(&str, usize, Function)>, import_count: usize, more_text: &str) -> Vec<u8> {
     let (mut types, mut imports) = (TypeSection::new(), ImportSection::new());
     (0..=8).for_each(|count| types.ty().function(vec![ValType::I32; count], [ValType::I32]));
     types.ty().function([ValType::I32; 2], []);
+    types.ty().function([ValType::I32; 4], []);
     for (name, parameters) in &IMPORTS[..import_count] {
-        imports.import("env", name, EntityType::Function(*parameters as u32));
+        let host = if name.starts_with("proxy_") { "env" } else { "wasi_snapshot_preview1" };
+        imports.import(host, name, EntityType::Function(*parameters as u32));
     }
     let mut nothing = Function::new([]);
     nothing.instructions().end();
+    let mut allocate = Hook::new().loads(&[ALLOCATED]).numbers(&[ALLOCATED]).loads(&[ALLOCATED]).0;
+    allocate.instructions().local_get(0).i32_add().i32_store(WORD).i32_const(1024).i32_add().end();
     let basics = [
-        ("proxy_abi_version_0_2_100", 9, nothing.clone()),
-        ("proxy_on_context_create", 9, nothing),
-        ("proxy_on_memory_allocate", 1, Hook::new().returning(1024)),
+        ("proxy_abi_version_0_2_100", TWO_AND_NO_RESULT, nothing.clone()),
+        ("proxy_on_context_create", TWO_AND_NO_RESULT, nothing),
+        ("proxy_on_memory_allocate", 1, allocate),
     ];
     let (mut functions, mut exports, mut code) = (FunctionSection::new(), ExportSection::new(), CodeSection::new());
     for (index, (name, type_index, body)) in basics.into_iter().chain(hooks).enumerate() {
@@ -94,7 +121,7 @@ fn module(hooks: Vec<(&str, usize, Function)>, import_count: usize) -> Vec<u8> {
     let (mut memories, mut data) = (MemorySection::new(), DataSection::new());
     memories.memory(MemoryType { minimum: 1, maximum: None, memory64: false, shared: false, page_size_log2: None });
     exports.export("memory", ExportKind::Memory, 0);
-    data.active(0, &ConstExpr::i32_const(0), TEXTS.bytes());
+    data.active(0, &ConstExpr::i32_const(0), [TEXTS, more_text].concat().into_bytes());
     let mut module = Module::new();
     module.section(&types).section(&imports).section(&functions).section(&memories).section(&exports);
     module.section(&code).section(&data);
@@ -152,15 +179,42 @@ fn the_body_reaches_a_module_that_holds_the_headers() {
     suite(&[module(hooks, IMPORTS.len() - 1)], "", requests).run("run test.yaml").exits(0);
 }
 
+#[rstest]
+#[case::request("proxy_on_request_body", "order: [p0, p1], body_order: [p0], body_absent: [p1, router]")]
+#[case::response("proxy_on_response_body", "body_order: [p0, p1], response_body_order: [router, p1, p0]")]
+fn a_module_that_keeps_a_body_and_answers_is_listed_for_it(#[case] hook: &'static str, #[case] expected: &str) {
+    let answer = Hook::new().numbers(&[418, 0, 0, 0, 0, 0, 0, 0]).call("proxy_send_local_response");
+    let modules = [module(vec![(hook, 3, answer.returning(PAUSE))], IMPORTS.len() - 1), on_headers(Hook::new())];
+    let requests = format!("requests: [{{method: POST, body: tea, upstream: {{body: cup}}, expect: {{{expected}}}}}]");
+    suite(&modules, "", &requests).run("run test.yaml").exits(0);
+}
+
 #[test]
-fn a_call_to_redis_is_an_error_that_leaves_the_modules_memory_whole() {
-    let calling = || [on_headers(Hook::new().numbers(&[0; 5]).call("proxy_redis_call").copy_to_header("route_name"))];
+fn a_call_that_stock_envoy_lacks_is_an_error_that_leaves_the_modules_memory_whole() {
+    let call = "proxy_get_upstream_hosts";
+    let calling = || [on_headers(Hook::new().numbers(&[0; 2]).call(call).copy_to_header("route_name"))];
     let expecting = |errors| format!("requests: [{{expect: {{upstream_headers: {{x-seen: a}}, errors: [{errors}]}}}}]");
-    suite(&calling(), "", &expecting(""))
-        .run("run test.yaml")
-        .exits(1)
-        .says("p0 failed: the plugin tried to call Redis");
-    suite(&calling(), "", &expecting("Redis")).run("run test.yaml").exits(0).says("proxy_redis_call always fails");
+    suite(&calling(), "", &expecting("")).run("run test.yaml").exits(1).says("p0 failed: the plugin tried to list");
+    suite(&calling(), "", &expecting("hosts")).run("run test.yaml").exits(0).says(&format!("{call} always fails"));
+}
+
+#[test]
+fn a_poll_succeeds_with_no_event() {
+    // The count of events goes where `TEXTS` starts, which is not zero.
+    let mut hook = Hook::new().numbers(&[0, 0, 1, 0]);
+    hook.0.instructions().call(index_of("poll_oneoff"));
+    let mut hook = hook.loads(&[0]);
+    hook.0.instructions().i32_or().if_(BlockType::Empty).unreachable().end();
+    suite(&[on_headers(hook)], "", "requests: [{expect: {status: 200}}]").run("run test.yaml").exits(0);
+}
+
+#[test]
+fn a_foreign_function_that_only_higress_has_is_named() {
+    let name = "inject_encoded_data_to_filter_chain";
+    let requests = "requests: [{expect: {status: 200}}]";
+    let run = |text| suite(&[module_with(vec![], IMPORTS.len() - 1, text)], "", requests).run("run test.yaml").exits(0);
+    run(name).says(&format!("{name} always fails"));
+    run("").omits(name);
 }
 
 #[rstest]
@@ -203,6 +257,7 @@ fn a_wrong_body_or_answer_is_named(#[case] rest: &str, #[case] status: i32, #[ca
 fn the_real_modules_of_the_example_pass() {
     let example = project("examples/higress");
     assert!(std::process::Command::new(example.join("fetch-modules.sh")).status().unwrap().success());
+    assert!(std::process::Command::new(project("examples/golang-filter/build.sh")).status().unwrap().success());
     Folder::new().run(&format!("run --jobs 1 '{}'", example.join("scenarios").display())).exits(0);
 }
 

@@ -118,3 +118,19 @@ fn every_addressed_proxy_is_checked_unless_flags_name_one() {
     let named = findings(&folder, "--role sidecar-inbound -n shop");
     assert_eq!(list(&named).iter().map(|finding| &finding["line"]).collect::<Vec<_>>(), [16]);
 }
+
+#[test]
+fn a_finding_is_also_allowed_by_istioctl_s_code() {
+    let unbound = |annotations: &str| {
+        let metadata = format!("{{name: store, namespace: shop, annotations: {{{annotations}}}}}");
+        let spec = "{hosts: [a.example.com], gateways: [gone], http: [{directResponse: {status: 200}}]}";
+        mesh(&format!(
+            "{{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {metadata}, spec: {spec}}}"
+        ))
+    };
+    let lint = "lint mesh.yaml --pedantic --format json";
+    unbound("").run(&format!("{lint} --allow IST0102")).exits(0).says("IST0101");
+    unbound("").run(&format!("{lint} --allow IST0102,IST0101")).exits(0).omits("IST0101");
+    unbound("chainproof/allow: IST0101").run(lint).exits(0).omits("IST0101");
+    unbound("").run(&format!("{lint} --allow IST101")).exits(2);
+}

@@ -6,6 +6,7 @@
 pub mod calls;
 pub mod compare;
 pub mod config;
+pub mod contrib;
 pub mod names;
 pub mod proto;
 pub mod route_text;

@@ -4,9 +4,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use proxy_wasm::traits::{Context, HttpContext};
-use proxy_wasm::types::Action;
+use proxy_wasm::types::{Action, LogLevel};
 
-use crate::protocol::{self, BODY_BYTES, PLACED_MARKS, REQUEST_TRACE, RESPONSE_TRACE, RESUMED, SERVICES_CLUSTER};
+use crate::protocol::{
+    self, BODY_BYTES, BodyMark, PLACED_MARKS, REQUEST_BODY, REQUEST_TRACE, RESPONSE_BODY, RESPONSE_TRACE, RESUMED,
+    SERVICES_CLUSTER,
+};
 use crate::{is_on, with_mark};
 
 pub struct Tracer {
@@ -28,6 +31,13 @@ impl Tracer {
         let mut marks = self.get_property(vec![PLACED_MARKS]).unwrap_or_default();
         marks.extend(format!(" {place}:{}", protocol::value(&self.config, "mark").unwrap_or_default()).bytes());
         self.set_property(vec![PLACED_MARKS], Some(&marks));
+    }
+
+    fn mark_body(&self, body: &BodyMark) {
+        if is_on(&self.config, body.setting) {
+            let mark = protocol::value(&self.config, "mark").unwrap_or_default();
+            _ = proxy_wasm::hostcalls::log(LogLevel::Warn, &[body.line, mark].concat());
+        }
     }
 
     fn pass_on(&self, (property, _header): (&str, &str), value: &str) {
@@ -56,7 +66,7 @@ impl Context for Tracer {
 
 impl HttpContext for Tracer {
     fn on_http_request_headers(&mut self, _count: usize, end_of_stream: bool) -> Action {
-        if is_on(&self.config, "response-only") {
+        if is_on(&self.config, "response-only") || is_on(&self.config, "bodies-only") {
             return Action::Continue;
         }
         if !is_on(&self.config, "probed") {
@@ -86,6 +96,7 @@ impl HttpContext for Tracer {
     }
 
     fn on_http_request_body(&mut self, size: usize, end_of_stream: bool) -> Action {
+        self.mark_body(&REQUEST_BODY);
         if self.awaits_body && end_of_stream {
             self.awaits_body = false;
             self.pass_on(BODY_BYTES, &size.to_string());
@@ -94,8 +105,15 @@ impl HttpContext for Tracer {
     }
 
     fn on_http_response_headers(&mut self, _count: usize, _end_of_stream: bool) -> Action {
-        let trace = with_mark(self.get_http_response_header_bytes(RESPONSE_TRACE), &self.config);
-        self.set_http_response_header_bytes(RESPONSE_TRACE, Some(&trace));
+        if !is_on(&self.config, "bodies-only") {
+            let trace = with_mark(self.get_http_response_header_bytes(RESPONSE_TRACE), &self.config);
+            self.set_http_response_header_bytes(RESPONSE_TRACE, Some(&trace));
+        }
+        Action::Continue
+    }
+
+    fn on_http_response_body(&mut self, _size: usize, _end_of_stream: bool) -> Action {
+        self.mark_body(&RESPONSE_BODY);
         Action::Continue
     }
 }

@@ -137,12 +137,12 @@ impl<'a> Search<'a> {
             let pairs = alike.iter().map(|&index| &comparison.proxies[index]).collect_vec();
             // The two directions of a sidecar that comes or goes are in one set.
             for (role, pairs) in gather(pairs.into_iter().map(|pair| (pair.latest.role, pair))) {
-                self.changed_alike(role, &pairs, changes);
+                self.changed_alike(role, &pairs, changes, comparison.abridged.contains(&alike[0]));
             }
         }
     }
 
-    fn changed_alike(&mut self, role: Role, pairs: &[&Pair], changes: &[&Change]) {
+    fn changed_alike(&mut self, role: Role, pairs: &[&Pair], changes: &[&Change], is_abridged: bool) {
         let proxies = pairs.iter().flat_map(|pair| pair.old.iter().chain(&pair.new));
         let pods = proxies.filter_map(|proxy| self.pods_by_proxy.get(proxy)).flatten().copied().collect_vec();
         let callers = Arc::new(pods.iter().map(|pod| pod.id.clone()).collect::<HashSet<_>>());
@@ -154,7 +154,7 @@ impl<'a> Search<'a> {
             let causes = causes.into_iter().cloned().collect_vec();
             let named = || {
                 let mut hosts: BTreeSet<_> = changes.iter().filter_map(|change| host_in_change(change)).collect();
-                if changes.iter().any(|change| host_in_change(change).is_none()) {
+                if is_abridged || changes.iter().any(|change| host_in_change(change).is_none()) {
                     hosts.extend(self.hosts_of_edits(pairs[0], &pods)?);
                 }
                 Some(hosts)

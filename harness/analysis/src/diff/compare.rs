@@ -11,9 +11,9 @@ use super::comparison::Comparison;
 use super::edits::Edits;
 use super::gaps::Gaps;
 use super::group::{self, Shared};
-use super::jobs::Results;
+use super::run::Results;
 use super::sides::Sides;
-use super::{doubts, hidden, kustomize, pairs};
+use super::{doubts, hidden, kustomize, pairs, route_scopes};
 
 /// Up to this many services, counted once for each distinct sidecar, every outbound side is planned in full.
 const SERVICES_PLANNED_IN_FULL: usize = 5_000;
@@ -31,6 +31,7 @@ impl Sides<'_> {
         let jobs = self.jobs(&proxies, &edits);
         let (results, admissions) = rayon::join(|| self.run(&jobs, budget), || self.admissions(&edits, &causes));
         let Results { mut by_job, abridged } = results?;
+        let abridged = abridged.into_iter().flat_map(|job| jobs[job].alike.clone()).collect();
         let has_unsettled_causes = !causes.trace(self, &jobs, &mut by_job);
 
         let shared: Vec<_> = jobs
@@ -60,6 +61,7 @@ impl Sides<'_> {
         let mut unjudged = gaps.edited(self, &proxies);
         unjudged.extend(hidden::edits(old, new));
         unjudged.extend(kustomize::edits(old, new));
+        unjudged.extend(route_scopes::edit(old, new, &edits, &causes));
 
         let of_changes = groups.iter().flat_map(|group| &group.changes).flat_map(Change::causes);
         let untraced = causes.untraced(of_changes.chain(admissions.iter().flat_map(|one| &one.change.because)));

@@ -20,8 +20,8 @@ pub struct Comparison {
     pub admissions: Vec<Admission>,
     /// The proxies with any change, in sets that have equal configs. The most dangerous set is first.
     pub alike: Vec<Vec<usize>>,
-    /// How many sidecars' changes name only one of each kind of service that changes alike, since there are so many.
-    pub abridged: usize,
+    /// The sidecars for which only some of the changed services are named, since there are so many.
+    pub abridged: BTreeSet<usize>,
     /// Whether there were too many edits to find the one behind every change.
     pub has_unsettled_causes: bool,
     /// The edited mesh resources that no change was traced to.

@@ -57,7 +57,7 @@ impl Extent {
         let uniform = Self { is_uniform: true, ..Self::default() };
         let hosts: BTreeSet<_> = match meta.kind {
             Kind::EnvoyFilter | Kind::WasmPlugin | Kind::TrafficExtension | Kind::Telemetry => return uniform,
-            _ if is_workload_template(spec) && !meta.manifest.is_istiod() => return uniform,
+            _ if is_workload_template(spec) && !meta.manifest.is_control_plane() => return uniform,
             Kind::ConfigMap if !holds_mesh_settings(meta, mesh) => return uniform,
             // `Edit::served_hosts` has the services of these.
             Kind::WorkloadEntry | Kind::WorkloadGroup | Kind::EndpointSlice | Kind::Endpoints => {

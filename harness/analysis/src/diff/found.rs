@@ -69,12 +69,12 @@ pub(super) fn distinct(
             pictures.entry(addresses).or_insert_with(|| Arc::new(chains.map(links))).clone()
         });
         let chains = places.iter().map(|place| &place.name).unique().cloned().collect();
-        found.push(Found { change: as_change(occurrences[0], &blame), chains, example, bases: Vec::new() });
+        found.push(Found { change: as_change(occurrences[0], role, &blame), chains, example, bases: Vec::new() });
     }
     found
 }
 
-fn as_change(difference: &Difference<Origin>, blame: impl Fn(&Difference<Origin>) -> Blame) -> Change {
+fn as_change(difference: &Difference<Origin>, role: Role, blame: impl Fn(&Difference<Origin>) -> Blame) -> Change {
     let what = What::of(difference.name.clone(), difference.step.clone());
     let Blame { by, cause } = blame(difference);
     Change {
@@ -82,7 +82,7 @@ fn as_change(difference: &Difference<Origin>, blame: impl Fn(&Difference<Origin>
         object: Some(difference.object),
         action: difference.filter.and_then(rbac_action).map(str::to_owned),
         by,
-        risk: judge::risk(difference),
+        risk: judge::risk(difference, role),
         cause,
         with: Vec::new(),
         is_implied: difference.is_implied,

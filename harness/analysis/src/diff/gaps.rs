@@ -105,8 +105,9 @@ fn gaps_of<'a>(mesh: &'a Mesh, other: &Mesh, edits: &'a Edits) -> Vec<Gap<'a>> {
     let holders = holders_by_start(mesh, edits);
     let mut gaps = Vec::new();
     for finding in left_out(&mesh.findings) {
-        let file = FileId::of(&finding.at);
-        let line = finding.at.line;
+        let at = finding.at.in_resource();
+        let file = FileId::of(at);
+        let line = at.line;
         let nearest = holders.range((file, 0)..=(file, line)).next_back().map(|(_, holder)| holder);
         match nearest.filter(|holder| line <= holder.last_line) {
             Some(&Holder { meta, edit, .. }) if edit.is_some() => gaps.push(Gap { finding, holder: Some(meta), edit }),
@@ -131,8 +132,9 @@ struct Content<'a> {
 fn files_with_gaps(findings: &[Finding]) -> HashMap<FileId, Content<'_>> {
     let mut files: HashMap<_, Content> = HashMap::new();
     for finding in left_out(findings) {
-        let content = files.entry(FileId::of(&finding.at)).or_default();
-        content.text = &finding.at.file.text;
+        let at = finding.at.in_resource();
+        let content = files.entry(FileId::of(at)).or_default();
+        content.text = &at.file.text;
         content.parts.extend(finding.part.as_ref().map(|part| &part.value));
     }
     files

@@ -90,7 +90,9 @@ impl<'a> Versions<'a> {
         let place = self.in_force.as_ref().map(|later| format!(" at {}", later.meta.locate(""))).unwrap_or_default();
         Unjudged {
             cause: Some(Cause { edit: Some(verb), is_old_line: verb == Verb::Deleted, ..cause }),
-            reason: format!("the resource of the same name{place} hides it. Compare one cluster's files at a time"),
+            reason: format!(
+                "the resource of the same name{place} hides it. Compare one cluster's files at a time, or name each cluster's in chainproof.yaml"
+            ),
         }
     }
 }

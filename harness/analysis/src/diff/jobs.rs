@@ -1,37 +1,33 @@
-//! Compares each proxy that the edits can reach, and equal proxies only once.
+//! Picks the proxies that the edits can reach, and makes one job of those that must change alike.
 
+use std::collections::BTreeSet;
+
+use chainproof_mesh::Role;
 use chainproof_mesh::telemetry::TraceNames;
-use chainproof_mesh::{Proxy, Role};
 use chainproof_planner::{self as planner, Detail, EditKey};
-use chainproof_source::error::Result;
-use chainproof_xds::compare::Object;
 use rayon::prelude::*;
-use serde_json::Value;
 
-use super::change::{Author, Change, Risk, What};
 use super::edits::Edits;
 use super::extent::Extent;
-use super::found::Found;
 use super::gather::gather;
 use super::old_and_new::OldAndNew;
 use super::pairs::Pair;
-use super::patches::WrittenPatches;
-use super::proxy::Compared;
 use super::sides::Sides;
 
 pub(super) struct Job<'a> {
     pub pair: &'a Pair,
     /// The indices of the proxies that must change just as `pair` does, its own first.
     pub alike: Vec<usize>,
-    /// Set for an outbound side of which a part is enough.
-    pub part: Option<Extent>,
+    /// Set for an outbound side.
+    pub extent: Option<Extent>,
     pub detail: Detail,
 }
 
-pub(super) struct Results {
-    pub by_job: Vec<Compared>,
-    /// How many proxies have only a part of their changes listed.
-    pub abridged: usize,
+impl Job<'_> {
+    /// Those that the edits can change, beside one service of each kind. `None` for all.
+    pub fn hosts(&self) -> Option<&BTreeSet<String>> {
+        self.extent.as_ref().filter(|extent| !extent.is_whole).map(|extent| &extent.hosts)
+    }
 }
 
 /// Proxies with equal likenesses change alike.
@@ -67,7 +63,7 @@ impl Sides<'_> {
         let likenesses: Vec<_> = affected.map(|(index, pair)| (likeness(pair), index)).collect();
 
         let extents = Extent::of_edits(edits, old, new);
-        let part_of = |pair: &Pair| {
+        let extent_of = |pair: &Pair| {
             if pair.latest.role != Role::SidecarOutbound {
                 return None;
             }
@@ -81,7 +77,7 @@ impl Sides<'_> {
                     extent.add(&extents[edit]);
                 }
             }
-            if extent.is_whole { None } else { Some(extent) }
+            Some(extent)
         };
         let detail_for = |pair: &Pair| {
             let mut reaching = edits.reaching(&pair.latest).map(|edit| &edits.all[edit]);
@@ -94,60 +90,8 @@ impl Sides<'_> {
         let mut jobs = Vec::new();
         for (_, alike) in gather(likenesses) {
             let pair = &proxies[alike[0]];
-            jobs.push(Job { pair, alike, part: part_of(pair), detail: detail_for(pair) });
+            jobs.push(Job { pair, alike, extent: extent_of(pair), detail: detail_for(pair) });
         }
         jobs
     }
-
-    /// `budget` is how many services may be planned for outbound sides of which a part would do.
-    pub(super) fn run(&self, jobs: &[Job], budget: usize) -> Result<Results> {
-        let written = WrittenPatches::in_mesh(self.new.mesh);
-        let compare = |job: &Job, part: Option<&Extent>| match job.pair.both() {
-            Some(both) => self.compare_proxy(both, part.map(|part| &part.hosts), job.detail, &written),
-            None => Ok(came_or_went(job.pair)),
-        };
-        let can_plan_in_full = |count: usize| count * self.new.mesh.store.services.len() <= budget;
-        if can_plan_in_full(jobs.iter().filter(|job| job.part.is_some()).count()) {
-            let by_job = try_each(jobs, |job| compare(job, None))?;
-            return Ok(Results { by_job, abridged: 0 });
-        }
-        let mut by_job = try_each(jobs, |job| compare(job, job.part.as_ref()))?;
-
-        // A change to one service of a kind is a change to all of them, which only a whole plan can name.
-        let is_uniform = |job: &Job| job.part.as_ref().is_some_and(|part| part.is_uniform);
-        let abridged: Vec<_> =
-            (0..jobs.len()).filter(|&index| is_uniform(&jobs[index]) && !by_job[index].found.is_empty()).collect();
-        if abridged.len() > 1 && !can_plan_in_full(abridged.len()) {
-            let abridged = abridged.iter().map(|&index| jobs[index].alike.len()).sum();
-            return Ok(Results { by_job, abridged });
-        }
-        let in_full = try_each(&abridged, |&index| compare(&jobs[index], None))?;
-        for (index, result) in abridged.into_iter().zip(in_full) {
-            by_job[index] = result;
-        }
-        Ok(Results { by_job, abridged: 0 })
-    }
-}
-
-/// Works in parallel. The error is that of the first item that fails, whichever thread gets there first.
-fn try_each<T: Sync>(items: &[T], compare: impl Fn(&T) -> Result<Compared> + Sync + Send) -> Result<Vec<Compared>> {
-    let results: Vec<_> = items.par_iter().map(compare).collect();
-    results.into_iter().collect()
-}
-
-/// A proxy that only one side has.
-fn came_or_went(pair: &Pair) -> Compared {
-    let shown = |proxy: &Option<Proxy>| Value::from(proxy.as_ref().map(Proxy::to_string));
-    let name = pair.workload.clone().unwrap_or_default();
-    let change = Change {
-        what: What::Changed { name, path: String::new(), from: shown(&pair.old), to: shown(&pair.new) },
-        object: Some(Object::Proxy),
-        action: None,
-        by: Author::User,
-        risk: if pair.new.is_none() { Risk::Access } else { Risk::Routing },
-        cause: pair.declared_at.clone(),
-        with: Vec::new(),
-        is_implied: false,
-    };
-    Compared { found: vec![Found::outside_chains(change)], ..Compared::default() }
 }

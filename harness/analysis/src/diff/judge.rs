@@ -1,5 +1,6 @@
 //! Says of a difference between two configs whose it is, and what is at stake.
 
+use chainproof_mesh::Role;
 use chainproof_planner::config::{Filter, Origin, Source};
 use chainproof_resources::names::plugin_id;
 use chainproof_xds::compare::{Difference, Object, RULE_NAMES, Step};
@@ -39,7 +40,7 @@ pub(super) fn author(difference: &Difference<Origin>) -> Author {
     if is_users { Author::User } else { Author::ControlPlane }
 }
 
-pub(super) fn risk(difference: &Difference<Origin>) -> Risk {
+pub(super) fn risk(difference: &Difference<Origin>, role: Role) -> Risk {
     let path = path(difference).unwrap_or_default();
     if let Some(filter) = difference.filter {
         return risk_to_filter(filter, &difference.step, path);
@@ -48,6 +49,8 @@ pub(super) fn risk(difference: &Difference<Origin>) -> Risk {
         _ if path.contains("typed_per_filter_config") || path.contains("transport_socket") => Risk::Access,
         Object::Cluster if path.starts_with("/endpoints/") && path.contains("/socket") => Risk::Access,
         Object::Cluster if path.starts_with("/endpoints/") => Risk::Routing,
+        // On its way out, a chain only picks where a connection goes.
+        Object::FilterChain if role == Role::SidecarOutbound => Risk::Routing,
         Object::FilterChain => Risk::Access,
         Object::Route | Object::VirtualHost => Risk::Routing,
         Object::Listener | Object::RouteConfiguration if path.is_empty() => Risk::Routing,

@@ -5,7 +5,8 @@
 //! old_and_new                 what each side has of something
 //! edits, scope                the resources that differ, and the proxies that each can reach
 //! pairs, pods, matching       which proxy and which pod of the new side is which of the old
-//! jobs, extent                equal proxies as one job, and how much of each to plan
+//! jobs, extent                equal proxies as one job, and the hosts that the edits concern
+//! run, portions               how much of each job to plan
 //! plans, proxy, patches       both plans of one job, compared
 //! causes, judge               the line behind each change, whose it is, and what is at stake
 //! found, group, gather        equal changes said once
@@ -42,8 +43,11 @@ mod pairs;
 mod patches;
 mod plans;
 mod pods;
+mod portions;
 mod proxy;
 mod real;
+mod route_scopes;
+mod run;
 mod scope;
 mod sides;
 #[cfg(test)]

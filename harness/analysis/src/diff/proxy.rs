@@ -20,8 +20,8 @@ use crate::narrow;
 pub(super) struct Compared {
     pub found: Vec<Found>,
     pub assumed: Vec<String>,
-    /// Whether only some hosts were planned.
-    pub is_partial: bool,
+    /// Set if only these were planned.
+    pub hosts: Option<BTreeSet<String>>,
 }
 
 impl Sides<'_> {
@@ -50,6 +50,6 @@ impl Sides<'_> {
         doubts::find_bases(&mut found, &old.config, &new.config);
         let of_patches = patches::compare(&old.outcomes, &new.outcomes, still_written);
         found.extend(of_patches.into_iter().map(Found::outside_chains));
-        Ok(Compared { found, assumed: new.filled(), is_partial: hosts.is_some() })
+        Ok(Compared { found, assumed: new.filled(), hosts: hosts.cloned() })
     }
 }

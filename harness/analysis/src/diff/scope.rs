@@ -54,7 +54,7 @@ impl Scope {
                 Self { inbound: Some(servers), ..for_clients }
             }
             Kind::ConfigMap if !holds_mesh_settings(meta, mesh) => Self::all(at_home),
-            _ if is_workload_template(spec) && !meta.manifest.is_istiod() => Self::all(at_home),
+            _ if is_workload_template(spec) && !meta.manifest.is_control_plane() => Self::all(at_home),
             _ => Self::all(everywhere),
         }
     }

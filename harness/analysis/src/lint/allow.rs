@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chainproof_mesh::Mesh;
-use chainproof_resources::finding::{Code, Finding};
+use chainproof_resources::finding::{Allowed, Code, Finding};
 
 use crate::file_id::FileId;
 
@@ -18,7 +18,7 @@ pub fn silence(mesh: &Mesh, findings: &mut Vec<Finding>) {
         let Some(list) = meta.manifest.annotations.get(ALLOW_ANNOTATION) else { continue };
         let file = FileId::of(&meta.locate(""));
         for name in list.split([',', ' ', '\n']).filter(|name| !name.is_empty()) {
-            match name.parse::<Code>() {
+            match name.parse::<Allowed>() {
                 Ok(code) => allowed_lines.entry((file, code)).or_default().push(meta.document().span()),
                 Err(cause) => {
                     let at = meta.locate("/metadata/annotations/chainproof~1allow");
@@ -28,8 +28,10 @@ pub fn silence(mesh: &Mesh, findings: &mut Vec<Finding>) {
         }
     }
     findings.retain(|finding| {
-        let spans = allowed_lines.get(&(FileId::of(&finding.at), finding.code));
-        !spans.is_some_and(|spans| spans.iter().any(|span| span.contains(&finding.at.line)))
+        let at = finding.at.in_resource();
+        let file = FileId::of(at);
+        let mut spans = finding.allowed_by().filter_map(|name| allowed_lines.get(&(file, name))).flatten();
+        !spans.any(|span| span.contains(&at.line))
     });
     findings.extend(unknown_codes);
 }

@@ -14,7 +14,7 @@ mod advice;
 mod allow;
 mod istioctl;
 mod json;
-mod places;
+pub(crate) mod places;
 mod pods;
 mod references;
 mod relevance;

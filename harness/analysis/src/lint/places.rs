@@ -7,6 +7,7 @@ use chainproof_planner::Clause;
 use chainproof_planner::config::{Filter, Source};
 use chainproof_resources::{Gateway, Kind, Meta, Patch, Server};
 use chainproof_source::Location;
+use chainproof_source::pointer::escape;
 use chainproof_xds::proto::{items, text};
 use heck::ToLowerCamelCase;
 
@@ -23,10 +24,15 @@ pub(super) fn locate_filter(filter: &Filter) -> Option<Location> {
 
 /// Where a field of a patch's value is written, in either spelling. The steps of `path` are separated by dots.
 pub(super) fn locate_field(patch: &Patch, path: &str) -> Location {
+    locate_steps(patch, path.split('.'))
+}
+
+/// The same, for steps that may have dots of their own.
+pub(super) fn locate_steps<'a>(patch: &Patch, steps: impl Iterator<Item = &'a str>) -> Location {
     let document = patch.owner.document().value();
     let mut pointer = patch.pointer("/patch/value");
-    for step in path.split('.') {
-        let spellings = [format!("{pointer}/{step}"), format!("{pointer}/{}", step.to_lower_camel_case())];
+    for step in steps {
+        let spellings = [format!("{pointer}/{}", escape(step)), format!("{pointer}/{}", step.to_lower_camel_case())];
         if let Some(written) = spellings.into_iter().find(|spelling| document.pointer(spelling).is_some()) {
             pointer = written;
         }
@@ -35,8 +41,17 @@ pub(super) fn locate_field(patch: &Patch, path: &str) -> Location {
 }
 
 /// Within a patch, the field that a clause compares. It is the whole patch if the clause has none.
-pub(super) fn clause_pointer(clause: Clause) -> String {
+pub(crate) fn clause_pointer(clause: Clause) -> String {
     match_field(clause).map_or_else(String::new, |field| format!("/match/{}", field.replace('.', "/")))
+}
+
+pub(crate) fn selector_pointer(meta: &Meta) -> &'static str {
+    if meta.kind == Kind::EnvoyFilter { "/spec/workloadSelector/labels" } else { "/spec/selector/matchLabels" }
+}
+
+pub(crate) fn target_pointer(meta: &Meta, index: usize) -> String {
+    let is_list = meta.manifest.spec().get("targetRefs").is_some();
+    if is_list { format!("/spec/targetRefs/{index}/name") } else { "/spec/targetRef/name".to_owned() }
 }
 
 /// A server as the user wrote it.

@@ -20,8 +20,9 @@ pub fn keep_relevant(mesh: &Mesh, proxies: &[Proxy], findings: &mut Vec<Finding>
         by_start.entry((FileId::of(&start), start.line)).or_default().push(meta);
     }
     let is_irrelevant = |finding: &Finding| {
-        let file = FileId::of(&finding.at);
-        let line = finding.at.line;
+        let at = finding.at.in_resource();
+        let file = FileId::of(at);
+        let line = at.line;
         let Some((_, holders)) = by_start.range((file, 0)..=(file, line)).next_back() else { return false };
         let reaches_any = |meta| proxies.iter().any(|proxy| can_reach(mesh, proxy, meta));
         holders.iter().all(|&meta| meta.document().span().contains(&line) && !reaches_any(meta))
@@ -44,7 +45,7 @@ fn can_reach(mesh: &Mesh, proxy: &Proxy, meta: &Meta) -> bool {
         meta.namespace == proxy.namespace && (is_described || has_all(labels))
     };
     match meta.kind {
-        _ if meta.manifest.is_istiod() => true,
+        _ if meta.manifest.is_control_plane() => true,
         Kind::Pod => is_own_pod(&meta.document().value()["metadata"]["labels"]),
         _ if spec["template"].get("metadata").is_some() => is_own_pod(&spec["template"]["metadata"]["labels"]),
         Kind::Gateway | Kind::ApiGateway | Kind::Ingress => !is_sidecar,

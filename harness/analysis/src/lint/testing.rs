@@ -23,7 +23,12 @@ pub enum Expected {
 
 #[track_caller]
 pub fn check(code: Code, yaml: &str, expected: Expected) {
-    let mesh = mesh("istio-1.30", yaml);
+    check_in("istio-1.30", code, yaml, expected);
+}
+
+#[track_caller]
+pub fn check_in(dialect: &str, code: Code, yaml: &str, expected: Expected) {
+    let mesh = mesh(dialect, yaml);
     assert!(mesh.findings.iter().all(|finding| finding.code != Code::InvalidResource), "{:?}", mesh.findings);
     let words = |findings: Vec<Finding>| -> Vec<String> {
         let own = findings.into_iter().filter(|finding| finding.code == code);
@@ -61,6 +66,15 @@ pub fn check_among_pods(code: Code, yaml: &str, expected: Expected) {
 /// The Service shop/cart, whose port 80 leads to 8080.
 pub fn cart() -> String {
     resource("Service", "cart", "selector: {app: cart}, ports: [{name: http, port: 80, targetPort: 8080}]")
+}
+
+/// An Ingress in `shop` whose one path leads to a Service there.
+pub fn ingress_to(service: &str, port: u16) -> String {
+    let path =
+        format!("{{path: /, pathType: Prefix, backend: {{service: {{name: {service}, port: {{number: {port}}}}}}}}}");
+    let metadata = format!("{{name: {service}, namespace: shop}}");
+    let spec = format!("{{rules: [{{host: {service}.test, http: {{paths: [{path}]}}}}]}}");
+    format!("---\n{{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {metadata}, spec: {spec}}}\n")
 }
 
 /// An Istio Gateway on the usual ingress gateway.

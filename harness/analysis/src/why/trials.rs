@@ -1,48 +1,48 @@
-//! Plans an input again with edits, to see what they do to one chain.
+//! Finds out which of the changes that might reverse two filters do.
 
-use chainproof_mesh::{LoadOptions, Mesh, Proxy};
-use chainproof_planner::config::{Connection, Dialling};
-use chainproof_planner::{self as planner, Options};
+use chainproof_planner::config::{Config, Filter};
 use chainproof_resources::edit::edited;
 use chainproof_resources::{Inputs, Kind};
+use chainproof_source::Document;
+use itertools::Itertools;
+use serde_json::Value;
 
 use super::candidates::Candidate;
-use crate::chains::predicts_rejection;
+use crate::chains::chains;
+use crate::replan::Replanner;
 
 pub(super) struct Trials<'a> {
-    pub load: &'a LoadOptions,
-    pub proxy: &'a Proxy,
-    pub connection: &'a Connection,
+    pub replanner: Replanner<'a>,
     /// The names of the chain's filters before any edit.
     pub order: &'a [&'a str],
     pub first: &'a str,
     pub second: &'a str,
 }
 
-/// A candidate that reverses the two filters.
-pub(super) struct Success<'a> {
-    pub candidate: Candidate<'a>,
+/// A change that reverses the two filters.
+pub(super) struct Success<Change> {
+    pub change: Change,
     /// The other filters that either of the two changes places with.
     pub also_passes: Vec<String>,
 }
 
-impl Success<'_> {
+impl Success<Candidate<'_>> {
     fn beats(&self, untried: &Candidate) -> bool {
-        self.also_passes.is_empty() || untried.edits.len() > self.candidate.edits.len() + 1
+        self.also_passes.is_empty() || untried.edits.len() > self.change.edits.len() + 1
     }
 }
 
 impl Trials<'_> {
     /// The edit that moves least else, and of those the smallest. It may be one field larger than the smallest of all.
-    pub fn best<'c>(&self, inputs: &Inputs, mut candidates: Vec<Candidate<'c>>) -> Option<Success<'c>> {
+    pub fn best_edit<'c>(&self, inputs: &Inputs, mut candidates: Vec<Candidate<'c>>) -> Option<Success<Candidate<'c>>> {
         // Most of a large input is routes, on which a chain's order seldom depends. So the candidates are tried
         // without them, and only the winner on the whole input.
         let reduced = without_routes(inputs);
-        let is_faithful = self.planned_order(&reduced).is_some_and(|order| order == self.order);
+        let is_faithful = self.replanner.order(&reduced).is_some_and(|order| order == self.order);
         let quick_inputs = if is_faithful { &reduced } else { inputs };
 
         candidates.sort_by_key(|candidate| candidate.edits.len());
-        let mut successes: Vec<Success> = Vec::new();
+        let mut successes: Vec<Success<Candidate>> = Vec::new();
         for candidate in candidates {
             if successes.iter().any(|success| success.beats(&candidate)) {
                 break;
@@ -50,12 +50,27 @@ impl Trials<'_> {
             successes.extend(self.attempt(quick_inputs, candidate));
         }
         successes.sort_by_key(|success| success.also_passes.len());
-        successes.into_iter().find_map(|success| self.attempt(inputs, success.candidate))
+        successes.into_iter().find_map(|success| self.attempt(inputs, success.change))
     }
 
-    /// `None` unless the edits reverse the pair, and lose no filter.
-    fn attempt<'c>(&self, inputs: &Inputs, candidate: Candidate<'c>) -> Option<Success<'c>> {
-        let new_order = self.planned_order(&edited(inputs, &candidate.resource.manifest, &candidate.edits))?;
+    fn attempt<'c>(&self, inputs: &Inputs, candidate: Candidate<'c>) -> Option<Success<Candidate<'c>>> {
+        let new_order = self.replanner.order(&edited(inputs, &candidate.resource.manifest, &candidate.edits))?;
+        Some(Success { also_passes: self.passed(&new_order)?, change: candidate })
+    }
+
+    /// The first of these new resources that reverses the pair, and leaves every chain of the proxy the filters it had.
+    pub fn first_addition(&self, inputs: &Inputs, manifests: Vec<Value>) -> Option<Success<Value>> {
+        let before = self.replanner.config(inputs)?;
+        manifests.into_iter().find_map(|manifest| {
+            let mut extended = inputs.clone();
+            extended.add(Document::generated("<a new resource>", manifest.clone())).ok()?;
+            let after = self.replanner.config(&extended).filter(|after| has_same_filters(&before, after))?;
+            Some(Success { also_passes: self.passed(&self.replanner.order_in(&after)?)?, change: manifest })
+        })
+    }
+
+    /// The other filters that either of the two has passed. `None` unless the pair is reversed, and no filter is lost.
+    fn passed(&self, new_order: &[String]) -> Option<Vec<String>> {
         let was_at = |name: &str| self.order.iter().position(|held| *held == name);
         let is_at = |name: &str| new_order.iter().position(|held| held == name);
         if is_at(self.second)? > is_at(self.first)? || new_order.len() < self.order.len() {
@@ -64,21 +79,22 @@ impl Trials<'_> {
         let pair = [self.first, self.second];
         let is_passed =
             |other: &str| pair.iter().any(|own| (was_at(own) < was_at(other)) != (is_at(own) < is_at(other)));
-        let passed = self.order.iter().filter(|name| !pair.contains(name) && is_passed(name));
-        Some(Success { candidate, also_passes: passed.map(ToString::to_string).collect() })
+        Some(
+            self.order.iter().filter(|name| !pair.contains(name) && is_passed(name)).map(ToString::to_string).collect(),
+        )
     }
+}
 
-    /// The names of the chain's filters, if Envoy would take their order.
-    fn planned_order(&self, inputs: &Inputs) -> Option<Vec<String>> {
-        let mesh = Mesh::load(inputs, self.load).ok()?;
-        let options = Options { connections: std::slice::from_ref(self.connection), ..Options::default() };
-        let config = planner::plan(&mesh, self.proxy, options).ok()?.config;
-        let dial = config.dial(self.proxy.role, self.connection)?;
-        if predicts_rejection(&config.listeners[dial.listener]) {
-            return None;
-        }
-        Some(config.chain_of(&dial)?.all_filters().map(|(_, filter)| filter.name().to_owned()).collect())
+/// Whether each chain has the same filters with the same configs, in any order.
+fn has_same_filters(before: &Config, after: &Config) -> bool {
+    fn by_name(config: &Config) -> impl Iterator<Item = Vec<&Value>> {
+        chains(config).map(|chain| {
+            let filters = chain.all_filters().map(|(_, filter)| filter);
+            filters.sorted_by_key(|&filter| Filter::name(filter)).map(|filter| &*filter.body).collect()
+        })
     }
+    let serves = |extension: &Value| after.extensions.contains(extension);
+    by_name(before).eq(by_name(after)) && before.extensions.iter().all(serves)
 }
 
 fn without_routes(inputs: &Inputs) -> Inputs {

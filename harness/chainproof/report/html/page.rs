@@ -48,7 +48,7 @@ impl Section {
         if !result.description.is_empty() {
             facts.push(Fact::new("shows", printable(&result.description)));
         }
-        let has_problem = result.outcome != Verdict::Pass || result.has_caveats();
+        let has_problem = result.outcome != Verdict::Pass || result.has_caveats() || !result.hints.is_empty();
         for request in &result.requests {
             if let Some(way) = &request.path {
                 let sentence = format!("{}: {}", path_title(request, way), path_ending(request, way));
@@ -58,6 +58,7 @@ impl Section {
                 }
             }
         }
+        facts.extend(result.newer_envoy.iter().map(|newer| Fact::new("note", printable(&newer.to_string()))));
         let notes = result.notes.iter().map(|note| printable(note));
         Self {
             title: printable(&title(result)),
@@ -130,6 +131,7 @@ pub fn explain(report: &ExplainReport) -> askama::Result<String> {
     let mut facts = facts(explanation);
     if let Some(observed) = observed {
         facts.push(Fact::new(ENVOY, &observed.envoy));
+        facts.extend(observed.newer_envoy.iter().map(|newer| Fact::new("note", newer.to_string())));
         facts.extend(observed_facts(observed));
         facts.extend(observed.seen.code_errors.iter().map(|error| Fact::new("error", error.to_string())));
         facts.extend(observed.caveats.iter().map(|caveat| Fact::new("caveat", caveat.to_string())));

@@ -68,6 +68,8 @@ impl Picture {
             }
         }
         let title = reply.map_or(title.to_owned(), |reply| format!("{title}: {reply}"));
+        let replayed = seen.iter().flat_map(|seen| &seen.replayed).map(|earlier| format!(", replayed {earlier}"));
+        let title = title + &replayed.collect::<String>();
         Self { title: printable(&title), bands }
     }
 }

@@ -1,4 +1,4 @@
-//! The comments of several environments as one: the verdict, then those that fail.
+//! The comments of several environments as one: the verdict, then those that fail, and last those with no change.
 
 use chainproof_text::{plural, some_of};
 use itertools::Itertools;
@@ -15,9 +15,14 @@ pub fn environments(parts: &[Part<String>]) -> String {
         failing => format!("**Fails in {}**\n", names(failing)),
     };
     let mut left_out = Vec::new();
-    for (index, part) in failing.into_iter().chain(passing).enumerate() {
+    let ordered = failing.into_iter().chain(passing).sorted_by_key(|part| part.passes && part.is_quiet);
+    for (index, part) in ordered.enumerate() {
         if index > 0 && comment.len() + part.report.len() > BYTES {
             left_out.push(part);
+        } else if index > 0 && part.passes && part.is_quiet {
+            // The blank lines have the summary read as Markdown, in which the name is safe.
+            let summary = format!("<summary>\n\nNo change in {}\n\n</summary>", code(part.name()));
+            comment += &format!("\n<details>{summary}\n\n{}\n</details>\n", part.report);
         } else {
             comment += &format!("\n### {}\n\n{}", code(part.name()), part.report);
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use chainproof_observe::error::Error;
 use chainproof_resources::finding::{Finding, Severity};
+use chainproof_scenario::Hint;
 use chainproof_secrets::secrets;
 use chainproof_source::Location;
 use chainproof_source::error::{Cause, Kind};
@@ -28,11 +29,14 @@ pub(super) struct Diagnostic<'a> {
 
 impl Diagnostic<'_> {
     pub fn render(&self) -> String {
-        let level = match self.severity {
+        self.render_as(match self.severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
             Severity::Note => Level::NOTE,
-        };
+        })
+    }
+
+    fn render_as(&self, level: Level) -> String {
         let mut title = level.primary_title(printable_lines(self.message));
         if let Some(code) = self.code {
             title = title.id(code);
@@ -98,4 +102,17 @@ fn finding(finding: &Finding) -> String {
         help: finding.help.as_deref(),
     };
     diagnostic.render() + "\n"
+}
+
+pub(super) fn hint(hint: &Hint) -> String {
+    let diagnostic = Diagnostic {
+        severity: Severity::Note,
+        code: hint.code.map(|code| code.name()),
+        message: &hint.message,
+        at: Some(&hint.at),
+        line: hint.at.line_text(),
+        focus: None,
+        help: hint.help.as_deref(),
+    };
+    diagnostic.render_as(Level::NOTE.with_name("hint"))
 }

@@ -5,7 +5,6 @@ use std::fmt::Write;
 use chainproof_analysis::Why;
 use chainproof_observe::instrument::StandIn;
 use chainproof_planner::config::Filter;
-use chainproof_resources::edit::Edit;
 use chainproof_resources::names::short;
 use chainproof_scenario::answers::explain::{Explanation, PatchReport};
 use chainproof_scenario::answers::trial::Observed;
@@ -73,26 +72,27 @@ fn why(why: &Why) -> String {
 
 fn reversal(why: &Why) -> String {
     let Some(change) = &why.change else {
-        return "This dialect cannot express the reverse: no edit to the resource of either filter gives it."
+        return "No change that was tried reverses them: neither an edit to either filter's resource, nor an \
+            EnvoyFilter that moves one of them."
             .to_owned();
     };
-    let mut text = format!(
-        "To reverse them, change {} ({}:{}), as checked by planning again:\n{}",
-        change.resource,
-        change.file,
-        change.line,
-        join(change.edits.iter().map(edit), "\n")
-    );
+    let mut text = match (&change.at, &change.manifest) {
+        (Some(at), _) => format!(
+            "To reverse them, change {} ({at}), as checked by planning again:\n{}",
+            change.resource,
+            join(change.edits.iter().map(|edit| format!("    {edit}")), "\n")
+        ),
+        (None, manifest) => {
+            let yaml = manifest.as_ref().map(chainproof_source::to_yaml).unwrap_or_default();
+            let lines = join(yaml.lines().map(|line| format!("    {line}")), "\n");
+            format!("To reverse them, add this resource, as checked by planning again:\n{lines}")
+        }
+    };
     let passed = join(change.also_passes.iter().map(|name| short(name)), ", ");
     if !passed.is_empty() {
         text += &format!("\n  That also moves one of them past {passed}.");
     }
     text
-}
-
-fn edit(edit: &Edit) -> String {
-    let path = edit.path.trim_start_matches('/').replace('/', ".");
-    if edit.value.is_null() { format!("    remove {path}") } else { format!("    set {path} to {}", edit.value) }
 }
 
 fn observed(observed: &Observed) -> String {
@@ -110,6 +110,7 @@ fn observed(observed: &Observed) -> String {
     if !notes.is_empty() {
         notes.push("all other filters are real".to_owned());
     }
+    notes.extend(observed.newer_envoy.iter().map(|newer| printable(&newer.to_string())));
     notes.extend(observed.adapted.iter().map(|adapted| printable(&adapted.to_string())));
     notes.extend(observed.bypassed.map(str::to_owned));
     out.extend(notes.into_iter().map(|note| paint(DIM, note) + "\n"));

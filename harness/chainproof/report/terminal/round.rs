@@ -28,7 +28,9 @@ pub fn results<'a>(results: impl IntoIterator<Item = &'a RunResult>, shows_trace
             findings.extend(printed.fresh(&result.warnings));
         }
         let has_new_gap = !result.left_out.is_empty() && printed_gaps.insert((&result.scenario, &result.left_out));
-        if shows_traces || result.outcome != Verdict::Pass || !findings.is_empty() || has_new_gap {
+        let has_moved = result.newer_envoy.is_some() && result.same_as.is_none();
+        let has_news = !findings.is_empty() || !result.hints.is_empty() || has_new_gap || has_moved;
+        if shows_traces || result.outcome != Verdict::Pass || has_news {
             out += &heading(result);
             if shows_traces {
                 out += &traces(result);

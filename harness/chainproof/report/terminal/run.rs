@@ -30,7 +30,9 @@ pub(super) fn heading(result: &RunResult) -> String {
         (dialect, Some(other)) => format!("  {dialect}, Envoy {}, the same config as {other}", result.envoy),
     };
     let verdict = paint(verdict_style(result.outcome), result.outcome.word().to_uppercase());
-    format!("{verdict} {}{}\n", printable(&result.scenario), paint(DIM, on))
+    let newer_envoy = result.newer_envoy.as_ref().filter(|_| result.same_as.is_none());
+    let newer_envoy = newer_envoy.map(|newer| indent(&paint(DIM, newer.to_string()))).unwrap_or_default();
+    format!("{verdict} {}{}\n{newer_envoy}", printable(&result.scenario), paint(DIM, on))
 }
 
 /// Nothing for a run that repeats another.
@@ -56,12 +58,14 @@ pub(super) fn problems(result: &RunResult, findings: &[&Finding]) -> String {
         (None, Some(reason), Verdict::Skip | Verdict::KnownFailure) => indent(&printable(reason)),
         _ => result.failures.iter().map(|failed| indent(&failure(failed))).collect(),
     };
+    out += &indent(&result.hints.iter().map(diagnostics::hint).collect::<String>());
     if result.same_as.is_none() {
         for part in &result.left_out {
             out += &indent(&format!("{} {}", paint(verdict_style(Verdict::Skip), "caveat:"), printable_lines(part)));
         }
     }
-    out += &indent(&diagnostics::findings(findings.iter().copied()));
+    let unsaid = findings.iter().copied().filter(|finding| !result.has_hint(&finding.at, &finding.message));
+    out += &indent(&diagnostics::findings(unsaid));
     if result.outcome.is_bad() && !result.rerun.is_empty() {
         out += &format!("  rerun: {}\n\n", printable(&result.rerun));
     }
@@ -90,6 +94,9 @@ pub(super) fn observation(name: &str, seen: &Observation) -> String {
         None => "answered".to_owned(),
     };
     let mut out = format!("{}: {reply}\n", paint(BOLD, name));
+    for earlier in &seen.replayed {
+        out += &format!("  {} {}\n", paint(DIM, "replayed"), printable(&earlier.to_string()));
+    }
     // A connection manager alone says nothing that the HTTP list does not.
     let [mut network, http] = seen.labels();
     if seen.network.len() <= 1 && !http.is_empty() {

@@ -76,6 +76,12 @@ impl<'a> DiffReport<'a> {
         }
     }
 
+    /// Whether nothing changes, and no edit is in doubt.
+    pub fn is_quiet(&self) -> bool {
+        let gate = Gate { accepted: &[], ..self.gate() };
+        !gate.has_changes() && !gate.has_unjudged()
+    }
+
     pub fn gate(&self) -> Gate<'_> {
         Gate { comparison: self.comparison, review: self.review, unjudged: &self.unjudged, accepted: &self.accepted }
     }
@@ -104,15 +110,16 @@ impl<'a> DiffReport<'a> {
             notes
                 .push("some changes name no edit, since the search for it ended early. Compare fewer edits".to_owned());
         }
-        if self.comparison.abridged > 0 {
-            let sidecars = plural(self.comparison.abridged, "sidecar");
+        if !self.comparison.abridged.is_empty() {
+            let sidecars = plural(self.comparison.abridged.len(), "sidecar");
             notes.push(format!(
-                "for {sidecars}, one service stands for all that change alike. With --workload, each is named"
+                "for {sidecars}, only some of the services that change are named. With --workload, each is"
             ));
         }
         // The other gaps of the paths are those of their proxies, which have their own headings.
         let mut gaps = Gaps::default();
         if let Some(review) = self.review {
+            gaps.newer_envoy.clone_from(&review.newer_envoy);
             gaps.has_ambient = review.paths.gaps.has_ambient;
             gaps.network_policies.clone_from(&review.paths.gaps.network_policies);
         }

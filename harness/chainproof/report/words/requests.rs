@@ -105,6 +105,11 @@ impl DiffReport<'_> {
             Some(paths) => format!("{paths}. Beside those, {verdict}"),
             None => verdict,
         };
+        // It may be the only reason why the gate fails.
+        let verdict = match self.unjudged_headline() {
+            Some(unjudged) if !verdict.contains(&unjudged) => format!("{verdict}, and {unjudged}"),
+            _ => verdict,
+        };
         let on_envoy = match &review.envoys {
             OldAndNew { old, new } if old.is_empty() && new.is_empty() => String::new(),
             OldAndNew { old, new } if old == new || old.is_empty() => format!(" on Envoy {new}"),

@@ -177,6 +177,7 @@ fn facts(Passage { seen, logged, .. }: &Passage) -> Vec<Fact> {
         Fact::new("split", seen.split.clone().unwrap_or_default()),
     ];
     facts.retain(|fact| !fact.text.is_empty());
+    facts.extend(seen.replayed.iter().map(|earlier| Fact::new("again", earlier.to_string())));
     if logged.attempts > 1 {
         facts.push(Fact::new("tried", format!("{} times", logged.attempts)));
     }

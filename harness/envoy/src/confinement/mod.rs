@@ -16,7 +16,7 @@ pub const MEMORY_BYTES: u64 = 2 << 30;
 /// Set by whoever has taken the first step, and asks for the second.
 pub(super) const SEAL_VARIABLE: &str = "CHAINPROOF_SEAL";
 /// What Envoy's loader and libraries read. None of it is the user's.
-const SYSTEM_FILES: [&str; 3] = ["/dev/urandom", "/etc/ld.so.cache", "/sys/devices/system/cpu"];
+pub(super) const SYSTEM_FILES: [&str; 3] = ["/dev/urandom", "/etc/ld.so.cache", "/sys/devices/system/cpu"];
 
 /// Whether users' code is kept within an Envoy.
 #[derive(Clone, Debug, PartialEq)]

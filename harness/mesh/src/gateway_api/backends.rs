@@ -46,7 +46,12 @@ impl Conversion<'_> {
                 return Err(malformed("a Hostname has no namespace", "remove `namespace`"));
             }
             ("networking.istio.io", "Hostname") => name.clone(),
-            ("networking.higress.io", "Service") if self.cluster.routing().bundled_class.is_some() => name.clone(),
+            ("networking.higress.io", "Service") if self.cluster.routing().bundled_class => {
+                let cause = "Higress 2.2 takes no backend of its own group, so traffic for it fails (H58)";
+                let help = "give it a `port`, the group networking.istio.io and the kind Hostname";
+                self.flaws.push(Flaw::new(pointer, cause, help));
+                return Ok(Destination::default());
+            }
             (_, "InferencePool") => {
                 self.route.left_out(pointer, "the endpoint picker behind an InferencePool backend");
                 self.uses_inference_pool = true;

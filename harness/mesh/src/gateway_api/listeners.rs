@@ -12,7 +12,7 @@ use super::cluster::{Cluster, GENERATED};
 use super::flaw::Flaw;
 use super::spec::{GATEWAY, GatewaySpec, Listener};
 use super::tls::Secured;
-use crate::{Index, higress_gateway_labels};
+use crate::Index;
 
 const NAME_OVERRIDE: &str = "gateway.istio.io/name-override";
 
@@ -74,9 +74,16 @@ pub(super) fn translate<'a>(cluster: &Cluster<'a>, findings: &mut Vec<Finding>) 
 /// A class that the input does not define is taken to be this control plane's.
 fn class_of(cluster: &Cluster, name: &str) -> Class {
     let controller = cluster.written.controllers.get(name).map(String::as_str);
+    if cluster.routing().bundled_class {
+        let higress = &cluster.mesh.install.higress;
+        match controller {
+            Some(controller) if controller == higress.gateway_controller() => return Class::Bundled,
+            None if name == higress.gateway_class => return Class::Bundled,
+            None if name == "higress" => return Class::Foreign,
+            _ => {}
+        }
+    }
     match (controller, name) {
-        (Some("higress.io/gateway-controller"), _) if cluster.routing().bundled_class.is_some() => Class::Bundled,
-        (None, _) if cluster.routing().bundled_class == Some(name) => Class::Bundled,
         (Some("istio.io/mesh-controller" | "istio.io/eastwest-controller"), _) | (None, "istio-east-west") => {
             Class::Waypoint
         }
@@ -110,7 +117,7 @@ fn deployments(cluster: &Cluster, meta: &Meta, spec: &GatewaySpec, class: Class)
     let root = &cluster.mesh.root_namespace;
     if class == Class::Bundled && is_managed && renamed.is_none() {
         let service = GatewayService { namespace: root.clone(), host: None, is_managed: false };
-        return vec![(higress_gateway_labels(root), service)];
+        return vec![(cluster.mesh.install.higress.selector(root), service)];
     }
     let names = if is_managed {
         vec![renamed.unwrap_or_else(|| format!("{}-{}", meta.name, spec.gateway_class_name))]

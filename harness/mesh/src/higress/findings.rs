@@ -54,3 +54,31 @@ pub fn dropped_settings(at: Location, cause: &str) -> Finding {
     let message = format!("Higress drops all of the key `higress` of {HIGRESS_CONFIG_MAP}: {cause} (H10)");
     Code::InvalidResource.at(at, message).help("correct it: until then the last good version holds, or the defaults")
 }
+
+pub fn unknown_setting(at: Location, setting: &str) -> Finding {
+    let message = format!("Higress ignores `{setting}` in {HIGRESS_CONFIG_MAP}: it has no such setting (H10)");
+    Code::ResourceIgnored.at(at, message).help("check its name, and how far it is indented")
+}
+
+pub fn idle_chunk_size(at: Location) -> Finding {
+    let message = "`gzip.chunkSize` has no effect: Higress passes it on under a name that Envoy does not know (H51)";
+    Code::ResourceIgnored.at(at, message).help("remove it, or set the compressor's `chunk_size` in a patch").noted()
+}
+
+pub fn spoilt_mcp_config(at: Location) -> Finding {
+    let message = "an MCP filter gets no config: Higress puts a text of these settings into JSON unescaped (H50)";
+    Code::InvalidResource.at(at, message).help("write each `\\` twice, and a `\\` before each quote")
+}
+
+pub fn mcp_is_off(ingress: &Meta, at: Location) -> Finding {
+    let message = format!("the MCP annotations of {ingress} do nothing: `mcpServer.enable` is off (H50)");
+    Code::ResourceIgnored.at(at, message).help(format!("turn it on in {HIGRESS_CONFIG_MAP}"))
+}
+
+pub fn mcp_unknown(ingress: &Meta, at: Location) -> Finding {
+    let message =
+        format!("the MCP annotations of {ingress} are left out: the input does not turn `mcpServer` on (H50)");
+    let annotations = &ingress.document().value()["metadata"]["annotations"];
+    let help = format!("add the ConfigMap {HIGRESS_CONFIG_MAP} to the input");
+    Code::NotModelled.at(at, message).about_value(annotations.clone()).help(help)
+}

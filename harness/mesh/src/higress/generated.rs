@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 pub struct Generated {
     kind: Kind,
     name: String,
-    spec: Value,
+    pub spec: Value,
     created: Created,
 }
 
@@ -35,8 +35,10 @@ pub fn manifests(namespace: &str, generated: Vec<Generated>) -> Result<Vec<Arc<M
     for Generated { kind, name, spec, created } in generated {
         let metadata = json!({"name": name, "namespace": namespace});
         let value = json!({"apiVersion": "networking.istio.io/v1alpha3", "kind": kind.name(), "metadata": metadata, "spec": spec});
-        let manifest = Manifest::read(Document::generated("<Higress install>", value), 0)?;
-        manifests.extend(manifest.map(|manifest| Arc::new(Manifest { created, installed: true, ..manifest })));
+        let document = Document::generated("<Higress install>", value);
+        // No API server drops its nulls.
+        let read = Manifest::read(document.clone(), 0)?;
+        manifests.extend(read.map(|read| Arc::new(Manifest { created, installed: true, document, ..read })));
     }
     Ok(manifests)
 }

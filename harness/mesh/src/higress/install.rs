@@ -4,75 +4,96 @@ use std::sync::{Arc, OnceLock};
 
 use chainproof_resources::dialect::HIGRESS_NAMESPACE;
 use chainproof_resources::finding::Finding;
-use chainproof_resources::names::{CORS, GOLANG_TYPE, HCM, HCM_TYPE, ROUTER, ROUTER_TYPE};
+use chainproof_resources::names::{CORS, HIGRESS_CONFIG_MAP, ROUTER};
 use chainproof_resources::{Kind, Manifest, Meta};
 use chainproof_source::error::Result;
-use chainproof_xds::proto::{any, type_url, typed_struct};
+use chainproof_xds::proto::{any, typed_struct};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::generated::{Generated, manifests};
-use super::settings::{Gzip, Settings};
-use super::{findings, gateway_labels, registries};
-use crate::ingress::{self, Annotations};
+use super::patches::{http_patch, manager_patch, merge_into_each, merge_where, router_patch};
+use super::settings::{GivenSettings, Gzip, Settings};
+use super::{Controller, Secrets, findings, mcp, registries};
+use crate::ingress::Annotations;
 
-/// `current` has the latest version of each resource of the input.
-pub fn installed(
-    root_namespace: &str,
-    settings: &Settings,
-    current: &[&Meta],
-    findings: &mut Vec<Finding>,
-) -> Result<Vec<Arc<Manifest>>> {
-    let mut asked = ingress_filters(root_namespace, current, findings)?;
-    for bridge in current.iter().filter(|meta| meta.kind == Kind::McpBridge) {
-        asked.extend(registries::services(bridge, root_namespace, findings)?);
-    }
-    Ok([own_manifests(root_namespace, settings)?, manifests(root_namespace, asked)?].concat())
+pub struct Installer<'a> {
+    pub root_namespace: &'a str,
+    pub controller: &'a Controller,
+    pub given: &'a GivenSettings,
+    pub secrets: &'a Secrets<'a>,
 }
 
-/// Those that follow from the settings alone. Nearly every scenario of a suite has the stock ones, so they are kept.
-fn own_manifests(root_namespace: &str, settings: &Settings) -> Result<Vec<Arc<Manifest>>> {
-    static STOCK: OnceLock<Vec<Arc<Manifest>>> = OnceLock::new();
-    let generate = || manifests(root_namespace, own_filters(root_namespace, settings));
-    if root_namespace != HIGRESS_NAMESPACE || *settings != Settings::default() {
-        return generate();
+impl Installer<'_> {
+    /// `current` has the latest version of each resource of the input.
+    pub fn manifests(&self, current: &[&Meta], findings: &mut Vec<Finding>) -> Result<Vec<Arc<Manifest>>> {
+        let &Self { root_namespace, controller, given, .. } = self;
+        let watched: Vec<_> = current.iter().copied().filter(|meta| controller.watches(&meta.namespace)).collect();
+        let ingresses: Vec<_> = watched.iter().copied().filter(|meta| controller.serves(meta)).collect();
+        let mut asked = mcp::filters(given, &ingresses, root_namespace, findings);
+        self.fill_secrets(&mut asked, "/mcpServer", findings);
+        if given.settings.tracing.enable {
+            let patches = given.settings.tracing.patches(root_namespace);
+            let mut tracing = [Generated::patches("higress-config-tracing", patches)];
+            self.fill_secrets(&mut tracing, "/tracing", findings);
+            asked.extend(tracing);
+        }
+        asked.extend(ingress_filters(root_namespace, &watched, ingresses, findings)?);
+        for bridge in watched.iter().filter(|meta| meta.kind == Kind::McpBridge) {
+            asked.extend(registries::services(bridge, root_namespace, findings)?);
+        }
+        Ok([self.own_manifests()?, manifests(root_namespace, asked)?].concat())
     }
-    match STOCK.get() {
-        Some(stock) => Ok(stock.clone()),
-        None => generate().map(|stock| STOCK.get_or_init(|| stock).clone()),
+
+    /// `setting` is the pointer of what they are made from.
+    fn fill_secrets(&self, generated: &mut [Generated], setting: &str, findings: &mut Vec<Finding>) {
+        let Some(at) = self.given.locate(setting) else { return };
+        let holder = format!("`{}` in {HIGRESS_CONFIG_MAP}", &setting[1..]);
+        for Generated { spec, .. } in generated {
+            if let Some(filled) = self.secrets.fill(spec, &holder, &|_| at.clone(), findings) {
+                *spec = filled;
+            }
+        }
+    }
+
+    /// Those that follow from the settings alone. Nearly every scenario of a suite has the stock ones, so they are kept.
+    fn own_manifests(&self) -> Result<Vec<Arc<Manifest>>> {
+        static STOCK: OnceLock<Vec<Arc<Manifest>>> = OnceLock::new();
+        let &Self { root_namespace, controller, given, .. } = self;
+        let generate = || manifests(root_namespace, own_filters(root_namespace, controller, &given.settings));
+        if root_namespace != HIGRESS_NAMESPACE
+            || given.settings != Settings::default()
+            || *controller != Controller::default()
+        {
+            return generate();
+        }
+        match STOCK.get() {
+            Some(stock) => Ok(stock.clone()),
+            None => generate().map(|stock| STOCK.get_or_init(|| stock).clone()),
+        }
     }
 }
 
-fn own_filters(root_namespace: &str, settings: &Settings) -> Vec<Generated> {
+fn own_filters(root_namespace: &str, controller: &Controller, settings: &Settings) -> Vec<Generated> {
     let mut filters = vec![Generated::patches("global-option", global_options(settings))];
     if settings.gzip.enable {
         let patch = http_patch("INSERT_BEFORE", Some(CORS), compressor(&settings.gzip));
         filters.push(Generated::patches("higress-config-gzip", vec![patch]));
     }
-    if settings.mcp_server.enable {
-        filters
-            .push(Generated::patches("higress-config-mcp-server", golang_filter("mcp-session", "INSERT_AFTER", CORS)));
-        if !settings.mcp_server.servers.is_empty() {
-            let patches = golang_filter("mcp-server", "INSERT_BEFORE", ROUTER);
-            filters.push(Generated::patches("higress-config-mcp-server-server", patches));
-        }
-    }
-    if settings.tracing.enable {
-        let patches =
-            vec![manager_patch(json!({"tracing": {}})), router_patch("MERGE", json!({"start_child_span": true}))];
-        filters.push(Generated::patches("higress-config-tracing", patches));
-    }
 
     let config = any("envoy.extensions.filters.http.custom_response.v3.CustomResponse", json!({}));
     let patch =
         http_patch("INSERT_FIRST", None, json!({"name": "envoy.filters.http.custom_response", "typed_config": config}));
-    let spec = json!({"workloadSelector": {"labels": gateway_labels(root_namespace)}, "configPatches": [patch]});
-    filters.push(Generated::new(Kind::EnvoyFilter, "higress-gateway-global-custom-response", spec).by_the_chart());
+    let spec =
+        json!({"workloadSelector": {"labels": controller.gateway_labels(root_namespace)}, "configPatches": [patch]});
+    let name = format!("{}-global-custom-response", controller.gateway_name);
+    filters.push(Generated::new(Kind::EnvoyFilter, &name, spec).by_the_chart());
     filters
 }
 
+/// The limits and timeouts of every listener, connection manager and cluster (H51).
 fn global_options(settings: &Settings) -> Vec<Value> {
-    let downstream = &settings.downstream;
+    let Settings { downstream, upstream, .. } = settings;
     let http2 = &downstream.http2;
     let idle = format!("{}s", downstream.idle_timeout);
     let mut patches = vec![manager_patch(json!({
@@ -84,22 +105,28 @@ fn global_options(settings: &Settings) -> Vec<Value> {
             "initial_connection_window_size": http2.initial_connection_window_size,
         },
     }))];
-    let merge = |apply_to, matches, value| json!({"applyTo": apply_to, "match": matches, "patch": {"operation": "MERGE", "value": value}});
+    patches.push(merge_into_each(
+        "LISTENER",
+        json!({"per_connection_buffer_limit_bytes": downstream.connection_buffer_limits}),
+    ));
+    patches.push(merge_into_each(
+        "CLUSTER",
+        json!({
+            "common_http_protocol_options": {"idle_timeout": format!("{}s", upstream.idle_timeout)},
+            "per_connection_buffer_limit_bytes": upstream.connection_buffer_limits,
+        }),
+    ));
     if settings.add_x_real_ip_header {
         let header =
             json!({"append": false, "header": {"key": "x-real-ip", "value": "%REQ(X-ENVOY-EXTERNAL-ADDRESS)%"}});
-        patches.push(merge(
-            "ROUTE_CONFIGURATION",
-            json!({"context": "GATEWAY"}),
-            json!({"request_headers_to_add": [header]}),
-        ));
+        patches.push(merge_into_each("ROUTE_CONFIGURATION", json!({"request_headers_to_add": [header]})));
     }
     if settings.disable_x_envoy_headers {
         patches.push(router_patch("REPLACE", json!({"suppress_envoy_headers": true})));
     }
     if downstream.route_timeout > 0 {
-        let forwarding = json!({"context": "GATEWAY", "routeConfiguration": {"vhost": {"route": {"action": "ROUTE"}}}});
-        patches.push(merge(
+        let forwarding = json!({"routeConfiguration": {"vhost": {"route": {"action": "ROUTE"}}}});
+        patches.push(merge_where(
             "HTTP_ROUTE",
             forwarding,
             json!({"route": {"timeout": format!("{}s", downstream.route_timeout)}}),
@@ -118,6 +145,9 @@ fn compressor(gzip: &Gzip) -> Value {
             "common_config": {"min_content_length": gzip.min_content_length, "content_type": gzip.content_type},
             "disable_on_etag_header": gzip.disable_on_etag_header,
         },
+        "request_direction_config": {
+            "common_config": {"enabled": {"default_value": false, "runtime_key": "request_compressor_enabled"}},
+        },
         "compressor_library": {
             "name": "text_optimized", "typed_config": any("envoy.extensions.compression.gzip.compressor.v3.Gzip", library),
         },
@@ -132,7 +162,12 @@ struct Http2Rpc {
 }
 
 /// The filters that Ingress annotations ask for, each once.
-fn ingress_filters(root_namespace: &str, current: &[&Meta], findings: &mut Vec<Finding>) -> Result<Vec<Generated>> {
+fn ingress_filters(
+    root_namespace: &str,
+    current: &[&Meta],
+    mut ingresses: Vec<&Meta>,
+    findings: &mut Vec<Finding>,
+) -> Result<Vec<Generated>> {
     let mut dubbo_services = Vec::new();
     for meta in current.iter().filter(|meta| meta.kind == Kind::Http2Rpc) {
         let spec: Http2Rpc = meta.read_spec()?;
@@ -140,7 +175,6 @@ fn ingress_filters(root_namespace: &str, current: &[&Meta], findings: &mut Vec<F
             dubbo_services.push(meta.name.as_str());
         }
     }
-    let mut ingresses: Vec<_> = current.iter().filter(|meta| ingress::is_served(meta)).collect();
     ingresses.sort_by_key(|meta| (meta.created, &meta.name, &meta.namespace));
     let mut first_for_rpc = None;
     let mut first_for_sessions = None;
@@ -176,33 +210,4 @@ fn keeps_mcp_sessions(annotations: &Annotations) -> bool {
     let under = annotations.either();
     let is_hashed = under.text("affinity").is_some_and(|kind| kind == "cookie") || under.has("upstream-hash-by");
     !is_hashed && under.text("load-balance").is_some_and(|policy| policy.eq_ignore_ascii_case("mcp-sse"))
-}
-
-fn on_manager(anchor: Option<&str>) -> Value {
-    let filter = json!({"name": HCM, "subFilter": anchor.map(|name| json!({"name": name}))});
-    json!({"context": "GATEWAY", "listener": {"filterChain": {"filter": filter}}})
-}
-
-fn manager_patch(fields: Value) -> Value {
-    let value = json!({"name": HCM, "typed_config": any(HCM_TYPE, fields)});
-    json!({"applyTo": "NETWORK_FILTER", "match": on_manager(None), "patch": {"operation": "MERGE", "value": value}})
-}
-
-fn router_patch(operation: &str, fields: Value) -> Value {
-    http_patch(operation, Some(ROUTER), json!({"name": ROUTER, "typed_config": any(ROUTER_TYPE, fields)}))
-}
-
-fn http_patch(operation: &str, anchor: Option<&str>, value: Value) -> Value {
-    json!({"applyTo": "HTTP_FILTER", "match": on_manager(anchor), "patch": {"operation": operation, "value": value}})
-}
-
-fn golang_filter(plugin: &str, operation: &str, anchor: &str) -> Vec<Value> {
-    let name = format!("golang-filter-{plugin}");
-    let discovery = json!({"config_source": {"ads": {}}, "type_urls": [type_url(GOLANG_TYPE)]});
-    let config =
-        json!({"name": name, "typed_config": any(GOLANG_TYPE, json!({"library_id": plugin, "plugin_name": plugin}))});
-    vec![
-        http_patch(operation, Some(anchor), json!({"name": name, "config_discovery": discovery})),
-        json!({"applyTo": "EXTENSION_CONFIG", "patch": {"operation": "ADD", "value": config}}),
-    ]
 }

@@ -1,25 +1,32 @@
 //! What the Higress chart and controller contribute, apart from the routes of Ingresses.
 
+mod controller;
 mod findings;
 mod generated;
 mod idle_rules;
 mod install;
+mod mcp;
+mod patches;
 mod plugins;
 mod registries;
 mod rules;
+mod secrets;
 mod settings;
+mod setup;
+mod tracing;
+mod unread;
+mod values;
 
-use chainproof_resources::Labels;
+pub use controller::Controller;
+pub(crate) use controller::Ports;
 pub(crate) use idle_rules::idle_rules;
-pub(crate) use install::installed;
+pub(crate) use install::Installer;
+pub(crate) use mcp::McpRule;
 pub(crate) use plugins::convert_plugin;
 pub use rules::{Acting, NamePattern, PluginRule, PluginRules};
-pub(crate) use settings::Settings;
-
-/// The labels of the gateway pods (C6).
-pub fn gateway_labels(root_namespace: &str) -> Labels {
-    Labels::from([
-        ("app".into(), "higress-gateway".into()),
-        ("higress".into(), format!("{root_namespace}-higress-gateway")),
-    ])
-}
+pub(crate) use secrets::Secrets;
+pub(crate) use settings::GivenSettings;
+pub(crate) use setup::Setup;
+pub use tracing::TraceCollector;
+pub(crate) use unread::why_unread;
+pub(crate) use values::ChartValues;

@@ -6,7 +6,7 @@ use chainproof_resources::{Attachment, Plugin, PluginCode, Refusal};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{findings, gateway_labels};
+use super::{Controller, findings};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -28,7 +28,12 @@ struct Rule {
 }
 
 /// Turns a Higress WasmPlugin into the Istio one that the controller makes of it (C1 to C4), if any.
-pub(crate) fn convert_plugin(mut plugin: Plugin, root_namespace: &str, admission: &mut Admission) -> Option<Plugin> {
+pub(crate) fn convert_plugin(
+    mut plugin: Plugin,
+    controller: &Controller,
+    root_namespace: &str,
+    admission: &mut Admission,
+) -> Option<Plugin> {
     let meta = plugin.meta.clone();
     let rules: Rules = meta.read_spec().inspect_err(|misfit| admission.refuse_mismatch("V16", misfit)).ok()?;
     if meta.namespace != root_namespace {
@@ -51,7 +56,7 @@ pub(crate) fn convert_plugin(mut plugin: Plugin, root_namespace: &str, admission
             }
         }
     }
-    let selector = gateway_labels(root_namespace).into_iter().filter(|(key, _)| key == "higress").collect();
+    let selector = controller.selector(root_namespace);
     Some(Plugin {
         attachment: Attachment { selector, targets: Vec::new() },
         layer: Layer::Http,

@@ -6,14 +6,34 @@ use std::sync::Arc;
 use chainproof_resources::Manifest;
 use chainproof_resources::finding::Finding;
 use chainproof_resources::names::HIGRESS_CONFIG_MAP;
-use chainproof_source::Text;
 use chainproof_source::error::{Error, Kind as ErrorKind, Result};
+use chainproof_source::{Document, Location, pointer};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::findings;
+use super::mcp::{MATCH_TYPES, McpRule, McpServer};
+use super::tracing::{Collector, Tracing};
+use super::values::ChartValues;
+use crate::load::overlay;
 
 const POINTER: &str = "/data/higress";
+
+/// The names of settings that have capitals.
+const MIXED_CASE: &str = "mcpServer disableXEnvoyHeaders addXRealIpHeader minContentLength contentType \
+    disableOnEtagHeader memoryLevel windowBits chunkSize compressionLevel compressionStrategy idleTimeout \
+    maxRequestHeadersKb connectionBufferLimits routeTimeout maxConcurrentStreams initialStreamWindowSize \
+    initialConnectionWindowSize passwordSecret";
+
+/// The settings in force.
+#[derive(Default)]
+pub struct GivenSettings {
+    pub settings: Settings,
+    /// `None` for the defaults.
+    written: Option<Document>,
+    /// Without it the input is silent on `mcpServer`, for which the chart has no value.
+    pub has_config_map: bool,
+}
 
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(default, rename_all = "camelCase")]
@@ -22,6 +42,7 @@ pub struct Settings {
     pub tracing: Tracing,
     pub mcp_server: McpServer,
     pub downstream: Downstream,
+    pub upstream: Upstream,
     pub disable_x_envoy_headers: bool,
     pub add_x_real_ip_header: bool,
 }
@@ -41,48 +62,20 @@ pub struct Gzip {
 }
 
 #[derive(Deserialize, PartialEq)]
-#[serde(default)]
-pub struct Tracing {
-    pub enable: bool,
-    sampling: f64,
-    timeout: i64,
-    zipkin: Option<Collector>,
-    skywalking: Option<Collector>,
-    opentelemetry: Option<Collector>,
-}
-
-#[derive(Default, Deserialize, PartialEq)]
-#[serde(default)]
-struct Collector {
-    service: Text,
-    port: Text,
-}
-
-#[derive(Default, Deserialize, PartialEq)]
-#[serde(default)]
-pub struct McpServer {
-    pub enable: bool,
-    pub servers: Vec<Value>,
-    redis: Option<Value>,
-    enable_user_level_server: bool,
-    match_list: Vec<McpRule>,
-}
-
-#[derive(Default, Deserialize, PartialEq)]
-#[serde(default)]
-struct McpRule {
-    match_rule_type: String,
-    upstream_type: String,
-    enable_path_rewrite: bool,
-}
-
-#[derive(Deserialize, PartialEq)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Downstream {
     pub idle_timeout: u32,
     pub max_request_headers_kb: u32,
+    pub connection_buffer_limits: u32,
     pub route_timeout: u32,
     pub http2: Http2,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Upstream {
+    pub idle_timeout: u32,
+    pub connection_buffer_limits: u32,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -111,15 +104,21 @@ impl Default for Gzip {
     }
 }
 
-impl Default for Tracing {
+impl Default for Downstream {
     fn default() -> Self {
-        Self { enable: false, sampling: 100.0, timeout: 500, zipkin: None, skywalking: None, opentelemetry: None }
+        Self {
+            idle_timeout: 180,
+            max_request_headers_kb: 60,
+            connection_buffer_limits: 32 << 10,
+            route_timeout: 0,
+            http2: Http2::default(),
+        }
     }
 }
 
-impl Default for Downstream {
+impl Default for Upstream {
     fn default() -> Self {
-        Self { idle_timeout: 180, max_request_headers_kb: 60, route_timeout: 0, http2: Http2::default() }
+        Self { idle_timeout: 10, connection_buffer_limits: 10 << 20 }
     }
 }
 
@@ -129,30 +128,82 @@ impl Default for Http2 {
     }
 }
 
-impl Settings {
+impl GivenSettings {
     /// The last version that the controller takes, or the defaults. Each later one gets a finding.
-    pub fn find(manifests: &[Arc<Manifest>], findings: &mut Vec<Finding>) -> Self {
+    ///
+    /// As in the chart, the ConfigMap is laid over the settings among the chart's values.
+    pub fn among(manifests: &[Arc<Manifest>], findings: &mut Vec<Finding>) -> Self {
+        let of_chart = ChartValues::last_among(manifests).map(|values| respelt_document(&values.settings()));
         let has_key = |manifest: &&Arc<Manifest>| manifest.name == HIGRESS_CONFIG_MAP && manifest.has_data("higress");
-        for manifest in manifests.iter().rev().filter(has_key) {
-            let (at, cause) = match Self::read(manifest) {
-                Ok(settings) => return settings,
-                Err(error) => match error.kind() {
-                    ErrorKind::Input { at, cause } => (at.clone(), cause.to_string()),
-                    _ => (manifest.document.locate(POINTER), error.to_string()),
-                },
-            };
-            findings.push(findings::dropped_settings(at, &cause));
+        for map in manifests.iter().rev().filter(has_key) {
+            match laid_over(of_chart.as_ref(), map).and_then(|written| Self::read(written, findings)) {
+                Ok(given) => return Self { has_config_map: true, ..given },
+                Err(error) => findings.push(dropped(&error, map.document.locate(POINTER))),
+            }
         }
-        Self::default()
+        let Some(written) = of_chart else { return Self::default() };
+        let start = written.locate("");
+        Self::read(written, findings).inspect_err(|error| findings.push(dropped(error, start))).unwrap_or_default()
     }
 
-    fn read(manifest: &Manifest) -> Result<Self> {
-        let Some(document) = manifest.document.embedded(POINTER)? else { return Ok(Self::default()) };
-        let settings: Self = document.read("")?;
-        let Some((field, demand)) = settings.fault() else { return Ok(settings) };
-        Err(Error::invalid(document.locate(&format!("/{}", field.replace('.', "/"))), format!("{field} {demand}")))
+    /// Where a setting is written, unless these are the defaults.
+    pub fn locate(&self, pointer: &str) -> Option<Location> {
+        Some(self.written.as_ref()?.locate(pointer))
     }
 
+    fn read(document: Document, findings: &mut Vec<Finding>) -> Result<Self> {
+        let mut unknown = Vec::new();
+        let settings: Settings = document.read_noting_unknown("", |pointer| unknown.push(pointer))?;
+        if let Some((field, demand)) = settings.fault() {
+            let at = document.locate(&format!("/{}", field.replace('.', "/")));
+            return Err(Error::invalid(at, format!("{field} {demand}")));
+        }
+        for setting in unknown {
+            findings.push(findings::unknown_setting(document.locate(&setting), &pointer::dotted(&setting)));
+        }
+        if settings.gzip.chunk_size != Gzip::default().chunk_size {
+            findings.push(findings::idle_chunk_size(document.locate("/gzip/chunkSize")));
+        }
+        Ok(Self { settings, written: Some(document), has_config_map: false })
+    }
+}
+
+fn laid_over(of_chart: Option<&Document>, map: &Manifest) -> Result<Document> {
+    let empty = || map.document.part(POINTER).made_into(json!({}));
+    let written = respelt_document(&map.document.embedded(POINTER)?.unwrap_or_else(empty));
+    let mut merged = of_chart.map_or(json!({}), |settings| settings.value().clone());
+    overlay(&mut merged, written.value());
+    Ok(written.made_into(merged))
+}
+
+/// `start` is the place for an error that has none.
+fn dropped(error: &Error, start: Location) -> Finding {
+    match error.kind() {
+        ErrorKind::Input { at, cause } => findings::dropped_settings(at.clone(), &cause.to_string()),
+        _ => findings::dropped_settings(start, &error.to_string()),
+    }
+}
+
+fn respelt_document(written: &Document) -> Document {
+    written.with_value(respelt(written.value()))
+}
+
+/// The controller takes a setting's name in any case. A server's `config` is free-form.
+fn respelt(written: &Value) -> Value {
+    let entry = |(key, value): (&String, &Value)| {
+        let known = MIXED_CASE.split_whitespace().find(|known| known.eq_ignore_ascii_case(key));
+        let key = known.map_or_else(|| key.to_ascii_lowercase(), str::to_owned);
+        let value = if key == "config" { value.clone() } else { respelt(value) };
+        (key, value)
+    };
+    match written {
+        Value::Object(fields) => fields.iter().map(entry).collect(),
+        Value::Array(items) => items.iter().map(respelt).collect(),
+        scalar => scalar.clone(),
+    }
+}
+
+impl Settings {
     /// The first field that the controller's checks refuse, and their demand. They run even for a feature that is off.
     fn fault(&self) -> Option<(&'static str, String)> {
         self.number_out_of_range().or_else(|| self.broken_rule())
@@ -190,10 +241,7 @@ impl Settings {
         let numbered_level = gzip.compression_level.strip_prefix("COMPRESSION_LEVEL_");
         let is_level = numbered_level.is_some_and(|level| is_among(level, "1 2 3 4 5 6 7 8 9"))
             || is_among(&gzip.compression_level, "BEST_COMPRESSION BEST_SPEED");
-        let collectors: Vec<_> =
-            [&tracing.zipkin, &tracing.skywalking, &tracing.opentelemetry].into_iter().flatten().collect();
-        let secret = mcp.redis.as_ref().and_then(|redis| redis.get("passwordSecret"));
-        let has_text = |value: &Value| !value.is_null() && value != "";
+        let secret = mcp.redis.as_ref().and_then(|redis| redis.password_secret.as_ref());
         let rules = || mcp.match_list.iter();
         let checks = [
             (!gzip.content_type.is_empty(), "gzip.contentType", "must not be empty"),
@@ -204,18 +252,14 @@ impl Settings {
                 "must be DEFAULT_STRATEGY, FILTERED, HUFFMAN_ONLY, RLE or FIXED",
             ),
             ((0.0..=100.0).contains(&tracing.sampling), "tracing.sampling", "must be from 0 to 100"),
+            (tracing.collectors().all(Collector::is_complete), "tracing", "needs `service` and `port` in each backend"),
             (
-                collectors.iter().all(|collector| !collector.service.0.is_empty() && !collector.port.0.is_empty()),
-                "tracing",
-                "needs `service` and `port` in each backend",
-            ),
-            (
-                !tracing.enable || collectors.len() == 1,
+                !tracing.enable || tracing.collectors().count() == 1,
                 "tracing",
                 "needs exactly one of zipkin, skywalking and opentelemetry",
             ),
             (
-                secret.is_none_or(|secret| has_text(&secret["name"]) && has_text(&secret["key"])),
+                secret.is_none_or(|secret| !secret.name.is_empty() && !secret.key.is_empty()),
                 "mcpServer.redis.passwordSecret",
                 "needs `name` and `key`",
             ),
@@ -225,13 +269,12 @@ impl Settings {
                 "needs `redis`",
             ),
             (
-                rules().all(|rule| is_among(&rule.match_rule_type, "exact prefix suffix contains regex")),
+                rules().all(|rule| MATCH_TYPES.contains(&rule.match_rule_type.as_str())),
                 "mcpServer.match_list",
                 "needs in each rule a match_rule_type of exact, prefix, suffix, contains or regex",
             ),
             (
-                rules()
-                    .all(|rule| rule.upstream_type.is_empty() || is_among(&rule.upstream_type, "rest sse streamable")),
+                rules().all(McpRule::has_known_upstream),
                 "mcpServer.match_list",
                 "takes only an upstream_type of rest, sse or streamable",
             ),
@@ -247,8 +290,6 @@ impl Settings {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -54,7 +54,7 @@ impl<'a> Annotations<'a> {
             self.usages.borrow_mut().insert(key, Usage::Used);
             Some(parsed)
         };
-        self.meta.manifest.annotations.iter().filter_map(read).collect()
+        self.meta.as_read().annotations.iter().filter_map(read).collect()
     }
 
     /// The line of an annotation, under whichever prefix it has.
@@ -75,7 +75,7 @@ impl<'a> Annotations<'a> {
 
 impl<'a> Under<'a, '_> {
     fn present(self, name: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let annotations = &self.all.meta.manifest.annotations;
+        let annotations = &self.all.meta.as_read().annotations;
         let found =
             self.prefixes.iter().filter_map(move |prefix| annotations.get_key_value(&format!("{prefix}{name}")));
         found.map(|(key, value)| (key.as_str(), value.as_str()))
@@ -134,4 +134,8 @@ impl<'a> Under<'a, '_> {
 /// The entries of a list with commas.
 pub fn entries(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+pub fn is_addressed_to_higress(key: &str) -> bool {
+    key.starts_with(NGINX) || key.starts_with(HIGRESS)
 }

@@ -4,34 +4,45 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use chainproof_resources::{Destination, Kind, Meta, Weighted, qualified_host};
+use chainproof_resources::{ClusterDomain, Destination, Kind, Meta, Weighted};
 use chainproof_xds::proto::items;
 use serde_json::Value;
 
 use super::annotations::Annotations;
 use super::spec::Backend;
 
-/// The Kubernetes Services of the input, by namespace and name.
-pub struct Services<'a>(HashMap<(&'a str, &'a str), &'a Meta>);
+/// The Kubernetes Services of the input.
+pub struct Services<'a> {
+    /// By namespace and name.
+    by_id: HashMap<(&'a str, &'a str), &'a Meta>,
+    domain: &'a ClusterDomain,
+}
 
 pub struct Named<'a> {
     pub namespace: String,
     pub name: String,
+    host: String,
     /// `None` if the input lacks the Service.
     pub ports: Option<&'a [Value]>,
 }
 
 impl<'a> Services<'a> {
-    pub fn among(resources: &'a [Arc<Meta>]) -> Self {
+    pub fn among(resources: &'a [Arc<Meta>], domain: &'a ClusterDomain) -> Self {
         let services = resources.iter().filter(|meta| meta.kind == Kind::Service);
-        Self(services.map(|meta| ((meta.namespace.as_str(), meta.name.as_str()), &**meta)).collect())
+        let by_id = services.map(|meta| ((meta.namespace.as_str(), meta.name.as_str()), &**meta)).collect();
+        Self { by_id, domain }
     }
 
     /// From `name` or `namespace/name`.
     pub fn named(&self, written: &str, namespace: &str) -> Named<'a> {
         let (namespace, name) = written.split_once('/').unwrap_or((namespace, written));
-        let ports = self.0.get(&(namespace, name)).copied().map(|meta| items(&meta.manifest.spec()["ports"]));
-        Named { namespace: namespace.to_owned(), name: name.to_owned(), ports }
+        let ports = self.by_id.get(&(namespace, name)).copied().map(|meta| items(&meta.manifest.spec()["ports"]));
+        Named {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            host: self.domain.service_host(name, namespace),
+            ports,
+        }
     }
 }
 
@@ -41,7 +52,7 @@ fn number(port: &Value) -> Option<u16> {
 
 impl Named<'_> {
     pub fn host(&self) -> String {
-        qualified_host(&self.name, &self.namespace)
+        self.host.clone()
     }
 
     pub fn first_port(&self) -> Option<u16> {
@@ -81,8 +92,9 @@ pub struct Backends<'a> {
 
 impl<'a> Backends<'a> {
     pub fn read(annotations: &Annotations, services: &'a Services<'a>, namespace: &'a str, root: &str) -> Self {
-        let lines =
-            |text: &str| text.lines().filter(|line| !line.is_empty()).map(|line| destination(line, root)).collect();
+        let lines = |text: &str| {
+            text.lines().filter(|line| !line.is_empty()).map(|line| destination(line, services.domain, root)).collect()
+        };
         Self {
             services,
             namespace,
@@ -121,7 +133,7 @@ impl<'a> Backends<'a> {
     }
 }
 
-fn destination(line: &str, root_namespace: &str) -> Option<Weighted> {
+fn destination(line: &str, domain: &ClusterDomain, root_namespace: &str) -> Option<Weighted> {
     let mut words = line.split_whitespace().peekable();
     let weight = match words.next_if(|word| word.ends_with('%')) {
         Some(share) => share.strip_suffix('%')?.parse().ok()?,
@@ -133,7 +145,7 @@ fn destination(line: &str, root_namespace: &str) -> Option<Weighted> {
     let with_port = address.rsplit_once(':').and_then(|(host, port)| Some((host, Some(port.parse().ok()?))));
     let (host, port) = with_port.unwrap_or((address, None));
     let subset = words.next().unwrap_or_default().to_owned();
-    let destination = Destination { subset, ..Destination::new(qualified_host(host, root_namespace), port) };
+    let destination = Destination { subset, ..Destination::new(domain.qualify(host, root_namespace), port) };
     Some(Weighted { destination, weight, headers: None })
 }
 

@@ -9,15 +9,15 @@ use super::annotations::{Annotations, HIGRESS, NGINX, Usage};
 use super::guards::ALLOW_LIST;
 use super::reader::Reader;
 use crate::Mesh;
+use crate::higress::McpRule;
 
 /// The starts of those that Higress reads and the model does not, by what they change.
-const LEFT_OUT: [(&str, &str); 3] = [
+const LEFT_OUT: [(&str, &str); 2] = [
     (
         "how the gateway connects to the backend",
         "load-balance upstream-hash-by affinity session-cookie- backend-protocol proxy-ssl- mcp-sse-stateful-",
     ),
     ("the TLS versions or ciphers that the gateway accepts", "ssl-cipher tls-min-protocol- tls-max-protocol-"),
-    ("the config of the MCP filters", "mcp-server"),
 ];
 /// The console's notes to itself.
 const HARMLESS: [&str; 2] = ["comment", "resource-"];
@@ -31,6 +31,8 @@ pub fn no_route(ingress: &Meta, pointer: &str, cause: impl Display, help: &str) 
 pub fn of_annotations(reader: &Reader, mesh: &Mesh) -> Vec<Finding> {
     let meta = &reader.ingress.meta;
     let mut findings = partly_modelled(reader, mesh);
+    // The install has made the rules. This notes which annotations it used.
+    McpRule::annotated(&reader.annotations);
     findings.extend(basic_auth(meta, &reader.annotations));
     for (key, value) in &meta.manifest.annotations {
         findings.extend(unreflected(meta, &reader.annotations, key).map(|finding| finding.about_value(value.as_str())));

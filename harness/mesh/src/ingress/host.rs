@@ -8,7 +8,7 @@ use chainproof_resources::{HttpMatch, HttpRoute, Meta, Redirect, StringMatch};
 use super::backends::normalise;
 use super::matching::{Claim, PathKind, Precedence, Tier};
 use super::reader::ErrorPages;
-use super::servers::{HTTP_PORT, HTTPS_PORT};
+use crate::higress::Ports;
 
 pub struct Host {
     /// The oldest Ingress with a path for it.
@@ -53,7 +53,7 @@ impl Host {
         self.paths.push(path);
     }
 
-    pub fn into_routes(self, name: &str) -> Vec<HttpRoute> {
+    pub fn into_routes(self, name: &str, ports: Ports) -> Vec<HttpRoute> {
         let has_root = self.paths.iter().any(|path| path.claim.is_root_prefix());
         let mut ranked = Vec::new();
         let mut add_unranked =
@@ -85,7 +85,7 @@ impl Host {
         for run in ranked.chunk_by_mut(|a, b| a.tier == b.tier && a.kind == b.kind) {
             run.sort_by_key(|entry| entry.precedence);
         }
-        ranked.into_iter().flat_map(|entry| by_port(entry.route)).collect()
+        ranked.into_iter().flat_map(|entry| by_port(entry.route, ports)).collect()
     }
 }
 
@@ -105,17 +105,19 @@ fn at_root() -> HttpMatch {
     HttpMatch { uri: Some(StringMatch::exact("/")), ..HttpMatch::default() }
 }
 
-/// A redirect that only changes the scheme is skipped on the HTTPS port.
-fn by_port(route: HttpRoute) -> Vec<HttpRoute> {
+/// A redirect that only changes the scheme is skipped on port 443, and on no other that serves HTTPS.
+fn by_port(route: HttpRoute, ports: Ports) -> Vec<HttpRoute> {
     let is_to_https = |to: &Redirect| to.scheme == "https" && to.authority.is_empty() && to.uri.is_empty();
     if !route.redirect.as_ref().is_some_and(is_to_https) {
         return vec![route];
     }
-    let on = |port, mut route: HttpRoute| {
+    let on = |port| {
+        let mut route = route.clone();
+        route.redirect.take_if(|_| port == 443);
         for entry in &mut route.r#match {
             entry.port = Some(port);
         }
         route
     };
-    vec![on(HTTPS_PORT, HttpRoute { redirect: None, ..route.clone() }), on(HTTP_PORT, route)]
+    vec![on(ports.https), on(ports.http)]
 }

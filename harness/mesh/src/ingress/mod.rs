@@ -15,11 +15,11 @@ mod spec;
 use std::collections::BTreeMap;
 
 use actions::Actions;
-pub(crate) use annotations::Annotations;
+pub(crate) use annotations::{Annotations, is_addressed_to_higress};
 use backends::Services;
 use canary::Share;
 use chainproof_resources::finding::Finding;
-use chainproof_resources::{HttpRoute, Kind, Mention, Meta, VirtualService, Weighted};
+use chainproof_resources::{HttpRoute, Mention, VirtualService, Weighted};
 use host::{Host, PathRoutes};
 use reader::Reader;
 pub(crate) use spec::Ingress;
@@ -34,19 +34,14 @@ struct Translator<'a> {
     findings: Vec<Finding>,
 }
 
-/// Whether it is an Ingress of a class that Higress is installed for.
-pub(crate) fn is_served(meta: &Meta) -> bool {
-    meta.kind == Kind::Ingress
-        && meta.manifest.ingress_class().is_none_or(|class| ["higress", "nginx"].contains(&class))
-}
-
 pub(crate) fn translate(mesh: &Mesh, mut ingresses: Vec<Ingress>) -> Translated {
     ingresses.sort_by_cached_key(|Ingress { meta, .. }| (meta.created, meta.namespace.clone(), meta.name.clone()));
-    let services = Services::among(if ingresses.is_empty() { &[] } else { &mesh.resources });
+    let services =
+        Services::among(if ingresses.is_empty() { &[] } else { &mesh.resources }, &mesh.install.cluster_domain);
     let root = &mesh.root_namespace;
     let readers: Vec<_> = ingresses.iter().map(|ingress| Reader::new(ingress, &services, root)).collect();
     let (canaries, mains): (Vec<_>, Vec<_>) = readers.iter().partition(|reader| reader.canary.is_some());
-    let (gateways, mut routes) = servers::gateways(&mains, root);
+    let (gateways, mut routes) = servers::gateways(&mains, &mesh.install.higress, root);
 
     let mut translator = Translator { services: &services, hosts: BTreeMap::new(), findings: Vec::new() };
     for reader in &mains {
@@ -63,7 +58,7 @@ pub(crate) fn translate(mesh: &Mesh, mut ingresses: Vec<Ingress>) -> Translated 
     let Translator { hosts, mut findings, .. } = translator;
     for (name, host) in hosts {
         let unrouted = servers::unrouted(&host.owner, name, root);
-        routes.push(VirtualService { http: host.into_routes(name), ..unrouted });
+        routes.push(VirtualService { http: host.into_routes(name, mesh.install.higress.ports), ..unrouted });
     }
     for reader in &readers {
         findings.extend(findings::of_annotations(reader, mesh));

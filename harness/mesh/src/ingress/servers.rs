@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chainproof_resources::{
-    Created, Gateway, Labels, Meta, Semantics, Server, ServerTls, StreamMatch, StreamRoute, TlsMode, VirtualService,
+    Created, Gateway, Meta, Semantics, Server, ServerTls, StreamMatch, StreamRoute, TlsMode, VirtualService,
 };
 
 use super::reader::Reader;
-
-pub const HTTP_PORT: u16 = 80;
-pub const HTTPS_PORT: u16 = 443;
+use crate::higress::Controller;
 
 /// A VirtualService on the host's Gateway, with no rules yet.
 pub fn unrouted(owner: &Arc<Meta>, host: &str, root_namespace: &str) -> VirtualService {
@@ -27,7 +25,12 @@ fn gateway_name(host: &str, root_namespace: &str) -> String {
 }
 
 /// Also gives the routes of the hosts whose TLS is passed through.
-pub fn gateways(readers: &[&Reader], root_namespace: &str) -> (Vec<Gateway>, Vec<VirtualService>) {
+pub fn gateways(
+    readers: &[&Reader],
+    controller: &Controller,
+    root_namespace: &str,
+) -> (Vec<Gateway>, Vec<VirtualService>) {
+    let ports = controller.ports;
     let mut by_host: BTreeMap<&str, Vec<&Reader>> = BTreeMap::new();
     for &reader in readers {
         for rule in &reader.ingress.spec.rules {
@@ -48,12 +51,17 @@ pub fn gateways(readers: &[&Reader], root_namespace: &str) -> (Vec<Gateway>, Vec
         let secured = match passthrough_route(host, &readers) {
             Some(route) => {
                 passed_through.push(VirtualService { tls: vec![route], ..unrouted(meta, host, root_namespace) });
-                Some(server(HTTPS_PORT, "TLS", Some(ServerTls::new(TlsMode::Passthrough))))
+                Some(server(ports.https, "TLS", Some(ServerTls::new(TlsMode::Passthrough))))
             }
-            None => termination(host, &readers).map(|tls| server(HTTPS_PORT, "HTTPS", Some(tls))),
+            None => termination(host, &readers).map(|tls| server(ports.https, "HTTPS", Some(tls))),
         };
-        let servers = [server(HTTP_PORT, "HTTP", None)].into_iter().chain(secured).collect();
-        gateways.push(Gateway { meta: meta.clone(), selector: Labels::new(), service: None, servers });
+        let servers = [server(ports.http, "HTTP", None)].into_iter().chain(secured).collect();
+        gateways.push(Gateway {
+            meta: meta.clone(),
+            selector: controller.ingress_selector(root_namespace),
+            service: None,
+            servers,
+        });
     }
     (gateways, passed_through)
 }

@@ -51,6 +51,13 @@ impl Mesh {
         metadata
     }
 
+    /// For Higress's gateway, if the input lacks it. Its chart sets these, and no injector adds any.
+    pub(crate) fn bundled_metadata(&self, namespace: &str) -> Labels {
+        let variables = [("ISTIO_META_HTTP10", "1"), ("ISTIO_META_CLUSTER_ID", &self.install.cluster_id)];
+        let proxy_variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        self.node_metadata(&Workload { namespace: namespace.to_owned(), proxy_variables, ..Workload::default() })
+    }
+
     /// For a pod that the input lacks. It has all but what names a workload.
     pub(crate) fn assumed_metadata(&self, namespace: &str, labels: &Labels) -> Labels {
         let mut pod = Workload { namespace: namespace.to_owned(), labels: labels.clone(), ..Workload::default() };

@@ -7,7 +7,7 @@ use chainproof_resources::{Gateway, Kind, Labels, selects};
 
 use super::injection::{Class, is_waypoint};
 use super::roster::{Pod, Roster};
-use crate::{Mesh, higress_gateway_labels};
+use crate::Mesh;
 
 /// The labels of the gateway in Istio's default profile.
 pub fn default_ingress_labels() -> Labels {
@@ -17,7 +17,7 @@ pub fn default_ingress_labels() -> Labels {
 /// Adds the pods that the control plane deploys itself, unless the input has them.
 pub fn add_deployed(mesh: &Mesh, roster: &mut Roster) {
     if mesh.control_plane.dialect.bundled_gateway {
-        let labels = higress_gateway_labels(&mesh.root_namespace);
+        let labels = mesh.install.higress.gateway_labels(&mesh.root_namespace);
         let has_own = roster.picked(Some(&mesh.root_namespace), &Labels::new()).any(|pod| pod.class == Class::Gateway);
         if !has_own {
             roster.add(Pod::assumed(Class::Gateway, &mesh.root_namespace, labels));

@@ -4,7 +4,7 @@ use chainproof_resources::names::GATEWAY_NAME_LABEL;
 use chainproof_resources::{Labels, selects};
 
 use super::injection::is_waypoint;
-use crate::{Mesh, Proxy, Role, higress_gateway_labels};
+use crate::{Mesh, Proxy, Role};
 
 /// What the user said about the proxy.
 #[derive(Clone, Default)]
@@ -56,7 +56,7 @@ pub(super) fn complete(
 ) -> Proxy {
     let dialect = mesh.control_plane.dialect;
     let is_bundled = dialect.bundled_gateway && role == Role::Gateway;
-    let mut labels = if is_bundled { higress_gateway_labels(&mesh.root_namespace) } else { Labels::new() };
+    let mut labels = if is_bundled { mesh.install.higress.gateway_labels(&mesh.root_namespace) } else { Labels::new() };
     labels.extend(given);
     if role == Role::Waypoint && !labels.contains_key(GATEWAY_NAME_LABEL) {
         let own = mesh.store.gateways_by_namespace.get(&namespace).iter().find(|gateway| is_waypoint(&gateway.meta));
@@ -66,6 +66,7 @@ pub(super) fn complete(
     let version = version.unwrap_or_else(|| dialect.proxy_version.to_owned());
     let mut metadata = match mesh.find_pod(&namespace, &labels, name) {
         Some(pod) => mesh.node_metadata(pod),
+        None if is_bundled => mesh.bundled_metadata(&namespace),
         None => mesh.assumed_metadata(&namespace, &labels),
     };
     metadata.insert("ISTIO_VERSION".to_owned(), version.clone());

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use chainproof_resources::{Attachment, Context, Labels, Meta, Mode, Workload, selects};
+use chainproof_resources::{Attachment, Context, Gateway, Labels, Meta, Mode, Workload, selects};
 
 use super::hints::Hints;
 use super::injection::{Class, Namespaces, NoProxy, has_gateway_labels, injection};
@@ -188,6 +188,11 @@ impl Matcher<'_> {
         if means_them && let Some(cause) = picked().filter(is_reached).find_map(without_proxy) {
             return Some(cause);
         }
+        if class == Class::Gateway
+            && let Some(home) = self.bundled_gateway_elsewhere(roster, namespace, selector)
+        {
+            return Some(Unreached::GatewayElsewhere(home.to_owned()));
+        }
         let everything = Labels::new();
         let mut written = roster.picked(self.reach(namespace), &everything).filter(|pod| pod.location.is_some());
         let has_candidates = match class {
@@ -205,6 +210,34 @@ impl Matcher<'_> {
             return Some(Unreached::OtherNamespace(pod.clone()));
         }
         is_ruled_out.then(|| Unreached::NoWorkload { selector: selector.clone(), nearest: nearest(in_scope, selector) })
+    }
+
+    /// The namespace of the install's one gateway, if the input shows that this is not where the resource is.
+    fn bundled_gateway_elsewhere<'r>(
+        &self,
+        roster: &'r Roster,
+        namespace: &str,
+        selector: &'r Labels,
+    ) -> Option<&'r str> {
+        let mesh = self.mesh;
+        let is_asked_for = self.hints.namespace.as_deref() == Some(namespace);
+        let awaits_pods = |gateway: &Arc<Gateway>| !gateways::is_served(roster, gateway);
+        if !mesh.control_plane.dialect.bundled_gateway
+            || namespace == mesh.root_namespace
+            || is_asked_for
+            || mesh.store.gateways_by_namespace.get(namespace).iter().any(awaits_pods)
+        {
+            return None;
+        }
+        // An input that never names the root namespace may be of an install in another.
+        let is_in_root = |meta: &Arc<Meta>| {
+            !meta.is_installed() && meta.manifest.namespace.as_deref() == Some(mesh.root_namespace.as_str())
+        };
+        let is_root_shown =
+            mesh.resources.iter().any(is_in_root) || self.hints.namespace.as_ref() == Some(&mesh.root_namespace);
+        let is_shown = |pod: &&Pod| pod.location.is_some() || (is_root_shown && pod.namespace == mesh.root_namespace);
+        let gateway = roster.picked(None, selector).filter(|pod| pod.class == Class::Gateway).find(is_shown)?;
+        Some(&gateway.namespace)
     }
 
     /// The selectors of the unserved Gateways that it could mean, or else its own.

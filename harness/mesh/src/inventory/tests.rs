@@ -84,6 +84,27 @@ fn a_proxy_is_assumed_only_where_the_input_has_none_that_could_be_meant() {
 }
 
 #[test]
+fn higress_gets_no_second_gateway_once_the_input_shows_where_the_first_is() {
+    let gateway = deployment("higress-system/higress-gateway", "higress: higress-system-higress-gateway", "");
+    let at_home = plugin("higress-system/other", "");
+    let server = "servers: [{port: {number: 80, name: web, protocol: HTTP}, hosts: ['*']}]";
+    let selecting = |labels: &str| resource("Gateway", "edge", &format!("selector: {{{labels}}}, {server}"));
+    for (others, spec, is_unreached) in [
+        (String::new(), "", false),
+        (gateway.clone(), "", true),
+        (at_home.clone(), "", true),
+        (at_home, "selector: {matchLabels: {app: higress-gateway}}", true),
+        (gateway.clone() + &selecting("higress: higress-system-higress-gateway"), "", true),
+        (gateway + &selecting("app: second"), "", false),
+    ] {
+        let yaml = others + &plugin("shop/p", spec);
+        let inventory = Inventory::take(&mesh("higress-2.2", &yaml), &Hints::default());
+        let is_elsewhere = matches!(inventory.unreached[..], [(_, Unreached::GatewayElsewhere(_))]);
+        assert_eq!(is_elsewhere, is_unreached, "{yaml}");
+    }
+}
+
+#[test]
 fn hints_get_the_rest_of_a_workload_s_labels() {
     let yaml = deployment("cart", "app: cart, tier: web", "")
         + &deployment("stock", "app: stock", "")

@@ -11,6 +11,8 @@ pub enum Unreached {
     NoProxy(Arc<Workload>, NoProxy),
     /// Its selector picks only this workload, in a namespace that it does not reach.
     OtherNamespace(Arc<Workload>),
+    /// It is for a gateway, and the install has its own in this other namespace.
+    GatewayElsewhere(String),
     NoWorkload {
         selector: Labels,
         nearest: Option<Arc<Workload>>,

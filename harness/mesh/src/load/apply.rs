@@ -116,7 +116,7 @@ impl<'a> Applier<'a> {
             Reader::VirtualService => self.unresolved.routes.push(VirtualService::read(meta)?),
             Reader::GatewayApi => self.unresolved.gateway_api.add(meta)?,
             Reader::Ingress => {
-                if dialect.ingress_controller && ingress::is_served(meta) {
+                if dialect.ingress_controller && self.mesh.install.higress.serves(meta) {
                     if ingress::Annotations::of(meta).either().has("auth-type") {
                         store.filter_names.insert("basic-auth".to_owned());
                     }
@@ -150,7 +150,7 @@ impl<'a> Applier<'a> {
     }
 
     fn apply_plugin(&mut self, meta: &Arc<Meta>) -> Verdict {
-        let Mesh { control_plane, findings, store, root_namespace, .. } = &mut *self.mesh;
+        let Mesh { control_plane, findings, store, root_namespace, install, .. } = &mut *self.mesh;
         let dialect = control_plane.dialect;
         let mut admission = Admission::begin(meta, control_plane, findings);
         store.filter_names.insert(Plugin::filter_name_of(meta, dialect));
@@ -165,7 +165,8 @@ impl<'a> Applier<'a> {
         }
         let mut plugin = admission.plugin();
         if meta.kind == Kind::HigressPlugin {
-            plugin = plugin.and_then(|plugin| higress::convert_plugin(plugin, root_namespace, &mut admission));
+            plugin = plugin
+                .and_then(|plugin| higress::convert_plugin(plugin, &install.higress, root_namespace, &mut admission));
         }
         if let Some(plugin) = plugin
             && !admission.is_refused()

@@ -9,6 +9,7 @@ use chainproof_resources::{Manifest, Meta, ResourceId};
 
 use super::findings;
 use crate::Mesh;
+use crate::higress::Secrets;
 
 /// In the order in which they are applied. There is at least one, and all have the first's creation time.
 pub struct History(Vec<Arc<Meta>>);
@@ -19,10 +20,13 @@ impl History {
     }
 
     /// One for each resource, in no order. A second version within one step is reported.
-    pub fn of_each(manifests: &[Arc<Manifest>], mesh: &mut Mesh) -> Vec<Self> {
+    pub fn of_each(manifests: &[Arc<Manifest>], secrets: Option<&Secrets>, mesh: &mut Mesh) -> Vec<Self> {
         let mut histories: HashMap<ResourceId, Self> = HashMap::new();
         for manifest in manifests {
-            let meta = mesh.meta_of(manifest.clone());
+            let mut meta = mesh.meta_of(manifest.clone());
+            if let Some(secrets) = secrets {
+                meta = secrets.fill_resource(meta, &mut mesh.findings);
+            }
             match histories.entry(meta.id()) {
                 Entry::Vacant(entry) => _ = entry.insert(Self::new(meta)),
                 Entry::Occupied(entry) => entry.into_mut().update(meta, &mut mesh.findings),

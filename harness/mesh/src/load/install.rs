@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::chart_telemetry::{DEMO_SAMPLING, demo_settings, higress_log_format};
 use crate::Installation;
+use crate::higress::ChartValues;
 
 /// The parts of an IstioOperator that are read, and those that only deploy, size or watch something.
 const KNOWN_IN_OPERATOR: &str = "meshConfig profile namespace revision tag hub installPackagePath \
@@ -59,18 +60,17 @@ impl Install {
         let operator = operators.last().copied();
 
         let mut install = Self::default();
+        let values = ChartValues::last_among(manifests).filter(|_| dialect.ingress_controller);
         match (map, operator) {
-            (Some(map), _) => install.read_config_map(map)?,
-            (None, None) if dialect.ingress_controller => {
-                let settings = json!({
-                    "enableAutoMtls": false,
-                    "dnsRefreshRate": "200s",
-                    "accessLogFile": "/dev/stdout",
-                    "accessLogFormat": higress_log_format(),
-                });
-                install.config = Document::generated("the chart's mesh config", settings).read("")?;
+            _ if values.is_some() && map.is_none_or(|map| map.name != HIGRESS_CONFIG_MAP) => {
+                install.read_higress_chart_config(values)?;
             }
+            (Some(map), _) => install.read_config_map(map)?,
+            (None, None) if dialect.ingress_controller => install.read_higress_chart_config(None)?,
             (None, _) => install.read_chart_config(operator.map(|operator| &operator.document), installation)?,
+        }
+        if let Some(switches) = &install.config.mse_ingress_global_config {
+            install.switches.push((Switch::ProxyProtocol, switches.enable_proxy_protocol));
         }
         if let Some(operator) = operator {
             install.read_operator(&operator.document);
@@ -92,17 +92,46 @@ impl Install {
             self.config = self.read_settings(&settings)?;
             self.config.default_config_as_written = settings.value()["defaultConfig"].clone();
         }
+        let networks = manifest.has_data("meshNetworks").then(|| manifest.document.embedded("/data/meshNetworks"));
+        if let Some(Ok(Some(networks))) = networks
+            && !unlisted(networks.value(), "", "").is_empty()
+        {
+            self.findings.push(not_modelled(&networks, "/networks", "a mesh of several networks"));
+        }
         Ok(())
     }
 
     fn read_settings(&mut self, settings: &Document) -> Result<MeshConfig> {
         let mut unread = Vec::new();
-        let config = settings.read_noting_unknown("", |pointer| unread.push(pointer))?;
+        let config: MeshConfig = settings.read_noting_unknown("", |pointer| unread.push(pointer))?;
+        if config.mse_ingress_global_config.as_ref().is_some_and(|switches| switches.enable_h3) {
+            unread.push("/mseIngressGlobalConfig/enableH3".to_owned());
+        }
         for setting in unread_mesh_settings(settings.value(), unread) {
             let what = format!("the mesh setting `{}`", pointer::dotted(&setting));
             self.findings.push(not_modelled(settings, &setting, what));
         }
         Ok(config)
+    }
+
+    fn read_higress_chart_config(&mut self, values: Option<ChartValues>) -> Result<()> {
+        let mut merged = json!({
+            "enableAutoMtls": false,
+            "dnsRefreshRate": "200s",
+            "protocolDetectionTimeout": "100ms",
+            "accessLogFile": "/dev/stdout",
+            "accessLogFormat": higress_log_format(),
+        });
+        if let Some(values) = &values {
+            overlay(&mut merged, &values.mesh_switches());
+        }
+        if let Some(written) = values.as_ref().and_then(ChartValues::mesh_config) {
+            self.read_settings(&written)?;
+            overlay(&mut merged, written.value());
+        }
+        self.take_generated(merged)?;
+        self.config.is_given = values.is_some();
+        Ok(())
     }
 
     /// The chart's settings, with those of an IstioOperator's `values` and then its `meshConfig` laid over them.
@@ -130,6 +159,10 @@ impl Install {
         if !is_off && merged.get("defaultProviders").is_none() {
             merged["defaultProviders"] = json!({"metrics": ["prometheus"]});
         }
+        self.take_generated(merged)
+    }
+
+    fn take_generated(&mut self, merged: Value) -> Result<()> {
         let default_config_as_written = merged["defaultConfig"].clone();
         self.config = Document::generated("the chart's mesh config", merged).read("")?;
         self.config.default_config_as_written = default_config_as_written;
@@ -212,7 +245,7 @@ pub fn installs_istiod(manifest: &Manifest) -> bool {
 }
 
 /// Maps are joined, and anything else is replaced, as in Helm's values.
-fn overlay(base: &mut Value, layer: &Value) {
+pub fn overlay(base: &mut Value, layer: &Value) {
     match (base, layer) {
         (Value::Object(base), Value::Object(layer)) => {
             for (key, value) in layer {

@@ -25,6 +25,7 @@ use chainproof_resources::{Inputs, Kind, Manifest, Meta, closed};
 use chainproof_source::error::Result;
 use history::History;
 use install::Install;
+pub(crate) use install::overlay;
 pub use options::LoadOptions;
 use sight::Sight;
 
@@ -36,9 +37,10 @@ impl Mesh {
         let dialect = options.control_plane.dialect;
         let mut mesh = Self::without_resources(inputs, options)?;
 
-        let mut histories = History::of_each(&inputs.manifests, &mut mesh);
-        if dialect.ingress_controller {
-            let installed = mesh.install_higress(inputs, &histories)?;
+        let secrets = dialect.ingress_controller.then(|| higress::Secrets::among(&inputs.manifests, &mesh));
+        let mut histories = History::of_each(&inputs.manifests, secrets.as_ref(), &mut mesh);
+        if let Some(secrets) = &secrets {
+            let installed = mesh.install_higress(inputs, secrets, &histories)?;
             histories.extend(installed);
         } else {
             let installed = mesh.install_gateways(inputs, &histories)?;
@@ -72,9 +74,19 @@ impl Mesh {
     fn without_resources(inputs: &Inputs, options: &LoadOptions) -> Result<Self> {
         let dialect = options.control_plane.dialect;
         let mut findings = Vec::new();
-        let install = installation::find(&inputs.manifests, dialect, &mut findings)?;
-        let Install { config, switches, findings: unread } = Install::find(&inputs.manifests, dialect, &install)?;
+        let mut install = installation::find(&inputs.manifests, dialect, &mut findings)?;
+        let Install { mut config, mut switches, findings: unread } =
+            Install::find(&inputs.manifests, dialect, &install)?;
         findings.extend(unread);
+        if dialect.ingress_controller {
+            higress::Setup {
+                install: &mut install,
+                config: &mut config,
+                switches: &mut switches,
+                findings: &mut findings,
+            }
+            .read(&inputs.manifests);
+        }
         let mut control_plane = options.control_plane.clone();
         control_plane.switches = switches.into_iter().chain(control_plane.switches).collect();
         let stated_root = options.root_namespace.as_deref().or(config.root_namespace.as_deref());
@@ -103,11 +115,23 @@ impl Mesh {
     }
 
     /// What Higress's chart and controller add. An EnvoyFilter of the input takes the place of theirs of that name.
-    fn install_higress(&mut self, inputs: &Inputs, histories: &[History]) -> Result<Vec<History>> {
+    fn install_higress(
+        &mut self,
+        inputs: &Inputs,
+        secrets: &higress::Secrets,
+        histories: &[History],
+    ) -> Result<Vec<History>> {
         let mut current: Vec<&Meta> = histories.iter().map(History::latest).collect();
         current.sort_by_key(|&meta| (&meta.name, &meta.namespace));
-        let settings = higress::Settings::find(&inputs.manifests, &mut self.findings);
-        let mut installed = higress::installed(&self.root_namespace, &settings, &current, &mut self.findings)?;
+        let settings = higress::GivenSettings::among(&inputs.manifests, &mut self.findings);
+        self.install.trace_collector = higress::TraceCollector::of(&settings);
+        let installer = higress::Installer {
+            root_namespace: &self.root_namespace,
+            controller: &self.install.higress,
+            given: &settings,
+            secrets,
+        };
+        let mut installed = installer.manifests(&current, &mut self.findings)?;
         let is_replaced = |name: &str| {
             let mut filters = current.iter().filter(|meta| meta.kind == Kind::EnvoyFilter);
             filters.any(|meta| meta.name == name && meta.namespace == self.root_namespace)
@@ -136,6 +160,7 @@ impl Mesh {
         for meta in in_force {
             self.findings.extend(closed::left_out_of(meta));
         }
+        self.findings.extend(inputs.unread.iter().cloned());
         for document in &inputs.unplanned {
             self.findings.extend(closed::unplanned(document, self.control_plane.dialect));
         }

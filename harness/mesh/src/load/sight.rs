@@ -10,7 +10,7 @@ use chainproof_resources::{Kind, Meta, Reader};
 use itertools::Itertools;
 
 use super::history::History;
-use crate::Mesh;
+use crate::{Mesh, higress};
 
 const REVISION_POINTER: &str = "/metadata/labels/istio.io~1rev";
 
@@ -41,6 +41,12 @@ impl Sight {
         // Pods are injected and served wherever they are.
         if matches!(meta.kind.reader(), Reader::Workload | Reader::Setting) {
             return true;
+        }
+        if mesh.control_plane.dialect.ingress_controller
+            && let Some(finding) = higress::why_unread(meta, mesh)
+        {
+            mesh.findings.extend(Some(finding).filter(|_| !meta.is_installed()));
+            return false;
         }
         let is_for_mesh = meta.kind.group().ends_with(".istio.io") || meta.kind.is_gateway_api();
         if meta.kind != Kind::GatewayClass && self.unwatched.contains(&meta.namespace) {

@@ -9,6 +9,7 @@ mod focus;
 mod imports;
 mod kinds;
 mod registry;
+mod special;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};

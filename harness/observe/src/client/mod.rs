@@ -20,7 +20,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::ClientCertificate;
 use crate::instrument::{headers, protocol};
-use crate::servers::mailbox::{ConnectionReport, Mailboxes, Received};
+use crate::servers::mailbox::{ConnectionReport, Heard, Mailbox};
 use crate::transport::{Stream, body, grpc, proxy_header, tls, websocket};
 
 /// For a WebSocket whose request has no body.
@@ -59,24 +59,29 @@ pub struct Trace {
     pub(crate) headers: HeaderMap,
     pub(crate) version: Option<hyper::Version>,
     pub(crate) body: Bytes,
+    pub(crate) is_body_cut: bool,
     pub(crate) trailers: HeaderMap,
     pub(crate) is_echoed: bool,
-    pub(crate) received: Option<Received>,
+    pub(crate) heard: Heard,
+}
+
+/// The value of each line of a header.
+pub fn header_lines(headers: &HeaderMap, name: &str) -> Vec<String> {
+    headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).collect()
 }
 
 /// All the values of a header.
 pub fn header_text(headers: &HeaderMap, name: &str) -> String {
-    itertools::join(headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())), ",")
+    header_lines(headers, name).join(",")
 }
 
 /// Fails only if Envoy cannot be reached. A connection that it closes is a result.
-pub(crate) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<Trace> {
-    let Call { dial, principal, request, .. } = &target.call;
-    let mut mailbox = mailboxes.open(&target.run, &request.script);
+pub(crate) async fn send(target: &Target, mailbox: &mut Mailbox<'_>) -> io::Result<Trace> {
+    let Call { dial, principal, .. } = &target.call;
     let mut stream: Stream = Box::new(target.connector.connect(&target.socket).await?);
     let preface = proxy_header::encode((dial.source(), mailbox.ticket).into(), dial.destination, principal);
     stream.write_all(&preface.repeat(target.proxy_headers)).await?;
-    let mut trace = converse(stream, &target.call, mailbox.ticket).await?;
+    let mut trace = converse(stream, &target.call, mailbox).await?;
     let header = |name| header_text(&trace.headers, name);
     trace.connection = ConnectionReport {
         stamp: header(headers::STAMP),
@@ -86,19 +91,17 @@ pub(crate) async fn send(target: &Target, mailboxes: &Mailboxes) -> io::Result<T
     // No connection manager answered, so the marks come with the log of the closed connection.
     if trace.connection.stamp.is_empty() {
         trace.headers.remove(protocol::RESPONSE_TRACE);
-        let mail = mailbox.mail.wait_for(|mail| mail.log.is_some()).await.map_err(io::Error::other)?;
-        trace.connection = mail.log.clone().unwrap_or_default();
+        trace.connection = mailbox.log().await?;
     }
-    trace.received = mailbox.mail.borrow().received.clone();
     Ok(trace)
 }
 
 /// Makes the handshake, if there is to be one, and sends the request. The connection is closed on return.
-pub(crate) async fn converse(stream: Stream, call: &Call, ticket: u16) -> io::Result<Trace> {
+pub(crate) async fn converse(stream: Stream, call: &Call, mailbox: &Mailbox<'_>) -> io::Result<Trace> {
     let reply = match call.dial.tls {
-        Tls::None => exchange(stream, call, ticket, call.needs_h2).await?,
+        Tls::None => exchange(stream, call, mailbox, call.needs_h2).await?,
         _ => match tls::connect(stream, hello(call)).await {
-            Ok(secured) => exchange(secured.stream, call, ticket, call.needs_h2 || secured.is_h2).await?,
+            Ok(secured) => exchange(secured.stream, call, mailbox, call.needs_h2 || secured.is_h2).await?,
             Err(_) => None,
         },
     };
@@ -118,7 +121,7 @@ fn hello(Call { dial, principal, request, .. }: &Call) -> tls::Hello<'_> {
 }
 
 /// `None` if the connection ends without a reply.
-async fn exchange(mut stream: Stream, call: &Call, ticket: u16, is_h2: bool) -> io::Result<Option<Trace>> {
+async fn exchange(mut stream: Stream, call: &Call, mailbox: &Mailbox<'_>, is_h2: bool) -> io::Result<Option<Trace>> {
     if call.dial.protocol == Wire::Tcp {
         // The first byte tells the HTTP inspector at once that this is not HTTP.
         let is_answered = stream.write_all(b"\x00chainproof\r\n").await.is_ok()
@@ -126,16 +129,16 @@ async fn exchange(mut stream: Stream, call: &Call, ticket: u16, is_h2: bool) -> 
             && stream.read_u8().await.is_ok();
         return Ok(is_answered.then(Trace::default));
     }
-    let request = http_request(call, ticket, is_h2)?;
+    let request = http_request(call, mailbox.ticket, is_h2)?;
     let stream = TokioIo::new(stream);
     if is_h2 {
         let Ok((mut sender, connection)) = http2::handshake(TokioExecutor::new(), stream).await else {
             return Ok(None);
         };
-        Ok(drive(receive(sender.send_request(request), &call.request), connection).await)
+        Ok(drive(receive(sender.send_request(request), &call.request, mailbox), connection).await)
     } else {
         let Ok((mut sender, connection)) = http1::handshake(stream).await else { return Ok(None) };
-        Ok(drive(receive(sender.send_request(request), &call.request), connection.with_upgrades()).await)
+        Ok(drive(receive(sender.send_request(request), &call.request, mailbox), connection.with_upgrades()).await)
     }
 }
 
@@ -163,6 +166,7 @@ fn http_request(call: &Call, ticket: u16, is_h2: bool) -> io::Result<hyper::Requ
 async fn receive(
     response: impl Future<Output = hyper::Result<hyper::Response<Incoming>>>,
     request: &Request,
+    mailbox: &Mailbox<'_>,
 ) -> hyper::Result<Trace> {
     let mut response = response.await?;
     let upgrade = hyper::upgrade::on(&mut response);
@@ -175,7 +179,8 @@ async fn receive(
             trace.is_echoed = trace.body == message;
         }
     } else if request.script.keeps_bodies || request.kind == HttpKind::Grpc {
-        body::Whole { data: trace.body, trailers: trace.trailers } = body::read(body).await;
+        body::Whole { data: trace.body, trailers: trace.trailers, is_cut: trace.is_body_cut } =
+            body::read_in_parts(body, || mailbox.note_part_of_body()).await;
     }
     Ok(Trace { headers: head.headers, ..trace })
 }

@@ -3,12 +3,15 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chainproof_xds::proto::text;
+use hyper::HeaderMap;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::own::{add_upstream_filter, loopback_cluster, own_filter};
 use super::{Rig, tracers};
 
 /// Holds the run, the client's port and the cluster, separated by spaces. A call has no client, and so no port.
+/// Each attempt, and each hop of a path, adds a line.
 pub const VIA: &str = "x-chainproof-via";
 pub const ANY_SERVICE: &str = "*";
 
@@ -19,11 +22,21 @@ pub struct Call {
     pub cluster: String,
 }
 
+/// The run, the port and the cluster of each line of [`VIA`], the latest first.
+fn vias(headers: &HeaderMap) -> impl Iterator<Item = (&str, &str, &str)> {
+    headers.get_all(VIA).iter().rev().filter_map(|via| via.to_str().ok()?.splitn(3, ' ').collect_tuple())
+}
+
+/// The last cluster that a request was sent to. That from a sidecar to its own pod names no service, and does not count.
+pub fn cluster_on_the_way(headers: &HeaderMap) -> Option<&str> {
+    let clusters = || vias(headers).map(|(.., cluster)| cluster);
+    clusters().find(|cluster| !cluster.starts_with("inbound|")).or(clusters().next())
+}
+
 impl Call {
-    /// Reads a value of [`VIA`]. `None` if it is that of a forwarded request.
-    pub fn from_via(via: &str) -> Option<Self> {
-        let (run, rest) = via.split_once(' ')?;
-        let (port, cluster) = rest.split_once(' ')?;
+    /// `None` for a forwarded request.
+    pub fn from_via(headers: &HeaderMap) -> Option<Self> {
+        let (run, port, cluster) = vias(headers).next()?;
         port.parse::<u16>().is_err().then(|| Self { run: run.to_owned(), cluster: cluster.to_owned() })
     }
 
@@ -46,6 +59,11 @@ pub fn names_cluster(service: &str, cluster: &str) -> bool {
     }
 }
 
+/// The same, or `*`.
+pub fn is_service_of(service: &str, cluster: &str) -> bool {
+    service == ANY_SERVICE || names_cluster(service, cluster)
+}
+
 /// The cluster that a control plane would give a `host:port`.
 pub fn implied_cluster(service: &str) -> Option<String> {
     let (host, port) = service.rsplit_once(':')?;
@@ -61,7 +79,7 @@ pub(super) fn label<'a>(clusters: &mut Vec<Value>, services: impl Iterator<Item 
         }
     }
     let value = format!("{} %DOWNSTREAM_REMOTE_PORT% %UPSTREAM_CLUSTER_RAW%", rig.suffixed(""));
-    let append = json!({"header": {"key": VIA, "value": value}, "append_action": "OVERWRITE_IF_EXISTS_OR_ADD"});
+    let append = json!({"header": {"key": VIA, "value": value}, "append_action": "APPEND_IF_EXISTS_OR_ADD"});
     let via = own_filter("via", tracers::mutation(vec![json!({"append": append})], vec![]));
     for cluster in clusters {
         add_upstream_filter(cluster, via.clone());

@@ -27,7 +27,8 @@ pub(super) fn served(config: &Config, dials: &[Dial], rig: &Rig, setup: &Setup, 
     let to_upstream = |name: &str| rig.shared(("cluster", name), || loopback_cluster(name, &rig.upstream));
     if rig.is_pooled() {
         // A hop serves many requests, whose scripts it is not told of.
-        if !setup.called.is_empty() || !setup.modules.is_empty() || (setup.hop.is_some() && !code.is_empty()) {
+        let names_services = !setup.called.is_empty() || !setup.named.is_empty();
+        if names_services || !setup.modules.is_empty() || (setup.hop.is_some() && !code.is_empty()) {
             calls::label(&mut clusters, setup.called.keys(), rig);
         }
         let is_planned = |name: &str| config.clusters.iter().any(|cluster| cluster["name"] == name);
@@ -42,7 +43,7 @@ pub(super) fn served(config: &Config, dials: &[Dial], rig: &Rig, setup: &Setup, 
     clusters
 }
 
-pub(super) fn has_endpoint(planned: &Value, config: &Config, setup: &Setup) -> bool {
+pub(crate) fn has_endpoint(planned: &Value, config: &Config, setup: &Setup) -> bool {
     let has_exit = setup.hop.as_ref().is_none_or(|hop| hop.exits.contains_key(text(&planned["name"])));
     has_exit && !leads_nowhere(planned, config)
 }

@@ -43,9 +43,10 @@ impl Instrumenter<'_> {
         let stretches = if has_stretches { self.stretches(filters) } else { Vec::new() };
         // The instruments that follow a filter, or a whole stretch.
         let mut behind = Vec::new();
+        let first = out.len();
         for (index, filter) in filters.iter().enumerate() {
             let name = filter.name();
-            let Built { mut body, marking, stand_in } = self.build(layer, filter);
+            let Built { mut body, marking, mut stand_in } = self.build(layer, filter);
             let stretch = stretches.get(index).copied().unwrap_or(Stretch::Outside);
             if stretch == Stretch::Inside
                 && marking == Marking::Own
@@ -54,20 +55,33 @@ impl Instrumenter<'_> {
                 body["typed_config"] = self.wasm_probe(name, "");
             }
             let mut probes = self.probes(layer, filter, marking, stretch);
+            // Behind the last filter, an instrument would be the one that Envoy blames for a missing router.
+            let is_last = index + 1 == filters.len();
+            let mut probes_behind = Vec::new();
             if layer == Layer::Http {
-                copy_switches(filter, &mut body, &mut probes);
-                self.note_http_filter(name, &body, &probes, stand_in.is_none());
+                if stand_in.as_ref().is_some_and(Replacement::is_tracer) {
+                    probes.extend(self.route_asker(filter));
+                } else if self.setup.extras.body_marks {
+                    let mark = self.qualified_mark(name, RbacAction::of(filter));
+                    probes.push(self.body_probe_in_front(name, &mark, marking, stretch));
+                    probes_behind.extend((!is_last).then(|| self.body_probe_behind(name, &mark)));
+                }
+                copy_switches(filter, &mut body, probes.iter_mut().chain(&mut probes_behind));
+                self.note_http_filter(name, &body, probes.iter().chain(&probes_behind), stand_in.is_none());
             }
+            let answerers = match &mut stand_in {
+                Some(stand_in) if layer == Layer::Http && !is_last => self.mcp_answerers(filter, stand_in),
+                _ => Vec::new(),
+            };
             if let Some(Replacement { runs_as, reason }) = stand_in {
                 self.out.note_stand_in(StandIn { name: name.to_owned(), runs_as, reason });
             }
             // Envoy skips an optional filter that has no config, and a probe would claim that it ran.
             if body["is_optional"] == true && body.get("typed_config").is_none() && !filter.is_discovered() {
                 probes.clear();
+                probes_behind.clear();
             }
 
-            // Behind the last filter, a guard would be the one that Envoy blames for a missing router.
-            let is_last = index + 1 == filters.len();
             let is_guarded = match stretch {
                 Stretch::Outside => [Marking::Guarded, Marking::WasmProbe].contains(&marking) && !is_last,
                 // One set of guards goes around a whole stretch.
@@ -79,7 +93,12 @@ impl Instrumenter<'_> {
                 out.extend(guards::before(name));
                 behind.extend(guards::after(name));
             }
-            out.extend(self.hosted(name, body));
+            let second_half = self.second_half(name, &body);
+            let hosted = self.hosted(name, body);
+            out.extend(self.with_buffer_limit(name, hosted));
+            out.extend(second_half);
+            out.extend(answerers);
+            out.append(&mut probes_behind);
             let holds_request = self.setup.stand_ins.get(name).is_some_and(|asked| asked.pause || asked.buffer_body);
             if holds_request && layer == Layer::Http && !is_last {
                 behind.push(own_filter(&format!("relay.{name}"), tracers::relay()));
@@ -87,6 +106,9 @@ impl Instrumenter<'_> {
             if matches!(stretch, Stretch::Outside | Stretch::End) {
                 out.append(&mut behind);
             }
+        }
+        if layer == Layer::Http {
+            self.add_lookouts(filters, out, first);
         }
     }
 
@@ -103,10 +125,16 @@ impl Instrumenter<'_> {
         Built { body: proto::compact(body), marking, stand_in }
     }
 
-    fn note_http_filter(&mut self, name: &str, body: &Value, probes: &[Value], is_real: bool) {
+    fn note_http_filter<'a>(
+        &mut self,
+        name: &str,
+        body: &Value,
+        probes: impl Iterator<Item = &'a Value>,
+        is_real: bool,
+    ) {
         let name_of = |filter: &Value| text(&filter["name"]).to_owned();
         self.legend.own_names.insert(name_of(body), name.to_owned());
-        let served = ServedFilter { name: name_of(body), is_real, probes: probes.iter().map(name_of).collect() };
+        let served = ServedFilter { name: name_of(body), is_real, probes: probes.map(name_of).collect() };
         self.http_filters.insert(name.to_owned(), served);
     }
 
@@ -198,7 +226,7 @@ impl Instrumenter<'_> {
 }
 
 /// A filter that is off unless a route turns it on has its probes off too.
-fn copy_switches(filter: &Filter, body: &mut Value, probes: &mut [Value]) {
+fn copy_switches<'a>(filter: &Filter, body: &mut Value, probes: impl Iterator<Item = &'a mut Value>) {
     if filter.body["disabled"] == true {
         body["disabled"] = true.into();
         for probe in probes {

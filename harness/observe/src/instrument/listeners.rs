@@ -141,6 +141,7 @@ impl Instrumenter<'_> {
             filters.push(own_filter("collector", self.rig.shared("collector", reports::collector)));
         }
         self.filters(Layer::Http, &manager.http, &mut filters);
+        self.add_fallbacks(manager, &mut filters);
         config["http_filters"] = filters.into();
 
         config["local_reply_config"] = match take(&mut config, "local_reply_config") {

@@ -26,6 +26,9 @@ pub mod headers {
     pub const WEIGHTS: &str = "x-chainproof-weights";
     pub const REPLIER: &str = "x-chainproof-replier";
     pub const WASM_MARKS: &str = "x-chainproof-wasm";
+    pub const REPLAYED: &str = "x-chainproof-replayed";
+    /// The buffer limits that plugins asked for, in the order of the properties.
+    pub const LIMITS: [&str; 2] = ["x-chainproof-request-limit", "x-chainproof-response-limit"];
     /// On a call of `ext_authz`: which run makes it, and which service it was meant for.
     pub const AUTHORIZE: &str = "x-chainproof-authorize";
     /// On a mirror's copy of a request: the mirror's own cluster.

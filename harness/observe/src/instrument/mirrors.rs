@@ -49,7 +49,7 @@ impl Instrumenter<'_> {
 }
 
 /// Of a `FractionalPercent`.
-fn percent(share: &Value) -> f64 {
+pub(crate) fn percent(share: &Value) -> f64 {
     let per_percent = match text(&share["denominator"]) {
         "MILLION" => 10_000.0,
         "TEN_THOUSAND" => 100.0,

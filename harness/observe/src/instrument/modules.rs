@@ -28,9 +28,7 @@ impl Instrumenter<'_> {
             changes.push(Change::Properties);
             changes.sort();
         }
-        if !changes.is_empty() && self.out.adapted.iter().all(|adapted| adapted.name != name) {
-            self.out.adapted.push(Adapted { name: name.to_owned(), changes });
-        }
+        self.out.note_adapted(Adapted { name: name.to_owned(), changes });
         let vm = &mut config["config"]["vm_config"];
         vm["code"] = json!({"local": code});
         vm["runtime"] = V8.into();

@@ -4,10 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use chainproof_envoy::ads::ByKind;
 use chainproof_xds::proto::{self, items, text};
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Adapted;
+use super::{Adapted, Change};
+use crate::Need;
 
 /// A filter that does not run as itself.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,18 +19,22 @@ pub struct StandIn {
     pub reason: String,
 }
 
-/// The filters that could make Envoy log about Lua or Wasm.
+/// The filters that could make Envoy log about Lua, Wasm or Go.
 #[derive(Default)]
 pub struct RealCode {
     pub scripts: Vec<String>,
     pub modules: Vec<String>,
+    /// The Golang filters.
+    pub libraries: Vec<String>,
     pub trapping_tracers: Vec<String>,
+    /// The modules that can set a buffer limit, if this Envoy would not apply it.
+    pub unheeded_limits: Vec<String>,
 }
 
 impl RealCode {
     /// Whether none of the users' code runs.
     pub fn is_empty(&self) -> bool {
-        self.scripts.is_empty() && self.modules.is_empty()
+        self.scripts.is_empty() && self.modules.is_empty() && self.libraries.is_empty()
     }
 }
 
@@ -61,9 +67,16 @@ pub struct Instrumented {
     /// The chains that no connection can reach, and that are served without filters.
     pub hollow_chains: HashSet<ChainPosition>,
     pub code: RealCode,
+    /// What the Envoy at hand is too old for.
+    pub unmet: BTreeSet<Need>,
 }
 
 impl Instrumented {
+    /// Whether a module that runs imports the calls for Redis.
+    pub fn calls_redis(&self) -> bool {
+        self.adapted.iter().any(|adapted| adapted.changes.contains(&Change::Redis))
+    }
+
     pub(super) fn leave_out(&mut self, name: &str, reason: &str) {
         self.note_stand_in(StandIn { name: name.to_owned(), runs_as: "no-op", reason: reason.to_owned() });
     }
@@ -71,6 +84,14 @@ impl Instrumented {
     pub(super) fn note_stand_in(&mut self, stand_in: StandIn) {
         if !self.stand_ins.contains(&stand_in) {
             self.stand_ins.push(stand_in);
+        }
+    }
+
+    pub(super) fn note_adapted(&mut self, adapted: Adapted) {
+        match self.adapted.iter_mut().find(|noted| noted.name == adapted.name) {
+            Some(noted) => noted.changes = noted.changes.drain(..).chain(adapted.changes).sorted().dedup().collect(),
+            None if adapted.changes.is_empty() => {}
+            None => self.adapted.push(adapted),
         }
     }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::http_version::{HTTP_OPTIONS_TYPE, OPTIONS, Speaks};
 
 /// Everything that the harness adds has a name that starts with this.
-pub(super) const OWN: &str = "chainproof.";
+pub(crate) const OWN: &str = "chainproof.";
 pub(super) const GRPC_CLUSTER: &str = "chainproof.grpc";
 pub(super) const V8: &str = "envoy.wasm.runtime.v8";
 

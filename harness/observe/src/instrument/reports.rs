@@ -8,10 +8,10 @@ use super::marks::headers;
 use super::own::{GRPC_CLUSTER, own_filter};
 use super::protocol::{self, REQUEST_TRACE};
 use super::tracers::{mutation, overwrite, wasm_state};
-use super::{draws, guards, splits};
+use super::{draws, fork_module, guards, splits};
 
 /// What a response carries back to the client.
-fn reported() -> [(&'static str, String); 12] {
+fn reported() -> [(&'static str, String); 15] {
     [
         // For a filter that removed the trace and then answered. Envoy does not overwrite with an empty value.
         (REQUEST_TRACE, guards::saved(REQUEST_TRACE)),
@@ -25,11 +25,14 @@ fn reported() -> [(&'static str, String); 12] {
         (headers::REPLIER, format!("%FILTER_STATE({}:PLAIN)%", headers::REPLIER_STATE)),
         (headers::DETAILS, "%RESPONSE_CODE_DETAILS%".to_owned()),
         (headers::PRINCIPAL, format!("%DOWNSTREAM_PEER_URI_SAN%%FILTER_STATE({}:PLAIN)%", headers::PRINCIPAL_STATE)),
+        (headers::REPLAYED, format!("%DYNAMIC_METADATA({}:{})%", fork_module::NAMESPACE, fork_module::REPLAYED)),
+        (headers::LIMITS[0], wasm_state(fork_module::LIMIT_PROPERTIES[0])),
+        (headers::LIMITS[1], wasm_state(fork_module::LIMIT_PROPERTIES[1])),
         (headers::WASM_MARKS, wasm_state(protocol::PLACED_MARKS)),
     ]
 }
 
-fn report_headers() -> [Value; 12] {
+fn report_headers() -> [Value; 15] {
     reported().map(|(key, value)| overwrite(key, value))
 }
 

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use chainproof_envoy::Version;
 use chainproof_envoy::ads::Encoder;
 use chainproof_network::Preference;
 use chainproof_xds::proto;
@@ -13,8 +14,12 @@ use serde_json::{Value, json};
 
 use super::{NativeTracer, WASM_TRACER};
 
+const GOLANG_PACKAGE: &str = "envoy.extensions.filters.http.golang.";
+
 /// What the Envoy at hand, and the harness around it, have to offer.
 pub struct Rig<'a> {
+    /// `None` for an Envoy that the harness does not start.
+    pub version: Option<Version>,
     /// The config types that Envoy has. `None` when it is not known yet, and a stock build is assumed.
     pub types: Option<&'a HashSet<String>>,
     pub native_tracer: Option<&'static NativeTracer>,
@@ -27,6 +32,7 @@ pub struct Rig<'a> {
     pub entry: Entry,
     /// Why users' Lua and Wasm get stand-ins, if they do.
     pub code_ban: Option<String>,
+    pub is_confined: bool,
     /// The encoder that will get the resources. With one, the parts that many runs have are only referred to.
     pub encoder: Option<&'a Encoder>,
     /// Which member of a split gets its requests.
@@ -46,6 +52,7 @@ impl Rig<'_> {
     pub fn foreign(address: SocketAddr, upstream: Value, services: Option<Value>) -> Self {
         let wasm_tracer = json!({"inline_bytes": STANDARD.encode(WASM_TRACER)});
         Self {
+            version: None,
             types: None,
             native_tracer: None,
             wasm_tracer,
@@ -53,6 +60,7 @@ impl Rig<'_> {
             services,
             entry: Entry::Direct(address),
             code_ban: None,
+            is_confined: false,
             encoder: None,
             preference: Preference::default(),
         }
@@ -79,7 +87,9 @@ impl Rig<'_> {
     }
 
     /// Whether Envoy has the extension whose config is of this type.
-    pub(super) fn has(&self, message: &str) -> bool {
-        self.types.map_or_else(|| proto::descriptor(message).is_some(), |types| types.contains(message))
+    pub(crate) fn has(&self, message: &str) -> bool {
+        // The Golang filter is the one contrib extension that has descriptors here.
+        let is_stock = || proto::descriptor(message).is_some() && !message.starts_with(GOLANG_PACKAGE);
+        self.types.map_or_else(is_stock, |types| types.contains(message))
     }
 }

@@ -10,7 +10,7 @@ use super::protocol::SERVICES_CLUSTER;
 use super::sanitize::obstacle;
 use super::{Instrumenter, delays, draws, reports, splits, user_code};
 
-const SWITCH_TYPE: &str = "envoy.config.route.v3.FilterConfig";
+pub(super) const SWITCH_TYPE: &str = "envoy.config.route.v3.FilterConfig";
 
 /// A per-route config that only turns a filter off, or on. Envoy ignores an optional config that no filter knows.
 fn switch(is_disabled: bool) -> Value {
@@ -51,12 +51,14 @@ impl Instrumenter<'_> {
 
     fn adapt(&mut self, routes: &mut Value, manager: &Filter) {
         routes["validate_clusters"] = false.into();
+        self.fold_golang_configs(routes, manager);
         if self.setup.hop.is_some() {
             // The next hop's report must not pass for this one's.
             let own = proto::take_list(routes, "response_headers_to_remove");
             routes["response_headers_to_remove"] =
                 own.into_iter().chain(reports::header_names().map(Value::from)).collect();
         }
+        self.move_fallbacks(routes, manager);
         take(routes, "vhds");
         take(routes, "cluster_specifier_plugins");
         proto::walk_mut(routes, &mut |message| {
@@ -106,10 +108,8 @@ impl Instrumenter<'_> {
                 self.tag_scripts(&mut config, filter);
             }
             adapted.extend(served.probes.iter().map(|probe| (probe.clone(), switch(is_disabled))));
-            adapted.insert(
-                served.name.clone(),
-                if served.is_real && obstacle(&config).is_none() { config } else { switch(is_disabled) },
-            );
+            let can_run = obstacle(&config).is_none() || self.is_for_own_golang_filter(&config);
+            adapted.insert(served.name.clone(), if served.is_real && can_run { config } else { switch(is_disabled) });
         }
         adapted
     }

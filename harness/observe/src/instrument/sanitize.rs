@@ -4,7 +4,7 @@ use chainproof_xds::calls::called_cluster;
 use chainproof_xds::proto::{self, take, text};
 use serde_json::{Value, json};
 
-use super::calls::Call;
+use super::calls::{Call, implied_cluster};
 use super::credentials::key_set;
 use super::marks::headers;
 use super::own::GRPC_CLUSTER;
@@ -20,11 +20,14 @@ const FAKES_TIMEOUT: &str = "10s";
 
 impl Instrumenter<'_> {
     /// Points a config at the loopback fakes, and drops what would write elsewhere. A call to a cluster that the plan
-    /// is known to lack stays as it is, and so fails as it would on a real proxy.
+    /// is known to lack stays as it is, and so fails as it would on a real proxy, unless `calls` adds that cluster.
     pub(super) fn confine(&self, config: &mut Value) {
         let planned = self.config;
+        let is_added = |name: &str| self.setup.called.keys().filter_map(|it| implied_cluster(it)).any(|it| it == name);
         let is_missing = |name: &str| {
-            planned.missing_clusters.contains(name) && planned.clusters.iter().all(|cluster| cluster["name"] != name)
+            planned.missing_clusters.contains(name)
+                && !is_added(name)
+                && planned.clusters.iter().all(|cluster| cluster["name"] != name)
         };
         proto::walk_mut(config, &mut |message| {
             if !called_cluster(message).is_some_and(is_missing) {

@@ -1,7 +1,24 @@
 //! Has a tracer act only where its Higress plugin would: on the routes, hosts and services of its rules (H1).
 
 use chainproof_mesh::{NamePattern, PluginRules};
+use chainproof_planner::config::Filter;
 use serde_json::Value;
+
+use super::own::own_filter;
+use super::{Instrumenter, tracers};
+
+impl Instrumenter<'_> {
+    /// A plugin with rules asks for the route to match them against, and so has it picked again after a reroute (H35).
+    pub(super) fn matches_rules(&self, filter: &Filter) -> bool {
+        let extension = if filter.is_discovered() { self.config.extension(filter.name()) } else { None };
+        self.config.fork.wasm_host && PluginRules::of(&extension.unwrap_or(&filter.body)["typed_config"]).is_some()
+    }
+
+    /// Stock Envoy tells Wasm only the route that was last picked. So this asks for the tracer, and changes nothing.
+    pub(super) fn route_asker(&self, filter: &Filter) -> Option<Value> {
+        self.matches_rules(filter).then(|| own_filter(&format!("route.{}", filter.name()), tracers::probe(None, None)))
+    }
+}
 
 /// Settings in the format of [`super::protocol::is_within_scope`]. `None` if the plugin acts on every request.
 pub(super) fn settings(plugin: &Value) -> Option<String> {

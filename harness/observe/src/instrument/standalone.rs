@@ -7,16 +7,14 @@ use chainproof_resources::names::{HCM, HCM_TYPE, ROUTER, ROUTER_TYPE};
 use chainproof_xds::proto::{self, any, take};
 use serde_json::{Value, json};
 
-use super::{Instrumented, Legend, Rig, Setup, StandIn, for_stock_envoy, instrument, tracers};
+use super::{Instrumented, Legend, Rig, Setup, StandIn, instrument, tracers};
 
 const UPSTREAM: &str = "chainproof.upstream";
 
 /// The upstream is a second listener inside Envoy.
 pub fn static_bootstrap(config: &Config, dial: &Dial, setup: &Setup, address: SocketAddr) -> (Value, Vec<StandIn>) {
     let rig = Rig::foreign(address, json!({"envoy_internal_address": {"server_listener_name": UPSTREAM}}), None);
-    let (stock, stand_in) = for_stock_envoy(config).unzip();
-    let mut out =
-        instrument(stock.as_ref().unwrap_or(config), std::slice::from_ref(dial), &rig, setup, &mut Legend::default());
+    let mut out = instrument(config, std::slice::from_ref(dial), &rig, setup, &mut Legend::default());
     inline_discovered(&mut out);
     out.listeners.push(upstream_listener());
 
@@ -26,7 +24,6 @@ pub fn static_bootstrap(config: &Config, dial: &Dial, setup: &Setup, address: So
         "layered_runtime": {"layers": [{"name": "istio", "static_layer": {"re2.max_program_size.error_level": 32768}}]},
         "static_resources": {"listeners": out.listeners, "clusters": out.clusters},
     });
-    out.stand_ins.extend(stand_in);
     (bootstrap, out.stand_ins)
 }
 

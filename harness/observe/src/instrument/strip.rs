@@ -25,6 +25,7 @@ pub fn strip(config: &mut Config) {
             strip_list(&mut chain.filters);
         }
     }
+    config.extensions.retain(|extension| !text(&extension["name"]).starts_with(OWN));
     for payload in config.extensions.iter_mut().filter_map(|extension| extension.get_mut("typed_config")) {
         forget_marks(payload);
     }

@@ -9,7 +9,7 @@ use super::behaviour::TracerKind;
 use super::protocol::SERVICES_CLUSTER;
 use super::sanitize::obstacle;
 use super::tracers::{self, MUTATION_TYPE};
-use super::{Behaviour, Instrumenter, scope, user_code};
+use super::{Behaviour, Instrumenter, fallback, scope, user_code};
 
 /// Packages below `envoy.extensions.filters.` that touch nothing but the request and the clusters. This is an allow
 /// list, since an unknown filter might dial an address or write a file that its config names.
@@ -64,6 +64,10 @@ impl Replacement {
     pub fn by(runs_as: &'static str, reason: String) -> Option<Self> {
         Some(Self { runs_as, reason })
     }
+
+    pub fn is_tracer(&self) -> bool {
+        self.runs_as.ends_with(" tracer")
+    }
 }
 
 impl Instrumenter<'_> {
@@ -91,7 +95,7 @@ impl Instrumenter<'_> {
             return module;
         }
         if message.contains(".golang.") {
-            return self.tracer(layer, name, &Behaviour::default(), &config, "stock Envoy has no Golang filter");
+            return self.golang_filter(layer, name, &config);
         }
         self.real_or_probe(layer, filter, config, &message)
     }
@@ -103,6 +107,7 @@ impl Instrumenter<'_> {
         let is_parsed = !proto::is_typed_struct(&config);
         self.out.leave_out_upstream_filters(&config, "upstream_http_filters");
         let mut confined = config;
+        fallback::strip(&mut confined, self.config.fork);
         self.confine(&mut confined);
         self.rig.adjust(&mut confined);
         let reason = match &filter.unmodelled {
@@ -162,7 +167,7 @@ impl Instrumenter<'_> {
         original: &Value,
         reason: &str,
     ) -> Substitute {
-        let mut settings = behaviour.settings(&self.mark(name));
+        let mut settings = behaviour.settings(&self.mark(name)) + &self.body_settings();
         if behaviour.trap {
             push_once(&mut self.out.code.trapping_tracers, name);
         }
@@ -228,7 +233,7 @@ impl Instrumenter<'_> {
     }
 }
 
-fn push_once(names: &mut Vec<String>, name: &str) {
+pub(super) fn push_once(names: &mut Vec<String>, name: &str) {
     if !names.iter().any(|noted| noted == name) {
         names.push(name.to_owned());
     }

@@ -59,10 +59,12 @@ impl Instrumenter<'_> {
             Some(asked) if asked.download.is_some() || asked.r#as.is_some_and(|kind| kind != TracerKind::Wasm) => {
                 RouteUse::Asks
             }
-            Some(_) if message == WASM_TYPE => RouteUse::NeverAsks,
+            Some(_) if message == WASM_TYPE && !self.matches_rules(filter) => RouteUse::NeverAsks,
             Some(_) => RouteUse::Asks,
+            None if !has_module && self.matches_rules(filter) => RouteUse::Asks,
             None if message == WASM_TYPE && !has_module => RouteUse::NeverAsks,
             None if [WASM_TYPE, LUA_TYPE].contains(&message) || is_among(&CLEAR_UNASKED, message) => RouteUse::Clears,
+            None if self.setup.libraries.contains_key(filter.name()) => RouteUse::Clears,
             None if asks_to_clear().is_some() => RouteUse::Clears,
             None if filter.is_discovered() || message.contains(".golang.") => RouteUse::Asks,
             None if is_among(&CHANGE_FIRST, message) => RouteUse::ChangesFirst,

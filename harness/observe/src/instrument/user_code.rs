@@ -10,7 +10,7 @@ use chainproof_source::Location;
 use chainproof_xds::proto::{self, text};
 use serde_json::Value;
 
-/// Whether the Lua and Wasm of the input run.
+/// Whether the Lua, Wasm and Golang filters of the input run.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::EnumMessage, strum::EnumString, strum::VariantNames,
 )]

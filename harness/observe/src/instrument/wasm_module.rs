@@ -24,7 +24,7 @@ pub struct Module {
     pub changes: Vec<Change>,
 }
 
-/// One thing that is done so that stock Envoy runs a module as Higress's does.
+/// One thing that is done so that stock Envoy runs a module as the real proxy does.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "change", content = "import", rename_all = "kebab-case")]
 pub enum Change {
@@ -32,8 +32,17 @@ pub enum Change {
     Marker,
     /// It gets `route_name` and `cluster_name`, and can keep the route.
     Properties,
+    /// It can set the buffer limit.
+    BufferLimit,
+    /// Its Redis calls become HTTP calls to the bridge.
+    Redis,
     IdleImport(String),
     FailingImport(String),
+    /// This and the rest are of a Golang filter.
+    GolangHost,
+    BareReplies,
+    NoNetwork,
+    NoSecrets,
 }
 
 /// A real module that runs with changes.
@@ -48,8 +57,14 @@ impl fmt::Display for Change {
         match self {
             Self::Marker => f.write_str("ABI 0.2.100 runs as 0.2.1, with the body let through behind held headers"),
             Self::Properties => f.write_str("route_name, cluster_name and clear_route_cache are provided"),
+            Self::BufferLimit => f.write_str("it can set the buffer limit, which needs Envoy 1.38"),
+            Self::Redis => f.write_str("its Redis calls go to a redis-server of the run's own"),
             Self::IdleImport(name) => write!(f, "{name} does nothing"),
             Self::FailingImport(name) => write!(f, "{name} always fails"),
+            Self::GolangHost => f.write_str("chainproof does the part of Envoy's Golang filter"),
+            Self::BareReplies => f.write_str("a 200 that it sends itself lacks the route's response headers"),
+            Self::NoNetwork => f.write_str("any connection that it opens itself fails"),
+            Self::NoSecrets => f.write_str("its generic_secrets are left out"),
         }
     }
 }

@@ -1,9 +1,12 @@
-//! Finds the Wasm modules that can run for real, and gets them ready for stock Envoy.
+//! Finds the Wasm modules and Golang filters that can run for real, and gets them ready for stock Envoy.
 
 mod adapt;
+mod additions;
 mod compiled;
+mod library;
 mod loading;
 mod pull;
+mod redis_calls;
 mod stubs;
 
 use std::collections::{BTreeMap, HashMap};
@@ -15,23 +18,28 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chainproof_envoy::RunDir;
 use chainproof_planner::config::{Config, Filter};
+use chainproof_resources::names::{GOLANG_TYPE, short};
 use chainproof_resources::{Plugin, PluginCode};
 use chainproof_source::limits::MODULE_BYTES;
 use chainproof_text::sha256;
 use chainproof_xds::proto::{self, text};
 pub(crate) use compiled::Compiled;
+pub use library::Library;
 pub(crate) use loading::LoadLog;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use crate::error::{Error, Result};
-use crate::instrument::Module;
+use crate::instrument::{GOLANG_HOST, GOLANG_HOST_FILE, GolangConfig, Module, Rig};
+
+/// By the full name of each filter.
+pub type Libraries = BTreeMap<String, Arc<Library>>;
 
 const WASM_MAGIC: &[u8] = b"\0asm";
 
 #[derive(Clone, Default)]
 pub struct Modules {
-    /// By full filter name.
+    /// By full filter name, or for a Golang filter by one of its aliases.
     pub mapped: BTreeMap<String, PathBuf>,
     /// Whether `oci://` and `https://` modules are downloaded.
     pub pull: bool,
@@ -65,6 +73,12 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(|error| Error::file(path, error))
 }
 
+/// In the filter itself, or in its ECDS resource.
+fn written_config<'a>(config: &'a Config, filter: &'a Filter) -> &'a Value {
+    let extension = if filter.is_discovered() { config.extension(filter.name()) } else { None };
+    &extension.unwrap_or(&filter.body)["typed_config"]
+}
+
 async fn pull(url: &str, hash: &str, filter: &Filter) -> Result<Vec<u8>> {
     crate::transport::tls::install_provider();
     pull::pull(url, hash, MODULE_BYTES).await.map_err(|cause| match filter.origin.source.resource() {
@@ -86,7 +100,8 @@ fn prepare(bytes: Vec<u8>, is_for_fork: bool) -> (Vec<u8>, Module) {
         && !changes.is_empty()
         && let Ok(adapted) = outline.adapted()
     {
-        return (adapted, Module { changes, ..module });
+        let imports = Outline::read(&adapted).iter().flat_map(Outline::import_names).map(str::to_owned).collect();
+        return (adapted, Module { imports, changes, ..module });
     }
     (bytes, module)
 }
@@ -128,8 +143,7 @@ impl Modules {
         if let Some(path) = self.mapped.get(filter.name()) {
             return Some(Source::File(path.clone()));
         }
-        let extension = if filter.is_discovered() { config.extension(filter.name()) } else { None };
-        let written = &extension.unwrap_or(&filter.body)["typed_config"];
+        let written = written_config(config, filter);
         let unwrapped = proto::unwrap_typed_struct(written);
         let code = &unwrapped.as_ref().unwrap_or(written)["config"]["vm_config"]["code"];
         let place = code["local"]["filename"].as_str().or(code["remote"]["http_uri"]["uri"].as_str())?;
@@ -148,7 +162,10 @@ impl Modules {
         run_dir: &RunDir,
         shelf: &Shelf,
     ) -> Result<BTreeMap<String, Arc<Module>>> {
-        let may_be_wasm = |filter: &&Filter| filter.is_discovered() || filter.config_type().ends_with(".Wasm");
+        let may_be_wasm = |filter: &&Filter| {
+            (filter.is_discovered() || filter.config_type().ends_with(".Wasm"))
+                && GolangConfig::of(written_config(config, filter)).is_none()
+        };
         let filters: BTreeMap<_, _> = config
             .filters()
             .map(|(_, filter)| filter)
@@ -162,6 +179,42 @@ impl Modules {
             }
         }
         Ok(staged)
+    }
+
+    /// The Golang filters that have a library, each with its file.
+    fn library_files<'a>(&'a self, config: &'a Config) -> BTreeMap<&'a str, &'a Path> {
+        let file = |(_, filter): (_, &'a Filter)| {
+            let aliases = GolangConfig::of(written_config(config, filter))?.aliases();
+            let path = [filter.name()].into_iter().chain(aliases).find_map(|name| self.mapped.get(name))?;
+            Some((filter.name(), path.as_path()))
+        };
+        if self.mapped.is_empty() { BTreeMap::new() } else { config.filters().filter_map(file).collect() }
+    }
+
+    /// Checks the library of each Golang filter that has one, and puts it where Envoy can read it.
+    ///
+    /// If users' code is banned, the libraries are only named.
+    pub(crate) fn stage_libraries(&self, config: &Config, rig: &Rig, run_dir: &RunDir) -> Result<Libraries> {
+        if rig.code_ban.is_some() {
+            return Ok(self.unstaged_libraries(config));
+        }
+        let stage = |(name, path): (&str, &Path)| {
+            let refuse = |cause| Error::usage(format!("{} cannot run as {}: {cause}", path.display(), short(name)));
+            let bytes = read(path)?;
+            let mut library = Library::read(&bytes).map_err(refuse)?;
+            if !rig.has(GOLANG_TYPE) && !GOLANG_HOST.is_empty() {
+                library.check_for_host().map_err(refuse)?;
+                run_dir.stage(GOLANG_HOST_FILE, GOLANG_HOST)?;
+            }
+            library.path = run_dir.stage(&format!("{}.so", sha256(&bytes)), &bytes)?.display().to_string();
+            Ok((name.to_owned(), Arc::new(library)))
+        };
+        self.library_files(config).into_iter().map(stage).collect()
+    }
+
+    /// For an Envoy that will not run them, so that each stand-in can say why.
+    pub fn unstaged_libraries(&self, config: &Config) -> Libraries {
+        self.library_files(config).into_keys().map(|name| (name.to_owned(), Arc::default())).collect()
     }
 
     /// The mapped modules, for an Envoy that the harness does not start. An adapted one goes into the config.

@@ -1,4 +1,4 @@
-//! Reads, in Envoy's log, how the users' Lua and Wasm failed.
+//! Reads, in Envoy's log, how the users' Lua, Wasm and Go failed.
 
 use chainproof_envoy::{CodeLine, Language};
 use itertools::Itertools;
@@ -12,6 +12,27 @@ const UNPLACED_LUA_ERRORS: [&str; 3] =
 
 /// In a line of the log, between the plugin and what the stub of one of its imports says.
 const STUB_SAYS: &str = ": chainproof: ";
+
+/// A line from the host of Golang filters, whose `report.rs` writes them.
+#[derive(strum::Display)]
+pub(crate) enum GoLine {
+    #[strum(to_string = "{0}")]
+    Failure(CodeError),
+    #[strum(to_string = "{0}")]
+    Log(String),
+}
+
+impl GoLine {
+    /// `None` for what Envoy itself says about dynamic modules.
+    pub fn read(text: &str, legend: &Legend) -> Option<Self> {
+        let Some(failure) = text.strip_prefix("golang failure ") else {
+            return text.starts_with("golang log: ").then(|| Self::Log(text.to_owned()));
+        };
+        let (mark, message) = failure.split_once(": ")?;
+        let filter = legend.read(mark, "").pop().map(|marked| marked.name.clone());
+        Some(Self::Failure(CodeError { filter, message: message.to_owned(), at: None }))
+    }
+}
 
 /// Adds to `seen` what the lines say.
 pub(crate) fn read(lines: Vec<CodeLine>, legend: &Legend, code: &RealCode, seen: &mut Observation) {
@@ -34,6 +55,11 @@ pub(crate) fn read(lines: Vec<CodeLine>, legend: &Legend, code: &RealCode, seen:
                 seen.code_errors.push(unplaced(&code.scripts, said));
             }
             (Language::Lua, said) => seen.code_logs.push(without_tags(said.unwrap_or(&text))),
+            (Language::Go, _) => match GoLine::read(&text, legend) {
+                Some(GoLine::Failure(error)) => seen.code_errors.push(error),
+                Some(GoLine::Log(line)) => seen.code_logs.push(line),
+                None => {}
+            },
             (Language::Wasm, _) if code.modules.is_empty() || is_trap_asked_for => {}
             (Language::Wasm, _) if let Some((plugin, failure)) = text.split_once(STUB_SAYS) => {
                 let named =

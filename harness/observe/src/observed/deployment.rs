@@ -2,11 +2,12 @@
 
 use crate::instrument::{Adapted, Caveat, StandIn};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Outcome {
     /// Envoy took all of it.
+    #[default]
     Served,
-    /// Envoy's own message.
+    /// Envoy's own message, unless it is about an extension that stock Envoy lacks.
     Rejected(String),
     /// The ECDS resources that the listener waits for.
     Warming(Vec<String>),
@@ -30,6 +31,7 @@ impl Outcome {
     }
 }
 
+#[derive(Default)]
 pub struct Deployment {
     pub outcome: Outcome,
     pub stand_ins: Vec<StandIn>,

@@ -7,11 +7,10 @@ use chainproof_resources::names::{ROUTER, short};
 use hyper::HeaderMap;
 use serde::Serialize;
 
-use super::Traffic;
-use crate::CodeError;
+use super::{Received, Replayed, Traffic};
 use crate::client::{Trace, header_text};
 use crate::instrument::{Legend, Marked, RbacAction, headers, protocol};
-use crate::servers::mailbox::Received;
+use crate::{CodeError, Need};
 
 /// Nothing here comes from the plan.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -28,6 +27,11 @@ pub struct Observation {
     pub network: Vec<String>,
     pub http: Vec<String>,
     pub response: Vec<String>,
+    /// The HTTP filters that each body came to. Both are empty unless the request's script asks for them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub body_order: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub response_body_order: Vec<String>,
     /// For each of `network` and then of `http`.
     #[serde(skip)]
     pub rbac_actions: Vec<Option<RbacAction>>,
@@ -38,6 +42,18 @@ pub struct Observation {
     /// The clusters and their weights, if `cluster` is only the heaviest of several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub split: Option<String>,
+    /// The tries before the one that all else here is about.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replayed: Vec<Replayed>,
+    /// The buffer limits that plugins set last, for the request and for the response.
+    #[serde(skip)]
+    pub asked_limits: Vec<u32>,
+    /// Whether Envoy broke off the response's body. Known only if the request's script keeps bodies.
+    #[serde(skip)]
+    pub is_body_cut: bool,
+    /// What would have borne on it, but for an Envoy that the user chose and that is too old.
+    #[serde(skip)]
+    pub unmet: Option<Need>,
     /// The filter that let the request's headers pass, and then answered on its body or on the response.
     #[serde(skip)]
     pub late_answerer: Option<String>,
@@ -55,23 +71,14 @@ pub struct Observation {
     pub code_logs: Vec<String>,
     #[serde(skip)]
     pub response_headers: HeaderMap,
+    /// The last attempt.
     #[serde(skip)]
-    pub upstream_headers: Option<HeaderMap>,
-    #[serde(skip)]
-    pub upstream_request: Option<RequestLine>,
-    /// Both are empty unless the request's script keeps them.
+    pub upstream_request: Option<Received>,
+    /// Empty unless the request's script keeps bodies.
     #[serde(skip)]
     pub response_body: Bytes,
     #[serde(skip)]
-    pub upstream_body: Bytes,
-    #[serde(skip)]
     pub traffic: Traffic,
-}
-
-#[derive(Clone, Debug)]
-pub struct RequestLine {
-    pub method: String,
-    pub path: String,
 }
 
 /// How a request ended, without the filters that it passed.
@@ -105,11 +112,6 @@ impl Observation {
             (*name != last.name).then(|| name.clone())
         });
         let traffic = Traffic::read(&trace);
-        let upstream_body = trace.received.as_ref().map(|received| received.body.clone()).unwrap_or_default();
-        let (upstream_request, upstream_headers) = trace
-            .received
-            .map(|Received { method, path, headers, .. }| (RequestLine { method, path }, headers))
-            .unzip();
         Self {
             status: trace.status,
             is_closed: trace.is_closed,
@@ -119,21 +121,37 @@ impl Observation {
             network: names(&network),
             http: names(&http),
             response: names(&response),
+            body_order: Vec::new(),
+            response_body_order: Vec::new(),
             route: header(headers::ROUTE),
             cluster: trace.connection.cluster,
             split: legend.read(&header(headers::SPLIT), "").pop().map(|split| split.name.clone()),
+            replayed: Replayed::all_in(&header(headers::REPLAYED)),
+            asked_limits: headers::LIMITS.into_iter().filter_map(|name| header(name).parse().ok()).collect(),
+            is_body_cut: trace.is_body_cut,
+            unmet: None,
             late_answerer,
             details,
             principal: header(headers::PRINCIPAL),
             code_errors: Vec::new(),
             code_logs: Vec::new(),
-            upstream_headers,
-            upstream_request,
-            upstream_body,
+            upstream_request: traffic.attempts.last().cloned(),
             traffic,
             response_body: trace.body,
             response_headers: trace.headers,
         }
+    }
+
+    /// `lines` are those that the filters logged during the request.
+    pub(crate) fn read_body_marks(&mut self, lines: &[String], legend: &Legend) {
+        let names = |body: protocol::BodyMark| {
+            let marks = itertools::join(lines.iter().filter_map(|line| line.strip_prefix(body.line)), " ");
+            Vec::from_iter(legend.read(&marks, "").into_iter().map(|marked| marked.name.clone()))
+        };
+        self.body_order = names(protocol::REQUEST_BODY);
+        self.response_body_order = names(protocol::RESPONSE_BODY);
+        // As for the headers, the router has no part in a response that it did not start.
+        self.response_body_order.retain(|name| name != ROUTER || self.http.contains(name));
     }
 
     /// What the client and the server of a path saw. Each hop has its own filters.
@@ -182,23 +200,20 @@ impl Observation {
 
     /// A header as the upstream got it, `:method`, `:path` and `:authority` included.
     pub fn upstream_header(&self, name: &str) -> Option<String> {
-        let RequestLine { method, path } = self.upstream_request.as_ref()?;
-        let headers = self.upstream_headers.as_ref()?;
-        let plain = |name| headers.contains_key(name).then(|| header_text(headers, name));
-        match name {
-            ":method" => Some(method.clone()),
-            ":path" => Some(path.clone()),
-            ":authority" => plain("host"),
-            _ => plain(name),
-        }
+        let lines = self.upstream_request.as_ref()?.header(name);
+        (!lines.is_empty()).then(|| lines.join(","))
     }
 
     /// Headers and bodies hold on to the buffers of the connection, which a long run cannot afford to keep.
     pub fn forget_headers(&mut self) {
         self.response_headers = HeaderMap::new();
-        self.upstream_headers = None;
         self.response_body = Bytes::new();
-        self.upstream_body = Bytes::new();
+        if let Some(last) = &mut self.upstream_request {
+            last.headers = HeaderMap::new();
+            last.body = Bytes::new();
+        }
+        self.traffic.attempts = Vec::new();
+        self.traffic.calls = Vec::new();
         self.traffic.trailers = HeaderMap::new();
     }
 }

@@ -5,17 +5,22 @@ use std::collections::BTreeMap;
 use hyper::HeaderMap;
 use serde::Deserialize;
 
-use crate::GrpcStatus;
 use crate::client::{Trace, header_text};
 use crate::instrument::{Mirror, headers};
+use crate::{GrpcStatus, Received};
 
 #[derive(Clone, Debug, Default)]
 pub struct Traffic {
     /// Of the reply that the client got.
     pub version: Option<HttpVersion>,
     pub upstream_version: Option<HttpVersion>,
-    /// How often the upstream got the request.
-    pub attempts: usize,
+    /// The request, each time that the upstream got it.
+    pub attempts: Vec<Received>,
+    /// Those that filters made. Empty unless the request's script asks for them.
+    pub calls: Vec<Received>,
+    /// Whether the client had a part of the body before the upstream sent its last chunk. `None` unless the script
+    /// watches for that, and the last attempt came as far.
+    pub is_streamed: Option<bool>,
     pub trailers: HeaderMap,
     pub grpc_status: Option<GrpcStatus>,
     /// Whether a WebSocket's message came back as it was sent.
@@ -47,8 +52,10 @@ impl Traffic {
         let weights = header_text(&trace.headers, headers::WEIGHTS);
         Self {
             version: trace.version.map(HttpVersion::from),
-            upstream_version: trace.received.as_ref().map(|received| received.version.into()),
-            attempts: trace.received.as_ref().map_or(0, |received| received.attempt),
+            upstream_version: trace.heard.attempts.last().map(|last| last.version),
+            attempts: trace.heard.attempts.clone(),
+            calls: trace.heard.calls.clone(),
+            is_streamed: trace.heard.is_streamed,
             trailers: trace.trailers.clone(),
             grpc_status: GrpcStatus::among(&trace.trailers).or(GrpcStatus::among(&trace.headers)),
             is_echoed: trace.is_echoed,

@@ -11,7 +11,8 @@ use chainproof_xds::view::Route;
 use serde_json::Value;
 
 use super::{Ending, HopRole, Journey, Passage, Probes, Security};
-use crate::instrument::delays;
+use crate::instrument::{delays, percent};
+use crate::{Caveat, NewerEnvoy};
 
 /// The parts of the input that have no part in a path's answer.
 pub fn left_out(mesh: &Mesh) -> impl Iterator<Item = &Finding> {
@@ -20,6 +21,8 @@ pub fn left_out(mesh: &Mesh) -> impl Iterator<Item = &Finding> {
 
 #[derive(Clone, Default)]
 pub struct Gaps {
+    /// Set by whoever chose the Envoy, since no journey shows it.
+    pub newer_envoy: Option<NewerEnvoy>,
     /// Whether a hop was ztunnel, or came through a tunnel. Both are modelled.
     pub has_ambient: bool,
     /// What the input is silent on, in words.
@@ -82,6 +85,7 @@ impl Gaps {
                 other => !matches!(other, Assumption::Pod { .. }),
             };
             self.assumed.extend(under.iter().filter(bears_on_it).map(ToString::to_string));
+            self.caveats.extend(passage.seen.unmet.iter().map(|need| Caveat::from(need).to_string()));
             self.caveats.extend(passage.deployment.caveats.iter().map(ToString::to_string));
         }
         self.stand_ins.extend(
@@ -123,8 +127,9 @@ impl Gaps {
             self.network_policies.iter().map(|policy| format!("{policy} is not modelled, and may drop a connection"));
         let cut_short =
             self.cut_short.iter().map(|url| format!("{url} has more routes, rules or endpoints than were tried"));
-        ambient
-            .into_iter()
+        let newer_envoy = self.newer_envoy.iter().map(ToString::to_string);
+        newer_envoy
+            .chain(ambient)
             .chain(assumed)
             .chain(stand_ins)
             .chain(callers)
@@ -154,11 +159,6 @@ fn fault_of(route: Route<'_>) -> &Value {
 }
 
 fn aborts_by_chance(route: Route) -> bool {
-    let share = &fault_of(route)["abort"]["percentage"];
-    let whole = match share["denominator"].as_str() {
-        Some("MILLION") => 1_000_000,
-        Some("TEN_THOUSAND") => 10_000,
-        _ => 100,
-    };
-    share["numerator"].as_u64().is_some_and(|part| (1..whole).contains(&part))
+    let share = percent(&fault_of(route)["abort"]["percentage"]);
+    0.0 < share && share < 100.0
 }

@@ -35,7 +35,7 @@ pub use why::{Blamed, Obstacle, Why};
 
 use crate::error::{Error, Result};
 use crate::instrument::Setup;
-use crate::{EnvoyPool, Modules};
+use crate::{EnvoyPool, Modules, SharedRedis};
 
 #[derive(Clone, Default)]
 pub struct PathOptions {
@@ -43,6 +43,8 @@ pub struct PathOptions {
     /// This and the next say how filters are to run, on whichever hop they are.
     pub setup: Setup,
     pub modules: Modules,
+    /// For keys that are to outlast one journey through the mesh.
+    pub redis: Option<SharedRedis>,
 }
 
 impl EnvoyPool {

@@ -87,19 +87,19 @@ impl<'r, 'a> Relay<'r, 'a> {
         };
         let call = self.trip.call(network.mesh.config.trust_domain());
         let (near, far) = tokio::io::duplex(BUFFER_BYTES);
-        let asking = client::converse(Box::new(near), &call, self.mailbox.ticket).inspect(|_| self.over.cancel());
+        let asking = client::converse(Box::new(near), &call, &self.mailbox).inspect(|_| self.over.cancel());
         let (trace, trail) = join(asking, self.follow(leg, Box::new(far), 0)).await;
         let trail = trail?.unwrap_or_else(|| Ending::Stopped.into());
         let trace = trace.map_err(|error| Error::usage(format!("cannot send the request: {error}")))?;
 
-        let received = self.mailbox.mail.borrow().received.clone();
+        let heard = self.mailbox.heard();
         let ending = match trail.ending {
-            Ending::Served(server) if url.scheme != Scheme::Tcp && received.is_none() => {
+            Ending::Served(server) if url.scheme != Scheme::Tcp && heard.attempts.is_empty() => {
                 Ending::NotUnderstood { server, arrived: Security::None }
             }
             ending => ending,
         };
-        let mut reply = Observation::of_ends(Trace { received, ..trace });
+        let mut reply = Observation::of_ends(Trace { heard, ..trace });
         let passages = trail.hops.iter().filter_map(|hop| hop.envoy.as_ref());
         reply.traffic.mirrors = passages.flat_map(|passage| passage.seen.traffic.mirrors.clone()).collect();
         let client = if let Client::Pod(pod) = client { Some(pod.clone()) } else { None };
@@ -252,12 +252,18 @@ impl<'r, 'a> Relay<'r, 'a> {
                 return Ok(None);
             }
             let mut request = None;
-            loop {
+            let connection = loop {
                 match entries.recv().await.ok_or(io::ErrorKind::BrokenPipe)? {
                     entry if is_of_request(&entry) => request = Some(entry),
-                    connection => return Ok(Some(Entries { request, connection })),
+                    connection => break connection,
                 }
+            };
+            if self.trip.request.script.watches_calls {
+                station.session.wait_for_calls(&mailbox).await?;
+                let calls = mailbox.heard().calls;
+                mailboxes.deliver(self.mailbox.ticket, |mail| mail.heard.calls.extend(calls));
             }
+            Ok(Some(Entries { request, connection }))
         };
         let modules = &self.traveller.options.modules;
         let allowance = if modules.pull || !modules.mapped.is_empty() { MODULE_ALLOWANCE } else { Duration::ZERO };

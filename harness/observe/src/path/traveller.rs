@@ -19,7 +19,7 @@ use super::relay::Relay;
 use super::{Journey, PathOptions, Trip};
 use crate::error::{Error, Result};
 use crate::instrument::{ExpectedNames, HopSetup, Setup, draws};
-use crate::{Deployment, EnvoyPool, Session};
+use crate::{Deployment, EnvoyPool, Session, SharedRedis};
 
 pub struct Traveller<'a> {
     pub network: &'a Network<'a>,
@@ -29,6 +29,7 @@ pub struct Traveller<'a> {
     /// What each of the convoy's Envoys serves.
     stations: [Mutex<Option<Rc<Station<'a>>>>; MOST_HOPS],
     version: Cell<Option<Version>>,
+    pub redis: SharedRedis,
     /// That which the last token was made for.
     jwt_provider: RefCell<Option<Value>>,
 }
@@ -73,6 +74,7 @@ impl<'a> Traveller<'a> {
         Self {
             network,
             plans: Plans::new(network.mesh, options.extent),
+            redis: options.redis.clone().unwrap_or_default(),
             options,
             convoy,
             stations: Default::default(),
@@ -172,7 +174,7 @@ impl<'a> Traveller<'a> {
             preference: preference.clone(),
         };
         let setup = Setup { hop: Some(hop), trust_domain: Some(trust_domain.to_owned()), ..self.options.setup.clone() };
-        let mut session = Session::new(self.pool(), envoy, entrance.proxy.role);
+        let mut session = Session::new(self.pool(), envoy, entrance.proxy.role).sharing(self.redis.clone());
         let deployment = Arc::new(session.deploy_hop(plan.config.clone(), dial, setup, &self.options.modules).await?);
         let expected_names = Arc::new(ExpectedNames::in_config(&plan.config, &exits));
         Ok(Station { key, _plan: plan.clone(), session, deployment, exits, expected_names })

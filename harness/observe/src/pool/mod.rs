@@ -1,5 +1,6 @@
 //! What all runs of one process share: the loopback servers and the warm Envoys.
 
+mod newer;
 pub mod options;
 mod runtime;
 mod settings;
@@ -10,13 +11,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chainproof_envoy::ads::Encoder;
 use chainproof_envoy::{Breakdown, Envoy, Launch, Program, RunDir, ServerAddress, Version};
+pub use newer::{Need, NewerEnvoy, TooOld};
 pub use runtime::runtime;
 use serde_json::{Value, json};
 pub use settings::{OwnEnvoy, Settings};
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use crate::Loopback;
-use crate::instrument::{Accepted, NATIVE_TRACERS, UserCode, WASM_TRACER, bootstrap_extensions};
+use crate::instrument::{Accepted, NATIVE_TRACERS, UserCode, WASM_TRACER, bootstrap_extensions, fork_module};
 use crate::modules::{Compiled, Shelf};
 
 /// Envoy keeps a little of each config for good, so it is replaced now and then.
@@ -62,8 +64,9 @@ impl EnvoyPool {
         for tracer in &NATIVE_TRACERS {
             run_dir.stage(&tracer.file(), tracer.library)?;
         }
+        run_dir.stage(fork_module::FILE, fork_module::LIBRARY)?;
         Ok(Self {
-            loopback: Loopback::private(&run_dir)?,
+            loopback: Loopback::private(&run_dir, settings.deadline)?,
             wasm_tracer: json!({"filename": run_dir.stage("tracer.wasm", WASM_TRACER)?.to_string_lossy()}),
             run_dir,
             encoder: Encoder::default(),
@@ -148,7 +151,7 @@ impl EnvoyPool {
 
     /// An Envoy that has broken down is not sound, and is stopped.
     pub async fn release(&self, lease: Lease<'_>, is_sound: bool) {
-        if is_sound && !self.settings.isolate && lease.runs < RUNS_PER_ENVOY {
+        if is_sound && !lease.envoy.is_retired() && !self.settings.isolate && lease.runs < RUNS_PER_ENVOY {
             self.idle().push(Idle { envoy: lease.envoy, choice: lease.choice, runs: lease.runs + 1 });
         } else {
             lease.envoy.stop().await;

@@ -26,7 +26,7 @@ pub struct Settings {
 pub struct OwnEnvoy {
     /// The 38 of Envoy 1.38, if that is what the real proxy runs.
     minor: u32,
-    /// A scenario's `min_envoy`.
+    /// A scenario's `min_envoy`, or what the run has turned out to need.
     least: Option<Version>,
 }
 
@@ -41,7 +41,7 @@ impl OwnEnvoy {
     }
 
     pub fn at_least(self, least: Option<Version>) -> Self {
-        Self { least, ..self }
+        Self { least: least.max(self.least), ..self }
     }
 
     /// The nearest pinned version that is new enough, or else the nearest.

@@ -1,6 +1,6 @@
 //! Of a proxy's changes, those that bear most on one request.
 
-use chainproof_analysis::diff::{Cause, Change, Comparison, Object, OldAndNew};
+use chainproof_analysis::diff::{Cause, Change, Comparison, Object, OldAndNew, What};
 use chainproof_resources::Kind;
 use chainproof_resources::names::ROUTER;
 
@@ -15,7 +15,13 @@ impl<'a> Candidates<'a> {
     }
 
     pub fn of(&self, request: &Request, seen: &OldAndNew<Option<Observation>>) -> Vec<Cause> {
-        let rank = |change: &Change| seen.as_ref().each().map(|side| bearing(change, request, side.as_ref())).max();
+        let clusters = seen.as_ref().map(|side| side.as_ref().map_or("", |seen| seen.cluster.as_str()));
+        let rank = |change: &Change| {
+            if leads_from_one_to_other(&change.what, clusters) {
+                return Some(Bearing::Named);
+            }
+            seen.as_ref().each().map(|side| bearing(change, request, side.as_ref())).max()
+        };
         let best = self.0.iter().map(|change| rank(change)).max();
         let closest = self.0.iter().filter(|change| Some(rank(change)) == best);
         let mut causes: Vec<_> = closest.flat_map(|change| change.causes()).cloned().collect();
@@ -32,7 +38,7 @@ enum Bearing {
     SameRoute,
     /// It changes what turned the request away.
     Answered,
-    /// Envoy named its resource, or it switches the answering filter on this route.
+    /// Envoy named its resource or went where it says, or it switches the answering filter on this route.
     Named,
 }
 
@@ -55,5 +61,25 @@ fn bearing(change: &Change, request: &Request, seen: Option<&Observation>) -> Be
         () if is_on_route || name == seen.cluster => Bearing::SameRoute,
         () if is_on_host => Bearing::SameHost,
         () => Bearing::SameProxy,
+    }
+}
+
+/// Whether a route's destination changes just as the request's did. That tells even a route with no name.
+fn leads_from_one_to_other(what: &What, clusters: OldAndNew<&str>) -> bool {
+    matches!(what, What::Changed { path, from, to, .. }
+        if path == "/route/cluster" && from == clusters.old && to == clusters.new)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_route_is_told_by_both_of_its_destinations() {
+        let name = "prefix /cart of *:80".to_owned();
+        let what = What::Changed { name, path: "/route/cluster".into(), from: "cart".into(), to: "till".into() };
+        for (old, new, is_its_route) in [("cart", "till", true), ("cart", "cart", false), ("web", "till", false)] {
+            assert_eq!(leads_from_one_to_other(&what, OldAndNew { old, new }), is_its_route, "{old} to {new}");
+        }
     }
 }

@@ -18,12 +18,13 @@ pub use paths::{Effect, PathChange, PathOutcome, PathReview, Senders, Turn};
 pub use splits::is_split;
 
 use crate::error::Result;
-use crate::{EnvoyPool, Observation, Outcome, OwnEnvoy, Request};
+use crate::{EnvoyPool, NewerEnvoy, Observation, Outcome, OwnEnvoy, Request};
 
 #[derive(Default)]
 pub struct Review {
     /// The versions that ran. Empty if none had to.
     pub envoys: OldAndNew<String>,
+    pub newer_envoy: Option<NewerEnvoy>,
     /// The requests sent through both sides. Proxies with equal configs share theirs.
     pub tried: usize,
     pub paths: PathReview,
@@ -100,7 +101,23 @@ impl Review {
         comparison: &Comparison,
         limit: usize,
     ) -> Result<Self> {
-        let choices = own_envoys.map(|own| pool.settings.pick(0, own));
+        // Both sides move, so that no difference between two Envoys passes for an effect of the edit.
+        let run = async |least| {
+            let choices = own_envoys.map(|own| pool.settings.pick(0, own.at_least(least)));
+            Self::on(pool, sides, choices, comparison, limit).await
+        };
+        let (review, newer_envoy) = pool.settings.on_capable_envoy(run).await;
+        Ok(Self { newer_envoy, ..review? })
+    }
+
+    /// `choices` are indices into the settings' Envoys.
+    async fn on(
+        pool: &EnvoyPool,
+        sides: &Sides<'_>,
+        choices: OldAndNew<usize>,
+        comparison: &Comparison,
+        limit: usize,
+    ) -> Result<Self> {
         let for_lone_proxies = (comparison.alike.len() * lone::SMALLEST_SHARE).min(limit / 2);
         let paths = PathReview::of(pool, sides, choices, comparison, limit - for_lone_proxies).await?;
         let mut review = Self {

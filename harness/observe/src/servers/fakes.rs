@@ -15,9 +15,24 @@ use tonic::{Request, Response, Status, Streaming};
 use super::authorizer::Authorizer;
 use super::line::ticket_of;
 use super::mailbox::Mailboxes;
+use crate::Received;
+use crate::instrument::calls::Call;
+use crate::instrument::headers;
 
 #[derive(Clone)]
 struct Fakes(Arc<Mailboxes>);
+
+impl Fakes {
+    /// No script answers such a call, but one may count it.
+    fn note_call<T>(&self, method: &str, request: &Request<T>) {
+        let mut metadata = request.metadata().clone().into_headers();
+        if let Some(call) =
+            metadata.remove(headers::AUTHORIZE).and_then(|marker| Call::from_marker(marker.to_str().ok()?))
+        {
+            self.0.answer_call(call, Received::of_grpc(method, metadata));
+        }
+    }
+}
 
 pub fn routes(mailboxes: Arc<Mailboxes>) -> Routes {
     let fakes = Fakes(mailboxes.clone());
@@ -62,6 +77,7 @@ impl limit::rate_limit_service_server::RateLimitService for Fakes {
         request: Request<limit::RateLimitRequest>,
     ) -> Result<Response<limit::RateLimitResponse>, Status> {
         use limit::rate_limit_response::Code;
+        self.note_call("/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit", &request);
         let mut entries = request.get_ref().descriptors.iter().flat_map(|descriptor| &descriptor.entries);
         let code = if entries.any(|entry| entry.value.contains("over-limit")) { Code::OverLimit } else { Code::Ok };
         Ok(Response::new(limit::RateLimitResponse { overall_code: code.into(), ..Default::default() }))
@@ -76,6 +92,7 @@ impl processing::external_processor_server::ExternalProcessor for Fakes {
         &self,
         request: Request<Streaming<processing::ProcessingRequest>>,
     ) -> Result<Response<Self::ProcessStream>, Status> {
+        self.note_call("/envoy.service.ext_proc.v3.ExternalProcessor/Process", &request);
         let mut streamed = StreamedBodies::default();
         Ok(Response::new(request.into_inner().map_ok(move |request| process(request, &mut streamed)).boxed()))
     }

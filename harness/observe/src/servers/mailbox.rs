@@ -4,18 +4,19 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use bytes::Bytes;
 use envoy_types::pb::envoy::config::core::v3::{address, socket_address};
 use envoy_types::pb::envoy::data::accesslog::v3::AccessLogCommon;
-use hyper::HeaderMap;
 use itertools::Itertools;
 use tokio::sync::watch;
 
 use super::line::{Line, filter_state};
+use super::redis::Bridge;
 use crate::instrument::calls::Call;
 use crate::instrument::headers;
-use crate::{Answer, Script};
+use crate::{Answer, Received, Script};
 
 /// What is learnt about one connection from elsewhere than its reply.
 #[derive(Clone, Default)]
@@ -23,26 +24,49 @@ pub(crate) struct Mail {
     /// The run that sends the request, and how it is to be answered.
     run: String,
     pub script: Arc<Script>,
-    /// The last attempt.
-    pub received: Option<Received>,
+    pub heard: Heard,
+    /// Whether the client has had a part of the body, with more to come.
+    client_has_part: bool,
     /// How often filters have called each cluster.
     calls_made: HashMap<String, usize>,
+    /// How many of those calls are answered after a delay.
+    pub delayed_calls: usize,
     /// Once Envoy has logged the connection.
     pub log: Option<ConnectionReport>,
     /// Only for a connection to a hop of a path.
     pub line: Option<Line>,
 }
 
-/// The request as it reached the upstream.
-#[derive(Clone)]
-pub(crate) struct Received {
-    /// It counts from 1.
-    pub attempt: usize,
-    pub version: hyper::Version,
-    pub method: String,
-    pub path: String,
-    pub headers: HeaderMap,
-    pub body: Bytes,
+/// What the servers got of one request. [`crate::Traffic`] says what each field means.
+#[derive(Clone, Default)]
+pub(crate) struct Heard {
+    pub attempts: Vec<Received>,
+    pub calls: Vec<Received>,
+    pub is_streamed: Option<bool>,
+}
+
+impl Mail {
+    /// Takes note of the request that Envoy forwarded.
+    pub fn answer_attempt(&mut self, mut received: Received) -> Answer {
+        let answer = self.script.for_attempt(&received.cluster, &self.heard.attempts);
+        if !self.script.keeps_bodies {
+            received.body = Bytes::new();
+        }
+        self.heard.attempts.push(received);
+        self.heard.is_streamed = None;
+        answer
+    }
+
+    fn answer_call(&mut self, received: Received) -> Option<Answer> {
+        let made = self.calls_made.entry(received.cluster.clone()).or_default();
+        let answer = self.script.for_call(&received.cluster).map(|answers| answers.after(*made));
+        *made += 1;
+        self.delayed_calls += usize::from(answer.as_ref().is_some_and(|answer| !answer.delay.is_zero()));
+        if self.script.watches_calls {
+            self.heard.calls.push(received);
+        }
+        answer
+    }
 }
 
 /// What Envoy says of a connection, in its HTTP reply or else in its log.
@@ -73,6 +97,9 @@ pub(crate) struct Mailboxes {
     open: Mutex<HashMap<u16, watch::Sender<Mail>>>,
     issued: AtomicU16,
     copies: watch::Sender<CopyCounts>,
+    /// How long to wait for an event that need not come at all.
+    pub patience: Duration,
+    pub redis: Bridge,
 }
 
 pub(crate) struct Mailbox<'a> {
@@ -82,6 +109,11 @@ pub(crate) struct Mailbox<'a> {
 }
 
 impl Mailboxes {
+    /// `deadline` is that of a reply, which must be able to come after the patience has run out.
+    pub fn new(deadline: Duration) -> Self {
+        Self { patience: deadline / 4, ..Self::default() }
+    }
+
     fn lock(&self) -> MutexGuard<'_, HashMap<u16, watch::Sender<Mail>>> {
         self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -94,14 +126,23 @@ impl Mailboxes {
     }
 
     /// A call does not say which request caused it, but a run has one request under way.
-    pub fn answer_call(&self, call: &Call) -> Option<Answer> {
+    pub fn answer_call(&self, call: Call, received: Received) -> Option<Answer> {
         let mut answer = None;
-        self.lock().values().find(|mail| mail.borrow().run == call.run)?.send_modify(|mail| {
-            let made = mail.calls_made.entry(call.cluster.clone()).or_default();
-            answer = mail.script.for_call(&call.cluster).map(|answers| answers.after(*made));
-            *made += 1;
-        });
+        let received = Received { cluster: call.cluster, ..received };
+        let open = self.lock();
+        open.values()
+            .find(|mail| mail.borrow().run == call.run)?
+            .send_modify(|mail| answer = mail.answer_call(received));
         answer
+    }
+
+    /// Keeps the upstream's last chunk back until the client has had an earlier one. Behind a filter that buffers the
+    /// body, the client never does, and nothing tells that from a slow filter but the end of the patience.
+    pub async fn hold_last_chunk(self: Arc<Self>, ticket: u16) {
+        let Some(mut mail) = self.lock().get(&ticket).map(watch::Sender::subscribe) else { return };
+        let had_part = async { mail.wait_for(|mail| mail.client_has_part).await.is_ok() };
+        let is_streamed = tokio::time::timeout(self.patience, had_part).await.unwrap_or(false);
+        self.deliver(ticket, |mail| mail.heard.is_streamed = Some(is_streamed));
     }
 
     pub fn note_copy(&self, cluster: &str) {
@@ -139,6 +180,22 @@ impl Mailboxes {
         if let Some(sender) = self.lock().get(&ticket) {
             sender.send_modify(write);
         }
+    }
+}
+
+impl Mailbox<'_> {
+    pub fn note_part_of_body(&self) {
+        self.all.deliver(self.ticket, |mail| mail.client_has_part = true);
+    }
+
+    /// Waits until Envoy has logged the connection.
+    pub async fn log(&mut self) -> io::Result<ConnectionReport> {
+        let mail = self.mail.wait_for(|mail| mail.log.is_some()).await.map_err(io::Error::other)?;
+        Ok(mail.log.clone().unwrap_or_default())
+    }
+
+    pub fn heard(&self) -> Heard {
+        self.mail.borrow().heard.clone()
     }
 }
 

@@ -5,12 +5,14 @@ mod authorizer;
 mod fakes;
 pub(crate) mod line;
 pub(crate) mod mailbox;
+pub(crate) mod redis;
 pub(crate) mod script;
 pub(crate) mod upstream;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use chainproof_envoy::ads::Ads;
 use chainproof_envoy::{Breakdown, RunDir, ServerAddress, ServerSocket};
@@ -58,12 +60,12 @@ struct Bound<Address> {
 
 impl Loopback<ServerAddress> {
     /// For the harness's own Envoys, and closed to other accounts.
-    pub(crate) fn private(run_dir: &RunDir) -> Result<Self, Breakdown> {
+    pub(crate) fn private(run_dir: &RunDir, deadline: Duration) -> Result<Self, Breakdown> {
         let bind = || {
             let socket = ServerSocket::bind(run_dir)?;
             Ok::<_, Breakdown>(Bound { address: socket.address.clone(), listener: Listener::Private(socket) })
         };
-        Ok(Self::serve(bind()?, bind()?))
+        Ok(Self::serve(bind()?, bind()?, Mailboxes::new(deadline)))
     }
 }
 
@@ -76,14 +78,14 @@ impl Loopback<SocketAddr> {
             let address = listener.local_addr().map_err(failed())?;
             Ok::<_, Breakdown>(Bound { address, listener: Listener::Port(listener) })
         };
-        Ok(Self::serve(bind(ads_address).await?, bind((Ipv4Addr::LOCALHOST, 0).into()).await?))
+        Ok(Self::serve(bind(ads_address).await?, bind((Ipv4Addr::LOCALHOST, 0).into()).await?, Mailboxes::default()))
     }
 }
 
 impl<Address> Loopback<Address> {
-    fn serve(services: Bound<Address>, upstream: Bound<Address>) -> Self {
+    fn serve(services: Bound<Address>, upstream: Bound<Address>, mailboxes: Mailboxes) -> Self {
         let ads = Ads::default();
-        let mailboxes = Arc::<Mailboxes>::default();
+        let mailboxes = Arc::new(mailboxes);
         let routes = fakes::routes(mailboxes.clone());
         let mut tasks = JoinSet::new();
         tasks.spawn(serve_grpc(services.listener, routes.add_service(ads.service()).prepare()));

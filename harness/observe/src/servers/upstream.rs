@@ -3,9 +3,10 @@
 use std::io;
 use std::sync::Arc;
 
-use bytes::Bytes;
+use futures_util::FutureExt;
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::header::{CONNECTION, HOST, HeaderValue};
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::server::conn::{http1, http2};
 use hyper::upgrade::OnUpgrade;
@@ -13,16 +14,16 @@ use hyper::{StatusCode, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::answers::{Answer, Response};
+use super::answers::{Answer, Hold, Response};
 use super::authorizer;
 use super::line::Onward;
-use super::mailbox::{Mailboxes, Received};
-use crate::ServerCertificate;
-use crate::instrument::calls::{self, Call};
+use super::mailbox::Mailboxes;
+use crate::instrument::calls::Call;
 use crate::instrument::headers;
 use crate::transport::opening::{Opening, peek};
 use crate::transport::proxy_header::{self, Forwarded};
 use crate::transport::{Stream, body, grpc, tls, websocket};
+use crate::{Received, ServerCertificate};
 
 /// Takes a connection from any Envoy. One that a hop makes for its client is handed to that hop's path.
 pub(crate) async fn serve(stream: Stream, mailboxes: Arc<Mailboxes>) -> io::Result<()> {
@@ -83,57 +84,48 @@ async fn respond(
         return Ok(response);
     }
     let body = body::read(body).await.data;
-    let answer = scripted(&head, &body, &mailboxes, ticket).unwrap_or_default();
+    if let Some(reply) = mailboxes.redis.relay(&head.headers, &body).await {
+        return Ok(Response::new(Full::from(reply).boxed_unsync()));
+    }
+    let (answer, hold) = scripted(&head, Received::new(&head, body.clone()), mailboxes, ticket);
     answer.wait().await;
     if answer.reset {
         return Err(io::ErrorKind::ConnectionReset.into());
     }
     if head.version == Version::HTTP_2 && grpc::is_call(&head.headers) {
-        return Ok(answer.grpc_response(body));
+        return Ok(answer.for_grpc(body).into_response(hold));
     }
     if answer.status.is_none()
         && websocket::is_asked_for(&head.headers)
         && let Some(upgrade) = head.extensions.remove::<OnUpgrade>()
     {
         tokio::spawn(websocket::echo(upgrade));
-        let mut response = answer.response().map(|_| Default::default());
+        let mut response = answer.into_response(None).map(|_| Default::default());
         *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
         response.headers_mut().extend(websocket::response_headers());
         return Ok(response);
     }
-    Ok(answer.response())
+    Ok(answer.into_response(hold))
 }
 
 fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
     head.headers.get(name)?.to_str().ok()
 }
 
-/// The answer to an authorizer's check, a plugin's call or the client's own request, which is also reported.
-fn scripted(head: &Parts, body: &Bytes, mailboxes: &Mailboxes, ticket: Option<u16>) -> Option<Answer> {
+/// The answer to an authorizer's check, a plugin's call or the client's own request. Each is also reported.
+fn scripted(head: &Parts, received: Received, mailboxes: Arc<Mailboxes>, ticket: Option<u16>) -> (Answer, Hold) {
     if let Some(marker) = header(head, headers::AUTHORIZE) {
-        return Some(authorizer::decide(mailboxes, marker, head.uri.path()));
+        return (authorizer::decide(&mailboxes, marker, received), None);
     }
-    if let Some(call) = header(head, calls::VIA).and_then(Call::from_via) {
-        return mailboxes.answer_call(&call);
+    if let Some(call) = Call::from_via(&head.headers) {
+        return (mailboxes.answer_call(call, received).unwrap_or_default(), None);
     }
-    let ticket = ticket.or_else(|| header(head, headers::TICKET)?.parse().ok())?;
-    let mut answer = None;
+    let mut answer = Answer::default();
+    let Some(ticket) = ticket.or_else(|| header(head, headers::TICKET)?.parse().ok()) else { return (answer, None) };
+    let mut is_watched = false;
     mailboxes.deliver(ticket, |mail| {
-        let earlier = mail.received.as_ref().map_or(0, |received| received.attempt);
-        answer = Some(mail.script.upstream.after(earlier));
-        let body = if mail.script.keeps_bodies { body.clone() } else { Bytes::new() };
-        mail.received = Some(received(head, body, earlier + 1));
+        answer = mail.answer_attempt(received);
+        is_watched = mail.script.watches_streaming;
     });
-    answer
-}
-
-fn received(head: &Parts, body: Bytes, attempt: usize) -> Received {
-    let mut headers = head.headers.clone();
-    headers.remove(calls::VIA);
-    // HTTP/2 has the host in the request's target.
-    if let Some(host) = head.uri.authority().and_then(|authority| authority.as_str().parse().ok()) {
-        headers.insert(HOST, host);
-    }
-    let path = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
-    Received { attempt, version: head.version, method: head.method.to_string(), path, headers, body }
+    (answer, is_watched.then(|| mailboxes.hold_last_chunk(ticket).boxed()))
 }

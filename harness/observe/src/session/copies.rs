@@ -40,14 +40,17 @@ impl Tally {
 }
 
 impl Counters {
-    /// `listing` has lines such as `CLUSTER::ADDRESS::cx_total::1`.
     fn of(cluster: &str, listing: &str) -> Self {
-        let counter = |name: &str| {
-            let mut own = listing.lines().filter_map(|line| line.strip_prefix(cluster)?.strip_prefix("::"));
-            own.find_map(|line| line.split_once(name)?.1.parse().ok()).unwrap_or_default()
-        };
-        Self { connections: counter("::cx_total::"), requests: counter("::rq_total::") }
+        let counter = |name| host_counter(listing, cluster, name);
+        Self { connections: counter("cx_total"), requests: counter("rq_total") }
     }
+}
+
+/// Of a cluster with one host. `listing` has lines such as `CLUSTER::ADDRESS::cx_total::1`.
+pub(super) fn host_counter(listing: &str, cluster: &str, name: &str) -> u64 {
+    let name = format!("::{name}::");
+    let mut own = listing.lines().filter_map(|line| line.strip_prefix(cluster)?.strip_prefix("::"));
+    own.find_map(|line| line.split_once(&name)?.1.parse().ok()).unwrap_or_default()
 }
 
 impl Session<'_> {

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use chainproof_envoy::{Breakdown, Envoy};
+use chainproof_envoy::Envoy;
 use chainproof_planner::config::{Config, Connection, Dial};
 
 use super::Session;
@@ -42,9 +42,9 @@ impl Session<'_> {
     }
 
     /// `dial` has the chain that Envoy did pick.
-    pub(crate) async fn observe_hop(&self, dial: &Dial, trace: Trace) -> Result<Observation, Breakdown> {
+    pub(crate) async fn observe_hop(&self, dial: &Dial, trace: Trace) -> Result<Observation> {
         match &self.serving {
-            Some(serving) => self.observe(serving, serving.config.chain_of(dial), trace).await,
+            Some(serving) => self.observe(serving, dial, trace).await,
             None => Ok(Observation::default()),
         }
     }

@@ -1,15 +1,22 @@
 //! One run on one Envoy: deploy a config, and send requests.
 
+mod calls;
+mod contrib;
 mod copies;
 mod hop;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod hosting;
 mod nack;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod neutrality;
 mod one_off;
 mod push;
+mod redis;
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -30,7 +37,7 @@ use crate::instrument::{
 use crate::modules::{Compiled, LoadLog};
 use crate::observed::code_log;
 use crate::servers::script;
-use crate::{CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request};
+use crate::{Caveat, CodeError, Deployment, EnvoyPool, Modules, Observation, Outcome, Request, SharedRedis, TooOld};
 
 /// The config that requests go to.
 struct Serving {
@@ -42,9 +49,13 @@ struct Serving {
     /// The chains that were left without filters.
     hollow_chains: HashSet<ChainPosition>,
     code: RealCode,
+    must_meet_needs: bool,
+    marks_bodies: bool,
     trust_domain: String,
     /// The plugins that did not load, and that Envoy skips.
     load_failures: Vec<CodeError>,
+    /// What Golang filters logged while they parsed their configs.
+    load_logs: Vec<String>,
     /// False once a later update has been refused or held back, since Envoy may have taken a part of it.
     is_latest: bool,
 }
@@ -64,6 +75,7 @@ pub struct Session<'a> {
     chain_labels: HashMap<String, Vec<String>>,
     serving: Option<Serving>,
     tallies: Tallies,
+    redis: SharedRedis,
 }
 
 impl<'a> Session<'a> {
@@ -78,11 +90,13 @@ impl<'a> Session<'a> {
             chain_labels: HashMap::new(),
             serving: None,
             tallies: Tallies::default(),
+            redis: SharedRedis::default(),
         }
     }
 
     fn rig(&self, setup: &Setup) -> Rig<'a> {
         Rig {
+            version: Some(self.envoy.version),
             types: Some(&self.envoy.types),
             native_tracer: NativeTracer::for_envoy(self.envoy.version),
             wasm_tracer: self.pool.wasm_tracer.clone(),
@@ -93,6 +107,7 @@ impl<'a> Session<'a> {
                 Confinement::Unavailable(gap) => Some(gap),
                 Confinement::Confined | Confinement::NotAskedFor => None,
             }),
+            is_confined: self.envoy.confinement == Confinement::Confined,
             encoder: Some(&self.pool.encoder),
             preference: setup.hop.as_ref().map(|hop| hop.preference.clone()).unwrap_or_default(),
         }
@@ -114,7 +129,7 @@ impl<'a> Session<'a> {
         self.deploy_for(config, dials, setup, modules).await
     }
 
-    /// `dials` says where each connection leads in the config that stock Envoy gets.
+    /// `dials` says where each connection leads in the config.
     async fn deploy_for(
         &mut self,
         config: Arc<Config>,
@@ -124,18 +139,24 @@ impl<'a> Session<'a> {
     ) -> Result<Deployment> {
         let pool = self.pool;
         let rig = self.rig(&setup);
-        let (stock, fallback_stand_in) = instrument::for_stock_envoy(&config).unzip();
-        let config = stock.map_or(config, Arc::new);
         // On a path, a service that one hop lacks may be another's.
         if setup.hop.is_none() {
-            script::check_services(&setup.called, &config)?;
+            script::check_services(&setup, &config)?;
+        }
+        if let Some(message) = contrib::rejection(&config, &setup) {
+            return Ok(Deployment { outcome: Outcome::Rejected(message), ..Deployment::default() });
         }
         let (connections, dials): (Vec<_>, Vec<_>) = dials(&config).into_iter().unzip();
         if rig.code_ban.is_none() && !dials.is_empty() {
             setup.modules = modules.stage(&config, &pool.run_dir, &pool.shelf).await?;
         }
-        let (mut served, check) = self.prepare(&config, &dials, &rig, &mut setup);
-        served.stand_ins.extend(fallback_stand_in);
+        if !dials.is_empty() {
+            setup.libraries = modules.stage_libraries(&config, &rig, &pool.run_dir)?;
+        }
+        let (served, check) = self.prepare(&config, &dials, &rig, &mut setup)?;
+        if served.calls_redis() {
+            self.bridge_to_redis(&config, &setup).await?;
+        }
 
         let snapshot = pool.encoder.snapshot(served.lists()).map_err(|error| Error::usage(error.to_string()))?;
         let snapshot = Arc::new(snapshot);
@@ -158,7 +179,10 @@ impl<'a> Session<'a> {
                 listeners: served.dialled.into_iter().zip(sockets).map(active).collect(),
                 hollow_chains: served.hollow_chains,
                 code: served.code,
+                must_meet_needs: self.must_meet_needs(&setup),
+                marks_bodies: setup.extras.body_marks,
                 load_failures: load_log.failures(),
+                load_logs: load_log.of_go,
                 is_latest: true,
                 config,
             });
@@ -177,13 +201,24 @@ impl<'a> Session<'a> {
     /// All that Envoy is to be served: the dialled listeners with their instruments, and the copies to validate.
     ///
     /// Of the modules in `setup`, only those that will run stay.
-    fn prepare(&mut self, config: &Config, dials: &[Dial], rig: &Rig, setup: &mut Setup) -> (Instrumented, Check) {
+    fn prepare(
+        &mut self,
+        config: &Config,
+        dials: &[Dial],
+        rig: &Rig,
+        setup: &mut Setup,
+    ) -> Result<(Instrumented, Check)> {
         let started = Instant::now();
         let mut served = instrument::instrument(config, dials, rig, setup, &mut self.legend);
         let instrumenting = started.elapsed();
-        let check = self.pool.with_accepted(self.envoy, |accepted| {
-            instrument::check(config, rig, setup, accepted, self.pool.serial(), &mut served)
+        if !served.unmet.is_empty() && self.must_meet_needs(setup) {
+            return Err(TooOld { envoy: self.envoy.version, needs: served.unmet }.into());
+        }
+        let stock = instrument::for_stock_envoy(config);
+        let mut check = self.pool.with_accepted(self.envoy, |accepted| {
+            instrument::check(stock.as_ref().unwrap_or(config), rig, setup, accepted, self.pool.serial(), &mut served)
         });
+        check.caveats.extend(served.unmet.iter().map(Caveat::from));
         setup.modules.retain(|name, _| served.code.modules.contains(name));
         served.clusters.extend(self.pool.compiled.holders(self.envoy, &setup.modules));
         let copying = started.elapsed() - instrumenting;
@@ -191,7 +226,7 @@ impl<'a> Session<'a> {
         for DialledListener { index, stamp } in &served.dialled {
             self.chain_labels.insert(stamp.clone(), config.listeners[*index].chains.iter().map(Chain::label).collect());
         }
-        (served, check)
+        Ok((served, check))
     }
 
     /// Gives Envoy's verdict, and what it logged while it loaded the users' modules.
@@ -201,11 +236,28 @@ impl<'a> Session<'a> {
             // Discards what an earlier run left in the log.
             self.envoy.code_log().await?;
         }
+        if setup.extras.body_marks {
+            self.envoy.logged_marks().await?;
+        }
+        if !code.libraries.is_empty() {
+            // A Go runtime cannot be unloaded, and its globals and goroutines must not meet another run.
+            self.envoy.retire();
+        }
         self.envoy.receive_files(&self.pool.run_dir).await?;
         self.envoy.node.serve(push.snapshot.clone());
         let outcome = push.outcome().await?;
-        let logged = if code.modules.is_empty() { Vec::new() } else { self.envoy.code_log().await? };
-        Ok((outcome, LoadLog::new(logged, &setup.modules)))
+        let loads_code = !code.modules.is_empty() || !code.libraries.is_empty();
+        let logged = if loads_code { self.envoy.code_log().await? } else { Vec::new() };
+        Ok((outcome, LoadLog::new(logged, &setup.modules, &self.legend)))
+    }
+
+    /// If not, what its Envoy is too old for is left out and named.
+    fn must_meet_needs(&self, setup: &Setup) -> bool {
+        self.pool.settings.picks_own_envoy || setup.is_all_or_nothing
+    }
+
+    fn marks_bodies(&self) -> bool {
+        self.serving.as_ref().is_some_and(|serving| serving.marks_bodies)
     }
 
     fn is_serving(&self, stamp: &str) -> bool {
@@ -253,7 +305,7 @@ impl<'a> Session<'a> {
     }
 
     /// The request's connection must be one of those that the config was deployed for.
-    pub async fn send(&self, request: &Request) -> Result<Observation, Breakdown> {
+    pub async fn send(&self, request: &Request) -> Result<Observation> {
         let mut seen = self.send_once(request).await?;
         if request.script.counts_shares {
             for draw in draws::covering(&seen.traffic.weights) {
@@ -265,7 +317,7 @@ impl<'a> Session<'a> {
     }
 
     /// A reply counts only if the listener version under test gave it.
-    async fn send_once(&self, request: &Request) -> Result<Observation, Breakdown> {
+    async fn send_once(&self, request: &Request) -> Result<Observation> {
         let (Some(target), Some(serving)) = (self.target(request), &self.serving) else {
             return Ok(Observation { is_closed: true, ..Observation::default() });
         };
@@ -275,7 +327,7 @@ impl<'a> Session<'a> {
             .is_some_and(|chain| serving.hollow_chains.contains(&ChainPosition { listener: dial.listener, chain }))
         {
             let cause = "its chain was not deployed".to_owned();
-            return Err(Breakdown::System { doing: format!("send a request with {dial}"), cause });
+            return Err(Breakdown::System { doing: format!("send a request with {dial}"), cause }.into());
         }
         let manager = serving.config.chain_of(dial).and_then(Chain::manager);
         if manager.is_some_and(|manager| manager.http.is_empty()) {
@@ -283,32 +335,66 @@ impl<'a> Session<'a> {
         }
         let stamp = &serving.listeners[&dial.listener].stamp;
         let target = &target;
-        let pool = self.pool;
         let current = until(async move || {
-            let trace = client::send(target, &pool.loopback.mailboxes).await?;
+            let trace = self.exchange(target).await?;
             // A connection that matches no chain has no stamp.
             let given = &trace.connection.stamp;
             let counts = !serving.is_latest || given.is_empty() || given.starts_with(stamp);
             Ok(counts.then_some(trace))
         });
         let trace = self.envoy.within(|| format!("a reply to {} {}", request.method, request.path), current).await?;
-        self.observe(serving, serving.config.chain_of(dial), trace).await
+        let mut seen = self.observe(serving, dial, trace).await?;
+        if !request.script.watches_body_order {
+            // Its client may have left before the body came.
+            seen.body_order.clear();
+            seen.response_body_order.clear();
+        }
+        Ok(seen)
     }
 
-    /// Reads the trace of a request that `chain` took, and adds what the users' code logged.
-    async fn observe(&self, serving: &Serving, chain: Option<&Chain>, trace: Trace) -> Result<Observation, Breakdown> {
+    /// Sends the request, and adds what the servers got of it.
+    async fn exchange(&self, target: &Target) -> io::Result<Trace> {
+        let script = &target.call.request.script;
+        let mut mailbox = self.pool.loopback.mailboxes.open(&target.run, script);
+        let trace = client::send(target, &mut mailbox).await?;
+        // Until then, filters may start calls, and leave marks that would pass for the next request's.
+        if script.watches_calls || self.marks_bodies() {
+            mailbox.log().await?;
+        }
+        if script.watches_calls {
+            self.wait_for_calls(&mailbox).await?;
+        }
+        Ok(Trace { heard: mailbox.heard(), ..trace })
+    }
+
+    /// Reads the trace of a request that went where `dial` says, and adds what the users' code logged.
+    async fn observe(&self, serving: &Serving, dial: &Dial, trace: Trace) -> Result<Observation> {
+        let chain = serving.config.chain_of(dial);
         let mut seen = self.read(trace);
         seen.traffic.mirrors = self.new_copies(seen.details == "via_upstream").await?;
         let last = chain.and_then(|chain| chain.filters.last());
         if let Some(proxy) = last.filter(|last| seen.answered_by() == Some(last.name()) && !last.is_manager()) {
             seen.split = instrument::splits::describe(proxy.config());
         }
+        self.settle_redis().await?;
         if !serving.code.is_empty() {
             code_log::read(self.envoy.code_log().await?, &self.legend, &serving.code, &mut seen);
         }
+        if serving.marks_bodies {
+            seen.read_body_marks(&self.envoy.logged_marks().await?, &self.legend);
+        }
         let is_reached = |name: &String| seen.http.contains(name) || seen.network.contains(name);
+        if serving.code.libraries.iter().any(is_reached) {
+            seen.code_logs.splice(..0, serving.load_logs.iter().cloned());
+        }
         let skipped = serving.load_failures.iter().filter(|failure| failure.filter.as_ref().is_none_or(is_reached));
         seen.code_errors.extend(Vec::from_iter(skipped.cloned()));
+
+        let listener = &serving.config.listeners[dial.listener].body;
+        seen.unmet = instrument::buffer_limit::missed(&serving.code.unheeded_limits, listener, &seen);
+        if let Some(need) = seen.unmet.take_if(|need| serving.must_meet_needs && self.envoy.version < need.least()) {
+            return Err(TooOld { envoy: self.envoy.version, needs: [need].into() }.into());
+        }
         Ok(seen)
     }
 
@@ -326,7 +412,8 @@ impl<'a> Session<'a> {
         let pool = self.pool;
         let envoy = self.envoy;
         let once = async || {
-            let reply = client::send(&target, &pool.loopback.mailboxes);
+            let mut mailbox = pool.loopback.mailboxes.open(&target.run, &target.call.request.script);
+            let reply = client::send(&target, &mut mailbox);
             envoy.within(|| "a reply during the change".to_owned(), reply).await
         };
         let mut traces = vec![once().await?];
@@ -339,8 +426,11 @@ impl<'a> Session<'a> {
             deployment = self.deploy(config, connections, setup, modules) => deployment?,
             Err::<(), Breakdown>(breakdown) = traffic => return Err(breakdown.into()),
         };
-        // The copies of that traffic must not pass for those of the next request.
+        // The copies and the marks of that traffic must not pass for those of the next request.
         self.new_copies(false).await?;
+        if self.marks_bodies() {
+            envoy.logged_marks().await?;
+        }
         // With no drain time, Envoy cuts the connections of the listener that it replaces.
         let mut seen: Vec<_> =
             traces.into_iter().filter(|trace| !trace.is_closed).map(|trace| self.read(trace)).collect();

@@ -21,7 +21,7 @@ use super::push::Push;
 use crate::instrument::protocol::REQUEST_TRACE;
 use crate::instrument::{Behaviour, DialledListener, Instrumented, Setup, socket_address};
 use crate::options::EnvoyOptions;
-use crate::{EnvoyPool, Modules, Outcome, Request, Session, header_text};
+use crate::{EnvoyPool, Modules, Outcome, Request, Script, Session, header_text};
 
 const CHAINS: u64 = 80;
 const FAULT_TYPE: &str = "envoy.extensions.filters.http.fault.v3.HTTPFault";
@@ -68,7 +68,7 @@ fn absent_filter(random: &mut StdRng) -> (Value, Option<Behaviour>) {
     }
 }
 
-fn listener(address: Value, mut filters: Vec<Value>) -> Value {
+pub(super) fn listener(address: Value, mut filters: Vec<Value>) -> Value {
     let by_tier = |tier| json!({"prefix": "/", "headers": [{"name": "x-tier", "string_match": {"exact": tier}}]});
     let reported = [("x-route", "%ROUTE_NAME%"), ("x-cluster", "%UPSTREAM_CLUSTER_RAW%")].map(
         |(key, value)| json!({"header": {"key": key, "value": value}, "append_action": "OVERWRITE_IF_EXISTS_OR_ADD"}),
@@ -92,7 +92,7 @@ fn listener(address: Value, mut filters: Vec<Value>) -> Value {
     json!({"name": "test", "address": address, "filter_chains": [chain]})
 }
 
-fn clusters(pool: &EnvoyPool) -> Vec<Value> {
+pub(super) fn clusters(pool: &EnvoyPool) -> Vec<Value> {
     let endpoints = json!([{"lb_endpoints": [{"endpoint": {"address": pool.loopback.upstream.to_json()}}]}]);
     let cluster = |name| json!({"name": name, "load_assignment": {"cluster_name": name, "endpoints": endpoints}});
     ["gold", "rest"].map(cluster).into()
@@ -132,13 +132,19 @@ async fn instrumented(pool: &EnvoyPool, envoy: &Envoy, filters: Vec<Value>, setu
     let listeners = vec![Listener::from_json(listener, &Origin::external("a test"))];
     let config = Arc::new(Config { listeners, clusters: clusters(pool), ..Config::default() });
     let mut session = Session::new(pool, envoy, Role::Gateway);
+    let watches_body_order = setup.extras.body_marks;
     let deployment = session.deploy(config, &[Connection::default()], setup, &Modules::default()).await.unwrap();
     assert_eq!(deployment.outcome, Outcome::Served);
     let mut results = Vec::new();
     for tier in TIERS_SENT {
         let mut request = Request { body: "body".into(), ..Request::new(Connection::default()) };
         request.set_method("POST").and_then(|()| request.add_header("x-tier", tier)).unwrap();
+        request.script = Arc::new(Script { keeps_bodies: true, watches_body_order, ..Script::default() });
         let seen = session.send(&request).await.unwrap();
+        if let Some(forwarded) = seen.upstream_request.as_ref().filter(|_| watches_body_order) {
+            assert_eq!(forwarded.body, "body");
+            assert_eq!(seen.body_order, names);
+        }
         assert!(
             !seen.http.is_empty() && names.starts_with(&seen.http),
             "{:?} is not the start of {names:?}",
@@ -165,6 +171,7 @@ async fn instruments_change_no_status_route_or_cluster() {
             let mut real = Vec::new();
             let mut all = Vec::new();
             let mut setup = Setup::default();
+            setup.extras.body_marks = seed % 2 == 1;
             for name in (0..random.random_range(2..7)).map(|index| format!("f{index}")) {
                 let is_real = random.random();
                 let (config, asked) = if is_real { (real_filter(random), None) } else { absent_filter(random) };

@@ -1,5 +1,6 @@
 //! Whole runs, for callers with one config and no steps.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chainproof_envoy::Version;
@@ -8,7 +9,7 @@ use chainproof_planner::config::Config;
 
 use crate::error::{Error, Result};
 use crate::instrument::Setup;
-use crate::{Deployment, EnvoyPool, Modules, Observation, Outcome, Request, Session};
+use crate::{Caveat, Deployment, EnvoyPool, Modules, Observation, Outcome, Request, Session};
 
 pub struct Observed {
     pub envoy: Version,
@@ -38,13 +39,15 @@ impl EnvoyPool {
         let lease = self.lease(choice).await?;
         let mut session = Session::new(self, &lease.envoy, role);
         let run = async {
-            let deployment = session.deploy(config, &connections, setup, modules).await?;
+            let mut deployment = session.deploy(config, &connections, setup, modules).await?;
             let mut observations = Vec::new();
             if deployment.outcome == Outcome::Served {
                 for request in requests {
                     observations.push(session.send(request).await?);
                 }
             }
+            let unmet = observations.iter().filter_map(|seen| seen.unmet.as_ref());
+            deployment.caveats.extend(unmet.collect::<BTreeSet<_>>().into_iter().map(Caveat::from));
             Ok(Observed { envoy: lease.envoy.version, deployment, observations })
         };
         let observed = run.await;

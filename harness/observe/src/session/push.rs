@@ -130,7 +130,9 @@ enum Pending {
 fn is_own_fault(line: &str) -> bool {
     let lacks_own_filter = line.contains("registered implementation") && line.contains("'chainproof.");
     let is_lua_tracer = line.contains(r#"[string "local config = "mark\061"#);
-    let is_native_tracer = line.contains("libchainproof") || line.contains(" dynamic module");
+    // The tracer takes any config, so this is a Golang filter that refuses its own.
+    let is_config_refused = line.contains("filter config: Failed to initialize");
+    let is_native_tracer = !is_config_refused && (line.contains("libchainproof") || line.contains(" dynamic module"));
     lacks_own_filter || is_lua_tracer || is_native_tracer
 }
 
@@ -152,6 +154,7 @@ mod tests {
             ("a: Didn't find a registered implementation for 'audit' with type URL: ''", false),
             (r#"a: script load error: [string "local config = "mark\0611..."]: not enough memory"#, true),
             (r#"a: script load error: [string "local config = "a"..."]:2: '=' expected"#, false),
+            ("a: Failed to create filter config: Failed to initialize dynamic module", false),
             ("a: Error: terminal filter named router of type router must be the last filter", false),
         ] {
             assert_eq!(super::is_own_fault(line), is_own, "{line}");

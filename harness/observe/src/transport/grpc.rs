@@ -13,6 +13,7 @@ use serde_json::Value;
 
 pub(crate) const MEDIA_TYPE: &str = "application/grpc";
 pub(crate) const STATUS: &str = "grpc-status";
+const UNCOMPRESSED: &[u8] = &[0];
 
 /// In the order of their numbers.
 const NAMES: [&str; 17] = [
@@ -84,6 +85,17 @@ pub(crate) fn is_call(headers: &HeaderMap) -> bool {
 }
 
 pub(crate) fn frame(message: &[u8]) -> Bytes {
-    const UNCOMPRESSED: &[u8] = &[0];
     [UNCOMPRESSED, &(message.len() as u32).to_be_bytes(), message].concat().into()
+}
+
+/// All of them, without their frames. `None` for a body that is not a row of uncompressed messages.
+pub(crate) fn messages(mut body: &[u8]) -> Option<Bytes> {
+    let mut messages = Vec::new();
+    while !body.is_empty() {
+        let (length, rest) = body.strip_prefix(UNCOMPRESSED)?.split_first_chunk()?;
+        let (message, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        messages.extend_from_slice(message);
+        body = rest;
+    }
+    Some(messages.into())
 }

@@ -3,6 +3,7 @@
 pub(crate) mod authority;
 pub(crate) mod body;
 pub(crate) mod grpc;
+pub mod gzip;
 pub(crate) mod opening;
 pub(crate) mod proxy_header;
 mod stream;

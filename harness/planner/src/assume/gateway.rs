@@ -27,7 +27,7 @@ pub fn complete(traffic: &mut GatewayTraffic, mesh: &Mesh, demand: &Demand) -> V
     if has_listeners {
         return if mesh.speaks_of(Topic::GatewayRoutes) { Vec::new() } else { add_routes(traffic, demand) };
     }
-    let usual = if mesh.control_plane.dialect.bundled_gateway { 80 } else { 8080 };
+    let usual = if mesh.control_plane.dialect.bundled_gateway { mesh.install.higress.http_port() } else { 8080 };
     let gaps = demand.gaps(Role::Gateway, &BTreeSet::new(), usual);
     let mut assumptions = listeners(&gaps);
     for gap in gaps {

@@ -60,7 +60,14 @@ pub fn server_socket(selection: &Selection, settings: &ServerTls, wire: Wire) ->
     } else {
         from_credentials(settings)
     };
-    common["alpn_protocols"] = if is_mesh && wire == Wire::Tcp { EXCHANGE_ALPN } else { HTTP_ALPN }.into();
+    common["alpn_protocols"] = if is_mesh && wire == Wire::Tcp {
+        EXCHANGE_ALPN
+    } else if selection.dialect().optional_alpn_h2 && selection.proxy_config.disable_alpn_h2 {
+        &["http/1.1"]
+    } else {
+        HTTP_ALPN
+    }
+    .into();
     let parameters = parameters(settings, &selection.mesh.config.tls_defaults);
     if !is_mesh && parameters != json!({}) {
         common["tls_params"] = parameters;

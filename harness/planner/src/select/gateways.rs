@@ -8,7 +8,7 @@ use chainproof_mesh::{Mesh, Proxy};
 use chainproof_resources::dialect::Switch;
 use chainproof_resources::hosts::{HostIndex, narrower};
 use chainproof_resources::{
-    Gateway, Protocol, Semantics, Server, ServicePort, StreamMatch, StreamRoute, TlsMode, VirtualService,
+    Gateway, Kind, Protocol, Semantics, Server, ServicePort, StreamMatch, StreamRoute, TlsMode, VirtualService,
 };
 
 use itertools::Itertools;
@@ -139,7 +139,10 @@ fn gateways<'a>(mesh: &'a Mesh, proxy: &Proxy) -> Vec<&'a Gateway> {
     let plane = &mesh.control_plane;
     let is_strict = plane.dialect.routing.strict_gateway_merging && plane.is_on(Switch::StrictGatewayMerging);
     if plane.is_on(Switch::ScopeGatewayToNamespace) || (is_strict && gateways.iter().any(is_managed)) {
-        gateways.retain(|gateway| gateway.service.is_some() || gateway.meta.namespace == proxy.namespace);
+        gateways.retain(|gateway| {
+            let home = if gateway.meta.kind == Kind::Ingress { &mesh.root_namespace } else { &gateway.meta.namespace };
+            gateway.service.is_some() || *home == proxy.namespace
+        });
     }
     gateways
 }

@@ -154,16 +154,14 @@ impl<'a> Selection<'a> {
 
     /// Whether chains may do without their logs, their tracing and their certificates.
     pub fn outlines_chains(&self) -> bool {
-        self.outlines(&[ApplyTo::Listener, ApplyTo::FilterChain, ApplyTo::NetworkFilter])
+        let objects = [ApplyTo::Listener, ApplyTo::FilterChain, ApplyTo::NetworkFilter];
+        self.detail == Detail::Outline && objects.iter().all(|&object| self.patches.to(object).next().is_none())
     }
 
     /// Whether the cluster of a service needs only its name.
     pub fn outlines_clusters(&self) -> bool {
-        self.outlines(&[ApplyTo::Cluster])
-    }
-
-    fn outlines(&self, objects: &[ApplyTo]) -> bool {
-        self.detail == Detail::Outline && objects.iter().all(|&object| self.patches.to(object).next().is_none())
+        // The install's own patches fit any cluster, whatever it holds.
+        self.detail == Detail::Outline && self.patches.to(ApplyTo::Cluster).all(|patch| patch.owner.is_installed())
     }
 
     pub fn is_on(&self, switch: Switch) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chainproof_mesh::{Mesh, Proxy, Scope, Sought};
+use chainproof_mesh::{Clustered, Mesh, Proxy, Scope, Sought};
 use chainproof_resources::{Match, Plugin, Service, ServicePort, Sidecar, SidecarListener};
 
 use super::Patches;
@@ -52,7 +52,15 @@ impl Reach {
                 listeners.push(EgressPart { listener: egress.listener.clone(), egress: index, members, routes });
             }
         }
-        Self { listeners, clustered: scope.members(None, focus.as_ref()), scope }
+        let mut clustered = scope.members(None, focus.as_ref());
+        if let Some(only) = Clustered::on(mesh, proxy)
+            && !clustered.iter().all(|(service, _)| only.includes(service))
+        {
+            // A service without a cluster cannot stand for others of its kind, so the focus is given up.
+            clustered = scope.members(None, None);
+            clustered.retain(|(service, _)| only.includes(service));
+        }
+        Self { listeners, clustered, scope }
     }
 
     /// Adds a service that the input lacks, to the listener that takes every port.

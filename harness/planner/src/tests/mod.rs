@@ -1,6 +1,7 @@
 //! What makes a large mesh cheap must not change an answer: coverage, keys and the index of patches.
 
 mod gateway_api;
+mod higress_install;
 mod ingress;
 
 use std::collections::BTreeSet;

@@ -3,14 +3,18 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use chainproof_resources::finding::Finding;
 use chainproof_source::error::{Error, Result};
 use chainproof_source::{Document, SourceFile, parse};
 use serde_json::{Value, json};
 
 use super::Renderer;
+use super::patches::{Patch, documents_in};
+use super::remote::WithoutRemotes;
 use super::stage::Stage;
 use super::tool::Run;
-use crate::files::{Bundle, text_of};
+use crate::files::Bundle;
+use crate::kustomization::{Needs, Remote, cannot_fetch};
 use crate::paths::{shown, without_dots};
 
 const ORIGIN: &str = "config.kubernetes.io/origin";
@@ -18,7 +22,9 @@ const ORIGIN: &str = "config.kubernetes.io/origin";
 const WRAPPER: &str = "wrapper";
 
 impl Renderer<'_> {
-    pub fn kustomize(&self, folder: &Path, bundle: &Bundle) -> Result<Vec<Document>> {
+    /// The objects, and a finding for each remote base that they lack.
+    pub fn kustomize(&self, folder: &Path, needs: &Needs) -> Result<(Vec<Document>, Vec<Finding>)> {
+        let bundle = &needs.bundle;
         let (program, verb) = match (which::which("kustomize"), which::which("kubectl")) {
             (Ok(kustomize), _) => (kustomize, "build"),
             (_, Ok(kubectl)) => (kubectl, "kustomize"),
@@ -31,6 +37,10 @@ impl Renderer<'_> {
             }
         };
         let stage = Stage::with(bundle)?;
+        let without_remotes = WithoutRemotes::of(needs);
+        for (original, bytes) in &without_remotes.files {
+            stage.write(&Stage::copy_of(original), bytes)?;
+        }
         let listed = Path::new("..").join(Stage::copy_of(folder));
         let wrapper = json!({"resources": [listed.to_string_lossy()], "buildMetadata": ["originAnnotations"]});
         stage.write(&Path::new(WRAPPER).join("kustomization.yaml"), wrapper.to_string().as_bytes())?;
@@ -44,13 +54,28 @@ impl Renderer<'_> {
             advice: "It runs without plugins or a network. --exclude leaves a folder out",
             is_confined: self.is_confined,
         };
-        let mut sources = Sources { bundle, parsed: HashMap::new() };
-        Ok(parse(&run.output()?)?.into_iter().map(|rendered| sources.trace(rendered)).collect())
+        let needed = |remote: &Remote, why: &str| {
+            Error::invalid(remote.at.clone(), format!("{}. Without it, {why}", cannot_fetch(&remote.address)))
+        };
+        let remote = needs.remotes.first();
+        let output = run.output().map_err(|error| match remote {
+            Some(remote) => needed(remote, &error.to_string()),
+            None => error,
+        })?;
+        let mut objects = parse(&output)?;
+        objects
+            .retain(|object| !origin_of(object.value()).is_some_and(|file| without_remotes.stand_ins.contains(&file)));
+        if let Some(remote) = remote.filter(|_| objects.is_empty()) {
+            return Err(needed(remote, "there is nothing to check"));
+        }
+        let mut sources = Sources { bundle, patches: Patch::all_in(needs), parsed: HashMap::new() };
+        Ok((objects.into_iter().map(|rendered| sources.trace(rendered)).collect(), without_remotes.findings))
     }
 }
 
 struct Sources<'a> {
     bundle: &'a Bundle,
+    patches: Vec<Patch>,
     parsed: HashMap<PathBuf, Vec<Document>>,
 }
 
@@ -66,10 +91,14 @@ impl Sources<'_> {
         let written = self.parsed.entry(file).or_insert_with_key(|file| objects_in(file, self.bundle));
         let object = rendered.value();
         // Of equals, the first.
-        match written.iter().rev().max_by_key(|source| likeness(source.value(), object)) {
-            Some(source) => source.made_into(object.clone()),
-            None => rendered,
+        let Some(source) = written.iter().rev().max_by_key(|source| likeness(source.value(), object)) else {
+            return rendered;
+        };
+        let mut traced = source.made_into(object.clone());
+        for patch in &self.patches {
+            patch.credit(&mut traced, source.value());
         }
+        traced
     }
 }
 
@@ -82,12 +111,10 @@ fn origin_of(object: &Value) -> Option<PathBuf> {
 }
 
 fn objects_in(file: &Path, bundle: &Bundle) -> Vec<Document> {
-    chainproof_secrets::learn_file_name(file);
-    let documents = bundle.get(file).and_then(|bytes| parse(&text_of(file, bytes).ok()?).ok());
     let unlisted = |document: Document| {
         if document.value()["items"].is_array() { document.into_items(Some("items")) } else { vec![document] }
     };
-    documents.into_iter().flatten().flat_map(unlisted).collect()
+    documents_in(file, bundle).into_iter().flat_map(unlisted).collect()
 }
 
 /// In the order of their weight.

@@ -2,6 +2,8 @@
 
 mod helm;
 mod kustomize;
+mod patches;
+mod remote;
 mod stage;
 mod tool;
 

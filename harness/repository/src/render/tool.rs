@@ -69,8 +69,8 @@ impl Run<'_> {
             let message = self.stage.with_originals(&String::from_utf8_lossy(&message));
             let lines = message.lines().filter(|line| !line.is_empty() && !line.starts_with("# Warning"));
             let message = itertools::join(lines, " ");
-            // What Kustomize says before this is about the kustomization that wraps the user's.
-            let cause = message.split_once("recursed accumulation of path ").map_or(&*message, |(_, cause)| cause);
+            // What Kustomize says before this only lists the kustomizations on the way.
+            let cause = message.rsplit_once("recursed accumulation of path ").map_or(&*message, |(_, cause)| cause);
             return Err(self.error(&format!("{}. {}", cause.trim_start_matches("Error: "), self.advice)));
         }
         decode(format!("{}, rendered", self.subject), &mut &printed[..])

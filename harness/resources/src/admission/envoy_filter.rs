@@ -20,6 +20,10 @@ const FIELDS: &str = "priority workloadSelector labels targetRefs configPatches 
     portNumber filterChain filter subFilter name patch operation value routeConfiguration vhost route cluster \
     proxyVersion wasmPhase wasmPriority";
 
+/// The fields that place a filter among the plugins, each after the names that people give it.
+const PLACING_FIELDS: [([&str; 2], &str); 2] =
+    [(["phase", "wasmPhase"], "wasmPhase"), (["priority", "wasmPriority"], "wasmPriority")];
+
 /// The fields that Higress adds to the spec.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -129,7 +133,10 @@ impl Admission<'_> {
         );
         let camel_case = field.to_lower_camel_case();
         let others = FIELDS.split_whitespace().filter(|known| *known != field);
+        let placing = PLACING_FIELDS.iter().find(|(names, _)| names.contains(&camel_case.as_str()));
+        let placing = placing.filter(|_| self.dialect.wasm_phase_fields).map(|(_, field)| field);
         let help = match chainproof_text::nearest(&camel_case, others) {
+            _ if let Some(field) = placing => format!("to place the filter, write `{field}` directly under `spec`"),
             Some(meant) if meant == camel_case => format!("outside `patch.value`, fields are camelCase: `{meant}`"),
             Some(meant) => format!("did you mean `{meant}`?"),
             None => "check its spelling and its indentation, or remove it".to_owned(),

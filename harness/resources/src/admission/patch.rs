@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use chainproof_xds::contrib;
 use chainproof_xds::proto::{self, Normalized, ParseError, Problem, text};
 use prost_reflect::MessageDescriptor;
 use regex::Regex;
@@ -199,14 +200,7 @@ impl Check<'_, '_> {
         let within = format!("/patch/value{}", error.pointer);
         let has_webhook = self.admission.has_webhook();
         let outcome = if has_webhook { "the resource is refused (V8)" } else { "the patch is dropped silently (P2)" };
-        let help = match &error.problem {
-            Problem::UnknownType(name) if name.contains(".v2") => "Envoy's v2 API is gone: use the v3 type",
-            Problem::UnknownType(_) => {
-                "correct the type. For one that only your Envoy knows, use a udpa.type.v1.TypedStruct"
-            }
-            Problem::MissingType => "add `\"@type\": type.googleapis.com/…`",
-            _ => "correct the value",
-        };
+        let help = &remedy(&error.problem);
         let is_about_type = matches!(error.problem, Problem::UnknownType(_) | Problem::MissingType);
         if has_webhook {
             self.refuse("V8", &within, &error.to_string(), help);
@@ -256,6 +250,19 @@ impl Check<'_, '_> {
         let at = self.at(&format!("/patch/value{path}"));
         self.admission.report(Code::ValidationWarning, &at, message, "add a `typed_config` with its `@type`");
     }
+}
+
+fn remedy(problem: &Problem) -> String {
+    let remedy = match problem {
+        Problem::UnknownType(name) if let Some(meant) = contrib::meant_by(name) => return format!("write {meant}"),
+        Problem::UnknownType(name) if name.contains(".v2") => "Envoy's v2 API is gone: use the v3 type",
+        Problem::UnknownType(_) => {
+            "correct the type. For one that only your Envoy knows, use a udpa.type.v1.TypedStruct"
+        }
+        Problem::MissingType => "add `\"@type\": type.googleapis.com/…`",
+        _ => "correct the value",
+    };
+    remedy.to_owned()
 }
 
 /// The pointer of the first message that could have a config and has none. Lists and packed configs are not entered.

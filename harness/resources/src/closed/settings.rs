@@ -14,7 +14,7 @@ const HARMLESS_IN_PROVIDERS: [&str; 3] = ["opencensus", "stackdriver", "skywalki
 const MODELLED_IN_PROXY: &str = "gatewayTopology/numTrustedProxies gatewayTopology/forwardClientCertDetails \
     gatewayTopology/proxyProtocol proxyHeaders connectionSettings serviceCluster tracingServiceName tracing/sampling \
     tracing/customTags tracing/custom_tags tracing/maxPathTagLength tracing/max_path_tag_length \
-    tracing/enableIstioTags";
+    tracing/enableIstioTags disableAlpnH2";
 
 /// Proxy settings for its process, its statistics, its bootstrap's tracer and its way to the control plane.
 const HARMLESS_IN_PROXY: &str = "discoveryAddress controlPlaneAuthPolicy meshId configPath binaryPath concurrency \

@@ -85,6 +85,8 @@ pub struct Dialect {
     pub scoped_routes: bool,
     /// A gateway can take connections both with and without a PROXY header.
     pub optional_proxy_protocol: bool,
+    /// A ProxyConfig has `disableAlpnH2` (H54).
+    pub optional_alpn_h2: bool,
     /// Switches decide about `grpc_stats` and the inference filter (B11, B12).
     pub switched_built_ins: bool,
     /// A plugin that fails open has an empty default config (W7).

@@ -1,5 +1,7 @@
 //! Which `@type`s a control plane can parse (P2), from Istio's `pkg/config/xds/filter_types.gen.go`.
 
+use chainproof_xds::{contrib, proto};
+
 /// The set of protobuf packages that a control plane was built with. Each has the one before it, nearly whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Linked {
@@ -10,25 +12,14 @@ pub enum Linked {
     Istio131,
 }
 
-const EXTENSIONS: &str = "envoy.extensions.";
-
-/// Contrib packages, below `envoy.extensions.`. There are no descriptors for these, so their values stay opaque.
-const CONTRIB: &str = "compression.qatzip compression.qatzstd config.v3alpha filters.http.checksum filters.http.dynamo \
-    filters.http.golang filters.http.language filters.http.sxg filters.network.client_ssl_auth \
-    filters.network.generic_proxy.codecs.kafka filters.network.golang filters.network.kafka_broker \
-    filters.network.kafka_mesh filters.network.mysql_proxy filters.network.postgres_proxy \
-    filters.network.rocketmq_proxy filters.network.sip_proxy matching.input_matchers.hyperscan \
-    network.connection_balance.dlb private_key_providers.cryptomb private_key_providers.qat regex_engines.hyperscan \
-    router.cluster_specifier.golang tap_sinks.udp_sink upstreams.http.tcp.golang vcl";
-
-/// The contrib packages that each set adds.
+/// The contrib packages that each set adds, below `envoy.extensions.` if they are there.
 const CONTRIB_ADDED: [(Linked, &str); 3] = [
     (
         Linked::Istio129,
-        "filters.http.peak_ewma filters.http.peer_metadata filters.listener.postgres_inspector \
-        filters.network.metadata_exchange load_balancing_policies.peak_ewma",
+        "filters.http.peak_ewma filters.listener.postgres_inspector io.istio.http.peer_metadata \
+        load_balancing_policies.peak_ewma",
     ),
-    (Linked::Istio130, "filters.network.peer_metadata private_key_providers.kae stat_sinks.kafka"),
+    (Linked::Istio130, "network_filters.peer_metadata private_key_providers.kae stat_sinks.kafka"),
     (Linked::Istio131, "reverse_tunnel_reporters stat_sinks.wasm_filter"),
 ];
 /// The one contrib package that was dropped, and the first set without it.
@@ -60,17 +51,16 @@ const ISTIOS_OWN: [&str; 3] = ["istio.", "stats.PluginConfig", "envoy.tcp.metada
 
 impl Linked {
     pub fn knows(self, message: &str) -> bool {
+        let name = message.strip_prefix(contrib::EXTENSIONS).unwrap_or(message);
         let within = |packages: &str| {
-            let rest = |package| message.strip_prefix(EXTENSIONS)?.strip_prefix(package);
-            packages.split_ascii_whitespace().any(|package| rest(package).is_some_and(|rest| rest.starts_with('.')))
+            let mut rests = packages.split_ascii_whitespace().filter_map(|package| name.strip_prefix(package));
+            rests.any(|rest| rest.starts_with('.'))
         };
-        if chainproof_xds::proto::descriptor(message).is_some() {
-            let is_too_new = CORE_ADDED.iter().any(|&(since, packages)| self < since && within(packages));
-            return !is_too_new && !within(CORE_NEWER_THAN_ALL);
-        }
-        let is_added = CONTRIB_ADDED.iter().any(|&(since, packages)| self >= since && within(packages));
-        let is_still_there = self < SQUASH_DROPPED_IN && within(SQUASH);
-        within(CONTRIB) || is_added || is_still_there || ISTIOS_OWN.iter().any(|prefix| message.starts_with(prefix))
+        let exists = proto::descriptor(message).is_some() || contrib::exists(message);
+        let is_too_new = within(CORE_NEWER_THAN_ALL)
+            || CORE_ADDED.iter().chain(&CONTRIB_ADDED).any(|&(since, packages)| self < since && within(packages));
+        let is_dropped = self >= SQUASH_DROPPED_IN && within(SQUASH);
+        (exists && !is_too_new && !is_dropped) || ISTIOS_OWN.iter().any(|prefix| message.starts_with(prefix))
     }
 }
 
@@ -82,6 +72,10 @@ mod tests {
     fn p2_a_control_plane_knows_contrib_types_but_none_newer_than_itself() {
         for (linked, message, is_known) in [
             (Istio127, "filters.http.golang.v3alpha.Config", true),
+            (Istio127, "filters.http.golang.v3.Config", false),
+            (Istio127, "filters.http.golang.v3alpha.Golang", false),
+            (Istio127, "filters.network.mysql_proxy.v3.MySQLProxy", true),
+            (Istio127, "filters.network.mysql_proxy.v3alpha.MySQLProxy", false),
             (Istio127, "filters.http.mcp.v3.Mcp", false),
             (Istio128, "filters.http.mcp.v3.Mcp", true),
             (Istio128, "filters.http.squash.v3.Squash", true),

@@ -28,8 +28,8 @@ pub struct Routing {
     pub listener_conflicts: bool,
     /// A Gateway API gateway takes Istio's Gateways only from its own namespace (L9).
     pub strict_gateway_merging: bool,
-    /// Gateways of this class are served by the bundled gateway (G1).
-    pub bundled_class: Option<&'static str>,
+    /// Gateways of the controller's class are served by the bundled gateway (G1).
+    pub bundled_class: bool,
     /// Each rule has the name of its route resource (G6).
     pub rules_named_by_resource: bool,
 }
@@ -48,7 +48,7 @@ pub(super) const ROUTING_1_27: Routing = Routing {
     listener_sets: false,
     listener_conflicts: false,
     strict_gateway_merging: false,
-    bundled_class: None,
+    bundled_class: false,
     rules_named_by_resource: false,
 };
 
@@ -76,4 +76,4 @@ pub(super) const ROUTING_1_31: Routing = Routing {
 };
 
 pub(super) const ROUTING_HIGRESS: Routing =
-    Routing { bundled_class: Some("higress"), rules_named_by_resource: true, ..ROUTING_1_27 };
+    Routing { bundled_class: true, rules_named_by_resource: true, ..ROUTING_1_27 };

@@ -59,6 +59,7 @@ const ISTIO_1_27: Dialect = Dialect {
     connection_settings: false,
     scoped_routes: false,
     optional_proxy_protocol: false,
+    optional_alpn_h2: false,
     switched_built_ins: false,
     fail_open_default_config: false,
     boolean_fail_open: false,
@@ -194,11 +195,12 @@ const HIGRESS_2_2: Dialect = Dialect {
     legacy_network_anchors: true,
     scoped_routes: true,
     optional_proxy_protocol: true,
+    optional_alpn_h2: true,
     switched_built_ins: true,
     fail_open_default_config: true,
     routing: ROUTING_HIGRESS,
     boolean_fail_open: true,
-    switches_on: &[Switch::ScopedRoutes],
+    switches_on: &[Switch::ScopedRoutes, Switch::RoutedClustersOnly],
     ..ISTIO_1_27
 };
 

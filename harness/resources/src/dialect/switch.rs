@@ -47,18 +47,29 @@ switches! {
     AlphaGatewayApi "PILOT_ENABLE_ALPHA_GATEWAY_API" false,
     StrictGatewayMerging "PILOT_ENABLE_STRICT_GATEWAY_MERGING" true,
     ScopeGatewayToNamespace "PILOT_SCOPE_GATEWAY_TO_NAMESPACE" false,
+    RoutedClustersOnly "PILOT_FILTER_GATEWAY_CLUSTER_CONFIG" false,
+    AllRegistryClusters "ENABLE_PUSH_ALL_MCP_CLUSTERS" true,
     OnDemandRoutes "global.onDemandRDS" false,
     ScopedRoutes "global.enableSRDS" false,
     ProxyProtocol "global.enableProxyProtocol" false,
     KubernetesSource "configSource.kubernetes" true,
 }
 
+/// Higress has one name in its chart, and another for pilot's variable.
+const OTHER_NAMES: [(&str, Switch); 4] = [
+    ("global.onlyPushRouteCluster", Switch::RoutedClustersOnly),
+    ("global.enablePushAllMCPClusters", Switch::AllRegistryClusters),
+    ("ON_DEMAND_RDS", Switch::OnDemandRoutes),
+    ("ENBALE_SCOPED_RDS", Switch::ScopedRoutes),
+];
+
 impl FromStr for Switch {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let names = || Self::ALL.iter().map(|switch| switch.name());
-        let found = Self::ALL.iter().copied().find(|switch| switch.name() == name);
+        let named = || Self::ALL.iter().map(|&switch| (switch.name(), switch)).chain(OTHER_NAMES);
+        let names = || named().map(|(name, _)| name);
+        let found = named().find_map(|(known, switch)| (known == name).then_some(switch));
         found.ok_or_else(|| match suggestion(name, names()) {
             hint if hint.is_empty() => format!("`{name}` is not a switch. The switches are {}", join(names(), ", ")),
             hint => format!("`{name}` is not a switch{hint}"),

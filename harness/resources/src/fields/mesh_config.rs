@@ -57,6 +57,11 @@ pub struct MeshConfig {
     inbound_traffic_policy: MeshInboundPolicy,
     pub inbound_cluster_stat_name: String,
     pub outbound_cluster_stat_name: String,
+    config_sources: Vec<ConfigSource>,
+    pub mse_ingress_global_config: Option<HigressSwitches>,
+    /// Higress's `DEFAULT_UPSTREAM_CONCURRENCY_THRESHOLD`.
+    #[serde(skip)]
+    pub concurrency_limit: Option<u32>,
     /// Whether it is from the input, and not the defaults.
     #[serde(skip)]
     pub is_given: bool,
@@ -68,6 +73,19 @@ pub struct DefaultProviders {
     pub metrics: Vec<String>,
     pub access_logging: Option<Vec<String>>,
     pub tracing: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ConfigSource {
+    address: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HigressSwitches {
+    pub enable_proxy_protocol: bool,
+    pub enable_h3: bool,
 }
 
 /// One whose roots the proxies trust beside the mesh's own.
@@ -153,6 +171,11 @@ impl MeshConfig {
     /// Whether a sidecar reaches its own pod on loopback, and not at the address that was dialled.
     pub fn sends_inbound_to_localhost(&self) -> bool {
         self.inbound_traffic_policy.mode == "LOCALHOST"
+    }
+
+    /// Whether Istio's own kinds are read from the cluster.
+    pub fn has_kubernetes_source(&self) -> bool {
+        self.config_sources.is_empty() || self.config_sources.iter().any(|source| source.address.starts_with("k8s:"))
     }
 
     pub fn has_auto_mtls(&self) -> bool {

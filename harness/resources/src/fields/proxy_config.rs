@@ -17,6 +17,7 @@ pub struct ProxyConfig {
     pub proxy_headers: ProxyHeaders,
     pub connection_settings: Option<ConnectionSettings>,
     pub tracing: Option<ProxyTracing>,
+    pub disable_alpn_h2: bool,
     pub service_cluster: Option<String>,
     pub tracing_service_name: Option<ServiceNaming>,
 }

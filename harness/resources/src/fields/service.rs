@@ -214,6 +214,11 @@ impl Service {
         self.kind == TargetKind::Service
     }
 
+    /// Whether Higress's controller made it of a McpBridge's registry.
+    pub fn is_of_registry(&self) -> bool {
+        !self.is_kubernetes() && self.created == Created::Generated
+    }
+
     pub fn external_name(&self) -> Option<&str> {
         if let Resolution::Alias(name) = &self.resolution { Some(name) } else { None }
     }

@@ -22,6 +22,7 @@ pub fn may_bear_on_mesh(text: &str) -> bool {
     let is_of_concern = |name: &str| match name {
         // A template or a slip hides which kind it is.
         "" | "List" => true,
+        "Secret" => false,
         "ConfigMap" => text.contains("istio") || text.contains("higress"),
         _ => Kind::ALL.iter().any(|kind| kind.name() == name),
     };

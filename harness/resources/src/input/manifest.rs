@@ -2,11 +2,13 @@
 
 use chainproof_source::error::{Error, Result};
 use chainproof_source::{Document, Text};
+use chainproof_xds::proto::items;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{recognition, template};
 use crate::labels::labels_in;
+use crate::names::HIGRESS_CONFIG_MAP;
 use crate::{Kind, Labels};
 
 /// When a resource was created, as far as ordering goes. Older sorts first.
@@ -103,6 +105,27 @@ impl Manifest {
 
     pub fn is_istiod(&self) -> bool {
         self.kind == Kind::Deployment && self.labels.get("app").is_some_and(|app| app == "istiod")
+    }
+
+    pub fn is_higress_controller(&self) -> bool {
+        let containers = || items(&self.spec()["template"]["spec"]["containers"]).iter();
+        // The container of the chart's plugin server has the same name, and no arguments.
+        let is_it = |container: &Value| container["name"] == "higress-core" && container.get("args").is_some();
+        self.kind == Kind::Deployment && containers().any(is_it)
+    }
+
+    /// Whether it is a workload whose flags and variables bear on every proxy.
+    pub fn is_control_plane(&self) -> bool {
+        self.is_istiod() || self.is_higress_controller()
+    }
+
+    /// Whether Higress's controller makes resources of it, in which it fills in `${secret.…}` (H56).
+    pub fn may_name_secrets(&self) -> bool {
+        match self.kind {
+            Kind::HigressPlugin | Kind::Ingress | Kind::McpBridge | Kind::Http2Rpc => true,
+            Kind::ConfigMap => self.name == HIGRESS_CONFIG_MAP,
+            kind => kind == Kind::HigressValues || kind.is_gateway_api(),
+        }
     }
 
     pub fn holds_injector_settings(&self) -> bool {

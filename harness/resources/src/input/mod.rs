@@ -6,6 +6,7 @@ mod manifest;
 mod network_policy;
 mod recognition;
 pub(crate) mod release;
+mod secrets;
 mod template;
 pub(crate) mod tools;
 pub(crate) mod variables;
@@ -23,11 +24,13 @@ pub use manifest::{Created, Manifest};
 pub use network_policy::NetworkPolicy;
 use rayon::prelude::*;
 pub use recognition::is_manifest;
+use secrets::WaitingSecrets;
 use serde_json::Value;
 use variables::{Filler, Substitutions, placeholder};
 
 use crate::Kind;
 use crate::dialect::Dialect;
+use crate::finding::Finding;
 use crate::names::HIGRESS_CONFIG_MAP;
 
 /// Files are parsed this many at a time, so that a bad one is reported without reading all that come after it.
@@ -38,6 +41,8 @@ pub struct Inputs {
     pub manifests: Vec<Arc<Manifest>>,
     /// Objects that are meant for the mesh, of kinds that are not planned.
     pub unplanned: Vec<Arc<Document>>,
+    /// What the files refer to, and could not be had.
+    pub unread: Vec<Finding>,
     pub kustomizations: Vec<Arc<Document>>,
     pub network_policies: Vec<Arc<NetworkPolicy>>,
     /// Values for `${NAME}` that go before those that Flux's own resources give.
@@ -45,6 +50,7 @@ pub struct Inputs {
     /// What the reader must know about how the files were read.
     pub notes: Vec<String>,
     substitutions: Substitutions,
+    secrets: WaitingSecrets,
     step: u32,
     /// How many objects were added, of any kind.
     objects: usize,
@@ -140,8 +146,8 @@ impl Inputs {
             }
             return Ok(());
         }
-        if let Some(operator) = chart_values::as_operator(&document)? {
-            return self.add_learnt(operator);
+        if let Some(install) = chart_values::as_install(&document)? {
+            return self.add_learnt(install);
         }
         self.substitutions.note(value);
         let is_object = text(&value["apiVersion"]).contains(".istio.io/")
@@ -153,7 +159,12 @@ impl Inputs {
             self.kustomizations.push(Arc::new(document.clone()));
         }
         match recognition::kind_of(&document)? {
-            Some(kind) => self.manifests.push(Arc::new(Manifest::read_as(kind, document, self.step)?)),
+            Some(kind) => match Manifest::read_as(kind, document, self.step) {
+                Ok(manifest) => self.manifests.extend(self.secrets.let_in(Arc::new(manifest))),
+                // Whatever refers to it is told that the input lacks it.
+                Err(_) if kind == Kind::Secret => {}
+                Err(error) => return Err(error),
+            },
             None if recognition::is_meant_for_mesh(value) => {
                 document.prune_nulls();
                 self.unplanned.push(Arc::new(document));
@@ -211,6 +222,7 @@ impl Inputs {
             Kind::EnvoyFilter => manifest.spec().get("wasmPhase").is_some(),
             Kind::Ingress => manifest.spec()["ingressClassName"] == "higress",
             Kind::ConfigMap => manifest.name == HIGRESS_CONFIG_MAP,
+            Kind::Deployment => manifest.is_higress_controller(),
             kind => kind.group().ends_with(".higress.io"),
         })
     }
@@ -234,13 +246,12 @@ fn is_in_unrelated_file(error: &Error) -> bool {
 
 /// Refuses a file that has documents, and no Kubernetes object among them.
 fn expect_a_manifest(documents: &[Document]) -> Result<()> {
-    let holds_one = |value: &Value| {
-        is_manifest(value) || chart_values::is_values_file(value) || value.get(0).is_some_and(is_manifest)
+    let holds_one = |document: &Document| {
+        let value = document.value();
+        is_manifest(value) || chart_values::is_values_file(document) || value.get(0).is_some_and(is_manifest)
     };
     match documents.first() {
-        Some(first) if !documents.iter().map(Document::value).any(holds_one) => {
-            Err(Error::input(first.locate(""), Cause::NoKind))
-        }
+        Some(first) if !documents.iter().any(holds_one) => Err(Error::input(first.locate(""), Cause::NoKind)),
         _ => Ok(()),
     }
 }

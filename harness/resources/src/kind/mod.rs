@@ -106,10 +106,12 @@ kinds! {
     Http2Rpc as HigressController: higress_networking("Http2Rpc").spec(&higress::HTTP_TO_RPC),
 
     IstioOperator as Setting: Definition::unchecked("install.istio.io", "IstioOperator"),
+    HigressValues as Setting: Definition::unchecked("helm.higress.io", "HigressValues"),
     Service as Service: built_in("Service").spec(&services::SERVICE).names(&envelope::LABEL_NAME),
     EndpointSlice as EndpointSlice: Definition::unchecked("discovery.k8s.io", "EndpointSlice"),
     Endpoints as EndpointSlice: Definition::unchecked("", "Endpoints"),
     ConfigMap as Setting: built_in("ConfigMap").envelope(&envelope::CONFIG_MAP),
+    Secret as Setting: Definition::unchecked("", "Secret"),
     Namespace as Setting: built_in("Namespace").names(&envelope::LABEL_NAME),
 
     Pod as Workload: built_in("Pod").envelope(&envelope::POD),

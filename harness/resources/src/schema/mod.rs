@@ -22,5 +22,5 @@ pub mod virtual_service;
 mod walk;
 
 pub use shape::Shape;
-pub use syntax::is_lower_case_label;
+pub use syntax::{is_lower_case_label, is_regex};
 pub use walk::{Hint, Judge, Objection, ObjectionKind, Walk};

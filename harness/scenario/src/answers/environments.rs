@@ -8,6 +8,7 @@ use chainproof_resources::Inputs;
 use chainproof_resources::dialect::Dialect;
 use chainproof_text::{plural, some_of};
 use rayon::prelude::*;
+use serde_json::Value;
 
 use super::diff::{Labels, Versions, listed};
 use crate::subject::{Overrides, Subject};
@@ -31,20 +32,33 @@ pub struct Question<'a> {
     pub to: Option<&'static Dialect>,
 }
 
-impl Question<'_> {
+pub struct Environments {
     /// At least one. An environment whose files are the same on both sides is left out.
-    pub fn versions(&self) -> Result<Vec<Versions>> {
+    pub all: Vec<Versions>,
+    /// About the files that are in none of those.
+    pub notes: Vec<String>,
+}
+
+impl Environments {
+    fn of(all: Vec<Versions>) -> Self {
+        Self { all, notes: Vec::new() }
+    }
+}
+
+impl Question<'_> {
+    pub fn environments(&self) -> Result<Environments> {
         let Self { files, given, to, .. } = *self;
         match self.other {
             Other::Dialect => {
                 let subjects = Subject::load_each(files, given)?;
-                subjects.into_iter().map(|subject| Versions::of_dialects(subject?, to)).collect()
+                let all = subjects.into_iter().map(|subject| Versions::of_dialects(subject?, to));
+                Ok(Environments::of(all.collect::<Result<_>>()?))
             }
             Other::Files(against) => {
                 let old = Layout::on_disk(files, &given.scope)?;
                 let new = Layout::on_disk(against, &given.scope)?;
                 if old.is_plain() && new.is_plain() {
-                    return Ok(vec![Versions::of_files(files, against, given, to)?]);
+                    return Ok(Environments::of(vec![Versions::of_files(files, against, given, to)?]));
                 }
                 old.check_paths(None).and(new.check_paths(None))?;
                 self.between(&old, &new)
@@ -54,7 +68,7 @@ impl Question<'_> {
                 let old = new.at_revision(base).map_err(|error| self.of_old_side(error.into()))?;
                 if old.is_plain() && new.is_plain() {
                     new.selected()?;
-                    return Ok(vec![Versions::since(base, files, given, to)?]);
+                    return Ok(Environments::of(vec![Versions::since(base, files, given, to)?]));
                 }
                 new.check_paths(Some(&old))?;
                 self.between(&old, &new)
@@ -62,7 +76,7 @@ impl Question<'_> {
         }
     }
 
-    fn between(&self, old: &Layout, new: &Layout) -> Result<Vec<Versions>> {
+    fn between(&self, old: &Layout, new: &Layout) -> Result<Environments> {
         let (untouched, touched): (Vec<_>, Vec<_>) =
             pairs(old, new)?.into_iter().partition(|pair| self.to.is_none() && pair.is_untouched(old, new));
         let compared: Vec<_> = touched.par_iter().map(|pair| self.of_pair(pair, old, new)).collect();
@@ -71,16 +85,17 @@ impl Question<'_> {
             let nothing = || Subject::of(Inputs::default(), &Overrides::default());
             all.push(Versions { old: nothing()?, new: nothing()?, labels: Some(self.labels()), notes: Vec::new() });
         }
+        let mut notes = Vec::new();
         if !untouched.is_empty() {
             let names = Vec::from_iter(untouched.into_iter().map(|pair| pair.name));
             let count = plural(names.len(), "environment");
-            all[0].notes.push(format!("no file is edited in {count}: {}", some_of(&names, 5)));
+            notes.push(format!("no file is edited in {count}: {}", some_of(&names, 5)));
         }
         let unused = edited_but_unused(old, new)?;
         if !unused.is_empty() {
-            all[0].notes.push(format!("no environment applies what is edited in {}", some_of(&unused, 5)));
+            notes.push(format!("no environment applies what is edited in {}", some_of(&unused, 5)));
         }
-        Ok(all)
+        Ok(Environments { all, notes })
     }
 
     fn of_pair(&self, pair: &Pair, old: &Layout, new: &Layout) -> Result<Versions> {
@@ -92,7 +107,21 @@ impl Question<'_> {
         let mut new = after?;
         new.environment = Some(pair.name.clone());
         let old = before.map_err(|error| self.of_old_side(error))?;
-        Versions { old, new, labels: Some(self.labels()), notes: Vec::new() }.aligned(self.to)
+        let unread = Vec::from_iter(new.inputs.unread.iter().map(|finding| finding.at.to_string()));
+        let mut notes = Vec::new();
+        if !unread.is_empty() {
+            let count = plural(unread.len(), "remote base");
+            notes.push(format!("nothing is fetched, so this lacks {count}: {}", some_of(&unread, 3)));
+        }
+        let has_chart = pair.new.as_ref().is_some_and(Environment::has_chart);
+        if has_chart && self.to.is_none() && values_of(&old).eq(values_of(&new)) {
+            notes.push(
+                "with these values, the chart gives the same workloads and mesh resources. To check a part that \
+                 other values turn on, name those in chainproof.yaml"
+                    .to_owned(),
+            );
+        }
+        Versions { old, new, labels: Some(self.labels()), notes }.aligned(self.to)
     }
 
     fn labels(&self) -> Labels {
@@ -106,4 +135,8 @@ impl Question<'_> {
     fn of_old_side(&self, error: Error) -> Error {
         if let Other::Revision(base) = self.other { Error::usage(format!("at {base}, {error}")) } else { error }
     }
+}
+
+fn values_of(subject: &Subject) -> impl Iterator<Item = &Value> {
+    subject.inputs.manifests.iter().map(|manifest| manifest.document.value())
 }

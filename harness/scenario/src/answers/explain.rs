@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use chainproof_analysis::{self as analysis, Why};
+use chainproof_analysis::{self as analysis, Replanner, Why};
 use chainproof_mesh::inventory::Inventory;
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_observe::OwnEnvoy;
@@ -32,7 +32,7 @@ pub struct Explanation {
     pub context: Context,
     pub(super) config: Arc<Config>,
     pub(super) assumptions: Vec<Assumption>,
-    names: Names,
+    pub(super) names: Names,
 }
 
 /// What else a reader of the chain should know.
@@ -127,15 +127,9 @@ impl Explanation {
 
     /// Why one of two filters runs before the other, and the smallest edit that reverses them.
     pub fn why(&self, subject: &Subject, a: &str, b: &str) -> Result<Why> {
-        let Subject { inputs, load, connection, .. } = subject;
-        let why = analysis::why(
-            inputs,
-            load,
-            &self.proxy,
-            connection,
-            self.chain(),
-            [&self.full_name(a)?, &self.full_name(b)?],
-        );
+        let Subject { inputs, load, mesh, connection, .. } = subject;
+        let replanner = Replanner { load, proxy: &self.proxy, connection };
+        let why = analysis::why(inputs, mesh, replanner, self.chain(), [&self.full_name(a)?, &self.full_name(b)?]);
         why.filter(|why| why.first != why.second)
             .ok_or_else(|| Error::usage(format!("--why needs two filters of this chain, and {a} and {b} are not")))
     }

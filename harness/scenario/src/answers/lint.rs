@@ -6,7 +6,7 @@ use chainproof_observe::EnvoyPool;
 use chainproof_observe::error::Result;
 use chainproof_observe::validation::{Validation, Validator};
 use chainproof_resources::dialect::ControlPlane;
-use chainproof_resources::finding::{self, Code, Finding, Severity};
+use chainproof_resources::finding::{self, Allowed, Finding, Severity};
 use chainproof_text::some_of;
 use itertools::Itertools;
 
@@ -94,8 +94,8 @@ impl Linted {
         Ok(())
     }
 
-    pub fn allow(&mut self, codes: &[Code]) {
-        self.findings.retain(|finding| !codes.contains(&finding.code));
+    pub fn allow(&mut self, allowed: &[Allowed]) {
+        self.findings.retain(|finding| !finding.allowed_by().any(|name| allowed.contains(&name)));
     }
 
     pub fn count(&self, severity: Severity) -> usize {

@@ -54,6 +54,7 @@ impl<'a> Rendering<'a> {
         let config = &self.plan.config;
         let (mut setup, modules) = self.subject.setup(config)?;
         setup.modules = modules.in_place(config)?;
+        setup.libraries = modules.unstaged_libraries(config);
         let dial = self.subject.dial(config, self.proxy.role)?;
         Ok(static_bootstrap(config, &dial, &setup, listen))
     }

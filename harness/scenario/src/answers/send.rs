@@ -57,9 +57,14 @@ impl Sent {
         let mesh = &subject.mesh;
         let sending =
             async |traveller: &Traveller<'_>| Ok((traveller.send_every_way(&trip).await?, traveller.envoy_version()));
-        let (probes, envoy) =
-            pool.travel(pool.settings.pick(0, subject.own_envoy()), network, options, sending).await?;
+        let travel = async |least| {
+            let choice = pool.settings.pick(0, subject.own_envoy().at_least(least));
+            pool.travel(choice, network, options.clone(), sending).await
+        };
+        let (sent, newer_envoy) = pool.settings.on_capable_envoy(travel).await;
+        let (probes, envoy) = sent?;
         let mut tally = Tally::default();
+        tally.gaps.newer_envoy = newer_envoy;
         tally.add(&probes);
         let left_out = left_out(mesh, &probes.sent);
         let mut ways = probes.sent.into_iter().map(|probe| Way::of(mesh, probe));

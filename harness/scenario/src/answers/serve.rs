@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use chainproof_envoy::ads::{ByKind, Encoder, Snapshot};
 use chainproof_mesh::Role;
 use chainproof_observe::error::{Error, Result};
-use chainproof_observe::instrument::{Legend, Rig, StandIn, for_stock_envoy, instrument, socket_address};
+use chainproof_observe::instrument::{Legend, Rig, StandIn, instrument, socket_address};
 use chainproof_observe::{Adapted, Loopback, UserCode};
 use chainproof_planner::config::{Config, Dial, Listener};
 use chainproof_xds::proto::wrap_opaque;
@@ -55,10 +55,8 @@ impl ForeignEnvoy<'_> {
             *path = identity(path);
         }
         setup.modules = modules.in_place(&config)?;
-        let (stock, stand_in) = for_stock_envoy(&config).unzip();
-        let config = stock.unwrap_or(config);
-        let mut served = instrument(&config, std::slice::from_ref(&dial), &self.rig(), &setup, &mut Legend::default());
-        served.stand_ins.extend(stand_in);
+        setup.libraries = modules.unstaged_libraries(&config);
+        let served = instrument(&config, std::slice::from_ref(&dial), &self.rig(), &setup, &mut Legend::default());
         let snapshot = encoder.snapshot(served.lists()).map_err(|error| Error::usage(error.to_string()))?;
         Ok(Traced { snapshot, dial, adapted: served.adapted, stand_ins: served.stand_ins })
     }

@@ -5,19 +5,20 @@ use std::path::PathBuf;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::instrument::{Setup, StandIn};
 use chainproof_observe::path::PathOptions;
-use chainproof_observe::{Adapted, Caveat, EnvoyPool, Modules, Observation, RbacAction, Request};
+use chainproof_observe::{Adapted, Caveat, EnvoyPool, Modules, NewerEnvoy, Observation, RbacAction, Request};
 use chainproof_planner::Assumption;
-use chainproof_planner::config::Config;
+use chainproof_planner::config::{Config, Wire};
 use serde::Serialize;
 
 use super::explain::Explanation;
 use crate::bypass::bypassed;
+use crate::names::Names;
 use crate::subject::Subject;
 
 /// How the filters are to run, by the names that the user wrote.
 pub struct TrialOptions {
     pub stand_ins: Vec<String>,
-    /// Each plugin with its Wasm module.
+    /// Each plugin with its Wasm module, and each Golang filter with its library.
     pub modules: Vec<(String, PathBuf)>,
     /// Whether remote modules are downloaded and run.
     pub pull: bool,
@@ -35,6 +36,8 @@ pub struct Trial<'a> {
 #[derive(Serialize)]
 pub struct Observed {
     pub envoy: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newer_envoy: Option<NewerEnvoy>,
     pub outcome: &'static str,
     /// Why the config is not served.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,8 +80,7 @@ impl Subject {
     pub fn path_options(&self, given: TrialOptions) -> Result<PathOptions> {
         let (setup, modules) = self.setup(&Config::default())?;
         let names = self.names(&Config::default());
-        let full_name = |written: &str| names.resolve(written, false).map_err(Error::usage);
-        let (setup, modules) = given.laid_over(setup, modules, full_name)?;
+        let (setup, modules) = given.laid_over(setup, modules, &names, false)?;
         Ok(PathOptions { setup, modules, ..PathOptions::default() })
     }
 }
@@ -89,15 +91,16 @@ impl TrialOptions {
         self,
         mut setup: Setup,
         mut modules: Modules,
-        full_name: impl Fn(&str) -> Result<String>,
+        names: &Names,
+        is_tcp: bool,
     ) -> Result<(Setup, Modules)> {
         setup.is_running_already = self.is_running_already;
         for name in self.stand_ins {
-            setup.stand_ins.entry(full_name(&name)?).or_default();
+            setup.stand_ins.entry(names.resolve(&name, is_tcp).map_err(Error::usage)?).or_default();
         }
         modules.pull = self.pull;
         for (name, path) in self.modules {
-            modules.mapped.insert(full_name(&name)?, path);
+            modules.mapped.insert(names.resolve_module(&name, is_tcp).map_err(Error::usage)?, path);
         }
         Ok((setup, modules))
     }
@@ -106,15 +109,20 @@ impl TrialOptions {
 impl<'a> Trial<'a> {
     pub fn new(subject: &Subject, explanation: &'a Explanation, options: TrialOptions) -> Result<Self> {
         let (setup, modules) = subject.setup(&explanation.config)?;
-        let (setup, modules) = options.laid_over(setup, modules, |name| explanation.full_name(name))?;
+        let is_tcp = explanation.dial.protocol == Wire::Tcp;
+        let (setup, modules) = options.laid_over(setup, modules, &explanation.names, is_tcp)?;
         Ok(Self { explanation, setup, modules })
     }
 
     pub async fn run(self, pool: &EnvoyPool, request: &Request) -> Result<Observed> {
         let Explanation { config, proxy, own_envoy, assumptions, is_real, .. } = self.explanation;
-        let envoy = pool.settings.pick(0, *own_envoy);
         let requests = std::slice::from_ref(request);
-        let run = pool.observe(envoy, config.clone(), proxy.role, requests, self.setup, &self.modules).await?;
+        let observe = async |least| {
+            let envoy = pool.settings.pick(0, own_envoy.at_least(least));
+            pool.observe(envoy, config.clone(), proxy.role, requests, self.setup.clone(), &self.modules).await
+        };
+        let (run, newer_envoy) = pool.settings.on_capable_envoy(observe).await;
+        let run = run?;
 
         let seen = run.observations.into_iter().next().unwrap_or_default();
         let client = &request.connection.from;
@@ -126,6 +134,7 @@ impl<'a> Trial<'a> {
             is_pod_assumed: under_request.iter().any(|assumption| matches!(assumption, Assumption::Pod { .. })),
             assumed,
             envoy: run.envoy.to_string(),
+            newer_envoy,
             outcome: run.deployment.outcome.word(),
             detail: run.deployment.outcome.detail(),
             bypassed: bypassed(proxy.role),

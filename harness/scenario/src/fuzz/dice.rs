@@ -117,7 +117,7 @@ impl Dice {
         let anchors =
             [&[ROUTER, ROUTER, CORS, METADATA_EXCHANGE, RBAC, "envoy.filters.http.fault"], FILTERS, &plugins].concat();
         let anchor = self.maybe(0.8, &anchors).map(|anchor| json!({"name": HCM, "subFilter": {"name": anchor}}));
-        let golang = any(GOLANG_TYPE, json!({"library_id": "x", "plugin_name": "x"}));
+        let golang = any(GOLANG_TYPE, json!({"library_id": "x", "library_path": "x.so", "plugin_name": "x"}));
         if operation == "MERGE" || self.0.random_bool(0.8) {
             let config =
                 self.pick(&[any(LUA_TYPE, json!({})), any(LUA_TYPE, json!({})), golang, any(RBAC_TYPE, json!({}))]);

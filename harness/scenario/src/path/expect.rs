@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use chainproof_mesh::Mesh;
 use chainproof_network::Refusal;
 use chainproof_observe::error::{Error, Result};
+use chainproof_observe::instrument::is_service_of;
 use chainproof_observe::path::{Client, Ending, Hop, HopRole, Journey, Scheme};
 use chainproof_observe::{Observation, Outcome};
 use chainproof_source::Document;
 use chainproof_text::some_of;
+use chainproof_xds::proto::text;
 use itertools::{Itertools, join};
 
 use super::workloads::Parties;
@@ -52,6 +54,7 @@ impl<'a> PathCheck<'a> {
             };
             if failures.is_empty() {
                 self.refuse_unknown_host(client, journey)?;
+                self.refuse_unknown_services(journey)?;
             }
             for failure in failures {
                 self.record(failure, client, journey);
@@ -104,6 +107,23 @@ impl<'a> PathCheck<'a> {
         }
         let cause = format!("this request checks nothing from {}, since {unknown}", client.name());
         Err(Error::invalid(self.document.locate(&format!("{}/url", self.path.pointer)), cause))
+    }
+
+    /// A misspelt service gets no call and gives no answer. A request that is stopped may not meet the proxy that has it.
+    fn refuse_unknown_services(&self, journey: &Journey) -> Result<()> {
+        let services = &self.path.case.services;
+        let is_known = |service: &String| {
+            let mut clusters = journey.passages().flat_map(|passage| &passage.config().clusters);
+            services.called.contains_key(service)
+                || clusters.any(|cluster| is_service_of(service, text(&cluster["name"])))
+        };
+        let meets_no_envoy = journey.passages().next().is_none();
+        match services.named.iter().find(|(service, _)| !is_known(service)) {
+            Some((service, at)) if journey.is_reached() && !meets_no_envoy => {
+                Err(Error::invalid(at.clone(), format!("no proxy on the way has a service `{service}`")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A real proxy would go on with its last good config, so the request proves nothing.
@@ -218,6 +238,8 @@ fn as_one_trace(journey: &Journey) -> Observation {
     Observation {
         http: hops.iter().flat_map(|seen| seen.network.iter().chain(&seen.http)).cloned().collect(),
         response: hops.iter().rev().flat_map(|seen| &seen.response).cloned().collect(),
+        body_order: hops.iter().flat_map(|seen| &seen.body_order).cloned().collect(),
+        response_body_order: hops.iter().rev().flat_map(|seen| &seen.response_body_order).cloned().collect(),
         // A reply that is made nearer to the client replaces one from further on.
         late_answerer: hops.iter().find_map(|seen| seen.late_answerer.clone()),
         code_errors: hops.iter().flat_map(|seen| &seen.code_errors).cloned().collect(),

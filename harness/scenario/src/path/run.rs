@@ -4,9 +4,9 @@ use chainproof_analysis as analysis;
 use chainproof_mesh::Mesh;
 use chainproof_mesh::inventory::Hints;
 use chainproof_network::{Network, is_about_capture};
-use chainproof_observe::Outcome;
 use chainproof_observe::error::Result;
 use chainproof_observe::path::{Client, Extent, Gaps, Journey, PathOptions, Tally, Traveller, Trip};
+use chainproof_observe::{Outcome, SharedRedis};
 use chainproof_planner::config::Connection;
 
 use super::expect::PathCheck;
@@ -19,7 +19,7 @@ use crate::result::{RequestResult, RunResult};
 use crate::runner::Runner;
 use crate::stage::{PathCase, Stage};
 use crate::trace::Trace;
-use crate::traffic;
+use crate::{redis, traffic};
 
 /// All of such a run that needs no Envoy.
 pub(crate) struct Paths {
@@ -71,12 +71,17 @@ impl Paths {
         pool.release(lease, true).await;
 
         let mut run = Run { runner, names: self.names, trace: Trace::default(), tally: Tally::default(), result };
+        let redis = SharedRedis::default();
         for LoadedStage { stage, mesh, parties } in &self.stages {
             // A path on which a config is not served fails, and a run that fails has no golden.
             run.trace.stage(stage.name.as_deref(), &Outcome::Served);
             let (mut setup, mut modules) = stage.setup(&run.names)?;
-            setup.called = stage.expected.paths.iter().flat_map(|path| path.case.called.clone()).collect();
+            setup.called.clear();
+            for path in &stage.expected.paths {
+                path.case.services.add_to(&mut setup);
+            }
             modules.pull = options.pull;
+            setup.is_all_or_nothing = true;
             let network = Network::of(mesh, &self.hints);
             let send_all = async |traveller: &Traveller<'_>| {
                 for (path, parties) in stage.expected.paths.iter().zip(parties) {
@@ -84,7 +89,8 @@ impl Paths {
                 }
                 Ok(())
             };
-            pool.travel(envoy, &network, PathOptions { extent: Extent::Whole, setup, modules }, send_all).await?;
+            let options = PathOptions { extent: Extent::Whole, setup, modules, redis: Some(redis.clone()) };
+            pool.travel(envoy, &network, options, send_all).await?;
         }
         run.finish();
         Ok(())
@@ -114,7 +120,13 @@ impl Run<'_> {
             }
             check.add(client, &journeys, &self.names)?;
         }
-        self.result.failures.extend(check.into_failures());
+        for failure in check.into_failures() {
+            if let Some(filter) = &failure.culprit {
+                self.result.hint(analysis::hints_among(&self.result.findings, mesh, filter));
+            }
+            self.result.failures.push(failure);
+        }
+        self.result.failures.extend(redis::failures(&scenario.document, &path.case, &traveller.redis).await?);
         Ok(())
     }
 

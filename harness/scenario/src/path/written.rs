@@ -12,18 +12,29 @@ const ONLY_ON_A_PATH: [&str; 6] =
     ["client", "server_certificate", "expect/reached", "expect/served_by", "expect/via", "expect/stopped_by"];
 const GIVEN_BY_THE_URL: [&str; 2] = ["path", "port"];
 const OF_ONE_PROXY: [&str; 3] = ["expect/exact_order", "expect/exact_network_order", "expect/filter_chain"];
-const NEEDING_A_SERVER: [&str; 4] =
-    ["expect/served_by", "expect/upstream_protocol", "expect/upstream_headers", "expect/upstream_body"];
-const NEEDING_HTTP: [&str; 20] = [
+const NEEDING_A_SERVER: [&str; 5] = [
+    "expect/served_by",
+    "expect/upstream_protocol",
+    "expect/upstream_headers",
+    "expect/upstream_body",
+    "expect/streamed",
+];
+const NEEDING_HTTP: [&str; 28] = [
     "method",
     "headers",
     "body",
     "token",
+    "gzip",
     "upstream",
+    "upstreams",
     "expect/status",
     "expect/route",
     "expect/response_order",
     "expect/response_absent",
+    "expect/body_order",
+    "expect/body_absent",
+    "expect/response_body_order",
+    "expect/response_body_absent",
     "expect/response_headers",
     "expect/response_body",
     "expect/upstream_headers",
@@ -33,6 +44,8 @@ const NEEDING_HTTP: [&str; 20] = [
     "expect/upstream_protocol",
     "expect/grpc_status",
     "expect/attempts",
+    "expect/calls",
+    "expect/streamed",
     "expect/mirrors",
     "expect/shares",
 ];

@@ -2,30 +2,43 @@
 
 use std::fmt::Display;
 
-use chainproof_observe::{HttpVersion, Observation, header_text};
+use chainproof_observe::{HttpVersion, Observation, Request, header_lines};
 
+use super::expected_headers::{WrongHeader, wrong_headers};
+use super::messages;
 use super::shares::Share;
 use crate::format::Expect;
 
 /// A key of `expect` that does not hold.
 pub(crate) struct Unmet {
-    pub key: &'static str,
+    /// A JSON Pointer from `expect` on.
+    pub key: String,
     pub message: String,
 }
 
-const NO_REPLY: &str = "cannot hold, since no HTTP reply came";
+impl Unmet {
+    pub(super) fn at(key: impl Into<String>, message: String) -> Self {
+        Self { key: key.into(), message }
+    }
+
+    /// The key is the subject of the message.
+    pub(super) fn of_key(key: &str, fault: impl Display) -> Self {
+        Self::at(key, format!("`{key}` {fault}"))
+    }
+}
+
+pub(super) const NO_REPLY: &str = "cannot hold, since no HTTP reply came";
+
+/// On a TCP connection, a count of nothing would hold whatever happened.
+pub(super) fn is_tcp(seen: &Observation) -> bool {
+    seen.status.is_none() && !seen.is_closed
+}
 
 /// `seen` is a lone proxy's, or that of the two ends of a path.
-pub(crate) fn unmet(expect: &Expect, seen: &Observation) -> Vec<Unmet> {
+pub(crate) fn unmet(expect: &Expect, seen: &Observation, request: &Request) -> Vec<Unmet> {
     let traffic = &seen.traffic;
-    // On a TCP connection, a count of nothing would hold whatever happened.
-    let is_tcp = seen.status.is_none() && !seen.is_closed;
-    let attempts = expect.attempts.and_then(|attempts| match traffic.attempts {
-        _ if is_tcp => Some(NO_REPLY.to_owned()),
-        got => (got != attempts).then(|| format!("should be {attempts}, but the upstream got {got}")),
-    });
     let mirrors = match &expect.mirrors {
-        Some(_) if is_tcp => Some(NO_REPLY.to_owned()),
+        Some(_) if is_tcp(seen) => Some(NO_REPLY.to_owned()),
         expected => expected.as_ref().and_then(|mirrors| mirrors.compare(&traffic.mirrors)),
     };
     let faults = [
@@ -34,11 +47,30 @@ pub(crate) fn unmet(expect: &Expect, seen: &Observation) -> Vec<Unmet> {
         ("grpc_status", grpc_status(expect, seen)),
         ("response_trailers", trailers(expect, seen)),
         ("echoed", differs(expect.echoed, Some(traffic.is_echoed))),
-        ("attempts", attempts),
+        ("streamed", streamed(expect, seen)),
         ("mirrors", mirrors),
         ("shares", shares(expect, seen)),
     ];
-    faults.into_iter().filter_map(|(key, fault)| Some(Unmet { key, message: format!("`{key}` {}", fault?) })).collect()
+    let mut unmet = messages::headers(expect, seen);
+    unmet.extend(messages::bodies(expect, seen, request));
+    unmet.extend(messages::attempts(expect, seen, request));
+    unmet.extend(messages::calls(expect, seen, request));
+    unmet.extend(faults.into_iter().filter_map(|(key, fault)| Some(Unmet::of_key(key, fault?))));
+    unmet
+}
+
+fn streamed(expect: &Expect, seen: &Observation) -> Option<String> {
+    let fault = match (expect.streamed?, seen.traffic.is_streamed) {
+        (true, Some(true)) | (false, Some(false)) => return None,
+        (true, Some(false)) => {
+            "should be true, but the client got none of the body while the upstream kept its last chunk back. \
+            A filter buffers the reply"
+        }
+        (false, Some(true)) => "should be false, but the client had a part of the body before the last chunk was sent",
+        (_, None) if seen.upstream_request.is_none() => "cannot hold, since the request did not come to the upstream",
+        (_, None) => "cannot hold, since the last attempt's answer had no chunks to stream, or was cut off",
+    };
+    Some(fault.to_owned())
 }
 
 fn differs<T: PartialEq + Display>(expected: Option<T>, observed: Option<T>) -> Option<String> {
@@ -59,16 +91,12 @@ fn trailers(expect: &Expect, seen: &Observation) -> Option<String> {
     // A gRPC call that fails at once has its trailers in its headers.
     let is_cut_short = seen.traffic.trailers.is_empty() && seen.traffic.grpc_status.is_some();
     let trailers = if is_cut_short { &seen.response_headers } else { &seen.traffic.trailers };
-    let show = |value: Option<&str>| value.map_or("absent".to_owned(), |value| format!("`{value}`"));
-    expect.response_trailers.iter().find_map(|(name, expected)| {
-        if seen.status.is_none() {
-            return Some(NO_REPLY.to_owned());
-        }
-        let expected = expected.as_ref().map(|text| text.0.as_str());
-        let observed = trailers.contains_key(name.as_str()).then(|| header_text(trailers, name));
-        let observed = observed.as_deref();
-        (expected != observed).then(|| format!("should have {name} {}, but it is {}", show(expected), show(observed)))
-    })
+    if seen.status.is_none() && !expect.response_trailers.is_empty() {
+        return Some(NO_REPLY.to_owned());
+    }
+    let wrong = wrong_headers(&expect.response_trailers, |name| header_lines(trailers, name));
+    let WrongHeader { name, expected, observed } = wrong.first()?;
+    Some(format!("should have {name} {expected}, but it is {observed}"))
 }
 
 fn shares(expect: &Expect, seen: &Observation) -> Option<String> {

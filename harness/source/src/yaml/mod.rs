@@ -92,7 +92,7 @@ fn parse_as(file: &Arc<SourceFile>, version: Version) -> Result<Vec<Document>> {
     }
     let roots = read_repairing(without_inner_marks(&file.text), version).map_err(|failure| failure.explain(file))?;
     let filled = roots.into_iter().filter(|root| !root.value.is_null());
-    Ok(filled.map(|root| Document { value: root.value, lines: root.lines, file: file.clone() }).collect())
+    Ok(filled.map(|root| Document::new(root.value, root.lines, file)).collect())
 }
 
 fn read_repairing(mut text: Cow<str>, version: Version) -> Result<Vec<tree::Node>, Failure> {

@@ -20,6 +20,7 @@ mod trial;
 
 use std::collections::HashSet;
 
+use chainproof_resources::names::HIGRESS_CONFIG_MAP;
 use chainproof_resources::{Kind, Meta};
 use chainproof_xds::proto::text;
 use fields::Fields;
@@ -56,5 +57,7 @@ impl<'a> Causes<'a> {
 fn is_mesh_resource(meta: &Meta) -> bool {
     let api_version = text(&meta.document().value()["apiVersion"]);
     meta.kind == Kind::Ingress
+        || meta.manifest.is_higress_controller()
+        || (meta.kind == Kind::ConfigMap && meta.name == HIGRESS_CONFIG_MAP)
         || ["istio.io/", "higress.io/", "gateway.networking"].iter().any(|group| api_version.contains(group))
 }

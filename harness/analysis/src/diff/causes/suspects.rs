@@ -49,7 +49,7 @@ impl<'a> Suspects<'a> {
             let meta = &edits.all[edit].latest;
             let is_own = own.as_ref().each().flatten().any(|id| *id == meta.id());
             let shapes_proxy = is_own && (proxies.differ() || !causes.fields[edit].are_of_rollout());
-            meta.kind.is_workload() && !meta.manifest.is_istiod() && !shapes_proxy
+            meta.kind.is_workload() && !meta.manifest.is_control_plane() && !shapes_proxy
         };
         let can_matter = |&edit: &usize| !is_endpoint(edit) || !edits.all[edit].served_hosts.is_empty();
         let likely: Arc<[usize]> = all.iter().copied().filter(can_matter).collect();

@@ -1,6 +1,6 @@
 //! Gives each change of a comparison its causes: first the resources, and then the field within one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -177,17 +177,14 @@ impl Tracer<'_> {
         // A field that the control planes spell differently never comes back to its old value.
         let is_exact = self.sides.control_planes_differ();
         let of_job = |(job, questions): &(usize, Vec<usize>)| {
-            let Job { pair, part, detail, .. } = &self.jobs[*job];
+            let Job { pair, detail, .. } = &self.jobs[*job];
             let own = if is_other_proxy(*job) { pairs.iter().find(|own| own.old == pair.old) } else { Some(*pair) };
             // As with half of a renaming undone. A proxy that is gone is not back as it was.
             let Some(proxies) = own.and_then(Pair::both) else {
                 return Some(questions.iter().map(|&question| (question, true)).collect_vec());
             };
             let changes = questions.iter().map(|&question| self.questions[question].change);
-            let mut hosts = part.as_ref().filter(|_| self.results[*job].is_partial).map(|part| part.hosts.clone());
-            if let Some(hosts) = &mut hosts {
-                hosts.extend(changes.clone().filter_map(host_in_change));
-            }
+            let hosts = self.results[*job].hosts.as_ref().map(|planned| hosts_to_see(changes.clone(), planned));
             let compared = sides.compare_proxy(proxies, hosts.as_ref(), *detail, &written).ok()?;
             let remaining = Remaining::of(compared.found.iter().map(|found| &found.change));
             let stays =
@@ -198,4 +195,12 @@ impl Tracer<'_> {
         let stays: HashMap<_, _> = stays.into_iter().flatten().collect();
         Some(asked.iter().map(|question| !stays[question]).collect())
     }
+}
+
+/// Those that a trial must plan to show whether the changes remain, where they were found by planning only some.
+fn hosts_to_see<'c>(changes: impl Iterator<Item = &'c Change>, planned: &BTreeSet<String>) -> BTreeSet<String> {
+    let named = changes.map(host_in_change).collect_vec();
+    let mut hosts = if named.contains(&None) { planned.clone() } else { BTreeSet::new() };
+    hosts.extend(named.into_iter().flatten());
+    hosts
 }

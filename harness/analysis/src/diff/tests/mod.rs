@@ -1,10 +1,12 @@
 //! Comparisons of one small mesh with edited copies of it.
 
 mod causes;
+mod portions;
 
 use std::collections::HashSet;
 
 use chainproof_mesh::inventory::Hints;
+use chainproof_mesh::testing::resource;
 use chainproof_mesh::{LoadOptions, Mesh, Proxy, Role};
 use chainproof_planner::config::Connection;
 use chainproof_resources::Inputs;
@@ -58,6 +60,14 @@ fn changes(comparison: &Comparison) -> impl Iterator<Item = &Change> {
 
 fn line_of(needle: &str) -> u32 {
     MESH.lines().zip(1..).find(|(line, _)| line.contains(needle)).unwrap().1
+}
+
+#[test]
+fn turning_scoped_routes_off_is_not_passed_as_no_change() {
+    let [old, new] =
+        [true, false].map(|is_on| load(&format!("global: {{enableSRDS: {is_on}}}"), "higress-2.2").unwrap());
+    let reasons: Vec<_> = compare(&old, &new).unjudged.into_iter().map(|edit| edit.reason).collect();
+    assert!(matches!(&reasons[..], [only] if only.contains("scoped routes")), "{reasons:?}");
 }
 
 #[test]
@@ -128,6 +138,16 @@ fn a_change_to_who_gets_in_comes_first() {
     let comparison = compare(&load(MESH, "istio-1.30").unwrap(), &load(&edited, "istio-1.30").unwrap());
     let risks: Vec<_> = changes(&comparison).map(|change| change.risk).collect();
     assert_eq!((risks[0], risks[risks.len() - 1]), (Risk::Access, Risk::Settings));
+}
+
+#[test]
+fn a_new_host_outside_the_mesh_is_no_change_to_access() {
+    let ports = "ports: [{number: 443, name: https, protocol: HTTPS}]";
+    let entry = |host: &str| resource("ServiceEntry", host, &format!("hosts: [{host}.example.com], {ports}"));
+    let old = MESH.to_owned() + &entry("pay");
+    let comparison = compare(&load(&old, "istio-1.30").unwrap(), &load(&(old + &entry("mail")), "istio-1.30").unwrap());
+    let chain = changes(&comparison).find(|change| change.object == Some(Object::FilterChain)).unwrap();
+    assert_eq!(chain.risk, Risk::Routing);
 }
 
 #[test]
@@ -302,7 +322,7 @@ proptest! {
         // A large mesh is planned in parts, which must find the same.
         let in_parts = compare_within(&old, &new, 0);
         prop_assert_eq!(in_parts.changed(), comparison.changed(), "after the edit to {:?}", edits);
-        if in_parts.abridged == 0 {
+        if in_parts.abridged.is_empty() {
             let [whole, parts] = [&comparison, &in_parts].map(|each| changes(each).map(|change| &change.what).collect::<HashSet<_>>());
             prop_assert_eq!(whole, parts, "after the edit to {:?}", edits);
         }

@@ -1,7 +1,7 @@
 //! Why a proxy has no cluster for a host, port and subset (CL1, CL3, CL6).
 
-use chainproof_mesh::{Proxy, Role, Topic, attachment};
-use chainproof_resources::{Destination, DestinationRule, Meta, Service};
+use chainproof_mesh::{Clustered, Proxy, Role, Topic, attachment};
+use chainproof_resources::{Destination, DestinationRule, Kind, Meta, Service};
 use itertools::Itertools;
 
 use super::{Certainty, Lack, References};
@@ -59,6 +59,48 @@ impl References<'_> {
         self.subset_hidden_from(&proxy.namespace, to, seen)
     }
 
+    /// For a host that no resource names, such as one in the install's settings.
+    pub fn lack_of_host(&self, host: &str) -> Option<Lack> {
+        (!self.has_service(host)).then(|| Lack {
+            certainty: Certainty::shown_if(self.mesh.speaks_of(Topic::Host(host))),
+            cause: "no service of the input has that host".to_owned(),
+            help: "correct the name, or pass the file that has the service too".to_owned(),
+        })
+    }
+
+    /// A service that a gateway has no cluster for, since none of its routes names it.
+    pub fn unrouted(&self, clustered: Option<&Clustered>, host: &str) -> Option<Lack> {
+        let service = self.mesh.store.services_by_host.get(host).first()?;
+        (!clustered?.includes(service)).then(|| {
+            let cause = format!("the gateway has a cluster only for what its routes name, and none names {host} (H57)");
+            let help = if self.mesh.control_plane.dialect.ingress_controller {
+                "list it in the McpBridge as a `dns` registry and name that, or turn `global.onlyPushRouteCluster` off"
+            } else {
+                "give it a route, or turn PILOT_FILTER_GATEWAY_CLUSTER_CONFIG off"
+            };
+            Lack::shown(cause, help)
+        })
+    }
+
+    /// An ExternalName Service has no cluster of its own: its routes lead to that of the name.
+    pub fn lack_behind_alias(&self, host: &str, clustered: Option<&Clustered>) -> Option<Lack> {
+        let target = self.mesh.store.services_by_host.get(host).first()?.external_name()?;
+        if self.has_service(target) {
+            let lack = self.unrouted(clustered, target)?;
+            return Some(Lack { cause: format!("that is an ExternalName for {target}, and {}", lack.cause), ..lack });
+        }
+        let help = if self.mesh.control_plane.dialect.ingress_controller {
+            format!("list {target} in the McpBridge as a `dns` registry, and route to that")
+        } else {
+            format!("add a ServiceEntry for {target}")
+        };
+        Some(Lack {
+            certainty: Certainty::shown_if(self.mesh.speaks_of(Topic::Host(target))),
+            cause: format!("that is an ExternalName for {target}, which no service of the input has as its host (CL2)"),
+            help,
+        })
+    }
+
     /// A subset that some DestinationRule defines, but none that the proxies of `namespace` use.
     pub fn subset_hidden_from(&self, namespace: &str, to: Upstream, service: &Service) -> Option<Lack> {
         let defining = self.rules_by_host.covering(to.host).into_iter().find(|rule| to.is_subset_of(rule))?;
@@ -104,7 +146,9 @@ impl References<'_> {
         let domain = &self.mesh.install.cluster_domain;
         let certainty = Certainty::shown_if(self.mesh.speaks_of(Topic::Host(host)));
         if let Some((name, namespace)) = domain.stem(host).and_then(|stem| stem.split_once('.')) {
-            return self.services.lack(namespace, name, referrer).map(|lack| Lack { certainty, ..lack });
+            let lack = self.services.lack(namespace, name, referrer)?;
+            let help = self.mesh.registry_named(name).map_or(lack.help, |registry| way_to(registry, referrer));
+            return Some(Lack { certainty, help, cause: lack.cause });
         }
         // Only a name with no dot is completed, though DNS would find these too.
         let stem = host.strip_suffix(".svc").unwrap_or(host);
@@ -144,4 +188,19 @@ impl References<'_> {
             help: if defined.is_empty() { "define it in one".to_owned() } else { format!("it has {defined}") },
         })
     }
+}
+
+/// How a route that names a McpBridge's registry as a Service reaches it.
+fn way_to(registry: &Service, referrer: &Meta) -> String {
+    let host = &registry.host;
+    let way = match referrer.kind {
+        Kind::Ingress => {
+            format!("give the path the McpBridge as its `resource` backend, and set `higress.io/destination: {host}`")
+        }
+        kind if kind.is_gateway_api() => {
+            format!("name {host}, with the group networking.istio.io and the kind Hostname")
+        }
+        _ => format!("write {host}"),
+    };
+    format!("the McpBridge has a registry of that name: {way}")
 }

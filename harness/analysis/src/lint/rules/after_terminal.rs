@@ -37,7 +37,7 @@ fn finding(mesh: &Mesh, filter: &Filter, terminal: &Filter) -> Option<Finding> {
     let help = if lacks_slot {
         format!("it finds no slot on this chain: drop `wasmPhase`, and use INSERT_BEFORE {anchor}")
     } else if mesh.control_plane.mixing() != Mixing::None && anchor == ROUTER {
-        format!("give the resource a `wasmPhase`, or use INSERT_BEFORE {anchor}")
+        format!("give the resource a `wasmPhase` of AUTHN, AUTHZ or STATS, or use INSERT_BEFORE {anchor}")
     } else {
         format!("use INSERT_BEFORE with the anchor {anchor}")
     };

@@ -21,6 +21,7 @@ mod deny_closes_tcp;
 mod double_tls;
 mod ecds_missing;
 mod entry_takes_port;
+mod envoy_rejects;
 mod envoyfilter_caution;
 mod external_name_port;
 mod filter_class_ignored;
@@ -71,6 +72,7 @@ mod unbound_route;
 mod unknown_namespace;
 mod unknown_provider;
 mod unreachable_descriptor;
+mod unrouted_callee;
 mod unusable_route_kind;
 mod unused_route_config;
 mod waypoint_refused;
@@ -94,6 +96,7 @@ pub(super) const ALL: &[&dyn Rule] = &[
     &double_tls::DoubleTls,
     &ecds_missing::EcdsMissing,
     &entry_takes_port::EntryTakesPort,
+    &envoy_rejects::EnvoyRejects,
     &envoyfilter_caution::EnvoyFilterCaution,
     &external_name_port::ExternalNamePort,
     &filter_class_ignored::FilterClassIgnored,
@@ -118,6 +121,7 @@ pub(super) const ALL: &[&dyn Rule] = &[
     &name_unchecked::NameUnchecked,
     &needs_waypoint::NeedsWaypoint,
     &no_cluster::NoCluster,
+    &unrouted_callee::UnroutedCallee,
     &no_destination::NoDestination,
     &no_endpoints::NoEndpoints,
     &no_log_provider::NoLogProvider,

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use chainproof_mesh::inventory::Inventory;
-use chainproof_mesh::{Mesh, Proxy, Role, attachment};
+use chainproof_mesh::{Clustered, Mesh, Proxy, Role, attachment};
 use chainproof_resources::finding::{Code, Finding};
 use chainproof_resources::{Action, ApplyTo, AuthorizationPolicy, AuthorizationService, Context, Patch};
 use chainproof_xds::proto::{items, text};
@@ -36,13 +36,15 @@ impl Rule for NoCluster {
         let Planned { references, proxy, plan, .. } = planned;
         let attached = plan.outcomes.iter().map(|outcome| &*outcome.patch);
         let added: Vec<_> = attached.filter(|patch| is_for(patch, proxy)).filter_map(added_cluster).collect();
+        let clustered = Clustered::on(planned.mesh, proxy);
         let mut findings = Vec::new();
         for patch in planned.applied_patches().map(|outcome| &*outcome.patch) {
             for call in calls(patch).into_iter().filter(|call| !added.contains(&call.cluster)) {
                 let lack = match Upstream::in_cluster_name(call.cluster) {
-                    Some(to) => {
-                        references.lack(to, &patch.owner).or_else(|| references.hidden_from(proxy, to, &patch.owner))
-                    }
+                    Some(to) => references
+                        .lack(to, &patch.owner)
+                        .or_else(|| references.hidden_from(proxy, to, &patch.owner))
+                        .or_else(|| references.unrouted(clustered.as_ref(), to.host)),
                     None if plan.config.clusters.iter().any(|cluster| cluster["name"] == call.cluster) => None,
                     None => lack_of_own_cluster(planned.mesh, references, call.cluster, !added.is_empty()),
                 };

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use chainproof_mesh::inventory::Inventory;
-use chainproof_mesh::{Mesh, Role};
+use chainproof_mesh::{Clustered, Mesh, Role};
 use chainproof_resources::finding::{Code, Finding, Istioctl};
 use chainproof_resources::{Destination, Kind, Mention, Server, VirtualService, Weighted};
 use itertools::Itertools;
@@ -31,6 +31,7 @@ impl Rule for NoDestination {
             return Vec::new();
         }
         let gateways = mesh.store.gateways_for(&proxy.namespace, &proxy.labels);
+        let clustered = Clustered::on(mesh, proxy);
         let servers = gateways.iter().flat_map(|gateway| &gateway.servers);
         let mut findings = Vec::new();
         for (name, servers) in servers.into_group_map_by(|server| &server.gateway) {
@@ -38,6 +39,8 @@ impl Rule for NoDestination {
             let seen = bound.filter(|routes| routes.reach(&proxy.namespace).is_some());
             for leg in seen.flat_map(|routes| legs(routes)).filter(|leg| leg.is_for(name)) {
                 let hidden = references.hidden_from(proxy, Upstream::of(leg.to), &leg.mention.meta);
+                let behind_alias = references.lack_behind_alias(&leg.to.host, clustered.as_ref());
+                let hidden = hidden.or(behind_alias.filter(|lack| lack.certainty == Certainty::Shown));
                 let unstated = || {
                     let lack = unstated_port(mesh, leg.to, &servers)?;
                     Some(leg.finding(lack, Some(Istioctl::VirtualServiceDestinationPortSelectorRequired)))
@@ -173,7 +176,7 @@ mod tests {
 
     use super::*;
     use crate::lint::testing::Expected::{Nothing, OnlyIfPedantic, Warning};
-    use crate::lint::testing::{cart, check, edge, gateway, http_server, routes};
+    use crate::lint::testing::{cart, check, check_in, edge, gateway, http_server, ingress_to, routes};
 
     #[test]
     fn a_destination_is_missing_only_where_the_input_speaks_of_its_like() {
@@ -202,6 +205,25 @@ mod tests {
             (cart() + &rule("cart", ", exportTo: [.]"), "host: cart, subset: v1", Nothing),
         ] {
             check(Code::NoDestination, &(others + &routes("hosts: [store.example.com]", destination)), expected);
+        }
+    }
+
+    #[test]
+    fn neither_an_external_name_nor_a_registry_s_name_is_a_backend() {
+        let alias = |target| resource("Service", "pay", &format!("type: ExternalName, externalName: {target}"));
+        let bridge = "---\n{apiVersion: networking.higress.io/v1, kind: McpBridge, \
+            metadata: {name: default, namespace: higress-system}, \
+            spec: {registries: [{name: pay, type: dns, domain: pay.example.com, port: 443}]}}\n";
+        let to_cart = cart() + &alias("cart.shop.svc.cluster.local") + &ingress_to("pay", 80);
+        for (yaml, expected) in [
+            (alias("pay.example.com") + &ingress_to("pay", 80), Warning("an ExternalName for pay.example.com")),
+            (alias("pay.dns") + bridge + &ingress_to("pay", 443), Nothing),
+            (to_cart.clone(), Warning("none names cart.shop")),
+            (to_cart + &ingress_to("cart", 80), Nothing),
+            (ingress_to("pay", 443) + bridge, Warning("higress.io/destination: pay.dns")),
+            (ingress_to("pay", 80) + bridge, OnlyIfPedantic("a registry of that name")),
+        ] {
+            check_in("higress-2.2", Code::NoDestination, &yaml, expected);
         }
     }
 

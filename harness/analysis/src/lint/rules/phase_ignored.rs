@@ -3,7 +3,7 @@
 use chainproof_mesh::Mesh;
 use chainproof_resources::dialect::{ControlPlane, Mixing};
 use chainproof_resources::finding::{Code, Finding};
-use chainproof_resources::{ApplyTo, EnvoyFilter, Patch};
+use chainproof_resources::{ApplyTo, EnvoyFilter, Operation, Patch};
 
 use crate::lint::rule::Rule;
 
@@ -28,18 +28,35 @@ fn check_resource(filter: &EnvoyFilter, plane: &ControlPlane) -> Vec<Finding> {
             "is not in the schema of {}: the API server prunes it, and a strict kubectl refuses the file (D4)",
             plane.dialect.name
         );
-        return ignored(field, &cause, "use INSERT_BEFORE or INSERT_AFTER with a plugin's filter as the anchor");
+        let help =
+            "use INSERT_BEFORE or INSERT_AFTER with a plugin's filter as the anchor. Only Higress has that field";
+        return ignored(field, &cause, help);
     }
     let is_phased = ["AUTHN", "AUTHZ", "STATS"].iter().any(|phase| spec["wasmPhase"] == *phase);
     if !is_phased {
-        if spec["wasmPriority"].as_i64().is_some_and(|priority| priority != 0) {
-            return ignored("wasmPriority", "is ignored without a `wasmPhase` (M1)", "add `wasmPhase`");
-        }
-        return Vec::new();
+        let has_priority = spec["wasmPriority"].as_i64().is_some_and(|priority| priority != 0);
+        return match spec["wasmPhase"].as_str() {
+            Some("UNSPECIFIED_PHASE") if has_priority || adds_http_filter(filter) => ignored(
+                "wasmPhase",
+                "is UNSPECIFIED_PHASE, which takes no slot: only plugins can sit in the default phase (M1)",
+                "write AUTHN, AUTHZ or STATS, all of which run ahead of that phase. To run within it, use \
+                INSERT_BEFORE or INSERT_AFTER with a plugin's filter as the anchor",
+            ),
+            None if has_priority && spec["wasmPhase"].is_null() => ignored(
+                "wasmPriority",
+                "is ignored without a `wasmPhase` (M1)",
+                "add a `wasmPhase` of AUTHN, AUTHZ or STATS",
+            ),
+            _ => Vec::new(),
+        };
     }
     let mixing = plane.mixing();
     if mixing == Mixing::None {
-        return ignored("wasmPhase", "is ignored while mixed sorting is off (Q12)", "turn the feature flag on");
+        return ignored(
+            "wasmPhase",
+            "is ignored while mixed sorting is off (Q12)",
+            "turn the feature flag on: `--mixed-sort on`, or `mixed_sort: on` in a scenario",
+        );
     }
     let inserts: Vec<_> =
         filter.patches.iter().filter(|patch| patch.operation.inserts() && patch.apply_to.layer().is_some()).collect();
@@ -54,6 +71,10 @@ fn check_resource(filter: &EnvoyFilter, plane: &ControlPlane) -> Vec<Finding> {
     inserts.into_iter().filter(|patch| patch.slot_under(mixing).is_none()).map(|patch| no_slot(patch, plane)).collect()
 }
 
+fn adds_http_filter(filter: &EnvoyFilter) -> bool {
+    filter.patches.iter().any(|patch| patch.apply_to == ApplyTo::HttpFilter && patch.operation == Operation::Add)
+}
+
 fn no_slot(patch: &Patch, plane: &ControlPlane) -> Finding {
     let name = patch.value_name();
     if patch.apply_to == ApplyTo::HttpFilter {
@@ -62,5 +83,30 @@ fn no_slot(patch: &Patch, plane: &ControlPlane) -> Finding {
     } else {
         let message = format!("`wasmPhase` gives {name} no slot: only HTTP filters mix with plugins (M5)");
         Code::PhaseIgnored.at(patch.locate("/applyTo"), message).help("place it with an anchor")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chainproof_planner::testing::{mesh, resource};
+
+    use super::*;
+
+    #[test]
+    fn m1_only_three_phases_take_a_slot() {
+        let add = "configPatches: [{applyTo: HTTP_FILTER, patch: {operation: ADD, value: {name: a}}}]";
+        let insert = add.replace("ADD", "INSERT_FIRST");
+        for (fields, patches, expected) in [
+            ("wasmPhase: AUTHN, wasmPriority: 5", add, None),
+            ("wasmPriority: 5", add, Some("without a `wasmPhase`")),
+            ("wasmPhase: UNSPECIFIED_PHASE, wasmPriority: 5", &insert, Some("takes no slot")),
+            ("wasmPhase: UNSPECIFIED_PHASE", add, Some("takes no slot")),
+            ("wasmPhase: UNSPECIFIED_PHASE", &insert, None),
+        ] {
+            let mesh = mesh("higress-2.2", &resource("EnvoyFilter", "a", &format!("{fields}, {patches}")));
+            let found = PhaseIgnored.check_input(&mesh).pop().map(|finding| finding.message);
+            assert_eq!(found.is_some(), expected.is_some(), "{fields}, {patches}");
+            assert!(found.unwrap_or_default().contains(expected.unwrap_or_default()), "{fields}, {patches}");
+        }
     }
 }

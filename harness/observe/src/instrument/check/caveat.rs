@@ -2,7 +2,10 @@
 
 use std::fmt;
 
+use chainproof_envoy::Version;
 use serde::Serialize;
+
+use crate::Need;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Cause {
@@ -17,6 +20,8 @@ pub enum Cause {
     RunsUserCode(String),
     /// The name of an ECDS resource that the control plane does not have.
     AwaitsConfig(String),
+    /// The least version that has it.
+    NeedsEnvoy(Version),
     Redacted,
     Datagrams,
 }
@@ -40,6 +45,12 @@ impl Cause {
     }
 }
 
+impl From<&Need> for Caveat {
+    fn from(need: &Need) -> Self {
+        Self { part: need.to_string(), cause: Cause::NeedsEnvoy(need.least()) }
+    }
+}
+
 impl fmt::Display for Caveat {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let part = &self.part;
@@ -51,6 +62,7 @@ impl fmt::Display for Caveat {
             Cause::ActsOnLoad(message) => write!(f, "{unchecked} loading {message} could reach beyond loopback"),
             Cause::RunsUserCode(ban) => write!(f, "{unchecked} loading it runs Lua, and {ban}"),
             Cause::AwaitsConfig(name) => write!(f, "on a real proxy, {part} waits for the ECDS config of {name}"),
+            Cause::NeedsEnvoy(least) => write!(f, "left out: {part}, which needs Envoy {least} or later"),
             Cause::Redacted => write!(f, "{unchecked} a value is redacted"),
             Cause::Datagrams => write!(f, "not validated: {part}, because it is for UDP or QUIC"),
         }

@@ -42,7 +42,9 @@ impl Checker<'_> {
         // What stays in the filter's place if Envoy cannot be shown it, so that the list ends as the real one does.
         let is_misplaced_end = filter.is_terminal() && !is_last;
         let ending = || (is_misplaced_end || (is_last && is_needed)).then(|| terminal(layer, filter.name()));
-        if self.setup.stand_ins.contains_key(filter.name()) {
+        // A Golang filter that runs has parsed its config itself.
+        let runs_in_go = self.out.code.libraries.iter().any(|name| name == filter.name());
+        if runs_in_go || self.setup.stand_ins.contains_key(filter.name()) {
             return if is_last { ending() } else { None };
         }
         let inlined;

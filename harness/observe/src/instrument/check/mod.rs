@@ -10,6 +10,7 @@ mod parts;
 mod spelling;
 mod tls;
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use caveat::Cause;
@@ -114,7 +115,8 @@ impl Checker<'_> {
         let mut chains = Vec::new();
         for routes in &self.config.routes {
             let describe = &|| format!("the route configuration {}", text(&routes["name"]));
-            let part = Part { place: Place::Routes, value: routes, describe, is_generated: false };
+            let value = &without_configs_of(&self.out.code.libraries, routes);
+            let part = Part { place: Place::Routes, value, describe, is_generated: false };
             let Some(mut copy) = self.parts.unseen(&part) else { continue };
             // Unlike inline routes, those from RDS may name any cluster.
             copy["validate_clusters"] = (routes["validate_clusters"] == true).into();
@@ -194,6 +196,19 @@ impl Checker<'_> {
         }
         fields
     }
+}
+
+/// Golang filters that run parse the configs of their routes themselves.
+fn without_configs_of<'a>(filters: &[String], routes: &'a Value) -> Cow<'a, Value> {
+    let mut routes = Cow::Borrowed(routes);
+    for name in filters {
+        proto::walk_mut(routes.to_mut(), &mut |message| {
+            if let Some(configs) = message.get_mut("typed_per_filter_config") {
+                take(configs, name);
+            }
+        });
+    }
+    routes
 }
 
 /// A listener without what its chains hold, and without its addresses, which [`unbind`] puts back.

@@ -23,7 +23,12 @@ pub fn assume(selection: &Selection, generated: &mut Generated) {
     }
     let held = generated.clusters.iter().flat_map(|batch| &batch.clusters);
     let held: HashSet<_> = held.map(|cluster| view::Cluster(&cluster.body).name()).collect();
-    let wanted = destinations(generated).into_iter().filter(|name| !held.contains(name));
+    // A patch adds its tracer later.
+    let collector = selection.mesh.install.trace_collector.as_ref().filter(|collector| collector.is_required);
+    let collector = collector.filter(|_| selection.proxy.role == Role::Gateway).map(|collector| collector.cluster());
+    let mut wanted = destinations(generated);
+    wanted.extend(collector.as_deref());
+    let wanted = wanted.into_iter().filter(|name| !held.contains(name));
     let assumed: Vec<_> = wanted.filter_map(|name| assumed_cluster(selection, name)).collect();
     // The cluster of a route that is itself assumed goes without saying.
     let names = assumed.iter().map(|cluster| view::Cluster(&cluster.body).name());

@@ -24,14 +24,15 @@ pub fn circuit_breakers(selection: &Selection, pool: &ConnectionPool, budget: Op
     object([("thresholds", vec![thresholds(selection, pool, budget)].into())])
 }
 
-/// Istio lifts each of Envoy's limits unless a DestinationRule sets it.
+/// Istio lifts each of Envoy's limits unless a DestinationRule sets it. Higress has a limit of its own (H54).
 fn thresholds(selection: &Selection, pool: &ConnectionPool, budget: Option<&RetryBudget>) -> Value {
-    let limit = |limit: u32| if limit > 0 { limit } else { u32::MAX }.into();
+    let or = |limit: u32, default: u32| if limit > 0 { limit } else { default }.into();
+    let limit = |limit| or(limit, selection.mesh.config.concurrency_limit.unwrap_or(u32::MAX));
     compact(object([
         ("max_connections", limit(pool.tcp.max_connections)),
         ("max_pending_requests", limit(pool.http.http1_max_pending_requests)),
         ("max_requests", limit(pool.http.http2_max_requests)),
-        ("max_retries", limit(pool.http.max_retries)),
+        ("max_retries", or(pool.http.max_retries, u32::MAX)),
         ("retry_budget", budget.map(|budget| retry_budget(selection, budget)).into()),
         ("track_remaining", selection.dialect().clusters.tracks_remaining.into()),
     ]))

@@ -8,6 +8,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use chainproof_mesh::Role;
+use chainproof_resources::names::REFERENCED_SERVICES_ANNOTATION;
 use chainproof_resources::names::{TUNNEL_START, WAYPOINT_MAIN};
 use chainproof_resources::{Context, Mode, Protocol, Resolution, Service, ServicePort};
 use itertools::Itertools;
@@ -66,7 +67,7 @@ fn outbound_services<'a>(selection: &'a Selection, traffic: &'a WaypointTraffic)
     let mut names: BTreeSet<_> = routed.filter(|host| !internal.contains(host)).collect();
     names.extend(selection.mesh.config.provider_services());
     let owners = selection.patches.attached.iter().map(|patch| &patch.owner.manifest.annotations);
-    let referenced = owners.filter_map(|annotations| annotations.get("envoyfilter.istio.io/referenced-services"));
+    let referenced = owners.filter_map(|annotations| annotations.get(REFERENCED_SERVICES_ANNOTATION));
     names.extend(referenced.flat_map(|list| list.split(',')));
     let service = |name: &str| match name.split_once('/') {
         Some((namespace, host)) => traffic.scope.service(host).filter(|service| service.namespace == namespace),

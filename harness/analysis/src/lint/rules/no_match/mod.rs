@@ -21,7 +21,8 @@ impl Rule for NoMatch {
     fn check_inventory(&self, mesh: &Mesh, inventory: &Inventory) -> Vec<Finding> {
         let unreached = inventory.unreached.iter().map(|(meta, cause)| resources::unreached(mesh, meta, cause));
         let idle = selectors::idle(mesh, inventory, Certainty::Shown);
-        unreached.chain(idle).chain(hosts::unknown(mesh, Certainty::Shown)).collect()
+        let astray = resources::beside_bundled_gateway(mesh, inventory);
+        unreached.chain(astray).chain(idle).chain(hosts::unknown(mesh, Certainty::Shown)).collect()
     }
 
     fn check_pedantically(&self, mesh: &Mesh, inventory: &Inventory) -> Vec<Finding> {

@@ -12,6 +12,7 @@ use chainproof_source::pointer::escape;
 use chainproof_text::nearest;
 use itertools::Itertools;
 
+use crate::lint::places::{selector_pointer, target_pointer};
 use crate::lint::pods::spelt;
 use crate::lint::usage::Usage;
 
@@ -20,6 +21,16 @@ pub(super) fn unreached(mesh: &Mesh, meta: &Meta, cause: &Unreached) -> Finding 
     let finding = match cause {
         Unreached::NoProxy(pod, why) => pods_without_sidecar(meta, pod, why),
         Unreached::OtherNamespace(pod) => pods_in_other_namespace(mesh, meta, pod),
+        Unreached::GatewayElsewhere(home) => {
+            let cause = format!("it is in the namespace {}, and the gateway is in {home} (S1)", meta.namespace);
+            let finding =
+                Code::NoMatch.at(meta.locate("/metadata/namespace"), format!("{meta} reaches no proxy: {cause}"));
+            if meta.manifest.namespace.is_none() && mesh.is_namespace_guessed {
+                finding.noted().help("it has no namespace: say with -n where it is applied")
+            } else {
+                finding.help(format!("move it to the namespace {home}"))
+            }
+        }
         Unreached::NoWorkload { selector, .. } if selector.is_empty() => {
             let cause =
                 format!("the input has no proxy of the kind that it is for in the namespace {}", meta.namespace);
@@ -55,7 +66,8 @@ pub(super) fn unreached(mesh: &Mesh, meta: &Meta, cause: &Unreached) -> Finding 
             Code::NoMatch.at(meta.locate(&target_pointer(meta, *index)), message).help(help)
         }
     };
-    let picks_nothing = matches!(cause, Unreached::NoWorkload { .. } | Unreached::OtherNamespace(_));
+    let picks_nothing =
+        matches!(cause, Unreached::NoWorkload { .. } | Unreached::OtherNamespace(_) | Unreached::GatewayElsewhere(_));
     finding.istioctl(match meta.kind {
         Kind::AuthorizationPolicy if picks_nothing || matches!(cause, Unreached::NoProxy(..)) => {
             Some(Istioctl::NoMatchingWorkloadsFound)
@@ -127,6 +139,26 @@ fn no_such_target(meta: &Meta, index: usize, target: &TargetRef, others: &[&str]
     }
 }
 
+/// Where the install has one gateway, the resources for which a second had to be assumed.
+pub(super) fn beside_bundled_gateway(mesh: &Mesh, inventory: &Inventory) -> Vec<Finding> {
+    if !mesh.control_plane.dialect.bundled_gateway {
+        return Vec::new();
+    }
+    let root = &mesh.root_namespace;
+    let assumed = inventory.members.iter().filter(|member| member.is_assumed && member.proxy.role == Role::Gateway);
+    let mut namespaces: HashSet<_> = assumed.map(|member| &member.proxy.namespace).collect();
+    namespaces.retain(|namespace| *namespace != root && mesh.store.gateways_by_namespace.get(*namespace).is_empty());
+    let resources = mesh.resources.iter().filter(|meta| [Kind::EnvoyFilter, Kind::WasmPlugin].contains(&meta.kind));
+    let note = |meta: &Meta| {
+        let message =
+            format!("{meta} reaches only a gateway in {}, and the input shows none there (S1)", meta.namespace);
+        let help =
+            format!("move it to the namespace {root}, or pass --root-namespace if Higress is installed elsewhere");
+        Code::NoMatch.at(meta.locate("/metadata/namespace"), message).noted().help(help)
+    };
+    resources.filter(|meta| namespaces.contains(&meta.namespace)).map(|meta| note(meta)).collect()
+}
+
 /// The plugins and EnvoyFilters that find their pods or their target, and that still no plan has.
 pub(super) fn unused(mesh: &Mesh, inventory: &Inventory, usage: &Usage) -> Vec<Finding> {
     let unreached: HashSet<_> = inventory.unreached.iter().map(|(meta, _)| meta.id()).collect();
@@ -193,15 +225,6 @@ fn reaches_no_proxy(meta: &Meta, cause: &str) -> Finding {
     let written = pointers.find(|pointer| meta.document().value().pointer(pointer).is_some());
     let at = meta.locate(written.as_deref().unwrap_or("/metadata/name"));
     Code::NoMatch.at(at, format!("{meta} reaches no proxy: {cause}"))
-}
-
-fn selector_pointer(meta: &Meta) -> &'static str {
-    if meta.kind == Kind::EnvoyFilter { "/spec/workloadSelector/labels" } else { "/spec/selector/matchLabels" }
-}
-
-fn target_pointer(meta: &Meta, index: usize) -> String {
-    let is_list = meta.manifest.spec().get("targetRefs").is_some();
-    if is_list { format!("/spec/targetRefs/{index}/name") } else { "/spec/targetRef/name".to_owned() }
 }
 
 fn describe(pod: &Workload) -> String {

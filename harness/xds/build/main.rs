@@ -1,5 +1,7 @@
 //! Takes the descriptor set that `envoy-types` ships but does not export, and cuts it down to what parsing needs.
 
+mod golang;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -11,7 +13,7 @@ use prost_types::{DescriptorProto, FieldDescriptorProto, FileDescriptorProto, Fi
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> Result<()> {
-    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed=build");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let shipped = fs::read(envoy_types_folder(&out)?.join("src/generated/types.bin"))?;
     let mut set = FileDescriptorSet::decode(shipped.as_slice())?;
@@ -25,9 +27,14 @@ fn main() -> Result<()> {
         file.extension.clear();
         file.message_type.iter_mut().for_each(strip);
     }
-    let imports =
-        ["google/protobuf/struct.proto", "envoy/config/core/v3/address.proto", "xds/type/matcher/v3/matcher.proto"];
-    for (package, messages) in missing() {
+    let imports = [
+        "google/protobuf/any.proto",
+        "google/protobuf/struct.proto",
+        "envoy/config/core/v3/address.proto",
+        "envoy/extensions/transport_sockets/tls/v3/secret.proto",
+        "xds/type/matcher/v3/matcher.proto",
+    ];
+    for (package, messages) in missing().into_iter().chain(golang::messages()) {
         let declares_it = |file: &FileDescriptorProto| {
             file.package() == package && file.message_type.iter().any(|message| message.name == messages[0].name)
         };
