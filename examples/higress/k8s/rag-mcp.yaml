@@ -24,3 +24,4 @@ spec:
             library_id: rag-mcp
             library_path: /var/lib/istio/envoy/rag-mcp.so
             plugin_name: rag-mcp
+            plugin_config: {"@type": type.googleapis.com/xds.type.v3.TypedStruct, value: {index: manuals}}

@@ -1,4 +1,4 @@
-description: rate-limit takes a config with Redis, its call fails, and the report says so
+description: rate-limit counts a user's requests in a real Redis, and refuses those past the limit
 rules: [H12]
 dialects: [higress-2.2]
 proxy: {role: gateway, namespace: higress-system, port: 80, host: llm.example.com}
@@ -18,7 +18,9 @@ resources:
             query_limits: {per_minute: 1}
 modules: {rate-limit: ../modules/rate-limit.wasm}
 requests:
-  - method: POST
+  - {name: first, method: POST, path: /v1/chat/completions, headers: {x-user: ada}, expect: {status: 200}}
+  - name: second
+    method: POST
     path: /v1/chat/completions
     headers: {x-user: ada}
-    expect: {status: 200, errors: [tried to call Redis]}
+    expect: {status: 429, answered_by: rate-limit}

@@ -1,0 +1,3 @@
+module example.com/golang-filter
+
+go 1.23
