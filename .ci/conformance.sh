@@ -48,20 +48,6 @@ check_safety_faults() {
     "$inputs/tools/check-faults" "$binary" --faults "$faults" "${chosen[@]}"
 }
 
-# `diff` still plans every Service for each namespace when a Sidecar is edited: see docs/performance.md.
-check_gate_faults() {
-    local folder name chosen=()
-    for folder in "$inputs"/open/gate/*/; do
-        name=$(basename "$folder")
-        if [[ $name == input-diff-of-a-mesh-wide-sidecar-is-quadratic ]]; then
-            echo "skipped the fault $name, which is not mended" | tee -a "${SKIPPED_LOG:-/dev/null}"
-        else
-            chosen+=(-k "$name")
-        fi
-    done
-    "$inputs/tools/check-faults" "$binary" --faults "$inputs/open/gate" "${chosen[@]}"
-}
-
 "$inputs/tools/check-cases" "$binary" --observe --findings
 "$inputs/tools/check-recordings" "$binary"
 "$inputs/tools/check-whole" "$binary"
@@ -70,7 +56,8 @@ check_gate_faults() {
 "$inputs/tools/check-faults" "$binary" --faults "$inputs/open/exact"
 "$inputs/tools/check-faults" "$binary" --faults "$inputs/open/path"
 check_safety_faults
-check_gate_faults
+"$inputs/tools/check-faults" "$binary" --faults "$inputs/open/gate"
+"$inputs/tools/check-faults" "$binary" --faults "$inputs/open/higress"
 "$inputs/tools/check-analyzers" "$binary" --verbose
 "$here/growth.py" "$binary" "$inputs/tools/check-growth"
 "$binary" run "$inputs/higress-e2e/cases" --envoy-version all
