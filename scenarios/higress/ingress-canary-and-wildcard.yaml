@@ -32,8 +32,21 @@ resources:
     spec:
       rules:
         - host: "*.example.com"
-          http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: pages, port: {number: 80}}}}]}
+          http:
+            paths:
+              - {path: /, pathType: Prefix, backend: {service: {name: pages, port: {number: 80}}}}
+              - {path: /about, pathType: Prefix, backend: {service: {name: pages, port: {number: 80}}}}
+  - apiVersion: networking.k8s.io/v1
+    kind: Ingress
+    metadata:
+      name: blog
+      namespace: shop
+    spec:
+      rules:
+        - host: blog.example.com
+          http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: blog, port: {number: 80}}}}]}
 requests:
   - {name: with the cookie, path: /orders, headers: {cookie: "a=b; beta=always"}, expect: {route: shop/orders-next}}
   - {name: with another value, path: /orders, headers: {cookie: beta=never}, expect: {route: shop/orders}}
   - {path: /about, expect: {route: shop/pages}}
+  - {name: a host's own catch-all goes first, host: blog.example.com, path: /about, expect: {route: shop/blog}}

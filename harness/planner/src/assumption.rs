@@ -1,4 +1,4 @@
-//! What a plan takes for granted where the input is silent.
+//! What a plan takes for granted where the input is silent, or where stock Envoy cannot follow it.
 
 use std::fmt;
 
@@ -14,6 +14,7 @@ pub enum Assumption {
     Clusters { names: Vec<String> },
     CalledCluster { name: String },
     Pod { cluster: String },
+    SharedByScopes { field: String },
 }
 
 impl Assumption {
@@ -56,6 +57,9 @@ impl fmt::Display for Assumption {
             }
             Self::HeadlessPod { host } => write!(f, "a pod behind the headless Service {host}"),
             Self::Pod { cluster } => write!(f, "a pod behind the cluster {cluster}"),
+            Self::SharedByScopes { field } => {
+                write!(f, "one `{field}` for hosts that differ in it, since stock Envoy has no scoped routes")
+            }
             Self::WaypointServices { namespace } => {
                 write!(f, "the services of {namespace} as those that use the waypoint")
             }

@@ -19,7 +19,7 @@ use crate::select::Selection;
 use crate::{Plan, assume, endpoints};
 
 pub fn finish(selection: Selection, patched: Patched, connections: &[Connection]) -> Result<Plan> {
-    let Patched { mut config, mut outcomes, assumption } = patched;
+    let Patched { mut config, mut outcomes, assumptions } = patched;
     check_length(&config)?;
     for patch in selection.patches.to(ApplyTo::Bootstrap) {
         outcomes.miss(patch, NoOp::BootstrapUnread { dialect: selection.dialect().name }.into());
@@ -32,7 +32,7 @@ pub fn finish(selection: Selection, patched: Patched, connections: &[Connection]
     Ok(Plan {
         config,
         outcomes: outcomes.close(),
-        assumptions: selection.assumptions.into_iter().chain(assumption).chain(called).collect(),
+        assumptions: selection.assumptions.into_iter().chain(assumptions).chain(called).collect(),
     })
 }
 

@@ -10,4 +10,5 @@ pub mod contrib;
 pub mod names;
 pub mod proto;
 pub mod route_text;
+pub mod scopes;
 pub mod view;

@@ -68,6 +68,13 @@ impl<'a> Route<'a> {
         field(self.0, "match")
     }
 
+    pub fn is_catch_all(self) -> bool {
+        let matches = self.matches();
+        let takes_any_path = matches["prefix"] == "/" || matches["safe_regex"]["regex"] == ".*";
+        let conditions = ["headers", "query_parameters", "dynamic_metadata", "runtime_fraction", "grpc", "tls_context"];
+        takes_any_path && conditions.iter().all(|field| matches[field].is_null())
+    }
+
     /// Its `route`, which is null unless it forwards requests.
     pub fn forwarding(self) -> &'a Value {
         field(self.0, "route")

@@ -22,6 +22,8 @@ pub(super) enum Note {
     UnknownFields(Vec<String>),
     /// Scoped routes whose key is not the port and the host.
     UnknownScopeKey(String),
+    /// A field in which the scopes of a port differ.
+    SharedByScopes(String),
     UnservedExtensions(Vec<String>),
     NamespaceFromNodeId {
         sent: String,
@@ -70,6 +72,9 @@ impl fmt::Display for Note {
             }
             Self::UnknownScopeKey(name) => {
                 write!(f, "the scoped routes `{name}` are left out: they are not picked by port and host")
+            }
+            Self::SharedByScopes(field) => {
+                write!(f, "hosts that differ in `{field}` share it here, since stock Envoy has no scoped routes")
             }
             Self::UnservedExtensions(names) => {
                 write!(f, "the control plane sent no ECDS config for {}, so the listener keeps warming", some_of(names))

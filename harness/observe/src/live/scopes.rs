@@ -1,18 +1,15 @@
-//! Scoped routes. Higress picks a scope by port and host, which stock Envoy cannot, so each port's scopes are joined
-//! into one route configuration whose virtual hosts pick the same.
+//! A real proxy's scoped routes. Stock Envoy cannot pick a scope by port and host, so each port's are joined.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use chainproof_planner::config::Config;
-use chainproof_xds::proto::{items, take, take_list, text};
+use chainproof_xds::proto::{items, take, text};
+use chainproof_xds::scopes::{self, Joined, Scope};
 use serde_json::{Value, json};
 
 use super::note::Note;
 
 pub(super) const SCOPE: &str = "envoy.config.route.v3.ScopedRouteConfiguration";
-/// The lists that a route configuration and a virtual host both have, and that both apply.
-const ADDED_UP: [&str; 4] =
-    ["request_headers_to_add", "request_headers_to_remove", "response_headers_to_add", "response_headers_to_remove"];
 
 /// The host that picks a scope on this port. `None` if the scope is for another port.
 fn host_of(scope: &Value, port: u16) -> Option<&str> {
@@ -29,51 +26,14 @@ fn is_keyed_by_host(scoped: &Value) -> bool {
     matches!(fragments.len(), 1 | 2) && fragments.iter().all(|fragment| fragment["header_value_extractor"].is_null())
 }
 
-/// The virtual hosts of a scope, each with what the scope sets for all of them. The rest stays in `routes`.
-fn take_hosts(routes: &mut Value, key: &str) -> Vec<Value> {
-    let mut hosts = take_list(routes, "virtual_hosts");
-    let per_filter = take(routes, "typed_per_filter_config").unwrap_or_default();
-    let lists = ADDED_UP.map(|field| (field, take_list(routes, field)));
-    for host in &mut hosts {
-        // Within a scope, `*` only gets the requests for the host that picks that scope.
-        if items(&host["domains"]).contains(&json!("*")) {
-            host["domains"] = json!([key]);
-        }
-        for (filter, config) in per_filter.as_object().into_iter().flatten() {
-            if host["typed_per_filter_config"][filter].is_null() {
-                host["typed_per_filter_config"][filter] = config.clone();
-            }
-        }
-        for (field, inherited) in lists.iter().filter(|(_, inherited)| !inherited.is_empty()) {
-            host[field] = [take_list(host, field), inherited.clone()].concat().into();
-        }
-    }
-    hosts
-}
-
 /// `None` if the source lacks the scopes of this port, or the routes of one.
-fn join(name: &str, scopes: &[Value], port: u16, routes: &HashMap<&str, &Value>) -> Option<Value> {
-    // The first scope gives all but the virtual hosts.
-    let mut joined = None;
-    let mut hosts = Vec::new();
-    let mut taken = HashSet::new();
+fn join(name: &str, scopes: &[Value], port: u16, routes: &HashMap<&str, &Value>) -> Option<Joined> {
+    let mut of_port = Vec::new();
     for (key, scope) in scopes.iter().filter_map(|scope| Some((host_of(scope, port)?, scope))) {
         let named = routes.get(text(&scope["route_configuration_name"])).copied();
-        let mut own = scope.get("route_configuration").or(named)?.clone();
-        for mut host in take_hosts(&mut own, key) {
-            let mut domains = take_list(&mut host, "domains");
-            domains.retain(|domain| taken.insert(text(domain).to_owned()));
-            if !domains.is_empty() {
-                host["domains"] = domains.into();
-                hosts.push(host);
-            }
-        }
-        joined.get_or_insert(own);
+        of_port.push(Scope { key: key.to_owned(), routes: scope.get("route_configuration").or(named)?.clone() });
     }
-    let mut joined = joined?;
-    joined["name"] = name.into();
-    joined["virtual_hosts"] = hosts.into();
-    Some(joined)
+    (!of_port.is_empty()).then(|| scopes::join(name, of_port))
 }
 
 /// Gives each connection manager that has scoped routes plain RDS in their place.
@@ -99,8 +59,12 @@ pub(super) fn flatten(config: &mut Config, discovered: &[Value]) -> Vec<Note> {
     }
     let replaced: HashSet<_> = discovered.iter().map(|scope| text(&scope["route_configuration_name"])).collect();
     config.routes.retain(|routes| !replaced.contains(text(&routes["name"])));
-    config.routes.extend(joined.into_values().flatten());
-    notes.into_values().collect()
+    let mut spread = BTreeSet::new();
+    for joined in joined.into_values().flatten() {
+        config.routes.push(joined.routes);
+        spread.extend(joined.spread);
+    }
+    notes.into_values().chain(spread.into_iter().map(Note::SharedByScopes)).collect()
 }
 
 #[cfg(test)]

@@ -61,7 +61,8 @@ pub enum Routes {
     /// Each scope is patched under its own name, and they are joined to be served as plain RDS (D11).
     Scoped {
         name: String,
-        scopes: Vec<SitedRoutes>,
+        /// Each with the host that picks it.
+        scopes: Vec<(String, SitedRoutes)>,
     },
 }
 

@@ -12,7 +12,7 @@ mod sieve;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 pub use outcome::{Clause, Miss, NoOp, Outcomes, PatchOutcome, Target};
 use sieve::Sieve;
@@ -25,8 +25,8 @@ use crate::select::Selection;
 pub struct Patched {
     pub config: Config,
     pub outcomes: Outcomes,
-    /// Passed on from [`Generated`].
-    pub assumption: Option<Assumption>,
+    /// That of [`Generated`], and those that joining scoped routes takes.
+    pub assumptions: Vec<Assumption>,
 }
 
 /// `generate` gives the unpatched objects. It is called again if a patch that changed nothing has to be explained.
@@ -47,13 +47,17 @@ fn patch_through(selection: &Selection, sieve: &Sieve, mut generated: Generated)
     for sited in generated.listeners.iter_mut().flat_map(|batch| &mut batch.listeners) {
         routes::patch_inline(sieve, sited, &mut outcomes);
     }
+    let mut spread = BTreeSet::new();
     for routes in generated.routes {
-        config.routes.push(routes::patch(sieve, routes, &mut outcomes));
+        let joined = routes::patch(sieve, routes, &mut outcomes);
+        config.routes.push(joined.routes);
+        spread.extend(joined.spread);
     }
     for batch in generated.listeners {
         config.listeners.extend(listeners::patch(selection, sieve, batch, &mut outcomes));
     }
     config.listeners.extend(generated.unpatched_listeners);
     config.clusters = clusters::patch(sieve, generated.clusters, &mut outcomes);
-    Patched { config, outcomes, assumption: generated.assumption }
+    let spread = spread.into_iter().map(|field| Assumption::SharedByScopes { field });
+    Patched { config, outcomes, assumptions: generated.assumption.into_iter().chain(spread).collect() }
 }

@@ -1,48 +1,29 @@
 //! The passes over route configurations (P16 to P18, P26, D11).
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use chainproof_resources::{ApplyTo, Operation};
-use chainproof_xds::proto::{self, take_list};
+use chainproof_xds::proto::take_list;
+use chainproof_xds::scopes::{self, Joined, Scope};
 use chainproof_xds::view::{Route, VirtualHost};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::anchor::Anchor;
 use super::merge::merge_into;
 use super::{Clause, Miss, NoOp, Outcomes, Sieve, Target};
-use crate::generate::{InlineRoutes, RouteSite, Routes, SitedListener, SitedRoutes, route_configuration};
+use crate::generate::{InlineRoutes, RouteSite, Routes, SitedListener, SitedRoutes};
 use crate::select::Numbered;
 
-/// The fields of a route configuration that bear on requests, and that a virtual host lacks.
-const NOT_OF_A_HOST: [&str; 5] = [
-    "internal_only_headers",
-    "most_specific_header_mutations_wins",
-    "ignore_path_parameters_in_path_matching",
-    "max_direct_response_body_size_bytes",
-    "cluster_specifier_plugins",
-];
-
-pub fn patch(sieve: &Sieve, routes: Routes, outcomes: &mut Outcomes) -> Value {
+pub fn patch(sieve: &Sieve, routes: Routes, outcomes: &mut Outcomes) -> Joined {
+    let mut patched = |SitedRoutes { site, mut body }| {
+        patch_configuration(sieve, &site, &mut body, outcomes);
+        body
+    };
     match routes {
-        Routes::Plain(SitedRoutes { site, mut body }) => {
-            patch_configuration(sieve, &site, &mut body, outcomes);
-            body
-        }
+        Routes::Plain(sited) => Joined { routes: patched(sited), spread: BTreeSet::new() },
         Routes::Scoped { name, scopes } => {
-            let mut hosts = Vec::new();
-            let mut agreed = None;
-            for SitedRoutes { site, body: mut scope } in scopes {
-                patch_configuration(sieve, &site, &mut scope, outcomes);
-                keep_agreed(&mut agreed, &scope);
-                hosts.extend(hosts_of_scope(scope));
-            }
-            let mut names = HashSet::new();
-            hosts.retain(|host| names.insert(VirtualHost(host).name().to_owned()));
-            let mut joined = route_configuration(&name, hosts);
-            for (field, value) in agreed.unwrap_or_default() {
-                joined[field] = value;
-            }
-            joined
+            let scopes = scopes.into_iter().map(|(key, sited)| Scope { key, routes: patched(sited) });
+            scopes::join(&name, scopes.collect())
         }
     }
 }
@@ -53,32 +34,6 @@ pub fn patch_inline(sieve: &Sieve, sited: &mut SitedListener, outcomes: &mut Out
             patch_configuration(sieve, site, &mut manager.body["typed_config"]["route_config"], outcomes);
         }
     }
-}
-
-/// Of the fields that a host cannot inherit, those that every scope so far has with the same value.
-fn keep_agreed(agreed: &mut Option<Map<String, Value>>, scope: &Value) {
-    let first = || {
-        let stated = NOT_OF_A_HOST.into_iter().filter_map(|field| Some((field.to_owned(), scope.get(field)?.clone())));
-        stated.collect()
-    };
-    agreed.get_or_insert_with(first).retain(|field, value| scope.get(field) == Some(value));
-}
-
-/// What was merged into a scope holds for its hosts alone. They have most of the same fields.
-fn hosts_of_scope(mut scope: Value) -> Vec<Value> {
-    let hosts = take_list(&mut scope, "virtual_hosts");
-    proto::take(&mut scope, "name");
-    let shared = proto::take(&mut scope, "typed_per_filter_config");
-    let inherit = |mut own: Value| {
-        let mut host = proto::object([]);
-        if let Some(shared) = &shared {
-            host["typed_per_filter_config"] = shared.clone();
-        }
-        proto::merge(ApplyTo::VirtualHost.message(), &mut own, &scope);
-        proto::merge(ApplyTo::VirtualHost.message(), &mut host, &own);
-        host
-    };
-    hosts.into_iter().map(inherit).collect()
 }
 
 fn merge(patch: &Numbered, object: &mut Value, target: &Target, outcomes: &mut Outcomes) {

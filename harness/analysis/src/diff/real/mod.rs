@@ -37,7 +37,8 @@ pub use served::{Drift, Sections, Served};
 pub fn compare_with_real(mesh: &Mesh, proxy: &Proxy, connection: &Connection, served: Served) -> Result<Drift> {
     let plan = planner::plan(mesh, proxy, planner::Options { is_literal: true, ..Default::default() })?;
     let is_guess = |assumption: &&Assumption| {
-        !matches!(assumption, Assumption::Clusters { .. } | Assumption::CalledCluster { .. })
+        use Assumption::{CalledCluster, Clusters, SharedByScopes};
+        !matches!(assumption, Clusters { .. } | CalledCluster { .. } | SharedByScopes { .. })
     };
     let obstacle = if served.is_traced {
         Some(Limit::Traced)

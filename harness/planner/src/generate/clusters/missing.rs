@@ -76,7 +76,7 @@ fn destinations(generated: &Generated) -> BTreeSet<&str> {
     for routes in &generated.routes {
         match routes {
             Routes::Plain(routes) => configurations.push(&routes.body),
-            Routes::Scoped { scopes, .. } => configurations.extend(scopes.iter().map(|scope| &scope.body)),
+            Routes::Scoped { scopes, .. } => configurations.extend(scopes.iter().map(|(_, scope)| &scope.body)),
         }
     }
     let hosts = configurations.into_iter().map(RouteConfiguration).flat_map(RouteConfiguration::virtual_hosts);

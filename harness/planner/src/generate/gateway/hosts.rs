@@ -26,7 +26,7 @@ pub(super) struct Host {
     name: String,
     pub domains: Vec<String>,
     /// Positions among the translations.
-    pub sources: Vec<usize>,
+    sources: Vec<usize>,
     requires_tls: bool,
     session: Option<Value>,
     pub knowledge: Knowledge,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use chainproof_resources::Context;
+use chainproof_xds::scopes::wider;
 use itertools::Itertools;
 
 use super::hosts::{Hosts, HttpChain};
@@ -32,15 +33,10 @@ pub fn generate(selection: &Selection, chains: Vec<HttpChain>) -> Vec<Routes> {
         .collect()
 }
 
-/// The wildcards that hold a domain, from the narrowest to `*`.
-fn wider(domain: &str) -> impl Iterator<Item = String> {
-    let tails = domain.match_indices('.').map(|(dot, _)| &domain[dot..]).chain([""]);
-    tails.map(|tail| format!("*{tail}")).filter(move |wildcard| wildcard != domain)
-}
-
 impl Port {
-    /// A TLS chain gets only the hosts that its servers accept, so that the config does not grow with their square.
-    fn scopes(&self, servers: &[BoundServer]) -> Vec<SitedRoutes> {
+    /// A TLS chain gets only the hosts that its servers accept, and the wildcards that those fall back on, so that the
+    /// config does not grow with their square.
+    fn scopes(&self, servers: &[BoundServer]) -> Vec<(String, SitedRoutes)> {
         let bound = servers.iter().flat_map(|server| &server.routes).flat_map(|bound| &bound.hosts);
         let mut chosen: BTreeSet<_> = bound.filter_map(|domain| self.positions.get(domain).copied()).collect();
         let accepted = servers.iter().flat_map(|bound| bound.server.scoped_hosts());
@@ -53,23 +49,19 @@ impl Port {
             let hosts = self.all.hosts.iter().enumerate();
             chosen.extend(hosts.filter(|(_, host)| host.domain().ends_with(tail)).map(|(position, _)| position));
         }
+        let wildcards = chosen.iter().flat_map(|&position| wider(self.all.hosts[position].domain()));
+        chosen.extend(wildcards.filter_map(|wildcard| self.positions.get(&wildcard).copied()).collect_vec());
         let mut chosen = Vec::from_iter(chosen);
         chosen.sort_by_key(|&position| self.all.hosts[position].knowledge == Knowledge::Assumed);
         chosen.into_iter().map(|position| self.scope(position)).collect()
     }
 
-    /// One host, with the routes of the wildcards that hold it behind its own.
-    fn scope(&self, position: usize) -> SitedRoutes {
-        let mut host = self.all.hosts[position].clone();
+    fn scope(&self, position: usize) -> (String, SitedRoutes) {
+        let host = self.all.hosts[position].clone();
         let domain = host.domain().to_owned();
-        let wider = wider(&domain).filter_map(|wildcard| Some(&self.all.hosts[*self.positions.get(&wildcard)?]));
-        for wider in wider.filter(|wider| wider.knowledge == Knowledge::Declared) {
-            let inherited = Vec::from_iter(wider.sources.iter().filter(|source| !host.sources.contains(source)));
-            host.sources.extend(inherited);
-        }
         let name = format!("higress-rds-{}.{domain}", self.number);
         let site = RouteSite::new(name, Context::Gateway, Vec::new(), host.knowledge);
         let body = route_configuration(&site.name, vec![self.all.body(host)]);
-        SitedRoutes { site, body }
+        (domain, SitedRoutes { site, body })
     }
 }

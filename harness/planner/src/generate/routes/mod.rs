@@ -10,6 +10,7 @@ mod tests;
 use chainproof_mesh::Mesh;
 use chainproof_resources::{ApplyTo, Destination, HttpMatch, HttpRoute, Labels, VirtualService, Weighted, selects};
 use chainproof_xds::proto::{self, compact, object};
+use chainproof_xds::view::Route;
 use policies::Stickiness;
 use serde_json::{Value, json};
 
@@ -95,7 +96,7 @@ pub fn http_routes(source: &VirtualService, scope: &RouteScope) -> Vec<Value> {
         };
         for entry in entries {
             routes.push(route(source, rule, entry, scope));
-            if routes.last().is_some_and(is_catch_all) {
+            if routes.last().is_some_and(|last| Route(last).is_catch_all()) {
                 return routes;
             }
         }
@@ -131,15 +132,9 @@ fn route(source: &VirtualService, rule: &HttpRoute, entry: Option<&HttpMatch>, s
     route
 }
 
-fn is_catch_all(route: &Value) -> bool {
-    let matches = &route["match"];
-    let takes_any_path = matches["prefix"] == "/" || matches["safe_regex"]["regex"] == ".*";
-    takes_any_path && ["headers", "query_parameters", "dynamic_metadata"].iter().all(|field| matches[field].is_null())
-}
-
 /// Where several VirtualServices share a host, the routes that take every request go behind the others (R4).
 pub fn catch_alls_last(routes: &mut [Value]) {
-    routes.sort_by_cached_key(is_catch_all);
+    routes.sort_by_cached_key(|route| Route(route).is_catch_all());
 }
 
 /// The field of a TCP proxy that says where connections go: `cluster` or `weighted_clusters`.
