@@ -81,8 +81,9 @@ impl<'a> Source<'a> {
     /// Whether a finding stands in the resource. Of an EnvoyFilter's other patches, only a refusal counts.
     pub fn is_subject_of(&self, finding: &Finding) -> bool {
         let document = self.resource().document();
-        let line = finding.at.line;
-        if FileId::of(&finding.at) != FileId::of(&document.locate("")) || !document.span().contains(&line) {
+        let at = finding.at.in_resource();
+        let line = at.line;
+        if FileId::of(at) != FileId::of(document.locate("").in_resource()) || !document.span().contains(&line) {
             return false;
         }
         let Self::Patch(filter, own) = self else { return true };
@@ -91,7 +92,7 @@ impl<'a> Source<'a> {
             Code::InvalidResource if filter.refusal.is_some() => true,
             // The filter's own config has no say in where it goes.
             Code::UnknownField if own.value.get("typed_config").is_some() && is_in(own, "/patch/value") => {
-                line == own.locate("/patch/value").line
+                line == own.locate("/patch/value").in_resource().line
             }
             _ => is_in(own, "") || !filter.patches.iter().any(|patch| is_in(patch, "")),
         }
