@@ -9,12 +9,10 @@ use base64::engine::general_purpose::STANDARD;
 use chainproof_envoy::Version;
 use chainproof_envoy::ads::Encoder;
 use chainproof_network::Preference;
-use chainproof_xds::proto;
+use chainproof_xds::contrib;
 use serde_json::{Value, json};
 
 use super::{NativeTracer, WASM_TRACER};
-
-const GOLANG_PACKAGE: &str = "envoy.extensions.filters.http.golang.";
 
 /// What the Envoy at hand, and the harness around it, have to offer.
 pub struct Rig<'a> {
@@ -88,8 +86,6 @@ impl Rig<'_> {
 
     /// Whether Envoy has the extension whose config is of this type.
     pub(crate) fn has(&self, message: &str) -> bool {
-        // The Golang filter is the one contrib extension that has descriptors here.
-        let is_stock = || proto::descriptor(message).is_some() && !message.starts_with(GOLANG_PACKAGE);
-        self.types.map_or_else(is_stock, |types| types.contains(message))
+        self.types.map_or_else(|| contrib::is_stock(message), |types| types.contains(message))
     }
 }

@@ -1,6 +1,7 @@
 //! Makes a real filter's config fit to run here: on stock Envoy, with nothing but the harness's servers to call.
 
 use chainproof_xds::calls::called_cluster;
+use chainproof_xds::contrib;
 use chainproof_xds::proto::{self, take, text};
 use serde_json::{Value, json};
 
@@ -118,7 +119,7 @@ impl Rig<'_> {
 pub(super) fn obstacle(config: &Value) -> Option<String> {
     proto::find_within(config, &|message| match (proto::field(message, "filename").as_str(), message.get("@type")) {
         (Some(file), _) => Some(format!("it reads {file}, a file of the real proxy's")),
-        (_, Some(_)) if proto::descriptor(proto::config_type(message)).is_none() => {
+        (_, Some(_)) if !contrib::is_stock(proto::config_type(message)) => {
             Some(format!("stock Envoy has no {}", proto::config_type(message)))
         }
         _ => None,

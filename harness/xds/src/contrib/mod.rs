@@ -58,6 +58,11 @@ pub fn exists(message: &str) -> bool {
     OTHER_MESSAGES.contains(&message) || kin(message).iter().any(|known| known == message)
 }
 
+/// Whether stock Envoy has this message. A descriptor does not show that, since the Golang filter's messages have one.
+pub fn is_stock(message: &str) -> bool {
+    crate::proto::descriptor(message).is_some() && !exists(message)
+}
+
 /// The message that is meant by a name in a contrib package, if that package has none of this version and name.
 pub fn meant_by(message: &str) -> Option<String> {
     if crate::proto::descriptor(message).is_some() || exists(message) {
@@ -91,6 +96,17 @@ fn is_version(step: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_what_every_build_has_is_stock() {
+        for (rest, expected) in [
+            ("filters.http.lua.v3.Lua", true),
+            ("filters.http.golang.v3alpha.ConfigsPerRoute", false),
+            ("filters.http.mine.v1.Config", false),
+        ] {
+            assert_eq!(is_stock(&format!("{EXTENSIONS}{rest}")), expected, "{rest}");
+        }
+    }
 
     #[test]
     fn a_wrong_version_or_name_leads_to_the_message_that_exists() {
