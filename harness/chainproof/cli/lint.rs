@@ -76,7 +76,7 @@ impl Lint {
                 Ok(subject) => {
                     let Some(linted) = self.lint(&subject)? else { return Ok(INTERRUPTED) };
                     each.push(linted);
-                    notes.extend(subject.inputs.notes.clone());
+                    notes.extend(subject.inputs.notes());
                     // Freeing a cluster export value by value takes a good part of the run.
                     std::mem::forget(subject);
                 }

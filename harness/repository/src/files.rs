@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use chainproof_source::error::{Error, Result};
-use chainproof_source::{Revision, SourceFile, WorkTree, decode, files_below, read_bytes};
+use chainproof_source::{Revision, SourceFile, WorkTree, decode, files_below, is_encrypted, read_bytes};
 use itertools::Itertools;
 
 use crate::paths::{shown, top_of};
@@ -69,6 +69,16 @@ impl Files {
         let real = path.canonicalize().ok().filter(|_| !matches!(self.side, Side::Revision(_)));
         real.is_some_and(|real| !top.canonicalize().is_ok_and(|top| real.starts_with(top)))
     }
+}
+
+/// Empties the files that git-crypt has encrypted, at which a tool would stop, and gives their names.
+pub fn empty_encrypted(bundle: &mut Bundle) -> Vec<String> {
+    let mut names = Vec::new();
+    for (path, bytes) in bundle.iter_mut().filter(|(_, bytes)| is_encrypted(bytes)) {
+        bytes.clear();
+        names.push(shown(path));
+    }
+    names
 }
 
 pub fn text_of(path: &Path, mut bytes: &[u8]) -> Result<Arc<SourceFile>> {

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use crate::chart;
 use crate::discovery::{Found, marks_a_root};
 use crate::environment::{Environment, Part};
-use crate::files::{Bundle, Files, Side, text_of};
+use crate::files::{Bundle, Files, Side, empty_encrypted, text_of};
 use crate::kustomization::Needs;
 use crate::paths::{absolute, shown};
 use crate::render::Renderer;
@@ -217,12 +217,17 @@ impl Layout {
                 }
                 Part::Kustomization(folder) => {
                     let mut needs = Needs::of(&self.files, folder)?;
+                    inputs.encrypted_files.extend(empty_encrypted(&mut needs.bundle));
                     let (documents, unread) =
                         needs.obstacle.take().map_or_else(|| renderer.kustomize(folder, &needs), Err)?;
                     inputs.unread.extend(unread);
                     documents
                 }
-                Part::Chart(release) => renderer.helm(release, &chart::bundle(&self.files, release)?)?,
+                Part::Chart(release) => {
+                    let mut bundle = chart::bundle(&self.files, release)?;
+                    inputs.encrypted_files.extend(empty_encrypted(&mut bundle));
+                    renderer.helm(release, &bundle)?
+                }
             };
             documents.into_iter().try_for_each(|document| inputs.add(document))?;
         }

@@ -31,6 +31,8 @@ pub enum Cause {
     Template,
     #[error("this line is not UTF-8. Save the file as UTF-8, or as UTF-16 with a byte order mark")]
     Encoding,
+    #[error("git-crypt has encrypted this file. Run `git-crypt unlock`")]
+    Encrypted,
     #[error("this is not a Kubernetes manifest: it has no `kind`")]
     NoKind,
     #[error("{what} is past the limit of {limit}")]

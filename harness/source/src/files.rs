@@ -12,6 +12,8 @@ use crate::error::{Cause, Error, Result};
 use crate::limits;
 use crate::location::{Location, SourceFile};
 
+const GIT_CRYPT_MARK: &[u8] = b"\0GITCRYPT\0";
+
 /// The path itself, or the YAML and JSON files below a folder in name order. Hidden entries are passed over.
 pub fn yaml_files(path: &Path) -> Result<Vec<PathBuf>> {
     let mut files = files_below(path)?;
@@ -82,6 +84,11 @@ fn too_large(name: &str) -> Error {
     Error::input(Location::without_text(name, 1), Cause::Limit { what: "the file's size".into(), limit })
 }
 
+/// Whether git-crypt has encrypted a file.
+pub fn is_encrypted(bytes: &[u8]) -> bool {
+    bytes.starts_with(GIT_CRYPT_MARK)
+}
+
 /// Reads UTF-8, or UTF-16 with a byte order mark.
 pub fn decode(name: String, input: &mut dyn Read) -> Result<Arc<SourceFile>> {
     let mut input = input.take(limits::FILE_BYTES + 1);
@@ -91,8 +98,9 @@ pub fn decode(name: String, input: &mut dyn Read) -> Result<Arc<SourceFile>> {
     if input.limit() == 0 {
         return Err(too_large(&name));
     }
-    if bytes.starts_with(b"\0GITCRYPT\0") {
-        return Ok(SourceFile::new(name, "# git-crypt has encrypted this file\n"));
+    if is_encrypted(&bytes) {
+        // The rest is no text. Parsing reports it.
+        bytes.truncate(GIT_CRYPT_MARK.len());
     }
     let text = String::from_utf8(bytes).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];

@@ -404,6 +404,23 @@ fn only_an_unreadable_file_that_may_matter_stops_a_folder(#[case] content: impl 
     mesh(CART).write("other.yaml", content).run("lint .").exits(status);
 }
 
+#[rstest]
+#[case::in_a_plain_folder("base/secret.yaml", "base")]
+#[case::in_a_kustomization("prod/secret.yaml", "prod")]
+fn what_git_crypt_has_encrypted_is_left_out_and_named(#[case] file: &str, #[case] input: &str) {
+    if lacks("kustomize") {
+        return;
+    }
+    let folder = overlays();
+    std::fs::remove_file(folder.path("base/kustomization.yaml")).unwrap();
+    folder.write("prod/kustomization.yaml", "resources: [../base/cart.yaml, secret.yaml]");
+    folder.write(file, b"\0GITCRYPT\0\xff\x80");
+    commit(&folder);
+    folder.write(file, b"\0GITCRYPT\0\xff\x81");
+    folder.run(&format!("lint {input}")).exits(0).says("git-crypt").says(file);
+    folder.run(&format!("diff {input} --base HEAD")).exits(0).says("git-crypt").says(file);
+}
+
 const RULE: &str = "---\napiVersion: networking.istio.io/v1\nkind: ServiceEntry\nmetadata: {name: pay, namespace: shop}
 spec:\n  hosts: ['pay.${DOMAIN}']\n  ports: [{name: http, protocol: HTTP, number: 80}]\n";
 

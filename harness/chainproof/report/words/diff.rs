@@ -55,7 +55,7 @@ impl<'a> DiffReport<'a> {
             comparison,
             review,
             unjudged: unjudged(comparison, review),
-            notes: versions.notes.iter().chain(&versions.new.inputs.notes).cloned().collect(),
+            notes: [versions.notes.clone(), versions.new.inputs.notes()].concat(),
             accepted: Vec::new(),
         }
     }

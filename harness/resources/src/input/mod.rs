@@ -18,6 +18,7 @@ use std::sync::Arc;
 pub use bearing::may_bear_on_mesh;
 use chainproof_source::error::{self, Cause, Error, Result};
 use chainproof_source::{Contents, Document};
+use chainproof_text::some_of;
 use chainproof_xds::proto::text;
 use itertools::join;
 pub use manifest::{Created, Manifest};
@@ -47,8 +48,9 @@ pub struct Inputs {
     pub network_policies: Vec<Arc<NetworkPolicy>>,
     /// Values for `${NAME}` that go before those that Flux's own resources give.
     pub variables: BTreeMap<String, String>,
-    /// What the reader must know about how the files were read.
-    pub notes: Vec<String>,
+    /// The files that are left out, since git-crypt has encrypted them.
+    pub encrypted_files: BTreeSet<String>,
+    unknown_variables: BTreeSet<String>,
     substitutions: Substitutions,
     secrets: WaitingSecrets,
     step: u32,
@@ -64,6 +66,18 @@ impl Inputs {
 
     pub fn object_count(&self) -> usize {
         self.objects
+    }
+
+    /// What the reader must know about how the files were read.
+    pub fn notes(&self) -> Vec<String> {
+        let stands_in =
+            |name: &String| format!("`${{{name}}}` has no value in chainproof.yaml, so `{}` stands for it", placeholder(name));
+        let mut notes = Vec::from_iter(self.unknown_variables.iter().map(stands_in));
+        if !self.encrypted_files.is_empty() {
+            let files = some_of(&Vec::from_iter(self.encrypted_files.clone()), 5);
+            notes.push(format!("what git-crypt has encrypted is left out, with any edit to it: {files}"));
+        }
+        notes
     }
 
     /// Reads files, folders and `-`.
@@ -120,9 +134,11 @@ impl Inputs {
                 }
                 documents.into_iter().try_for_each(|document| self.add(document))
             });
-            match added {
-                Err(error) if is_folder && is_in_unrelated_file(&error) => {}
-                added => added?,
+            let Err(error) = added else { continue };
+            if let error::Kind::Input { at, cause: Cause::Encrypted } = error.kind() {
+                self.encrypted_files.insert(at.file.name.clone());
+            } else if !(is_folder && is_in_unrelated_file(&error)) {
+                return Err(error);
             }
         }
         Ok(())
@@ -196,9 +212,7 @@ impl Inputs {
                     Arc::new(Manifest::read_as(manifest.kind, manifest.document.with_value(filled), manifest.step)?);
             }
         }
-        self.notes.extend(filler.unknown.iter().map(|name| {
-            format!("`${{{name}}}` has no value in chainproof.yaml, so `{}` stands for it", placeholder(name))
-        }));
+        self.unknown_variables.extend(filler.unknown);
         Ok(())
     }
 

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use crate::document::Document;
 use crate::error::{Cause, Error, Result};
-use crate::location::SourceFile;
+use crate::location::{Location, SourceFile};
 use crate::{json, limits};
 
 /// The file's documents as kubectl reads them, without the empty ones.
@@ -86,6 +86,9 @@ fn take_manifests(own: &mut Value, for_kubectl: Value) {
 }
 
 fn parse_as(file: &Arc<SourceFile>, version: Version) -> Result<Vec<Document>> {
+    if crate::is_encrypted(file.text.as_bytes()) {
+        return Err(Error::input(Location::without_text(&file.name, 1), Cause::Encrypted));
+    }
     limits::check_count(file, b",\n", limits::NODES)?;
     if let Some(documents) = json::parse(file) {
         return Ok(documents);
