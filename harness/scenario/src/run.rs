@@ -8,7 +8,7 @@ use chainproof_envoy::Envoy;
 use chainproof_mesh::{Mesh, Proxy};
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::webhook::{Hook, OnError};
-use chainproof_observe::{Deployment, EnvoyPool, Observation, Outcome, Session, UserCode};
+use chainproof_observe::{Caveat, Deployment, EnvoyPool, Observation, Outcome, Session, UserCode};
 use chainproof_planner::Assumption;
 use chainproof_planner::config::{Connection, Dialling};
 use chainproof_resources::dialect::Dialect;
@@ -290,9 +290,7 @@ impl Run<'_> {
         {
             self.result.note(format!("of the split {split}, only the heaviest member is tried"));
         }
-        if let Some(fault) = traffic::envoy_fault(&self.result.envoy, seen) {
-            self.result.note(fault);
-        }
+        self.result.leave_out(seen.unmet.iter().map(|need| Caveat::from(need).to_string()));
         let document = &self.scenario.document;
         let chain = served_by.map(ServingChain::get);
         let expect = self.expectation(case, served_by)?;

@@ -19,7 +19,9 @@ mod typed;
 mod yaml;
 
 pub use document::{Document, Mismatch, RepeatedKey};
-pub use files::{decode, files_below, is_encrypted, is_yaml, read, read_bytes, write_atomically, write_new, yaml_files};
+pub use files::{
+    decode, files_below, is_encrypted, is_yaml, read, read_bytes, write_atomically, write_new, yaml_files,
+};
 pub use limits::check_count;
 pub use location::{Location, SourceFile};
 pub use pointer::escape as pointer_step;

@@ -67,6 +67,31 @@ fn min_envoy_moves_only_the_dialects_whose_own_is_too_old() {
 }
 
 #[test]
+fn a_denial_that_envoy_1_37_would_get_wrong_moves_the_run_or_is_named() {
+    let authorizer = "---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: istio, namespace: istio-system}
+data: {mesh: 'extensionProviders: [{name: login, envoyExtAuthzHttp: {service: login.test, port: 80, statusOnError: \"502\"}}]'}
+---
+apiVersion: networking.istio.io/v1
+kind: ServiceEntry
+metadata: {name: login, namespace: istio-system}
+spec: {hosts: [login.test], resolution: DNS, ports: [{name: http, protocol: HTTP, number: 80}]}
+---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {name: login, namespace: istio-system}
+spec: {action: CUSTOM, provider: {name: login}, rules: [{}]}
+";
+    let folder = mesh(&format!("{GATEWAY}{authorizer}"));
+    let failing = scenario("requests: [{calls: {'*': {reset: true}}, expect: {status: 502}}]");
+    folder.write("checks/order.yaml", failing.replace("istio-1.27", "istio-1.29"));
+    run(&folder, "run checks").exits(0).says("Envoy 1.38.2 ran in place of 1.37.0");
+    run(&folder, "run checks --envoy-version 1.37").exits(1).says("left out: the whole answer of an HTTP authorizer");
+}
+
+#[test]
 fn lint_finds_what_only_the_dialects_envoy_rejects() {
     let folder = mesh(&route_with_span_id());
     run(&folder, "lint mesh.yaml --dialect istio-1.28 --observe").exits(1).says("SPAN_ID").says("on Envoy 1.36.4");

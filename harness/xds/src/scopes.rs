@@ -83,7 +83,8 @@ impl Scope {
 impl Joined {
     /// The host of each scope gets the routes of the wider scopes behind its own.
     fn add_hosts(&mut self, mut hosts: Vec<Value>, keys: &HashSet<String>) {
-        let key_of = |host: &Value| VirtualHost(host).domains().find(|domain| keys.contains(*domain)).map(str::to_owned);
+        let key_of =
+            |host: &Value| VirtualHost(host).domains().find(|domain| keys.contains(*domain)).map(str::to_owned);
         let wildcards: HashMap<_, _> = hosts
             .iter()
             .filter_map(|host| Some((key_of(host).filter(|key| key.starts_with('*'))?, host.clone())))
@@ -211,7 +212,10 @@ mod tests {
         scopes[0].routes["internal_only_headers"] = json!(["x-user"]);
         scopes[0].routes["virtual_hosts"][0]["rate_limits"] = json!([{}]);
         let Joined { routes, spread } = join("http.80", scopes);
-        assert_eq!(Vec::from_iter(spread), ["internal_only_headers", "max_direct_response_body_size_bytes", "rate_limits"]);
+        assert_eq!(
+            Vec::from_iter(spread),
+            ["internal_only_headers", "max_direct_response_body_size_bytes", "rate_limits"]
+        );
         assert_eq!(routes["internal_only_headers"], json!(["x-user"]));
         assert_eq!(routes["max_direct_response_body_size_bytes"], 2);
         assert_eq!(routes["validate_clusters"], false);

@@ -14,8 +14,9 @@ use serde::Serialize;
 use super::Settings;
 use crate::error::{Error, Result};
 
-/// From this release on, Envoy's module ABI is stable, and has the calls that the harness's own modules make.
-const STABLE_MODULE_ABI: Version = Version(1, 38, 0);
+/// From this release on, Envoy's module ABI is stable, and has the calls that the harness's own modules make. It is also
+/// the first pin after the one that mishandles HTTP authorizers.
+const FIRST_CAPABLE: Version = Version(1, 38, 0);
 
 /// Something that not every pinned Envoy can do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -25,6 +26,7 @@ pub enum Need {
     /// That of the plugin which sets it.
     BufferLimit(String),
     ModelFallback,
+    HttpAuthorizer,
 }
 
 /// The Envoy at hand cannot do all that a run needs.
@@ -46,7 +48,7 @@ pub struct NewerEnvoy {
 impl Need {
     /// The oldest Envoy that meets it.
     pub fn least(&self) -> Version {
-        STABLE_MODULE_ABI
+        FIRST_CAPABLE
     }
 }
 
@@ -56,6 +58,7 @@ impl fmt::Display for Need {
             Self::GolangFilter(name) => write!(f, "the Golang filter {}", short(name)),
             Self::BufferLimit(name) => write!(f, "the buffer limit that {} sets", short(name)),
             Self::ModelFallback => f.write_str("the model fallback"),
+            Self::HttpAuthorizer => f.write_str("the whole answer of an HTTP authorizer"),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod contrib;
 mod copies;
+mod faults;
 mod hop;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
@@ -394,6 +395,13 @@ impl<'a> Session<'a> {
         seen.unmet = instrument::buffer_limit::missed(&serving.code.unheeded_limits, listener, &seen);
         if let Some(need) = seen.unmet.take_if(|need| serving.must_meet_needs && self.envoy.version < need.least()) {
             return Err(TooOld { envoy: self.envoy.version, needs: [need].into() }.into());
+        }
+        if let Some(need) = chain.and_then(|chain| faults::in_reply(self.envoy.version, chain, &seen)) {
+            // Whoever chose this Envoy gets its reply, which is mostly right.
+            if self.pool.settings.picks_own_envoy {
+                return Err(TooOld { envoy: self.envoy.version, needs: [need].into() }.into());
+            }
+            seen.unmet = Some(need);
         }
         Ok(seen)
     }

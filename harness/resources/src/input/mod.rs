@@ -70,8 +70,9 @@ impl Inputs {
 
     /// What the reader must know about how the files were read.
     pub fn notes(&self) -> Vec<String> {
-        let stands_in =
-            |name: &String| format!("`${{{name}}}` has no value in chainproof.yaml, so `{}` stands for it", placeholder(name));
+        let stands_in = |name: &String| {
+            format!("`${{{name}}}` has no value in chainproof.yaml, so `{}` stands for it", placeholder(name))
+        };
         let mut notes = Vec::from_iter(self.unknown_variables.iter().map(stands_in));
         if !self.encrypted_files.is_empty() {
             let files = some_of(&Vec::from_iter(self.encrypted_files.clone()), 5);

@@ -15,11 +15,11 @@ use crate::file::Scenario;
 use crate::names::Names;
 use crate::outcomes::check_findings;
 use crate::path_result::PathResult;
+use crate::redis;
 use crate::result::{RequestResult, RunResult};
 use crate::runner::Runner;
 use crate::stage::{PathCase, Stage};
 use crate::trace::Trace;
-use crate::{redis, traffic};
 
 /// All of such a run that needs no Envoy.
 pub(crate) struct Paths {
@@ -134,9 +134,6 @@ impl Run<'_> {
         for passage in journey.passages() {
             self.names.add_config(passage.config());
             self.result.record_filters(&passage.deployment);
-            if let Some(fault) = traffic::envoy_fault(&self.result.envoy, &passage.seen) {
-                self.result.note(fault);
-            }
         }
         let way = PathResult::new(client, &path.url, journey, mesh, self.runner.options.keeps_chains);
         let mut observation = journey.reply.clone();

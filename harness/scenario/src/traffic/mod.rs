@@ -18,9 +18,8 @@ pub use bodies::Body;
 pub(crate) use bodies::named_files;
 use chainproof_observe::error::Result;
 use chainproof_observe::path::{Scheme, Url};
-use chainproof_observe::{HttpKind, Observation, Request, Script};
+use chainproof_observe::{HttpKind, Request, Script};
 use chainproof_planner::config::{Tls, Wire};
-use chainproof_resources::names::EXT_AUTHZ;
 use chainproof_source::{Location, pointer_step};
 pub(crate) use check::unmet;
 pub use expected_body::ExpectedBody;
@@ -64,13 +63,6 @@ impl Protocol {
             Self::WebSocket => HttpKind::WebSocket,
         }
     }
-}
-
-/// A note for a reply that this build of Envoy is known to get wrong, unlike the one that a release ships.
-pub(crate) fn envoy_fault(envoy: &str, seen: &Observation) -> Option<String> {
-    const NOTE: &str = "Envoy 1.37.0 drops the headers of an HTTP authorizer's denial, and ignores the status for its \
-        errors. Later builds of 1.37 do not: to test those, set `min_envoy: \"1.38\"`";
-    (envoy == "1.37.0" && seen.answered_by() == Some(EXT_AUTHZ)).then(|| NOTE.to_owned())
 }
 
 impl Scenario {
