@@ -1,12 +1,14 @@
 //! What one side of a proxy's config depends on, so that proxies that must get the same are planned once.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use chainproof_mesh::attachment::{self, CreationOrder};
 use chainproof_mesh::{Mesh, Proxy, Role};
 use chainproof_resources::{
-    ApplyTo, Context, DestinationRule, Mode, Patch, Plugin, Resolution, ResourceId, Service, SidecarListener, Workload,
+    Action, ApplyTo, Context, DestinationRule, Mode, Patch, Plugin, Resolution, ResourceId, Service, SidecarListener,
+    Workload,
 };
 use itertools::Itertools;
 use serde_json::Value;
@@ -24,6 +26,10 @@ pub struct PlanKey {
     has_workload: bool,
     /// The EnvoyFilters, plugins, policies and Sidecar that reach this side, each kind in the order that it applies.
     resources: Vec<ResourceId>,
+    /// The AuthorizationPolicies that the proxy decides on by itself. They are not among `resources`.
+    local_policies: Vec<ResourceId>,
+    /// Their actions, each of which gets one filter.
+    actions: BTreeSet<Action>,
     inbound: Option<InboundTraffic>,
     /// Whether a patch or a rule treats one of its own services differently from others.
     singles_out_services: bool,
@@ -69,6 +75,8 @@ pub fn outlook(mesh: &Mesh, proxy: &Proxy) -> Outlook {
     key.proxy.namespace.clear();
     key.proxy.metadata.remove("NAMESPACE");
     key.resources.clear();
+    key.local_policies.clear();
+    key.actions.clear();
     key.own_address = None;
     let sidecar = attachment::sidecar(mesh, proxy);
     let listeners = sidecar.iter().flat_map(|sidecar| &sidecar.egress);
@@ -87,6 +95,8 @@ fn exact_key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {
         proxy_config: mesh.proxy_config_annotation(proxy).map(str::to_owned),
         has_workload: workload.is_some(),
         resources: Vec::new(),
+        local_policies: Vec::new(),
+        actions: BTreeSet::new(),
         inbound: None,
         singles_out_services: false,
         own_address: None,
@@ -100,6 +110,11 @@ fn exact_key(mesh: &Mesh, proxy: &Proxy) -> PlanKey {
 }
 
 impl PlanKey {
+    /// Plans with equal such keys may also differ in the rules of their `rbac` filters.
+    pub fn without_rules(self) -> Self {
+        Self { local_policies: Vec::new(), ..self }
+    }
+
     fn service_names(&self) -> impl Iterator<Item = &Vec<String>> {
         self.inbound.iter().flat_map(|traffic| traffic.ports.values()).map(|port| &port.hosts)
     }
@@ -176,8 +191,14 @@ impl PlanKey {
     }
 
     fn add_security_policies(&mut self, mesh: &Mesh, proxy: &Proxy) {
-        let authorization = attachment::policies(mesh, proxy, &mesh.store.authorization, None);
-        self.resources.extend(authorization.iter().map(|policy| policy.meta.id()));
+        for policy in attachment::policies(mesh, proxy, &mesh.store.authorization, None) {
+            if policy.spec.action == Action::Custom {
+                self.resources.push(policy.meta.id());
+            } else {
+                self.local_policies.push(policy.meta.id());
+                self.actions.insert(policy.spec.action);
+            }
+        }
         let authentication = attachment::policies(mesh, proxy, &mesh.store.authentication, None);
         self.resources.extend(authentication.iter().map(|policy| policy.meta.id()));
     }

@@ -41,7 +41,8 @@ pub(super) trait Rule: Sync {
         Vec::new()
     }
 
-    /// Sees each distinct plan. A sidecar that has neither a patch nor a plugin may not be planned at all.
+    /// Sees each distinct plan. A sidecar that has neither a patch nor a plugin may not be planned at all, and
+    /// sidecars that differ only in the rules of their `rbac` filters are planned once.
     fn check_plan(&self, _planned: &Planned) -> Vec<Finding> {
         Vec::new()
     }

@@ -96,10 +96,10 @@ impl Survey {
     }
 }
 
-/// One of each set of proxies that must get the same config.
+/// One of each set of proxies that must get the same config, but for what their policies allow and deny.
 fn worth_planning<'a>(mesh: &Mesh, proxies: &'a [Proxy]) -> Vec<&'a Proxy> {
     let with_filters = proxies.par_iter().filter(|proxy| has_filters(mesh, proxy));
-    let keyed: Vec<_> = with_filters.map(|proxy| (planner::key(mesh, proxy), proxy)).collect();
+    let keyed: Vec<_> = with_filters.map(|proxy| (planner::key(mesh, proxy).without_rules(), proxy)).collect();
     let mut seen = HashSet::new();
     keyed.into_iter().filter_map(|(key, proxy)| seen.insert(key).then_some(proxy)).collect()
 }

@@ -144,6 +144,31 @@ fn the_distinct_part_does_not_grow_with_the_mesh_and_takes_the_hosts_asked_for()
 }
 
 #[test]
+fn without_their_rules_policies_count_only_for_the_filters_that_they_give() {
+    let policy = |app: &str, spec: &str| {
+        resource("AuthorizationPolicy", app, &format!("selector: {{matchLabels: {{app: {app}}}}}, {spec}"))
+    };
+    let deny = "action: DENY, rules: [{}]";
+    let custom = "action: CUSTOM, provider: {name: login}, rules: [{}]";
+    for (one, other, is_shared) in [
+        ("rules: []", "rules: [{to: [{operation: {paths: [/a]}}]}]", true),
+        (deny, "action: DENY, rules: [{to: [{operation: {ports: ['1']}}]}]", true),
+        ("rules: []", deny, false),
+        (custom, custom, false),
+    ] {
+        let mesh = mesh("istio-1.30", &(services(5) + &policy("s0", one) + &policy("s4", other)));
+        let proxies = ["app=s0", "app=s4"].map(|labels| proxy(Role::SidecarInbound, labels));
+        let [a, b] = proxies.each_ref().map(|proxy| key(&mesh, proxy).without_rules());
+        assert_eq!(a == b, is_shared, "{one}; {other}");
+        let [a, b] = proxies.each_ref().map(|proxy| {
+            let config = plan(&mesh, proxy, Options::default()).unwrap().config;
+            Vec::from_iter(config.filters().map(|(_, filter)| filter.name().to_owned()))
+        });
+        assert!(!is_shared || a == b, "{one}; {other}");
+    }
+}
+
+#[test]
 fn proxies_share_a_key_on_the_sides_that_nothing_tells_apart() {
     let own = "workloadSelector: {labels: {app: s0}},";
     let selector = "selector: {matchLabels: {app: s0}}";
