@@ -27,11 +27,11 @@ use crate::options::RunOptions;
 use crate::outcomes::{check_concurrent, check_findings, check_listener, check_outcome};
 use crate::path_result::ServingChain;
 use crate::planned::{Planned, PlannedStage};
+use crate::redis;
 use crate::result::{ExpectedFindings, Failure, RequestResult, RunResult};
 use crate::runner::Runner;
 use crate::stage::{RequestCase, Stage};
 use crate::trace::Trace;
-use crate::{redis, traffic};
 
 /// Hints take several plans, so a run that has failed more checks than this gets no further ones.
 const MOST_HINTED_FAILURES: usize = 12;
