@@ -128,8 +128,9 @@ fn h5_routes_go_by_kind_then_length_then_conditions_and_a_wider_host_follows() {
         ingress("wild", "*.test", "", &["Prefix /", "Exact /w"]),
         ingress("other", "*.example", "", &["Exact /o"]),
     ];
-    let expected = "d=/e c=/e a=/e a=/x a^/x/ c^/ a.test-app-root=/ b~/rr.* b~/r.* wild=/w any=/w a^/ wild^/";
-    assert_eq!(outline(&resources), expected);
+    assert_eq!(outline(&resources), "d=/e c=/e a=/e a=/x a^/x/ c^/ a.test-app-root=/ b~/rr.* b~/r.* a^/");
+    // Only a host without a catch-all of its own leaves anything to a wider one.
+    assert_eq!(outline(&resources[3..]), "d=/e later=/e wild=/w wild^/");
 }
 
 #[test]
