@@ -191,7 +191,8 @@ impl Secrets {
         longest
     }
 
-    /// Whether the match is a name, a part of one as `limit` is of `rate-limit`, or a namespace and a name.
+    /// Whether the match is a name, a part of one as `limit` is of `rate-limit`, a namespace and a name, or the start of
+    /// a Service's host.
     fn is_in_name(&self, text: &str, found: Range<usize>) -> bool {
         let widened = |marks: &[u8]| {
             let is_of_name = |byte: &&u8| byte.is_ascii_alphanumeric() || marks.contains(*byte);
@@ -201,7 +202,10 @@ impl Secrets {
         };
         let matched = &text[found.clone()];
         let is_made_of_names = |candidate: &str| candidate.split('/').all(|name| self.names.contains(name));
-        self.names.contains(matched) || [matched, widened(b"-_"), widened(b"-_.")].into_iter().any(is_made_of_names)
+        let is_of_service = |(name, namespace)| self.names.contains(name) && self.names.contains(namespace);
+        self.names.contains(matched)
+            || [matched, widened(b"-_"), widened(b"-_.")].into_iter().any(is_made_of_names)
+            || (text[found.end..].starts_with(".svc.") && matched.split_once('.').is_some_and(is_of_service))
     }
 
     /// The reach of the first needle from `bound` on, if it starts with `start`.

@@ -134,6 +134,8 @@ fn names_that_a_plugins_config_repeats_are_not_garbled() {
     let mut secrets = of_plugin(json!({"b": "x-user-id", "c": "cart.shop"}));
     secrets.learn(&json!({"kind": "Pod", "metadata": {"namespace": "cart", "name": "shop"}}), Zone::Outside);
     assert_eq!(secrets.hide("cart/shop sends x-user-id"), "cart/shop sends x-user-id");
+    secrets.learn(&json!({"kind": "Pod", "spec": {"env": [{"name": "A", "value": "shop.cart"}]}}), Zone::Outside);
+    assert_eq!(secrets.hide("shop.cart.svc.cluster.local, 'shop.cart'"), "shop.cart.svc.cluster.local, '[redacted]'");
     let secrets = of_plugin(json!({"a": "http://cart.shop.svc.cluster.local:80"}));
     assert_eq!(secrets.hide("outbound|80||cart.shop.svc.cluster.local"), "outbound|80||cart.shop.svc.cluster.local");
 }
