@@ -56,7 +56,8 @@ pub fn prose(text: &str) -> String {
 
 fn escaped_word(word: &str) -> String {
     if word.contains(['@', '#', '`']) || word.contains("://") || word.contains("www.") {
-        return code(word);
+        let without_comma = word.trim_end_matches(',');
+        return code(without_comma) + &word[without_comma.len()..];
     }
     let mut escaped = String::new();
     for character in word.chars() {
