@@ -120,6 +120,12 @@ fn paths(report: &Value) -> Vec<&Value> {
     "Service shop/cart",
     "no endpoint"
 )]
+#[case::a_service_that_goes_with_its_pods(
+    shop(SIDECARS),
+    shop(SIDECARS).replace(&workload("cart"), ""),
+    "Service shop/cart",
+    "does not resolve"
+)]
 fn a_path_that_breaks_is_an_outage(#[case] old: String, #[case] new: String, #[case] cause: &str, #[case] why: &str) {
     let report = observed(&old, &new, "--fail-on outage", 1);
     let [path] = paths(&report)[..] else { panic!("{report:#}") };

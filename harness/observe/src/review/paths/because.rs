@@ -2,13 +2,14 @@
 
 use chainproof_analysis::diff::{Bearing, Cause, OldAndNew, PodPair, Verb};
 use chainproof_mesh::{Mesh, attachment};
+use chainproof_network::Refusal;
 use chainproof_network::ztunnel::{self, Enforced};
 use chainproof_resources::{Kind, ResourceId};
 use itertools::Itertools;
 
 use super::change::{same_hop, turning_hop};
-use super::targets::Target;
-use crate::path::{Hop, Obstacle, Probe};
+use super::targets::{Callers, Target};
+use crate::path::{Ending, Hop, Obstacle, Probe};
 
 /// The edited resources that stop the request on either side. Failing those, the ones that it meets, and failing
 /// those too, the edits for which its path was tried. An edit that changes no config gives way to one that does.
@@ -29,7 +30,8 @@ pub(super) fn of(
     };
     let journeys = probes.map(|probe| &probe.journey);
     let whys = meshes.with(journeys, |mesh, journey| journey.why(mesh)).each().flatten().collect_vec();
-    let blamed = bearing.edited.among(whys.iter().flat_map(|why| why.because.clone()));
+    let blamed = whys.iter().flat_map(|why| why.because.clone()).chain(missing_service(target, probes));
+    let blamed = bearing.edited.among(blamed);
     let blamed = blamed.into_iter().filter(is_at_work).map(at_its_line).collect_vec();
     if !blamed.is_empty() {
         return blamed;
@@ -49,6 +51,15 @@ pub(super) fn of(
         causes.extend(tried_for.into_iter().cloned());
     }
     causes.into_iter().sorted().dedup_by(|a, b| a.resource == b.resource).collect()
+}
+
+/// The Service that the path is for, if one side lacks it or its port. What became of its pods then does not matter.
+fn missing_service(target: &Target, probes: OldAndNew<&Probe>) -> Option<ResourceId> {
+    let Callers::Mesh { service } = &target.callers else { return None };
+    let is_missing = probes.each().any(|probe| {
+        matches!(probe.journey.ending, Ending::Refused(Refusal::UnknownName { .. } | Refusal::NoSuchPort { .. }))
+    });
+    is_missing.then(|| ResourceId::new(Kind::Service, &service.old.namespace, &service.old.name))
 }
 
 /// The edits that add or delete a pod on either way, or that make it another to the network.
