@@ -15,7 +15,7 @@ use chainproof_text::plural;
 use clap::{ArgAction, ArgGroup, Args, ValueEnum};
 
 use super::args::{EnvoyArgs, SubjectArgs};
-use super::output::{emit, emit_annotations, emit_json, say, write_report};
+use super::output::{emit, emit_annotations, emit_json, report, say, write_report};
 use super::running::{INTERRUPTED, with_pool};
 use super::source::SourceArgs;
 use super::strict::StrictArgs;
@@ -151,7 +151,7 @@ impl Diff {
             return self.against_real(&source).await;
         }
         let mut answers = Vec::new();
-        let Environments { all, notes } = self.environments()?;
+        let Environments { all, errors, notes } = self.environments()?;
         for mut versions in all {
             if self.fail_on.contains(&FailOn::Outage) && !self.requests.observe {
                 versions.notes.push("no request was sent, so an outage would not show. Pass --observe".to_owned());
@@ -174,7 +174,8 @@ impl Diff {
         let status = self.report(&Vec::from_iter(reports));
         // Freeing two large meshes value by value takes a good part of the run.
         std::mem::forget(answers);
-        status
+        errors.iter().for_each(report);
+        Ok(errors.iter().map(Error::exit_code).fold(status?, u8::max))
     }
 
     fn environments(&self) -> Result<Environments> {

@@ -404,6 +404,20 @@ fn only_an_unreadable_file_that_may_matter_stops_a_folder(#[case] content: impl 
     mesh(CART).write("other.yaml", content).run("lint .").exits(status);
 }
 
+#[test]
+fn an_environment_that_cannot_be_rendered_fails_the_gate_and_hides_no_other() {
+    if lacks("kustomize") {
+        return;
+    }
+    let folder = overlays();
+    folder.write("prod/kustomization.yaml", "resources: [../base]");
+    folder.write("staging/kustomization.yaml", "resources: [../base, gone.yaml]");
+    let report = folder.run("diff . --base HEAD --fail-on never --format json").exits(2).json();
+    assert_eq!(column(&report["unjudged"], "environment"), ["staging"]);
+    let done = folder.run(&format!("{GATE} --format markdown"));
+    done.exits(2).says("**Fails in prod, staging**").says("no-admin").says("`gone.yaml` is neither");
+}
+
 #[rstest]
 #[case::in_a_plain_folder("base/secret.yaml", "base")]
 #[case::in_a_kustomization("prod/secret.yaml", "prod")]

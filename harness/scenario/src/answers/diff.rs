@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use chainproof_analysis::diff::{self, Comparison, Drift, OldAndNew, Side, Sides};
+use chainproof_analysis::diff::{self, Comparison, Drift, OldAndNew, Side, Sides, Unjudged};
 use chainproof_observe::EnvoyPool;
 use chainproof_observe::error::{Error, Result};
 use chainproof_observe::live::Real;
@@ -21,6 +21,8 @@ pub struct Versions {
     pub labels: Option<Labels>,
     /// What the reader must know about either side.
     pub notes: Vec<String>,
+    /// Why both sides are empty, if their files could not be read.
+    pub obstacle: Option<String>,
 }
 
 pub struct Labels {
@@ -34,18 +36,22 @@ impl Labels {
     }
 }
 
-/// In each constructor, `to` is the dialect of the new side, if it has one of its own.
+/// In each public constructor, `to` is the dialect of the new side, if it has one of its own.
 impl Versions {
+    pub(super) fn new(old: Subject, new: Subject, labels: Option<Labels>) -> Self {
+        Self { old, new, labels, notes: Vec::new(), obstacle: None }
+    }
+
     /// The same files in two dialects.
     pub fn of_dialects(old: Subject, to: Option<&'static Dialect>) -> Result<Self> {
         let new = old.in_dialect(to.unwrap_or(old.load.control_plane.dialect))?;
-        Ok(Self { old, new, labels: None, notes: Vec::new() })
+        Ok(Self::new(old, new, None))
     }
 
     pub fn of_files(old: &[PathBuf], new: &[PathBuf], given: &Overrides, to: Option<&'static Dialect>) -> Result<Self> {
         let labels = Some(Labels { old: listed(old), new: listed(new) });
         let (old, new) = rayon::join(|| Subject::load(old, given), || Subject::load(new, given));
-        Self { old: old?, new: new?, labels, notes: Vec::new() }.aligned(to)
+        Self::new(old?, new?, labels).aligned(to)
     }
 
     /// The files at a git revision, and in the work tree. A path may be missing on one side: it is new, or deleted.
@@ -92,7 +98,7 @@ impl Versions {
             return Err(Error::usage(format!("{} holds no manifest", listed(files))));
         }
         let labels = Some(Labels::since(base, files));
-        Self { old, new, labels, notes }.aligned(to)
+        Self { notes, ..Self::new(old, new, labels) }.aligned(to)
     }
 
     /// What is guessed from the files must not differ between the sides, or the guess would show as a change.
@@ -136,7 +142,9 @@ impl Versions {
     }
 
     pub fn compare(&self) -> Result<Comparison> {
-        Ok(self.sides().compare()?)
+        let mut comparison = self.sides().compare()?;
+        comparison.unjudged.extend(self.obstacle.clone().map(|reason| Unjudged { cause: None, reason }));
+        Ok(comparison)
     }
 
     /// Sends at most `limit` requests through each side.

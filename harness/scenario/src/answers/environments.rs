@@ -35,13 +35,15 @@ pub struct Question<'a> {
 pub struct Environments {
     /// At least one. An environment whose files are the same on both sides is left out.
     pub all: Vec<Versions>,
+    /// Why some of them cannot be read. Each of those is among `all` too, with nothing on either side.
+    pub errors: Vec<Error>,
     /// About the files that are in none of those.
     pub notes: Vec<String>,
 }
 
 impl Environments {
     fn of(all: Vec<Versions>) -> Self {
-        Self { all, notes: Vec::new() }
+        Self { all, errors: Vec::new(), notes: Vec::new() }
     }
 }
 
@@ -80,10 +82,23 @@ impl Question<'_> {
         let (untouched, touched): (Vec<_>, Vec<_>) =
             pairs(old, new)?.into_iter().partition(|pair| self.to.is_none() && pair.is_untouched(old, new));
         let compared: Vec<_> = touched.par_iter().map(|pair| self.of_pair(pair, old, new)).collect();
-        let mut all = compared.into_iter().collect::<Result<Vec<_>>>()?;
+        let has_any_answer = compared.iter().any(Result::is_ok);
+        let mut all = Vec::new();
+        let mut errors = Vec::new();
+        for (pair, versions) in touched.iter().zip(compared) {
+            match versions {
+                Ok(versions) => all.push(versions),
+                Err(error) if has_any_answer => {
+                    let mut blank = Versions { obstacle: Some(error.to_string()), ..self.blank()? };
+                    blank.new.environment = Some(pair.name.clone());
+                    all.push(blank);
+                    errors.push(error);
+                }
+                Err(error) => return Err(error),
+            }
+        }
         if all.is_empty() {
-            let nothing = || Subject::of(Inputs::default(), &Overrides::default());
-            all.push(Versions { old: nothing()?, new: nothing()?, labels: Some(self.labels()), notes: Vec::new() });
+            all.push(self.blank()?);
         }
         let mut notes = Vec::new();
         if !untouched.is_empty() {
@@ -95,7 +110,12 @@ impl Question<'_> {
         if !unused.is_empty() {
             notes.push(format!("no environment applies what is edited in {}", some_of(&unused, 5)));
         }
-        Ok(Environments { all, notes })
+        Ok(Environments { all, errors, notes })
+    }
+
+    fn blank(&self) -> Result<Versions> {
+        let nothing = || Subject::of(Inputs::default(), &Overrides::default());
+        Ok(Versions::new(nothing()?, nothing()?, Some(self.labels())))
     }
 
     fn of_pair(&self, pair: &Pair, old: &Layout, new: &Layout) -> Result<Versions> {
@@ -121,7 +141,7 @@ impl Question<'_> {
                     .to_owned(),
             );
         }
-        Versions { old, new, labels: Some(self.labels()), notes }.aligned(self.to)
+        Versions { notes, ..Versions::new(old, new, Some(self.labels())) }.aligned(self.to)
     }
 
     fn labels(&self) -> Labels {
