@@ -55,9 +55,11 @@ fn bearing(change: &Change, request: &Request, seen: Option<&Observation>) -> Be
     let is_same_action = change.action.as_deref() == seen.rbac_action().map(|action| action.word());
     let is_on_host = request.connection.hostname().is_some_and(|host| name.contains(host));
     let is_on_route = !seen.route.is_empty() && name.starts_with(&format!("{} of ", seen.route));
+    // Every TCP chain that comes or goes has a `tcp_proxy`, so that name tells nothing.
+    let is_any_chains = change.is_implied && seen.reached_cluster().is_some();
     match () {
         () if is_named || (is_on_route && path.contains("typed_per_filter_config")) => Bearing::Named,
-        () if answering != ROUTER && name == answering && is_same_action => Bearing::Answered,
+        () if answering != ROUTER && name == answering && is_same_action && !is_any_chains => Bearing::Answered,
         () if is_on_route || name == seen.cluster => Bearing::SameRoute,
         () if is_on_host => Bearing::SameHost,
         () => Bearing::SameProxy,

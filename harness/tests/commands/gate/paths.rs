@@ -137,6 +137,17 @@ fn a_path_that_breaks_is_an_outage(#[case] old: String, #[case] new: String, #[c
     assert_eq!(report["unjudged"], json!([]));
 }
 
+#[test]
+fn a_connection_is_put_down_to_the_entry_that_takes_it() {
+    let entry = |name: &str| {
+        let spec = format!("hosts: [{name}.test], resolution: DNS, ports: [{{name: tls, protocol: TLS, number: 443}}]");
+        document("networking.istio.io/v1", "ServiceEntry", name, &spec)
+    };
+    let report = observed(&shop(SIDECARS), &(shop(SIDECARS) + &entry("pay") + &entry("mail")), "--fail-on never", 0);
+    let to_pay = list(&report["requests"]).iter().find(|request| request["request"]["sni"] == "pay.test");
+    assert_eq!(column(&to_pay.unwrap()["because"], "resource"), ["ServiceEntry shop/pay"]);
+}
+
 #[rstest]
 #[case::an_account_that_is_allowed_too(
     shop(SIDECARS) + &only("web, kiosk"),
